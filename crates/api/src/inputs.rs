@@ -1,0 +1,152 @@
+//! Variables and environment, and the Secrets and ConfigMaps that they are read from.
+
+use std::fmt;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+
+/// A value for one of the module's variables. Set exactly one of value and valueFrom.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+// CEL can't see a field that has no type, so this rule is in the schema.
+#[schemars(extend("oneOf" = [{"required": ["value"]}, {"required": ["valueFrom"]}]))]
+pub struct Var {
+    /// The variable's name.
+    #[schemars(length(min = 1, max = 253))]
+    pub name: String,
+    /// A string, number, boolean, list or map.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "any_value")]
+    pub value: Option<serde_json::Value>,
+    /// Text from a Secret or ConfigMap. It is read as JSON or HCL if the variable is declared as a
+    /// collection.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub value_from: Option<ValueFrom>,
+}
+
+fn any_value(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"x-kubernetes-preserve-unknown-fields": true})
+}
+
+/// One key of a Secret or ConfigMap. Set exactly one field.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "has(self.secretKeyRef) != has(self.configMapKeyRef)",
+    "message": "set exactly one of secretKeyRef and configMapKeyRef",
+}]))]
+pub struct ValueFrom {
+    /// A key of a Secret. Its value is masked wherever Furrow shows text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secret_key_ref: Option<KeyRef>,
+    /// A key of a ConfigMap.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub config_map_key_ref: Option<KeyRef>,
+}
+
+/// A key of an object in the Stack's namespace.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct KeyRef {
+    /// The object's name.
+    #[schemars(length(max = 253), regex(pattern = crate::names::OBJECT_NAME))]
+    pub name: String,
+    /// The key.
+    #[schemars(length(min = 1, max = 253))]
+    pub key: String,
+    /// Leave the value unset if the object or the key is missing, instead of waiting for it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub optional: bool,
+}
+
+/// An object in the Stack's namespace.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ObjectRef {
+    /// The object's name.
+    #[schemars(length(max = 253), regex(pattern = crate::names::OBJECT_NAME))]
+    pub name: String,
+    /// Go on without the object if it is missing, instead of waiting for it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub optional: bool,
+}
+
+/// Every key of a Secret or ConfigMap. Set exactly one of secretRef and configMapRef.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "has(self.secretRef) != has(self.configMapRef)",
+    "message": "set exactly one of secretRef and configMapRef",
+}]))]
+pub struct VarsFrom {
+    /// A Secret. Its values are masked wherever Furrow shows text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secret_ref: Option<ObjectRef>,
+    /// A ConfigMap.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub config_map_ref: Option<ObjectRef>,
+    /// Text to put before each key.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub prefix: String,
+}
+
+/// Environment variables are taken from whole objects just as variables are.
+pub type EnvFrom = VarsFrom;
+
+/// An environment variable of the engine.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "!(has(self.value) && has(self.valueFrom))",
+    "message": "set at most one of value and valueFrom",
+}]))]
+pub struct Env {
+    /// The name. TF_WORKSPACE, TF_DATA_DIR and TF_CLI_ARGS* (but for TF_CLI_ARGS_init) are refused.
+    #[schemars(length(min = 1, max = 253), regex(pattern = "^[ -<>-~]+$"))]
+    #[schemars(extend("x-kubernetes-validations" = [{
+        "rule": "!(self in ['TF_WORKSPACE', 'TF_DATA_DIR']) && (!self.startsWith('TF_CLI_ARGS') || self == 'TF_CLI_ARGS_init')",
+        "message": "is reserved: Furrow sets the workspace, the data folder and the engine's arguments",
+    }]))]
+    pub name: String,
+    /// The value, taken as it is. The default is empty.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub value: Option<String>,
+    /// A value from a Secret or ConfigMap.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub value_from: Option<ValueFrom>,
+}
+
+/// The kinds of object that values are read from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum ObjectKind {
+    /// A Secret.
+    Secret,
+    /// A ConfigMap.
+    ConfigMap,
+}
+
+impl fmt::Display for ObjectKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+fn either<'a, T>(secret: &'a Option<T>, config_map: &'a Option<T>) -> Option<(ObjectKind, &'a T)> {
+    match (secret, config_map) {
+        (Some(secret), None) => Some((ObjectKind::Secret, secret)),
+        (None, Some(config_map)) => Some((ObjectKind::ConfigMap, config_map)),
+        _ => None,
+    }
+}
+
+impl ValueFrom {
+    /// The key that is meant, or `None` unless exactly one field is set.
+    pub fn target(&self) -> Option<(ObjectKind, &KeyRef)> {
+        either(&self.secret_key_ref, &self.config_map_key_ref)
+    }
+}
+
+impl VarsFrom {
+    /// The object that is meant, or `None` unless exactly one field is set.
+    pub fn target(&self) -> Option<(ObjectKind, &ObjectRef)> {
+        either(&self.secret_ref, &self.config_map_ref)
+    }
+}

@@ -1,0 +1,33 @@
+//! Furrow's Kubernetes kinds, in the API group `furrow.dev/v1`.
+//!
+//! A [`Stack`] is one root module with one state. A [`Run`] is one plan with changes, its approval
+//! and its result. Doc comments on their fields are what `kubectl explain` prints.
+
+mod inputs;
+mod manifests;
+pub mod names;
+mod reason;
+mod record;
+mod run;
+mod source;
+mod span;
+mod stack;
+mod status;
+mod validation;
+
+pub use inputs::{Env, EnvFrom, KeyRef, ObjectKind, ObjectRef, ValueFrom, Var, VarsFrom};
+pub use manifests::{admission_policy, crds};
+pub use reason::Reason;
+pub use record::{Check, Failure, Finding, Record, Streak};
+pub use run::{
+    Action, Approval, ApprovalRoute, Change, ChangeAction, Decision, Phase, Plan, PlanId, Run,
+    RunSpec, RunStatus, RunnerRef, Subject, Summary, Verdict,
+};
+pub use source::{GitSource, Source};
+pub use span::{InvalidSpan, Span};
+pub use stack::{
+    ApprovalMode, DriftMode, Engine, EngineName, OnDelete, Outputs, Retry, SecretName, Stack,
+    StackKey, StackSpec, Timeouts,
+};
+pub use status::{EngineStatus, StackStatus, StateStatus};
+pub use validation::{Violation, is_reserved_env};

@@ -1,0 +1,78 @@
+//! The names of labels, annotations and the objects that Furrow makes.
+
+use kube::ResourceExt;
+use sha2::{Digest, Sha256};
+
+use crate::Stack;
+
+/// The API version of every kind.
+pub const API_VERSION: &str = "furrow.dev/v1";
+/// Keeps a Stack until `onDelete` has been acted on.
+pub const FINALIZER: &str = "furrow.dev/finalizer";
+/// An annotation: each new value asks for a fetch and a plan now, and lifts any hold.
+pub const SYNC: &str = "furrow.dev/sync";
+/// An annotation: each new value stops what the Stack is doing or waiting for.
+pub const CANCEL: &str = "furrow.dev/cancel";
+/// A label on Runs, diffs and logs: the UID of their subject.
+pub const SUBJECT_UID: &str = "furrow.dev/subject-uid";
+/// An annotation on Runs and outputs Secrets: their subject, as `Stack/NAME`.
+pub const SUBJECT: &str = "furrow.dev/subject";
+/// The field manager and Event source.
+pub const MANAGER: &str = "furrow";
+
+/// What Kubernetes allows as the name of a Secret or ConfigMap.
+pub(crate) const OBJECT_NAME: &str =
+    "^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
+
+/// The first `length` hex digits of a hash of the parts.
+pub fn short_hash(parts: &[&str], length: usize) -> String {
+    let mut hash = hex::encode(Sha256::digest(parts.join("\0")));
+    hash.truncate(length);
+    hash
+}
+
+/// At most `length` characters from the start of `name`, fit to begin a DNS label.
+pub fn stem(name: &str, length: usize) -> String {
+    let stem: String = name.chars().take(length).map(|c| if c == '.' { '-' } else { c }).collect();
+    stem.trim_end_matches('-').to_owned()
+}
+
+/// The value of the [`SUBJECT`] annotation for a Stack.
+pub fn subject(stack: &str) -> String {
+    format!("Stack/{stack}")
+}
+
+/// The name of the Stack in a [`SUBJECT`] annotation.
+pub fn stack_in(subject: &str) -> Option<&str> {
+    subject.strip_prefix("Stack/")
+}
+
+/// The label selector for what belongs to a Stack's history.
+pub fn selector(stack: &Stack) -> String {
+    format!("{SUBJECT_UID}={}", stack.uid().unwrap_or_default())
+}
+
+fn prefix(stack: &Stack) -> String {
+    let hash = short_hash(&[&stack.uid().unwrap_or_default()], 8);
+    format!("{}-{hash}", stem(&stack.name_any(), 40))
+}
+
+/// The name of a Stack's Run. It is fixed by the number, so two controllers can't both make it.
+pub fn run(stack: &Stack, number: i64) -> String {
+    format!("{}-{number}", prefix(stack))
+}
+
+/// The ConfigMap with a Run's diff.
+pub fn diff(run: &str) -> String {
+    format!("{run}-diff")
+}
+
+/// The ConfigMap with a Run's log.
+pub fn log(run: &str) -> String {
+    format!("{run}-log")
+}
+
+/// The ConfigMap with the log of a Stack's latest plan.
+pub fn plan_log(stack: &Stack) -> String {
+    format!("{}-plan-log", prefix(stack))
+}

@@ -1,0 +1,123 @@
+//! The fixed reasons in conditions, Events and Runs.
+
+use std::fmt;
+
+/// Why a Stack or a Run stands as it does. The names are part of the API.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Reason {
+    /// The last plan had no changes.
+    NoDrift,
+    /// The last plan found drift, and the spec says to ignore it.
+    DriftIgnored,
+    /// The last plan found drift, and the spec says only to report it.
+    DriftDetected,
+    /// The last plan has changes, and the spec says never to apply.
+    PlanOnly,
+    /// A plan is running or queued.
+    Planning,
+    /// A plan waits for approval.
+    AwaitingApproval,
+    /// An approved plan is being applied.
+    Applying,
+    /// A plan was applied.
+    Applied,
+    /// The spec says to start nothing.
+    Suspended,
+    /// A plan's inputs changed while it waited.
+    Superseded,
+    /// A person rejected the plan.
+    Rejected,
+    /// A person cancelled the plan or the apply.
+    Cancelled,
+    /// The same inputs still give changes after being applied twice.
+    NotConverging,
+    /// The spec can't be acted on.
+    InvalidSpec,
+    /// The repository can't be read.
+    SourceUnavailable,
+    /// The source is over a limit, or has a path that is not safe to unpack.
+    SourceRefused,
+    /// The branch, tag or commit is not in the repository.
+    RevisionNotFound,
+    /// The module's folder or a variable file is not in the source.
+    PathNotFound,
+    /// A Secret or ConfigMap, or a key of one, is missing.
+    InputNotFound,
+    /// A value can't be given to the engine.
+    InvalidInput,
+    /// The engine's program is not installed.
+    EngineNotFound,
+    /// The engine's `init` failed.
+    InitFailed,
+    /// The engine's `plan` failed.
+    PlanFailed,
+    /// The engine's `apply` failed.
+    ApplyFailed,
+    /// The engine ran past its timeout.
+    TimedOut,
+    /// Furrow was stopped, and interrupted the engine.
+    Interrupted,
+    /// A runner could not do its part.
+    RunnerFailed,
+    /// An apply ended without storing its last state.
+    RunnerLost,
+    /// Someone else holds the state's lock.
+    StateLocked,
+    /// There are two states, or a damaged one, and a person must choose.
+    StateConflict,
+    /// The outputs Secret can't be written.
+    OutputsFailed,
+    /// Furrow's store or the Kubernetes API refused a request.
+    StorageFailed,
+}
+
+impl Reason {
+    /// Whether `name` is this reason's name.
+    pub fn is(self, name: &str) -> bool {
+        self.to_string() == name
+    }
+
+    /// The reason with this name.
+    pub fn named(name: &str) -> Option<Self> {
+        serde_json::from_value(name.into()).ok()
+    }
+
+    /// Whether trying again with nothing changed can't help.
+    pub fn needs_a_person(self) -> bool {
+        matches!(
+            self,
+            Self::Rejected
+                | Self::Cancelled
+                | Self::NotConverging
+                | Self::InvalidSpec
+                | Self::SourceRefused
+                | Self::RevisionNotFound
+                | Self::PathNotFound
+                | Self::InvalidInput
+                | Self::RunnerLost
+                | Self::StateConflict
+        )
+    }
+
+    /// Whether an Event with this reason is of type `Normal`.
+    pub fn is_normal(self) -> bool {
+        matches!(
+            self,
+            Self::NoDrift
+                | Self::DriftIgnored
+                | Self::PlanOnly
+                | Self::Planning
+                | Self::AwaitingApproval
+                | Self::Applying
+                | Self::Applied
+                | Self::Suspended
+                | Self::Superseded
+        )
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}

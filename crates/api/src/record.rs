@@ -1,0 +1,100 @@
+//! What the controller remembers of a Stack, so that a restart loses no due time and no count.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// What the controller remembers between checks.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Record {
+    /// The number of the newest Run.
+    #[serde(default)]
+    pub runs: i64,
+    /// The number of the newest Run whose end is accounted for here.
+    #[serde(default)]
+    pub accounted: i64,
+    /// How many applies have started. It is part of every plan's id.
+    #[serde(default)]
+    pub applies: i64,
+    /// How many plans and applies have failed in a row.
+    #[serde(default)]
+    pub failures: i32,
+    /// The digest of the inputs that the resources last matched. Changes under it are drift.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub settled: Option<String>,
+    /// The applies that no clean plan has followed yet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub streak: Option<Streak>,
+    /// The last plan, unless an apply or a failure came after it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check: Option<Check>,
+    /// What stops the Stack now.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Failure>,
+    /// Whether the resources have been destroyed, so that the Stack may go.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub destroyed: bool,
+}
+
+/// Applies of one set of inputs that no clean plan has followed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Streak {
+    /// The digest of the inputs.
+    pub inputs: String,
+    /// How many applies.
+    pub applies: i32,
+}
+
+/// A plan that ran to its end, and what it was made from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Check {
+    /// When it ended.
+    pub at: Timestamp,
+    /// The spec's generation.
+    pub generation: i64,
+    /// The digest of the pinned inputs.
+    pub inputs: String,
+    /// The digest of the credentials.
+    pub credentials: String,
+    /// The digest of the state.
+    pub state: String,
+    /// What it found.
+    pub finding: Finding,
+}
+
+/// What a plan found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Finding {
+    /// No changes.
+    Clean,
+    /// Changes, in a Run that can be approved.
+    Offered,
+    /// Changes, in a Run that only reports them.
+    Reported,
+    /// Drift, which the spec says to ignore.
+    Ignored,
+}
+
+/// A failure or a refusal, and what lifts it. A sync always does.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Failure {
+    /// The reason, as in the Ready condition.
+    pub reason: String,
+    /// What happened.
+    pub message: String,
+    /// When to try again. Unset for a hold.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry_at: Option<Timestamp>,
+    /// Whether it stands even when an input changes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub until_sync: bool,
+    /// The spec's generation.
+    pub generation: i64,
+    /// The digest of the pinned inputs.
+    pub inputs: String,
+    /// The digest of the credentials, if new ones lift it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub credentials: Option<String>,
+}

@@ -1,0 +1,355 @@
+//! The `Run` kind. Nothing in it is particular to one engine, so it also suits Helm.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// A plan, and the one decision on it.
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "furrow.dev",
+    version = "v1",
+    kind = "Run",
+    namespaced,
+    category = "furrow",
+    status = "RunStatus",
+    doc = "One plan with changes, its approval and its result. Only the controller makes Runs.",
+    selectable = ".spec.subject.name",
+    printcolumn(name = "Subject", type_ = "string", json_path = ".spec.subject.name"),
+    printcolumn(name = "Plan", type_ = "string", json_path = ".spec.plan.id"),
+    printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"),
+    printcolumn(name = "Status", type_ = "string", json_path = ".status.message"),
+    printcolumn(name = "Revision", type_ = "string", json_path = ".spec.plan.revision"),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
+)]
+#[schemars(extend("x-kubernetes-validations" = [
+    {
+        "rule": "self.subject == oldSelf.subject && self.number == oldSelf.number && self.plan == oldSelf.plan",
+        "message": "a Run can't be changed, but for its decision",
+    },
+    {
+        "rule": "!has(oldSelf.decision) || (has(self.decision) && self.decision == oldSelf.decision)",
+        "message": "a decision can't be changed or taken back",
+    },
+    {
+        "rule": "!has(self.decision) || self.decision.plan == self.plan.id",
+        "message": "the decision names another plan than this Run's",
+    },
+]))]
+pub struct RunSpec {
+    /// What was planned.
+    pub subject: Subject,
+    /// The Run's place among its subject's, from 1.
+    pub number: i64,
+    /// The plan.
+    pub plan: Plan,
+    /// A person's decision. It can be written once, while the Run waits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decision: Option<Decision>,
+}
+
+/// The object, in the Run's namespace, that a Run belongs to.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Subject {
+    /// Its kind.
+    pub kind: String,
+    /// Its name.
+    pub name: String,
+    /// Its UID.
+    pub uid: String,
+}
+
+/// A plan's id: a keyed hash of its changes and of all that it was made from.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct PlanId(String);
+
+impl PlanId {
+    /// The id that stands for a hash. It starts with a letter, so YAML never reads it as a number.
+    pub fn from_hash(hash: [u8; 8]) -> Self {
+        let mut text = hex::encode(hash);
+        text.replace_range(..1, &format!("{:x}", 10 + hash[0] % 6));
+        Self(text)
+    }
+
+    /// The id's text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for PlanId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// What a plan would do, and what it was made from.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Plan {
+    /// The id that an approval names.
+    #[schemars(length(max = 64))]
+    pub id: PlanId,
+    /// Apply or Destroy.
+    pub action: Action,
+    /// The revision of the source.
+    pub revision: String,
+    /// Whether the changes undo drift, rather than follow a changed input.
+    pub drift: bool,
+    /// Whether the plan is only reported, and can't be approved.
+    pub report_only: bool,
+    /// How many changes there are of each kind.
+    pub summary: Summary,
+    /// The first 200 changes. `furrow diff` shows their fields.
+    #[schemars(length(max = 200))]
+    pub changes: Vec<Change>,
+    /// The digest of the pinned inputs.
+    pub inputs: String,
+    /// The digest of the state that Furrow held.
+    pub state: String,
+    /// How many applies had started before.
+    pub applies_before: i64,
+}
+
+impl Plan {
+    /// The most changes that a Run lists.
+    pub const MAX_CHANGES: usize = 200;
+}
+
+/// What a plan is for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Action {
+    /// Making the resources match the source.
+    #[default]
+    Apply,
+    /// Removing all of them.
+    Destroy,
+}
+
+/// One thing that a plan changes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Change {
+    /// The thing's name, as its engine writes it. An output is `output.NAME`.
+    pub address: String,
+    /// What happens to it.
+    pub action: ChangeAction,
+}
+
+/// What a plan does to one thing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ChangeAction {
+    /// It is made.
+    Create,
+    /// It is changed in place.
+    Update,
+    /// It is deleted and made again, in either order.
+    Replace,
+    /// It is deleted.
+    Delete,
+    /// It stays, and is no longer managed.
+    Forget,
+    /// It exists, and becomes managed.
+    Import,
+    /// It gets another address.
+    Move,
+    /// It is read during the apply.
+    Read,
+}
+
+/// How many changes there are of each kind.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Summary {
+    /// Resources to make.
+    pub create: i32,
+    /// Resources to change in place.
+    pub update: i32,
+    /// Resources to delete and make again.
+    pub replace: i32,
+    /// Resources to delete.
+    pub delete: i32,
+    /// Resources to stop managing.
+    pub forget: i32,
+    /// Resources to start managing.
+    pub import: i32,
+    /// Resources to give another address.
+    #[serde(rename = "move")]
+    pub moves: i32,
+    /// Outputs that change.
+    pub outputs: i32,
+}
+
+impl Summary {
+    /// Whether the plan deletes, replaces or forgets a resource.
+    pub fn is_deleting(&self) -> bool {
+        self.delete + self.replace + self.forget > 0
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let outputs = if self.outputs == 1 { "output to change" } else { "outputs to change" };
+        let parts: Vec<_> = [
+            (self.create, "to create"),
+            (self.update, "to update"),
+            (self.replace, "to replace"),
+            (self.delete, "to delete"),
+            (self.forget, "to forget"),
+            (self.import, "to import"),
+            (self.moves, "to move"),
+            (self.outputs, outputs),
+        ]
+        .into_iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, words)| format!("{count} {words}"))
+        .collect();
+        if parts.is_empty() { f.pad("no resource changes") } else { f.pad(&parts.join(", ")) }
+    }
+}
+
+/// A person's decision on a plan.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Decision {
+    /// The plan's id.
+    #[schemars(length(max = 64))]
+    pub plan: PlanId,
+    /// Approve or Reject.
+    pub verdict: Verdict,
+    /// The Kubernetes user who decides. The admission policy refuses any other name.
+    #[schemars(length(min = 1, max = 1024))]
+    pub by: String,
+}
+
+/// Yes or no.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Verdict {
+    /// Apply the plan.
+    Approve,
+    /// Don't.
+    Reject,
+}
+
+/// What has become of a plan.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RunStatus {
+    /// How far the Run has come.
+    pub phase: Phase,
+    /// Why it ended as it did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The same in words.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    /// The approval that the apply spent. It is set when the apply starts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Approval>,
+    /// The runner that was given the apply.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runner: Option<RunnerRef>,
+    /// When the apply started.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub started_at: Option<Timestamp>,
+    /// When the Run ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finished_at: Option<Timestamp>,
+}
+
+/// How far a Run has come.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Phase {
+    /// It waits for approval, or for its turn.
+    #[default]
+    Waiting,
+    /// It is claimed, and is never started again.
+    Applying,
+    /// The apply succeeded.
+    Applied,
+    /// The apply failed.
+    Failed,
+    /// A person stopped it.
+    Cancelled,
+    /// A person rejected it.
+    Rejected,
+    /// What it was made from changed before it was applied.
+    Superseded,
+    /// It only shows changes.
+    Reported,
+}
+
+impl Phase {
+    /// Whether nothing more will happen to the Run.
+    pub fn is_finished(self) -> bool {
+        !matches!(self, Self::Waiting | Self::Applying)
+    }
+}
+
+/// Who approved a plan, and how.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Approval {
+    /// Run, Spec or Policy.
+    pub via: ApprovalRoute,
+    /// The Kubernetes user; or the author of the commit, or else the field manager, that set
+    /// approvePlan; or the approval mode.
+    pub by: String,
+    /// The commit in the Stack's source that set approvePlan.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
+}
+
+impl fmt::Display for Approval {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let by = &self.by;
+        match (self.via, &self.commit) {
+            (ApprovalRoute::Policy, _) => write!(f, "approved by the {by} policy"),
+            (_, Some(commit)) => write!(f, "approved by {by} in commit {commit:.8}"),
+            (ApprovalRoute::Spec, None) => write!(f, "approved in the spec by {by}"),
+            (ApprovalRoute::Run, None) => write!(f, "approved by {by}"),
+        }
+    }
+}
+
+/// How a plan was approved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ApprovalRoute {
+    /// By a decision on the Run.
+    Run,
+    /// By the subject's approvePlan.
+    Spec,
+    /// By the subject's approval mode.
+    Policy,
+}
+
+/// A runner, and how to reach it again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct RunnerRef {
+    /// Its name.
+    pub name: String,
+    /// Its address.
+    pub address: String,
+}
+
+impl Run {
+    /// How far the Run has come, even if its status has not been written yet.
+    pub fn phase(&self) -> Phase {
+        match &self.status {
+            Some(status) => status.phase,
+            None if self.spec.plan.report_only => Phase::Reported,
+            None => Phase::Waiting,
+        }
+    }
+
+    /// The approval that the Run spent, if its apply ever started.
+    pub fn approval(&self) -> Option<&Approval> {
+        self.status.as_ref()?.approval.as_ref()
+    }
+
+    /// The status message.
+    pub fn message(&self) -> &str {
+        self.status.as_ref().map_or("", |status| &status.message)
+    }
+}

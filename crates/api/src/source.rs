@@ -1,0 +1,62 @@
+//! Where a module's files come from.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Span;
+
+/// Where the files come from. Set exactly one field.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-validations" = [
+    {"rule": "has(self.git) != has(self.inline)", "message": "set exactly one of git and inline"},
+]))]
+pub struct Source {
+    /// A Git repository.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub git: Option<GitSource>,
+    /// The files themselves: each key is a relative path, and its value the file's text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("minProperties" = 1, "maxProperties" = 256))]
+    pub inline: Option<BTreeMap<String, String>>,
+}
+
+/// A Git repository. With no branch, tag or commit, the remote's HEAD is followed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-validations" = [
+    {
+        "rule": "[has(self.branch), has(self.tag), has(self.commit)].filter(x, x).size() <= 1",
+        "message": "set at most one of branch, tag and commit",
+    },
+]))]
+pub struct GitSource {
+    /// The repository's address. Local paths and file:// work only with `furrow up`, `furrow plan`
+    /// and `furrow apply`.
+    #[schemars(length(min = 1, max = 2048), extend("x-kubernetes-validations" = [
+        {
+            "rule": "!self.matches('^[A-Za-z0-9+]+://[^/@]*:[^/@]*@')",
+            "message": "must not hold a password",
+        },
+    ]))]
+    pub url: String,
+    /// The branch to follow.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 255))]
+    pub branch: Option<String>,
+    /// The tag to follow.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 255))]
+    pub tag: Option<String>,
+    /// The full hash of a commit that is on some branch or tag.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(regex(pattern = "^[0-9a-f]{40}$"))]
+    pub commit: Option<String>,
+    /// The time between polls. Stacks on one repository share the shortest of theirs.
+    #[serde(default = "default_interval")]
+    pub interval: Span,
+}
+
+fn default_interval() -> Span {
+    Span::seconds(60)
+}

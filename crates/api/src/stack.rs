@@ -1,0 +1,329 @@
+//! The `Stack` kind's spec.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use kube::{CustomResource, ResourceExt};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Env, EnvFrom, ObjectKind, PlanId, Source, Span, StackStatus, Var, VarsFrom, names};
+
+/// What to plan, and when to apply it.
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "furrow.dev",
+    version = "v1",
+    kind = "Stack",
+    namespaced,
+    category = "furrow",
+    status = "StackStatus",
+    doc = "One Terraform or OpenTofu root module with one state.",
+    printcolumn(
+        name = "Ready",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Ready\")].status"
+    ),
+    printcolumn(
+        name = "Status",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Ready\")].message"
+    ),
+    printcolumn(name = "Revision", type_ = "string", json_path = ".status.revision"),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
+)]
+#[serde(rename_all = "camelCase")]
+pub struct StackSpec {
+    /// Where the files come from.
+    pub source: Source,
+    /// The root module's folder in the source. The default is the source's root.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    #[schemars(length(max = 1024), extend("x-kubernetes-validations" = [{
+        "rule": "!self.matches('(^/|(^|/)[.][.](/|$))')",
+        "message": "must be a relative path without ..",
+    }]))]
+    pub path: String,
+    /// The program that plans and applies.
+    #[serde(default)]
+    pub engine: Engine,
+    /// Which plans are applied without a person. Manual: none. AutoUnlessDeleting: those that
+    /// delete, replace and forget nothing. Auto: all. Never: plans are only reported.
+    #[serde(default)]
+    pub approval: ApprovalMode,
+    /// Approves the plan with this id, once. An id that is left here approves nothing else.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(regex(pattern = "^([0-9a-f]{16})?$"))]
+    pub approve_plan: Option<PlanId>,
+    /// An approved plan older than this is planned again, and applied only if its id is the same.
+    #[serde(default = "default_max_plan_age")]
+    pub max_plan_age: Span,
+    /// What to do when resources change and inputs don't. Repair: offer a plan, subject to
+    /// approval. Report: only show the plan. Ignore: don't look.
+    #[serde(default)]
+    pub drift: DriftMode,
+    /// The time between checks for drift. Each stack adds its own share of up to a tenth.
+    #[serde(default = "default_drift_interval")]
+    pub drift_interval: Span,
+    /// What deleting the Stack does to its resources. Destroy is a Run, subject to approval. The
+    /// state is kept either way.
+    #[serde(default)]
+    pub on_delete: OnDelete,
+    /// Values for the module's variables. They win over varsFrom and varFiles.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 1024))]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub vars: Vec<Var>,
+    /// Secrets and ConfigMaps whose keys are variables. Later ones win, and all win over varFiles.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    pub vars_from: Vec<VarsFrom>,
+    /// Variable files in the source, relative to path. Later ones win, and all win over the files
+    /// that the engine loads by itself.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64), inner(length(min = 1, max = 1024)))]
+    pub var_files: Vec<String>,
+    /// The engine's environment. It wins over envFrom.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 256))]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub env: Vec<Env>,
+    /// Secrets and ConfigMaps whose keys are environment variables. Later ones win.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    pub env_from: Vec<EnvFrom>,
+    /// The engine's workspace. It names the state, so it can't be changed.
+    #[serde(default = "default_workspace")]
+    #[schemars(length(max = 63), regex(pattern = "^[A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?$"))]
+    #[schemars(extend("x-kubernetes-validations" = [{
+        "rule": "self == oldSelf",
+        "message": "can't be changed: another workspace is another state, so make another Stack",
+    }]))]
+    pub workspace: String,
+    /// How many resources the engine works on at once. The default is the engine's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1, max = 1024))]
+    pub parallelism: Option<i32>,
+    /// Start no plan and no apply. An apply that has started runs to its end.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub suspend: bool,
+    /// How long the engine may run before it is interrupted.
+    #[serde(default)]
+    pub timeouts: Timeouts,
+    /// How failed plans and applies are tried again.
+    #[serde(default)]
+    pub retry: Retry,
+    /// How many finished Runs to keep, with their diffs and logs.
+    #[serde(default = "default_history_limit")]
+    #[schemars(range(min = 1, max = 100))]
+    pub history_limit: i32,
+    /// Where outputs go, beside the status.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outputs: Option<Outputs>,
+}
+
+fn default_max_plan_age() -> Span {
+    Span::seconds(600)
+}
+
+fn default_drift_interval() -> Span {
+    Span::seconds(1800)
+}
+
+fn default_workspace() -> String {
+    "default".into()
+}
+
+fn default_history_limit() -> i32 {
+    10
+}
+
+/// The program that plans and applies.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Engine {
+    /// OpenTofu or Terraform.
+    #[serde(default)]
+    pub name: EngineName,
+}
+
+/// An engine.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum EngineName {
+    /// The `tofu` program.
+    #[default]
+    OpenTofu,
+    /// The `terraform` program.
+    Terraform,
+}
+
+impl EngineName {
+    /// The name of the engine's program.
+    pub fn program(self) -> &'static str {
+        match self {
+            Self::OpenTofu => "tofu",
+            Self::Terraform => "terraform",
+        }
+    }
+}
+
+/// Which plans are applied without a person.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ApprovalMode {
+    /// None.
+    #[default]
+    Manual,
+    /// Those that delete, replace and forget nothing.
+    AutoUnlessDeleting,
+    /// All.
+    Auto,
+    /// None, and no person can approve one either.
+    Never,
+}
+
+/// What to do when resources change and inputs don't.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum DriftMode {
+    /// Offer a plan, subject to approval.
+    #[default]
+    Repair,
+    /// Only show the plan.
+    Report,
+    /// Don't look.
+    Ignore,
+}
+
+/// What deleting the Stack does to its resources.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum OnDelete {
+    /// Leave them.
+    #[default]
+    Keep,
+    /// Destroy them, subject to approval.
+    Destroy,
+}
+
+/// How long the engine may run before it is interrupted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Timeouts {
+    /// For a plan, with its init.
+    pub plan: Span,
+    /// For an apply.
+    pub apply: Span,
+}
+
+impl Default for Timeouts {
+    fn default() -> Self {
+        Self { plan: Span::seconds(1800), apply: Span::seconds(7200) }
+    }
+}
+
+/// How failed plans and applies are tried again. A changed input is tried at once.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Retry {
+    /// The wait after the first failure. It doubles with each one after that.
+    pub interval: Span,
+    /// The longest wait.
+    pub max_interval: Span,
+    /// Hold after this many retries. The default is to go on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0))]
+    pub limit: Option<i32>,
+}
+
+impl Default for Retry {
+    fn default() -> Self {
+        Self { interval: Span::seconds(15), max_interval: Span::seconds(900), limit: None }
+    }
+}
+
+/// Where outputs go, beside the status.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Outputs {
+    /// A Secret with every output: strings raw, other types as JSON. It lasts as long as the
+    /// resources do. A Secret that Furrow didn't make is never overwritten.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secret: Option<SecretName>,
+}
+
+/// A Secret in the Stack's namespace.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SecretName {
+    /// The Secret's name.
+    #[schemars(length(max = 253), regex(pattern = names::OBJECT_NAME))]
+    pub name: String,
+}
+
+impl StackSpec {
+    /// The name of the Secret that outputs go to.
+    pub fn outputs_secret(&self) -> Option<&str> {
+        Some(&self.outputs.as_ref()?.secret.as_ref()?.name)
+    }
+
+    /// Every Secret and ConfigMap that variables and the environment are read from.
+    pub fn references(&self) -> BTreeSet<(ObjectKind, &str)> {
+        let keys = (self.vars.iter().map(|var| &var.value_from))
+            .chain(self.env.iter().map(|env| &env.value_from))
+            .filter_map(|from| from.as_ref()?.target())
+            .map(|(kind, key)| (kind, key.name.as_str()));
+        let objects = (self.vars_from.iter().chain(&self.env_from))
+            .filter_map(VarsFrom::target)
+            .map(|(kind, object)| (kind, object.name.as_str()));
+        keys.chain(objects).collect()
+    }
+}
+
+/// A Stack's namespace and name.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct StackKey {
+    /// The namespace.
+    pub namespace: String,
+    /// The name.
+    pub name: String,
+}
+
+impl StackKey {
+    /// The key of the Stack that has this metadata.
+    pub fn of(object: &impl ResourceExt) -> Self {
+        Self { namespace: object.namespace().unwrap_or_default(), name: object.name_any() }
+    }
+}
+
+impl fmt::Display for StackKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+impl Stack {
+    /// The Stack's namespace and name.
+    pub fn key(&self) -> StackKey {
+        StackKey::of(self)
+    }
+
+    /// The spec's generation.
+    pub fn generation(&self) -> i64 {
+        self.metadata.generation.unwrap_or_default()
+    }
+
+    /// Whether the Stack has been asked to go.
+    pub fn is_deleting(&self) -> bool {
+        self.metadata.deletion_timestamp.is_some()
+    }
+
+    /// The token of a sync that was asked for and has not been handled.
+    pub fn sync_request(&self) -> Option<&str> {
+        self.request(names::SYNC, |status| &status.last_handled_sync)
+    }
+
+    /// The token of a cancel that was asked for and has not been handled.
+    pub fn cancel_request(&self) -> Option<&str> {
+        self.request(names::CANCEL, |status| &status.last_handled_cancel)
+    }
+
+    fn request(&self, key: &str, handled: fn(&StackStatus) -> &Option<String>) -> Option<&str> {
+        let token = self.annotations().get(key)?;
+        let handled = self.status.as_ref().and_then(|status| handled(status).as_ref());
+        (handled != Some(token)).then_some(token)
+    }
+}

@@ -1,0 +1,110 @@
+//! The `Stack` kind's status.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+
+use crate::{EngineName, PlanId, Record, Stack};
+
+/// Where the Stack stands.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct StackStatus {
+    /// The generation that the conditions describe.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// Ready, Reconciling and Stalled.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+    /// The revision of the source that the conditions describe.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
+    /// The id of the plan that waits for approval.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pending_plan: Option<PlanId>,
+    /// The name of the newest Run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_run: Option<String>,
+    /// Each output that is not sensitive. A number that Kubernetes would round is a string.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(schema_with = "any_object")]
+    pub outputs: BTreeMap<String, serde_json::Value>,
+    /// The outputs that only the outputs Secret has: they are sensitive, hold a secret, or are too
+    /// large for a status.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub withheld_outputs: Vec<String>,
+    /// Where the state is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub state: Option<StateStatus>,
+    /// The engine that made the last plan.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub engine: Option<EngineStatus>,
+    /// Things that deserve a look, and stop nothing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    /// The value of the furrow.dev/sync annotation that was last acted on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_handled_sync: Option<String>,
+    /// The value of the furrow.dev/cancel annotation that was last acted on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_handled_cancel: Option<String>,
+    /// What the controller remembers between checks.
+    #[serde(default)]
+    pub record: Record,
+}
+
+fn any_object(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+}
+
+/// Where the state is.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct StateStatus {
+    /// The type of the module's own backend. Unset if Furrow holds the state.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backend: Option<String>,
+    /// The Secret beside the Stack that has the current state.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secret: Option<String>,
+    /// The secret_suffix with which the engines' kubernetes backend finds that Secret.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secret_suffix: Option<String>,
+    /// The serial of the state that Furrow holds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub serial: Option<i64>,
+}
+
+/// An engine and its exact version.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct EngineStatus {
+    /// OpenTofu or Terraform.
+    pub name: EngineName,
+    /// The version.
+    pub version: String,
+}
+
+impl StackStatus {
+    /// The condition of this type.
+    pub fn condition(&self, kind: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.type_ == kind)
+    }
+}
+
+impl Stack {
+    /// The Ready condition, whose reason and message say where the Stack stands.
+    pub fn ready(&self) -> Option<&Condition> {
+        self.status.as_ref()?.condition("Ready")
+    }
+
+    /// Whether the status describes the current spec and every request made of it.
+    pub fn is_observed(&self) -> bool {
+        let observed = self.status.as_ref().and_then(|status| status.observed_generation);
+        observed == Some(self.generation())
+            && self.sync_request().is_none()
+            && self.cancel_request().is_none()
+    }
+}

@@ -1,0 +1,242 @@
+//! The rules of a Stack's spec, for where no API server has checked them.
+//!
+//! The schema and its CEL rules say the same, and an end-to-end test holds the two together. Only
+//! the names of inline files are checked here alone: CEL can't afford unbounded map keys.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::ops::RangeInclusive;
+
+use crate::{Source, StackSpec, ValueFrom, VarsFrom};
+
+/// A field that breaks a rule.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Violation {
+    /// The field, such as `spec.vars[1].name`.
+    pub field: String,
+    /// The rule.
+    pub message: String,
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.field, self.message)
+    }
+}
+
+/// Whether an environment variable would change what Furrow tells the engine to do.
+pub fn is_reserved_env(name: &str) -> bool {
+    matches!(name, "TF_WORKSPACE" | "TF_DATA_DIR")
+        || (name.starts_with("TF_CLI_ARGS") && name != "TF_CLI_ARGS_init")
+}
+
+impl StackSpec {
+    /// Every rule that the spec breaks.
+    pub fn violations(&self) -> Vec<Violation> {
+        let mut rules = Rules::default();
+        rules.source(&self.source);
+        rules.length("path", &self.path, 0..=1024);
+        rules.hold("path", stays_inside(&self.path), "must be a relative path without ..");
+        if let Some(id) = self.approve_plan.as_ref().map(|id| id.as_str()) {
+            let fits = id.is_empty() || is_hex(id, 16);
+            rules.hold("approvePlan", fits, "must be a plan's id: 16 hexadecimal digits");
+        }
+        rules.variables(self);
+        rules.environment(self);
+        rules.hold(
+            "workspace",
+            self.workspace.len() <= 63
+                && is_word(&self.workspace, |c| c.is_ascii_alphanumeric(), "_.-"),
+            "must be at most 63 letters, digits, _, . and -, with a letter or digit at each end",
+        );
+        rules.range("parallelism", self.parallelism, 1..=1024);
+        rules.range("historyLimit", Some(self.history_limit), 1..=100);
+        rules.range("retry.limit", self.retry.limit, 0..=i32::MAX);
+        if let Some(name) = self.outputs_secret() {
+            rules.object_name("outputs.secret.name", name);
+        }
+        rules.broken
+    }
+}
+
+impl crate::Stack {
+    /// Every rule that the Stack's name, namespace and spec break.
+    pub fn violations(&self) -> Vec<Violation> {
+        let name = self.metadata.name.as_deref().unwrap_or_default();
+        let names = [("name", Some(name)), ("namespace", self.metadata.namespace.as_deref())];
+        (names.into_iter())
+            .filter(|(_, name)| name.is_some_and(|name| !is_object_name(name)))
+            .map(|(field, _)| Violation {
+                field: format!("metadata.{field}"),
+                message: OBJECT_NAME_RULE.into(),
+            })
+            .chain(self.spec.violations())
+            .collect()
+    }
+}
+
+const OBJECT_NAME_RULE: &str = "must be 1 to 253 lower-case letters, digits, - and .";
+
+#[derive(Default)]
+struct Rules {
+    broken: Vec<Violation>,
+}
+
+impl Rules {
+    fn hold(&mut self, field: &str, holds: bool, message: &str) {
+        if !holds {
+            self.broken.push(Violation { field: format!("spec.{field}"), message: message.into() });
+        }
+    }
+
+    fn length(&mut self, field: &str, text: &str, range: RangeInclusive<usize>) {
+        let message = format!("must have {} to {} characters", range.start(), range.end());
+        self.hold(field, range.contains(&text.chars().count()), &message);
+    }
+
+    fn count(&mut self, field: &str, count: usize, most: usize) {
+        self.hold(field, count <= most, &format!("must have at most {most} items"));
+    }
+
+    fn range(&mut self, field: &str, number: Option<i32>, range: RangeInclusive<i32>) {
+        let message = format!("must be from {} to {}", range.start(), range.end());
+        self.hold(field, number.is_none_or(|number| range.contains(&number)), &message);
+    }
+
+    fn object_name(&mut self, field: &str, name: &str) {
+        self.hold(field, is_object_name(name), OBJECT_NAME_RULE);
+    }
+
+    fn source(&mut self, source: &Source) {
+        let one = source.git.is_some() != source.inline.is_some();
+        self.hold("source", one, "set exactly one of git and inline");
+        if let Some(git) = &source.git {
+            self.length("source.git.url", &git.url, 1..=2048);
+            self.hold("source.git.url", !has_password(&git.url), "must not hold a password");
+            let set = [&git.branch, &git.tag, &git.commit].into_iter().flatten().count();
+            self.hold("source.git", set <= 1, "set at most one of branch, tag and commit");
+            for (field, name) in [("source.git.branch", &git.branch), ("source.git.tag", &git.tag)]
+            {
+                if let Some(name) = name {
+                    self.length(field, name, 1..=255);
+                }
+            }
+            let full = git.commit.as_ref().is_none_or(|commit| is_hex(commit, 40));
+            self.hold("source.git.commit", full, "must be a full hash: 40 hexadecimal digits");
+        }
+        if let Some(files) = &source.inline {
+            let some = (1..=256).contains(&files.len());
+            self.hold("source.inline", some, "must have 1 to 256 files");
+            for name in files.keys() {
+                let file = !matches!(name.rsplit('/').next(), Some("" | "."));
+                let safe = file && stays_inside(name) && !name.contains('\0');
+                let message = format!("{name:?} must be a file's relative path without ..");
+                self.hold("source.inline", safe, &message);
+            }
+        }
+    }
+
+    fn variables(&mut self, spec: &StackSpec) {
+        self.count("vars", spec.vars.len(), 1024);
+        let mut seen = BTreeSet::new();
+        for (index, var) in spec.vars.iter().enumerate() {
+            let at = format!("vars[{index}]");
+            self.entry(&at, &var.name, var.value_from.as_ref(), &mut seen);
+            let one = var.value.is_some() != var.value_from.is_some();
+            self.hold(&at, one, "set exactly one of value and valueFrom");
+        }
+        self.objects("varsFrom", &spec.vars_from);
+        self.count("varFiles", spec.var_files.len(), 64);
+        for (index, file) in spec.var_files.iter().enumerate() {
+            self.length(&format!("varFiles[{index}]"), file, 1..=1024);
+        }
+    }
+
+    fn environment(&mut self, spec: &StackSpec) {
+        self.count("env", spec.env.len(), 256);
+        let mut seen = BTreeSet::new();
+        for (index, env) in spec.env.iter().enumerate() {
+            let at = format!("env[{index}]");
+            self.entry(&at, &env.name, env.value_from.as_ref(), &mut seen);
+            let name = format!("{at}.name");
+            let printable = env.name.chars().all(|c| matches!(c, ' '..='~') && c != '=');
+            self.hold(&name, printable, "must be printable ASCII without =");
+            self.hold(
+                &name,
+                !is_reserved_env(&env.name),
+                "is reserved: Furrow sets the workspace, the data folder and the engine's arguments",
+            );
+            let both = env.value.is_some() && env.value_from.is_some();
+            self.hold(&at, !both, "set at most one of value and valueFrom");
+        }
+        self.objects("envFrom", &spec.env_from);
+    }
+
+    fn entry(
+        &mut self,
+        at: &str,
+        name: &str,
+        from: Option<&ValueFrom>,
+        seen: &mut BTreeSet<String>,
+    ) {
+        let field = format!("{at}.name");
+        self.length(&field, name, 1..=253);
+        self.hold(&field, seen.insert(name.to_owned()), &format!("{name:?} is given twice"));
+        let at = format!("{at}.valueFrom");
+        match from.map(ValueFrom::target) {
+            Some(Some((kind, key))) => {
+                let at = format!("{at}.{}KeyRef", field_stem(kind));
+                self.object_name(&format!("{at}.name"), &key.name);
+                self.length(&format!("{at}.key"), &key.key, 1..=253);
+            }
+            Some(None) => {
+                self.hold(&at, false, "set exactly one of secretKeyRef and configMapKeyRef")
+            }
+            None => {}
+        }
+    }
+
+    fn objects(&mut self, field: &str, objects: &[VarsFrom]) {
+        self.count(field, objects.len(), 64);
+        for (index, from) in objects.iter().enumerate() {
+            let at = format!("{field}[{index}]");
+            match from.target() {
+                Some((kind, object)) => {
+                    self.object_name(&format!("{at}.{}Ref.name", field_stem(kind)), &object.name);
+                }
+                None => self.hold(&at, false, "set exactly one of secretRef and configMapRef"),
+            }
+        }
+    }
+}
+
+fn field_stem(kind: crate::ObjectKind) -> &'static str {
+    match kind {
+        crate::ObjectKind::Secret => "secret",
+        crate::ObjectKind::ConfigMap => "configMap",
+    }
+}
+
+fn stays_inside(path: &str) -> bool {
+    !path.starts_with('/') && path.split('/').all(|part| part != "..")
+}
+
+fn is_hex(text: &str, length: usize) -> bool {
+    text.len() == length && text.chars().all(|c| matches!(c, '0'..='9' | 'a'..='f'))
+}
+
+fn is_word(text: &str, anywhere: fn(char) -> bool, inside: &str) -> bool {
+    text.starts_with(anywhere)
+        && text.ends_with(anywhere)
+        && text.chars().all(|c| anywhere(c) || inside.contains(c))
+}
+
+fn is_object_name(name: &str) -> bool {
+    let label = |part| is_word(part, |c| c.is_ascii_lowercase() || c.is_ascii_digit(), "-");
+    name.len() <= 253 && name.split('.').all(label)
+}
+
+fn has_password(url: &str) -> bool {
+    let authority = url.split_once("://").and_then(|(_, rest)| rest.split('/').next());
+    authority.and_then(|text| text.split_once('@')).is_some_and(|(user, _)| user.contains(':'))
+}
