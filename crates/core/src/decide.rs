@@ -1,0 +1,181 @@
+//! The one function that chooses what a Stack does next.
+
+use furrow_api::{
+    ApprovalMode, ApprovalRoute, Check, DriftMode, Failure, OnDelete, Phase, Record, Run, Stack,
+    Verdict,
+};
+use jiff::Timestamp;
+
+use crate::{Digest, Fingerprint, Problem, account};
+
+/// Everything that a decision rests on.
+#[derive(Clone, Copy)]
+pub struct Facts<'a> {
+    /// The Stack. Its status is not read.
+    pub stack: &'a Stack,
+    /// The record, with every finished Run accounted for.
+    pub record: &'a Record,
+    /// The Run that waits or applies, if any.
+    pub active: Option<&'a Run>,
+    /// What a plan would be made from now, or why that can't be told.
+    pub fingerprint: Result<&'a Fingerprint, &'a Problem>,
+    /// Whether Furrow holds the state, and it has nothing in it.
+    pub state_is_empty: bool,
+    /// Whether a sync has been asked for.
+    pub sync: bool,
+    /// Whether a cancel has been asked for.
+    pub cancel: bool,
+    /// The time.
+    pub now: Timestamp,
+}
+
+/// What to do next.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step {
+    /// Plan.
+    Check,
+    /// Apply the waiting Run, on an approval that came this way.
+    Apply(ApprovalRoute),
+    /// Follow the claimed Run to its end. It is never started again.
+    Follow,
+    /// End the waiting Run in this phase, and decide again.
+    Close(Phase),
+    /// Let the deleted Stack go.
+    Leave,
+    /// Nothing, until the spec says otherwise.
+    Suspend,
+    /// Nothing, until an input can be had.
+    Block(Problem),
+    /// Nothing, until the failure is lifted or its retry is due.
+    BackOff(Failure),
+    /// Nothing, until the waiting Run is decided on.
+    Await,
+    /// Nothing, until an input changes or the next check is due.
+    Rest(Option<Timestamp>),
+}
+
+/// Whether a deleted Stack can go without a look at its source or its state.
+pub fn leaves_at_once(stack: &Stack, record: &Record) -> bool {
+    // A clean plan on a state that was taken over makes its resources the Stack's too.
+    let owns_nothing = record.destroyed || (record.applies == 0 && record.settled.is_none());
+    stack.is_deleting() && (stack.spec.on_delete == OnDelete::Keep || owns_nothing)
+}
+
+/// Chooses the next step. Only [`Step::Apply`] changes infrastructure.
+pub fn decide(facts: &Facts) -> Step {
+    let Facts { stack, record, .. } = *facts;
+    let waiting = match facts.active {
+        Some(run) if run.phase() == Phase::Applying => return Step::Follow,
+        waiting => waiting,
+    };
+    if let Some(run) = waiting {
+        if verdict(run) == Some(Verdict::Reject) {
+            return Step::Close(Phase::Rejected);
+        }
+        if facts.cancel {
+            return Step::Close(Phase::Cancelled);
+        }
+    }
+    // After a lost apply, an empty state does not prove that there is nothing to destroy.
+    let in_doubt = record.failure.as_ref().is_some_and(|failure| failure.until_sync);
+    if leaves_at_once(stack, record) || (stack.is_deleting() && facts.state_is_empty && !in_doubt) {
+        return Step::Leave;
+    }
+    if stack.spec.suspend {
+        return Step::Suspend;
+    }
+    let fingerprint = match facts.fingerprint {
+        Ok(fingerprint) => fingerprint,
+        Err(problem) => return Step::Block(problem.clone()),
+    };
+    if waiting.is_some_and(|run| is_obsolete(run, facts, fingerprint)) {
+        return Step::Close(Phase::Superseded);
+    }
+    if let Some(failure) = &record.failure
+        && stands(failure, facts, fingerprint)
+    {
+        return Step::BackOff(failure.clone());
+    }
+    let check = record
+        .check
+        .as_ref()
+        .filter(|check| !facts.sync && record.failure.is_none() && is_of(check, fingerprint));
+    match waiting {
+        Some(run) => match approval(run, facts) {
+            Some(route) => Step::Apply(route),
+            None if check.is_some() => Step::Await,
+            None => Step::Check,
+        },
+        None => {
+            // An offer with no Run behind it means that someone deleted the Run.
+            let current = |check: &&Check| {
+                check.generation == stack.generation()
+                    && check.finding != furrow_api::Finding::Offered
+            };
+            match check.filter(current).map(|check| next_check(stack, check)) {
+                Some(due) if due.is_none_or(|due| due > facts.now) => Step::Rest(due),
+                _ => Step::Check,
+            }
+        }
+    }
+}
+
+fn verdict(run: &Run) -> Option<Verdict> {
+    let decision = run.spec.decision.as_ref()?;
+    (decision.plan == run.spec.plan.id).then_some(decision.verdict)
+}
+
+/// Whether a new plan could not have the waiting Run's id, or could not be approved.
+fn is_obsolete(run: &Run, facts: &Facts, fingerprint: &Fingerprint) -> bool {
+    let (plan, spec) = (&run.spec.plan, &facts.stack.spec);
+    plan.inputs != fingerprint.inputs
+        || plan.state != fingerprint.state
+        || plan.applies_before != facts.record.applies
+        || spec.approval == ApprovalMode::Never
+        || (plan.drift && spec.drift != DriftMode::Repair)
+}
+
+fn stands(failure: &Failure, facts: &Facts, fingerprint: &Fingerprint) -> bool {
+    let unchanged = failure.generation == facts.stack.generation()
+        && failure.inputs == fingerprint.inputs
+        && failure.credentials.as_ref().is_none_or(|digest| *digest == fingerprint.credentials);
+    let early = failure.retry_at.is_none_or(|due| due > facts.now);
+    !facts.sync && (failure.until_sync || (unchanged && early))
+}
+
+fn is_of(check: &Check, fingerprint: &Fingerprint) -> bool {
+    check.inputs == fingerprint.inputs
+        && check.credentials == fingerprint.credentials
+        && check.state == fingerprint.state
+}
+
+fn approval(run: &Run, facts: &Facts) -> Option<ApprovalRoute> {
+    let (plan, spec) = (&run.spec.plan, &facts.stack.spec);
+    let by_policy = match spec.approval {
+        ApprovalMode::Never => return None,
+        ApprovalMode::Manual => false,
+        ApprovalMode::AutoUnlessDeleting => !plan.summary.is_deleting(),
+        ApprovalMode::Auto => true,
+    };
+    if verdict(run) == Some(Verdict::Approve) {
+        Some(ApprovalRoute::Run)
+    } else if spec.approve_plan.as_ref() == Some(&plan.id) {
+        Some(ApprovalRoute::Spec)
+    } else {
+        (by_policy && account::converges(facts.record, plan)).then_some(ApprovalRoute::Policy)
+    }
+}
+
+/// When drift is next looked for. The jitter comes from the Stack's name, so it survives a restart.
+fn next_check(stack: &Stack, check: &Check) -> Option<Timestamp> {
+    if stack.spec.drift == DriftMode::Ignore {
+        return None;
+    }
+    let hash = Digest::of(stack.key().to_string());
+    let share = u32::from_str_radix(&hash.as_str()[..3], 16).unwrap_or_default();
+    let interval = stack.spec.drift_interval.duration();
+    check.at.checked_add(interval + interval / 10 * share / 4096).ok()
+}
+
+#[cfg(test)]
+mod tests;

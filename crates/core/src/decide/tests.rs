@@ -1,0 +1,273 @@
+use std::time::Duration;
+
+use furrow_api::{Action, Approval, Decision, Finding, Plan, PlanId, Reason, RunSpec, RunStatus};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde_json::{Value, json};
+
+use super::*;
+use crate::account::Attempt;
+use crate::{HashKey, Standing};
+
+/// A Stack and the least that plays the flow's part around it.
+struct World {
+    stack: Stack,
+    record: Record,
+    run: Option<Run>,
+    fingerprint: Fingerprint,
+    sync: bool,
+    now: Timestamp,
+}
+
+impl World {
+    fn new(mut spec: Value) -> Self {
+        spec["source"] = json!({});
+        Self {
+            stack: Stack::new("s", serde_json::from_value(spec).unwrap()),
+            record: Record::default(),
+            run: None,
+            fingerprint: Fingerprint {
+                inputs: "i".into(),
+                credentials: "c".into(),
+                state: "s".into(),
+            },
+            sync: false,
+            now: Timestamp::UNIX_EPOCH,
+        }
+    }
+
+    fn step(&self) -> Step {
+        decide(&Facts {
+            stack: &self.stack,
+            record: &self.record,
+            active: self.run.as_ref().filter(|run| !run.phase().is_finished()),
+            fingerprint: Ok(&self.fingerprint),
+            state_is_empty: false,
+            sync: self.sync,
+            cancel: false,
+            now: self.now,
+        })
+    }
+
+    fn plan(&mut self, changes: bool) -> &mut Self {
+        let drift = account::is_drift(&self.record, &self.fingerprint);
+        let finding =
+            if changes { account::finding(&self.stack.spec, drift) } else { Finding::Clean };
+        let Fingerprint { inputs, credentials, state } = self.fingerprint.clone();
+        let waits = self.run.as_ref().is_some_and(|run| run.phase() == Phase::Waiting);
+        if finding == Finding::Offered && !waits {
+            let applies_before = self.record.applies;
+            let id = self.fingerprint.plan_id(
+                &HashKey::new([0; 32]),
+                &Digest::of(""),
+                "",
+                applies_before,
+            );
+            let (inputs, state) = (inputs.clone(), state.clone());
+            let plan = Plan { id, drift, inputs, state, applies_before, ..Plan::default() };
+            self.record.runs += 1;
+            let spec = RunSpec {
+                subject: Default::default(),
+                number: self.record.runs,
+                plan,
+                decision: None,
+            };
+            self.run = Some(Run::new("r", spec));
+        } else if waits && !changes {
+            self.end(Phase::Superseded, Reason::Superseded);
+        }
+        let generation = self.stack.generation();
+        let check = Check { at: self.now, generation, inputs, credentials, state, finding };
+        account::checked(&mut self.record, Action::Apply, check);
+        self.sync = false;
+        self
+    }
+
+    fn fail(&mut self, reason: Reason) {
+        let attempt =
+            Attempt { generation: 0, inputs: &self.fingerprint.inputs, credentials: Some("c") };
+        account::failed(
+            &mut self.record,
+            &self.stack.spec,
+            &attempt,
+            &Problem::new(reason, "no"),
+            self.now,
+        );
+    }
+
+    fn end(&mut self, phase: Phase, reason: Reason) -> &mut Self {
+        let run = self.run.as_mut().unwrap();
+        let approval = matches!(phase, Phase::Applied | Phase::Failed).then(|| Approval {
+            via: ApprovalRoute::Run,
+            by: "a".into(),
+            commit: None,
+        });
+        run.status = Some(RunStatus {
+            phase,
+            approval,
+            reason: Some(reason.to_string()),
+            ..Default::default()
+        });
+        account::run(&mut self.record, &self.stack, run, None, self.now);
+        self
+    }
+
+    fn decide_on_run(&mut self, verdict: Verdict) {
+        let spec = &mut self.run.as_mut().unwrap().spec;
+        spec.decision.get_or_insert(Decision {
+            plan: spec.plan.id.clone(),
+            verdict,
+            by: "a".into(),
+        });
+    }
+
+    fn id(&self) -> PlanId {
+        self.run.as_ref().unwrap().spec.plan.id.clone()
+    }
+
+    fn delete(&mut self) {
+        self.stack.metadata.deletion_timestamp = serde_json::from_value(json!(self.now)).unwrap();
+    }
+}
+
+#[test]
+fn each_approval_mode_applies_what_it_says() {
+    let auto = Step::Apply(ApprovalRoute::Policy);
+    for (mode, deleting, expected) in [
+        ("Manual", false, Step::Await),
+        ("AutoUnlessDeleting", false, auto.clone()),
+        ("AutoUnlessDeleting", true, Step::Await),
+        ("Auto", true, auto.clone()),
+    ] {
+        let mut world = World::new(json!({"approval": mode}));
+        world.plan(true).run.as_mut().unwrap().spec.plan.summary.forget = deleting.into();
+        assert_eq!(world.step(), expected, "{mode}, deleting: {deleting}");
+    }
+    assert!(matches!(World::new(json!({"approval": "Never"})).plan(true).step(), Step::Rest(_)));
+}
+
+#[test]
+fn a_check_is_due_within_a_tenth_after_the_interval_and_never_under_ignore() {
+    let mut world = World::new(json!({"driftInterval": "100s"}));
+    let Step::Rest(Some(due)) = world.plan(false).step() else { panic!("no due time") };
+    assert!((100..=110).contains(&due.as_second()));
+    world.now = due;
+    assert_eq!(world.step(), Step::Check);
+    assert_eq!(World::new(json!({"drift": "Ignore"})).plan(false).step(), Step::Rest(None));
+}
+
+#[test]
+fn a_waiting_plan_is_left_alone_until_an_input_changes() {
+    let mut world = World::new(json!({}));
+    world.plan(true).now += Duration::from_secs(86_400);
+    assert_eq!(world.step(), Step::Await);
+    world.fingerprint.credentials = "rotated".into();
+    assert_eq!(world.step(), Step::Check);
+    world.decide_on_run(Verdict::Approve);
+    assert_eq!(world.step(), Step::Apply(ApprovalRoute::Run));
+    world.fingerprint.inputs = "other".into();
+    assert_eq!(world.step(), Step::Close(Phase::Superseded));
+}
+
+#[test]
+fn retries_double_up_to_their_cap_and_then_hold_at_the_limit() {
+    let mut world =
+        World::new(json!({"retry": {"interval": "10s", "maxInterval": "30s", "limit": 3}}));
+    let waits = [(); 4].map(|()| {
+        world.fail(Reason::PlanFailed);
+        world.record.failure.as_ref().unwrap().retry_at.map(Timestamp::as_second)
+    });
+    assert_eq!(waits, [Some(10), Some(20), Some(30), None]);
+    assert!(matches!(world.step(), Step::BackOff(_)));
+    world.fingerprint.credentials = "mended".into();
+    assert_eq!(world.step(), Step::Check);
+}
+
+#[test]
+fn failed_applies_back_off_further_although_the_plans_between_them_succeed() {
+    let mut world = World::new(json!({"approval": "Auto"}));
+    for _ in 0..3 {
+        world.plan(true).end(Phase::Failed, Reason::ApplyFailed);
+    }
+    assert_eq!(world.record.failure.unwrap().retry_at.unwrap().as_second(), 60);
+}
+
+#[test]
+fn a_lost_apply_holds_through_changed_inputs_until_a_sync() {
+    let mut world = World::new(json!({"approval": "Auto"}));
+    world.plan(true).end(Phase::Failed, Reason::RunnerLost).fingerprint.inputs = "other".into();
+    assert!(matches!(world.step(), Step::BackOff(_)));
+    world.sync = true;
+    assert_eq!(world.step(), Step::Check);
+}
+
+#[test]
+fn changes_that_outlast_two_applies_wait_for_a_person() {
+    let mut world = World::new(json!({"approval": "Auto"}));
+    for _ in 0..2 {
+        assert_eq!(world.plan(true).step(), Step::Apply(ApprovalRoute::Policy));
+        world.end(Phase::Applied, Reason::Applied);
+    }
+    assert_eq!(world.plan(true).step(), Step::Await);
+    let standing = Standing::awaiting(&world.stack, &world.record, world.run.as_ref().unwrap());
+    assert!(standing.stalled && Reason::NotConverging.is(&standing.reason));
+}
+
+#[test]
+fn undoing_a_half_applied_change_is_not_drift() {
+    let mut world = World::new(json!({"approval": "Auto", "drift": "Report"}));
+    world.plan(false).fingerprint.inputs = "new".into();
+    world.plan(true).end(Phase::Failed, Reason::ApplyFailed).fingerprint.inputs = "i".into();
+    assert_eq!(world.plan(true).step(), Step::Apply(ApprovalRoute::Policy));
+}
+
+#[test]
+fn a_deleted_stack_leaves_unless_it_has_something_to_destroy() {
+    for (on_delete, applied, leaves) in
+        [("Keep", true, true), ("Destroy", false, true), ("Destroy", true, false)]
+    {
+        let mut world = World::new(json!({"onDelete": on_delete, "suspend": true}));
+        if applied {
+            world.plan(true).end(Phase::Applied, Reason::Applied);
+        }
+        world.delete();
+        assert_eq!(world.step() == Step::Leave, leaves, "{on_delete}, applied: {applied}");
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(2), ..Default::default() })]
+
+    #[test]
+    fn under_manual_approval_each_apply_spends_its_own_approval_of_current_inputs(
+        events in prop::collection::vec((0..8u8, any::<bool>()), 0..120),
+    ) {
+        let mut world = World::new(json!({}));
+        let (mut approved, mut applied) = (Vec::new(), Vec::new());
+        for (event, coin) in events {
+            match (event, world.step()) {
+                (0, _) => world.fingerprint.inputs = coin.to_string(),
+                (1, _) => world.fingerprint.state = coin.to_string(),
+                (2, _) => world.sync = true,
+                (3, _) if world.run.is_some() => {
+                    approved.push(world.id());
+                    if coin {
+                        world.stack.spec.approve_plan = Some(world.id());
+                    } else {
+                        world.decide_on_run(Verdict::Approve);
+                    }
+                }
+                (_, Step::Check) => drop(world.plan(coin || event > 4)),
+                (_, Step::Close(phase)) => drop(world.end(phase, Reason::Superseded)),
+                (_, Step::Apply(_)) => {
+                    let plan = &world.run.as_ref().unwrap().spec.plan;
+                    prop_assert_eq!((&plan.inputs, &plan.state), (&world.fingerprint.inputs, &world.fingerprint.state));
+                    prop_assert!(approved.contains(&plan.id) && !applied.contains(&plan.id));
+                    applied.push(world.id());
+                    world.end(if coin { Phase::Applied } else { Phase::Failed }, Reason::ApplyFailed);
+                }
+                _ => world.now += Duration::from_secs(3600),
+            }
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! What a plan is made from: pinned inputs, which are in its id, and credentials, which are not.
+
+use std::collections::BTreeMap;
+
+use furrow_api::{Action, PlanId, StackSpec};
+
+use crate::{Digest, HashKey, Hasher, Json, Secrets};
+
+/// A Stack's resolved inputs. The type can't be printed.
+#[derive(Clone)]
+pub struct Inputs {
+    /// The digest of the module's files.
+    pub module: Digest,
+    /// The variables.
+    pub variables: BTreeMap<String, Variable>,
+    /// The environment.
+    pub env: BTreeMap<String, EnvValue>,
+    /// The values among them that are secret.
+    pub secrets: Secrets,
+}
+
+/// A variable's value.
+#[derive(Clone)]
+pub struct Variable {
+    /// The value.
+    pub value: Json,
+    /// Whether the module declares it ephemeral, which keeps it out of the plan.
+    pub ephemeral: bool,
+}
+
+/// An environment variable's value.
+#[derive(Clone)]
+pub struct EnvValue {
+    /// The value.
+    pub value: String,
+    /// Whether it may change without voiding an approval.
+    pub credential: bool,
+}
+
+/// Keyed digests of all that a plan depends on. Equal fingerprints need no new plan.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fingerprint {
+    /// Of the pinned inputs, and of what the plan is for.
+    pub inputs: String,
+    /// Of the credentials.
+    pub credentials: String,
+    /// Of the state that Furrow holds; [`Fingerprint::NO_STATE`] if it holds none.
+    pub state: String,
+}
+
+impl Inputs {
+    /// The fingerprint of a plan of these inputs against `state`.
+    pub fn fingerprint(
+        &self,
+        key: &HashKey,
+        spec: &StackSpec,
+        action: Action,
+        state: Option<&Digest>,
+    ) -> Fingerprint {
+        let (mut pinned, mut credentials) = (Hasher::default(), Hasher::default());
+        pinned.part(self.module.as_str()).part(spec.engine.name.program()).part(&spec.workspace);
+        pinned.part(if action == Action::Destroy { "destroy" } else { "apply" });
+        for (name, variable) in &self.variables {
+            let hasher = if variable.ephemeral { &mut credentials } else { &mut pinned };
+            hasher.part("var").part(name).part(variable.value.to_string());
+        }
+        for (name, env) in &self.env {
+            let hasher = if env.credential { &mut credentials } else { &mut pinned };
+            hasher.part("env").part(name).part(&env.value);
+        }
+        Fingerprint {
+            inputs: key.seal(&pinned.digest()),
+            credentials: key.seal(&credentials.digest()),
+            state: Fingerprint::of_state(key, state),
+        }
+    }
+}
+
+impl Fingerprint {
+    /// Stands for the state of a Stack that has none yet, or that has its own backend.
+    pub const NO_STATE: &str = "none";
+
+    /// The `state` of a fingerprint.
+    pub fn of_state(key: &HashKey, state: Option<&Digest>) -> String {
+        state.map_or_else(|| Self::NO_STATE.into(), |digest| key.seal(digest))
+    }
+
+    /// The id of the plan with this `content`, made by the Stack `uid` after `applies` applies.
+    ///
+    /// The count makes an approval good for one apply: the same drift a second time, even on the
+    /// same state, has another id.
+    pub fn plan_id(&self, key: &HashKey, content: &Digest, uid: &str, applies: i64) -> PlanId {
+        let mut hasher = Hasher::default();
+        hasher.part(content.as_str()).part(&self.inputs).part(&self.state);
+        PlanId::from_hash(key.sign(&hasher.part(uid).part(applies.to_be_bytes()).digest()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn id(change: impl FnOnce(&mut Inputs, &mut i64, &mut &str)) -> PlanId {
+        let spec = serde_json::from_str(r#"{"source": {}}"#).unwrap();
+        let mut inputs = Inputs {
+            module: Digest::of("module"),
+            variables: BTreeMap::new(),
+            env: BTreeMap::new(),
+            secrets: Secrets::default(),
+        };
+        let (mut applies, mut uid) = (0, "uid");
+        change(&mut inputs, &mut applies, &mut uid);
+        let key = HashKey::new([7; 32]);
+        let fingerprint = inputs.fingerprint(&key, &spec, Action::Apply, None);
+        fingerprint.plan_id(&key, &Digest::of("changes"), uid, applies)
+    }
+
+    fn variable(inputs: &mut Inputs, ephemeral: bool) {
+        inputs.variables.insert("v".into(), Variable { value: Json::Null, ephemeral });
+    }
+
+    fn env(inputs: &mut Inputs, credential: bool) {
+        inputs.env.insert("E".into(), EnvValue { value: "1".into(), credential });
+    }
+
+    #[test]
+    fn everything_pinned_changes_the_id() {
+        let plain = id(|_, _, _| {});
+        assert_ne!(plain, id(|inputs, _, _| variable(inputs, false)));
+        assert_ne!(plain, id(|inputs, _, _| env(inputs, false)));
+        assert_ne!(plain, id(|inputs, _, _| inputs.module = Digest::of("other")));
+        assert_ne!(plain, id(|_, applies, _| *applies = 1));
+        assert_ne!(plain, id(|_, _, uid| *uid = "other"));
+    }
+
+    #[test]
+    fn credentials_leave_the_id_alone() {
+        let plain = id(|_, _, _| {});
+        assert_eq!(plain, id(|inputs, _, _| variable(inputs, true)));
+        assert_eq!(plain, id(|inputs, _, _| env(inputs, true)));
+    }
+}

@@ -1,0 +1,30 @@
+//! Furrow's decisions and data, with no I/O.
+//!
+//! [`Inputs`] and the state give a [`Fingerprint`]. [`decide`] turns that, the spec and the Stack's
+//! record into the next [`Step`]; [`account`] writes what came of a step back into the record; and
+//! [`Standing`] says it all to a person. Text from an engine passes a [`Masker`] first.
+
+pub mod account;
+mod decide;
+pub mod diff;
+mod digest;
+mod inputs;
+mod json;
+mod log;
+mod mask;
+mod outputs;
+pub mod plan;
+mod problem;
+mod standing;
+mod state;
+
+pub use decide::{Facts, Step, decide, leaves_at_once};
+pub use digest::{Digest, HashKey, Hasher};
+pub use inputs::{EnvValue, Fingerprint, Inputs, Variable};
+pub use json::Json;
+pub use log::{Log, Progress, Stage};
+pub use mask::{Masker, Secrets};
+pub use outputs::{Output, Outputs};
+pub use problem::Problem;
+pub use standing::Standing;
+pub use state::{InvalidState, State};

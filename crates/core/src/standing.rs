@@ -1,0 +1,144 @@
+//! Where a Stack stands, in the words and conditions that a person sees.
+
+use furrow_api::{Action, ApprovalMode, Failure, Finding, Reason, Record, Run, Stack};
+
+use crate::{Problem, account};
+
+/// The content of the Ready, Reconciling and Stalled conditions.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Standing {
+    /// Whether the resources match the source; `None` while that is being found out.
+    pub ready: Option<bool>,
+    /// Whether Furrow is working, or will go on by itself.
+    pub reconciling: bool,
+    /// Whether this is a hold, which needs a person.
+    pub stalled: bool,
+    /// The reason.
+    pub reason: String,
+    /// The cause and the next step.
+    pub message: String,
+}
+
+impl Standing {
+    fn at_rest(ready: bool, reason: Reason, message: impl Into<String>) -> Self {
+        let (reason, message) = (reason.to_string(), message.into());
+        Self { ready: Some(ready), reconciling: false, stalled: false, reason, message }
+    }
+
+    fn working(reason: Reason, message: String) -> Self {
+        Self { ready: None, reconciling: true, ..Self::at_rest(false, reason, message) }
+    }
+
+    fn stopped(stalled: bool, reason: String, message: String) -> Self {
+        Self { ready: Some(false), reconciling: !stalled, stalled, reason, message }
+    }
+
+    /// A plan of new inputs is running.
+    pub fn planning(stack: &Stack, record: &Record) -> Self {
+        let message = if stack.is_deleting() {
+            "Planning to destroy"
+        } else if record.streak.is_some() && record.check.is_none() {
+            "Applied; checking that no changes are left"
+        } else {
+            "Planning"
+        };
+        Self::working(Reason::Planning, message.into())
+    }
+
+    /// An approved plan is being applied, or is about to be.
+    pub fn applying(run: &Run) -> Self {
+        let plan = &run.spec.plan;
+        Self::working(Reason::Applying, format!("Applying plan {}: {}", plan.id, plan.summary))
+    }
+
+    /// The spec says to start nothing.
+    pub fn suspended(stack: &Stack) -> Self {
+        let waits = if stack.is_deleting() { ", so the deletion waits" } else { "" };
+        let message = format!("Suspended{waits}. To go on: {}", command("resume", stack));
+        Self::at_rest(false, Reason::Suspended, message)
+    }
+
+    /// Something that is not a failed attempt stands in the way.
+    pub fn blocked(problem: &Problem) -> Self {
+        Self::stopped(
+            problem.reason.needs_a_person(),
+            problem.reason.to_string(),
+            problem.message.clone(),
+        )
+    }
+
+    /// An attempt failed or was refused.
+    pub fn failed(stack: &Stack, failure: &Failure) -> Self {
+        let sync = command("sync", stack);
+        let next = match failure.retry_at {
+            Some(_) => "It will be tried again".to_owned(),
+            None if failure.until_sync => format!("Then, to go on: {sync}"),
+            None => format!("To plan again, change an input or run: {sync}"),
+        };
+        let message = format!("{}. {next}", failure.message.trim_end_matches('.'));
+        Self::stopped(failure.retry_at.is_none(), failure.reason.clone(), message)
+    }
+
+    /// A Run waits for a person.
+    pub fn awaiting(stack: &Stack, record: &Record, run: &Run) -> Self {
+        let plan = &run.spec.plan;
+        let (id, summary) = (&plan.id, plan.summary);
+        if !account::converges(record, plan) {
+            let message = format!(
+                "Not converging: changes come back after every apply ({summary}). \
+                 Mend the module or use ignore_changes; to see them: {}",
+                command("diff", stack)
+            );
+            return Self::stopped(true, Reason::NotConverging.to_string(), message);
+        }
+        let what = match plan.action {
+            Action::Destroy => "Destroy plan",
+            Action::Apply if plan.drift => "Drift found. Plan",
+            Action::Apply => "Plan",
+        };
+        let why = match stack.spec.approval {
+            ApprovalMode::AutoUnlessDeleting => " because it removes something",
+            _ => "",
+        };
+        let approve = command("approve", stack);
+        let message = format!("{what} {id} waits for approval{why} ({summary}): {approve}");
+        Self::stopped(false, Reason::AwaitingApproval.to_string(), message)
+    }
+
+    /// The last plan is current, and nothing waits. `latest` is the newest Run.
+    pub fn resting(stack: &Stack, record: &Record, latest: Option<&Run>) -> Self {
+        let finding = record.check.as_ref().map(|check| check.finding);
+        let plan = latest.map(|run| &run.spec.plan);
+        let summary = plan.map(|plan| format!(" ({})", plan.summary)).unwrap_or_default();
+        let diff = command("diff", stack);
+        match finding {
+            Some(Finding::Clean) => Self::at_rest(true, Reason::NoDrift, "No drift"),
+            Some(Finding::Ignored) => {
+                Self::at_rest(true, Reason::DriftIgnored, "Drift found and ignored")
+            }
+            _ if stack.is_deleting() => Self::stopped(
+                true,
+                Reason::PlanOnly.to_string(),
+                format!(
+                    "The deletion waits: approval is Never, so nothing can be destroyed{summary}. \
+                     Change approval, or set onDelete to Keep"
+                ),
+            ),
+            _ if plan.is_some_and(|plan| plan.drift) => Self::at_rest(
+                false,
+                Reason::DriftDetected,
+                format!("Drift found{summary}, and only reported: {diff}"),
+            ),
+            _ => Self::at_rest(
+                false,
+                Reason::PlanOnly,
+                format!("Planned{summary}, and approval is Never: {diff}"),
+            ),
+        }
+    }
+}
+
+fn command(verb: &str, stack: &Stack) -> String {
+    let key = stack.key();
+    format!("furrow {verb} {} -n {}", key.name, key.namespace)
+}
