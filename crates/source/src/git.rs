@@ -1,0 +1,211 @@
+//! The one place that runs `git`.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::Duration;
+
+use furrow_api::Reason;
+use furrow_core::Problem;
+use tokio::io::AsyncWriteExt;
+use tokio::process::Command;
+
+use crate::snapshot::{Builder, Kind};
+use crate::{Commit, LocalPaths, Snapshot};
+
+const LIST_TIMEOUT: Duration = Duration::from_secs(60);
+const FETCH_TIMEOUT: Duration = Duration::from_secs(600);
+/// Where the remote's HEAD is kept, since it may be on no branch.
+pub(crate) const HEAD: &str = "refs/furrow/HEAD";
+
+/// A bare copy of one remote repository.
+pub(crate) struct Git {
+    pub url: String,
+    pub folder: PathBuf,
+    pub local_paths: LocalPaths,
+}
+
+impl Git {
+    /// The address without a user's name, which is sometimes a token.
+    pub fn shown_url(&self) -> String {
+        match self.url.split_once("://") {
+            Some((scheme @ ("http" | "https"), rest)) => {
+                let host =
+                    rest.split('/').next().and_then(|text| text.rfind('@')).map_or(0, |at| at + 1);
+                format!("{scheme}://{}", &rest[host..])
+            }
+            _ => self.url.clone(),
+        }
+    }
+
+    fn unavailable(&self, cause: impl AsRef<str>) -> Problem {
+        let (url, cause) = (self.shown_url(), cause.as_ref().replace(&self.url, &self.shown_url()));
+        Problem::new(Reason::SourceUnavailable, format!("Can't read {url}: {cause}"))
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new("git");
+        // These are set inside a hook, and would point git at the hook's repository.
+        for name in ["GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR"] {
+            command.env_remove(name);
+        }
+        command.env("GIT_DIR", &self.folder).env("GIT_TERMINAL_PROMPT", "0").env("LC_ALL", "C");
+        match self.local_paths {
+            LocalPaths::Allowed => command.env("GIT_ALLOW_PROTOCOL", "https:http:ssh:git:file"),
+            // Where there are tenants, none of them gets this machine's credential helpers.
+            LocalPaths::Refused => (command.env("GIT_ALLOW_PROTOCOL", "https:http:ssh:git"))
+                .env("GIT_CONFIG_GLOBAL", "/dev/null"),
+        };
+        // A detached `gc` would outlive the command; a group of its own keeps ssh off the terminal.
+        command.args(["-c", "gc.autoDetach=false", "-c", "maintenance.autoDetach=false"]);
+        command.process_group(0).kill_on_drop(true);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    async fn run(
+        &self,
+        args: &[&str],
+        input: &[u8],
+        timeout: Duration,
+    ) -> Result<Vec<u8>, Problem> {
+        let spawned = self.command().args(args).spawn();
+        let mut child =
+            spawned.map_err(|error| self.unavailable(format!("git can't be run: {error}")))?;
+        let stdin = child.stdin.take();
+        let feed = async move {
+            if let Some(mut stdin) = stdin {
+                // If git stops reading, its exit status says why.
+                let _ = stdin.write_all(input).await;
+            }
+        };
+        let both = async { tokio::join!(feed, child.wait_with_output()).1 };
+        let output = (tokio::time::timeout(timeout, both).await)
+            .map_err(|_| self.unavailable(format!("no answer in {} seconds", timeout.as_secs())))?
+            .map_err(|error| self.unavailable(error.to_string()))?;
+        if !output.status.success() {
+            let stderr = String::from_utf8_lossy(&output.stderr);
+            let cause = stderr.lines().find(|line| !line.trim().is_empty()).unwrap_or("git failed");
+            return Err(self.unavailable(cause.trim_start_matches("fatal: ")));
+        }
+        Ok(output.stdout)
+    }
+
+    async fn text(&self, args: &[&str], timeout: Duration) -> Result<String, Problem> {
+        Ok(String::from_utf8_lossy(&self.run(args, &[], timeout).await?).into_owned())
+    }
+
+    /// Makes the copy if it is new, and clears the locks of a git that was killed in it.
+    pub async fn open(&self) -> Result<(), Problem> {
+        std::fs::create_dir_all(&self.folder)
+            .map_err(|error| self.unavailable(error.to_string()))?;
+        for entry in walkdir::WalkDir::new(&self.folder).into_iter().flatten() {
+            if entry.path().extension().is_some_and(|extension| extension == "lock") {
+                std::fs::remove_file(entry.path())
+                    .map_err(|error| self.unavailable(error.to_string()))?;
+            }
+        }
+        self.text(&["init", "--quiet", "--bare", "--template="], LIST_TIMEOUT).await.map(drop)
+    }
+
+    /// The remote's HEAD, branches and tags, as `ls-remote` prints them.
+    pub async fn list_remote(&self) -> Result<String, Problem> {
+        let args =
+            ["ls-remote", "--symref", "--", &self.url, "HEAD", "refs/heads/*", "refs/tags/*"];
+        self.text(&args, LIST_TIMEOUT).await
+    }
+
+    /// Fetches every branch and tag, and returns the commit of each.
+    pub async fn fetch(&self, with_head: bool) -> Result<BTreeMap<String, String>, Problem> {
+        let head = format!("+HEAD:{HEAD}");
+        let mut args =
+            vec!["fetch", "--quiet", "--prune", "--no-tags", "--update-shallow", "--", &self.url];
+        args.extend(["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]);
+        args.extend(with_head.then_some(head.as_str()));
+        self.text(&args, FETCH_TIMEOUT).await?;
+        let format = "--format=%(refname) %(objectname) %(*objectname)";
+        let refs = self.text(&["for-each-ref", format], LIST_TIMEOUT).await?;
+        // An annotated tag has its commit last.
+        let pair = |line: &str| {
+            let mut words = line.split_whitespace();
+            Some((words.next()?.to_owned(), words.last()?.to_owned()))
+        };
+        Ok(refs.lines().filter_map(pair).filter(|(name, _)| with_head || name != HEAD).collect())
+    }
+
+    pub async fn has_commit(&self, commit: &str) -> bool {
+        self.text(&["cat-file", "-e", &format!("{commit}^{{commit}}")], LIST_TIMEOUT).await.is_ok()
+    }
+
+    /// The files of a commit, byte for byte. `git archive` would obey `export-ignore`.
+    pub async fn snapshot(&self, commit: &str) -> Result<Snapshot, Problem> {
+        let listing = self.run(&["ls-tree", "-r", "-l", "-z", commit], &[], FETCH_TIMEOUT).await?;
+        let blobs: Vec<Blob> = listing.split(|byte| *byte == 0).filter_map(Blob::parse).collect();
+        let bytes: u64 = blobs.iter().map(|blob| blob.size as u64 + 1024).sum();
+        if bytes > Snapshot::MAX_BYTES {
+            let (url, limit) = (self.shown_url(), Snapshot::MAX_BYTES >> 20);
+            let message =
+                format!("The files of {url} come to {} MiB; the limit is {limit} MiB", bytes >> 20);
+            return Err(Problem::new(Reason::SourceRefused, message));
+        }
+        let wanted: String = blobs.iter().flat_map(|blob| [&blob.id, "\n"]).collect();
+        let contents = self
+            .run(&["cat-file", "--batch=", "--buffer"], wanted.as_bytes(), FETCH_TIMEOUT)
+            .await?;
+        let damaged = self.unavailable("the local copy is damaged");
+        let build = move || {
+            let (mut builder, mut rest) = (Builder::new(), contents.as_slice());
+            for blob in blobs {
+                // Each blob lies between the newline of its empty header and one of its own.
+                let (framed, after) =
+                    rest.split_at_checked(blob.size + 2).ok_or(damaged.clone())?;
+                builder.add(&blob.path, blob.kind, &framed[1..=blob.size])?;
+                rest = after;
+            }
+            builder.finish()
+        };
+        tokio::task::spawn_blocking(build)
+            .await
+            .map_err(|error| self.unavailable(error.to_string()))?
+    }
+
+    /// The newest of the last commits up to `tip` that added `text`.
+    pub async fn commit_adding(&self, tip: &str, text: &str) -> Option<Commit> {
+        let recent =
+            self.run(&["rev-list", "--max-count=200", tip], &[], LIST_TIMEOUT).await.ok()?;
+        let search = format!("-S{text}");
+        let args = [
+            "log",
+            "--stdin",
+            "--no-walk=unsorted",
+            "--no-patch",
+            "--format=%H %an <%ae>",
+            &search,
+        ];
+        let found = String::from_utf8(self.run(&args, &recent, LIST_TIMEOUT).await.ok()?).ok()?;
+        let (id, author) = found.lines().next()?.split_once(' ')?;
+        Some(Commit { id: id.into(), author: author.into() })
+    }
+}
+
+struct Blob {
+    kind: Kind,
+    id: String,
+    size: usize,
+    path: Vec<u8>,
+}
+
+impl Blob {
+    /// Reads `MODE TYPE ID SIZE\tPATH`. A submodule has no size, and is left out.
+    fn parse(line: &[u8]) -> Option<Self> {
+        let tab = line.iter().position(|byte| *byte == b'\t')?;
+        let words: Vec<_> = str::from_utf8(&line[..tab]).ok()?.split_whitespace().collect();
+        let [mode, _, id, size] = words[..] else { return None };
+        let kind = match mode {
+            "120000" => Kind::Link,
+            "100755" => Kind::Executable,
+            _ => Kind::Plain,
+        };
+        Some(Self { kind, id: id.into(), size: size.parse().ok()?, path: line[tab + 1..].to_vec() })
+    }
+}

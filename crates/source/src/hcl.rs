@@ -1,0 +1,204 @@
+//! The little that Furrow reads of a module's code: its variables and its module calls.
+//!
+//! The engine is the judge of the code. What can't be read here is only not known.
+
+use std::collections::BTreeMap;
+
+use furrow_core::Json;
+use hcl_edit::expr::{Expression, ObjectKey, UnaryOperator};
+use hcl_edit::structure::Body;
+
+/// What a module says of one of its variables.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Declaration {
+    /// How text must be read to give a value of its type.
+    pub shape: Shape,
+    /// Whether its value is secret.
+    pub sensitive: bool,
+    /// Whether its value stays out of the plan.
+    pub ephemeral: bool,
+}
+
+/// The kind of a variable's type.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Shape {
+    /// A string, or any type.
+    #[default]
+    Text,
+    /// A number or a boolean.
+    Scalar,
+    /// A list, set, tuple, map or object.
+    Collection,
+}
+
+impl Shape {
+    fn of(written: &str) -> Self {
+        match written.trim().trim_matches('"').split('(').next().unwrap_or_default().trim() {
+            "number" | "bool" => Self::Scalar,
+            "list" | "set" | "tuple" | "map" | "object" => Self::Collection,
+            _ => Self::Text,
+        }
+    }
+}
+
+/// What one file declares.
+#[derive(Default)]
+pub(crate) struct Outline {
+    pub variables: Vec<(String, Declaration)>,
+    /// The source of each module call; `None` where it is not a literal.
+    pub calls: Vec<Option<String>>,
+}
+
+impl Outline {
+    pub fn read(path: &str, text: &str) -> Option<Self> {
+        let text = text.trim_start_matches('\u{feff}');
+        if path.ends_with(".json") {
+            return Json::parse(text).ok().map(|json| Self::of_json(&json));
+        }
+        with_stack_for(text, || text.parse::<Body>().ok().map(|body| Self::of_body(&body)))
+    }
+
+    fn of_body(body: &Body) -> Self {
+        let mut outline = Self::default();
+        for block in body.blocks() {
+            let value = |name| block.body.get_attribute(name).map(|attribute| &attribute.value);
+            let flag = |name| value(name).and_then(Expression::as_bool) == Some(true);
+            match (block.ident.as_str(), block.labels.first()) {
+                ("variable", Some(name)) => {
+                    let shape = match value("type") {
+                        Some(Expression::FuncCall(call)) => Shape::of(call.name.name.as_str()),
+                        Some(Expression::Variable(name)) => Shape::of(name.as_str()),
+                        _ => Shape::Text,
+                    };
+                    let declaration = Declaration {
+                        shape,
+                        sensitive: flag("sensitive"),
+                        ephemeral: flag("ephemeral"),
+                    };
+                    outline.variables.push((name.as_str().into(), declaration));
+                }
+                ("module", _) => outline
+                    .calls
+                    .extend(value("source").map(|source| source.as_str().map(Into::into))),
+                _ => {}
+            }
+        }
+        outline
+    }
+
+    fn of_json(json: &Json) -> Self {
+        let declare = |(name, block): (&String, &Json)| {
+            let flag = |name| *block.field(name) == Json::Bool(true);
+            let shape = Shape::of(block.field("type").as_str().unwrap_or_default());
+            (
+                name.clone(),
+                Declaration { shape, sensitive: flag("sensitive"), ephemeral: flag("ephemeral") },
+            )
+        };
+        let source = |(_, block): (&String, &Json)| {
+            block.field("source").as_str().filter(|source| !source.contains("${")).map(Into::into)
+        };
+        Self {
+            variables: json_blocks(json.field("variable")).into_iter().map(declare).collect(),
+            calls: json_blocks(json.field("module")).into_iter().map(source).collect(),
+        }
+    }
+}
+
+/// Labelled blocks in JSON syntax, where an array may wrap either level.
+fn json_blocks(json: &Json) -> Vec<(&String, &Json)> {
+    match json {
+        Json::Array(items) => items.iter().flat_map(json_blocks).collect(),
+        Json::Object(blocks) => blocks
+            .iter()
+            .map(|(name, block)| (name, block.items().first().unwrap_or(block)))
+            .collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// Reads text as a JSON value or a constant HCL expression.
+pub fn parse_literal(text: &str) -> Option<Json> {
+    let text = text.trim_start_matches('\u{feff}').trim();
+    Json::parse(text).ok().or_else(|| with_stack_for(text, || constant(&text.parse().ok()?, 0)))
+}
+
+fn constant(expression: &Expression, depth: usize) -> Option<Json> {
+    let inner = |expression| constant(expression, depth + 1).filter(|_| depth < 64);
+    Some(match expression {
+        Expression::Null(_) => Json::Null,
+        Expression::Bool(value) => Json::Bool(*value.value()),
+        Expression::String(text) => Json::String(text.value().clone()),
+        Expression::Number(number) => {
+            let written = number.as_repr().and_then(|text| Json::parse(text).ok());
+            written.unwrap_or_else(|| Json::Number(number.value().to_string()))
+        }
+        Expression::UnaryOp(operation) if *operation.operator.value() == UnaryOperator::Neg => {
+            Json::parse(&format!("-{}", inner(&operation.expr)?)).ok()?
+        }
+        Expression::Array(items) => Json::Array(items.iter().map(inner).collect::<Option<_>>()?),
+        Expression::Object(object) => {
+            let field = |(key, value): (&ObjectKey, &hcl_edit::expr::ObjectValue)| {
+                let key = match key {
+                    ObjectKey::Ident(name) => name.as_str().to_owned(),
+                    ObjectKey::Expression(key) => constant(key, depth + 1)?.to_text(),
+                };
+                Some((key, constant(value.expr(), depth + 1).filter(|_| depth < 64)?))
+            };
+            Json::Object(object.iter().map(field).collect::<Option<BTreeMap<_, _>>>()?)
+        }
+        _ => return None,
+    })
+}
+
+/// Runs a parse of `text` on a stack that it can't overflow, since the parser recurses once for
+/// each operator or bracket and an overflow would end the whole process. Unused stack is free.
+fn with_stack_for<T: Send>(text: &str, parse: impl FnOnce() -> Option<T> + Send) -> Option<T> {
+    const PER_LEVEL: usize = 64 * 1024;
+    const MOST: usize = 2 * 1024 * 1024 * 1024;
+    let levels = text.bytes().filter(|byte| b"([{!?-+*/%<>&|".contains(byte)).count();
+    let size = Some((levels + 16) * PER_LEVEL).filter(|size| *size <= MOST)?;
+    std::thread::scope(|scope| {
+        std::thread::Builder::new().stack_size(size).spawn_scoped(scope, parse).ok()?.join().ok()?
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_syntaxes_give_the_same_outline() {
+        let native = "\u{feff}variable \"v\" {\r\n  type = list(string)\r\n  sensitive = true\r\n}\r\nmodule \"m\" { source = \"../m\" }";
+        let json = r#"{"variable": [{"v": {"type": "list(string)", "sensitive": true}}], "module": {"m": {"source": "../m"}}}"#;
+        for (path, text) in [("main.tf", native), ("main.tf.json", json)] {
+            let outline = Outline::read(path, text).unwrap();
+            let declared =
+                Declaration { shape: Shape::Collection, sensitive: true, ephemeral: false };
+            assert_eq!(outline.variables, [("v".to_owned(), declared)]);
+            assert_eq!(outline.calls, [Some("../m".to_owned())]);
+        }
+    }
+
+    #[test]
+    fn a_literal_is_json_or_constant_hcl() {
+        let read = |text| parse_literal(text).map(|json| json.to_string());
+        assert_eq!(
+            read("{ a = [1, -2.5, true], \"b c\" = null }\n").unwrap(),
+            r#"{"a":[1,-2.5,true],"b c":null}"#
+        );
+        assert_eq!(read("[12345678901234567891]").unwrap(), "[12345678901234567891]");
+        assert_eq!(read("[file(\"x\")]"), None);
+    }
+
+    #[test]
+    fn deeply_nested_code_does_not_end_the_process() {
+        for open in ["(", "[", "!", "{a=", "\"${", "f("] {
+            assert!(
+                Outline::read("main.tf", &format!("a = {}", open.repeat(1000))).is_none(),
+                "{open}"
+            );
+        }
+        assert!(Outline::read("main.tf", &format!("a = {}", "(".repeat(1_000_000))).is_none());
+    }
+}

@@ -1,0 +1,18 @@
+//! Where a Stack's files come from.
+//!
+//! [`Sources`] turns a spec's source into a [`Checkout`]: a revision and its [`Snapshot`]. One
+//! fetch and one snapshot serve all stacks on a repository. A [`Module`] is what one root module
+//! uses of a snapshot.
+
+mod git;
+mod hcl;
+mod module;
+mod repository;
+mod snapshot;
+mod sources;
+
+pub use hcl::{Declaration, Shape, parse_literal};
+pub use module::Module;
+pub use repository::Commit;
+pub use snapshot::Snapshot;
+pub use sources::{Checkout, Freshness, LocalPaths, Sources, is_path};

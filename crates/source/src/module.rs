@@ -1,0 +1,251 @@
+//! What one root module uses of a snapshot.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use furrow_api::Reason;
+use furrow_core::{Digest, Hasher, Problem};
+
+use crate::hcl::{Declaration, Outline};
+use crate::snapshot::{File, Kind, Snapshot, joined};
+
+/// A root module: its files and its variables.
+#[derive(Clone, Debug)]
+pub struct Module {
+    /// Its folder in the snapshot.
+    pub folder: String,
+    /// Its folder, the local modules that it calls and its variable files, as paths in the
+    /// snapshot. Where that can't be told, the empty path, which is all of it.
+    pub scope: BTreeSet<String>,
+    /// The digest of the files in scope, Furrow's own manifests aside.
+    pub digest: Digest,
+    /// The variables that it declares.
+    pub variables: BTreeMap<String, Declaration>,
+    /// Whether all its code could be read, so that `variables` is complete.
+    pub fully_read: bool,
+}
+
+impl Module {
+    /// Reads the module at `path`, whose variable files are relative to it.
+    pub fn read(snapshot: &Snapshot, path: &str, var_files: &[String]) -> Result<Self, Problem> {
+        let not_found = |message: String| Problem::new(Reason::PathNotFound, message);
+        let folder = (snapshot.resolve("", path))
+            .filter(|folder| {
+                snapshot.file(folder).is_none() && snapshot.under(folder).next().is_some()
+            })
+            .ok_or_else(|| {
+                not_found(format!("There is no folder {path:?} in the source. Check spec.path"))
+            })?;
+        if code_in(snapshot, &folder).is_empty() {
+            let place =
+                if folder.is_empty() { "the source's root".into() } else { format!("{path:?}") };
+            return Err(not_found(format!("There are no .tf files in {place}. Check spec.path")));
+        }
+        let mut scope = Scope { snapshot, paths: BTreeSet::new() };
+        let root = scope.add_modules(&folder);
+        for name in var_files {
+            let file = (snapshot.resolve(&folder, name).filter(|file| snapshot.file(file).is_some())).ok_or_else(|| {
+                not_found(format!("There is no variable file {name:?}. Check spec.varFiles, which is relative to spec.path"))
+            })?;
+            scope.add(file);
+        }
+        let mut variables = BTreeMap::<String, Declaration>::new();
+        for (name, declared) in root.iter().flatten().flat_map(|outline| &outline.variables) {
+            // An override file may repeat a variable to change one thing about it.
+            let known = variables.entry(name.clone()).or_insert(*declared);
+            known.sensitive |= declared.sensitive;
+        }
+        let digest = scope.digest(&folder, var_files);
+        Ok(Self {
+            folder,
+            digest,
+            variables,
+            fully_read: root.iter().all(Option::is_some),
+            scope: scope.paths,
+        })
+    }
+}
+
+/// The code files directly in `folder`, by their own name and with any link followed.
+fn code_in<'a>(snapshot: &'a Snapshot, folder: &str) -> Vec<(&'a str, &'a [u8])> {
+    let is_code = |name: &str| {
+        [".tf", ".tf.json", ".tofu", ".tofu.json"].iter().any(|end| name.ends_with(end))
+    };
+    (snapshot.under(folder).filter(|file| parent(file.path) == folder && is_code(file.path)))
+        .filter_map(|file| {
+            Some((file.path, snapshot.file(&snapshot.resolve("", file.path)?)?.content))
+        })
+        .collect()
+}
+
+fn parent(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+struct Scope<'a> {
+    snapshot: &'a Snapshot,
+    paths: BTreeSet<String>,
+}
+
+impl Scope<'_> {
+    /// Adds a file or folder, and whatever the links in it lead to.
+    fn add(&mut self, path: String) {
+        let mut ahead = vec![path];
+        while let Some(path) = ahead.pop() {
+            if !self.paths.contains(&path) {
+                let links = self.snapshot.under(&path).filter(|file| file.kind == Kind::Link);
+                ahead.extend(links.filter_map(|link| self.snapshot.resolve("", link.path)));
+                self.paths.insert(path);
+            }
+        }
+    }
+
+    /// Adds the module in `root` and those that it calls, and returns the root's outlines.
+    fn add_modules(&mut self, root: &str) -> Vec<Option<Outline>> {
+        let (mut ahead, mut seen, mut outlines) =
+            (vec![root.to_owned()], BTreeSet::new(), Vec::new());
+        while let Some(folder) = ahead.pop() {
+            if !seen.insert(folder.clone()) {
+                continue;
+            }
+            self.add(folder.clone());
+            for (path, content) in code_in(self.snapshot, &folder) {
+                let text = String::from_utf8_lossy(content);
+                let outline = Outline::read(path, &text);
+                match outline.as_ref().and_then(|outline| local_calls(outline, &text)) {
+                    Some(calls) => {
+                        // The engine joins the text before it follows any link.
+                        let called = calls.into_iter().filter_map(|call| joined(&folder, call));
+                        ahead.extend(called.filter_map(|path| self.snapshot.resolve("", &path)));
+                    }
+                    None => self.add(String::new()),
+                }
+                if folder == root {
+                    outlines.push(outline);
+                }
+            }
+        }
+        outlines
+    }
+
+    fn digest(&self, folder: &str, var_files: &[String]) -> Digest {
+        let files: BTreeMap<&str, File> = self
+            .paths
+            .iter()
+            .flat_map(|path| self.snapshot.under(path))
+            .map(|file| (file.path, file))
+            .collect();
+        let mut hasher = Hasher::default();
+        hasher.part(folder).part(var_files.join("\0"));
+        for file in files.values() {
+            match without_manifests(file) {
+                Some(rest) if rest.trim().is_empty() => &mut hasher,
+                Some(rest) => hasher.part(file.path).part("rest").part(rest),
+                None => hasher.part(file.path).part(format!("{:?}", file.kind)).part(file.content),
+            };
+        }
+        hasher.digest()
+    }
+}
+
+/// The local modules that a file calls; `None` if it may reach out of its folder in another way.
+fn local_calls<'a>(outline: &'a Outline, text: &str) -> Option<Vec<&'a str>> {
+    let climbs = |text: &str| text.matches("../").count() + text.matches("..\"").count();
+    let calls: Vec<&str> = outline.calls.iter().map(Option::as_deref).collect::<Option<_>>()?;
+    let in_calls: usize = calls.iter().map(|call| climbs(&format!("{call}\""))).sum();
+    let local = |call: &&str| call.starts_with("./") || call.starts_with("../");
+    (climbs(text) <= in_calls).then(|| calls.into_iter().filter(local).collect())
+}
+
+/// What is left of a YAML or JSON file without Furrow's own documents; `None` if it has none.
+/// Were they hashed, the commit that approves a plan would change that plan's id.
+fn without_manifests(file: &File) -> Option<String> {
+    let data = [".yaml", ".yml", ".json"].iter().any(|end| file.path.ends_with(end));
+    if !data || file.path.ends_with(".tf.json") || file.path.ends_with(".tofu.json") {
+        return None;
+    }
+    let is_ours = |text: &str| {
+        let after_key = text.split("apiVersion").skip(1);
+        let mut versions =
+            after_key.map(|rest| rest.trim_start_matches(['"', '\'', ':', ' ', '\t']));
+        versions.any(|version| version.starts_with("furrow.dev/"))
+            || text.contains("/spec/approvePlan")
+    };
+    let text = String::from_utf8_lossy(file.content);
+    is_ours(&text).then(|| text.split("\n---").filter(|document| !is_ours(document)).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::snapshot::Builder;
+
+    fn snapshot(files: &[(&str, &str)]) -> Snapshot {
+        let mut builder = Builder::new();
+        for (path, text) in files {
+            let (kind, content) =
+                text.strip_prefix("->").map_or((Kind::Plain, *text), |target| (Kind::Link, target));
+            builder.add(path.as_bytes(), kind, content.as_bytes()).unwrap();
+        }
+        builder.finish().unwrap()
+    }
+
+    fn scope(files: &[(&str, &str)], var_files: &[String]) -> Vec<String> {
+        Module::read(&snapshot(files), "./app/", var_files).unwrap().scope.into_iter().collect()
+    }
+
+    #[test]
+    fn a_module_covers_its_calls_its_links_and_its_variable_files() {
+        let files = [
+            (
+                "app/main.tf",
+                "module \"a\" { source = \"../lib/a\" }\nmodule \"r\" { source = \"x/y/z\" }",
+            ),
+            ("app/shared.tf", "->../shared/providers.tf"),
+            ("app/loop", "->loop"),
+            ("shared/providers.tf", ""),
+            ("lib/a/main.tf", "module \"b\" { source = \"../b\" }"),
+            ("lib/b/main.tf", "module \"a\" { source = \"../a\" }"),
+            ("env/prod.tfvars", ""),
+            ("other/main.tf", ""),
+        ];
+        let expected = ["app", "env/prod.tfvars", "lib/a", "lib/b", "shared/providers.tf"];
+        assert_eq!(scope(&files, &["../env/prod.tfvars".into()]), expected);
+    }
+
+    #[test]
+    fn code_that_reaches_out_or_cannot_be_read_covers_the_whole_source() {
+        for code in [
+            "locals { a = file(\"${path.module}/../x\") }",
+            "module \"m\" { source = var.m }",
+            "a {",
+        ] {
+            assert!(scope(&[("app/main.tf", code)], &[]).contains(&String::new()), "{code}");
+        }
+    }
+
+    #[test]
+    fn approving_in_a_manifest_leaves_the_digest_alone_and_its_neighbours_do_not() {
+        let digest = |approval: &str, other: &str| {
+            let manifest = format!(
+                "apiVersion: \"furrow.dev/v1\"\r\nspec: {approval}\r\n---\r\nother: {other}\r\n"
+            );
+            Module::read(&snapshot(&[("main.tf", ""), ("stack.yaml", &manifest)]), "", &[])
+                .unwrap()
+                .digest
+        };
+        assert_eq!(digest("{}", "1"), digest("{approvePlan: a}", "1"));
+        assert_ne!(digest("{}", "1"), digest("{}", "2"));
+    }
+
+    #[test]
+    fn a_path_with_no_module_is_named() {
+        let snapshot = snapshot(&[("app/main.tf", ""), ("docs/a.md", ""), ("out", "->/etc")]);
+        for path in ["ap", "docs", "app/main.tf", "out"] {
+            let problem = Module::read(&snapshot, path, &[]).unwrap_err();
+            assert!(
+                problem.reason == Reason::PathNotFound && problem.message.contains(path),
+                "{problem}"
+            );
+        }
+    }
+}

@@ -1,0 +1,221 @@
+//! All the sources that one controller reads.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use furrow_api::{Reason, Source, StackKey};
+use furrow_core::{Digest, Problem};
+use tokio::sync::{Mutex, mpsc};
+use tokio::time::Instant;
+
+use crate::git::Git;
+use crate::repository::Repository;
+use crate::{Commit, Snapshot};
+
+/// Whether a source may be a path on this machine. With tenants, it would let one read another's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LocalPaths {
+    /// There are no tenants.
+    Allowed,
+    /// There are.
+    Refused,
+}
+
+/// How recent a repository's refs must be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Freshness {
+    /// As of the last poll.
+    Polled,
+    /// As of now.
+    Now,
+}
+
+/// Whether git takes the address for a path: it does unless a colon comes before any slash.
+pub fn is_path(url: &str) -> bool {
+    url.split('/').next().is_none_or(|start| !start.contains(':'))
+}
+
+/// A revision and its files.
+#[derive(Clone)]
+pub struct Checkout {
+    /// The revision, such as `main@sha1:…` or `inline@sha256:…`.
+    pub revision: String,
+    /// The commit, if the source is Git.
+    pub commit: Option<String>,
+    /// The files.
+    pub snapshot: Arc<Snapshot>,
+}
+
+/// Fetches sources, polls them, and wakes the stacks whose repository has changed.
+pub struct Sources {
+    folder: PathBuf,
+    local_paths: LocalPaths,
+    wake: mpsc::UnboundedSender<StackKey>,
+    watched: Mutex<Watched>,
+}
+
+#[derive(Default)]
+struct Watched {
+    repositories: HashMap<String, Arc<Repository>>,
+    urls: HashMap<StackKey, String>,
+}
+
+impl Watched {
+    fn leave(&mut self, stack: &StackKey) {
+        let Some(url) = self.urls.remove(stack) else { return };
+        let Some(repository) = self.repositories.get(&url) else { return };
+        repository.watchers.send_if_modified(|watchers| watchers.remove(stack).is_some());
+        if repository.watchers.borrow().is_empty() {
+            self.repositories.remove(&url);
+        }
+    }
+}
+
+impl Sources {
+    /// Sources whose copies of repositories are kept in `folder`.
+    pub fn new(
+        folder: PathBuf,
+        local_paths: LocalPaths,
+        wake: mpsc::UnboundedSender<StackKey>,
+    ) -> Self {
+        Self { folder, local_paths, wake, watched: Mutex::default() }
+    }
+
+    /// The files that `source` names. From now on `stack` is woken when they may have changed.
+    pub async fn checkout(
+        &self,
+        stack: &StackKey,
+        source: &Source,
+        freshness: Freshness,
+    ) -> Result<Checkout, Problem> {
+        let since = (freshness == Freshness::Now).then(Instant::now);
+        let Some(git) = &source.git else {
+            self.forget(stack).await;
+            let snapshot = Snapshot::inline(source.inline.as_ref().unwrap_or(&Default::default()))?;
+            let revision = format!("inline@sha256:{}", &snapshot.digest.as_str()[..12]);
+            return Ok(Checkout { revision, commit: None, snapshot: Arc::new(snapshot) });
+        };
+        self.admit(&git.url)?;
+        self.watch(stack, &git.url, git.interval.duration()).await.checkout(git, since).await
+    }
+
+    fn admit(&self, url: &str) -> Result<(), Problem> {
+        let remote = !is_path(url);
+        let message = match self.local_paths {
+            LocalPaths::Refused if !remote || url.starts_with("file:") => {
+                "source.git.url is a local path, which only furrow up, plan and apply allow. \
+                 Use an https, ssh or git address"
+            }
+            LocalPaths::Allowed if !remote && !url.starts_with('/') => {
+                "source.git.url must be an address or an absolute path"
+            }
+            _ => return Ok(()),
+        };
+        Err(Problem::new(Reason::InvalidSpec, message))
+    }
+
+    async fn watch(&self, stack: &StackKey, url: &str, interval: Duration) -> Arc<Repository> {
+        let mut watched = self.watched.lock().await;
+        if watched.urls.get(stack).is_none_or(|known| known != url) {
+            watched.leave(stack);
+            watched.urls.insert(stack.clone(), url.into());
+        }
+        let repository = watched.repositories.entry(url.into()).or_insert_with(|| {
+            let folder = self.folder.join(&Digest::of(url).as_str()[..24]);
+            Repository::start(
+                Git { url: url.into(), folder, local_paths: self.local_paths },
+                self.wake.clone(),
+            )
+        });
+        repository.watchers.send_if_modified(|watchers| {
+            watchers.insert(stack.clone(), interval) != Some(interval)
+        });
+        repository.clone()
+    }
+
+    /// Stops polling for `stack`.
+    pub async fn forget(&self, stack: &StackKey) {
+        self.watched.lock().await.leave(stack);
+    }
+
+    /// The recent commit in `stack`'s checkout that added `text`.
+    pub async fn commit_adding(
+        &self,
+        stack: &StackKey,
+        checkout: &Checkout,
+        text: &str,
+    ) -> Option<Commit> {
+        let repository = {
+            let watched = self.watched.lock().await;
+            watched.repositories.get(watched.urls.get(stack)?)?.clone()
+        };
+        repository.git.commit_adding(checkout.commit.as_ref()?, text).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use serde_json::json;
+
+    use super::*;
+
+    fn git(folder: &Path, args: &[&str]) {
+        let mut command = std::process::Command::new("git");
+        command.current_dir(folder).args([
+            "-c",
+            "user.name=test",
+            "-c",
+            "user.email=test@example.com",
+        ]);
+        assert!(command.args(args).output().unwrap().status.success());
+    }
+
+    async fn checkout(sources: &Sources, git: serde_json::Value) -> Result<Checkout, Problem> {
+        let stack = StackKey { namespace: "n".into(), name: git.to_string() };
+        sources
+            .checkout(&stack, &serde_json::from_value(json!({"git": git})).unwrap(), Freshness::Now)
+            .await
+    }
+
+    #[tokio::test]
+    async fn branches_tags_and_commits_share_one_snapshot_with_every_file_as_committed() {
+        let (origin, cache) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let url = origin.path();
+        std::fs::write(url.join("é b.tf"), "a\r\n").unwrap();
+        std::fs::write(url.join("empty"), "").unwrap();
+        std::fs::write(url.join(".gitattributes"), "* export-ignore").unwrap();
+        git(url, &["init", "-b", "trunk"]);
+        git(url, &["add", "."]);
+        git(url, &["commit", "-m", "first"]);
+        git(url, &["tag", "-a", "v1", "-m", "v1"]);
+        let sources =
+            Sources::new(cache.path().into(), LocalPaths::Allowed, mpsc::unbounded_channel().0);
+
+        let head = checkout(&sources, json!({"url": url})).await.unwrap();
+        let commit = head.commit.clone().unwrap();
+        assert_eq!(head.revision, format!("trunk@sha1:{commit}"));
+        assert_eq!(head.snapshot.file("é b.tf").unwrap().content, b"a\r\n");
+        for (field, value) in [("branch", "trunk"), ("tag", "v1"), ("commit", &commit)] {
+            let other = checkout(&sources, json!({"url": url, field: value})).await.unwrap();
+            assert!(Arc::ptr_eq(&other.snapshot, &head.snapshot), "{field}");
+        }
+        let missing =
+            checkout(&sources, json!({"url": url, "branch": "main"})).await.err().unwrap();
+        assert!(missing.message.ends_with("It has: trunk"), "{missing}");
+    }
+
+    #[tokio::test]
+    async fn local_paths_are_refused_where_there_are_tenants() {
+        let cache = tempfile::tempdir().unwrap();
+        let sources =
+            Sources::new(cache.path().into(), LocalPaths::Refused, mpsc::unbounded_channel().0);
+        for url in ["/srv/git/infra", "file:///srv/git/infra", "../infra", "./a:b"] {
+            let problem = checkout(&sources, json!({"url": url})).await.err().unwrap();
+            assert_eq!(problem.reason, Reason::InvalidSpec, "{url}");
+        }
+    }
+}
