@@ -1,0 +1,127 @@
+//! A store and a mirror in files, for runs with no cluster. The caller keeps other Furrows out.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use async_trait::async_trait;
+use furrow_api::StackKey;
+use furrow_core::{Digest, State};
+use rustix::fs::{FlockOperation, fcntl_lock};
+use tokio::sync::Mutex;
+
+use crate::{Copy, Error, Mirror, Objects, Place, Stored};
+
+/// Objects as the files of one folder.
+pub struct FolderObjects {
+    folder: PathBuf,
+    writing: Mutex<()>,
+}
+
+impl FolderObjects {
+    /// Objects in `folder`, which is made when it is first needed.
+    pub fn new(folder: PathBuf) -> Self {
+        Self { folder, writing: Mutex::default() }
+    }
+}
+
+fn read(path: &Path) -> io::Result<Option<Stored>> {
+    match fs::read(path) {
+        Ok(bytes) => Ok(Some(Stored { version: Digest::of(&bytes).to_string(), bytes })),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+/// Replaces the file if it is at `version`.
+fn swap(path: &Path, bytes: &[u8], version: Option<&str>) -> Result<(), Error> {
+    if read(path)?.as_ref().map(|stored| stored.version.as_str()) != version {
+        return Err(Error::Conflict);
+    }
+    Ok(replace_file(path, bytes)?)
+}
+
+/// Replaces a file, all at once and for good, with one that only this user can read.
+pub fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    fs::create_dir_all(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    file.persist(path).map_err(|error| error.error)?;
+    File::open(folder)?.sync_all()
+}
+
+#[async_trait]
+impl Objects for FolderObjects {
+    async fn get(&self, key: &str) -> Result<Option<Stored>, Error> {
+        Ok(read(&self.folder.join(key))?)
+    }
+
+    async fn put(&self, key: &str, bytes: &[u8], version: Option<&str>) -> Result<(), Error> {
+        let _writing = self.writing.lock().await;
+        swap(&self.folder.join(key), bytes, version)
+    }
+
+    async fn delete(&self, key: &str) -> Result<(), Error> {
+        match fs::remove_file(self.folder.join(key)) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error.into()),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The copy as a plain state file, which an engine takes with `-state`.
+pub struct FileMirror {
+    folder: PathBuf,
+}
+
+impl FileMirror {
+    /// A mirror for one Stack in `folder`.
+    pub fn new(folder: PathBuf) -> Self {
+        Self { folder }
+    }
+
+    fn path(&self, place: &Place) -> PathBuf {
+        self.folder.join(format!("{}.tfstate", place.workspace))
+    }
+}
+
+#[async_trait]
+impl Mirror for FileMirror {
+    async fn choose_suffix(&self, stack: &StackKey, _: &str) -> Result<String, Error> {
+        Ok(stack.name.clone())
+    }
+
+    fn name(&self, place: &Place) -> String {
+        self.path(place).display().to_string()
+    }
+
+    async fn read(&self, place: &Place) -> Result<Copy, Error> {
+        let Some(stored) = read(&self.path(place))? else { return Ok(Copy::default()) };
+        let blank = stored.bytes.is_empty();
+        let state = State::parse(stored.bytes).ok();
+        let unreadable = state.is_none() && !blank;
+        Ok(Copy { state, version: Some(stored.version), unreadable, intact: true, marker: None })
+    }
+
+    async fn write(&self, place: &Place, state: &State, over: &Copy) -> Result<(), Error> {
+        swap(&self.path(place), state.bytes(), over.version.as_deref())
+    }
+
+    /// An engine locks the state file itself, and that lock ends when any handle on the file is
+    /// closed. So Furrow can only see that no engine has it now.
+    async fn lock(&self, place: &Place, _: &str) -> Result<(), Error> {
+        let path = self.path(place);
+        let file = match OpenOptions::new().write(true).open(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+            file => file?,
+        };
+        fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive)
+            .map_err(|_| Error::Locked(format!("An engine has locked {}", path.display())))
+    }
+
+    async fn unlock(&self, _: &Place, _: &str) -> Result<(), Error> {
+        Ok(())
+    }
+}

@@ -1,0 +1,31 @@
+//! A store and a mirror in Secrets.
+
+mod backend;
+mod lease;
+mod secrets;
+
+pub use backend::BackendMirror;
+pub use secrets::SecretObjects;
+
+use std::fmt::Debug;
+
+use kube::api::{Api, PostParams};
+use kube::{Resource, ResourceExt};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::Error;
+
+/// Makes the object if it has no resource version, and replaces that version if it has.
+async fn swap<K>(api: &Api<K>, object: &K) -> Result<(), Error>
+where
+    K: Resource + Clone + Debug + Serialize + DeserializeOwned,
+{
+    let params =
+        PostParams { field_manager: Some(furrow_api::names::MANAGER.into()), dry_run: false };
+    match object.resource_version() {
+        Some(_) => api.replace(&object.name_any(), &params, object).await?,
+        None => api.create(&params, object).await?,
+    };
+    Ok(())
+}

@@ -1,0 +1,197 @@
+//! The copy beside the Stack, in the form that the engines' `kubernetes` backend keeps.
+
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+use furrow_api::{StackKey, names};
+use furrow_core::State;
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use kube::api::{Api, DeleteParams};
+use kube::{Client, ResourceExt};
+
+use super::lease;
+use crate::compression::{compress, decompress};
+use crate::{Copy, Error, Mirror, Place};
+
+const KEY: &str = "tfstate";
+/// The most data that a Secret holds.
+const MAX_BYTES: usize = 1024 * 1024;
+/// Stands in for a state that does not fit, and is followed by its digest. It is not gzip, so a
+/// plain engine fails on it and never finds old or empty state.
+const MARKER: &str = "This state is too large for a Secret. Furrow's store has it: ";
+/// A label's value may be this long, and the engines put the suffix in one.
+const MAX_SUFFIX: usize = 63;
+
+/// A Secret and a Lease in each Stack's namespace.
+pub struct BackendMirror {
+    client: Client,
+}
+
+impl BackendMirror {
+    /// A mirror in the cluster of `client`.
+    pub fn new(client: Client) -> Self {
+        Self { client }
+    }
+
+    fn secrets(&self, stack: &StackKey) -> Api<Secret> {
+        Api::namespaced(self.client.clone(), &stack.namespace)
+    }
+
+    /// The further Secrets over which Terraform splits a large state.
+    async fn parts(&self, place: &Place) -> Result<Vec<Secret>, Error> {
+        let (api, mut parts) = (self.secrets(&place.stack), Vec::new());
+        while let Some(part) =
+            api.get_opt(&format!("{}-part-{}", secret_name(place), parts.len() + 1)).await?
+        {
+            if !is_labelled_for(&part, place) {
+                break;
+            }
+            parts.push(part);
+        }
+        Ok(parts)
+    }
+}
+
+/// A workspace may have characters that a Secret's name can't. No plain engine can use such a one
+/// with this backend, and the suffix is then a hash that covers it.
+pub(super) fn secret_name(place: &Place) -> String {
+    format!(
+        "tfstate-{}-{}",
+        place.workspace.to_ascii_lowercase().replace(['_', '.'], "-"),
+        place.suffix
+    )
+}
+
+/// Terraform overwrites a Secret that lacks one of these with empty state.
+pub(super) fn labels(place: &Place) -> BTreeMap<String, String> {
+    [
+        ("app.kubernetes.io/managed-by", "terraform"),
+        ("tfstate", "true"),
+        ("tfstateSecretSuffix", &place.suffix),
+        ("tfstateWorkspace", &place.workspace),
+    ]
+    .map(|(name, value)| (name.to_owned(), value.to_owned()))
+    .into()
+}
+
+/// Whether no label says that the Secret is another state's.
+fn is_labelled_for(secret: &Secret, place: &Place) -> bool {
+    let agrees =
+        |name, value: &String| secret.labels().get(name).is_none_or(|label| label == value);
+    agrees("tfstateSecretSuffix", &place.suffix) && agrees("tfstateWorkspace", &place.workspace)
+}
+
+/// Whether both engines take `name` as a suffix, and can't confuse it with another Stack's.
+fn is_plain(name: &str, workspace: &str) -> bool {
+    // Terraform takes a last number for that of a part. `a` with `b-c` is `a-b` with `c`.
+    let ends_in_number =
+        name.rsplit('-').next().is_some_and(|last| last.bytes().all(|byte| byte.is_ascii_digit()));
+    let simple_workspace =
+        workspace.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit());
+    name.len() <= MAX_SUFFIX && !ends_in_number && simple_workspace
+}
+
+fn hashed_suffix(name: &str, workspace: &str) -> String {
+    format!("{}-h{}", names::stem(name, 40), names::short_hash(&[name, workspace], 12))
+}
+
+fn payload(secret: &Secret) -> &[u8] {
+    secret.data.as_ref().and_then(|data| data.get(KEY)).map_or(&[], |bytes| &bytes.0)
+}
+
+#[async_trait]
+impl Mirror for BackendMirror {
+    async fn choose_suffix(&self, stack: &StackKey, workspace: &str) -> Result<String, Error> {
+        let place =
+            Place { stack: stack.clone(), workspace: workspace.into(), suffix: stack.name.clone() };
+        let left = match stack.name.len() {
+            ..=MAX_SUFFIX => self.secrets(stack).get_opt(&secret_name(&place)).await?,
+            _ => None,
+        };
+        let plain =
+            left.map_or(is_plain(&stack.name, workspace), |left| is_labelled_for(&left, &place));
+        Ok(if plain { place.suffix } else { hashed_suffix(&stack.name, workspace) })
+    }
+
+    fn name(&self, place: &Place) -> String {
+        secret_name(place)
+    }
+
+    async fn read(&self, place: &Place) -> Result<Copy, Error> {
+        let Some(secret) = self.secrets(&place.stack).get_opt(&secret_name(place)).await? else {
+            return Ok(Copy::default());
+        };
+        let mut packed = payload(&secret).to_vec();
+        let marker = packed
+            .strip_prefix(MARKER.as_bytes())
+            .map(|digest| String::from_utf8_lossy(digest).into_owned());
+        let mut bytes = decompress(&packed);
+        if bytes.is_none() && marker.is_none() {
+            self.parts(place).await?.iter().for_each(|part| packed.extend(payload(part)));
+            bytes = decompress(&packed);
+        }
+        let state = bytes.and_then(|bytes| State::parse(bytes).ok());
+        let unreadable = state.is_none() && marker.is_none() && !packed.is_empty();
+        if unreadable {
+            // Terraform may be between the parts of a write.
+            lease::check_free(&self.client, place).await?;
+        }
+        Ok(Copy {
+            unreadable,
+            intact: labels(place)
+                .iter()
+                .all(|(name, value)| secret.labels().get(name) == Some(value)),
+            version: secret.resource_version(),
+            state,
+            marker,
+        })
+    }
+
+    async fn write(&self, place: &Place, state: &State, over: &Copy) -> Result<(), Error> {
+        let api = self.secrets(&place.stack);
+        let mut packed = compress(state.bytes())?;
+        if packed.len() > MAX_BYTES {
+            packed = format!("{MARKER}{}", state.digest).into_bytes();
+        }
+        let mut secret = api.get_opt(&secret_name(place)).await?.unwrap_or_default();
+        if secret.resource_version() != over.version {
+            return Err(Error::Conflict);
+        }
+        secret.metadata.name = Some(secret_name(place));
+        secret.labels_mut().extend(labels(place));
+        secret.annotations_mut().insert("encoding".into(), "gzip".into());
+        secret.data = Some([(KEY.into(), ByteString(packed))].into());
+        super::swap(&api, &secret).await?;
+        // Terraform would add old parts to the end of the new state.
+        for part in self.parts(place).await?.iter().rev() {
+            api.delete(&part.name_any(), &DeleteParams::default()).await?;
+        }
+        Ok(())
+    }
+
+    async fn lock(&self, place: &Place, run: &str) -> Result<(), Error> {
+        lease::take(&self.client, place, run).await
+    }
+
+    async fn unlock(&self, place: &Place, run: &str) -> Result<(), Error> {
+        lease::free(&self.client, place, run).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_that_the_engines_refuse_or_confuse_get_a_suffix_that_they_take() {
+        let long = "a".repeat(64);
+        for (name, workspace) in
+            [("app-1", "default"), (&long, "default"), ("c", "a-b"), ("c", "Prod"), ("7", "a")]
+        {
+            assert!(!is_plain(name, workspace), "{name} in {workspace}");
+            assert!(is_plain(&hashed_suffix(name, workspace), "default"), "{name} in {workspace}");
+        }
+        assert!(is_plain("b-c", "a") && is_plain("app-v1", "default"));
+    }
+}

@@ -1,0 +1,54 @@
+//! Objects as the Secrets of Furrow's own namespace.
+
+use async_trait::async_trait;
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use kube::Client;
+use kube::api::{Api, DeleteParams, ObjectMeta};
+
+use crate::{Error, Objects, Stored};
+
+const KEY: &str = "data";
+
+/// One Secret for each object.
+pub struct SecretObjects {
+    api: Api<Secret>,
+}
+
+impl SecretObjects {
+    /// Objects in `namespace`.
+    pub fn new(client: Client, namespace: &str) -> Self {
+        Self { api: Api::namespaced(client, namespace) }
+    }
+}
+
+#[async_trait]
+impl Objects for SecretObjects {
+    async fn get(&self, key: &str) -> Result<Option<Stored>, Error> {
+        Ok(self.api.get_opt(key).await?.map(|secret| Stored {
+            bytes: secret.data.and_then(|mut data| data.remove(KEY)).unwrap_or_default().0,
+            version: secret.metadata.resource_version.unwrap_or_default(),
+        }))
+    }
+
+    async fn put(&self, key: &str, bytes: &[u8], version: Option<&str>) -> Result<(), Error> {
+        let secret = Secret {
+            metadata: ObjectMeta {
+                name: Some(key.into()),
+                resource_version: version.map(Into::into),
+                ..ObjectMeta::default()
+            },
+            type_: Some("furrow.dev/store".into()),
+            data: Some([(KEY.into(), ByteString(bytes.to_vec()))].into()),
+            ..Secret::default()
+        };
+        super::swap(&self.api, &secret).await
+    }
+
+    async fn delete(&self, key: &str) -> Result<(), Error> {
+        match self.api.delete(key, &DeleteParams::default()).await {
+            Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
+            deleted => Ok(deleted.map(drop)?),
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! Where state, saved plans and outputs are kept.
+//!
+//! The store is a set of [`Objects`]. Each Stack has a [`Shelf`] in it: one small [`Head`], changed
+//! by compare-and-swap, that points at immutable blobs. The current state also stands in a
+//! [`Mirror`], where a plain engine finds it and takes the same lock.
+
+mod compression;
+mod error;
+mod folder;
+mod head;
+mod kubernetes;
+mod mirror;
+mod objects;
+mod shelf;
+mod state;
+
+pub use error::Error;
+pub use folder::{FileMirror, FolderObjects, replace_file};
+pub use head::{Blob, Head, Outcome, SavedPlan, Version};
+pub use kubernetes::{BackendMirror, SecretObjects};
+pub use mirror::{Copy, Mirror, Place};
+pub use objects::{Objects, Stored};
+pub use shelf::{Shelf, Store};

@@ -1,0 +1,55 @@
+//! The copy of the current state that a plain engine can use, and its lock.
+
+use async_trait::async_trait;
+use furrow_api::StackKey;
+use furrow_core::State;
+
+use crate::Error;
+
+/// Where one Stack's copy stands.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Place {
+    /// The Stack.
+    pub stack: StackKey,
+    /// Its workspace.
+    pub workspace: String,
+    /// What tells this copy from others in the namespace.
+    pub suffix: String,
+}
+
+/// What stands at a place.
+#[derive(Default)]
+pub struct Copy {
+    /// The state. `None` if there is none, or only the marker for one that is too large.
+    pub state: Option<State>,
+    /// The version that a guarded write must name. `None` if nothing stands there.
+    pub version: Option<String>,
+    /// Whether there are bytes that are neither a state nor the marker.
+    pub unreadable: bool,
+    /// Whether a plain engine would find it as it is. If not, it is written again.
+    pub intact: bool,
+    /// The digest of the state that the marker stands for.
+    pub marker: Option<String>,
+}
+
+/// Keeps the copy, and the lock that Furrow shares with plain engines.
+#[async_trait]
+pub trait Mirror: Send + Sync {
+    /// The suffix for a Stack that has none yet: that of state left by a plain engine, if any.
+    async fn choose_suffix(&self, stack: &StackKey, workspace: &str) -> Result<String, Error>;
+
+    /// The name under which people find the copy.
+    fn name(&self, place: &Place) -> String;
+
+    /// Reads the copy.
+    async fn read(&self, place: &Place) -> Result<Copy, Error>;
+
+    /// Replaces the copy that was read as `over`; else [`Error::Conflict`].
+    async fn write(&self, place: &Place, state: &State, over: &Copy) -> Result<(), Error>;
+
+    /// Takes the lock in a Run's name, or finds that the Run has it; else [`Error::Locked`].
+    async fn lock(&self, place: &Place, run: &str) -> Result<(), Error>;
+
+    /// Frees the lock if that Run has it.
+    async fn unlock(&self, place: &Place, run: &str) -> Result<(), Error>;
+}

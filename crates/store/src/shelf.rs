@@ -1,0 +1,231 @@
+//! One Stack's part of the store.
+//!
+//! Blobs are written before the head points at them and removed after it stops, so a crash at any
+//! moment leaves a whole shelf. A shelf is found by namespace, name and workspace, not by UID: a
+//! Stack that is deleted and made again goes on from its state.
+
+use std::sync::Arc;
+
+use furrow_api::{StackKey, names};
+use furrow_core::{Digest, HashKey, Outputs, Secrets};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::compression::{compress, decompress};
+use crate::{Blob, Error, Head, Mirror, Objects, Place};
+
+/// Leaves room in a Secret, which holds a mebibyte, for its metadata.
+const CHUNK: usize = 900 * 1024;
+/// How many secret values are remembered after they stop being inputs.
+const PREVIOUS_SECRETS: usize = 256;
+
+/// The store, and the mirror that goes with it.
+#[derive(Clone)]
+pub struct Store {
+    /// Where shelves are kept.
+    pub objects: Arc<dyn Objects>,
+    /// Where the copies for plain engines are kept.
+    pub mirror: Arc<dyn Mirror>,
+}
+
+/// One Stack's part of the store, and its head as last read.
+#[derive(Clone)]
+pub struct Shelf {
+    pub(crate) store: Store,
+    name: String,
+    head: Head,
+}
+
+impl Store {
+    /// The Stack's shelf, if it has one.
+    pub async fn find(&self, stack: &StackKey, workspace: &str) -> Result<Option<Shelf>, Error> {
+        let name = shelf_name(stack, workspace);
+        let head = self.read_head(&name).await?;
+        Ok(head.map(|(head, _)| Shelf { store: self.clone(), name, head }))
+    }
+
+    /// The Stack's shelf, made if need be.
+    pub async fn open(&self, stack: &StackKey, workspace: &str) -> Result<Shelf, Error> {
+        if let Some(shelf) = self.find(stack, workspace).await? {
+            return Ok(shelf);
+        }
+        let head = Head {
+            format: Head::FORMAT,
+            stack: stack.clone(),
+            workspace: workspace.into(),
+            key: HashKey::new(rand::random()),
+            suffix: self.mirror.choose_suffix(stack, workspace).await?,
+            backend: None,
+            versions: Vec::new(),
+            resources: 0,
+            refused: None,
+            plan: None,
+            outputs: None,
+            published: None,
+            secrets: None,
+            outcome: None,
+        };
+        let name = shelf_name(stack, workspace);
+        self.objects.put(&name, &to_json(&head)?, None).await?;
+        Ok(Shelf { store: self.clone(), name, head })
+    }
+
+    async fn read_head(&self, name: &str) -> Result<Option<(Head, String)>, Error> {
+        let Some(stored) = self.objects.get(name).await? else { return Ok(None) };
+        let head = serde_json::from_slice(&stored.bytes)
+            .ok()
+            .filter(|head: &Head| head.format == Head::FORMAT);
+        Ok(Some((head.ok_or_else(|| Error::Damaged(name.into()))?, stored.version)))
+    }
+}
+
+fn shelf_name(stack: &StackKey, workspace: &str) -> String {
+    let hash = names::short_hash(&[&stack.namespace, &stack.name, workspace], 16);
+    format!("stack-{}-{hash}", names::stem(&stack.name, 40))
+}
+
+fn to_json(value: &impl Serialize) -> Result<Vec<u8>, Error> {
+    Ok(serde_json::to_vec(value).map_err(std::io::Error::from)?)
+}
+
+impl Shelf {
+    /// The head as last read or written.
+    pub fn head(&self) -> &Head {
+        &self.head
+    }
+
+    /// Where the mirror's copy stands.
+    pub fn place(&self) -> Place {
+        let Head { stack, workspace, suffix, .. } = &self.head;
+        Place { stack: stack.clone(), workspace: workspace.clone(), suffix: suffix.clone() }
+    }
+
+    /// Changes the live head by compare-and-swap, and removes the blobs that it drops.
+    pub async fn update(
+        &mut self,
+        change: impl Fn(&mut Head) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        loop {
+            let live = self.store.read_head(&self.name).await?;
+            let (before, version) = live.ok_or_else(|| Error::Damaged(self.name.clone()))?;
+            let mut head = before.clone();
+            change(&mut head)?;
+            if head != before {
+                match self.store.objects.put(&self.name, &to_json(&head)?, Some(&version)).await {
+                    Err(Error::Conflict) => continue,
+                    written => written?,
+                }
+            }
+            self.head = head;
+            let kept = self.head.blobs();
+            for blob in before.blobs().into_iter().filter(|blob| !kept.contains(blob)) {
+                self.discard(blob).await;
+            }
+            return Ok(());
+        }
+    }
+
+    /// Changes the head in a way that can't be refused.
+    pub async fn set(&mut self, change: impl Fn(&mut Head)) -> Result<(), Error> {
+        let mut changed = self.head.clone();
+        change(&mut changed);
+        if changed == self.head {
+            return Ok(());
+        }
+        self.update(|head| {
+            change(head);
+            Ok(())
+        })
+        .await
+    }
+
+    /// Drops what only a living Stack needs. The state stays; a shelf that never had any goes.
+    pub async fn vacate(mut self) -> Result<(), Error> {
+        self.set(|head| (head.plan, head.outcome) = (None, None)).await?;
+        if self.head.versions.is_empty() && self.head.outputs.is_none() {
+            self.store.objects.delete(&self.name).await?;
+            for blob in self.head.blobs() {
+                self.discard(blob).await;
+            }
+        }
+        Ok(())
+    }
+
+    fn chunks(&self, blob: &Blob) -> Vec<String> {
+        (0..blob.chunks).map(|index| format!("{}-{}-{index}", self.name, blob.name)).collect()
+    }
+
+    /// Stores bytes that the head is about to point at.
+    pub async fn put(&self, bytes: &[u8]) -> Result<Blob, Error> {
+        let packed = compress(bytes)?;
+        let name = format!("{:012x}", rand::random::<u64>() >> 16);
+        let blob = Blob { digest: Digest::of(bytes), name, chunks: packed.len().div_ceil(CHUNK) };
+        for (key, chunk) in self.chunks(&blob).iter().zip(packed.chunks(CHUNK)) {
+            if let Err(error) = self.store.objects.put(key, chunk, None).await {
+                self.discard(&blob).await;
+                return Err(error);
+            }
+        }
+        Ok(blob)
+    }
+
+    /// A blob's bytes, checked against its digest.
+    pub async fn get(&self, blob: &Blob) -> Result<Vec<u8>, Error> {
+        let mut packed = Vec::new();
+        for key in self.chunks(blob) {
+            packed.extend(self.store.objects.get(&key).await?.ok_or(Error::Damaged(key))?.bytes);
+        }
+        let bytes = decompress(&packed).filter(|bytes| Digest::of(bytes) == blob.digest);
+        bytes.ok_or_else(|| Error::Damaged(format!("{}-{}", self.name, blob.name)))
+    }
+
+    pub(crate) async fn discard(&self, blob: &Blob) {
+        for key in self.chunks(blob) {
+            // A chunk that is left behind costs room and nothing else.
+            let _ = self.store.objects.delete(&key).await;
+        }
+    }
+
+    async fn get_json<T: DeserializeOwned>(&self, blob: Option<&Blob>) -> Result<Option<T>, Error> {
+        let Some(blob) = blob else { return Ok(None) };
+        let value = serde_json::from_slice(&self.get(blob).await?);
+        value.map(Some).map_err(|_| Error::Damaged(format!("{}-{}", self.name, blob.name)))
+    }
+
+    /// `known` if it has this value, and otherwise a new blob that does.
+    async fn put_json(&self, value: &impl Serialize, known: Option<&Blob>) -> Result<Blob, Error> {
+        let bytes = to_json(value)?;
+        match known.filter(|known| known.digest == Digest::of(&bytes)) {
+            Some(known) => Ok(known.clone()),
+            None => self.put(&bytes).await,
+        }
+    }
+
+    /// The outputs, if the resources exist.
+    pub async fn outputs(&self) -> Result<Option<Outputs>, Error> {
+        self.get_json(self.head.outputs.as_ref()).await
+    }
+
+    /// Stores the outputs, unless they are stored already.
+    pub async fn set_outputs(&mut self, outputs: &Outputs) -> Result<(), Error> {
+        let blob = self.put_json(outputs, self.head.outputs.as_ref()).await?;
+        self.set(|head| head.outputs = Some(blob.clone())).await
+    }
+
+    /// Remembers the present secret inputs, if they are known, and returns them with the previous
+    /// ones: a plan or an error can quote a value long after its Secret has changed.
+    pub async fn remember(&mut self, present: Option<&Secrets>) -> Result<Secrets, Error> {
+        let known: Vec<String> =
+            self.get_json(self.head.secrets.as_ref()).await?.unwrap_or_default();
+        let Some(present) = present else { return Ok(known.into_iter().collect()) };
+        let mut all: Vec<String> = present.expose().map(Into::into).collect();
+        let previous: Vec<String> =
+            known.into_iter().filter(|value| all.binary_search(value).is_err()).collect();
+        all.extend(previous.into_iter().take(PREVIOUS_SECRETS));
+        if !all.is_empty() {
+            let blob = self.put_json(&all, self.head.secrets.as_ref()).await?;
+            self.set(|head| head.secrets = Some(blob.clone())).await?;
+        }
+        Ok(all.into_iter().collect())
+    }
+}
