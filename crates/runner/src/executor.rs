@@ -1,0 +1,115 @@
+//! Carrying out one order: prepare the folder, `init` if need be, then plan or apply.
+
+mod apply;
+mod bundle;
+mod engine;
+mod folder;
+mod init;
+mod plan;
+mod report;
+
+use std::fs;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use furrow_core::{Outputs, Problem, State};
+
+use self::engine::Engine;
+pub(crate) use self::engine::Stop;
+pub(crate) use self::folder::{Folder, stack_folder};
+use self::report::Report;
+use crate::protocol::{Finished, Order, Work, fault};
+use crate::server::blobs::Blobs;
+use crate::server::journal::Journal;
+
+/// An order and what the runner gives it.
+pub(crate) struct Task {
+    pub order: Order,
+    pub home: PathBuf,
+    pub blobs: Arc<Blobs>,
+    pub journal: Journal,
+    pub stop: Stop,
+}
+
+/// An order in its folder.
+struct Execution<'a> {
+    task: &'a Task,
+    folder: &'a mut Folder,
+    engine: Engine,
+    report: Report,
+    finished: &'a mut Finished,
+}
+
+/// Returns the order's last event, and the folder, which stays locked until it is dropped.
+pub(crate) async fn execute(task: Task) -> (Finished, Option<Folder>) {
+    let mut finished = Finished::default();
+    let (result, folder) = match Folder::enter(&task).await {
+        Ok(mut folder) => (work(&task, &mut folder, &mut finished).await, Some(folder)),
+        Err(problem) => (Err(problem), None),
+    };
+    if let Err(problem) = result {
+        // The cause may be in the folder, so the next order sets it up anew.
+        folder.iter().for_each(Folder::distrust);
+        finished.failure = Some(problem.into());
+    }
+    (finished, folder)
+}
+
+async fn work(task: &Task, folder: &mut Folder, finished: &mut Finished) -> Result<(), Problem> {
+    let order = &task.order;
+    let state = State::parse(task.blobs.read(&order.state).map_err(fault)?).map_err(fault)?;
+    let mut report = Report::new(task.journal.clone(), order);
+    report.learn(&state.secrets());
+    let engine = Engine::find(order, folder, task.stop.clone())?;
+    folder.unpack(order, &task.blobs).map_err(fault)?;
+    if let Some(digest) = &order.bundle {
+        bundle::unpack(&task.blobs.path(digest).map_err(fault)?, folder).map_err(fault)?;
+    }
+    let mut execution = Execution { task, folder, engine, report, finished };
+    execution.finished.backend = execution.init(&state).await?;
+    if execution.finished.backend.is_none() {
+        execution.folder.place_state(&state).map_err(fault)?;
+    }
+    match order.work() {
+        Work::Plan => execution.plan(false).await,
+        Work::PlanDestroy => execution.plan(true).await,
+        Work::Apply => execution.apply(&state).await,
+        Work::Unspecified => Err(fault("it does not know this kind of order")),
+    }
+}
+
+impl Execution<'_> {
+    /// The arguments that give the engine its variables. No value is ever an argument.
+    fn variable_args(&self) -> Result<Vec<String>, Problem> {
+        let generated = self.folder.scratch().join(report::VARIABLES_FILE);
+        fs::write(&generated, &self.task.order.variables).map_err(fault)?;
+        let files =
+            self.task.order.var_files.iter().cloned().chain([generated.display().to_string()]);
+        Ok(files.map(|file| format!("-var-file={file}")).collect())
+    }
+
+    /// The arguments that a plan and an apply share.
+    fn args(&self, command: &str) -> Vec<String> {
+        let parallelism = self.task.order.parallelism.map(|count| format!("-parallelism={count}"));
+        [command, "-json", "-input=false"]
+            .map(String::from)
+            .into_iter()
+            .chain(parallelism)
+            .collect()
+    }
+
+    /// Reports the outputs of `state`; where Furrow can't read the state, the engine is asked.
+    async fn report_outputs(&mut self, state: Option<&State>) -> Result<(), Problem> {
+        let outputs = match state {
+            Some(state) => state.outputs.clone(),
+            None => {
+                let json = self.engine.query(&["output", "-json"], &mut self.report).await?;
+                serde_json::from_slice::<Outputs>(&json)
+                    .map_err(|_| fault("the engine's outputs are not JSON"))?
+            }
+        };
+        let json = serde_json::to_vec(&outputs).map_err(fault)?;
+        self.finished.outputs = Some(self.task.blobs.write(&json).map_err(fault)?);
+        Ok(())
+    }
+}

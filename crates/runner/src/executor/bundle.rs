@@ -1,0 +1,60 @@
+//! A saved plan with its working folder. The plan alone lacks the scripts of fetched modules and
+//! the files that were made while planning.
+
+use std::fs::File;
+use std::io::{self, BufReader};
+use std::path::Path;
+
+use furrow_api::Reason;
+use furrow_core::Problem;
+use walkdir::{DirEntry, WalkDir};
+
+use super::folder::{Folder, remove};
+use crate::protocol::fault;
+
+const MAX_BYTES: u64 = 256 * 1024 * 1024;
+/// The plan's name in the archive. Git allows no file of this name.
+const PLAN: &str = ".git";
+
+/// Archives the plan, the files in `scope`, and every file that is not from the snapshot.
+pub fn pack(folder: &Folder, scope: &[String]) -> Result<Vec<u8>, Problem> {
+    let (source, providers, state) =
+        (folder.source(), folder.module().join(".terraform/providers"), folder.state_file());
+    let wanted = |entry: &DirEntry| {
+        entry.path() != providers && entry.path() != state && entry.file_name() != PLAN
+    };
+    let mut tar = tar::Builder::new(Vec::new());
+    tar.follow_symlinks(false);
+    tar.append_path_with_name(folder.plan_file(), PLAN).map_err(fault)?;
+    for entry in WalkDir::new(&source).into_iter().filter_entry(wanted) {
+        let entry = entry.map_err(fault)?;
+        let name = entry.path().strip_prefix(&source).map_err(fault)?;
+        let used =
+            !folder.stamp.files.contains(name) || scope.iter().any(|path| name.starts_with(path));
+        if used && (entry.file_type().is_file() || entry.file_type().is_symlink()) {
+            if tar.get_ref().len() as u64 + entry.metadata().map_err(fault)?.len() > MAX_BYTES {
+                let message = format!(
+                    "The module's files and its plan come to over {} MiB, the limit",
+                    MAX_BYTES >> 20
+                );
+                return Err(Problem::new(Reason::SourceRefused, message));
+            }
+            tar.append_path_with_name(entry.path(), name).map_err(fault)?;
+        }
+    }
+    tar.into_inner().map_err(fault)
+}
+
+/// Lays the archive over the folder, in place of any modules fetched since.
+pub fn unpack(archive: &Path, folder: &Folder) -> io::Result<()> {
+    remove(&folder.module().join(".terraform/modules"))?;
+    for entry in tar::Archive::new(BufReader::new(File::open(archive)?)).entries()? {
+        let mut entry = entry?;
+        if entry.path()? == Path::new(PLAN) {
+            entry.unpack(folder.plan_file())?;
+        } else {
+            entry.unpack_in(folder.source())?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,180 @@
+//! The one place that runs `tofu` and `terraform`.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use furrow_api::{Reason, is_reserved_env};
+use furrow_core::{Hasher, Problem};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use tokio::process::Command;
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+use super::{Folder, Report};
+use crate::protocol::{Order, Work, fault};
+
+/// How often the engine's output is read.
+const TICK: Duration = Duration::from_millis(50);
+/// How long an interrupted engine may take to stop. Killing an apply can lose state.
+const PLAN_GRACE: Duration = Duration::from_secs(10);
+const APPLY_GRACE: Duration = Duration::from_secs(600);
+
+/// A request to interrupt the engine. The first one stands.
+#[derive(Clone, Default)]
+pub(crate) struct Stop(watch::Sender<Option<Problem>>);
+
+impl Stop {
+    pub fn request(&self, why: Problem) {
+        self.0.send_modify(|current| *current = current.take().or(Some(why)));
+    }
+
+    /// Fails with the reason, if there has been a request.
+    pub fn check(&self) -> Result<(), Problem> {
+        self.0.borrow().clone().map_or(Ok(()), Err)
+    }
+}
+
+pub(super) struct Engine {
+    program: PathBuf,
+    module: PathBuf,
+    scratch: PathBuf,
+    env: BTreeMap<OsString, OsString>,
+    lock: File,
+    grace: Duration,
+    pub stop: Stop,
+}
+
+/// How a command ended.
+pub(super) struct Exit {
+    /// `None` if a signal killed it.
+    pub code: Option<i32>,
+    pub stderr: String,
+}
+
+impl Engine {
+    pub fn find(order: &Order, folder: &Folder, stop: Stop) -> Result<Self, Problem> {
+        let program = which::which(&order.engine).map_err(|_| {
+            let message = format!(
+                "There is no {} on the runner's PATH. Install it, or change spec.engine",
+                order.engine
+            );
+            Problem::new(Reason::EngineNotFound, message)
+        })?;
+        // A variable from the runner's own environment would be in no plan's id.
+        let inherits = |name: &OsStr| {
+            name.to_str().is_none_or(|name| !is_reserved_env(name) && !name.starts_with("TF_VAR_"))
+        };
+        let fixed =
+            [("TF_IN_AUTOMATION", "1"), ("CHECKPOINT_DISABLE", "1"), ("GIT_TERMINAL_PROMPT", "0")];
+        let given =
+            order.env.iter().map(|(name, value)| (name.as_str(), value.as_str())).chain(fixed);
+        let env = (std::env::vars_os().filter(|(name, _)| inherits(name)))
+            .chain(given.map(|(name, value)| (name.into(), value.into())))
+            .chain([("PWD".into(), folder.module().into())])
+            .collect();
+        Ok(Self {
+            program,
+            module: folder.module(),
+            scratch: folder.scratch(),
+            env,
+            lock: folder.share_lock().map_err(fault)?,
+            grace: if order.work() == Work::Apply { APPLY_GRACE } else { PLAN_GRACE },
+            stop,
+        })
+    }
+
+    /// Adds what tells this program from one that is installed over it.
+    pub fn identify(&self, hasher: &mut Hasher) {
+        let file = fs::metadata(&self.program).map(|file| (file.len(), file.modified().ok()));
+        hasher.part(format!("{:?} {:?}", self.program, file.ok()));
+    }
+
+    /// Runs a command that needs no watching, and returns its output.
+    pub async fn query(&self, args: &[&str], report: &mut Report) -> Result<Vec<u8>, Problem> {
+        let mut output = Vec::new();
+        let exit =
+            self.run(args, |line| output.extend(line.unwrap_or_default().as_bytes())).await?;
+        if exit.code != Some(0) {
+            return Err(self.failure(Reason::RunnerFailed, &exit, report));
+        }
+        Ok(output)
+    }
+
+    /// Why a command failed: the request that interrupted it, or else what it said.
+    pub fn failure(&self, reason: Reason, exit: &Exit, report: &mut Report) -> Problem {
+        let said = report.conclude(exit);
+        self.stop.check().err().unwrap_or_else(|| Problem::new(reason, said))
+    }
+
+    /// Runs a command to its end. `watch` gets each line of output, and `None` at each tick.
+    pub async fn run(
+        &self,
+        args: &[impl AsRef<OsStr>],
+        mut watch: impl FnMut(Option<&str>),
+    ) -> Result<Exit, Problem> {
+        self.stop.check()?;
+        let (stdout, stderr) = (self.scratch.join("stdout"), self.scratch.join("stderr"));
+        let mut child = (self.command(&stdout, &stderr))
+            .and_then(|mut command| command.args(args).spawn())
+            .map_err(|error| fault(format!("{} can't be run: {error}", self.program.display())))?;
+        let pid = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
+        let pid = pid.ok_or_else(|| fault("the engine has no process id"))?;
+        let mut output =
+            Tail { file: File::open(&stdout).map(BufReader::new).ok(), line: Vec::new() };
+        let mut interrupted: Option<Instant> = None;
+        let status = loop {
+            if let Ok(status) = tokio::time::timeout(TICK, child.wait()).await {
+                break status;
+            }
+            output.read(&mut watch);
+            watch(None);
+            // Both signals fail only if the engine has just ended.
+            match interrupted {
+                None if self.stop.check().is_err() => {
+                    let _ = kill_process(pid, Signal::INT);
+                    interrupted = Some(Instant::now());
+                }
+                Some(since) if since.elapsed() > self.grace => drop(child.start_kill()),
+                _ => {}
+            }
+        };
+        // Whatever the module left running ends with the command. Usually there is nothing.
+        let _ = kill_process_group(pid, Signal::KILL);
+        output.read(&mut watch);
+        if !output.line.is_empty() {
+            watch(Some(&String::from_utf8_lossy(&output.line)));
+        }
+        let stderr = String::from_utf8_lossy(&fs::read(stderr).unwrap_or_default()).into_owned();
+        Ok(Exit { code: status.map_err(fault)?.code(), stderr })
+    }
+
+    fn command(&self, stdout: &Path, stderr: &Path) -> io::Result<Command> {
+        let mut command = Command::new(&self.program);
+        command.current_dir(&self.module).env_clear().envs(&self.env).process_group(0);
+        // Files, not pipes: were the runner to die, SIGPIPE would kill the engine in mid-apply.
+        command.stdout(File::create(stdout)?).stderr(File::create(stderr)?);
+        // The lock file is empty. As the engine's input, it stays locked while the engine lives.
+        command.stdin(self.lock.try_clone()?);
+        Ok(command)
+    }
+}
+
+/// Reads whole lines from a file that is still being written.
+struct Tail {
+    file: Option<BufReader<File>>,
+    line: Vec<u8>,
+}
+
+impl Tail {
+    fn read(&mut self, watch: &mut impl FnMut(Option<&str>)) {
+        let Some(file) = &mut self.file else { return };
+        while file.read_until(b'\n', &mut self.line).is_ok() && self.line.ends_with(b"\n") {
+            watch(Some(&String::from_utf8_lossy(&self.line)));
+            self.line.clear();
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! A stack's working folder. It is always at one path, since `abspath` and `path.cwd` would
+//! otherwise give false drift, and it stays initialised between orders.
+//!
+//! ```text
+//! HOME/stacks/NAME/source/     the snapshot, and whatever init and the module add to it
+//!                  order/      variables, the plan and output: gone after each order
+//!                  stamp.json  what source/ was made from
+//!                  applying    there until an apply's state is acknowledged
+//!                  lock
+//! HOME/rescued/                states of applies whose runner died
+//! ```
+
+use std::collections::BTreeSet;
+use std::fs::{self, DirBuilder, File};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use furrow_core::{Problem, State};
+use serde::{Deserialize, Serialize};
+
+use super::Task;
+use crate::protocol::event::Kind;
+use crate::protocol::{Order, fault};
+use crate::server::blobs::Blobs;
+
+pub(super) const LOCK_FILE: &str = ".terraform.lock.hcl";
+
+/// Where the stack with this folder name works.
+pub(crate) fn stack_folder(home: &Path, name: &str) -> PathBuf {
+    home.join("stacks").join(name.replace(['/', '.'], "-"))
+}
+
+/// A working folder, locked for one order.
+pub(crate) struct Folder {
+    root: PathBuf,
+    path: String,
+    workspace: String,
+    lock: File,
+    /// Whether the state file may have something that the controller was not given.
+    in_doubt: bool,
+    pub(super) stamp: Stamp,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Stamp {
+    snapshot: String,
+    module: String,
+    /// The files that came from the snapshot.
+    pub files: BTreeSet<PathBuf>,
+    /// The digest of all that the last `init` depended on.
+    pub init: String,
+}
+
+/// Removes a file or a folder that may not be there.
+pub(super) fn remove(path: &Path) -> io::Result<()> {
+    match fs::symlink_metadata(path) {
+        Ok(found) if found.is_dir() => fs::remove_dir_all(path),
+        Ok(_) => fs::remove_file(path),
+        Err(_) => Ok(()),
+    }
+}
+
+impl Folder {
+    /// Locks the folder, waiting for an engine that has outlived its runner there.
+    pub(super) async fn enter(task: &Task) -> Result<Self, Problem> {
+        let root = stack_folder(&task.home, &task.order.folder);
+        DirBuilder::new().recursive(true).mode(0o700).create(&root).map_err(fault)?;
+        let lock = File::options()
+            .read(true)
+            .append(true)
+            .create(true)
+            .open(root.join("lock"))
+            .map_err(fault)?;
+        if lock.try_lock().is_err() {
+            task.journal.emit(Kind::Text(
+                "Waiting for an earlier engine in this stack's folder to end".into(),
+            ));
+            while lock.try_lock().is_err() {
+                task.stop.check()?;
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        }
+        let stamp = fs::read(root.join("stamp.json"))
+            .ok()
+            .and_then(|json| serde_json::from_slice(&json).ok());
+        let Order { path, workspace, .. } = &task.order;
+        let folder = Self {
+            root,
+            path: path.clone(),
+            workspace: workspace.clone(),
+            lock,
+            in_doubt: false,
+            stamp: stamp.unwrap_or_default(),
+        };
+        folder.rescue(&task.home).map_err(fault)?;
+        remove(&folder.scratch()).and_then(|()| fs::create_dir(folder.scratch())).map_err(fault)?;
+        Ok(folder)
+    }
+
+    /// Moves the state of an apply that nobody acknowledged out of harm's way.
+    fn rescue(&self, home: &Path) -> io::Result<()> {
+        let Ok(state_file) = fs::read_to_string(self.marker()) else { return Ok(()) };
+        if Path::new(&state_file).exists() {
+            let seconds = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+            let name = self.root.file_name().unwrap_or_default().display();
+            DirBuilder::new().recursive(true).mode(0o700).create(home.join("rescued"))?;
+            fs::rename(state_file, home.join("rescued").join(format!("{name}-{seconds}.tfstate")))?;
+        }
+        remove(&self.marker())
+    }
+
+    fn marker(&self) -> PathBuf {
+        self.root.join("applying")
+    }
+
+    pub(super) fn source(&self) -> PathBuf {
+        self.root.join("source")
+    }
+
+    pub(super) fn module(&self) -> PathBuf {
+        self.source().join(&self.path).components().collect()
+    }
+
+    pub(super) fn scratch(&self) -> PathBuf {
+        self.root.join("order")
+    }
+
+    pub(super) fn plan_file(&self) -> PathBuf {
+        self.scratch().join("plan")
+    }
+
+    /// Where the local backend keeps this workspace's state.
+    pub(super) fn state_file(&self) -> PathBuf {
+        match self.workspace.as_str() {
+            "default" => self.module().join("terraform.tfstate"),
+            other => {
+                self.module().join("terraform.tfstate.d").join(other).join("terraform.tfstate")
+            }
+        }
+    }
+
+    pub(super) fn share_lock(&self) -> io::Result<File> {
+        self.lock.try_clone()
+    }
+
+    pub(super) fn save_stamp(&self) -> io::Result<()> {
+        write_stamp(&self.root, &self.stamp)
+    }
+
+    /// Makes the next order unpack and `init` again.
+    pub(super) fn distrust(&self) {
+        let stamp = Stamp { snapshot: String::new(), init: String::new(), ..self.stamp.clone() };
+        if write_stamp(&self.root, &stamp).is_err() {
+            let _ = remove(&self.root.join("stamp.json"));
+        }
+    }
+
+    /// Brings the source up to the order's snapshot. Files that the module made are left alone.
+    pub(super) fn unpack(&mut self, order: &Order, blobs: &Blobs) -> io::Result<()> {
+        if self.stamp.snapshot == order.snapshot && self.stamp.module == order.module {
+            return Ok(());
+        }
+        let (source, lock_file) = (self.source(), self.module().join(LOCK_FILE));
+        // What `init` chose stands for as long as the module's own files do.
+        let chosen = fs::read(&lock_file).ok().filter(|_| self.stamp.module == order.module);
+        // With no stamp, nothing in the source is known, and all of it goes.
+        remove(&self.root.join("stamp.json"))?;
+        if self.stamp.files.is_empty() {
+            remove(&source)?;
+        }
+        for file in std::mem::take(&mut self.stamp.files) {
+            remove(&source.join(&file))?;
+            let mut folders = file.ancestors().skip(1).map(|folder| source.join(folder));
+            folders.find(|folder| fs::remove_dir(folder).is_err());
+        }
+        remove(&lock_file)?;
+        fs::create_dir_all(&source)?;
+        let mut archive =
+            tar::Archive::new(io::BufReader::new(File::open(blobs.path(&order.snapshot)?)?));
+        // Tools such as zip refuse a time as early as the archive's.
+        archive.set_preserve_mtime(false);
+        for entry in archive.entries()? {
+            let mut entry = entry?;
+            self.stamp.files.insert(entry.path()?.into_owned());
+            entry.unpack_in(&source)?;
+        }
+        chosen.map(|chosen| fs::write(&lock_file, chosen)).transpose()?;
+        (self.stamp.snapshot, self.stamp.module) = (order.snapshot.clone(), order.module.clone());
+        self.save_stamp()
+    }
+
+    pub(super) fn place_state(&self, state: &State) -> io::Result<()> {
+        let file = self.state_file();
+        file.parent().map(fs::create_dir_all).transpose()?;
+        remove(&file)?;
+        fs::write(file, state.bytes())
+    }
+
+    /// Keeps the state file from being removed until [`Self::acknowledge`].
+    pub(super) fn begin_apply(&self) -> io::Result<()> {
+        fs::write(self.marker(), self.state_file().as_os_str().as_encoded_bytes())
+    }
+
+    /// Keeps it even then, for the next order to rescue.
+    pub(super) fn keep_state(&mut self) {
+        self.in_doubt = true;
+    }
+
+    /// Lets the state go, now that it is stored.
+    pub(crate) fn acknowledge(self) -> io::Result<()> {
+        if self.in_doubt { Ok(()) } else { remove(&self.marker()) }
+    }
+}
+
+fn write_stamp(root: &Path, stamp: &Stamp) -> io::Result<()> {
+    let mut stamp = stamp.clone();
+    // JSON can't name a file that is not UTF-8. An empty list has everything unpacked anew.
+    if stamp.files.iter().any(|file| file.to_str().is_none()) {
+        stamp = Stamp::default();
+    }
+    fs::write(root.join("stamp.json"), serde_json::to_vec(&stamp)?)
+}
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        // Whatever can't be removed now is overwritten by the next order.
+        let _ = remove(&self.scratch());
+        if !self.marker().exists() {
+            let _ = remove(&self.state_file());
+            let _ = remove(&self.state_file().with_extension("tfstate.backup"));
+        }
+        let _ = self.lock.unlock();
+    }
+}

@@ -1,0 +1,148 @@
+//! Running `init` when something that it depends on has changed, and finding the backend.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
+
+use furrow_api::Reason;
+use furrow_core::{Hasher, Problem, State};
+use serde_json::{Value, json};
+
+use super::Execution;
+use super::folder::{LOCK_FILE, remove};
+use crate::protocol::fault;
+
+/// The override that sends a `local` backend's state to where the runner watches for it.
+const OVERRIDE: &str = "zz_furrow_override.tf.json";
+
+enum Backend {
+    /// State in the default files.
+    Local,
+    /// State in a file of the module's choosing.
+    Elsewhere(PathBuf),
+    Remote(String),
+}
+
+impl Execution<'_> {
+    /// Initialises the folder if need be, and returns the type of the module's own backend.
+    pub(super) async fn init(&mut self, held: &State) -> Result<Option<String>, Problem> {
+        let (order, module) = (&self.task.order, self.folder.module());
+        if self.folder.stamp.init != self.init_digest() || !module.join(".terraform").exists() {
+            self.refuse_unheld_state(self.folder.state_file(), held)?;
+            for stale in [OVERRIDE, ".terraform/terraform.tfstate", ".terraform/environment"] {
+                remove(&module.join(stale)).map_err(fault)?;
+            }
+            self.run_init(&["init", "-input=false", "-no-color", "-reconfigure"]).await?;
+            match self.backend() {
+                Backend::Local => {}
+                Backend::Elsewhere(path) => self.bring_state_home(path, held).await?,
+                // `init` fails if TF_WORKSPACE names a workspace that the backend lacks.
+                Backend::Remote(_) if order.workspace != "default" => {
+                    self.run_init(&[
+                        "workspace",
+                        "select",
+                        "-no-color",
+                        "-or-create",
+                        &order.workspace,
+                    ])
+                    .await?;
+                }
+                Backend::Remote(_) => {}
+            }
+            fs::create_dir_all(module.join(".terraform")).map_err(fault)?;
+            self.folder.stamp.init = self.init_digest();
+            self.folder.save_stamp().map_err(fault)?;
+        }
+        if let Backend::Remote(kind) = self.backend() {
+            return Ok(Some(kind));
+        }
+        fs::write(module.join(".terraform/environment"), &order.workspace).map_err(fault)?;
+        Ok(None)
+    }
+
+    fn init_digest(&self) -> String {
+        let (order, mut hasher) = (&self.task.order, Hasher::default());
+        self.engine.identify(&mut hasher);
+        hasher.part(&order.module).part(&order.workspace);
+        hasher.part(fs::read(self.folder.module().join(LOCK_FILE)).unwrap_or_default());
+        // A backend takes settings from the environment.
+        for (name, value) in order.env.iter().collect::<BTreeMap<_, _>>() {
+            hasher.part(name).part(value);
+        }
+        if self.init_takes_variables() {
+            hasher.part(&order.variables);
+        }
+        hasher.digest().to_string()
+    }
+
+    /// OpenTofu allows variables in a backend and in a module's source.
+    fn init_takes_variables(&self) -> bool {
+        self.task.order.engine == furrow_api::EngineName::OpenTofu.program()
+    }
+
+    async fn run_init(&mut self, args: &[&str]) -> Result<(), Problem> {
+        let variables =
+            if self.init_takes_variables() { self.variable_args()? } else { Vec::new() };
+        // Options come before a workspace's name.
+        let (command, rest) = args.split_at(args.len() - 1);
+        let args: Vec<&str> = (command.iter().copied().chain(variables.iter().map(String::as_str)))
+            .chain(rest.iter().copied())
+            .collect();
+        let exit = self
+            .engine
+            .run(&args, |line| line.into_iter().for_each(|line| self.report.init_line(line)))
+            .await?;
+        match exit.code {
+            Some(0) => Ok(()),
+            _ => Err(self.engine.failure(Reason::InitFailed, &exit, &mut self.report)),
+        }
+    }
+
+    /// The backend that `init` settled on, whichever file or override declared it.
+    fn backend(&self) -> Backend {
+        let file =
+            fs::read(self.folder.module().join(".terraform/terraform.tfstate")).unwrap_or_default();
+        let backend = &serde_json::from_slice::<Value>(&file).unwrap_or_default()["backend"];
+        let setting = |name: &str| {
+            backend["config"][name].as_str().map(|path| self.folder.module().join(path))
+        };
+        let workspace = &self.task.order.workspace;
+        let custom = match workspace.as_str() {
+            "default" => setting("path"),
+            _ => setting("workspace_dir")
+                .map(|folder| folder.join(workspace).join("terraform.tfstate")),
+        };
+        match backend["type"].as_str() {
+            None | Some("local") => custom.map_or(Backend::Local, Backend::Elsewhere),
+            Some(kind) => Backend::Remote(kind.into()),
+        }
+    }
+
+    async fn bring_state_home(&mut self, path: PathBuf, held: &State) -> Result<(), Problem> {
+        self.refuse_unheld_state(path, held)?;
+        let local = json!({"terraform": {"backend": {"local": {}}}});
+        fs::write(self.folder.module().join(OVERRIDE), local.to_string()).map_err(fault)?;
+        self.run_init(&["init", "-input=false", "-no-color", "-reconfigure"]).await?;
+        match self.backend() {
+            Backend::Local => Ok(()),
+            _ => Err(Problem::new(
+                Reason::InitFailed,
+                "An override file or TF_CLI_ARGS_init sets the local backend's path, so Furrow can't hold the state. Remove that path",
+            )),
+        }
+    }
+
+    /// Starting from nothing beside a state file with resources would make them all again.
+    fn refuse_unheld_state(&self, path: PathBuf, held: &State) -> Result<(), Problem> {
+        let found = fs::read(&path).ok().and_then(|bytes| State::parse(bytes).ok());
+        if held.serial > 0 || found.is_none_or(|found| found.resources == 0) {
+            return Ok(());
+        }
+        let name = path.strip_prefix(self.folder.source()).unwrap_or(&path).display();
+        let message = format!(
+            "The module has its state in the file {name}, which Furrow does not use. \
+             Move it to where status.state says with the engine's `init -migrate-state`, or remove the file"
+        );
+        Err(Problem::new(Reason::StateConflict, message))
+    }
+}

@@ -1,0 +1,71 @@
+//! Planning. With no changes, it is one engine process.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use furrow_api::Reason;
+use furrow_core::plan::SavedPlan;
+use furrow_core::{Problem, State};
+
+use super::{Execution, bundle};
+use crate::protocol::{Changes, fault};
+
+impl Execution<'_> {
+    pub(super) async fn plan(&mut self, destroy: bool) -> Result<(), Problem> {
+        let file = self.folder.plan_file();
+        let mut args = self.args("plan");
+        // A plan writes no state, and a lock that it took would stay if it were killed.
+        args.extend([
+            "-lock=false".into(),
+            "-detailed-exitcode".into(),
+            format!("-out={}", file.display()),
+        ]);
+        args.extend(destroy.then(|| "-destroy".into()));
+        args.extend(self.variable_args()?);
+        let exit = self
+            .engine
+            .run(&args, |line| line.into_iter().for_each(|line| self.report.message(line)))
+            .await?;
+        let prior = prior_state(&file);
+        prior.iter().for_each(|state| self.report.learn(&state.secrets()));
+        if !matches!(exit.code, Some(0 | 2)) {
+            return Err(self.engine.failure(Reason::PlanFailed, &exit, &mut self.report));
+        }
+        self.finished.engine_version = self.report.engine_version.clone();
+        self.finished.resources = prior.as_ref().map(|state| state.resources as u64);
+        self.report_outputs(prior.as_ref()).await?;
+        // Code 2 also covers plans of only outputs, moves, imports or forgets, whose counts are 0.
+        if exit.code == Some(2) {
+            self.finished.changes = Some(self.changes(&file, prior.as_ref()).await?);
+        }
+        self.report.conclude(&exit);
+        Ok(())
+    }
+
+    async fn changes(&mut self, file: &Path, prior: Option<&State>) -> Result<Changes, Problem> {
+        let json = self
+            .engine
+            .query(&["show", "-json", &file.to_string_lossy()], &mut self.report)
+            .await?;
+        // The parser's own words could quote a value.
+        let plan = SavedPlan::parse(&json).map_err(|_| fault("the engine's plan can't be read"))?;
+        self.report.learn(&plan.secrets());
+        let diff = serde_json::to_vec(&plan.diff(self.report.masker())).map_err(fault)?;
+        let bundle = bundle::pack(self.folder, &self.task.order.scope)?;
+        Ok(Changes {
+            content: plan.content(prior.map(State::content).as_ref()).to_string(),
+            diff: self.task.blobs.write(&diff).map_err(fault)?,
+            bundle: self.task.blobs.write(&bundle).map_err(fault)?,
+        })
+    }
+}
+
+/// The state that the plan started from, which both engines keep in the plan's zip archive. Reading
+/// it there saves a process, on any backend. `None` if the plan is encrypted.
+fn prior_state(plan: &Path) -> Option<State> {
+    let mut bytes = Vec::new();
+    let mut archive = zip::ZipArchive::new(File::open(plan).ok()?).ok()?;
+    archive.by_name("tfstate-prev").ok()?.read_to_end(&mut bytes).ok()?;
+    State::parse(bytes).ok()
+}

@@ -1,0 +1,250 @@
+//! Turning an engine's output into masked events, and its errors into one line.
+
+use std::path::Path;
+
+use furrow_core::{Masker, Secrets};
+use serde::Deserialize;
+
+use super::engine::Exit;
+use crate::protocol::event::Kind;
+use crate::protocol::{Order, Work};
+use crate::server::journal::Journal;
+
+/// The name of the file in which the engine gets the Stack's variables.
+pub const VARIABLES_FILE: &str = "furrow.tfvars.json";
+/// How many of the last lines of standard error are kept when they are not diagnostics.
+const STDERR_LINES: usize = 200;
+
+pub struct Report {
+    journal: Journal,
+    folder: String,
+    applies: bool,
+    secrets: Secrets,
+    masker: Masker,
+    /// Held back until the command ends, when more secrets are known.
+    diagnostics: Vec<Diagnostic>,
+    pub engine_version: String,
+}
+
+/// One line of the engines' `-json` output.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Message {
+    #[serde(rename = "@message")]
+    text: String,
+    #[serde(rename = "type")]
+    kind: String,
+    #[serde(alias = "terraform")]
+    tofu: String,
+    hook: Hook,
+    diagnostic: Option<Diagnostic>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Hook {
+    resource: Resource,
+    id_key: String,
+    id_value: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Resource {
+    addr: String,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+struct Diagnostic {
+    severity: String,
+    summary: String,
+    detail: String,
+    address: Option<String>,
+    range: Option<Range>,
+}
+
+#[derive(Debug, PartialEq, Deserialize)]
+struct Range {
+    filename: String,
+    start: Position,
+}
+
+#[derive(Debug, PartialEq, Deserialize)]
+struct Position {
+    line: u32,
+}
+
+impl Report {
+    pub fn new(journal: Journal, order: &Order) -> Self {
+        let secrets: Secrets = order.secrets.iter().cloned().collect();
+        let (folder, masker) = (order.path.clone(), Masker::new(&secrets));
+        Self {
+            journal,
+            folder,
+            applies: order.work() == Work::Apply,
+            masker,
+            secrets,
+            diagnostics: Vec::new(),
+            engine_version: String::new(),
+        }
+    }
+
+    /// Masks these too from now on.
+    pub fn learn(&mut self, secrets: &Secrets) {
+        let known = self.secrets.clone();
+        self.secrets.extend(secrets);
+        if self.secrets != known {
+            self.masker = Masker::new(&self.secrets);
+        }
+    }
+
+    pub fn masker(&self) -> &Masker {
+        &self.masker
+    }
+
+    fn text(&self, text: &str) {
+        if !text.trim().is_empty() {
+            self.journal.emit(Kind::Text(self.masker.mask(text.trim_end())));
+        }
+    }
+
+    /// Takes a line from `init`. Its steps are kept, and its advice to a person at a shell is not.
+    pub fn init_line(&self, line: &str) {
+        if ["Initializing ", "Downloading ", "- "].iter().any(|start| line.starts_with(start)) {
+            self.text(line);
+        }
+    }
+
+    /// Takes a line of `-json` output.
+    pub fn message(&mut self, line: &str) {
+        let Ok(message) = serde_json::from_str::<Message>(line) else {
+            return self.text(line);
+        };
+        let Hook { resource, id_key, id_value } = &message.hook;
+        // Some resources' id is their secret value.
+        let text = message.text.replace(&format!(" [{id_key}={id_value}]"), "");
+        match message.kind.as_str() {
+            "diagnostic" => return self.diagnostics.extend(message.diagnostic),
+            "outputs" => return,
+            // An apply's log follows its plan's, which has said these.
+            "version" | "planned_change" if self.applies => return,
+            "version" => self.engine_version = message.tofu,
+            "apply_start" => self.journal.emit(Kind::Started(self.masker.mask(&resource.addr))),
+            "apply_complete" | "apply_errored" => {
+                self.journal.emit(Kind::Ended(self.masker.mask(&resource.addr)))
+            }
+            _ => {}
+        }
+        self.text(&text);
+    }
+
+    /// Logs what the command held against the module, and returns the gist in one masked line.
+    pub fn conclude(&mut self, exit: &Exit) -> String {
+        let mut diagnostics = std::mem::take(&mut self.diagnostics);
+        let written = parse_text(&exit.stderr);
+        let stderr = self.masker.mask(exit.stderr.trim());
+        let lines: Vec<&str> = stderr.lines().collect();
+        if written.is_empty() && !lines.is_empty() {
+            self.journal
+                .emit(Kind::Text(lines[lines.len().saturating_sub(STDERR_LINES)..].join("\n")));
+        }
+        diagnostics.extend(written);
+        for diagnostic in &diagnostics {
+            let label = if diagnostic.severity == "error" { "Error" } else { "Warning" };
+            self.journal.emit(Kind::Text(format!("{label}: {}", self.describe(diagnostic, "\n"))));
+        }
+        let errors: Vec<_> =
+            diagnostics.iter().filter(|diagnostic| diagnostic.severity == "error").collect();
+        // Terraform's `init` opens with an error that only says that there are errors.
+        let placed: Vec<_> = errors.iter().filter(|error| error.range.is_some()).collect();
+        match (placed.first().copied().or(errors.first()), placed.len()) {
+            (Some(first), 0 | 1) => self.describe(first, ": "),
+            (Some(first), count) => format!("{} (1 of {count} errors)", self.describe(first, ": ")),
+            (None, _) => match exit.code {
+                Some(code) => {
+                    format!("The engine exited with code {code}. {}", lines.last().unwrap_or(&""))
+                }
+                None => "The engine was killed".into(),
+            },
+        }
+    }
+
+    fn describe(&self, diagnostic: &Diagnostic, between: &str) -> String {
+        let place = diagnostic.range.as_ref().map(|Range { filename, start }| {
+            if filename.ends_with(VARIABLES_FILE) {
+                return "spec.vars: ".into();
+            }
+            format!("{}:{}: ", Path::new(&self.folder).join(filename).display(), start.line)
+        });
+        let address =
+            diagnostic.address.as_ref().map(|address| format!(" ({address})")).unwrap_or_default();
+        let detail = diagnostic.detail.replace(
+            "Use a -var or -var-file command line argument to provide a value for this variable.",
+            "Set it in spec.vars, spec.varsFrom or spec.varFiles.",
+        );
+        let between = if detail.is_empty() { "" } else { between };
+        let words = self.masker.mask(&format!("{}{address}{between}{detail}", diagnostic.summary));
+        place.unwrap_or_default() + &words
+    }
+}
+
+/// Reads the errors in output for people. `init` has no `-json` in older engines.
+fn parse_text(text: &str) -> Vec<Diagnostic> {
+    let parse = |block: &str| {
+        let (summary, rest) = block.split_once("\n\n").unwrap_or((block, ""));
+        let place = rest.lines().find_map(|line| line.strip_prefix("  on ")?.rsplit_once(" line "));
+        let range = place.and_then(|(filename, rest)| {
+            let line = rest.split([',', ':']).next()?.parse().ok()?;
+            Some(Range { filename: filename.into(), start: Position { line } })
+        });
+        // The first paragraph after a place quotes the code.
+        let prose = if range.is_some() {
+            rest.split_once("\n\n").map_or("", |(_, prose)| prose)
+        } else {
+            rest
+        };
+        let unwrapped = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+        Diagnostic {
+            severity: "error".into(),
+            summary: unwrapped(summary),
+            detail: unwrapped(prose),
+            address: None,
+            range,
+        }
+    };
+    format!("\n{text}").split("\nError: ").skip(1).map(parse).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::StreamExt;
+
+    use super::*;
+
+    fn report(journal: &Journal) -> Report {
+        let order =
+            Order { path: "app".into(), secrets: vec!["two words".into()], ..Order::default() };
+        Report::new(journal.clone(), &order)
+    }
+
+    #[test]
+    fn an_init_error_is_placed_and_a_secret_that_was_wrapped_is_still_masked() {
+        let stderr = "\nError: There are problems\n\nSee below.\n\n\nError: Bad block\n\n  \
+                      on main.tf line 7, in resource \"x\":\n   7: resource \"x\" {\n\nIt has two\nwords in it.\n";
+        let gist =
+            report(&Journal::default()).conclude(&Exit { code: Some(1), stderr: stderr.into() });
+        assert_eq!(gist, "app/main.tf:7: Bad block: It has (sensitive) in it.");
+    }
+
+    #[tokio::test]
+    async fn a_resources_id_stays_out_of_the_log() {
+        let journal = Journal::default();
+        report(&journal).message(
+            r#"{"@message": "a.b: Refreshing state... [id=s3cr3t]", "type": "refresh_start",
+                "hook": {"resource": {"addr": "a.b"}, "id_key": "id", "id_value": "s3cr3t"}}"#,
+        );
+        let event = Box::pin(journal.follow(0)).next().await.unwrap();
+        assert_eq!(event.kind, Some(Kind::Text("a.b: Refreshing state...".into())));
+    }
+}

@@ -1,0 +1,33 @@
+//! The messages of `proto/runner.proto`.
+
+use furrow_api::Reason;
+use furrow_core::Problem;
+
+#[allow(missing_docs, clippy::all, clippy::unwrap_used, reason = "generated code")]
+mod generated {
+    tonic::include_proto!("furrow.runner.v1");
+}
+
+pub use generated::*;
+
+/// The size of a blob's chunks.
+pub(crate) const CHUNK: usize = 1024 * 1024;
+/// The largest message. An order has its variables in it.
+pub(crate) const MAX_MESSAGE: usize = 64 * 1024 * 1024;
+
+impl From<Problem> for Failure {
+    fn from(problem: Problem) -> Self {
+        Self { reason: problem.reason.to_string(), message: problem.message }
+    }
+}
+
+impl From<Failure> for Problem {
+    fn from(failure: Failure) -> Self {
+        Self::new(Reason::named(&failure.reason).unwrap_or(Reason::RunnerFailed), failure.message)
+    }
+}
+
+/// A fault of the runner or of the way to it, not of the module.
+pub(crate) fn fault(error: impl std::fmt::Display) -> Problem {
+    Problem::new(Reason::RunnerFailed, format!("The runner failed: {error}"))
+}

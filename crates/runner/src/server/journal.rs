@@ -1,0 +1,93 @@
+//! An order's numbered events, which any number of followers read from any point.
+
+use std::collections::VecDeque;
+
+use futures::Stream;
+use tokio::sync::watch;
+
+use crate::protocol::Event;
+use crate::protocol::event::Kind;
+
+/// Past this, the oldest text is dropped. No other event ever is.
+const MAX_TEXT: usize = 16 * 1024 * 1024;
+
+#[derive(Default)]
+struct Entries {
+    events: VecDeque<Event>,
+    next: u64,
+    text_bytes: usize,
+}
+
+#[derive(Clone, Default)]
+pub struct Journal(watch::Sender<Entries>);
+
+fn text_bytes(event: &Event) -> Option<usize> {
+    if let Some(Kind::Text(text)) = &event.kind {
+        Some(text.len() + size_of::<Event>())
+    } else {
+        None
+    }
+}
+
+fn is_last(event: &Event) -> bool {
+    matches!(event.kind, Some(Kind::Finished(_)))
+}
+
+impl Journal {
+    pub fn emit(&self, kind: Kind) {
+        self.0.send_modify(|entries| {
+            let event = Event { number: entries.next, kind: Some(kind) };
+            entries.next += 1;
+            entries.text_bytes += text_bytes(&event).unwrap_or_default();
+            entries.events.push_back(event);
+            if entries.text_bytes > MAX_TEXT {
+                let left = &mut entries.text_bytes;
+                entries.events.retain(|event| match text_bytes(event) {
+                    Some(bytes) if *left > MAX_TEXT / 2 => {
+                        *left -= bytes;
+                        false
+                    }
+                    _ => true,
+                });
+            }
+        });
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.0.borrow().events.back().is_some_and(is_last)
+    }
+
+    /// The events from number `from` to the last.
+    pub fn follow(&self, from: u64) -> impl Stream<Item = Event> + use<> {
+        futures::stream::unfold(Some((self.0.subscribe(), from)), |place| async move {
+            let (mut entries, from) = place?;
+            let event = {
+                let has_more = |entries: &Entries| {
+                    entries.next > from || entries.events.back().is_some_and(is_last)
+                };
+                let events = &entries.wait_for(has_more).await.ok()?.events;
+                events.get(events.partition_point(|event| event.number < from))?.clone()
+            };
+            let next = (!is_last(&event)).then_some((entries, event.number + 1));
+            Some((event, next))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::StreamExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_late_follower_of_a_chatty_order_misses_only_old_text() {
+        let journal = Journal::default();
+        journal.emit(Kind::State("first".into()));
+        (0..40).for_each(|_| journal.emit(Kind::Text("x".repeat(1 << 20))));
+        journal.emit(Kind::Finished(Default::default()));
+        let numbers: Vec<_> = journal.follow(0).map(|event| event.number).collect().await;
+        assert!(numbers.len() < 20 && numbers.starts_with(&[0]) && numbers.ends_with(&[40, 41]));
+        assert_eq!(journal.follow(41).count().await, 1);
+    }
+}

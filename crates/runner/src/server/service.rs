@@ -1,0 +1,208 @@
+//! The runner's side of the protocol.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use furrow_api::{Reason, Span};
+use furrow_core::Problem;
+use futures::stream::{self, BoxStream, StreamExt};
+use tokio::sync::watch;
+use tonic::{Request, Response, Status, Streaming};
+
+use super::blobs::Blobs;
+use super::journal::Journal;
+use crate::executor::{self, Folder, Stop, Task};
+use crate::protocol::event::Kind;
+use crate::protocol::runner_server::Runner;
+use crate::protocol::{
+    BlobRef, CHUNK, CancelRequest, Chunk, Done, Event, Finished, FollowRequest, Order, OrderRef,
+    Started, Work, fault,
+};
+
+pub struct Service {
+    home: PathBuf,
+    blobs: Arc<Blobs>,
+    desk: watch::Sender<Desk>,
+}
+
+#[derive(Default)]
+struct Desk {
+    order: Option<Current>,
+    /// Applies that have ended or been given up on, and must never start.
+    closed: HashSet<String>,
+    /// Whether the runner is on its way out.
+    leaving: bool,
+}
+
+struct Current {
+    id: String,
+    applies: bool,
+    snapshot: String,
+    journal: Journal,
+    stop: Stop,
+    /// The folder of a finished order. It keeps the state until that is acknowledged.
+    folder: Option<Folder>,
+}
+
+impl Desk {
+    fn find(&self, id: &str) -> Option<&Current> {
+        self.order.as_ref().filter(|current| current.id == id)
+    }
+}
+
+impl Service {
+    pub fn new(home: PathBuf, blobs: Blobs) -> Self {
+        Self { home, blobs: Arc::new(blobs), desk: watch::Sender::default() }
+    }
+
+    fn with_desk<T>(&self, change: impl FnOnce(&mut Desk) -> T) -> T {
+        let mut result = None;
+        self.desk.send_modify(|desk| result = Some(change(desk)));
+        result.expect("send_modify calls its closure")
+    }
+
+    /// Takes no more orders, and interrupts a plan; an apply only if `even_an_apply`.
+    pub fn interrupt(&self, why: Problem, even_an_apply: bool) {
+        self.with_desk(|desk| {
+            desk.leaving = true;
+            if let Some(current) =
+                desk.order.as_ref().filter(|current| even_an_apply || !current.applies)
+            {
+                current.stop.request(why);
+            }
+        });
+    }
+
+    /// Waits until exiting would lose nothing.
+    pub async fn drained(&self) {
+        let is_spent = |current: &Current| !current.applies && current.journal.is_finished();
+        let _ =
+            self.desk.subscribe().wait_for(|desk| desk.order.as_ref().is_none_or(is_spent)).await;
+        self.with_desk(|desk| desk.order = None);
+    }
+
+    fn launch(&self, order: Order) -> Current {
+        let current = Current {
+            id: order.id.clone(),
+            applies: order.work() == Work::Apply,
+            snapshot: order.snapshot.clone(),
+            journal: Journal::default(),
+            stop: Stop::default(),
+            folder: None,
+        };
+        let (journal, stop, desk) =
+            (current.journal.clone(), current.stop.clone(), self.desk.clone());
+        let (limit, what) =
+            (Span::seconds(order.timeout_seconds), if current.applies { "apply" } else { "plan" });
+        let (home, blobs) = (self.home.clone(), self.blobs.clone());
+        let task = Task { order, home, blobs, journal: journal.clone(), stop: stop.clone() };
+        tokio::spawn(async move {
+            let timer = tokio::spawn(async move {
+                tokio::time::sleep(limit.duration()).await;
+                let message = format!(
+                    "The {what} took over {limit}, and was interrupted. See spec.timeouts.{what}"
+                );
+                stop.request(Problem::new(Reason::TimedOut, message));
+            });
+            let (finished, folder) =
+                tokio::spawn(executor::execute(task)).await.unwrap_or_else(|panic| {
+                    (Finished { failure: Some(fault(panic).into()), ..Finished::default() }, None)
+                });
+            timer.abort();
+            desk.send_modify(|desk| {
+                if let Some(current) = &mut desk.order {
+                    current.folder = folder;
+                }
+                journal.emit(Kind::Finished(finished));
+            });
+        });
+        current
+    }
+}
+
+#[tonic::async_trait]
+impl Runner for Service {
+    type DownloadStream = BoxStream<'static, Result<Chunk, Status>>;
+    type FollowStream = BoxStream<'static, Result<Event, Status>>;
+
+    async fn start(&self, request: Request<Order>) -> Result<Response<Started>, Status> {
+        let order = request.into_inner();
+        let needed = [&order.snapshot, &order.state].into_iter().chain(&order.bundle);
+        let missing: Vec<String> =
+            needed.filter(|digest| !self.blobs.has(digest)).cloned().collect();
+        self.with_desk(|desk| match &desk.order {
+            Some(current) if current.id == order.id => Ok(Response::new(Started::default())),
+            Some(_) => Err(Status::failed_precondition("it has another order")),
+            None if desk.leaving || desk.closed.contains(&order.id) => {
+                Err(Status::failed_precondition("it will not start this order"))
+            }
+            None => {
+                desk.order = missing.is_empty().then(|| self.launch(order));
+                Ok(Response::new(Started { missing }))
+            }
+        })
+    }
+
+    async fn upload(&self, request: Request<Streaming<Chunk>>) -> Result<Response<Done>, Status> {
+        let (mut chunks, mut bytes) = (request.into_inner(), Vec::new());
+        while let Some(chunk) = chunks.message().await? {
+            bytes.extend(chunk.data);
+        }
+        self.blobs.write(&bytes)?;
+        Ok(Response::new(Done {}))
+    }
+
+    async fn download(
+        &self,
+        request: Request<BlobRef>,
+    ) -> Result<Response<Self::DownloadStream>, Status> {
+        let bytes = self.blobs.read(&request.get_ref().digest)?;
+        let chunks: Vec<_> =
+            bytes.chunks(CHUNK).map(|data| Ok(Chunk { data: data.to_vec() })).collect();
+        Ok(Response::new(stream::iter(chunks).boxed()))
+    }
+
+    async fn follow(
+        &self,
+        request: Request<FollowRequest>,
+    ) -> Result<Response<Self::FollowStream>, Status> {
+        let FollowRequest { id, from } = request.into_inner();
+        self.with_desk(|desk| match desk.find(&id) {
+            Some(current) => Ok(Response::new(current.journal.follow(from).map(Ok).boxed())),
+            None if desk.closed.contains(&id) => {
+                Err(Status::failed_precondition("it has forgotten this order"))
+            }
+            None => {
+                // A Start that is still on its way must not begin what the follower takes for dead.
+                desk.closed.insert(id);
+                Err(Status::not_found("it was never given this order"))
+            }
+        })
+    }
+
+    async fn acknowledge(&self, request: Request<OrderRef>) -> Result<Response<Done>, Status> {
+        let id = request.into_inner().id;
+        self.with_desk(|desk| {
+            if desk.find(&id).is_some_and(|current| !current.journal.is_finished()) {
+                return Err(Status::failed_precondition("the order has not finished"));
+            }
+            if let Some(current) = desk.order.take_if(|current| current.id == id) {
+                if current.applies {
+                    desk.closed.insert(id);
+                }
+                current.folder.map(Folder::acknowledge).transpose()?;
+                self.blobs.keep_only(&current.snapshot)?;
+            }
+            Ok(Response::new(Done {}))
+        })
+    }
+
+    async fn cancel(&self, request: Request<CancelRequest>) -> Result<Response<Done>, Status> {
+        let CancelRequest { id, why } = request.into_inner();
+        if let Some(current) = self.desk.borrow().find(&id) {
+            current.stop.request(why.unwrap_or_default().into());
+        }
+        Ok(Response::new(Done {}))
+    }
+}
