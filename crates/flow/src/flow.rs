@@ -1,0 +1,102 @@
+//! The flow, and what it keeps in memory for each Stack.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use furrow_api::StackKey;
+use furrow_runner::Pool;
+use furrow_source::Sources;
+use furrow_store::Store;
+use jiff::Timestamp;
+use tokio::sync::{Mutex, mpsc};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::job::{Ending, Job};
+use crate::pass::Pass;
+use crate::resolve::Cache;
+use crate::{Error, Ledger, Values};
+
+/// What a flow works with.
+pub struct Parts {
+    /// Stacks and Runs.
+    pub ledger: Arc<dyn Ledger>,
+    /// Secrets and ConfigMaps.
+    pub values: Arc<dyn Values>,
+    /// State, plans and outputs.
+    pub store: Store,
+    /// Repositories.
+    pub sources: Sources,
+    /// Runners.
+    pub pool: Arc<Pool>,
+    /// Gets the key of each Stack that needs another pass.
+    pub wake: mpsc::UnboundedSender<StackKey>,
+}
+
+/// Takes Stacks from what they are to what they should be.
+pub struct Flow {
+    pub(crate) parts: Parts,
+    pub(crate) jobs: TaskTracker,
+    pub(crate) stopping: CancellationToken,
+    memories: Mutex<HashMap<StackKey, Arc<Mutex<Memory>>>>,
+}
+
+/// Nothing here is needed after a restart.
+#[derive(Default)]
+pub(crate) struct Memory {
+    pub job: Option<Job>,
+    /// What the last job came to. It is kept until a status that reflects it has been written.
+    pub ending: Option<Arc<Ending>>,
+    pub cache: Cache,
+}
+
+impl Flow {
+    /// A flow that has nothing running.
+    pub fn new(parts: Parts) -> Arc<Self> {
+        let (jobs, stopping) = (TaskTracker::new(), CancellationToken::new());
+        Arc::new(Self { parts, jobs, stopping, memories: Mutex::default() })
+    }
+
+    /// Takes the Stack one step on, and returns when it next needs a pass if nothing wakes it.
+    /// After an error, another pass picks up where this one stopped.
+    pub async fn pass(self: &Arc<Self>, key: &StackKey) -> Result<Option<Timestamp>, Error> {
+        let memory = self.memories.lock().await.entry(key.clone()).or_default().clone();
+        let mut memory = memory.lock().await;
+        if let Some(ending) = memory.job.as_mut().and_then(Job::ending) {
+            (memory.job, memory.ending) = (None, Some(Arc::new(ending)));
+        }
+        match (self.parts.ledger.stack(key).await?, &memory.job) {
+            (Some(stack), _) => return Pass::new(self, &mut memory, stack).run().await,
+            // Someone removed the finalizer. An apply still runs on, and its state is stored.
+            (None, Some(job)) => job.abandon_if_check(),
+            (None, None) => {
+                self.parts.sources.forget(key).await;
+                self.memories.lock().await.remove(key);
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether the Stack has a job, which will wake it.
+    pub async fn has_job(&self, key: &StackKey) -> bool {
+        let Some(memory) = self.memories.lock().await.get(key).cloned() else { return false };
+        memory.lock().await.job.is_some()
+    }
+
+    /// Whether any plan or apply is running or queued.
+    pub fn is_busy(&self) -> bool {
+        !self.jobs.is_empty()
+    }
+
+    /// Interrupts every engine, and waits until their states are stored.
+    pub async fn stop(&self) {
+        self.stopping.cancel();
+        self.jobs.close();
+        self.jobs.wait().await;
+    }
+
+    pub(crate) fn wake(&self, key: StackKey) {
+        // Nobody listens only while Furrow stops.
+        let _ = self.parts.wake.send(key);
+    }
+}

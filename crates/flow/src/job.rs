@@ -1,0 +1,166 @@
+//! The work that waits on an engine, and so runs beside the passes.
+
+mod apply;
+mod check;
+mod follower;
+mod order;
+mod record;
+
+use std::sync::Arc;
+
+use furrow_api::{ApprovalRoute, Reason, Run, Stack};
+use furrow_core::Problem;
+use furrow_runner::{Loan, Priority};
+use furrow_store::Shelf;
+use jiff::Timestamp;
+use kube::ResourceExt;
+use tokio::sync::{oneshot, watch};
+
+pub(crate) use self::check::{Changes, Planned};
+pub(crate) use self::order::folder_name;
+pub(crate) use self::record::ended;
+use crate::Flow;
+use crate::resolve::Resolved;
+
+/// What a job is to do.
+#[derive(Clone)]
+pub(crate) enum Work {
+    Check(Arc<Resolved>, Priority),
+    Apply(Arc<Resolved>, Box<Run>, ApprovalRoute),
+    /// See to its end a Run that an earlier controller claimed.
+    Follow(Box<Run>),
+}
+
+/// A running job.
+pub(crate) struct Job {
+    /// The Stack as the job found it.
+    pub stack: Arc<Stack>,
+    pub work: Work,
+    stop: watch::Sender<Option<Problem>>,
+    result: oneshot::Receiver<Result<Option<Planned>, Problem>>,
+}
+
+/// What a job came to.
+pub(crate) struct Ending {
+    pub stack: Arc<Stack>,
+    pub work: Work,
+    pub at: Timestamp,
+    /// A check's plan, or what kept the job from getting anywhere. How an apply went is in its Run.
+    pub result: Result<Option<Planned>, Problem>,
+}
+
+/// What a job works with.
+pub(crate) struct Context {
+    flow: Arc<Flow>,
+    stack: Arc<Stack>,
+    shelf: Shelf,
+    stop: Stop,
+}
+
+/// Tells a job that it should stop, and why.
+#[derive(Clone)]
+struct Stop {
+    asked: watch::Receiver<Option<Problem>>,
+    flow: Arc<Flow>,
+}
+
+impl Stop {
+    async fn asked(&self) -> Problem {
+        let mut asked = self.asked.clone();
+        let by_a_pass =
+            async { asked.wait_for(Option::is_some).await.ok().and_then(|why| why.clone()) };
+        tokio::select! {
+            Some(why) = by_a_pass => why,
+            () = self.flow.stopping.cancelled() => {
+                Problem::new(Reason::Interrupted, "Furrow was stopped, and interrupted the engine")
+            }
+        }
+    }
+
+    /// Runs `work`, unless the job is asked to stop first.
+    async fn or<T>(&self, work: impl Future<Output = Result<T, Problem>>) -> Result<T, Problem> {
+        tokio::select! {
+            biased;
+            why = self.asked() => Err(why),
+            result = work => result,
+        }
+    }
+}
+
+impl Job {
+    pub fn start(flow: &Arc<Flow>, stack: Stack, shelf: Shelf, work: Work) -> Self {
+        let (stop, asked) = watch::channel(None);
+        let (send, result) = oneshot::channel();
+        let stack = Arc::new(stack);
+        let context = Context {
+            flow: flow.clone(),
+            stack: stack.clone(),
+            shelf,
+            stop: Stop { asked, flow: flow.clone() },
+        };
+        let (working, waker, key) =
+            (tokio::spawn(context.work(work.clone())), flow.clone(), stack.key());
+        flow.jobs.spawn(async move {
+            let crashed = |error| {
+                Err(Problem::new(Reason::RunnerFailed, format!("Furrow itself failed: {error}")))
+            };
+            let _ = send.send(working.await.unwrap_or_else(crashed));
+            waker.wake(key);
+        });
+        Self { stack, work, stop, result }
+    }
+
+    /// What the job came to, once.
+    pub fn ending(&mut self) -> Option<Ending> {
+        let result = self.result.try_recv().ok()?;
+        Some(Ending {
+            stack: self.stack.clone(),
+            work: self.work.clone(),
+            at: Timestamp::now(),
+            result,
+        })
+    }
+
+    pub fn cancel(&self) {
+        let what = if matches!(self.work, Work::Check(..)) { "plan" } else { "apply" };
+        self.stop.send_replace(Some(Problem::new(
+            Reason::Cancelled,
+            format!("The {what} was cancelled"),
+        )));
+    }
+
+    /// Stops a plan whose result nobody would use.
+    pub fn abandon_if_check(&self) {
+        if let Work::Check(..) = self.work {
+            self.stop.send_replace(Some(Problem::new(
+                Reason::Superseded,
+                "The Stack changed during the plan",
+            )));
+        }
+    }
+}
+
+impl Context {
+    async fn work(mut self, work: Work) -> Result<Option<Planned>, Problem> {
+        match work {
+            Work::Check(resolved, priority) => self.check(&resolved, priority).await.map(Some),
+            Work::Apply(resolved, run, route) => {
+                self.apply(&resolved, *run, route).await.map(|()| None)
+            }
+            Work::Follow(run) => self.resume(*run).await.map(|()| None),
+        }
+    }
+
+    /// A module is code, so a runner serves only one repository in one namespace.
+    async fn borrow_runner(&self, priority: Priority) -> Result<Loan, Problem> {
+        let origin = self
+            .stack
+            .spec
+            .source
+            .git
+            .as_ref()
+            .map_or_else(|| self.stack.name_any(), |git| git.url.clone());
+        let group = format!("{} {origin}", self.stack.key().namespace);
+        self.stop.or(self.flow.parts.pool.lend(&group, priority)).await
+    }
+}

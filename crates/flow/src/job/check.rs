@@ -1,0 +1,104 @@
+//! Having a runner plan.
+
+use furrow_api::{Action, Reason, names};
+use furrow_core::diff::Diff;
+use furrow_core::{Digest, Log, Outputs, Problem};
+use furrow_runner::protocol::{self, Finished, Work};
+use furrow_runner::{Connection, Priority};
+use jiff::Timestamp;
+
+use super::Context;
+use super::follower::{Follower, News, Transcript, download, download_json};
+use crate::resolve::Resolved;
+
+/// A plan that ran to its end.
+pub(crate) struct Planned {
+    pub engine_version: String,
+    pub backend: Option<String>,
+    /// How many resources the state had, if the runner could tell.
+    pub resources: Option<u64>,
+    pub outputs: Outputs,
+    pub changes: Option<Changes>,
+    pub log: Log,
+}
+
+pub(crate) struct Changes {
+    pub content: Digest,
+    pub diff: Diff,
+    pub bundle: Vec<u8>,
+}
+
+impl Context {
+    pub(super) async fn check(
+        &self,
+        resolved: &Resolved,
+        priority: Priority,
+    ) -> Result<Planned, Problem> {
+        // A routine check writes nothing unless it fails.
+        let name = names::plan_log(&self.stack);
+        let live = (priority != Priority::Routine).then(|| name.clone());
+        let mut transcript = Transcript::new(self, live, Log::new(Timestamp::now()));
+        transcript.log.push(&format!("Planning {}", resolved.checkout.revision));
+        transcript.flush().await;
+        let planned = async {
+            let loan = self.borrow_runner(priority).await?;
+            let planned = self.plan(loan.connection(), resolved, None, &mut transcript).await?;
+            self.flow.parts.pool.give_back(loan).await;
+            planned
+        };
+        let planned = planned.await;
+        if let Err(problem) = &planned {
+            transcript.name = Some(name);
+            transcript.log.conclude(problem);
+        }
+        transcript.log.close();
+        transcript.flush().await;
+        planned
+    }
+
+    /// Plans, from `bundle`'s folder if there is one. The outer error says that the runner can't
+    /// be used again.
+    pub(super) async fn plan(
+        &self,
+        connection: &Connection,
+        resolved: &Resolved,
+        bundle: Option<&[u8]>,
+        transcript: &mut Transcript,
+    ) -> Result<Result<Planned, Problem>, Problem> {
+        let id = format!("plan-{}", Timestamp::now().as_nanosecond());
+        let work = if resolved.action == Action::Destroy { Work::PlanDestroy } else { Work::Plan };
+        let (order, blobs) = self.order(id.clone(), work, resolved, bundle).await?;
+        connection.start(&order, &blobs).await?;
+        let News::Finished(finished) =
+            Follower::new(self, connection, &id, transcript).next().await?
+        else {
+            return Err(Problem::new(Reason::RunnerFailed, "The runner did not finish the plan"));
+        };
+        transcript.log.events = 0;
+        let planned = collect(connection, finished, &transcript.log).await;
+        connection.acknowledge(&id).await?;
+        Ok(planned)
+    }
+}
+
+async fn collect(
+    connection: &Connection,
+    finished: Finished,
+    log: &Log,
+) -> Result<Planned, Problem> {
+    let Finished { failure, engine_version, backend, outputs, resources, changes } = finished;
+    if let Some(failure) = failure {
+        return Err(failure.into());
+    }
+    let changes = match changes {
+        Some(protocol::Changes { content, diff, bundle }) => Some(Changes {
+            content: Digest::try_from(content)
+                .map_err(|error| Problem::new(Reason::RunnerFailed, error))?,
+            diff: download_json(connection, &diff).await?,
+            bundle: download(connection, &bundle).await?,
+        }),
+        None => None,
+    };
+    let outputs = download_json(connection, &outputs.unwrap_or_default()).await?;
+    Ok(Planned { engine_version, backend, resources, outputs, changes, log: log.clone() })
+}

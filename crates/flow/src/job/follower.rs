@@ -1,0 +1,156 @@
+//! Following an order: keeping its log, passing on a request to stop, and connecting again.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use furrow_api::{Reason, Stack};
+use furrow_core::{Log, Problem, Progress, Stage};
+use furrow_runner::protocol::event::Kind;
+use furrow_runner::protocol::{Event, Finished};
+use furrow_runner::{Connection, Events};
+use serde::de::DeserializeOwned;
+use tokio::time::Instant;
+
+use super::{Context, Stop};
+use crate::Ledger;
+
+/// The least time between two writes of a log.
+const FLUSH: Duration = Duration::from_millis(500);
+/// How often, and how far apart, a runner that doesn't answer is tried.
+const ATTEMPTS: u32 = 4;
+const PAUSE: Duration = Duration::from_millis(500);
+
+/// A log, and where people read it.
+pub(super) struct Transcript {
+    pub log: Log,
+    /// `None` for a log that nobody reads while it is written.
+    pub name: Option<String>,
+    stack: Arc<Stack>,
+    ledger: Arc<dyn Ledger>,
+}
+
+impl Transcript {
+    pub fn new(context: &Context, name: Option<String>, log: Log) -> Self {
+        Self { log, name, stack: context.stack.clone(), ledger: context.flow.parts.ledger.clone() }
+    }
+
+    /// Writes the log. No plan or apply fails for want of one.
+    pub async fn flush(&self) {
+        if let Some(name) = &self.name
+            && let Err(error) = self.ledger.write_log(&self.stack, name, &self.log).await
+        {
+            tracing::warn!(stack = %self.stack.key(), %error, "a log was not written");
+        }
+    }
+}
+
+/// An event that the job must act on.
+pub(super) enum News {
+    State(String),
+    Finished(Finished),
+    /// The runner was never given the order, and will not take it now.
+    NeverStarted,
+}
+
+pub(super) struct Follower<'a> {
+    connection: &'a Connection,
+    id: &'a str,
+    transcript: &'a mut Transcript,
+    /// `None` once the request has been passed on.
+    stop: Option<Stop>,
+    events: Option<Events>,
+    next: u64,
+    flush_at: Option<Instant>,
+}
+
+impl<'a> Follower<'a> {
+    pub fn new(
+        context: &Context,
+        connection: &'a Connection,
+        id: &'a str,
+        transcript: &'a mut Transcript,
+    ) -> Self {
+        Self {
+            connection,
+            id,
+            transcript,
+            stop: Some(context.stop.clone()),
+            events: None,
+            next: 0,
+            flush_at: None,
+        }
+    }
+
+    /// The next news. An error means that the runner is out of reach.
+    pub async fn next(&mut self) -> Result<News, Problem> {
+        let mut attempt = 1;
+        loop {
+            let from = self.next;
+            match self.listen().await {
+                Ok(news) => return Ok(news),
+                Err(problem) if attempt == ATTEMPTS => return Err(problem),
+                Err(_) => attempt = if self.next > from { 1 } else { attempt + 1 },
+            }
+            tokio::time::sleep(PAUSE).await;
+        }
+    }
+
+    async fn listen(&mut self) -> Result<News, Problem> {
+        let events = match self.events.take() {
+            Some(events) => Some(events),
+            None => self.connection.follow(self.id, self.next).await?,
+        };
+        let Some(mut events) = events else { return Ok(News::NeverStarted) };
+        loop {
+            let stop = self.stop.clone();
+            tokio::select! {
+                event = events.next() => if let Some(news) = self.take(event?) {
+                    self.events = Some(events);
+                    return Ok(news);
+                },
+                Some(why) = async { Some(stop?.asked().await) } => {
+                    self.connection.cancel(self.id, why).await?;
+                    self.stop = None;
+                }
+                () = tokio::time::sleep_until(self.flush_at.unwrap_or_else(Instant::now)), if self.flush_at.is_some() => {
+                    self.flush_at = None;
+                    self.transcript.flush().await;
+                }
+            }
+        }
+    }
+
+    fn take(&mut self, event: Event) -> Option<News> {
+        self.next = event.number + 1;
+        let log = &mut self.transcript.log;
+        match event.kind? {
+            Kind::State(digest) => return Some(News::State(digest)),
+            Kind::Finished(finished) => return Some(News::Finished(finished)),
+            _ if event.number < log.events => return None,
+            Kind::Text(text) => log.push(&text),
+            Kind::Started(address) => log.advance(Progress { address, stage: Stage::Started }),
+            Kind::Ended(address) => log.advance(Progress { address, stage: Stage::Ended }),
+        }
+        log.events = self.next;
+        self.flush_at.get_or_insert_with(|| Instant::now() + FLUSH);
+        None
+    }
+}
+
+/// A blob that must be there.
+pub(super) async fn download(connection: &Connection, digest: &str) -> Result<Vec<u8>, Problem> {
+    connection
+        .download(digest)
+        .await?
+        .ok_or_else(|| Problem::new(Reason::RunnerFailed, "The runner lost a result"))
+}
+
+/// The same, as JSON.
+pub(super) async fn download_json<T: DeserializeOwned>(
+    connection: &Connection,
+    digest: &str,
+) -> Result<T, Problem> {
+    serde_json::from_slice(&download(connection, digest).await?).map_err(|_| {
+        Problem::new(Reason::RunnerFailed, "The runner gave a result that can't be read")
+    })
+}

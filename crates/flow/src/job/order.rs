@@ -1,0 +1,67 @@
+//! Writing an order for a runner.
+
+use std::sync::Arc;
+
+use furrow_api::{StackKey, names};
+use furrow_core::{Digest, Json, Problem, State};
+use furrow_runner::protocol::{Order, Work};
+use kube::ResourceExt;
+
+use super::Context;
+use crate::resolve::Resolved;
+
+/// An order, and the blobs that it names.
+pub(super) type Parcel = (Order, Vec<(Digest, Arc<[u8]>)>);
+
+/// The name of a Stack's working folder. It outlasts the UID, as the state does.
+pub(crate) fn folder_name(stack: &StackKey) -> String {
+    format!(
+        "{}-{}",
+        names::stem(&stack.name, 40),
+        names::short_hash(&[&stack.namespace, &stack.name], 12)
+    )
+}
+
+impl Context {
+    pub(super) async fn order(
+        &self,
+        id: String,
+        work: Work,
+        resolved: &Resolved,
+        bundle: Option<&[u8]>,
+    ) -> Result<Parcel, Problem> {
+        let (spec, inputs, snapshot) =
+            (&self.stack.spec, &resolved.inputs, &resolved.checkout.snapshot);
+        let seed = || State::seed(&self.stack.uid().unwrap_or_default());
+        let state = self.shelf.state().await?.unwrap_or_else(seed);
+        let bundle = bundle.map(|bytes| (Digest::of(bytes), Arc::from(bytes)));
+        let variables =
+            inputs.variables.iter().map(|(name, variable)| (name.clone(), variable.value.clone()));
+        let timeout = if work == Work::Apply { spec.timeouts.apply } else { spec.timeouts.plan };
+        let order = Order {
+            id,
+            work: work.into(),
+            folder: folder_name(&self.stack.key()),
+            snapshot: snapshot.digest.to_string(),
+            path: resolved.module.folder.clone(),
+            scope: resolved.module.scope.iter().cloned().collect(),
+            module: resolved.module.digest.to_string(),
+            engine: spec.engine.name.program().into(),
+            workspace: spec.workspace.clone(),
+            var_files: spec.var_files.clone(),
+            variables: Json::Object(variables.collect()).to_string(),
+            ephemeral: resolved.module.variables.values().any(|declared| declared.ephemeral),
+            env: inputs.env.iter().map(|(name, env)| (name.clone(), env.value.clone())).collect(),
+            secrets: inputs.secrets.expose().map(Into::into).collect(),
+            state: state.digest.to_string(),
+            bundle: bundle.as_ref().map(|(digest, _)| digest.to_string()),
+            parallelism: spec.parallelism.map(i32::unsigned_abs),
+            timeout_seconds: timeout.duration().as_secs(),
+        };
+        let blobs = [
+            (snapshot.digest.clone(), snapshot.archive.clone()),
+            (state.digest.clone(), state.bytes().clone()),
+        ];
+        Ok((order, blobs.into_iter().chain(bundle).collect()))
+    }
+}

@@ -1,0 +1,17 @@
+//! The loop around the decision: resolve, decide, order, follow, record.
+//!
+//! [`Flow::pass`] takes one Stack one step on, and never waits for an engine: a plan or an apply
+//! is a job, which asks for another pass when it ends. The flow makes no Kubernetes call. It reads
+//! and writes through a [`Ledger`] and [`Values`], so the controller and `furrow apply` share it.
+
+mod flow;
+mod job;
+mod outputs;
+mod pass;
+mod ports;
+mod resolve;
+mod variables;
+
+pub use flow::{Flow, Parts};
+pub use furrow_store::Error;
+pub use ports::{Data, Ledger, Values};

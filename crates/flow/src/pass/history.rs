@@ -1,0 +1,120 @@
+//! A pass's work on Runs: accounting for them, making one, closing one, and dropping old ones.
+
+use furrow_api::{Finding, Phase, Plan, PlanId, Reason, Run, RunSpec, RunStatus, Subject, names};
+use furrow_core::diff::Diff;
+use furrow_core::{Problem, account};
+use furrow_store::Shelf;
+use kube::ResourceExt;
+
+use super::Pass;
+use crate::Error;
+use crate::job::{Changes, Planned, Work, ended};
+use crate::resolve::Resolved;
+
+impl Pass<'_> {
+    /// The Run that waits or applies. Only the newest can.
+    pub(super) fn active(&self) -> Option<&Run> {
+        self.runs.last().filter(|run| !run.phase().is_finished())
+    }
+
+    /// Brings the record up to date with the Runs, and frees the lock of any that has ended.
+    pub(super) async fn account(&mut self, shelf: &Shelf) -> Result<(), Error> {
+        let credentials = match self.memory.ending.as_ref().map(|ending| &ending.work) {
+            Some(Work::Apply(resolved, ..)) => Some(resolved.fingerprint.credentials.as_str()),
+            _ => None,
+        };
+        for run in &self.runs {
+            if account::run(&mut self.record, &self.stack, run, credentials, self.now) {
+                shelf.unlock(&run.name_any()).await?;
+                match run.phase() {
+                    Phase::Applied => self.news.push((Reason::Applied, run.message().into())),
+                    Phase::Superseded => {
+                        let message =
+                            format!("Plan {} is superseded. {}", run.spec.plan.id, run.message());
+                        self.news.push((Reason::Superseded, message));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends the waiting Run, if there is one. `why` is for one that is superseded.
+    pub(super) async fn close(
+        &mut self,
+        phase: Phase,
+        why: &str,
+        shelf: &Shelf,
+    ) -> Result<(), Error> {
+        let Some(run) = self.active() else { return Ok(()) };
+        let (id, by) =
+            (&run.spec.plan.id, run.spec.decision.as_ref().map_or("", |decision| &decision.by));
+        let why = match phase {
+            Phase::Rejected => {
+                Problem::new(Reason::Rejected, format!("Plan {id} was rejected by {by}"))
+            }
+            Phase::Cancelled => Problem::new(Reason::Cancelled, format!("Plan {id} was cancelled")),
+            _ => Problem::new(Reason::Superseded, why),
+        };
+        let closed = self.flow.parts.ledger.write_run(&ended(run, phase, &why)).await?;
+        self.runs.pop();
+        self.runs.push(closed);
+        self.account(shelf).await
+    }
+
+    /// Makes the Run for a plan with changes.
+    pub(super) async fn open(
+        &mut self,
+        id: PlanId,
+        finding: Finding,
+        resolved: &Resolved,
+        (planned, changes): (&Planned, &Changes),
+    ) -> Result<(), Error> {
+        let (ledger, number) = (&self.flow.parts.ledger, self.record.runs + 1);
+        let plan = Plan {
+            id: id.clone(),
+            action: resolved.action,
+            revision: resolved.checkout.revision.clone(),
+            drift: account::is_drift(&self.record, &resolved.fingerprint),
+            report_only: finding == Finding::Reported,
+            summary: changes.diff.summary,
+            changes: changes.diff.listed(),
+            inputs: resolved.fingerprint.inputs.clone(),
+            state: resolved.fingerprint.state.clone(),
+            applies_before: self.record.applies,
+        };
+        let mut status = RunStatus { message: plan.summary.to_string(), ..RunStatus::default() };
+        if plan.report_only {
+            (status.phase, status.finished_at) = (Phase::Reported, Some(self.now));
+        }
+        let subject = Subject {
+            kind: "Stack".into(),
+            name: self.stack.name_any(),
+            uid: self.stack.uid().unwrap_or_default(),
+        };
+        let name = names::run(&self.stack, number);
+        let run = Run::new(&name, RunSpec { subject, number, plan, decision: None });
+        let mut log = planned.log.clone();
+        log.close();
+        ledger.write_log(&self.stack, &names::log(&name), &log).await?;
+        let run = ledger
+            .create_run(&self.stack, &run, &Diff { plan: id, ..changes.diff.clone() })
+            .await?;
+        self.record.runs = number;
+        self.runs.push(ledger.write_run(&Run { status: Some(status), ..run }).await?);
+        Ok(())
+    }
+
+    /// Drops the Runs beyond the history's limit, and a saved plan that no Run waits with.
+    pub(super) async fn prune(&mut self, shelf: &mut Shelf) -> Result<(), Error> {
+        if self.active().is_none() {
+            shelf.set(|head| head.plan = None).await?;
+        }
+        let finished = self.runs.iter().rev().filter(|run| run.phase().is_finished());
+        for run in finished.skip(self.stack.spec.history_limit.max(1).unsigned_abs() as usize) {
+            self.flow.parts.ledger.delete_run(run).await?;
+        }
+        Ok(())
+    }
+}

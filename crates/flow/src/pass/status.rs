@@ -1,0 +1,132 @@
+//! Writing what a pass has found into the Stack's status.
+
+use furrow_api::{Phase, Reason, StackStatus, StateStatus};
+use furrow_core::{Masker, Problem, Standing};
+use furrow_store::Shelf;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use kube::ResourceExt;
+
+use super::{Pass, Resolution};
+use crate::{Error, outputs};
+
+impl Pass<'_> {
+    pub(super) fn status(&mut self) -> &mut StackStatus {
+        self.stack.status.get_or_insert_default()
+    }
+
+    pub(super) fn handled_sync(&mut self, token: Option<String>) {
+        if token.is_some() {
+            self.status().last_handled_sync = token;
+        }
+    }
+
+    pub(super) fn handled_cancel(&mut self) {
+        if let Some(token) = self.stack.cancel_request().map(String::from) {
+            self.status().last_handled_cancel = Some(token);
+        }
+    }
+
+    /// Fills in all but the conditions, and brings the outputs Secret up to date.
+    pub(super) async fn describe(
+        &mut self,
+        resolution: &Resolution,
+        shelf: &mut Shelf,
+        approved: bool,
+    ) -> Result<(), Problem> {
+        let waiting = self.active().filter(|run| run.phase() == Phase::Waiting && !approved);
+        let pending_plan = waiting.map(|run| run.spec.plan.id.clone());
+        let last_run = self.runs.last().map(ResourceExt::name_any);
+        let revision =
+            self.memory.cache.checkout.as_ref().map(|checkout| checkout.revision.clone());
+        let head = shelf.head();
+        let state = match &head.backend {
+            Some(kind) => StateStatus { backend: Some(kind.clone()), ..StateStatus::default() },
+            None => StateStatus {
+                backend: None,
+                secret: Some(shelf.mirror_name()),
+                secret_suffix: Some(head.suffix.clone()),
+                serial: head.current().map(|version| version.serial),
+            },
+        };
+        let status = self.status();
+        (status.pending_plan, status.last_run, status.state) =
+            (pending_plan, last_run, Some(state));
+        status.revision = revision.or(status.revision.take());
+        status.warnings =
+            resolution.as_ref().map(|resolved| resolved.warnings.clone()).unwrap_or_default();
+
+        let stored = shelf.outputs().await?;
+        let masker = match resolution {
+            Ok(resolved) => Masker::new(&resolved.inputs.secrets),
+            Err(_) => Masker::new(&shelf.remember(None).await?),
+        };
+        (status.outputs, status.withheld_outputs) =
+            stored.as_ref().map(|outputs| outputs.shown(&masker)).unwrap_or_default();
+        outputs::publish(&*self.flow.parts.values, &self.stack, shelf, stored.as_ref()).await
+    }
+
+    /// Sets the conditions. They vouch for the current generation only if `observed`.
+    pub(super) fn stand(&mut self, standing: &Standing, observed: bool) {
+        let (generation, now) = (self.stack.generation(), self.now);
+        let status = self.status();
+        if observed {
+            status.observed_generation = Some(generation);
+        }
+        let values = [
+            ("Ready", standing.ready),
+            ("Reconciling", Some(standing.reconciling)),
+            ("Stalled", Some(standing.stalled)),
+        ];
+        let condition = |(kind, value): (&str, Option<bool>)| {
+            let word = value.map_or("Unknown", |value| if value { "True" } else { "False" });
+            let unchanged = status.condition(kind).filter(|old| old.status == word);
+            let speaks = kind == "Ready" || value == Some(true);
+            Condition {
+                type_: kind.into(),
+                status: word.into(),
+                reason: standing.reason.clone(),
+                message: if speaks { standing.message.clone() } else { String::new() },
+                observed_generation: status.observed_generation,
+                last_transition_time: unchanged
+                    .map_or(Time(now), |old| old.last_transition_time.clone()),
+            }
+        };
+        status.conditions = values.map(condition).into();
+    }
+
+    /// Writes the status if it has changed, and then announces what is new in it.
+    pub(super) async fn write_status(&mut self) -> Result<(), Error> {
+        self.status().record = self.record.clone();
+        if self.stack.status != self.before {
+            self.flow.parts.ledger.write_status(&self.stack).await?;
+        }
+        let before = self.before.as_ref().and_then(|status| status.condition("Ready"));
+        if let Some(ready) = self.stack.ready()
+            && before.is_none_or(|before| {
+                (&before.reason, &before.message) != (&ready.reason, &ready.message)
+            })
+            && let Some(reason) =
+                Reason::named(&ready.reason).filter(|reason| *reason != Reason::Planning)
+        {
+            self.news.push((reason, ready.message.clone()));
+        }
+        self.announce().await;
+        Ok(())
+    }
+
+    pub(super) async fn announce(&mut self) {
+        for (reason, message) in std::mem::take(&mut self.news) {
+            self.flow.parts.ledger.announce(&self.stack, reason, &message).await;
+        }
+    }
+
+    /// Says in the status why a pass failed, and keeps none of what it had done.
+    pub(super) async fn report_failed_pass(&mut self, error: &Error) {
+        self.stack.status = self.before.clone();
+        self.record = self.status().record.clone();
+        self.news.clear();
+        self.stand(&Standing::blocked(&Problem::from(error)), true);
+        // The pass's own error is the one to report, and this may well fail the same way.
+        let _ = self.write_status().await;
+    }
+}

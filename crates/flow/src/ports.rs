@@ -1,0 +1,76 @@
+//! What the flow needs of the place where Stacks live.
+
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+use furrow_api::{ObjectKind, Reason, Run, Stack, StackKey};
+use furrow_core::diff::Diff;
+use furrow_core::{Log, Problem};
+
+use crate::Error;
+
+/// The keys and values of a Secret or ConfigMap.
+pub type Data = BTreeMap<String, Vec<u8>>;
+
+/// Stacks, their Runs, and what people read of them. Every read is live, and every write of a
+/// Stack or Run fails with [`Error::Conflict`] if the object has changed since it was read.
+#[async_trait]
+pub trait Ledger: Send + Sync {
+    /// The Stack, if it exists.
+    async fn stack(&self, key: &StackKey) -> Result<Option<Stack>, Error>;
+
+    /// Keeps the Stack from vanishing when it is deleted, and returns it as it then is.
+    async fn retain(&self, stack: Stack) -> Result<Stack, Error>;
+
+    /// Removes a deleted Stack's history, and lets it vanish.
+    async fn let_go(&self, stack: &Stack) -> Result<(), Error>;
+
+    /// Writes the Stack's status.
+    async fn write_status(&self, stack: &Stack) -> Result<(), Error>;
+
+    /// The Stack's Runs, oldest first.
+    async fn runs(&self, stack: &Stack) -> Result<Vec<Run>, Error>;
+
+    /// Makes a Run, without its status, once its diff can be read.
+    async fn create_run(&self, stack: &Stack, run: &Run, diff: &Diff) -> Result<Run, Error>;
+
+    /// Writes a Run's status.
+    async fn write_run(&self, run: &Run) -> Result<Run, Error>;
+
+    /// Removes a Run with its diff and log.
+    async fn delete_run(&self, run: &Run) -> Result<(), Error>;
+
+    /// One of the Stack's logs.
+    async fn log(&self, stack: &Stack, name: &str) -> Result<Option<Log>, Error>;
+
+    /// Writes one of the Stack's logs.
+    async fn write_log(&self, stack: &Stack, name: &str, log: &Log) -> Result<(), Error>;
+
+    /// Tells people that something happened. It may be lost.
+    async fn announce(&self, stack: &Stack, reason: Reason, message: &str);
+}
+
+/// The Secrets and ConfigMaps in a Stack's namespace.
+#[async_trait]
+pub trait Values: Send + Sync {
+    /// The object's data, if it exists.
+    async fn read(
+        &self,
+        namespace: &str,
+        kind: ObjectKind,
+        name: &str,
+    ) -> Result<Option<Data>, Error>;
+
+    /// Makes the outputs Secret hold exactly `data`, unless it is someone else's, and returns its
+    /// UID. `uid` is that of the one that Furrow made before.
+    async fn publish(
+        &self,
+        stack: &Stack,
+        name: &str,
+        uid: Option<&str>,
+        data: Data,
+    ) -> Result<String, Problem>;
+
+    /// Removes the outputs Secret, unless it is someone else's.
+    async fn withdraw(&self, stack: &Stack, name: &str, uid: &str) -> Result<(), Problem>;
+}

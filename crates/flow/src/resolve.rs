@@ -1,0 +1,84 @@
+//! Gathering all that a plan is made from.
+
+use std::sync::Arc;
+
+use furrow_api::{Action, Reason, Stack};
+use furrow_core::{Digest, Fingerprint, Inputs, Problem};
+use furrow_source::{Checkout, Freshness, Module};
+use furrow_store::Shelf;
+
+use crate::Parts;
+use crate::variables::resolve_inputs;
+
+/// All that a plan is made from.
+pub(crate) struct Resolved {
+    pub checkout: Checkout,
+    pub module: Arc<Module>,
+    /// Its secrets include the previous ones.
+    pub inputs: Inputs,
+    pub action: Action,
+    pub fingerprint: Fingerprint,
+    pub warnings: Vec<String>,
+}
+
+/// What spares a Stack's next pass from fetching and parsing again.
+#[derive(Default)]
+pub(crate) struct Cache {
+    /// The UID, generation and sync token for which the source was last fetched.
+    fetched: Option<(Option<String>, i64, Option<String>)>,
+    /// Holding it keeps the snapshot in memory.
+    pub checkout: Option<Checkout>,
+    module: Option<(ModuleKey, Arc<Module>)>,
+}
+
+type ModuleKey = (Digest, String, Vec<String>);
+
+pub(crate) async fn resolve(
+    parts: &Parts,
+    stack: &Stack,
+    shelf: &mut Shelf,
+    cache: &mut Cache,
+) -> Result<Resolved, Problem> {
+    let checkout = checkout(parts, stack, cache).await?;
+    let module = module(stack, &checkout, cache).await?;
+    let (mut inputs, warnings) = resolve_inputs(&*parts.values, stack, &module).await?;
+    inputs.secrets = shelf.remember(Some(&inputs.secrets)).await?;
+    let action = if stack.is_deleting() { Action::Destroy } else { Action::Apply };
+    let fingerprint =
+        inputs.fingerprint(&shelf.head().key, &stack.spec, action, shelf.state_digest());
+    Ok(Resolved { checkout, module, inputs, action, fingerprint, warnings })
+}
+
+async fn checkout(parts: &Parts, stack: &Stack, cache: &mut Cache) -> Result<Checkout, Problem> {
+    // Dropped only at the end, so that an unchanged snapshot is not built again.
+    let _previous = cache.checkout.take();
+    if let Some(violation) = stack.spec.violations().first() {
+        return Err(Problem::new(Reason::InvalidSpec, violation.to_string()));
+    }
+    // A new spec may have come from a commit that the last poll was too early for.
+    let token = kube::ResourceExt::annotations(stack).get(furrow_api::names::SYNC).cloned();
+    let occasion = Some((stack.metadata.uid.clone(), stack.generation(), token));
+    let freshness = if cache.fetched == occasion { Freshness::Polled } else { Freshness::Now };
+    cache.fetched = occasion;
+    let checkout = parts.sources.checkout(&stack.key(), &stack.spec.source, freshness).await?;
+    Ok(cache.checkout.insert(checkout).clone())
+}
+
+async fn module(
+    stack: &Stack,
+    checkout: &Checkout,
+    cache: &mut Cache,
+) -> Result<Arc<Module>, Problem> {
+    let key =
+        (checkout.snapshot.digest.clone(), stack.spec.path.clone(), stack.spec.var_files.clone());
+    if let Some((_, module)) = cache.module.as_ref().filter(|(known, _)| *known == key) {
+        return Ok(module.clone());
+    }
+    let (snapshot, (_, path, var_files)) = (checkout.snapshot.clone(), key.clone());
+    let read =
+        tokio::task::spawn_blocking(move || Module::read(&snapshot, &path, &var_files)).await;
+    let module = read.map_err(|error| {
+        Problem::new(Reason::SourceRefused, format!("The module can't be read: {error}"))
+    })??;
+    Ok(cache.module.insert((key, Arc::new(module))).1.clone())
+}

@@ -1,0 +1,191 @@
+//! Resolving a Stack's variables and environment.
+
+use std::collections::BTreeMap;
+
+use furrow_api::{ObjectKind, Reason, Stack, ValueFrom, VarsFrom, is_reserved_env};
+use furrow_core::{EnvValue, Inputs, Json, Problem, Secrets, Variable};
+use furrow_source::{Module, Shape, parse_literal};
+
+use crate::{Data, Values};
+
+/// Text from an object, or from the spec.
+struct Text {
+    text: String,
+    secret: bool,
+}
+
+/// The objects that a spec names, each read once so that its keys agree with each other.
+struct Objects<'a>(BTreeMap<(ObjectKind, &'a str), Option<Data>>);
+
+impl Objects<'_> {
+    fn find(
+        &self,
+        kind: ObjectKind,
+        name: &str,
+        optional: bool,
+        user: &str,
+    ) -> Result<Option<&Data>, Problem> {
+        let found = self
+            .0
+            .iter()
+            .find(|(key, _)| **key == (kind, name))
+            .and_then(|(_, data)| data.as_ref());
+        if found.is_none() && !optional {
+            let message = format!(
+                "There is no {kind} {name:?}, which {user} needs. The Stack goes on once there is"
+            );
+            return Err(Problem::new(Reason::InputNotFound, message));
+        }
+        Ok(found)
+    }
+
+    fn key(&self, from: &ValueFrom, user: &str) -> Result<Option<Text>, Problem> {
+        let Some((kind, wanted)) = from.target() else { return Ok(None) };
+        let (name, key) = (&wanted.name, &wanted.key);
+        match self.find(kind, name, wanted.optional, user)?.and_then(|data| data.get(key)) {
+            Some(bytes) => text(kind, name, key, bytes).map(Some),
+            None if wanted.optional => Ok(None),
+            None => Err(Problem::new(
+                Reason::InputNotFound,
+                format!(
+                    "{kind} {name:?} has no key {key:?}, which {user} needs. The Stack goes on once it has"
+                ),
+            )),
+        }
+    }
+
+    fn all(&self, sources: &[VarsFrom], user: &str) -> Result<BTreeMap<String, Text>, Problem> {
+        let mut texts = BTreeMap::new();
+        for source in sources {
+            let Some((kind, object)) = source.target() else { continue };
+            for (key, bytes) in
+                self.find(kind, &object.name, object.optional, user)?.into_iter().flatten()
+            {
+                texts.insert(
+                    format!("{}{key}", source.prefix),
+                    text(kind, &object.name, key, bytes)?,
+                );
+            }
+        }
+        Ok(texts)
+    }
+}
+
+fn text(kind: ObjectKind, name: &str, key: &str, bytes: &[u8]) -> Result<Text, Problem> {
+    let text = String::from_utf8(bytes.to_vec()).map_err(|_| {
+        let message = format!("Key {key:?} of {kind} {name:?} is not UTF-8 text. Store it in base64, and decode it in the module");
+        Problem::new(Reason::InvalidInput, message)
+    })?;
+    Ok(Text { text, secret: kind == ObjectKind::Secret })
+}
+
+/// Text as a value of the declared type. What doesn't fit stays text, for the engine to refuse.
+fn typed(text: &str, shape: Shape) -> Json {
+    match shape {
+        Shape::Text => Json::String(text.into()),
+        // A Secret made from a file ends in a newline.
+        Shape::Scalar => Json::String(text.trim_start_matches('\u{feff}').trim().into()),
+        Shape::Collection => parse_literal(text).unwrap_or_else(|| Json::String(text.into())),
+    }
+}
+
+/// The inputs of a plan of `module`, and warnings about them.
+pub async fn resolve_inputs(
+    values: &dyn Values,
+    stack: &Stack,
+    module: &Module,
+) -> Result<(Inputs, Vec<String>), Problem> {
+    let (namespace, mut objects) = (stack.key().namespace, Objects(BTreeMap::new()));
+    for (kind, name) in stack.spec.references() {
+        objects.0.insert((kind, name), values.read(&namespace, kind, name).await?);
+    }
+    let mut secrets = Secrets::default();
+    let mut variables = variables(stack, module, &objects, &mut secrets)?;
+    let env = environment(stack, module, &objects, &mut secrets)?;
+
+    let is_undeclared = |name: &String| module.fully_read && !module.variables.contains_key(name);
+    let warnings = (stack.spec.vars.iter().filter(|var| is_undeclared(&var.name)).take(20))
+        .map(|var| format!("spec.vars sets {:?}, which the module does not declare", var.name))
+        .collect();
+    variables.retain(|name, _| !is_undeclared(name));
+    Ok((Inputs { module: module.digest.clone(), variables, env, secrets }, warnings))
+}
+
+fn variables(
+    stack: &Stack,
+    module: &Module,
+    objects: &Objects,
+    secrets: &mut Secrets,
+) -> Result<BTreeMap<String, Variable>, Problem> {
+    let mut texts = objects.all(&stack.spec.vars_from, "spec.varsFrom")?;
+    let mut given = BTreeMap::new();
+    for var in &stack.spec.vars {
+        let found = match (&var.value, &var.value_from) {
+            (Some(serde_json::Value::String(text)), _) => {
+                Some(Text { text: text.clone(), secret: false })
+            }
+            (Some(value), _) => {
+                given.insert(var.name.clone(), (Json::from(value), false));
+                None
+            }
+            (None, Some(from)) => objects.key(from, &format!("variable {:?}", var.name))?,
+            (None, None) => None,
+        };
+        texts.extend(found.map(|text| (var.name.clone(), text)));
+    }
+    let declared = |name: &str| module.variables.get(name).copied().unwrap_or_default();
+    for (name, Text { text, secret }) in texts {
+        let value = typed(&text, declared(&name).shape);
+        given.entry(name).or_insert((value, secret));
+    }
+    let variable = |(name, (value, secret)): (String, (Json, bool))| {
+        let declared = declared(&name);
+        if secret || declared.sensitive || declared.ephemeral {
+            secrets.add_value(&value);
+        }
+        (name, Variable { value, ephemeral: declared.ephemeral })
+    };
+    Ok(given.into_iter().map(variable).collect())
+}
+
+fn environment(
+    stack: &Stack,
+    module: &Module,
+    objects: &Objects,
+    secrets: &mut Secrets,
+) -> Result<BTreeMap<String, EnvValue>, Problem> {
+    let mut texts = objects.all(&stack.spec.env_from, "spec.envFrom")?;
+    for env in &stack.spec.env {
+        let found = match &env.value_from {
+            Some(from) => objects.key(from, &format!("environment variable {}", env.name))?,
+            None => Some(Text { text: env.value.clone().unwrap_or_default(), secret: false }),
+        };
+        texts.extend(found.map(|text| (env.name.clone(), text)));
+    }
+    let value = |(name, Text { text, secret }): (String, Text)| {
+        let refuse = |why| {
+            Err(Problem::new(Reason::InvalidInput, format!("Environment variable {name:?} {why}")))
+        };
+        if is_reserved_env(&name) {
+            return refuse("is reserved for Furrow. Remove it from what spec.envFrom names");
+        }
+        if name.contains(['=', '\0']) || text.contains('\0') {
+            return refuse("has a NUL byte, or = in its name, which no environment can hold");
+        }
+        // TF_VAR_x is a variable by another road, and is pinned as one.
+        let variable = name
+            .strip_prefix("TF_VAR_")
+            .map(|name| module.variables.get(name).copied().unwrap_or_default());
+        if secret || variable.is_some_and(|declared| declared.sensitive || declared.ephemeral) {
+            secrets.add_text(&text);
+        }
+        Ok((
+            name,
+            EnvValue {
+                value: text,
+                credential: variable.map_or(secret, |declared| declared.ephemeral),
+            },
+        ))
+    };
+    texts.into_iter().map(value).collect()
+}
