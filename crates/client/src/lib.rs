@@ -1,0 +1,10 @@
+//! What people read and do through the Kubernetes API, with their own permissions.
+//!
+//! A viewer needs to read Stacks, Runs and ConfigMaps, and no Secret. An approver also patches Runs.
+
+mod error;
+pub mod records;
+mod stacks;
+
+pub use error::Error;
+pub use stacks::{Request, StackClient, list_runs};

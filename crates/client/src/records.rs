@@ -1,0 +1,37 @@
+//! Diffs and logs as the data of ConfigMaps.
+
+use std::collections::BTreeMap;
+
+use furrow_core::Log;
+use furrow_core::diff::Diff;
+
+const DIFF: &str = "diff.json";
+/// The lines as plain text, so that `kubectl` can show them.
+const LOG: &str = "log";
+const PROGRESS: &str = "progress.json";
+
+type Data = BTreeMap<String, String>;
+
+/// The data that holds a diff.
+pub fn from_diff(diff: &Diff) -> serde_json::Result<Data> {
+    Ok([(DIFF.into(), serde_json::to_string(diff)?)].into())
+}
+
+/// The diff in some data.
+pub fn to_diff(data: &Data) -> Option<Diff> {
+    serde_json::from_str(data.get(DIFF)?).ok()
+}
+
+/// The data that holds a log.
+pub fn from_log(log: &Log) -> serde_json::Result<Data> {
+    let mut rest = log.clone();
+    let text = rest.lines.drain(..).map(|line| line + "\n").collect();
+    Ok([(LOG.into(), text), (PROGRESS.into(), serde_json::to_string(&rest)?)].into())
+}
+
+/// The log in some data.
+pub fn to_log(data: &Data) -> Option<Log> {
+    let mut log: Log = serde_json::from_str(data.get(PROGRESS)?).ok()?;
+    log.lines = data.get(LOG)?.lines().map(Into::into).collect();
+    Some(log)
+}

@@ -1,0 +1,205 @@
+//! Looking at Stacks and acting on them.
+
+use std::collections::BTreeMap;
+
+use furrow_api::{Decision, Phase, Run, Stack, StackKey, Verdict, names};
+use furrow_core::Log;
+use furrow_core::diff::Diff;
+use jiff::Timestamp;
+use k8s_openapi::api::authentication::v1::SelfSubjectReview;
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use kube::api::{Api, ListParams, Patch, PatchParams, PostParams};
+use kube::{Client, ResourceExt};
+use serde_json::{Value, json};
+
+use crate::{Error, records};
+
+/// Furrow's side of one cluster, as one user.
+#[derive(Clone)]
+pub struct StackClient {
+    client: Client,
+}
+
+/// Something that a Stack can be asked to do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Request {
+    /// Fetch and plan now, and lift any hold.
+    Sync,
+    /// Stop what it is doing or waiting for.
+    Cancel,
+    /// Start nothing.
+    Suspend,
+    /// Start things again.
+    Resume,
+}
+
+/// A Stack's Runs, oldest first.
+pub async fn list_runs(client: &Client, stack: &Stack) -> kube::Result<Vec<Run>> {
+    let api: Api<Run> = Api::namespaced(client.clone(), &stack.key().namespace);
+    let mut runs = api.list(&ListParams::default().labels(&names::selector(stack))).await?.items;
+    // Whoever may approve a Run may also change its labels, but not its subject.
+    runs.retain(|run| Some(&run.spec.subject.uid) == stack.metadata.uid.as_ref());
+    runs.sort_by_key(|run| run.spec.number);
+    Ok(runs)
+}
+
+impl StackClient {
+    /// A client that acts as the user of `client`.
+    pub fn new(client: Client) -> Self {
+        Self { client }
+    }
+
+    /// The Stack, if it exists.
+    pub async fn find(&self, key: &StackKey) -> Result<Option<Stack>, Error> {
+        match Api::namespaced(self.client.clone(), &key.namespace)
+            .get(&key.name)
+            .await
+            .map_err(Error::from)
+        {
+            Err(Error::Api(error)) if matches!(&*error, kube::Error::Api(status) if status.is_not_found()) => {
+                Ok(None)
+            }
+            found => found.map(Some),
+        }
+    }
+
+    /// The Stack.
+    pub async fn get(&self, key: &StackKey) -> Result<Stack, Error> {
+        let StackKey { namespace, name } = key.clone();
+        self.find(key).await?.ok_or(Error::NoStack { namespace, name })
+    }
+
+    /// The Stacks in one namespace or in all, that match a label selector.
+    pub async fn list(
+        &self,
+        namespace: Option<&str>,
+        selector: Option<&str>,
+    ) -> Result<Vec<Stack>, Error> {
+        let api: Api<Stack> = match namespace {
+            Some(namespace) => Api::namespaced(self.client.clone(), namespace),
+            None => Api::all(self.client.clone()),
+        };
+        let params =
+            ListParams { label_selector: selector.map(Into::into), ..ListParams::default() };
+        Ok(api.list(&params).await?.items)
+    }
+
+    /// A Stack's Runs, oldest first.
+    pub async fn runs(&self, stack: &Stack) -> Result<Vec<Run>, Error> {
+        Ok(list_runs(&self.client, stack).await?)
+    }
+
+    async fn config_map(
+        &self,
+        stack: &Stack,
+        name: &str,
+    ) -> Result<BTreeMap<String, String>, Error> {
+        let api: Api<ConfigMap> = Api::namespaced(self.client.clone(), &stack.key().namespace);
+        Ok(api.get_opt(name).await?.and_then(|found| found.data).unwrap_or_default())
+    }
+
+    /// A Run's diff. Anyone who can write ConfigMaps can change one, so it is refused unless it
+    /// agrees with the Run, which can't be changed.
+    pub async fn diff(&self, stack: &Stack, run: &Run) -> Result<Diff, Error> {
+        let (name, plan) = (names::diff(&run.name_any()), &run.spec.plan);
+        records::to_diff(&self.config_map(stack, &name).await?)
+            .filter(|diff| {
+                diff.plan == plan.id
+                    && diff.summary == plan.summary
+                    && diff.listed() == plan.changes
+            })
+            .ok_or_else(|| {
+                Error::Refused(format!(
+                    "the ConfigMap {name} is missing, or is not the diff of plan {}",
+                    plan.id
+                ))
+            })
+    }
+
+    /// One of a Stack's logs.
+    pub async fn log(&self, stack: &Stack, name: &str) -> Result<Option<Log>, Error> {
+        Ok(records::to_log(&self.config_map(stack, name).await?))
+    }
+
+    /// The data of the Stack's outputs Secret.
+    pub async fn secret_outputs(&self, stack: &Stack) -> Result<BTreeMap<String, Vec<u8>>, Error> {
+        let refuse = |why: &str| {
+            Error::Refused(format!("withheld outputs are only in the outputs Secret, and {why}"))
+        };
+        let name =
+            stack.spec.outputs_secret().ok_or_else(|| refuse("spec.outputs.secret is not set"))?;
+        let secret: Option<Secret> =
+            Api::namespaced(self.client.clone(), &stack.key().namespace).get_opt(name).await?;
+        let ours = |secret: &Secret| {
+            secret.annotations().get(names::SUBJECT) == Some(&names::subject(&stack.name_any()))
+        };
+        let secret = secret.filter(ours).ok_or_else(|| refuse("Furrow has not written it"))?;
+        Ok(secret.data.into_iter().flatten().map(|(key, value)| (key, value.0)).collect())
+    }
+
+    /// The Run that waits for a decision; with `plan`, only if it has that id.
+    pub async fn waiting(&self, stack: &Stack, plan: Option<&str>) -> Result<Run, Error> {
+        let runs = self.runs(stack).await?;
+        let waiting = runs.last().filter(|run| run.phase() == Phase::Waiting);
+        let instead =
+            waiting.map(|run| format!("; plan {} waits now", run.spec.plan.id)).unwrap_or_default();
+        let run = match plan {
+            Some(id) => {
+                (runs.iter().rfind(|run| run.spec.plan.id.as_str() == id)).ok_or_else(|| {
+                    Error::Refused(format!("{} has no plan {id}{instead}", stack.name_any()))
+                })?
+            }
+            None => waiting.ok_or_else(|| {
+                let status =
+                    stack.ready().map(|ready| format!(": {}", ready.message)).unwrap_or_default();
+                Error::Refused(format!(
+                    "no plan of {} waits for approval{status}",
+                    stack.name_any()
+                ))
+            })?,
+        };
+        let why = match (run.phase(), &run.spec.decision) {
+            (Phase::Waiting, None) => return Ok(run.clone()),
+            (Phase::Waiting, Some(decision)) => {
+                format!("was already decided on by {}", decision.by)
+            }
+            (Phase::Applying, _) => "is already being applied".into(),
+            (Phase::Applied | Phase::Failed, _) => "has already been run".into(),
+            (Phase::Cancelled, _) => "was cancelled".into(),
+            (Phase::Rejected, _) => "was rejected".into(),
+            (Phase::Superseded, _) => "is superseded".into(),
+            (Phase::Reported, _) => "is only a report".into(),
+        };
+        Err(Error::Refused(format!("plan {} {why}{instead}", run.spec.plan.id)))
+    }
+
+    /// Writes this user's decision on a waiting Run.
+    pub async fn decide(&self, run: &Run, verdict: Verdict) -> Result<Run, Error> {
+        let reviews: Api<SelfSubjectReview> = Api::all(self.client.clone());
+        let review = reviews.create(&PostParams::default(), &SelfSubjectReview::default()).await?;
+        let by = review.status.and_then(|status| status.user_info?.username).unwrap_or_default();
+        let patch =
+            json!({"spec": {"decision": Decision { plan: run.spec.plan.id.clone(), verdict, by }}});
+        let api: Api<Run> =
+            Api::namespaced(self.client.clone(), &run.namespace().unwrap_or_default());
+        Ok(api.patch(&run.name_any(), &params(), &Patch::Merge(patch)).await?)
+    }
+
+    /// Asks something of a Stack, and returns it as it then is.
+    pub async fn request(&self, stack: &Stack, request: Request) -> Result<Stack, Error> {
+        let annotate =
+            |key: &str| json!({"metadata": {"annotations": {key: Timestamp::now().to_string()}}});
+        let patch = match request {
+            Request::Sync => annotate(names::SYNC),
+            Request::Cancel => annotate(names::CANCEL),
+            Request::Suspend => json!({"spec": {"suspend": true}}),
+            Request::Resume => json!({"spec": {"suspend": Value::Null}}),
+        };
+        let api: Api<Stack> = Api::namespaced(self.client.clone(), &stack.key().namespace);
+        Ok(api.patch(&stack.name_any(), &params(), &Patch::Merge(patch)).await?)
+    }
+}
+
+fn params() -> PatchParams {
+    PatchParams { field_manager: Some("furrow-cli".into()), ..PatchParams::default() }
+}

@@ -1,0 +1,191 @@
+//! Stacks, Runs, diffs, logs and Events in a cluster.
+
+use std::collections::BTreeMap;
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use furrow_api::{Reason, Run, Stack, StackKey, names};
+use furrow_client::records;
+use furrow_core::Log;
+use furrow_core::diff::Diff;
+use furrow_flow::{Error, Ledger};
+use jiff::Timestamp;
+use k8s_openapi::NamespaceResourceScope;
+use k8s_openapi::api::core::v1::{ConfigMap, Event, EventSource};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::api::{Api, DeleteParams, ListParams, ObjectMeta, Patch, PatchParams, PostParams};
+use kube::{Client, Resource, ResourceExt};
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+use crate::readers::Readers;
+
+pub(crate) struct ClusterLedger {
+    client: Client,
+    readers: Arc<Readers>,
+}
+
+pub(crate) fn post_params() -> PostParams {
+    PostParams { field_manager: Some(names::MANAGER.into()), dry_run: false }
+}
+
+/// Deletes an object that may already be gone.
+pub(crate) async fn delete<K: Clone + Debug + DeserializeOwned>(
+    api: &Api<K>,
+    name: &str,
+    params: &DeleteParams,
+) -> Result<(), Error> {
+    match api.delete(name, params).await {
+        Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
+        deleted => Ok(deleted.map(drop)?),
+    }
+}
+
+/// The metadata of something in a Stack's history. It has no owner reference: a foreground deletion
+/// would take the Run that destroys.
+fn history_metadata(stack: &Stack, name: &str) -> ObjectMeta {
+    ObjectMeta {
+        name: Some(name.into()),
+        labels: Some([(names::SUBJECT_UID.into(), stack.uid().unwrap_or_default())].into()),
+        annotations: Some([(names::SUBJECT.into(), names::subject(&stack.name_any()))].into()),
+        ..ObjectMeta::default()
+    }
+}
+
+impl ClusterLedger {
+    pub fn new(client: Client, readers: Arc<Readers>) -> Self {
+        Self { client, readers }
+    }
+
+    /// The API of `K` in the namespace of `object`.
+    fn beside<K>(&self, object: &impl ResourceExt) -> Api<K>
+    where
+        K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>,
+    {
+        Api::namespaced(self.client.clone(), &object.namespace().unwrap_or_default())
+    }
+
+    async fn set_finalizers(&self, stack: &Stack, finalizers: Vec<&str>) -> Result<Stack, Error> {
+        let patch = json!({"metadata": {"resourceVersion": stack.resource_version(), "finalizers": finalizers}});
+        let params =
+            PatchParams { field_manager: Some(names::MANAGER.into()), ..PatchParams::default() };
+        Ok(self.beside(stack).patch(&stack.name_any(), &params, &Patch::Merge(patch)).await?)
+    }
+
+    async fn write_record(
+        &self,
+        stack: &Stack,
+        name: &str,
+        data: serde_json::Result<BTreeMap<String, String>>,
+    ) -> Result<(), Error> {
+        let data = Some(data.map_err(std::io::Error::from)?);
+        let record =
+            ConfigMap { metadata: history_metadata(stack, name), data, ..ConfigMap::default() };
+        let params = PatchParams::apply(names::MANAGER).force();
+        self.beside::<ConfigMap>(stack)
+            .patch_metadata(name, &params, &Patch::Apply(record))
+            .await?;
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Ledger for ClusterLedger {
+    async fn stack(&self, key: &StackKey) -> Result<Option<Stack>, Error> {
+        let stack = Api::namespaced(self.client.clone(), &key.namespace).get_opt(&key.name).await?;
+        // Before the pass reads any of them, so that no change falls between.
+        self.readers.update(key, stack.as_ref());
+        Ok(stack)
+    }
+
+    async fn retain(&self, stack: Stack) -> Result<Stack, Error> {
+        let mut finalizers: Vec<&str> = stack.finalizers().iter().map(String::as_str).collect();
+        if finalizers.contains(&names::FINALIZER) {
+            return Ok(stack);
+        }
+        finalizers.push(names::FINALIZER);
+        self.set_finalizers(&stack, finalizers).await
+    }
+
+    async fn let_go(&self, stack: &Stack) -> Result<(), Error> {
+        let others: Vec<&str> = stack
+            .finalizers()
+            .iter()
+            .map(String::as_str)
+            .filter(|name| *name != names::FINALIZER)
+            .collect();
+        if others.len() == stack.finalizers().len() {
+            return Ok(());
+        }
+        let (params, history) =
+            (DeleteParams::default(), ListParams::default().labels(&names::selector(stack)));
+        self.beside::<ConfigMap>(stack).delete_collection(&params, &history).await?;
+        self.beside::<Run>(stack).delete_collection(&params, &history).await?;
+        self.set_finalizers(stack, others).await?;
+        tracing::info!(stack = %stack.key(), "deleted; its state is kept");
+        Ok(())
+    }
+
+    async fn write_status(&self, stack: &Stack) -> Result<(), Error> {
+        let written =
+            self.beside(stack).replace_status(&stack.name_any(), &post_params(), stack).await?;
+        self.readers.update(&stack.key(), Some(&written));
+        Ok(())
+    }
+
+    async fn runs(&self, stack: &Stack) -> Result<Vec<Run>, Error> {
+        Ok(furrow_client::list_runs(&self.client, stack).await?)
+    }
+
+    async fn create_run(&self, stack: &Stack, run: &Run, diff: &Diff) -> Result<Run, Error> {
+        let name = run.name_any();
+        self.write_record(stack, &names::diff(&name), records::from_diff(diff)).await?;
+        let run = Run { metadata: history_metadata(stack, &name), ..run.clone() };
+        Ok(self.beside(stack).create(&post_params(), &run).await?)
+    }
+
+    async fn write_run(&self, run: &Run) -> Result<Run, Error> {
+        Ok(self.beside(run).replace_status(&run.name_any(), &post_params(), run).await?)
+    }
+
+    async fn delete_run(&self, run: &Run) -> Result<(), Error> {
+        let (name, params) = (run.name_any(), DeleteParams::default());
+        delete(&self.beside::<ConfigMap>(run), &names::diff(&name), &params).await?;
+        delete(&self.beside::<ConfigMap>(run), &names::log(&name), &params).await?;
+        delete(&self.beside::<Run>(run), &name, &params).await
+    }
+
+    async fn log(&self, stack: &Stack, name: &str) -> Result<Option<Log>, Error> {
+        Ok(self
+            .beside::<ConfigMap>(stack)
+            .get_opt(name)
+            .await?
+            .and_then(|record| records::to_log(&record.data?)))
+    }
+
+    async fn write_log(&self, stack: &Stack, name: &str, log: &Log) -> Result<(), Error> {
+        self.write_record(stack, name, records::from_log(log)).await
+    }
+
+    async fn announce(&self, stack: &Stack, reason: Reason, message: &str) {
+        tracing::info!(stack = %stack.key(), %reason, "{message}");
+        let now = Timestamp::now();
+        let name = format!("{}.{:x}", names::stem(&stack.name_any(), 200), now.as_nanosecond());
+        let event = Event {
+            metadata: ObjectMeta { name: Some(name), ..ObjectMeta::default() },
+            involved_object: stack.object_ref(&()),
+            type_: Some(if reason.is_normal() { "Normal" } else { "Warning" }.into()),
+            reason: Some(reason.to_string()),
+            message: Some(message.into()),
+            source: Some(EventSource { component: Some(names::MANAGER.into()), host: None }),
+            first_timestamp: Some(Time(now)),
+            last_timestamp: Some(Time(now)),
+            count: Some(1),
+            ..Event::default()
+        };
+        if let Err(error) = self.beside(stack).create(&post_params(), &event).await {
+            tracing::debug!(stack = %stack.key(), %error, "an Event was not written");
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! Turning changes in the cluster into Stacks to wake.
+
+use std::collections::HashMap;
+use std::fmt::Debug;
+use std::hash::{BuildHasher, RandomState};
+
+use furrow_api::{ObjectKind, Run, Stack, StackKey, names};
+use futures::StreamExt;
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use kube::core::PartialObjectMeta;
+use kube::runtime::watcher::{Config, Event};
+use kube::runtime::{WatchStreamExt, watcher};
+use kube::{Api, Client, Resource, ResourceExt};
+use tokio::sync::mpsc::UnboundedSender;
+
+use crate::readers::Readers;
+
+/// Watches for as long as it is polled.
+pub(crate) async fn run(client: Client, readers: &Readers, wake: &UnboundedSender<StackKey>) {
+    let watch = Watch { client, readers, wake };
+    let (mut seen, hasher) = (HashMap::new(), RandomState::new());
+    let stacks = watch.each::<Stack>(|stack, gone| {
+        // The controller's own writes of the status must not wake it.
+        let requests = [names::SYNC, names::CANCEL].map(|name| stack.annotations().get(name));
+        let mark = hasher.hash_one((stack.uid(), stack.metadata.generation, requests));
+        let key = StackKey::of(stack);
+        let changed = if gone {
+            seen.remove(&key).is_some()
+        } else {
+            seen.insert(key.clone(), mark) != Some(mark)
+        };
+        changed.then_some(key).into_iter().collect()
+    });
+    let runs = watch.each::<Run>(|run, gone| {
+        // A Run's generation moves only with its decision.
+        let matters = gone || run.metadata.generation > Some(1);
+        let name =
+            run.annotations().get(names::SUBJECT).and_then(|subject| names::stack_in(subject));
+        let key = |name: &str| StackKey { name: name.into(), ..StackKey::of(run) };
+        name.filter(|_| matters).map(key).into_iter().collect()
+    });
+    let secrets =
+        watch.each::<Secret>(|secret, _| readers.of(ObjectKind::Secret, StackKey::of(secret)));
+    let config_maps =
+        watch.each::<ConfigMap>(|map, _| readers.of(ObjectKind::ConfigMap, StackKey::of(map)));
+    tokio::join!(stacks, runs, secrets, config_maps);
+}
+
+struct Watch<'a> {
+    client: Client,
+    readers: &'a Readers,
+    wake: &'a UnboundedSender<StackKey>,
+}
+
+impl Watch<'_> {
+    /// Wakes the Stacks that `concerned` names for each object that changes or is gone.
+    async fn each<K>(&self, mut concerned: impl FnMut(&PartialObjectMeta<K>, bool) -> Vec<StackKey>)
+    where
+        K: Resource<DynamicType = ()> + Clone + Debug + Send + 'static,
+    {
+        let api: Api<PartialObjectMeta<K>> = Api::all(self.client.clone());
+        let mut events = std::pin::pin!(watcher(api, Config::default()).default_backoff());
+        let mut listed_before = false;
+        while let Some(event) = events.next().await {
+            let stacks = match event {
+                Ok(Event::Apply(object) | Event::InitApply(object)) => concerned(&object, false),
+                Ok(Event::Delete(object)) => concerned(&object, true),
+                // A new list doesn't tell what was deleted while the watch was broken.
+                Ok(Event::InitDone) if std::mem::replace(&mut listed_before, true) => {
+                    self.readers.all()
+                }
+                Ok(Event::Init | Event::InitDone) => Vec::new(),
+                Err(error) => {
+                    tracing::warn!(kind = %K::kind(&()), %error, "a watch failed, and is tried again");
+                    Vec::new()
+                }
+            };
+            for stack in stacks {
+                // Nobody listens only while Furrow stops.
+                let _ = self.wake.send(stack);
+            }
+        }
+    }
+}
