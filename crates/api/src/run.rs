@@ -1,5 +1,7 @@
 //! The `Run` kind. Nothing in it is particular to one engine, so it also suits Helm.
 
+#![allow(clippy::duplicated_attributes, reason = "printer columns of one type are not duplicates")]
+
 use std::fmt;
 
 use jiff::Timestamp;

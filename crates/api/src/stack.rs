@@ -1,5 +1,7 @@
 //! The `Stack` kind's spec.
 
+#![allow(clippy::duplicated_attributes, reason = "printer columns of one type are not duplicates")]
+
 use std::collections::BTreeSet;
 use std::fmt;
 

@@ -19,6 +19,9 @@ const WORD_BELOW: usize = 6;
 const MIN_PART: usize = 4;
 /// The shortest line of a secret of several lines that is a secret by itself.
 const MIN_LINE: usize = 8;
+/// A long secret is found by this much of its start, and masked for as far as the text agrees with
+/// it. That keeps the search small, and covers a secret that was cut short.
+const START: usize = 96;
 const URL_ESCAPED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
@@ -82,8 +85,9 @@ impl fmt::Debug for Secrets {
 
 /// Replaces secrets in text: raw, trimmed, quoted, URL-escaped, in base64, or a line at a time.
 pub struct Masker {
-    /// `None` if the secrets are too many to search for, and then nothing is shown.
-    forms: Option<AhoCorasick>,
+    forms: Vec<String>,
+    /// Finds the start of each form. `None` if they are too many, and then nothing is shown.
+    starts: Option<AhoCorasick>,
 }
 
 impl Masker {
@@ -93,7 +97,9 @@ impl Masker {
     /// A masker for these secrets.
     pub fn new(secrets: &Secrets) -> Self {
         let forms: BTreeSet<String> = secrets.expose().flat_map(forms).collect();
-        Self { forms: AhoCorasick::new(forms.iter().filter(|form| !form.is_empty())).ok() }
+        let forms: Vec<String> = forms.into_iter().filter(|form| !form.is_empty()).collect();
+        let starts = forms.iter().map(|form| &form[..form.floor_char_boundary(START)]);
+        Self { starts: AhoCorasick::new(starts).ok(), forms }
     }
 
     /// Whether the text holds a secret.
@@ -116,14 +122,19 @@ impl Masker {
     }
 
     fn ranges(&self, text: &str) -> Vec<Range<usize>> {
-        let Some(forms) = &self.forms else {
+        let Some(starts) = &self.starts else {
             return std::iter::once(0..text.len()).collect();
         };
         let is_word = |range: &Range<usize>| {
             !text[..range.start].ends_with(char::is_alphanumeric)
                 && !text[range.end..].starts_with(char::is_alphanumeric)
         };
-        let mut ranges: Vec<_> = (forms.find_overlapping_iter(text).map(|found| found.range()))
+        let whole = |found: aho_corasick::Match| {
+            let pairs = self.forms[found.pattern()].bytes().zip(text[found.start()..].bytes());
+            let shared = pairs.take_while(|(ours, theirs)| ours == theirs).count();
+            found.start()..text.floor_char_boundary(found.start() + shared)
+        };
+        let mut ranges: Vec<_> = (starts.find_overlapping_iter(text).map(whole))
             .filter(|range| range.len() >= WORD_BELOW || is_word(range))
             .collect();
         ranges.sort_by_key(|range| range.start);
@@ -221,6 +232,16 @@ mod tests {
     fn each_line_of_a_key_and_each_string_of_a_document_is_masked() {
         let masker = masker(&["first-line\nsecond-line", r#"{"token": "inner-value"}"#]);
         assert_eq!(masker.mask("second-line inner-value"), "(sensitive) (sensitive)");
+    }
+
+    #[test]
+    fn a_long_secret_is_masked_whole_or_cut_short() {
+        let secret: String = (0..2000).map(|number| format!("é{number}")).collect();
+        let cut = &secret[..secret.floor_char_boundary(500)];
+        assert_eq!(
+            masker(&[&secret]).mask(&format!("[{secret}] [{cut}è]")),
+            "[(sensitive)] [(sensitive)è]"
+        );
     }
 
     #[test]

@@ -114,7 +114,7 @@ impl Resource {
         let tainted = self.action_reason.as_deref() == Some("replace_because_tainted");
         let triggered = self.action_reason.as_deref() == Some("replace_by_triggers");
         [
-            self.moved_from().map(|previous| format!("moved from {previous}")),
+            self.moved_from().map(|previous| format!("was {previous}")),
             self.imports().then(|| match self.change.importing.field("id").as_str() {
                 Some(id) => format!("imported from {id}"),
                 None => "imported".into(),

@@ -1,5 +1,6 @@
 //! The little that Furrow reads of an engine's state file. The bytes are never rewritten.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -20,6 +21,8 @@ pub struct State {
     pub lineage: String,
     /// How many resources it manages.
     pub resources: usize,
+    /// The providers that its resources need installed, as `namespace/name`.
+    pub providers: BTreeSet<String>,
     /// The root module's outputs.
     pub outputs: Outputs,
 }
@@ -43,6 +46,8 @@ struct File<'a> {
 #[derive(Deserialize)]
 struct Resource<'a> {
     mode: String,
+    #[serde(default)]
+    provider: String,
     #[serde(default, borrow)]
     instances: Vec<Instance<'a>>,
 }
@@ -53,6 +58,14 @@ struct Instance<'a> {
     attributes: Option<&'a RawValue>,
     #[serde(default)]
     sensitive_attributes: Json,
+}
+
+impl Resource<'_> {
+    /// Reads `provider["HOST/NAMESPACE/NAME"]`. The host differs between the engines.
+    fn provider(&self) -> Option<String> {
+        let address = self.provider.split_once("provider[\"")?.1.split('"').next()?;
+        Some(address.split_once('/')?.1.to_lowercase()).filter(|name| !name.starts_with("builtin/"))
+    }
 }
 
 impl State {
@@ -67,6 +80,7 @@ impl State {
         Ok(Self {
             digest: Digest::of(&bytes),
             resources: managed.map(|resource| resource.instances.len()).sum(),
+            providers: file.resources.iter().flatten().filter_map(Resource::provider).collect(),
             serial: file.serial,
             lineage: file.lineage,
             outputs: file.outputs.unwrap_or_default(),

@@ -67,9 +67,7 @@ async fn work(task: &Task, folder: &mut Folder, finished: &mut Finished) -> Resu
     }
     let mut execution = Execution { task, folder, engine, report, finished };
     execution.finished.backend = execution.init(&state).await?;
-    if execution.finished.backend.is_none() {
-        execution.folder.place_state(&state).map_err(fault)?;
-    }
+
     match order.work() {
         Work::Plan => execution.plan(false).await,
         Work::PlanDestroy => execution.plan(true).await,
@@ -79,6 +77,12 @@ async fn work(task: &Task, folder: &mut Folder, finished: &mut Finished) -> Resu
 }
 
 impl Execution<'_> {
+    /// OpenTofu allows variables in a backend and in a module's source. At an apply it also reads
+    /// `*.auto.tfvars` again, and refuses the plan unless it is given what overrode them.
+    fn always_takes_variables(&self) -> bool {
+        self.task.order.engine == furrow_api::EngineName::OpenTofu.program()
+    }
+
     /// The arguments that give the engine its variables. No value is ever an argument.
     fn variable_args(&self) -> Result<Vec<String>, Problem> {
         let generated = self.folder.scratch().join(report::VARIABLES_FILE);

@@ -18,7 +18,7 @@ impl Execution<'_> {
     pub(super) async fn apply(&mut self, before: &State) -> Result<(), Problem> {
         let mut args = self.args("apply");
         args.push("-lock-timeout=60s".into());
-        if self.task.order.ephemeral {
+        if self.task.order.ephemeral || self.always_takes_variables() {
             args.extend(self.variable_args()?);
         }
         args.push(self.folder.plan_file().display().to_string());

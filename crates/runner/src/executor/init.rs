@@ -14,6 +14,7 @@ use crate::protocol::fault;
 
 /// The override that sends a `local` backend's state to where the runner watches for it.
 const OVERRIDE: &str = "zz_furrow_override.tf.json";
+const FRESH_INIT: [&str; 3] = ["init", "-input=false", "-reconfigure"];
 
 enum Backend {
     /// State in the default files.
@@ -24,40 +25,57 @@ enum Backend {
 }
 
 impl Execution<'_> {
-    /// Initialises the folder if need be, and returns the type of the module's own backend.
+    /// Initialises the folder if need be, and returns the type of the module's own backend. If it
+    /// has none, `held` is put in place as its state.
     pub(super) async fn init(&mut self, held: &State) -> Result<Option<String>, Problem> {
-        let (order, module) = (&self.task.order, self.folder.module());
-        if self.folder.stamp.init != self.init_digest() || !module.join(".terraform").exists() {
-            self.refuse_unheld_state(self.folder.state_file(), held)?;
-            for stale in [OVERRIDE, ".terraform/terraform.tfstate", ".terraform/environment"] {
-                remove(&module.join(stale)).map_err(fault)?;
+        let module = self.folder.module();
+        let lock = fs::read(module.join(LOCK_FILE)).ok();
+        let cold =
+            self.folder.stamp.init != self.init_digest() || !module.join(".terraform").exists();
+        if cold {
+            self.init_backend(held).await?;
+        }
+        // A provider that only the state still needs is found only once the engine sees that state.
+        let (backend, again) = match self.backend() {
+            Backend::Remote(kind) => (Some(kind), cold && self.task.order.workspace != "default"),
+            _ => {
+                fs::create_dir_all(module.join(".terraform")).map_err(fault)?;
+                fs::write(module.join(".terraform/environment"), &self.task.order.workspace)
+                    .map_err(fault)?;
+                self.folder.place_state(held).map_err(fault)?;
+                let locked =
+                    fs::read_to_string(module.join(LOCK_FILE)).unwrap_or_default().to_lowercase();
+                (None, held.providers.iter().any(|name| !locked.contains(&format!("/{name}\""))))
             }
-            self.run_init(&["init", "-input=false", "-no-color", "-reconfigure"]).await?;
-            match self.backend() {
-                Backend::Local => {}
-                Backend::Elsewhere(path) => self.bring_state_home(path, held).await?,
-                // `init` fails if TF_WORKSPACE names a workspace that the backend lacks.
-                Backend::Remote(_) if order.workspace != "default" => {
-                    self.run_init(&[
-                        "workspace",
-                        "select",
-                        "-no-color",
-                        "-or-create",
-                        &order.workspace,
-                    ])
-                    .await?;
-                }
-                Backend::Remote(_) => {}
-            }
-            fs::create_dir_all(module.join(".terraform")).map_err(fault)?;
+        };
+        if again {
+            // The first `init` drops such a provider's version from the lock file.
+            lock.map(|lock| fs::write(module.join(LOCK_FILE), lock)).transpose().map_err(fault)?;
+            self.run_init(&["init", "-input=false"], None).await?;
+        }
+        if cold || again {
             self.folder.stamp.init = self.init_digest();
             self.folder.save_stamp().map_err(fault)?;
         }
-        if let Backend::Remote(kind) = self.backend() {
-            return Ok(Some(kind));
+        Ok(backend)
+    }
+
+    /// Runs `init` with no local state in sight, which it would offer to migrate.
+    async fn init_backend(&mut self, held: &State) -> Result<(), Problem> {
+        self.refuse_unheld_state(self.folder.state_file(), held)?;
+        for stale in [OVERRIDE, ".terraform/terraform.tfstate", ".terraform/environment"] {
+            remove(&self.folder.module().join(stale)).map_err(fault)?;
         }
-        fs::write(module.join(".terraform/environment"), &order.workspace).map_err(fault)?;
-        Ok(None)
+        self.run_init(&FRESH_INIT, None).await?;
+        let workspace = &self.task.order.workspace;
+        match self.backend() {
+            Backend::Elsewhere(path) => self.bring_state_home(path, held).await,
+            // `init` fails if TF_WORKSPACE names a workspace that the backend lacks.
+            Backend::Remote(_) if workspace != "default" => {
+                self.run_init(&["workspace", "select", "-or-create"], Some(workspace)).await
+            }
+            _ => Ok(()),
+        }
     }
 
     fn init_digest(&self) -> String {
@@ -69,25 +87,17 @@ impl Execution<'_> {
         for (name, value) in order.env.iter().collect::<BTreeMap<_, _>>() {
             hasher.part(name).part(value);
         }
-        if self.init_takes_variables() {
+        if self.always_takes_variables() {
             hasher.part(&order.variables);
         }
         hasher.digest().to_string()
     }
 
-    /// OpenTofu allows variables in a backend and in a module's source.
-    fn init_takes_variables(&self) -> bool {
-        self.task.order.engine == furrow_api::EngineName::OpenTofu.program()
-    }
-
-    async fn run_init(&mut self, args: &[&str]) -> Result<(), Problem> {
+    async fn run_init(&mut self, command: &[&str], operand: Option<&str>) -> Result<(), Problem> {
         let variables =
-            if self.init_takes_variables() { self.variable_args()? } else { Vec::new() };
-        // Options come before a workspace's name.
-        let (command, rest) = args.split_at(args.len() - 1);
-        let args: Vec<&str> = (command.iter().copied().chain(variables.iter().map(String::as_str)))
-            .chain(rest.iter().copied())
-            .collect();
+            if self.always_takes_variables() { self.variable_args()? } else { Vec::new() };
+        let options = variables.iter().map(String::as_str).chain(["-no-color"]);
+        let args: Vec<&str> = command.iter().copied().chain(options).chain(operand).collect();
         let exit = self
             .engine
             .run(&args, |line| line.into_iter().for_each(|line| self.report.init_line(line)))
@@ -122,7 +132,7 @@ impl Execution<'_> {
         self.refuse_unheld_state(path, held)?;
         let local = json!({"terraform": {"backend": {"local": {}}}});
         fs::write(self.folder.module().join(OVERRIDE), local.to_string()).map_err(fault)?;
-        self.run_init(&["init", "-input=false", "-no-color", "-reconfigure"]).await?;
+        self.run_init(&FRESH_INIT, None).await?;
         match self.backend() {
             Backend::Local => Ok(()),
             _ => Err(Problem::new(

@@ -1,0 +1,142 @@
+//! The command line.
+
+use anyhow::{Result, bail};
+use clap::{Parser, Subcommand};
+use furrow_api::Verdict;
+use furrow_client::Request;
+
+use crate::cluster::Flags;
+use crate::commands::{
+    apply, controller, crds, decide, diff, get, history, logs, outputs, plan, request, runner,
+    sync, tether, up, validate,
+};
+
+/// GitOps for Terraform and OpenTofu on Kubernetes.
+#[derive(Parser)]
+#[command(name = "furrow", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a private cluster and the controller on this machine
+    Up(up::Args),
+    /// Run the controller against a cluster
+    Controller(controller::Args),
+    /// Print the CustomResourceDefinitions
+    Crds(crds::Args),
+    /// List Stacks
+    Get(get::Args),
+    /// Show what a plan changes
+    Diff(diff::Args),
+    /// Show the log of a plan or an apply
+    Logs(logs::Args),
+    /// List a Stack's Runs
+    History(history::Args),
+    /// Show a Stack's outputs
+    Outputs(outputs::Args),
+    /// Show the waiting plan and approve it
+    Approve(decide::ApproveArgs),
+    /// Reject the waiting plan
+    Reject(decide::Args),
+    /// Fetch and plan now, and lift any hold
+    Sync(sync::Args),
+    /// Start no more plans or applies
+    Suspend(request::Args),
+    /// Undo suspend
+    Resume(request::Args),
+    /// Interrupt a plan or an apply, or drop the waiting plan
+    Cancel(request::Args),
+    /// Check manifests, with no cluster
+    Validate(validate::Args),
+    /// Plan one Stack, with no cluster
+    Plan(plan::Args),
+    /// Plan and apply one Stack, with no cluster
+    Apply(apply::Args),
+    #[command(hide = true)]
+    Runner(runner::Args),
+    #[command(hide = true)]
+    Tether(tether::Args),
+}
+
+impl Cli {
+    /// Runs the command, and returns its exit code.
+    pub async fn run(self) -> Result<i32> {
+        self.refuse_unused_flags()?;
+        let flags = &self.flags;
+        match self.command {
+            Command::Up(args) => up::run(args).await,
+            Command::Controller(args) => controller::run(args, flags).await,
+            Command::Crds(args) => crds::run(&args),
+            Command::Get(args) => get::run(args, flags).await,
+            Command::Diff(args) => diff::run(args, flags).await,
+            Command::Logs(args) => logs::run(args, flags).await,
+            Command::History(args) => history::run(args, flags).await,
+            Command::Outputs(args) => outputs::run(args, flags).await,
+            Command::Approve(args) => {
+                decide::run(args.plan, Verdict::Approve, args.wait, flags).await
+            }
+            Command::Reject(args) => decide::run(args, Verdict::Reject, false, flags).await,
+            Command::Sync(args) => sync::run(args, flags).await,
+            Command::Suspend(args) => request::run(args, Request::Suspend, flags).await,
+            Command::Resume(args) => request::run(args, Request::Resume, flags).await,
+            Command::Cancel(args) => request::run(args, Request::Cancel, flags).await,
+            Command::Validate(args) => validate::run(&args),
+            Command::Plan(args) => return plan::run(args, flags).await,
+            Command::Apply(args) => apply::run(args, flags).await,
+            Command::Runner(args) => runner::run(args).await,
+            Command::Tether(args) => Err(tether::run(&args)),
+        }
+        .map(|()| 0)
+    }
+
+    /// The flags are global so that they may come first, as with kubectl.
+    fn refuse_unused_flags(&self) -> Result<()> {
+        let (namespace, cluster) = match self.command {
+            Command::Up(_) | Command::Crds(_) | Command::Validate(_) => (false, false),
+            Command::Controller(_) => (false, true),
+            Command::Plan(_) | Command::Apply(_) => (true, false),
+            _ => (true, true),
+        };
+        if !namespace && self.flags.namespace.is_some() {
+            bail!("this command takes no --namespace");
+        }
+        if !cluster && (self.flags.context.is_some() || self.flags.kubeconfig.is_some()) {
+            bail!(
+                "this command uses no existing cluster, so it takes no --context or --kubeconfig"
+            );
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    /// `docs/commands.md` ends with this text. `INSTA_UPDATE=always` writes it anew.
+    #[test]
+    fn the_command_reference_is_current() {
+        const START: &str = "<!-- Generated from the program's own help. -->\n";
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/commands.md");
+        let page = std::fs::read_to_string(path).unwrap();
+        let mut expected = format!("{}{START}", page.split(START).next().unwrap());
+        for command in Cli::command().get_subcommands().filter(|command| !command.is_hide_set()) {
+            let name = format!("furrow {}", command.get_name());
+            let help =
+                command.clone().bin_name(&name).disable_help_flag(true).render_help().to_string();
+            expected += &format!("\n### {name}\n\n```text\n{}\n```\n", help.trim_end());
+        }
+        if std::env::var("INSTA_UPDATE").is_ok_and(|mode| mode == "always") {
+            std::fs::write(path, expected).unwrap();
+        } else {
+            assert_eq!(page, expected);
+        }
+    }
+}

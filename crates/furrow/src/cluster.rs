@@ -1,0 +1,121 @@
+//! Finding the cluster, the namespace and the Stack that a command is about.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
+
+use anyhow::Result;
+use furrow_api::{Reason, Run, Stack, StackKey};
+use furrow_client::StackClient;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Client, Config, ResourceExt};
+
+use crate::failure::hinted;
+
+/// How often a command that waits looks again.
+pub const POLL: Duration = Duration::from_millis(250);
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Cluster options")]
+pub struct Flags {
+    /// The namespace [default: the context's]
+    #[arg(short, long, global = true)]
+    pub namespace: Option<String>,
+    /// The kubeconfig's context to use
+    #[arg(long, global = true)]
+    pub context: Option<String>,
+    /// The kubeconfig to use [default: $KUBECONFIG, then ~/.kube/config]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+}
+
+/// A Stack's name, written `api` or `stack/api`.
+#[derive(Clone)]
+pub struct Name(pub String);
+
+impl FromStr for Name {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (kind, name) = text.split_once('/').unwrap_or(("stack", text));
+        if !matches!(kind.to_lowercase().trim_end_matches(".furrow.dev"), "stack" | "stacks") {
+            return Err(format!(
+                "{kind:?} is not a kind that this command knows; write NAME or stack/NAME"
+            ));
+        }
+        let plain =
+            |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || matches!(c, '-' | '.');
+        if !name.starts_with(char::is_alphanumeric) || !name.chars().all(plain) {
+            return Err("a name has only lower-case letters, digits, - and .".into());
+        }
+        Ok(Self(name.into()))
+    }
+}
+
+/// A cluster, and the namespace that names are in.
+pub struct Cluster {
+    pub client: StackClient,
+    pub namespace: String,
+}
+
+impl Flags {
+    pub async fn config(&self) -> Result<Config> {
+        let options =
+            KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        let config: Result<Config> = async {
+            Ok(match &self.kubeconfig {
+                Some(path) => {
+                    Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?
+                }
+                None if std::env::var_os("KUBERNETES_SERVICE_HOST").is_some()
+                    && self.context.is_none() =>
+                {
+                    Config::infer().await?
+                }
+                None => Config::from_kubeconfig(&options).await?,
+            })
+        }
+        .await;
+        config.map_err(|error| {
+            hinted(
+                format!("there is no cluster to talk to: {error}"),
+                "set KUBECONFIG, or start one with furrow up",
+            )
+        })
+    }
+
+    pub async fn connect(&self) -> Result<Cluster> {
+        let config = self.config().await?;
+        let namespace = self.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
+        Ok(Cluster { client: StackClient::new(Client::try_from(config)?), namespace })
+    }
+
+    /// Connects, and gets the Stack.
+    pub async fn stack(&self, name: &Name) -> Result<(StackClient, Stack)> {
+        let Cluster { client, namespace } = self.connect().await?;
+        let stack = client.get(&StackKey { namespace, name: name.0.clone() }).await?;
+        Ok((client, stack))
+    }
+}
+
+/// Whether a plan or an apply is running, or about to.
+pub fn is_working(stack: &Stack) -> bool {
+    let working = |reason: &str| Reason::Planning.is(reason) || Reason::Applying.is(reason);
+    !stack.is_observed() || stack.ready().is_none_or(|ready| working(&ready.reason))
+}
+
+/// The Run that has this number, name or plan id.
+pub fn pick_run<'a>(runs: &'a [Run], stack: &Stack, which: &str) -> Result<&'a Run> {
+    let is_it = |run: &&Run| {
+        run.spec.number.to_string() == which
+            || run.name_any() == which
+            || run.spec.plan.id.as_str() == which
+    };
+    let key = stack.key();
+    runs.iter().rfind(is_it).ok_or_else(|| {
+        hinted(
+            format!("{} has no Run {which}", key.name),
+            format!("furrow history {} -n {}", key.name, key.namespace),
+        )
+    })
+}

@@ -1,0 +1,18 @@
+//! One module for each command, or for each few that differ only in their verb.
+
+pub mod apply;
+pub mod controller;
+pub mod crds;
+pub mod decide;
+pub mod diff;
+pub mod get;
+pub mod history;
+pub mod logs;
+pub mod outputs;
+pub mod plan;
+pub mod request;
+pub mod runner;
+pub mod sync;
+pub mod tether;
+pub mod up;
+pub mod validate;

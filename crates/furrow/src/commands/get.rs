@@ -1,0 +1,96 @@
+//! `furrow get`
+
+use anyhow::Result;
+use furrow_api::{Stack, StackKey};
+use jiff::Timestamp;
+use serde_json::json;
+
+use crate::cluster::{Cluster, Flags, Name};
+use crate::terminal::style::CHANGED;
+use crate::terminal::table::{age, short_revision, table};
+use crate::terminal::{Output, plain};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only this Stack, with its warnings
+    #[arg(conflicts_with_all = ["all_namespaces", "selector"])]
+    name: Option<Name>,
+    /// List Stacks in every namespace
+    #[arg(short = 'A', long)]
+    all_namespaces: bool,
+    /// List only Stacks with these labels
+    #[arg(short = 'l', long)]
+    selector: Option<String>,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub async fn run(args: Args, flags: &Flags) -> Result<()> {
+    let Cluster { client, namespace } = flags.connect().await?;
+    if let Some(Name(name)) = args.name {
+        let stack = client.get(&StackKey { namespace, name }).await?;
+        args.output
+            .print(&stack, || render(std::slice::from_ref(&stack), false, Timestamp::now()))?;
+        for warning in stack.status.iter().flat_map(|status| &status.warnings) {
+            anstream::eprintln!("{CHANGED}warning:{CHANGED:#} {}", plain(warning));
+        }
+        return Ok(());
+    }
+    let within = (!args.all_namespaces).then_some(namespace.as_str());
+    let stacks = client.list(within, args.selector.as_deref()).await?;
+    if stacks.is_empty() && !args.output.is_json() {
+        anstream::eprintln!(
+            "No Stacks found{}.",
+            within.map(|name| format!(" in the namespace {name}")).unwrap_or_default()
+        );
+        return Ok(());
+    }
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": stacks});
+    args.output.print(&list, || render(&stacks, args.all_namespaces, Timestamp::now()))
+}
+
+/// The status comes last, since it is the one column that can be long.
+fn render(stacks: &[Stack], with_namespace: bool, now: Timestamp) -> String {
+    let first = usize::from(!with_namespace);
+    let row = |stack: &Stack| {
+        let StackKey { namespace, name } = stack.key();
+        let revision = stack.status.as_ref().and_then(|status| status.revision.as_deref());
+        let (ready, status) =
+            stack.ready().map_or(("Unknown", "Not seen by a controller yet"), |ready| {
+                (&ready.status, &ready.message)
+            });
+        let age = age(stack.metadata.creation_timestamp.as_ref(), now);
+        [namespace, name, ready.into(), short_revision(revision.unwrap_or("-")), age, status.into()]
+            [first..]
+            .to_vec()
+    };
+    table(
+        &["NAMESPACE", "NAME", "READY", "REVISION", "AGE", "STATUS"][first..],
+        stacks.iter().map(row),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stacks_are_listed_with_their_standing() {
+        let stack = |name: &str, status| {
+            let metadata = json!({"name": name, "namespace": "shop", "creationTimestamp": "2026-01-01T00:00:00Z"});
+            let (api, spec) = (furrow_api::names::API_VERSION, json!({"source": {}}));
+            serde_json::from_value(json!({"apiVersion": api, "kind": "Stack", "metadata": metadata, "spec": spec, "status": status})).unwrap()
+        };
+        let ready = json!({"type": "Ready", "status": "True", "reason": "NoDrift", "message": "No drift",
+                           "lastTransitionTime": "2026-01-01T00:00:00Z"});
+        let stacks = [
+            stack(
+                "database",
+                json!({"revision": "main@sha1:0123456789abcdef", "conditions": [ready]}),
+            ),
+            stack("new", json!(null)),
+        ];
+        let text = render(&stacks, true, "2026-01-01T03:10:00Z".parse().unwrap());
+        insta::assert_snapshot!(anstream::adapter::strip_str(&text));
+    }
+}

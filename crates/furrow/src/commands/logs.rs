@@ -1,0 +1,82 @@
+//! `furrow logs`
+
+use anyhow::Result;
+use furrow_api::{Phase, Run, Stack, names};
+use furrow_client::StackClient;
+use furrow_core::Log;
+use kube::ResourceExt;
+
+use crate::cluster::{Flags, Name, POLL, is_working, pick_run};
+use crate::terminal::progress::{Progress, Stream};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The Stack
+    name: Name,
+    /// A Run, by its number, name or plan id [default: a running or failed plan, else the newest Run]
+    #[arg(long)]
+    run: Option<String>,
+    /// Go on printing until no plan or apply is running
+    #[arg(short, long)]
+    follow: bool,
+}
+
+pub async fn run(args: Args, flags: &Flags) -> Result<()> {
+    let (client, mut stack) = flags.stack(&args.name).await?;
+    let mut progress = Progress::new(Stream::Stdout);
+    loop {
+        // Read before the log, so that a log is never left with lines still to come.
+        let runs = client.runs(&stack).await?;
+        let (log, working) = match &args.run {
+            Some(which) => {
+                let run = pick_run(&runs, &stack, which)?;
+                (client.log(&stack, &names::log(&run.name_any())).await?, is_under_way(run, &stack))
+            }
+            None => {
+                let working =
+                    is_working(&stack) || runs.last().is_some_and(|run| is_under_way(run, &stack));
+                (telling_log(&client, &stack, runs.last()).await?, working)
+            }
+        };
+        log.iter().for_each(|log| progress.show(log));
+        if !(args.follow && working) {
+            if log.is_none() {
+                anstream::eprintln!(
+                    "There is no log: {}",
+                    stack.ready().map_or("no plan has run", |ready| &ready.message)
+                );
+            }
+            return Ok(());
+        }
+        tokio::time::sleep(POLL).await;
+        match client.find(&stack.key()).await? {
+            Some(live) => stack = live,
+            None => return Ok(()),
+        }
+    }
+}
+
+fn is_under_way(run: &Run, stack: &Stack) -> bool {
+    let about_to =
+        run.phase() == Phase::Waiting && run.spec.decision.is_some() && !stack.spec.suspend;
+    about_to || run.phase() == Phase::Applying
+}
+
+/// The log that explains the Stack's status.
+async fn telling_log(
+    client: &StackClient,
+    stack: &Stack,
+    run: Option<&Run>,
+) -> Result<Option<Log>> {
+    let plan = client.log(stack, &names::plan_log(stack)).await?;
+    let Some(run) = run else { return Ok(plan) };
+    let of_run = client.log(stack, &names::log(&run.name_any())).await?;
+    let record = stack.status.as_ref().map(|status| status.record.clone()).unwrap_or_default();
+    // The plan that checks an apply says less than the apply does, unless it fails.
+    let tells = |plan: &Log| {
+        let newer = of_run.as_ref().is_none_or(|of_run| plan.started_at > of_run.started_at);
+        let failed = record.failure.is_some() && plan.failed;
+        newer && (failed || (!plan.complete && record.streak.is_none()))
+    };
+    Ok(plan.filter(tells).or(of_run))
+}

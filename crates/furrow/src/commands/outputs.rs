@@ -1,0 +1,65 @@
+//! `furrow outputs`
+
+use std::collections::BTreeMap;
+use std::io::Write;
+
+use anyhow::Result;
+use furrow_api::StackStatus;
+use serde_json::Value;
+
+use crate::cluster::{Flags, Name};
+use crate::failure::hinted;
+use crate::terminal::{Output, plain};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The Stack
+    name: Name,
+    /// Print only this output: a string as it is, any other value as JSON
+    #[arg(value_name = "OUTPUT")]
+    only: Option<String>,
+    /// Read withheld outputs from the outputs Secret, as text
+    #[arg(long)]
+    show_sensitive: bool,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub async fn run(args: Args, flags: &Flags) -> Result<()> {
+    let (client, stack) = flags.stack(&args.name).await?;
+    let mut status = stack.status.clone().unwrap_or_default();
+    if args.show_sensitive && !status.withheld_outputs.is_empty() {
+        for (name, bytes) in client.secret_outputs(&stack).await? {
+            status.withheld_outputs.retain(|withheld| *withheld != name);
+            status.outputs.entry(name).or_insert_with(|| String::from_utf8_lossy(&bytes).into());
+        }
+    }
+    let Some(name) = &args.only else {
+        return args.output.print(&status.outputs, || render(&status));
+    };
+    match status.outputs.get(name) {
+        Some(Value::String(text)) if !args.output.is_json() => {
+            Ok(writeln!(std::io::stdout(), "{text}")?)
+        }
+        Some(value) => args.output.print(value, || format!("{value}\n")),
+        None if status.withheld_outputs.contains(name) => {
+            Err(hinted(format!("the output {name:?} is withheld"), "add --show-sensitive"))
+        }
+        None => {
+            let known: Vec<&str> =
+                status.outputs.keys().chain(&status.withheld_outputs).map(String::as_str).collect();
+            Err(hinted(
+                format!("{} has no output {name:?}", args.name.0),
+                format!("its outputs are: {}", known.join(", ")),
+            ))
+        }
+    }
+}
+
+/// Each output on a line, with those that are withheld named too.
+pub fn render(status: &StackStatus) -> String {
+    let shown = status.outputs.iter().map(|(name, value)| (name, value.to_string()));
+    let withheld = status.withheld_outputs.iter().map(|name| (name, "(withheld)".into()));
+    let all: BTreeMap<&String, String> = shown.chain(withheld).collect();
+    all.into_iter().map(|(name, value)| plain(&format!("{name} = {value}")) + "\n").collect()
+}

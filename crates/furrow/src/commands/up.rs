@@ -1,0 +1,77 @@
+//! `furrow up`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use furrow_controller::{Config, Controller};
+use furrow_source::LocalPaths;
+
+use super::controller::STORE_NAMESPACE;
+use crate::service::{self, RunnerFlags};
+use crate::terminal::style::{BOLD, GOOD};
+use crate::up::{ControlPlane, Folder};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where all data is kept [default: ~/.local/share/furrow/up]
+    #[arg(long)]
+    dir: Option<PathBuf>,
+    #[command(flatten)]
+    limits: RunnerFlags,
+    /// Run only the cluster, for a plain engine or for `furrow controller`
+    #[arg(long)]
+    no_controller: bool,
+}
+
+pub async fn run(args: Args) -> Result<()> {
+    service::start_logging();
+    let mut stop = service::stop_signal()?;
+    let folder = Folder::open(&match &args.dir {
+        Some(folder) => folder.clone(),
+        None => service::user_folder("XDG_DATA_HOME", ".local/share")?.join("up"),
+    })?;
+    let mut plane = ControlPlane::default();
+    let result = async {
+        let client = tokio::select! {
+            client = plane.start(&folder) => client?,
+            () = &mut stop => return Ok(()),
+        };
+        let controller = match args.no_controller {
+            true => None,
+            false => Some(Controller::connect(client, config(&args, &folder)?).await?),
+        };
+        let kubeconfig = folder.publish_kubeconfig()?;
+        anstream::println!("{GOOD}Furrow is up.{GOOD:#} Stop it with Ctrl-C. In another shell:");
+        anstream::println!(
+            "  {BOLD}export KUBECONFIG='{}'{BOLD:#}",
+            kubeconfig.display().to_string().replace('\'', r"'\''")
+        );
+        let mut result = Ok(());
+        let end = async {
+            tokio::select! {
+                error = plane.failure() => result = Err(error),
+                () = stop => {}
+            }
+        };
+        match controller {
+            Some(controller) => controller.run(end).await,
+            None => end.await,
+        }
+        result
+    }
+    .await;
+    plane.stop().await;
+    result
+}
+
+fn config(args: &Args, folder: &Folder) -> Result<Config> {
+    // With these a module's providers, and its scripts, reach this cluster and not the user's own.
+    let env = ["KUBE_CONFIG_PATH", "KUBECONFIG"]
+        .map(|name| (name.to_owned(), folder.own_kubeconfig().into()));
+    Ok(Config {
+        namespace: STORE_NAMESPACE.into(),
+        repositories: service::private_folder(&folder.path.join("repositories"))?,
+        local_paths: LocalPaths::Allowed,
+        pool: service::pool(&folder.path, args.limits.max_runners, env.into())?,
+    })
+}

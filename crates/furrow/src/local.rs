@@ -1,0 +1,232 @@
+//! The controller's flow for one Stack with no cluster, over files.
+//!
+//! ```text
+//! DIR/NAMESPACE/NAME/ledger.json        the Stack's status, its Runs, their diffs and logs
+//!                    WORKSPACE.tfstate  the current state, for a plain engine
+//!                    store/             versions of the state, and the saved plan
+//!                    secrets/           the outputs Secret, as a manifest
+//!                    repositories/  runners/    can be deleted
+//! ```
+
+mod ledger;
+mod values;
+
+use std::fs::File;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, bail};
+use furrow_api::{ApprovalMode, Finding, Phase, PlanId, Reason, Run, Stack, StackKey, names};
+use furrow_core::diff::Diff;
+use furrow_flow::{Flow, Parts};
+use furrow_runner::Pool;
+use furrow_source::{LocalPaths, Sources};
+use furrow_store::{FileMirror, FolderObjects, Store};
+use futures::future::BoxFuture;
+use jiff::Timestamp;
+use kube::ResourceExt;
+use tokio::sync::mpsc;
+
+use self::ledger::FileLedger;
+use self::values::FileValues;
+use crate::cluster::{Flags, Name};
+use crate::failure::hinted;
+use crate::manifest::{Files, Manifests};
+use crate::service;
+use crate::terminal::plain;
+use crate::terminal::style::CHANGED;
+
+#[derive(clap::Args)]
+#[group(id = "stack")]
+pub struct Args {
+    /// The Stack, if the files have more than one
+    name: Option<Name>,
+    #[command(flatten)]
+    files: Files,
+    /// Where state and working folders are kept [default: .furrow beside the Stack's file]
+    #[arg(long)]
+    dir: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Plan,
+    Apply,
+}
+
+/// One Stack, and a flow of its own.
+pub struct Session {
+    /// The id in `spec.approvePlan`.
+    pub approved_plan: Option<PlanId>,
+    key: StackKey,
+    flow: Arc<Flow>,
+    ledger: Arc<FileLedger>,
+    values: Arc<FileValues>,
+    woken: mpsc::UnboundedReceiver<StackKey>,
+    stop: BoxFuture<'static, ()>,
+    _lock: File,
+}
+
+impl Session {
+    pub fn open(args: &Args, flags: &Flags, purpose: Purpose) -> Result<Self> {
+        let mut manifests = Manifests::read(&args.files)?;
+        let (mut stack, beside) =
+            manifests.take_stack(args.name.as_ref(), flags.namespace.as_deref())?;
+        if stack.spec.suspend && purpose == Purpose::Apply {
+            return Err(hinted(
+                format!("{} is suspended", stack.name_any()),
+                "remove spec.suspend",
+            ));
+        }
+        if let Some(git) =
+            stack.spec.source.git.as_mut().filter(|git| furrow_source::is_path(&git.url))
+        {
+            let path = beside.join(&git.url).canonicalize();
+            git.url = path
+                .with_context(|| format!("can't read the repository {}", git.url))?
+                .display()
+                .to_string();
+        }
+        // The command approves, and nothing else does.
+        let approved_plan = stack.spec.approve_plan.take();
+        stack.spec.suspend = false;
+        if stack.spec.approval != ApprovalMode::Never {
+            stack.spec.approval = ApprovalMode::Manual;
+        }
+
+        let key = stack.key();
+        let root = args.dir.clone().unwrap_or_else(|| beside.join(".furrow"));
+        let folder = service::private_folder(&root.join(&key.namespace).join(&key.name))?;
+        let lock = service::lock(&folder)?;
+        std::fs::write(folder.join(".gitignore"), "*\n")?;
+        let ledger = Arc::new(FileLedger::open(folder.join("ledger.json"), stack)?);
+        let values =
+            Arc::new(FileValues { objects: manifests.objects, folder: folder.join("secrets") });
+        let (wake, woken) = mpsc::unbounded_channel();
+        let flow = Flow::new(Parts {
+            ledger: ledger.clone(),
+            values: values.clone(),
+            store: Store {
+                objects: Arc::new(FolderObjects::new(folder.join("store"))),
+                mirror: Arc::new(FileMirror::new(folder.clone())),
+            },
+            sources: Sources::new(
+                folder.join("repositories"),
+                LocalPaths::Allowed,
+                mpsc::unbounded_channel().0,
+            ),
+            pool: Pool::new(service::pool(&folder, 1, Vec::new())?),
+            wake,
+        });
+        let stop = Box::pin(service::stop_signal()?);
+        Ok(Self { approved_plan, key, flow, ledger, values, woken, stop, _lock: lock })
+    }
+
+    pub fn stack(&self) -> Stack {
+        self.ledger.book().stack.clone()
+    }
+
+    /// Runs `work`, unless a signal comes first. Then any engine is interrupted, and its state stored.
+    pub async fn unless_stopped<T>(&mut self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        unless_stopped(&mut self.stop, &self.flow, work).await
+    }
+
+    /// Runs passes until nothing is running, and fails if something stops the Stack.
+    pub async fn settle(&mut self) -> Result<()> {
+        let Self { flow, key, woken, stop, .. } = self;
+        let passes = async {
+            loop {
+                let due = flow.pass(key).await?;
+                if flow.has_job(key).await {
+                    woken.recv().await;
+                } else if due.is_none_or(|due| due > Timestamp::now()) {
+                    return Ok(());
+                }
+            }
+        };
+        unless_stopped(stop, flow, passes).await?;
+
+        let stack = self.stack();
+        let status = stack.status.clone().unwrap_or_default();
+        if self.ledger.is_first_report() {
+            status.warnings.iter().for_each(|warning| {
+                anstream::eprintln!("{CHANGED}warning:{CHANGED:#} {}", plain(warning))
+            });
+        }
+        let ready = stack.ready().context("the Stack has no status")?;
+        match Reason::named(&ready.reason) {
+            Some(reason) if reason.is_normal() => Ok(()),
+            Some(Reason::DriftDetected | Reason::NotConverging) => Ok(()),
+            Some(Reason::InputNotFound) => {
+                let message = ready.message.split(". ").next().unwrap_or_default();
+                Err(hinted(
+                    plain(message),
+                    "with no cluster, Secrets and ConfigMaps come from the files given with -f",
+                ))
+            }
+            // A failure's own message lacks the advice that is only for a cluster.
+            _ => match status.record.failure.filter(|failure| failure.reason == ready.reason) {
+                Some(failure) if failure.until_sync => {
+                    Err(hinted(plain(&failure.message), "then run this command again"))
+                }
+                Some(failure) => bail!(plain(&failure.message)),
+                None => bail!(plain(&ready.message)),
+            },
+        }
+    }
+
+    fn finding(&self) -> Option<Finding> {
+        Some(self.stack().status?.record.check?.finding)
+    }
+
+    /// The last plan's Run and diff, if it has changes.
+    pub fn changes(&self) -> Option<(Run, Diff)> {
+        self.finding().filter(|finding| matches!(finding, Finding::Offered | Finding::Reported))?;
+        let book = self.ledger.book();
+        let run = book.runs.last()?;
+        Some((run.clone(), book.diffs.get(&names::diff(&run.name_any()))?.clone()))
+    }
+
+    /// What to say when there are none.
+    pub fn no_changes(&self) -> String {
+        match self.finding() {
+            Some(Finding::Ignored) => "There is drift, and spec.drift is Ignore.\n".into(),
+            _ => "No changes.\n".into(),
+        }
+    }
+
+    /// Approves the waiting Run, and returns it once it has ended.
+    pub async fn apply(&mut self, run: &Run) -> Result<Run> {
+        self.ledger.approve(run, std::env::var("USER").unwrap_or_else(|_| "furrow apply".into()));
+        let settled = self.settle().await;
+        let ended =
+            self.ledger.book().runs.iter().find(|live| live.name_any() == run.name_any()).cloned();
+        match ended {
+            Some(ended) if ended.phase() == Phase::Applied => settled
+                .context("the plan was applied, but the check after it failed")
+                .map(|()| ended),
+            ended => settled.and(ended.ok_or_else(|| anyhow!("the Run is gone"))),
+        }
+    }
+
+    /// Where the outputs Secret is written, if the spec names one.
+    pub fn outputs_file(&self) -> Option<PathBuf> {
+        self.stack().spec.outputs_secret().map(|name| self.values.file(name))
+    }
+}
+
+async fn unless_stopped<T>(
+    stop: &mut BoxFuture<'static, ()>,
+    flow: &Flow,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    tokio::select! {
+        result = work => return result,
+        () = stop => {}
+    }
+    if flow.is_busy() {
+        anstream::eprintln!("Interrupting the engine, and storing its state");
+    }
+    flow.stop().await;
+    bail!("interrupted")
+}

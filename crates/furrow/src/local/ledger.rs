@@ -1,0 +1,190 @@
+//! One Stack and its Runs in a file, with logs shown as they are written.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Context, bail};
+use async_trait::async_trait;
+use furrow_api::{Decision, Phase, Reason, Run, Stack, StackKey, Verdict, names};
+use furrow_core::Log;
+use furrow_core::diff::Diff;
+use furrow_flow::{Error, Ledger};
+use jiff::Timestamp;
+use kube::ResourceExt;
+use serde::{Deserialize, Serialize};
+
+use crate::terminal::progress::{Progress, Stream};
+
+const FORMAT: u32 = 1;
+
+/// The file's content.
+#[derive(Serialize, Deserialize)]
+pub struct Book {
+    format: u32,
+    pub stack: Stack,
+    pub runs: Vec<Run>,
+    pub diffs: BTreeMap<String, Diff>,
+    logs: BTreeMap<String, Log>,
+}
+
+pub struct FileLedger {
+    path: PathBuf,
+    book: Mutex<Book>,
+    progress: Mutex<Progress>,
+    /// Once set, the only plan left to run is the check after the apply, whose log is not shown.
+    approved: AtomicBool,
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl FileLedger {
+    /// The ledger at `path`, with `stack` as a new generation of the Stack that it has.
+    pub fn open(path: PathBuf, mut stack: Stack) -> anyhow::Result<Self> {
+        let now = Timestamp::now().to_string();
+        let mut book = match std::fs::read(&path) {
+            Ok(json) => serde_json::from_slice(&json)
+                .with_context(|| format!("{} is damaged", path.display()))?,
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
+                let mut first = Stack::new("", stack.spec.clone());
+                first.metadata.uid = Some(names::short_hash(&[&path.to_string_lossy(), &now], 32));
+                Book {
+                    format: FORMAT,
+                    stack: first,
+                    runs: Vec::new(),
+                    diffs: BTreeMap::new(),
+                    logs: BTreeMap::new(),
+                }
+            }
+            Err(error) => {
+                return Err(error).with_context(|| format!("can't read {}", path.display()));
+            }
+        };
+        if book.format != FORMAT {
+            bail!("{} was made by a later version of Furrow", path.display());
+        }
+        let workspace = &book.stack.spec.workspace;
+        if *workspace != stack.spec.workspace {
+            bail!(
+                "spec.workspace was {workspace:?}, and can't be changed; use another name or another --dir"
+            );
+        }
+        stack.metadata.uid = book.stack.uid();
+        stack.metadata.generation = Some(book.stack.generation() + 1);
+        stack.metadata.deletion_timestamp = None;
+        stack.metadata.annotations = None;
+        stack.status = book.stack.status.take();
+        // Each command is a sync, unless that would lift a hold before anyone has seen it.
+        if book.runs.last().is_none_or(|run| run.phase() != Phase::Applying) {
+            stack.annotations_mut().insert(names::SYNC.into(), now);
+        }
+        book.stack = stack;
+        // An approval lasts no longer than the command that gave it.
+        for run in book.runs.iter_mut().filter(|run| run.phase() == Phase::Waiting) {
+            run.spec.decision = None;
+        }
+        let mut progress = Progress::new(Stream::Stderr);
+        book.logs.values().for_each(|log| progress.skip(log));
+        Ok(Self { path, book: book.into(), progress: progress.into(), approved: false.into() })
+    }
+
+    pub fn book(&self) -> MutexGuard<'_, Book> {
+        locked(&self.book)
+    }
+
+    pub fn approve(&self, run: &Run, by: String) {
+        self.approved.store(true, Ordering::Relaxed);
+        for live in self.book().runs.iter_mut().filter(|live| live.name_any() == run.name_any()) {
+            live.spec.decision = Some(Decision {
+                plan: run.spec.plan.id.clone(),
+                verdict: Verdict::Approve,
+                by: by.clone(),
+            });
+        }
+    }
+
+    /// Whether nothing has been approved yet.
+    pub fn is_first_report(&self) -> bool {
+        !self.approved.load(Ordering::Relaxed)
+    }
+
+    fn change(&self, change: impl FnOnce(&mut Book)) -> Result<(), Error> {
+        let mut book = self.book();
+        change(&mut book);
+        Ok(furrow_store::replace_file(
+            &self.path,
+            &serde_json::to_vec(&*book).map_err(std::io::Error::from)?,
+        )?)
+    }
+}
+
+/// One process has the file, so no write can conflict.
+#[async_trait]
+impl Ledger for FileLedger {
+    async fn stack(&self, _: &StackKey) -> Result<Option<Stack>, Error> {
+        Ok(Some(self.book().stack.clone()))
+    }
+
+    async fn retain(&self, stack: Stack) -> Result<Stack, Error> {
+        Ok(stack)
+    }
+
+    async fn let_go(&self, _: &Stack) -> Result<(), Error> {
+        Ok(std::fs::remove_file(&self.path)?)
+    }
+
+    async fn write_status(&self, stack: &Stack) -> Result<(), Error> {
+        self.change(|book| book.stack.status.clone_from(&stack.status))
+    }
+
+    async fn runs(&self, _: &Stack) -> Result<Vec<Run>, Error> {
+        Ok(self.book().runs.clone())
+    }
+
+    async fn create_run(&self, _: &Stack, run: &Run, diff: &Diff) -> Result<Run, Error> {
+        self.change(|book| {
+            book.diffs.insert(names::diff(&run.name_any()), diff.clone());
+            book.runs.push(run.clone());
+        })?;
+        Ok(run.clone())
+    }
+
+    async fn write_run(&self, run: &Run) -> Result<Run, Error> {
+        self.change(|book| {
+            for live in book.runs.iter_mut().filter(|live| live.name_any() == run.name_any()) {
+                live.status.clone_from(&run.status);
+            }
+        })?;
+        Ok(run.clone())
+    }
+
+    async fn delete_run(&self, run: &Run) -> Result<(), Error> {
+        let name = run.name_any();
+        self.change(|book| {
+            book.runs.retain(|live| live.name_any() != name);
+            book.diffs.remove(&names::diff(&name));
+            book.logs.remove(&names::log(&name));
+        })
+    }
+
+    async fn log(&self, _: &Stack, name: &str) -> Result<Option<Log>, Error> {
+        Ok(self.book().logs.get(name).cloned())
+    }
+
+    /// The log reaches the file with the next write of the status or of a Run.
+    async fn write_log(&self, stack: &Stack, name: &str, log: &Log) -> Result<(), Error> {
+        let mut progress = locked(&self.progress);
+        if name == names::plan_log(stack) && self.approved.load(Ordering::Relaxed) {
+            progress.skip(log);
+        }
+        progress.show(log);
+        self.book().logs.insert(name.into(), log.clone());
+        Ok(())
+    }
+
+    /// The command itself says what happened.
+    async fn announce(&self, _: &Stack, _: Reason, _: &str) {}
+}

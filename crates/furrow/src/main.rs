@@ -1,0 +1,38 @@
+//! The `furrow` program: the controller, its runners, and the commands that people use.
+
+mod cli;
+mod cluster;
+mod commands;
+mod failure;
+mod local;
+mod manifest;
+mod service;
+mod terminal;
+mod up;
+
+use clap::Parser;
+
+use crate::cli::{Cli, Command};
+
+fn main() {
+    // Crates differ in their default provider, and rustls panics unless one is chosen.
+    #[expect(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but is what kube and rcgen build"
+    )]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let cli = Cli::try_parse().unwrap_or_else(|error| {
+        // Not clap's 2, which `plan --detailed-exitcode` uses for a plan with changes.
+        let _ = error.print();
+        std::process::exit(error.use_stderr().into())
+    });
+    if let Command::Tether(args) = &cli.command {
+        std::process::exit(failure::report(&commands::tether::run(args)));
+    }
+    let runtime = tokio::runtime::Runtime::new()
+        .unwrap_or_else(|error| std::process::exit(failure::report(&error.into())));
+    let code = runtime.block_on(cli.run()).unwrap_or_else(|error| failure::report(&error));
+    // Dropping the runtime would wait for a question that was interrupted.
+    runtime.shutdown_timeout(std::time::Duration::from_millis(100));
+    std::process::exit(code)
+}

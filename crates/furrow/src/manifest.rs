@@ -1,0 +1,178 @@
+//! Reading Stacks, Secrets and ConfigMaps from files, with errors that point at the line.
+
+mod file;
+mod node;
+mod objects;
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use furrow_api::Stack;
+use kube::ResourceExt;
+
+use self::file::File;
+pub use self::objects::Object;
+use self::objects::{Found, Mistake};
+use crate::cluster::Name;
+use crate::failure::hinted;
+
+/// The most mistakes that are shown.
+const MAX_SHOWN: usize = 20;
+
+#[derive(clap::Args)]
+pub struct Files {
+    /// A YAML or JSON file, a folder of them, or - for standard input. May be repeated
+    #[arg(short = 'f', long = "filename", value_name = "FILE", required = true)]
+    paths: Vec<PathBuf>,
+}
+
+/// A Stack, and where it was found.
+pub struct StackInFile {
+    pub stack: Stack,
+    pub file: String,
+    folder: PathBuf,
+}
+
+/// What some files have that Furrow reads. Objects of other kinds are passed over.
+#[derive(Default)]
+pub struct Manifests {
+    pub stacks: Vec<StackInFile>,
+    pub objects: Vec<Object>,
+}
+
+impl Manifests {
+    /// Reads the files. If they have mistakes, it prints them and fails.
+    pub fn read(files: &Files) -> Result<Self> {
+        let (mut manifests, mut reports) = (Self::default(), Vec::new());
+        for path in file::expand(&files.paths)? {
+            reports.extend(manifests.add(&File::read(&path)?));
+        }
+        reports.iter().take(MAX_SHOWN).for_each(|report| anstream::eprintln!("{report}\n"));
+        match reports.len() {
+            0 if manifests.stacks.is_empty() => {
+                let names: Vec<_> =
+                    files.paths.iter().map(|path| path.display().to_string()).collect();
+                let hint = "a Stack has apiVersion: furrow.dev/v1 and kind: Stack";
+                Err(hinted(format!("there is no Stack in {}", names.join(", ")), hint))
+            }
+            0 => Ok(manifests),
+            1 => bail!("the manifests have a mistake"),
+            count => bail!("the manifests have {count} mistakes"),
+        }
+    }
+
+    /// Takes in a file's objects, and returns a report of each mistake in it.
+    fn add(&mut self, file: &File) -> Vec<String> {
+        let documents = match node::parse(&file.text) {
+            Ok(documents) => documents,
+            Err((message, place)) => return vec![file.report(&message, place, false)],
+        };
+        let mut reports = Vec::new();
+        for object in documents.iter().flat_map(objects::flatten) {
+            let mistakes = match objects::read(&object.value.to_json()) {
+                Ok(Some(Found::Stack(stack)))
+                    if self.stacks.iter().any(|known| known.stack.key() == stack.key()) =>
+                {
+                    vec![Mistake::new("metadata.name", "another Stack has this name")]
+                }
+                Ok(Some(Found::Stack(stack))) => {
+                    self.stacks.push(StackInFile {
+                        stack: *stack,
+                        file: file.name.clone(),
+                        folder: file.folder.clone(),
+                    });
+                    continue;
+                }
+                Ok(Some(Found::Object(object))) => {
+                    self.objects.push(object);
+                    continue;
+                }
+                Ok(None) => continue,
+                Err(mistakes) => mistakes,
+            };
+            let quotable =
+                object.value.field("kind").is_none_or(|kind| kind.value.to_json() != "Secret");
+            reports.extend(mistakes.iter().map(|Mistake { field, message }| {
+                let message =
+                    if field.is_empty() { message.clone() } else { format!("{field}: {message}") };
+                file.report(&message, Some(node::locate(object, field)), quotable)
+            }));
+        }
+        reports
+    }
+
+    /// Takes out the one Stack that is meant, in its namespace, and the folder of its file.
+    pub fn take_stack(
+        &mut self,
+        name: Option<&Name>,
+        namespace: Option<&str>,
+    ) -> Result<(Stack, PathBuf)> {
+        let all: Vec<String> = self.stacks.iter().map(|found| found.stack.name_any()).collect();
+        self.stacks.retain(|StackInFile { stack, .. }| {
+            name.is_none_or(|name| stack.name_any() == name.0)
+                && namespace.zip(stack.namespace()).is_none_or(|(asked, own)| asked == own)
+        });
+        let (Some(StackInFile { mut stack, folder, .. }), None) =
+            (self.stacks.pop(), self.stacks.pop())
+        else {
+            let hint = format!(
+                "give the name, and if need be the namespace, of one of: {}",
+                all.join(", ")
+            );
+            return Err(hinted("the files don't have exactly one such Stack", hint));
+        };
+        stack.metadata.namespace.get_or_insert_with(|| namespace.unwrap_or("default").into());
+        if let Some(violation) = stack.violations().first() {
+            bail!("{violation}");
+        }
+        Ok((stack, folder))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const STACK: &str = "apiVersion: furrow.dev/v1\nkind: Stack\nmetadata: {name: café}\nspec:\n  source:\n    inline: {main.tf: ''}\n";
+
+    fn read(bytes: &[u8]) -> (Manifests, String) {
+        let mut manifests = Manifests::default();
+        let reports =
+            manifests.add(&File::decode("stack.yaml".into(), PathBuf::new(), bytes).unwrap());
+        (manifests, anstream::adapter::strip_str(&reports.join("\n")).to_string())
+    }
+
+    #[test]
+    fn each_mistake_is_shown_on_its_line() {
+        let unknown = STACK.replace("café", "a") + "  vars:\n    - name: size\n      valeu: 20\n";
+        let wrong = STACK.replace("café", "b") + "  approval: Always\n";
+        let secret =
+            "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\ndata:\n  key: not-base64!\n";
+        insta::assert_snapshot!(read([STACK, &unknown, &wrong, secret].join("---\n").as_bytes()).1);
+    }
+
+    #[test]
+    fn a_syntax_error_gives_its_place_and_quotes_no_line() {
+        insta::assert_snapshot!(read(b"kind: Secret\nstringData:\n  key: \"hunter2\n  other: [").1);
+    }
+
+    #[test]
+    fn files_as_editors_save_them_read_like_clean_ones() {
+        let clean = STACK.replace("café", "cafe").replace("''", "\"# é\"");
+        let utf16: Vec<u8> =
+            format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let list = format!("apiVersion: v1\nkind: List\nitems:\n- {}", clean.replace('\n', "\n  "));
+        let expected = read(clean.as_bytes()).0.stacks.remove(0).stack.spec;
+        for bytes in [
+            format!("\u{feff}{}", clean.replace('\n', "\r\n")).into_bytes(),
+            format!("---\n# only a comment\n---\n{clean}  vars:\n---\n").into_bytes(),
+            format!("kind: Other\napiVersion: v1\n---\n\u{feff}{clean}").into_bytes(),
+            list.into_bytes(),
+            utf16,
+        ] {
+            let (manifests, report) = read(&bytes);
+            assert_eq!(report, "");
+            assert_eq!(manifests.stacks[0].stack.spec, expected);
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! Checking an object as the API server would, and as the controller would after it.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use furrow_api::{ObjectKind, Stack, StackSpec, names};
+use furrow_flow::Data;
+use furrow_source::{Module, Snapshot};
+use kube::api::ObjectMeta;
+use serde::Deserialize;
+use serde_json::Value;
+use serde_saphyr::Spanned;
+
+use super::node::Node;
+
+/// A Secret or ConfigMap.
+pub struct Object {
+    pub kind: ObjectKind,
+    pub namespace: Option<String>,
+    pub name: String,
+    pub data: Data,
+}
+
+pub enum Found {
+    Stack(Box<Stack>),
+    Object(Object),
+}
+
+pub struct Mistake {
+    pub field: String,
+    pub message: String,
+}
+
+impl Mistake {
+    pub fn new(field: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { field: field.into(), message: message.into() }
+    }
+}
+
+/// The objects in a document: itself, or the items of a `List`.
+pub fn flatten(document: &Spanned<Node>) -> Vec<&Spanned<Node>> {
+    let items = document.value.field("items").filter(|_| document.value.field("kind").is_some());
+    match items.map(|items| &items.value) {
+        Some(Node::List(items)) => items.iter().collect(),
+        _ => vec![document],
+    }
+}
+
+/// `None` for an object that is not Furrow's business.
+pub fn read(object: &Value) -> Result<Option<Found>, Vec<Mistake>> {
+    let text = |field: &str| object[field].as_str().unwrap_or_default();
+    let refuse = |field, message: String| Err(vec![Mistake::new(field, message)]);
+    match (text("apiVersion"), text("kind")) {
+        (names::API_VERSION, "Stack") => {
+            stack(object).map(|stack| Some(Found::Stack(Box::new(stack))))
+        }
+        (names::API_VERSION, "Run") => refuse("kind", "only the controller makes Runs".into()),
+        (names::API_VERSION, kind) => {
+            refuse("kind", format!("{kind:?} is not one of Furrow's kinds; did you mean Stack?"))
+        }
+        (version, kind)
+            if version.starts_with("furrow") || (kind == "Stack" && !version.contains('/')) =>
+        {
+            refuse("apiVersion", format!("must be {}", names::API_VERSION))
+        }
+        ("v1", "Secret") => values(object, ObjectKind::Secret, "data", "stringData"),
+        ("v1", "ConfigMap") => values(object, ObjectKind::ConfigMap, "binaryData", "data"),
+        _ => Ok(None),
+    }
+}
+
+#[derive(Deserialize)]
+struct StackDocument {
+    #[serde(rename = "apiVersion")]
+    _api_version: String,
+    #[serde(rename = "kind")]
+    _kind: String,
+    metadata: Value,
+    spec: StackSpec,
+}
+
+fn stack(object: &Value) -> Result<Stack, Vec<Mistake>> {
+    let mut object = object.clone();
+    drop_nulls(&mut object);
+    object.as_object_mut().map(|fields| fields.remove("status"));
+    let mut mistakes = Vec::new();
+    let mut unknown = |path: serde_ignored::Path| {
+        mistakes.push(Mistake::new(written(&path), "there is no such field"))
+    };
+    let document: Result<StackDocument, _> =
+        serde_path_to_error::deserialize(serde_ignored::Deserializer::new(object, &mut unknown));
+    let parts = document
+        .map_err(|error| {
+            Mistake::new(error.path().to_string().trim_matches('.'), error.inner().to_string())
+        })
+        .and_then(|document| {
+            let metadata = ObjectMeta::deserialize(document.metadata)
+                .map_err(|error| Mistake::new("metadata", error.to_string()))?;
+            Ok(Stack { metadata, spec: document.spec, status: None })
+        });
+    let stack = match parts {
+        Ok(stack) => stack,
+        Err(mistake) => return Err(mistakes.into_iter().chain([mistake]).collect()),
+    };
+    mistakes.extend(
+        stack
+            .violations()
+            .into_iter()
+            .map(|violation| Mistake::new(violation.field, violation.message)),
+    );
+    if let Some(files) = stack.spec.source.inline.as_ref().filter(|_| mistakes.is_empty()) {
+        let module = Snapshot::inline(files)
+            .and_then(|snapshot| Module::read(&snapshot, &stack.spec.path, &stack.spec.var_files));
+        mistakes.extend(
+            module.err().map(|problem| Mistake::new("spec.source.inline", problem.message)),
+        );
+    }
+    if mistakes.is_empty() { Ok(stack) } else { Err(mistakes) }
+}
+
+/// The API server takes an empty field for a missing one, except inside a variable's value.
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        Value::Object(fields) => {
+            fields.retain(|_, field| !field.is_null());
+            fields
+                .iter_mut()
+                .filter(|(name, _)| *name != "value")
+                .for_each(|(_, field)| drop_nulls(field));
+        }
+        _ => {}
+    }
+}
+
+fn written(path: &serde_ignored::Path) -> String {
+    use serde_ignored::Path;
+    match path {
+        Path::Root => String::new(),
+        Path::Seq { parent, index } => format!("{}[{index}]", written(parent)),
+        Path::Map { parent, key } => {
+            format!("{}.{key}", written(parent)).trim_start_matches('.').into()
+        }
+        Path::Some { parent }
+        | Path::NewtypeStruct { parent }
+        | Path::NewtypeVariant { parent } => written(parent),
+    }
+}
+
+/// Reads a Secret or ConfigMap. No message quotes a value.
+fn values(
+    object: &Value,
+    kind: ObjectKind,
+    encoded: &str,
+    plain: &str,
+) -> Result<Option<Found>, Vec<Mistake>> {
+    let (mut data, mut mistakes) = (Data::new(), Vec::new());
+    for field in [encoded, plain] {
+        for (key, value) in object[field].as_object().into_iter().flatten() {
+            let bytes = match value.as_str().or(value.is_null().then_some("")) {
+                Some(text) if field == plain => Ok(text.into()),
+                Some(text) => {
+                    STANDARD.decode(text.replace(['\n', '\r'], "")).map_err(|_| "must be base64")
+                }
+                None => Err("must be a string; put it in quotes"),
+            };
+            match bytes {
+                Ok(bytes) => drop(data.insert(key.clone(), bytes)),
+                Err(message) => mistakes.push(Mistake::new(format!("{field}.{key}"), message)),
+            }
+        }
+    }
+    let metadata = |field: &str| object["metadata"][field].as_str().map(String::from);
+    let object = Object {
+        kind,
+        namespace: metadata("namespace"),
+        name: metadata("name").unwrap_or_default(),
+        data,
+    };
+    if mistakes.is_empty() { Ok(Some(Found::Object(object))) } else { Err(mistakes) }
+}

@@ -1,0 +1,88 @@
+//! What the commands that run a flow share: runners, logging, and the signal to stop.
+
+use std::ffi::OsString;
+use std::fs::{DirBuilder, File};
+use std::io::IsTerminal;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use furrow_runner::PoolConfig;
+use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::EnvFilter;
+
+use crate::failure::hinted;
+
+#[derive(clap::Args)]
+pub struct RunnerFlags {
+    /// How many plans and applies may run at once
+    #[arg(long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..))]
+    pub max_runners: u16,
+}
+
+/// Runners that are this program, working under `folder`.
+pub fn pool(folder: &Path, size: u16, env: Vec<(String, OsString)>) -> Result<PoolConfig> {
+    let program = std::env::current_exe().context("can't find the furrow program")?;
+    Ok(PoolConfig {
+        program,
+        home: private_folder(&folder.join("runners"))?,
+        size: size.into(),
+        env,
+    })
+}
+
+/// Makes a folder that only this user can enter, unless it exists, and returns its absolute path.
+pub fn private_folder(path: &Path) -> Result<PathBuf> {
+    (DirBuilder::new().recursive(true).mode(0o700).create(path).and_then(|()| path.canonicalize()))
+        .with_context(|| format!("can't use the folder {}", path.display()))
+}
+
+/// Keeps other Furrows out of a folder until the file is dropped.
+pub fn lock(folder: &Path) -> Result<File> {
+    let file = File::create(folder.join("lock"))
+        .with_context(|| format!("can't write in {}", folder.display()))?;
+    let busy = |_| {
+        hinted(
+            format!("another furrow is using {}", folder.display()),
+            "stop it, or choose another --dir",
+        )
+    };
+    file.try_lock().map_err(busy)?;
+    Ok(file)
+}
+
+/// A folder of this user's, by the XDG variable that names it or else by its usual place.
+pub fn user_folder(variable: &str, usual: &str) -> Result<PathBuf> {
+    let named = std::env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from);
+    let base = named.or_else(|| Some(std::env::home_dir()?.join(usual)));
+    Ok(base
+        .ok_or_else(|| hinted("this user has no home folder", "choose a folder with --dir"))?
+        .join("furrow"))
+}
+
+/// Logs to standard error, at the levels in `FURROW_LOG`.
+pub fn start_logging() {
+    let filter = EnvFilter::try_from_env("FURROW_LOG")
+        .unwrap_or_else(|_| EnvFilter::new("error,furrow=info"));
+    let (stderr, colour) = (std::io::stderr, std::io::stderr().is_terminal());
+    tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_target(false)
+        .with_ansi(colour)
+        .with_writer(stderr)
+        .init();
+}
+
+/// Takes over the signals that would end the process. The future ends when one comes.
+pub fn stop_signal() -> Result<impl Future<Output = ()> + Unpin> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hang_up = signal(SignalKind::hangup())?;
+    Ok(Box::pin(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+            _ = hang_up.recv() => {}
+        }
+    }))
+}

@@ -1,0 +1,55 @@
+//! What people read. Colour is dropped when output is not a terminal, or `NO_COLOR` is set.
+
+pub mod diff;
+pub mod progress;
+pub mod style;
+pub mod table;
+
+use std::io::{IsTerminal, Write};
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::failure::hinted;
+
+#[derive(clap::Args)]
+pub struct Output {
+    /// Print JSON instead of text
+    #[arg(short, long, value_name = "FORMAT", value_parser = ["json"])]
+    output: Option<String>,
+}
+
+impl Output {
+    pub fn is_json(&self) -> bool {
+        self.output.is_some()
+    }
+
+    /// Prints `value` as JSON if that was asked for, and otherwise `text`.
+    pub fn print(&self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
+        let printed =
+            if self.is_json() { serde_json::to_string_pretty(value)? + "\n" } else { text() };
+        anstream::print!("{printed}");
+        Ok(())
+    }
+}
+
+/// Asks a question, and fails unless the answer is yes. `instead` says how to do without it.
+pub async fn confirm(question: &str, instead: &str) -> Result<()> {
+    let (bold, mut stderr) = (style::BOLD, anstream::stderr());
+    write!(stderr, "\n{bold}{question}{bold:#} [y/N] ")?;
+    let answer =
+        tokio::task::spawn_blocking(|| std::io::stdin().lines().next()).await?.transpose()?;
+    if answer.is_none() || !std::io::stdin().is_terminal() {
+        writeln!(stderr)?;
+    }
+    match answer.map(|answer| answer.trim().to_lowercase()).as_deref() {
+        Some("y" | "yes") => Ok(()),
+        Some(_) => anyhow::bail!("the answer was not yes, so nothing was done"),
+        None => Err(hinted("there is nobody to ask, so nothing was done", instead)),
+    }
+}
+
+/// Text from a cluster, on one line, with nothing that a terminal would act on.
+pub fn plain(text: &str) -> String {
+    text.chars().map(|c| if c.is_control() && c != '\t' { '\u{fffd}' } else { c }).collect()
+}

@@ -1,0 +1,45 @@
+//! The keys and certificates of a private control plane.
+
+use anyhow::Result;
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, DistinguishedName, DnType,
+    ExtendedKeyUsagePurpose, IsCa, KeyPair, KeyUsagePurpose,
+};
+
+/// New credentials, as file names and PEM text. The authority's key is not among them, so no other
+/// certificate can ever be made for this cluster or its etcd.
+pub fn generate() -> Result<Vec<(String, String)>> {
+    let mut authority = params("furrow up", &[])?;
+    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    authority.key_usages = vec![KeyUsagePurpose::KeyCertSign];
+    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
+
+    let mut server = params("furrow servers", &["127.0.0.1", "localhost"])?;
+    server.extended_key_usages =
+        vec![ExtendedKeyUsagePurpose::ServerAuth, ExtendedKeyUsagePurpose::ClientAuth];
+    let mut admin = params("admin", &[])?;
+    admin.distinguished_name.push(DnType::OrganizationName, "system:masters");
+    admin.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth];
+
+    let accounts = KeyPair::generate()?;
+    let mut files = vec![
+        ("ca.crt".into(), authority.pem()),
+        ("accounts.key".into(), accounts.serialize_pem()),
+        ("accounts.pub".into(), accounts.public_key_pem()),
+    ];
+    for (name, mut params) in [("server", server), ("admin", admin)] {
+        let key = KeyPair::generate()?;
+        params.use_authority_key_identifier_extension = true;
+        files.push((format!("{name}.crt"), params.signed_by(&key, &authority)?.pem()));
+        files.push((format!("{name}.key"), key.serialize_pem()));
+    }
+    Ok(files)
+}
+
+fn params(name: &str, hosts: &[&str]) -> Result<CertificateParams> {
+    let mut params =
+        CertificateParams::new(hosts.iter().map(ToString::to_string).collect::<Vec<_>>())?;
+    params.distinguished_name = DistinguishedName::new();
+    params.distinguished_name.push(DnType::CommonName, name);
+    Ok(params)
+}

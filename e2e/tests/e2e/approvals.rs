@@ -1,0 +1,338 @@
+use serde_json::{Value, json};
+
+use crate::harness::{
+    ECHO, ENGINES, Repository, Run, Space, assert_has, calls, condition, inline, message, scratch,
+    until, until_eq,
+};
+
+fn run_name(run: &Value) -> &str {
+    run["metadata"]["name"].as_str().unwrap()
+}
+
+fn decision(id: &str, by: &str) -> String {
+    json!({"spec": {"decision": {"plan": id, "verdict": "Approve", "by": by}}}).to_string()
+}
+
+#[test]
+fn an_approval_left_in_the_spec_approves_no_changed_variable_and_no_repeated_drift() {
+    let space = Space::new("leftover");
+    // Repairing a local file leaves the state as it was, so only the count of applies differs.
+    let file = scratch("leftover").join("file");
+    let module = format!(
+        "variable \"v\" {{ default = \"a\" }}\nresource \"local_file\" \"f\" {{\n content = var.v\n filename = {file:?}\n}}"
+    );
+    space.stack("s", inline(&module, json!({})));
+    let first = space.pending("s");
+    space.edit("s", json!({"approvePlan": first}));
+    space.ready_after("s", 1);
+    assert_eq!(
+        space.runs("s")[0]["status"]["approval"],
+        json!({"via": "Spec", "by": "kubectl-patch"})
+    );
+
+    space.set_v("s", "b");
+    space.pending_but("s", &first);
+    assert_eq!(std::fs::read_to_string(&file).unwrap(), "a");
+    space.set_v("s", "a");
+    space.ready_after("s", 1);
+
+    std::fs::remove_file(&file).unwrap();
+    space.sync("s");
+    let drift = space.pending_but("s", &first);
+    space.edit("s", json!({"approvePlan": drift}));
+    space.ready_after("s", 2);
+
+    std::fs::remove_file(&file).unwrap();
+    assert_has(&space.sync("s"), "waits for approval");
+    assert_ne!(space.pending("s"), drift);
+    assert_eq!(space.phases("s"), ["Applied", "Superseded", "Applied", "Waiting"]);
+    assert!(!file.exists());
+}
+
+#[test]
+fn a_commit_in_the_modules_own_folder_approves_once_with_no_loop() {
+    let space = Space::new("git-approval");
+    let repository = Repository::new("approval", &[("app/main.tf", ECHO)]);
+    // The test plays the part of Flux or Argo CD, which apply what is committed.
+    let commit = |spec: Value| {
+        let manifest = Space::manifest("s", repository.spec(spec));
+        let revision = repository.commit(&[("app/stack.yaml", &format!("{manifest:#}"))]);
+        space.wait("s", |stack| stack.is_null() || stack["status"]["revision"] == revision);
+        space.apply(&manifest);
+        revision
+    };
+    commit(json!({"path": "app"}));
+    let id = space.pending("s");
+    let revision = commit(json!({"path": "app", "approvePlan": id}));
+
+    assert_eq!(space.ready("s")["status"]["revision"], revision);
+    assert_eq!(space.sync("s"), "No drift\n");
+    assert_eq!(space.phases("s"), ["Applied"]);
+    let expected = json!({"via": "Spec", "by": "Tester <tester@example.com>", "commit": revision.rsplit(':').next()});
+    assert_eq!(space.runs("s")[0]["status"]["approval"], expected);
+}
+
+#[test]
+fn a_changed_input_supersedes_the_waiting_run_and_approving_that_is_refused() {
+    let space = Space::new("supersede");
+    // The variable is in no change, so only the pinned inputs tell the plans apart.
+    space.stack(
+        "s",
+        inline("variable \"v\" { default = 1 }\nresource \"terraform_data\" \"t\" {}", json!({})),
+    );
+    let old = space.pending("s");
+    space.set_v("s", "2");
+    let new = space.pending_but("s", &old);
+    assert_eq!(space.phases("s"), ["Superseded", "Waiting"]);
+
+    assert_has(
+        &space.furrow(&["approve", "s", "--plan", &old]).refused(),
+        &format!("is superseded; plan {new} waits now"),
+    );
+    let runs = space.runs("s");
+    let patch = |run| {
+        space.kubectl(&[
+            "patch",
+            "run",
+            run_name(run),
+            "--type=merge",
+            "-p",
+            &decision(&old, "admin"),
+        ])
+    };
+    assert_has(&patch(&runs[0]).refused(), "does not wait for a decision");
+    assert_has(&patch(&runs[1]).refused(), "another plan");
+    space.edit("s", json!({"approvePlan": old}));
+    space.sync("s");
+    assert_eq!(space.phases("s"), ["Superseded", "Waiting"]);
+}
+
+#[test]
+fn a_plan_with_plantimestamp_can_be_approved_even_when_it_must_be_made_again() {
+    let space = Space::new("timestamp");
+    let module = "resource \"terraform_data\" \"t\" {\n input = plantimestamp()\n lifecycle { ignore_changes = [input] }\n}";
+    for (engine, program) in ENGINES {
+        let name = format!("stamp-{program}");
+        space.stack(&name, inline(module, json!({"engine": {"name": engine}, "maxPlanAge": "1s"})));
+        let id = space.pending(&name);
+        let planned = std::time::Instant::now();
+        until(|| {
+            if planned.elapsed().as_secs() >= 2 {
+                Ok(())
+            } else {
+                Err("the plan is not old yet".into())
+            }
+        });
+        assert_has(
+            &space.furrow(&["approve", &name, "--plan", &id, "--wait"]).ok(),
+            "so it is made again",
+        );
+        space.ready(&name);
+        assert_eq!(space.phases(&name), ["Applied"]);
+    }
+}
+
+#[test]
+fn an_old_plan_that_comes_out_otherwise_is_not_applied() {
+    let space = Space::new("stale");
+    let file = scratch("stale").join("input");
+    std::fs::write(&file, "reviewed").unwrap();
+    space.stack(
+        "stale",
+        inline(
+            &format!("resource \"terraform_data\" \"t\" {{ input = file({file:?}) }}"),
+            json!({"maxPlanAge": "1s"}),
+        ),
+    );
+    let id = space.pending("stale");
+    let planned = std::time::Instant::now();
+    std::fs::write(&file, "not reviewed").unwrap();
+    until(|| {
+        if planned.elapsed().as_secs() >= 2 {
+            Ok(())
+        } else {
+            Err("the plan is not old yet".into())
+        }
+    });
+    assert_has(
+        &space.furrow(&["approve", "stale", "--plan", &id, "--wait"]).refused(),
+        "no longer the same",
+    );
+    space.pending_but("stale", &id);
+    assert!(!calls("/stacks/stale-").iter().any(|call| call.contains("tofu apply")));
+}
+
+#[test]
+fn a_diff_that_comes_back_after_every_apply_is_reported_and_not_applied_for_ever() {
+    let space = Space::new("converge");
+    space.stack(
+        "s",
+        inline(
+            "resource \"terraform_data\" \"t\" { input = timestamp() }",
+            json!({"approval": "Auto"}),
+        ),
+    );
+    assert_eq!(condition(&space.wait_for("s", "NotConverging"), "Stalled")["status"], "True");
+    assert_has(&space.furrow(&["sync", "s", "--wait"]).refused(), "Not converging");
+    assert_eq!(space.phases("s"), ["Applied", "Applied", "Waiting"]);
+    space.edit("s", inline("resource \"terraform_data\" \"t\" { input = 1 }", json!({})));
+    space.ready_after("s", 3);
+}
+
+#[test]
+fn auto_unless_deleting_waits_for_a_replace_a_delete_or_a_forget_and_for_nothing_else() {
+    let space = Space::new("unless-deleting");
+    let resource =
+        |name: &str, body: &str| format!("resource \"terraform_data\" \"{name}\" {{ {body} }}\n");
+    for (engine, name) in ENGINES {
+        space.stack(
+            name,
+            inline(
+                &resource("a", "input = 1"),
+                json!({"engine": {"name": engine}, "approval": "AutoUnlessDeleting"}),
+            ),
+        );
+        space.ready_after(name, 1);
+        let moved = resource("b", "input = 2")
+            + "moved {\n from = terraform_data.a\n to = terraform_data.b\n}";
+        space.edit(name, inline(&moved, json!({})));
+        space.ready_after(name, 2);
+        for (module, summary) in [
+            (resource("b", "triggers_replace = 1"), "(1 to replace)"),
+            ("locals {}".into(), "(1 to delete)"),
+            (
+                "removed {\n from = terraform_data.b\n lifecycle { destroy = false }\n}".into(),
+                "(1 to forget)",
+            ),
+        ] {
+            space.edit(name, inline(&module, json!({})));
+            assert_has(message(&space.wait_for(name, "AwaitingApproval")), summary);
+        }
+        space.approve(name);
+        space.ready_after(name, 3);
+    }
+}
+
+#[test]
+fn under_never_a_plan_is_shown_and_nothing_approves_it() {
+    let space = Space::new("never");
+    space.stack("s", inline(ECHO, json!({"approval": "Never"})));
+    space.wait_for("s", "PlanOnly");
+    assert_has(&space.furrow(&["diff", "s"]).ok(), "+ terraform_data.echo (create)");
+    let run = space.runs("s").remove(0);
+    let id = run["spec"]["plan"]["id"].as_str().unwrap();
+    space
+        .kubectl(&["patch", "run", run_name(&run), "--type=merge", "-p", &decision(id, "admin")])
+        .refused();
+    space.edit("s", json!({"approvePlan": id}));
+    space.sync("s");
+    assert_eq!(space.phases("s"), ["Reported"]);
+}
+
+#[test]
+fn approving_shows_the_diff_and_asks_and_a_rejected_plan_holds_until_a_sync() {
+    let space = Space::new("ask");
+    space.stack("s", inline(ECHO, json!({})));
+    let id = space.pending("s");
+    let ask = |answer| space.client("furrow", &["approve", "s"]).feed(answer);
+    assert_has(&ask("").refused(), &format!("--plan {id}"));
+    assert_has(&ask("no\n").refused(), "nothing was done");
+
+    space.furrow(&["reject", "s"]).ok();
+    assert_has(message(&space.wait_for("s", "Rejected")), "rejected by admin");
+    space.sync("s");
+    let shown = ask("yes\n").ok();
+    assert_has(&shown, "+ input = \"first\"");
+    assert!(!shown.contains('\x1b'));
+    space.ready("s");
+    assert_eq!(space.phases("s"), ["Rejected", "Applied"]);
+    assert_eq!(space.runs("s")[1]["status"]["approval"], json!({"via": "Run", "by": "admin"}));
+    let coloured =
+        space.client("furrow", &["diff", "s", "--run", "2"]).env("CLICOLOR_FORCE", "1").run().ok();
+    assert_has(&coloured, "\x1b[32m+");
+}
+
+#[test]
+fn a_decision_is_written_once_in_the_users_own_name_and_only_the_controller_makes_runs() {
+    let space = Space::new("policy");
+    space.stack("s", inline(ECHO, json!({})));
+    let id = space.pending("s");
+    space.furrow(&["suspend", "s"]).ok();
+    space
+        .kubectl(&[
+            "create",
+            "role",
+            "approver",
+            "--verb=get,patch,create",
+            "--resource=runs.furrow.dev",
+        ])
+        .ok();
+    space
+        .kubectl(&["create", "rolebinding", "approver", "--role=approver", "--user=approver"])
+        .ok();
+    until_eq(
+        || space.kubectl(&["auth", "can-i", "patch", "runs.furrow.dev", "--as=approver"]).code,
+        Some(0),
+    );
+    let mut run = space.runs("s").remove(0);
+    let patch = |patch: &str| {
+        space.kubectl(&[
+            "--as=approver",
+            "patch",
+            "run",
+            run_name(&run),
+            "--type=merge",
+            "-p",
+            patch,
+        ])
+    };
+
+    assert_has(&patch(&decision(&id, "admin")).refused(), "your own name, approver");
+    assert_has(
+        &patch(r#"{"spec": {"plan": {"summary": {"create": 9}}}}"#).refused(),
+        "can't be changed",
+    );
+    patch(&decision(&id, "approver")).ok();
+    assert_has(&patch(r#"{"spec": {"decision": {"verdict": "Reject"}}}"#).refused(), "taken back");
+
+    run["metadata"] = json!({"name": "forged"});
+    let create =
+        space.client("kubectl", &["--as=approver", "create", "-f", "-"]).feed(&run.to_string());
+    assert_has(&create.refused(), "only the controller makes Runs");
+
+    space.furrow(&["resume", "s"]).ok();
+    space.ready("s");
+    assert_eq!(space.runs("s")[0]["status"]["approval"]["by"], "approver");
+}
+
+#[test]
+fn a_saved_plan_applies_with_the_files_that_it_was_made_with_after_its_folder_is_gone() {
+    let space = Space::new("bundle");
+    let out = scratch("bundle").join("out");
+    let remote = Repository::new(
+        "bundle",
+        &[
+            (
+                "main.tf",
+                &format!(
+                    "resource \"terraform_data\" \"t\" {{\n provisioner \"local-exec\" {{ command = \"cp ${{path.module}}/script '{}'\" }}\n}}",
+                    out.display()
+                ),
+            ),
+            ("script", "reviewed"),
+        ],
+    );
+    space.stack(
+        "bundle",
+        inline(
+            &format!("module \"m\" {{ source = \"git::file://{}\" }}", remote.folder.display()),
+            json!({}),
+        ),
+    );
+    space.pending("bundle");
+    remote.commit(&[("script", "not reviewed")]);
+    let folder = calls("/stacks/bundle-").remove(0);
+    std::fs::remove_dir_all(folder.split("/source").next().unwrap()).unwrap();
+    space.approve("bundle");
+    assert_eq!(std::fs::read_to_string(out).unwrap(), "reviewed");
+}

@@ -1,0 +1,98 @@
+use serde_json::{Value, json};
+
+use crate::harness::{Space, assert_has, condition, inline, message};
+
+/// A module that makes the ConfigMap `made` in the namespace, with `v` as its text.
+pub fn config_map_module(space: &Space) -> String {
+    let namespace = &space.name;
+    format!(
+        r#"
+variable "v" {{ default = "from Git" }}
+resource "kubernetes_config_map_v1" "made" {{
+  metadata {{
+    name      = "made"
+    namespace = "{namespace}"
+  }}
+  data = {{ text = var.v }}
+}}
+"#
+    )
+}
+
+pub fn edit_by_hand(space: &Space) {
+    space.patch("configmap", "made", json!({"data": {"text": "by hand"}}));
+}
+
+pub fn text(space: &Space) -> Value {
+    space.get("configmap", "made")["data"]["text"].clone()
+}
+
+#[test]
+fn under_auto_drift_is_found_and_repaired_with_nobody_asking() {
+    let space = Space::new("drift-auto");
+    space.stack(
+        "s",
+        inline(&config_map_module(&space), json!({"approval": "Auto", "driftInterval": "2s"})),
+    );
+    space.ready("s");
+    edit_by_hand(&space);
+    space.ready_after("s", 2);
+    assert_eq!(text(&space), "from Git");
+    assert_eq!(space.runs("s")[1]["spec"]["plan"]["drift"], true);
+}
+
+#[test]
+fn under_manual_drift_is_offered_as_a_plan() {
+    let space = Space::new("drift-manual");
+    let spec = json!({"engine": {"name": "Terraform"}, "driftInterval": "2s"});
+    space.stack("s", inline(&config_map_module(&space), spec));
+    space.approve("s");
+    space.ready("s");
+    edit_by_hand(&space);
+    assert_has(message(&space.wait_for("s", "AwaitingApproval")), "Drift found");
+    assert_has(&space.furrow(&["diff", "s"]).ok(), r#"~ data.text = "by hand" -> "from Git""#);
+    assert_eq!(text(&space), "by hand");
+    space.approve("s");
+    assert_eq!(text(&space), "from Git");
+}
+
+#[test]
+fn under_report_drift_is_only_shown_and_a_changed_input_still_applies() {
+    let space = Space::new("drift-report");
+    let spec = json!({"approval": "Auto", "drift": "Report", "driftInterval": "2s"});
+    space.stack("s", inline(&config_map_module(&space), spec));
+    space.ready("s");
+    edit_by_hand(&space);
+    let stack = space.wait_for("s", "DriftDetected");
+    assert_eq!(
+        (&condition(&stack, "Ready")["status"], &stack["status"]["pendingPlan"]),
+        (&json!("False"), &Value::Null)
+    );
+    assert_has(&space.furrow(&["diff", "s"]).ok(), r#""by hand" -> "from Git""#);
+
+    space.sync("s");
+    assert_eq!(space.phases("s"), ["Applied", "Reported"]);
+    let id = space.runs("s")[1]["spec"]["plan"]["id"].clone();
+    assert_has(
+        &space.furrow(&["approve", "s", "--plan", id.as_str().unwrap()]).refused(),
+        "only a report",
+    );
+    assert_eq!(text(&space), "by hand");
+
+    space.set_v("s", "new");
+    space.ready_after("s", 2);
+    assert_eq!(text(&space), "new");
+}
+
+#[test]
+fn under_ignore_even_a_sync_leaves_drift_alone() {
+    let space = Space::new("drift-ignore");
+    space.stack(
+        "s",
+        inline(&config_map_module(&space), json!({"approval": "Auto", "drift": "Ignore"})),
+    );
+    space.ready("s");
+    edit_by_hand(&space);
+    assert_eq!(space.sync("s"), "Drift found and ignored\n");
+    assert_eq!((text(&space), space.runs("s").len()), (json!("by hand"), 1));
+}

@@ -1,0 +1,134 @@
+//! What makes the tests short.
+
+mod cluster;
+mod programs;
+mod repository;
+mod space;
+
+use std::time::{Duration, Instant};
+
+pub use cluster::{Cluster, Process};
+pub use programs::{Output, Run, calls, command, scratch};
+pub use repository::Repository;
+use serde_json::{Value, json};
+pub use space::Space;
+
+const PATIENCE: Duration = Duration::from_secs(180);
+
+/// Each engine's name in a spec, and its program.
+pub const ENGINES: [(&str, &str); 2] = [("OpenTofu", "tofu"), ("Terraform", "terraform")];
+
+/// A module with one resource, one variable `v`, and one output `o` that follows it.
+pub const ECHO: &str = r#"
+variable "v" { default = "first" }
+resource "terraform_data" "echo" { input = var.v }
+output "o" { value = terraform_data.echo.output }
+"#;
+
+/// Tries until there is a value, and fails with the last complaint if none comes.
+#[track_caller]
+pub fn until<T>(mut attempt: impl FnMut() -> Result<T, String>) -> T {
+    let started = Instant::now();
+    loop {
+        match attempt() {
+            Ok(value) => return value,
+            Err(complaint) => assert!(started.elapsed() < PATIENCE, "gave up waiting: {complaint}"),
+        }
+        std::thread::sleep(Duration::from_millis(200));
+    }
+}
+
+/// Waits until `actual` gives `expected`.
+#[track_caller]
+pub fn until_eq<T: PartialEq<U> + std::fmt::Debug, U: std::fmt::Debug>(
+    mut actual: impl FnMut() -> T,
+    expected: U,
+) {
+    until(|| {
+        let actual = actual();
+        if actual == expected { Ok(()) } else { Err(format!("{actual:?} is not {expected:?}")) }
+    });
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in:\n{text}");
+}
+
+/// A spec with `code` as its only file, and the fields of `rest`.
+pub fn inline(code: &str, mut rest: Value) -> Value {
+    rest["source"] = json!({"inline": {"main.tf": code}});
+    rest
+}
+
+/// A Stack's condition.
+pub fn condition<'a>(stack: &'a Value, kind: &str) -> &'a Value {
+    let conditions = stack["status"]["conditions"].as_array().into_iter().flatten();
+    conditions.into_iter().find(|condition| condition["type"] == kind).unwrap_or(&Value::Null)
+}
+
+/// The message of a Stack's Ready condition.
+pub fn message(stack: &Value) -> &str {
+    condition(stack, "Ready")["message"].as_str().unwrap_or_default()
+}
+
+/// A module whose apply makes one resource at once, and then waits in a second one.
+pub struct Gate {
+    pub module: String,
+    folder: std::path::PathBuf,
+}
+
+impl Gate {
+    pub fn new(name: &str) -> Self {
+        let folder = scratch(&format!("gate-{name}"));
+        let module = format!(
+            r#"
+resource "terraform_data" "first" {{
+  provisioner "local-exec" {{ command = "echo >>'{0}/first'" }}
+}}
+resource "terraform_data" "gated" {{
+  depends_on = [terraform_data.first]
+  provisioner "local-exec" {{
+    command = "echo $PPID >>'{0}/entered'; for i in $(seq 3000); do test -e '{0}/open' && exit; sleep 0.1; done; false"
+  }}
+}}
+"#,
+            folder.display()
+        );
+        Self { module, folder }
+    }
+
+    fn lines(&self, name: &str) -> Vec<String> {
+        std::fs::read_to_string(self.folder.join(name))
+            .unwrap_or_default()
+            .lines()
+            .map(Into::into)
+            .collect()
+    }
+
+    /// Waits until an apply is at the gate, and returns its engine's process id.
+    #[track_caller]
+    pub fn entered(&self) -> i32 {
+        until(|| {
+            self.lines("entered")
+                .last()
+                .and_then(|pid| pid.parse().ok())
+                .ok_or("no apply is at the gate".into())
+        })
+    }
+
+    /// How often the first resource has been made.
+    pub fn made(&self) -> usize {
+        self.lines("first").len()
+    }
+
+    pub fn open(&self) {
+        std::fs::write(self.folder.join("open"), "").unwrap();
+    }
+}
+
+impl Drop for Gate {
+    fn drop(&mut self) {
+        self.open();
+    }
+}

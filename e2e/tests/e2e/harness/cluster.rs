@@ -1,0 +1,107 @@
+//! Starting and stopping `furrow up`.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::{command, scratch, until};
+
+/// A child that is asked to stop when it is dropped.
+pub struct Process(Child);
+
+impl Process {
+    /// Starts the command with its output at the end of `log`.
+    pub fn start(command: &mut Command, log: &Path) -> Self {
+        let log = File::options().create(true).append(true).open(log).unwrap();
+        Self(command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap())
+    }
+
+    /// Sends the signal, and returns the exit code.
+    pub fn end(&mut self, signal: Signal) -> Option<i32> {
+        if self.0.try_wait().unwrap().is_none() {
+            kill_process(Pid::from_child(&self.0), signal).unwrap();
+        }
+        self.0.wait().unwrap().code()
+    }
+
+    /// Waits for it to end by itself, and returns the exit code.
+    #[track_caller]
+    pub fn wait(&mut self) -> Option<i32> {
+        until(|| self.0.try_wait().unwrap().ok_or("the process still runs".into())).code()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.end(Signal::TERM);
+    }
+}
+
+pub struct Cluster {
+    pub folder: PathBuf,
+    pub up: Process,
+}
+
+static SHARED: LazyLock<Cluster> = LazyLock::new(|| {
+    let folder = scratch("shared");
+    // A static is never dropped. The shell stops Furrow when this process's end closes its input.
+    let keeper = r#"furrow up --dir "$0" & cat >/dev/null; kill $!; wait"#;
+    let up = Process::start(
+        command("sh").args(["-c", keeper]).arg(&folder).stdin(Stdio::piped()),
+        &folder.join("up.log"),
+    );
+    let mut cluster = Cluster { folder, up };
+    cluster.await_ready(0);
+    cluster
+});
+
+fn up(folder: &Path, flags: &[&str]) -> Process {
+    Process::start(
+        command("furrow").arg("up").arg("--dir").arg(folder).args(flags),
+        &folder.join("up.log"),
+    )
+}
+
+impl Cluster {
+    pub fn shared() -> &'static Self {
+        &SHARED
+    }
+
+    /// A cluster for one test.
+    pub fn own(name: &str, flags: &[&str]) -> Self {
+        let folder = scratch(name);
+        let mut cluster = Self { up: up(&folder, flags), folder };
+        cluster.await_ready(0);
+        cluster
+    }
+
+    /// Ends Furrow with the signal, and starts it again on the same folder.
+    pub fn restart(&mut self, signal: Signal, flags: &[&str]) {
+        self.up.end(signal);
+        let starts = self.starts();
+        self.up = up(&self.folder, flags);
+        self.await_ready(starts);
+    }
+
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.folder.join("kubeconfig")
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.folder.join("up.log")).unwrap()
+    }
+
+    fn starts(&self) -> usize {
+        self.log().matches("Furrow is up").count()
+    }
+
+    fn await_ready(&mut self, starts: usize) {
+        until(|| {
+            assert!(self.up.0.try_wait().unwrap().is_none(), "furrow up ended:\n{}", self.log());
+            if self.starts() > starts { Ok(()) } else { Err(self.log()) }
+        });
+    }
+}

@@ -1,0 +1,114 @@
+//! Running programs, with a note of each run of an engine or of git.
+
+use std::fs;
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::LazyLock;
+
+use xtask::Tools;
+
+static ROOT: LazyLock<PathBuf> = LazyLock::new(|| {
+    let root = Path::new(env!("CARGO_TARGET_TMPDIR")).join("e2e");
+    if root.exists() {
+        fs::remove_dir_all(&root).unwrap();
+    }
+    root
+});
+
+static TOOLS: LazyLock<Tools> = LazyLock::new(|| {
+    let mut tools = Tools::get().unwrap();
+    let built = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned();
+    assert!(built.join("furrow").exists(), "the furrow program is not built; run cargo xtask test");
+    let (shims, path) = (scratch("shims"), tools.env().remove(0).1);
+    for program in ["tofu", "terraform", "git"] {
+        let real = which::which_in(program, Some(&path), ".").unwrap();
+        let script = format!(
+            "#!/bin/sh\necho \"$PWD {program} $*\" >>{:?}\nexec {real:?} \"$@\"\n",
+            ROOT.join("calls")
+        );
+        fs::write(shims.join(program), script).unwrap();
+        fs::set_permissions(shims.join(program), fs::Permissions::from_mode(0o755)).unwrap();
+    }
+    tools.folders.splice(0..0, [shims, built]);
+    tools
+});
+
+/// A new, empty folder.
+pub fn scratch(name: &str) -> PathBuf {
+    let folder = ROOT.join(name);
+    assert!(!folder.exists(), "two tests use the name {name}");
+    fs::create_dir_all(&folder).unwrap();
+    folder
+}
+
+/// Each run so far of an engine or of git whose folder or arguments have `part`.
+pub fn calls(part: &str) -> Vec<String> {
+    let all = fs::read_to_string(ROOT.join("calls")).unwrap_or_default();
+    all.lines().filter(|line| line.contains(part)).map(Into::into).collect()
+}
+
+/// A program with the tools on its PATH, and none of this user's settings.
+pub fn command(program: &str) -> Command {
+    let mut command = Command::new(program);
+    command.env_clear().envs(TOOLS.env()).env("HOME", ROOT.join("shims")).env("USER", "tester");
+    command.env("GIT_CONFIG_NOSYSTEM", "1").current_dir(&*ROOT).stdin(Stdio::null());
+    command
+}
+
+pub struct Output {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Output {
+    /// The output of a command that must have succeeded.
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert_eq!(self.code, Some(0), "{}{}", self.stdout, self.stderr);
+        self.stdout
+    }
+
+    /// The error of a command that must have failed.
+    #[track_caller]
+    pub fn refused(self) -> String {
+        assert_eq!(self.code, Some(1), "{}{}", self.stdout, self.stderr);
+        self.stderr
+    }
+
+    #[track_caller]
+    pub fn json(self) -> serde_json::Value {
+        serde_json::from_str(&self.ok()).unwrap()
+    }
+}
+
+pub trait Run {
+    /// Runs the command to its end, with `input` to read.
+    fn feed(&mut self, input: &str) -> Output;
+
+    fn run(&mut self) -> Output {
+        self.feed("")
+    }
+}
+
+impl Run for Command {
+    fn feed(&mut self, input: &str) -> Output {
+        let mut child = self
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        // A command that fails early does not read.
+        let _ = child.stdin.take().unwrap().write_all(input.as_bytes());
+        let output = child.wait_with_output().unwrap();
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Output {
+            code: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! A namespace, as a user sees it through `kubectl` and `furrow`.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::Command;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::{Value, json};
+
+use super::{Cluster, Output, Run, command, condition, until};
+
+pub struct Space {
+    pub name: String,
+    kubeconfig: PathBuf,
+    shared: bool,
+}
+
+impl Space {
+    /// A new namespace in the shared cluster.
+    pub fn new(name: &str) -> Self {
+        let mut space = Self::within(Cluster::shared(), name);
+        space.shared = true;
+        space
+    }
+
+    pub fn within(cluster: &Cluster, name: &str) -> Self {
+        let space = Self { name: name.into(), kubeconfig: cluster.kubeconfig(), shared: false };
+        space.kubectl(&["create", "namespace", name]).ok();
+        space
+    }
+
+    /// A program that finds this cluster.
+    pub fn command(&self, program: &str) -> Command {
+        let mut command = command(program);
+        command.env("KUBECONFIG", &self.kubeconfig).env("KUBE_CONFIG_PATH", &self.kubeconfig);
+        command
+    }
+
+    /// `kubectl` or `furrow` in this namespace.
+    pub fn client(&self, program: &str, args: &[&str]) -> Command {
+        let mut command = self.command(program);
+        command.args(["-n", &self.name]).args(args);
+        command
+    }
+
+    pub fn kubectl(&self, args: &[&str]) -> Output {
+        self.client("kubectl", args).run()
+    }
+
+    pub fn furrow(&self, args: &[&str]) -> Output {
+        self.client("furrow", args).run()
+    }
+
+    #[track_caller]
+    pub fn apply(&self, object: &Value) {
+        self.client("kubectl", &["apply", "-f", "-"]).feed(&object.to_string()).ok();
+    }
+
+    pub fn manifest(name: &str, spec: Value) -> Value {
+        json!({"apiVersion": "furrow.dev/v1", "kind": "Stack", "metadata": {"name": name}, "spec": spec})
+    }
+
+    #[track_caller]
+    pub fn stack(&self, name: &str, spec: Value) {
+        self.apply(&Self::manifest(name, spec));
+    }
+
+    #[track_caller]
+    pub fn patch(&self, kind: &str, name: &str, patch: Value) {
+        self.kubectl(&["patch", kind, name, "--type=merge", "-p", &patch.to_string()]).ok();
+    }
+
+    /// Changes some fields of a Stack's spec.
+    #[track_caller]
+    pub fn edit(&self, name: &str, spec: Value) {
+        self.patch("stack", name, json!({"spec": spec}));
+    }
+
+    /// Sets a Stack's only variable, `v`.
+    #[track_caller]
+    pub fn set_v(&self, name: &str, value: &str) {
+        self.edit(name, json!({"vars": [{"name": "v", "value": value}]}));
+    }
+
+    #[track_caller]
+    pub fn put_secret(&self, name: &str, data: Value) {
+        self.apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": data}));
+    }
+
+    #[track_caller]
+    pub fn put_config_map(&self, name: &str, data: Value) {
+        self.apply(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data}));
+    }
+
+    /// The object, or `null`.
+    #[track_caller]
+    pub fn get(&self, kind: &str, name: &str) -> Value {
+        serde_json::from_str(
+            &self.kubectl(&["get", kind, name, "--ignore-not-found", "-o", "json"]).ok(),
+        )
+        .unwrap_or_default()
+    }
+
+    /// A Secret's data; none if there is no such Secret.
+    pub fn secret(&self, name: &str) -> BTreeMap<String, String> {
+        let decode = |value: &Value| {
+            String::from_utf8_lossy(&STANDARD.decode(value.as_str().unwrap()).unwrap()).into()
+        };
+        let secret = self.get("secret", name);
+        secret["data"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(key, value)| (key.clone(), decode(value)))
+            .collect()
+    }
+
+    /// Waits until the Stack's current spec has led to a status that passes the test.
+    #[track_caller]
+    pub fn wait(&self, name: &str, test: impl Fn(&Value) -> bool) -> Value {
+        until(|| {
+            let stack = self.get("stack", name);
+            let observed = stack["status"]["observedGeneration"] == stack["metadata"]["generation"];
+            if observed && test(&stack) {
+                Ok(stack)
+            } else {
+                Err(format!("{name} has {:#}", stack["status"]))
+            }
+        })
+    }
+
+    #[track_caller]
+    pub fn wait_for(&self, name: &str, reason: &str) -> Value {
+        self.wait(name, |stack| condition(stack, "Ready")["reason"] == reason)
+    }
+
+    #[track_caller]
+    pub fn ready(&self, name: &str) -> Value {
+        self.wait_for(name, "NoDrift")
+    }
+
+    /// Waits until the Stack is ready after exactly this many applies.
+    #[track_caller]
+    pub fn ready_after(&self, name: &str, applies: i64) -> Value {
+        self.wait(name, |stack| {
+            condition(stack, "Ready")["reason"] == "NoDrift"
+                && stack["status"]["record"]["applies"] == applies
+        })
+    }
+
+    /// Waits for a plan to wait, and returns its id.
+    #[track_caller]
+    pub fn pending(&self, name: &str) -> String {
+        self.pending_but(name, "")
+    }
+
+    #[track_caller]
+    pub fn pending_but(&self, name: &str, old: &str) -> String {
+        let stack = self.wait(name, |stack| {
+            stack["status"]["pendingPlan"].as_str().is_some_and(|id| id != old)
+        });
+        stack["status"]["pendingPlan"].as_str().unwrap().into()
+    }
+
+    /// Approves the next plan that waits, and sees it applied.
+    #[track_caller]
+    pub fn approve(&self, name: &str) -> String {
+        let id = self.pending(name);
+        self.furrow(&["approve", name, "--plan", &id, "--wait"]).ok();
+        self.wait(name, |stack| stack["status"]["pendingPlan"] != id);
+        id
+    }
+
+    /// Has the Stack planned now, and returns its status message.
+    #[track_caller]
+    pub fn sync(&self, name: &str) -> String {
+        self.furrow(&["sync", name, "--wait"]).ok()
+    }
+
+    #[track_caller]
+    pub fn runs(&self, name: &str) -> Vec<Value> {
+        self.furrow(&["history", name, "-o", "json"]).json()["items"].as_array().unwrap().clone()
+    }
+
+    /// The phase of each of the Stack's Runs, oldest first.
+    #[track_caller]
+    pub fn phases(&self, name: &str) -> Vec<String> {
+        self.runs(name)
+            .iter()
+            .map(|run| run["status"]["phase"].as_str().unwrap_or_default().into())
+            .collect()
+    }
+}
+
+impl Drop for Space {
+    /// Keeps this test's Stacks from taking runners from later tests.
+    fn drop(&mut self) {
+        if self.shared {
+            for stack in self.kubectl(&["get", "stacks", "-o", "name"]).stdout.lines() {
+                self.kubectl(&[
+                    "patch",
+                    stack,
+                    "--type=merge",
+                    "-p",
+                    r#"{"spec": {"suspend": true}}"#,
+                ]);
+            }
+        }
+    }
+}

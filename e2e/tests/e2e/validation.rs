@@ -1,0 +1,83 @@
+use serde_json::{Value, json};
+
+use crate::harness::{ECHO, Run, Space, assert_has, command, inline};
+
+fn git(git: Value) -> Value {
+    json!({"source": {"git": git}})
+}
+
+#[test]
+fn the_api_server_and_furrow_validate_refuse_the_same_specs_by_the_fields_name() {
+    let space = Space::new("validation");
+    let (url, key) = ("https://example.com/infra.git", json!({"name": "a", "key": "b"}));
+    let with = |rest: Value| inline(ECHO, rest);
+    for (field, spec) in [
+        ("source", json!({})),
+        ("source", json!({"source": {}})),
+        ("source", json!({"source": {"git": {"url": url}, "inline": {"main.tf": ""}}})),
+        ("source.inline", json!({"source": {"inline": {}}})),
+        ("source.git", git(json!({"url": url, "branch": "a", "tag": "b"}))),
+        ("source.git.url", git(json!({"url": ""}))),
+        ("source.git.url", git(json!({"url": "https://user:password@example.com/a"}))),
+        ("source.git.commit", git(json!({"url": url, "commit": "abc123"}))),
+        ("source.git.interval", git(json!({"url": url, "interval": "5 minutes"}))),
+        ("path", with(json!({"path": "a/../../b"}))),
+        ("path", with(json!({"path": "/etc"}))),
+        ("engine.name", with(json!({"engine": {"name": "tofu"}}))),
+        ("approval", with(json!({"approval": "auto"}))),
+        ("approvePlan", with(json!({"approvePlan": "auto"}))),
+        ("driftInterval", with(json!({"driftInterval": "0s"}))),
+        ("driftIntervals", with(json!({"driftIntervals": "1m"}))),
+        ("vars[0]", with(json!({"vars": [{"name": "v"}]}))),
+        (
+            "vars[0]",
+            with(json!({"vars": [{"name": "v", "value": 1, "valueFrom": {"secretKeyRef": key}}]})),
+        ),
+        ("vars[0].valueFrom", with(json!({"vars": [{"name": "v", "valueFrom": {}}]}))),
+        ("vars[1]", with(json!({"vars": [{"name": "v", "value": 1}, {"name": "v", "value": 2}]}))),
+        ("varsFrom[0]", with(json!({"varsFrom": [{}]}))),
+        ("envFrom[0].secretRef.name", with(json!({"envFrom": [{"secretRef": {"name": "../a"}}]}))),
+        ("env[0].name", with(json!({"env": [{"name": "TF_CLI_ARGS_apply"}]}))),
+        ("env[0].name", with(json!({"env": [{"name": "A=B"}]}))),
+        (
+            "env[0]",
+            with(json!({"env": [{"name": "A", "value": "1", "valueFrom": {"secretKeyRef": key}}]})),
+        ),
+        ("workspace", with(json!({"workspace": "../a"}))),
+        ("parallelism", with(json!({"parallelism": 0}))),
+        ("historyLimit", with(json!({"historyLimit": 101}))),
+        ("retry.limit", with(json!({"retry": {"limit": -1}}))),
+        ("outputs.secret.name", with(json!({"outputs": {"secret": {"name": "Upper"}}}))),
+    ] {
+        let manifest = Space::manifest("s", spec).to_string();
+        assert_has(
+            &space
+                .client("kubectl", &["create", "--dry-run=server", "-f", "-"])
+                .feed(&manifest)
+                .refused(),
+            field,
+        );
+        let refusal = command("furrow").args(["validate", "-f", "-"]).feed(&manifest).refused();
+        assert_has(refusal.lines().next().unwrap(), field);
+    }
+}
+
+#[test]
+fn the_examples_are_valid_and_a_workspace_cannot_change() {
+    let space = Space::new("examples");
+    for example in ["hello/stack.yaml", "inline.yaml"] {
+        let file = xtask::root().join("examples").join(example);
+        space.client("kubectl", &["create", "--dry-run=server", "-f"]).arg(&file).run().ok();
+        assert_has(&command("furrow").args(["validate", "-f"]).arg(&file).run().ok(), "is valid");
+    }
+    space.stack("s", inline(ECHO, json!({"suspend": true})));
+    let patch = space.kubectl(&[
+        "patch",
+        "stack",
+        "s",
+        "--type=merge",
+        "-p",
+        r#"{"spec": {"workspace": "other"}}"#,
+    ]);
+    assert_has(&patch.refused(), "can't be changed");
+}
