@@ -76,6 +76,10 @@ pub struct Version {
     pub at: Timestamp,
     /// The Run that wrote it. `None` if it was adopted from the mirror.
     pub run: Option<String>,
+    /// The digests of that Run's earlier writes with the same serial. Terraform does not raise the
+    /// serial for a write that equals the state that it started from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub replaces: Vec<Digest>,
 }
 
 /// A plan with its working folder.
@@ -99,6 +103,11 @@ pub struct Outcome {
 }
 
 impl Version {
+    /// The digests of this state and of those that it replaces.
+    pub(crate) fn digests(&self) -> impl Iterator<Item = &Digest> {
+        self.replaces.iter().chain([&self.blob.digest])
+    }
+
     /// Whether it has no resource and no output.
     pub fn is_empty(&self) -> bool {
         self.resources == 0 && self.outputs == 0

@@ -34,7 +34,7 @@ fn judge(head: &Head, copy: &Copy) -> Verdict {
     };
     if state.digest == current.blob.digest {
         if copy.intact { Verdict::Agrees } else { Verdict::Restore }
-    } else if head.versions.iter().any(|version| version.blob.digest == state.digest) {
+    } else if head.versions.iter().flat_map(Version::digests).any(|known| *known == state.digest) {
         Verdict::Restore
     } else if state.lineage == current.lineage {
         if state.serial >= current.serial { Verdict::Adopt } else { Verdict::Restore }
@@ -127,6 +127,7 @@ impl Shelf {
             outputs: state.outputs.0.len(),
             at: Timestamp::now(),
             run: run.map(Into::into),
+            replaces: Vec::new(),
         };
         let pushed = self.update(|head| {
             admit(head.current())?;
@@ -135,8 +136,12 @@ impl Shelf {
                 return Err(Error::Conflict);
             }
             // Only a Run's last write is worth keeping.
-            head.versions.retain(|older| run.is_none() || older.run != version.run);
-            head.versions.insert(0, version.clone());
+            let earlier =
+                head.versions.extract_if(.., |older| run.is_some() && older.run == version.run);
+            let twins: Vec<Version> =
+                earlier.filter(|older| older.serial == version.serial).collect();
+            let replaces = twins.iter().flat_map(Version::digests).cloned().collect();
+            head.versions.insert(0, Version { replaces, ..version.clone() });
             head.versions.truncate(VERSIONS);
             Ok(())
         });
@@ -214,6 +219,19 @@ mod tests {
             assert_eq!(shelf.state_digest(), Some(&expected.as_ref().unwrap_or(&ours).digest));
             assert_eq!(std::fs::read(&path).unwrap(), **expected.unwrap_or(copy).bytes());
         }
+    }
+
+    #[tokio::test]
+    async fn a_runs_own_earlier_write_with_the_same_serial_is_not_taken_for_a_persons() {
+        let folder = tempfile::tempdir().unwrap();
+        let (mut shelf, path) = shelf(&folder).await;
+        let last = state("a", 4, Some("last"));
+        for written in [&state("a", 4, Some("partial")), &last] {
+            shelf.commit(written, "r").await.unwrap();
+            shelf.reconcile().await.unwrap();
+        }
+        assert_eq!(shelf.state_digest(), Some(&last.digest));
+        assert_eq!(std::fs::read(path).unwrap(), **last.bytes());
     }
 
     #[tokio::test]

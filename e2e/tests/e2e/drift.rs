@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use crate::harness::{Space, assert_has, condition, inline, message};
+use crate::harness::{Space, assert_has, condition, inline, message, scratch};
 
 /// A module that makes the ConfigMap `made` in the namespace, with `v` as its text.
 pub fn config_map_module(space: &Space) -> String {
@@ -95,4 +95,28 @@ fn under_ignore_even_a_sync_leaves_drift_alone() {
     edit_by_hand(&space);
     assert_eq!(space.sync("s"), "Drift found and ignored\n");
     assert_eq!((text(&space), space.runs("s").len()), (json!("by hand"), 1));
+}
+
+#[test]
+fn a_slow_repair_whose_last_state_equals_its_first_is_applied_once() {
+    let (space, folder) = (Space::new("drift-slow"), scratch("drift-slow"));
+    let (a, b) = (folder.join("a"), folder.join("b"));
+    // The pause lets the state with one file be stored. Terraform gives the last the same serial.
+    let module = format!(
+        r#"
+resource "local_file" "a" {{
+  content  = "a"
+  filename = {a:?}
+}}
+resource "local_file" "b" {{
+  content  = local_file.a.content
+  filename = {b:?}
+  provisioner "local-exec" {{ command = "sleep 3" }}
+}}"#
+    );
+    space.stack("s", inline(&module, json!({"approval": "Auto", "engine": {"name": "Terraform"}})));
+    space.ready("s");
+    std::fs::remove_dir_all(&folder).unwrap();
+    assert_eq!(space.sync("s"), "No drift\n");
+    assert_eq!(space.phases("s"), ["Applied", "Applied"]);
 }
