@@ -22,7 +22,8 @@ pub(crate) async fn run(client: Client, readers: &Readers, wake: &UnboundedSende
     let stacks = watch.each::<Stack>(|stack, gone| {
         // The controller's own writes of the status must not wake it.
         let requests = [names::SYNC, names::CANCEL].map(|name| stack.annotations().get(name));
-        let mark = hasher.hash_one((stack.uid(), stack.metadata.generation, requests));
+        let mark =
+            hasher.hash_one((stack.uid(), stack.metadata.generation, requests, stack.finalizers()));
         let key = StackKey::of(stack);
         let changed = if gone {
             seen.remove(&key).is_some()

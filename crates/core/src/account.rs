@@ -93,6 +93,11 @@ pub fn failed(
     });
 }
 
+/// Turns a failure that would be tried again into a hold.
+pub fn stop_retrying(record: &mut Record) {
+    record.failure.iter_mut().for_each(|failure| failure.retry_at = None);
+}
+
 fn backoff(spec: &StackSpec, failures: i32) -> Option<Duration> {
     if spec.retry.limit.is_some_and(|limit| failures > limit) {
         return None;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use furrow_api::{Finding, OnDelete, Phase, Reason, Record, Run, Stack, StackStatus};
-use furrow_core::{Facts, Problem, Standing, Step, decide, leaves_at_once};
+use furrow_core::{Facts, Problem, Standing, Step, account, decide, leaves_at_once};
 use furrow_runner::Priority;
 use furrow_store::{Shelf, Version};
 use jiff::Timestamp;
@@ -34,8 +34,6 @@ pub(crate) struct Pass<'a> {
     runs: Vec<Run>,
     /// To be announced once the status is written.
     news: Vec<(Reason, String)>,
-    /// Whether the job that just ended was cancelled.
-    cancelled: bool,
     now: Timestamp,
 }
 
@@ -46,17 +44,7 @@ impl<'a> Pass<'a> {
         let before = stack.status.clone();
         let record = before.as_ref().map(|status| status.record.clone()).unwrap_or_default();
         let now = Timestamp::now();
-        Self {
-            flow,
-            memory,
-            stack,
-            before,
-            record,
-            runs: Vec::new(),
-            news: Vec::new(),
-            cancelled: false,
-            now,
-        }
+        Self { flow, memory, stack, before, record, runs: Vec::new(), news: Vec::new(), now }
     }
 
     pub async fn run(mut self) -> Result<Option<Timestamp>, Error> {
@@ -125,14 +113,14 @@ impl<'a> Pass<'a> {
         {
             job.abandon_if_check();
         }
+        // The request stands until the job has ended, which it may do without hearing of it.
         if self.stack.cancel_request().is_some() {
             job.cancel();
-            self.handled_cancel();
         }
         if !is_check {
             self.runs = self.flow.parts.ledger.runs(&self.stack).await?;
             if let Some(run) = self.active().filter(|run| run.phase() == Phase::Applying).cloned() {
-                furrow_core::account::run(&mut self.record, &self.stack, &run, None, self.now);
+                account::run(&mut self.record, &self.stack, &run, None, self.now);
                 self.stand(&Standing::applying(&run), false);
                 self.status().pending_plan = None;
             }
@@ -142,6 +130,9 @@ impl<'a> Pass<'a> {
 
     /// The next step that is not the closing of a Run.
     async fn decide(&mut self, resolution: &Resolution, shelf: &Shelf) -> Result<Step, Error> {
+        if self.stack.cancel_request().is_some() {
+            account::stop_retrying(&mut self.record);
+        }
         loop {
             let step = decide(&Facts {
                 stack: &self.stack,
@@ -151,7 +142,7 @@ impl<'a> Pass<'a> {
                 state_is_empty: shelf.head().backend.is_none()
                     && shelf.head().current().is_none_or(Version::is_empty),
                 sync: self.stack.sync_request().is_some(),
-                cancel: self.cancelled || self.stack.cancel_request().is_some(),
+                cancel: self.stack.cancel_request().is_some(),
                 now: self.now,
             });
             let Step::Close(phase) = step else { return Ok(step) };
@@ -219,7 +210,7 @@ impl<'a> Pass<'a> {
             _ => {}
         }
         if work.is_none() {
-            self.handled_sync(self.stack.sync_request().map(Into::into));
+            self.handled_sync();
         }
         if !matches!(work, Some(Work::Follow(_))) {
             self.handled_cancel();

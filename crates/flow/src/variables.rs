@@ -99,7 +99,7 @@ pub async fn resolve_inputs(
     for (kind, name) in stack.spec.references() {
         objects.0.insert((kind, name), values.read(&namespace, kind, name).await?);
     }
-    let mut secrets = Secrets::default();
+    let mut secrets = module.secrets.clone();
     let mut variables = variables(stack, module, &objects, &mut secrets)?;
     let env = environment(stack, module, &objects, &mut secrets)?;
 
@@ -140,7 +140,7 @@ fn variables(
     }
     let variable = |(name, (value, secret)): (String, (Json, bool))| {
         let declared = declared(&name);
-        if secret || declared.sensitive || declared.ephemeral {
+        if secret || declared.is_secret() {
             secrets.add_value(&value);
         }
         (name, Variable { value, ephemeral: declared.ephemeral })
@@ -176,7 +176,7 @@ fn environment(
         let variable = name
             .strip_prefix("TF_VAR_")
             .map(|name| module.variables.get(name).copied().unwrap_or_default());
-        if secret || variable.is_some_and(|declared| declared.sensitive || declared.ephemeral) {
+        if secret || variable.is_some_and(|declared| declared.is_secret()) {
             secrets.add_text(&text);
         }
         Ok((

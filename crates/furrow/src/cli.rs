@@ -49,7 +49,7 @@ pub enum Command {
     Suspend(request::Args),
     /// Undo suspend
     Resume(request::Args),
-    /// Interrupt a plan or an apply, or drop the waiting plan
+    /// Interrupt a plan or an apply, drop the waiting plan, or stop retrying
     Cancel(request::Args),
     /// Check manifests, with no cluster
     Validate(validate::Args),

@@ -62,8 +62,8 @@ pub fn user_folder(variable: &str, usual: &str) -> Result<PathBuf> {
 
 /// Logs to standard error, at the levels in `FURROW_LOG`.
 pub fn start_logging() {
-    let filter = EnvFilter::try_from_env("FURROW_LOG")
-        .unwrap_or_else(|_| EnvFilter::new("error,furrow=info"));
+    let filter =
+        EnvFilter::try_from_env("FURROW_LOG").unwrap_or_else(|_| EnvFilter::new("furrow=info"));
     let (stderr, colour) = (std::io::stderr, std::io::stderr().is_terminal());
     tracing_subscriber::fmt()
         .with_env_filter(filter)

@@ -16,7 +16,7 @@ use furrow_core::{Outputs, Problem, State};
 
 use self::engine::Engine;
 pub(crate) use self::engine::Stop;
-pub(crate) use self::folder::{Folder, stack_folder};
+pub(crate) use self::folder::Folder;
 use self::report::Report;
 use crate::protocol::{Finished, Order, Work, fault};
 use crate::server::blobs::Blobs;
@@ -64,6 +64,10 @@ async fn work(task: &Task, folder: &mut Folder, finished: &mut Finished) -> Resu
     folder.unpack(order, &task.blobs).map_err(fault)?;
     if let Some(digest) = &order.bundle {
         bundle::unpack(&task.blobs.path(digest).map_err(fault)?, folder).map_err(fault)?;
+        let secrets = fs::read(folder.secrets_file()).map_err(fault)?;
+        report.learn(
+            &serde_json::from_slice(&secrets).map_err(|_| fault("the saved plan is damaged"))?,
+        );
     }
     let mut execution = Execution { task, folder, engine, report, finished };
     execution.finished.backend = execution.init(&state).await?;
@@ -100,6 +104,15 @@ impl Execution<'_> {
             .into_iter()
             .chain(parallelism)
             .collect()
+    }
+
+    /// Learns the secrets in the state of the module's own backend, if the engine has said anything
+    /// that could quote one.
+    async fn learn_remote_secrets(&mut self) {
+        if self.finished.backend.is_some() && self.report.has_diagnostics() {
+            let state = self.engine.pull_state().await;
+            state.iter().for_each(|state| self.report.learn(&state.secrets()));
+        }
     }
 
     /// Reports the outputs of `state`; where Furrow can't read the state, the engine is asked.

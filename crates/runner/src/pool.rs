@@ -14,6 +14,7 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use crate::Connection;
+use crate::executor::Folder;
 use crate::protocol::fault;
 use crate::queue::{Priority, Queue, Turn};
 
@@ -97,9 +98,9 @@ impl Pool {
 
     /// Removes the working folder of a stack that is gone.
     pub async fn forget(&self, folder: &str) {
+        let (home, name) = (self.config.home.clone(), folder.to_owned());
         // It is a cache: one that stays costs room and nothing else.
-        let _ = tokio::fs::remove_dir_all(crate::executor::stack_folder(&self.config.home, folder))
-            .await;
+        let _ = tokio::task::spawn_blocking(move || Folder::discard(&home, &name)).await;
     }
 
     async fn spawn(&self, group: &str) -> Result<Process, Problem> {

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use furrow_core::Json;
 use hcl_edit::expr::{Expression, ObjectKey, UnaryOperator};
-use hcl_edit::structure::Body;
+use hcl_edit::structure::{Attribute, Body};
 
 /// What a module says of one of its variables.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -17,6 +17,13 @@ pub struct Declaration {
     pub sensitive: bool,
     /// Whether its value stays out of the plan.
     pub ephemeral: bool,
+}
+
+impl Declaration {
+    /// Whether the variable's value must never be shown.
+    pub fn is_secret(&self) -> bool {
+        self.sensitive || self.ephemeral
+    }
 }
 
 /// The kind of a variable's type.
@@ -45,6 +52,8 @@ impl Shape {
 #[derive(Default)]
 pub(crate) struct Outline {
     pub variables: Vec<(String, Declaration)>,
+    /// The defaults that are constants.
+    pub defaults: Vec<(String, Json)>,
     /// The source of each module call; `None` where it is not a literal.
     pub calls: Vec<Option<String>>,
 }
@@ -76,6 +85,8 @@ impl Outline {
                         ephemeral: flag("ephemeral"),
                     };
                     outline.variables.push((name.as_str().into(), declaration));
+                    let default = value("default").and_then(|default| constant(default, 0));
+                    outline.defaults.extend(default.map(|default| (name.as_str().into(), default)));
                 }
                 ("module", _) => outline
                     .calls
@@ -98,8 +109,13 @@ impl Outline {
         let source = |(_, block): (&String, &Json)| {
             block.field("source").as_str().filter(|source| !source.contains("${")).map(Into::into)
         };
+        let variables = json_blocks(json.field("variable"));
         Self {
-            variables: json_blocks(json.field("variable")).into_iter().map(declare).collect(),
+            defaults: variables
+                .iter()
+                .map(|(name, block)| ((*name).clone(), block.field("default").clone()))
+                .collect(),
+            variables: variables.into_iter().map(declare).collect(),
             calls: json_blocks(json.field("module")).into_iter().map(source).collect(),
         }
     }
@@ -117,6 +133,22 @@ fn json_blocks(json: &Json) -> Vec<(&String, &Json)> {
     }
 }
 
+/// The values in a variable file.
+pub(crate) fn assignments(text: &str) -> Vec<(String, Json)> {
+    let text = text.trim_start_matches('\u{feff}');
+    if let Ok(Json::Object(values)) = Json::parse(text) {
+        return values.into_iter().collect();
+    }
+    let read = || {
+        let body: Body = text.parse().ok()?;
+        let value = |attribute: &Attribute| {
+            Some((attribute.key.as_str().into(), constant(&attribute.value, 0)?))
+        };
+        Some(body.attributes().filter_map(value).collect())
+    };
+    with_stack_for(text, read).unwrap_or_default()
+}
+
 /// Reads text as a JSON value or a constant HCL expression.
 pub fn parse_literal(text: &str) -> Option<Json> {
     let text = text.trim_start_matches('\u{feff}').trim();
@@ -129,6 +161,10 @@ fn constant(expression: &Expression, depth: usize) -> Option<Json> {
         Expression::Null(_) => Json::Null,
         Expression::Bool(value) => Json::Bool(*value.value()),
         Expression::String(text) => Json::String(text.value().clone()),
+        Expression::HeredocTemplate(heredoc) => {
+            let parts = heredoc.template.iter().map(|element| Some(element.as_literal()?.as_str()));
+            Json::String(parts.collect::<Option<_>>()?)
+        }
         Expression::Number(number) => {
             let written = number.as_repr().and_then(|text| Json::parse(text).ok());
             written.unwrap_or_else(|| Json::Number(number.value().to_string()))

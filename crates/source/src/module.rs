@@ -3,10 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use furrow_api::Reason;
-use furrow_core::{Digest, Hasher, Problem};
+use furrow_core::{Digest, Hasher, Problem, Secrets};
 
-use crate::hcl::{Declaration, Outline};
+use crate::hcl::{Declaration, Outline, assignments};
 use crate::snapshot::{File, Kind, Snapshot, joined};
+
+const CODE: [&str; 4] = [".tf", ".tf.json", ".tofu", ".tofu.json"];
+const AUTO_LOADED: [&str; 4] =
+    ["terraform.tfvars", "terraform.tfvars.json", ".auto.tfvars", ".auto.tfvars.json"];
 
 /// A root module: its files and its variables.
 #[derive(Clone, Debug)]
@@ -20,6 +24,8 @@ pub struct Module {
     pub digest: Digest,
     /// The variables that it declares.
     pub variables: BTreeMap<String, Declaration>,
+    /// The values that its own files give to sensitive and ephemeral variables.
+    pub secrets: Secrets,
     /// Whether all its code could be read, so that `variables` is complete.
     pub fully_read: bool,
 }
@@ -35,17 +41,19 @@ impl Module {
             .ok_or_else(|| {
                 not_found(format!("There is no folder {path:?} in the source. Check spec.path"))
             })?;
-        if code_in(snapshot, &folder).is_empty() {
+        if files_in(snapshot, &folder, &CODE).is_empty() {
             let place =
                 if folder.is_empty() { "the source's root".into() } else { format!("{path:?}") };
             return Err(not_found(format!("There are no .tf files in {place}. Check spec.path")));
         }
         let mut scope = Scope { snapshot, paths: BTreeSet::new() };
         let root = scope.add_modules(&folder);
+        let mut value_files = files_in(snapshot, &folder, &AUTO_LOADED);
         for name in var_files {
             let file = (snapshot.resolve(&folder, name).filter(|file| snapshot.file(file).is_some())).ok_or_else(|| {
                 not_found(format!("There is no variable file {name:?}. Check spec.varFiles, which is relative to spec.path"))
             })?;
+            value_files.extend(snapshot.file(&file).map(|file| (file.path, file.content)));
             scope.add(file);
         }
         let mut variables = BTreeMap::<String, Declaration>::new();
@@ -54,27 +62,43 @@ impl Module {
             let known = variables.entry(name.clone()).or_insert(*declared);
             known.sensitive |= declared.sensitive;
         }
+        let defaults = root.iter().flatten().flat_map(|outline| outline.defaults.clone());
+        let assigned = value_files
+            .iter()
+            .flat_map(|(_, content)| assignments(&String::from_utf8_lossy(content)));
+        let mut secrets = Secrets::default();
+        for (name, value) in defaults.chain(assigned) {
+            if variables.get(&name).is_some_and(Declaration::is_secret) {
+                secrets.add_parts(&value);
+            }
+        }
         let digest = scope.digest(&folder, var_files);
         Ok(Self {
             folder,
             digest,
             variables,
+            secrets,
             fully_read: root.iter().all(Option::is_some),
             scope: scope.paths,
         })
     }
 }
 
-/// The code files directly in `folder`, by their own name and with any link followed.
-fn code_in<'a>(snapshot: &'a Snapshot, folder: &str) -> Vec<(&'a str, &'a [u8])> {
-    let is_code = |name: &str| {
-        [".tf", ".tf.json", ".tofu", ".tofu.json"].iter().any(|end| name.ends_with(end))
-    };
-    (snapshot.under(folder).filter(|file| parent(file.path) == folder && is_code(file.path)))
-        .filter_map(|file| {
-            Some((file.path, snapshot.file(&snapshot.resolve("", file.path)?)?.content))
-        })
-        .collect()
+/// The files directly in `folder` with one of the endings, by their own name and through any link.
+fn files_in<'a>(
+    snapshot: &'a Snapshot,
+    folder: &str,
+    endings: &[&str],
+) -> Vec<(&'a str, &'a [u8])> {
+    (snapshot
+        .under(folder)
+        .filter(|file| parent(file.path) == folder && ends_in(file.path, endings)))
+    .filter_map(|file| Some((file.path, snapshot.file(&snapshot.resolve("", file.path)?)?.content)))
+    .collect()
+}
+
+fn ends_in(path: &str, endings: &[&str]) -> bool {
+    endings.iter().any(|ending| path.ends_with(ending))
 }
 
 fn parent(path: &str) -> &str {
@@ -108,7 +132,7 @@ impl Scope<'_> {
                 continue;
             }
             self.add(folder.clone());
-            for (path, content) in code_in(self.snapshot, &folder) {
+            for (path, content) in files_in(self.snapshot, &folder, &CODE) {
                 let text = String::from_utf8_lossy(content);
                 let outline = Outline::read(path, &text);
                 match outline.as_ref().and_then(|outline| local_calls(outline, &text)) {
@@ -136,8 +160,18 @@ impl Scope<'_> {
             .collect();
         let mut hasher = Hasher::default();
         hasher.part(folder).part(var_files.join("\0"));
-        for file in files.values() {
-            match without_manifests(file) {
+        let rests: Vec<_> = files.values().map(|file| (file, without_manifests(file))).collect();
+        let with_manifests: BTreeSet<&str> = rests
+            .iter()
+            .filter(|(_, rest)| rest.is_some())
+            .map(|(file, _)| parent(file.path))
+            .collect();
+        for (file, rest) in rests {
+            // An approval may be added to it as a patch.
+            let kustomizes = ends_in(file.path, &["kustomization.yaml", "kustomization.yml"])
+                && with_manifests.contains(parent(file.path));
+            match rest {
+                _ if kustomizes => &mut hasher,
                 Some(rest) if rest.trim().is_empty() => &mut hasher,
                 Some(rest) => hasher.part(file.path).part("rest").part(rest),
                 None => hasher.part(file.path).part(format!("{:?}", file.kind)).part(file.content),
@@ -159,8 +193,7 @@ fn local_calls<'a>(outline: &'a Outline, text: &str) -> Option<Vec<&'a str>> {
 /// What is left of a YAML or JSON file without Furrow's own documents; `None` if it has none.
 /// Were they hashed, the commit that approves a plan would change that plan's id.
 fn without_manifests(file: &File) -> Option<String> {
-    let data = [".yaml", ".yml", ".json"].iter().any(|end| file.path.ends_with(end));
-    if !data || file.path.ends_with(".tf.json") || file.path.ends_with(".tofu.json") {
+    if !ends_in(file.path, &[".yaml", ".yml", ".json"]) || ends_in(file.path, &CODE) {
         return None;
     }
     let is_ours = |text: &str| {
@@ -235,6 +268,40 @@ mod tests {
         };
         assert_eq!(digest("{}", "1"), digest("{approvePlan: a}", "1"));
         assert_ne!(digest("{}", "1"), digest("{}", "2"));
+    }
+
+    #[test]
+    fn approving_by_a_kustomize_patch_leaves_the_digest_alone() {
+        let digest = |kustomization| {
+            let files = [
+                ("main.tf", ""),
+                ("stack.yaml", "apiVersion: furrow.dev/v1"),
+                ("kustomization.yaml", kustomization),
+            ];
+            Module::read(&snapshot(&files), "", &[]).unwrap().digest
+        };
+        assert_eq!(
+            digest("resources: [stack.yaml]"),
+            digest("patches: [{patch: 'path: /spec/approvePlan'}]")
+        );
+    }
+
+    #[test]
+    fn what_its_own_files_give_to_a_sensitive_variable_is_secret() {
+        let files = [
+            (
+                "main.tf",
+                "variable \"key\" {\n sensitive = true\n default = \"default\"\n}\nvariable \"plain\" {}",
+            ),
+            ("terraform.tfvars.json", r#"{"key": "in-json", "plain": "shown"}"#),
+            ("prod.tfvars", "key = <<END\nin-heredoc\nEND\n"),
+            ("unused.tfvars", "key = \"unused\""),
+        ];
+        let module = Module::read(&snapshot(&files), "", &["prod.tfvars".into()]).unwrap();
+        assert_eq!(
+            module.secrets.expose().collect::<Vec<_>>(),
+            ["default", "in-heredoc\n", "in-json"]
+        );
     }
 
     #[test]

@@ -2,11 +2,16 @@ use serde_json::{Value, json};
 
 use crate::harness::{
     ECHO, ENGINES, Repository, Run, Space, assert_has, calls, condition, inline, message, scratch,
-    until, until_eq,
+    until_eq,
 };
 
 fn run_name(run: &Value) -> &str {
     run["metadata"]["name"].as_str().unwrap()
+}
+
+/// Lets a plan with a `maxPlanAge` of a second grow old. Here time itself is the condition.
+fn outlast_max_plan_age() {
+    std::thread::sleep(std::time::Duration::from_secs(2));
 }
 
 fn decision(id: &str, by: &str) -> String {
@@ -115,14 +120,7 @@ fn a_plan_with_plantimestamp_can_be_approved_even_when_it_must_be_made_again() {
         let name = format!("stamp-{program}");
         space.stack(&name, inline(module, json!({"engine": {"name": engine}, "maxPlanAge": "1s"})));
         let id = space.pending(&name);
-        let planned = std::time::Instant::now();
-        until(|| {
-            if planned.elapsed().as_secs() >= 2 {
-                Ok(())
-            } else {
-                Err("the plan is not old yet".into())
-            }
-        });
+        outlast_max_plan_age();
         assert_has(
             &space.furrow(&["approve", &name, "--plan", &id, "--wait"]).ok(),
             "so it is made again",
@@ -145,15 +143,8 @@ fn an_old_plan_that_comes_out_otherwise_is_not_applied() {
         ),
     );
     let id = space.pending("stale");
-    let planned = std::time::Instant::now();
     std::fs::write(&file, "not reviewed").unwrap();
-    until(|| {
-        if planned.elapsed().as_secs() >= 2 {
-            Ok(())
-        } else {
-            Err("the plan is not old yet".into())
-        }
-    });
+    outlast_max_plan_age();
     assert_has(
         &space.furrow(&["approve", "stale", "--plan", &id, "--wait"]).refused(),
         "no longer the same",

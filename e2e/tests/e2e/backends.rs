@@ -3,7 +3,8 @@ use serde_json::json;
 use crate::harness::{ECHO, ENGINES, Space, assert_has, calls, inline, message};
 use crate::takeover::ByHand;
 
-fn with_backend(space: &Space, suffix: &str) -> String {
+/// `ECHO` with a `kubernetes` backend of its own.
+pub fn with_backend(space: &Space, suffix: &str) -> String {
     format!(
         "{ECHO}terraform {{\n backend \"kubernetes\" {{\n secret_suffix = \"{suffix}\"\n namespace = \"{}\"\n }}\n}}",
         space.name

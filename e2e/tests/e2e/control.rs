@@ -54,6 +54,16 @@ fn cancelling_drops_a_waiting_plan() {
 }
 
 #[test]
+fn cancelling_between_retries_stops_them() {
+    let space = Space::new("cancel-retry");
+    space.stack("s", inline("not { code", json!({})));
+    assert_eq!(condition(&space.wait_for("s", "InitFailed"), "Stalled")["status"], "False");
+    space.furrow(&["cancel", "s"]).ok();
+    let stack = space.wait("s", |stack| condition(stack, "Stalled")["status"] == "True");
+    assert!(stack["status"]["record"]["failure"]["retryAt"].is_null());
+}
+
+#[test]
 fn an_apply_that_takes_too_long_is_interrupted_and_keeps_what_it_made() {
     let (space, gate) = (Space::new("timeout"), Gate::new("timeout"));
     space.stack(

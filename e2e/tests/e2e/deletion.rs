@@ -124,3 +124,15 @@ fn a_namespace_with_stacks_that_keep_their_resources_can_be_deleted_and_made_aga
     space.stack("s", spec);
     space.ready_after("s", 0);
 }
+
+#[test]
+fn a_finalizer_that_a_replace_drops_comes_back() {
+    let space = Space::new("replace");
+    space.stack("s", inline(ECHO, json!({})));
+    space.pending("s");
+    space.patch("stack", "s", json!({"metadata": {"finalizers": null}}));
+    until_eq(
+        || space.get("stack", "s")["metadata"]["finalizers"].clone(),
+        json!(["furrow.dev/finalizer"]),
+    );
+}

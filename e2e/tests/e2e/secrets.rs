@@ -2,6 +2,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::json;
 
+use crate::backends::with_backend;
 use crate::harness::{Cluster, ENGINES, Space, assert_has, calls, inline, message};
 
 /// The variable is not declared sensitive, so the engines hide nothing themselves.
@@ -105,4 +106,37 @@ output "password" {
     let shown = everything_shown(&space, "s");
     assert_has(&shown, "- terraform_data.copy (delete)");
     assert!(password.len() == 24 && !shown.contains(&password));
+}
+
+#[test]
+fn a_provider_that_quotes_a_generated_secret_or_one_from_a_variable_file_is_masked_on_any_backend()
+{
+    let space = Space::new("quoted");
+    let module = r#"
+variable "from_file" { sensitive = true }
+resource "random_password" "p" {
+  length  = 24
+  special = false
+}
+resource "local_file" "fails" {
+  content  = ""
+  filename = "/proc/${random_password.p.result}-${var.from_file}/file"
+}
+"#;
+    for (name, module) in [
+        ("held", module.to_owned()),
+        ("own", format!("{module}{}", with_backend(&space, "theirs"))),
+    ] {
+        let mut spec = inline(
+            &module,
+            json!({"approval": "Auto", "varFiles": ["prod.tfvars"], "retry": {"limit": 0}}),
+        );
+        spec["source"]["inline"]["prod.tfvars"] = json!("from_file = \"hunter22\"");
+        space.stack(name, spec);
+        assert_has(message(&space.wait_for(name, "ApplyFailed")), "/proc/(sensitive)-(sensitive)");
+        assert_has(
+            &space.furrow(&["sync", name, "--wait"]).refused(),
+            "/proc/(sensitive)-(sensitive)",
+        );
+    }
 }

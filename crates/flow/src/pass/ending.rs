@@ -51,7 +51,9 @@ impl Pass<'_> {
                 Switch::Done => self.take_plan(ending, then, planned, shelf).await?,
             },
         }
-        self.handled_sync(ending.stack.sync_request().map(Into::into));
+        if ending.stack.sync_request() == self.stack.sync_request() {
+            self.handled_sync();
+        }
         Ok(None)
     }
 
@@ -63,7 +65,9 @@ impl Pass<'_> {
             credentials: Some(credentials),
         };
         account::failed(&mut self.record, &self.stack.spec, &attempt, problem, ending.at);
-        self.cancelled = problem.reason == Reason::Cancelled;
+        if problem.reason == Reason::Cancelled {
+            self.handled_sync();
+        }
     }
 
     async fn take_plan(

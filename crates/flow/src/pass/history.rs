@@ -23,9 +23,12 @@ impl Pass<'_> {
             Some(Work::Apply(resolved, ..)) => Some(resolved.fingerprint.credentials.as_str()),
             _ => None,
         };
+        let mut holds = false;
         for run in &self.runs {
             if account::run(&mut self.record, &self.stack, run, credentials, self.now) {
                 shelf.unlock(&run.name_any()).await?;
+                holds = self.record.failure.as_ref().is_some_and(|failure| failure.until_sync)
+                    || run.phase() == Phase::Cancelled;
                 match run.phase() {
                     Phase::Applied => self.news.push((Reason::Applied, run.message().into())),
                     Phase::Superseded => {
@@ -36,6 +39,10 @@ impl Pass<'_> {
                     _ => {}
                 }
             }
+        }
+        // Whoever asked for a sync before this hold began had not seen it.
+        if holds {
+            self.handled_sync();
         }
         Ok(())
     }

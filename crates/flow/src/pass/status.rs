@@ -14,9 +14,9 @@ impl Pass<'_> {
         self.stack.status.get_or_insert_default()
     }
 
-    pub(super) fn handled_sync(&mut self, token: Option<String>) {
-        if token.is_some() {
-            self.status().last_handled_sync = token;
+    pub(super) fn handled_sync(&mut self) {
+        if let Some(token) = self.stack.sync_request().map(String::from) {
+            self.status().last_handled_sync = Some(token);
         }
     }
 

@@ -75,12 +75,10 @@ impl FileLedger {
         stack.metadata.uid = book.stack.uid();
         stack.metadata.generation = Some(book.stack.generation() + 1);
         stack.metadata.deletion_timestamp = None;
-        stack.metadata.annotations = None;
+        // Each command is a sync.
+        stack.metadata.annotations = Some([(names::SYNC.into(), now)].into());
         stack.status = book.stack.status.take();
-        // Each command is a sync, unless that would lift a hold before anyone has seen it.
-        if book.runs.last().is_none_or(|run| run.phase() != Phase::Applying) {
-            stack.annotations_mut().insert(names::SYNC.into(), now);
-        }
+
         book.stack = stack;
         // An approval lasts no longer than the command that gave it.
         for run in book.runs.iter_mut().filter(|run| run.phase() == Phase::Waiting) {

@@ -42,6 +42,7 @@ impl Execution<'_> {
         let state = watcher.map(|watcher| watcher.last);
         // An error can quote a secret that this very apply made.
         state.iter().for_each(|state| self.report.learn(&state.secrets()));
+        self.learn_remote_secrets().await;
         if exit.code.is_none() || !whole {
             self.report.conclude(&exit);
             self.folder.keep_state();

@@ -13,19 +13,22 @@ use super::folder::{Folder, remove};
 use crate::protocol::fault;
 
 const MAX_BYTES: u64 = 256 * 1024 * 1024;
-/// The plan's name in the archive. Git allows no file of this name.
-const PLAN: &str = ".git";
+/// The archive's folder for what is not part of the source. Git allows no file of this name.
+const OWN: &str = ".git";
 
-/// Archives the plan, the files in `scope`, and every file that is not from the snapshot.
+/// Archives the plan and its secrets, the files in `scope`, and every file that is not from the snapshot.
 pub fn pack(folder: &Folder, scope: &[String]) -> Result<Vec<u8>, Problem> {
     let (source, providers, state) =
         (folder.source(), folder.module().join(".terraform/providers"), folder.state_file());
     let wanted = |entry: &DirEntry| {
-        entry.path() != providers && entry.path() != state && entry.file_name() != PLAN
+        entry.path() != providers && entry.path() != state && entry.file_name() != OWN
     };
     let mut tar = tar::Builder::new(Vec::new());
     tar.follow_symlinks(false);
-    tar.append_path_with_name(folder.plan_file(), PLAN).map_err(fault)?;
+    for file in [folder.plan_file(), folder.secrets_file()] {
+        let name = Path::new(OWN).join(file.file_name().unwrap_or_default());
+        tar.append_path_with_name(file, name).map_err(fault)?;
+    }
     for entry in WalkDir::new(&source).into_iter().filter_entry(wanted) {
         let entry = entry.map_err(fault)?;
         let name = entry.path().strip_prefix(&source).map_err(fault)?;
@@ -50,8 +53,9 @@ pub fn unpack(archive: &Path, folder: &Folder) -> io::Result<()> {
     remove(&folder.module().join(".terraform/modules"))?;
     for entry in tar::Archive::new(BufReader::new(File::open(archive)?)).entries()? {
         let mut entry = entry?;
-        if entry.path()? == Path::new(PLAN) {
-            entry.unpack(folder.plan_file())?;
+        let path = entry.path()?.into_owned();
+        if path.starts_with(OWN) {
+            entry.unpack(folder.scratch().join(path.file_name().unwrap_or_default()))?;
         } else {
             entry.unpack_in(folder.source())?;
         }

@@ -8,10 +8,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use furrow_api::{Reason, is_reserved_env};
-use furrow_core::{Hasher, Problem};
+use furrow_core::{Hasher, Problem, State};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tokio::process::Command;
 use tokio::sync::watch;
+use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
 use super::{Folder, Report};
@@ -22,6 +23,7 @@ const TICK: Duration = Duration::from_millis(50);
 /// How long an interrupted engine may take to stop. Killing an apply can lose state.
 const PLAN_GRACE: Duration = Duration::from_secs(10);
 const APPLY_GRACE: Duration = Duration::from_secs(600);
+const PULL_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A request to interrupt the engine. The first one stands.
 #[derive(Clone, Default)]
@@ -30,6 +32,15 @@ pub(crate) struct Stop(watch::Sender<Option<Problem>>);
 impl Stop {
     pub fn request(&self, why: Problem) {
         self.0.send_modify(|current| *current = current.take().or(Some(why)));
+    }
+
+    /// Makes the request after a time, unless the task is aborted.
+    pub fn after(&self, time: Duration, why: Problem) -> JoinHandle<()> {
+        let stop = self.clone();
+        tokio::spawn(async move {
+            tokio::time::sleep(time).await;
+            stop.request(why);
+        })
     }
 
     /// Fails with the reason, if there has been a request.
@@ -45,7 +56,7 @@ pub(super) struct Engine {
     env: BTreeMap<OsString, OsString>,
     lock: File,
     grace: Duration,
-    pub stop: Stop,
+    stop: Stop,
 }
 
 /// How a command ended.
@@ -102,6 +113,19 @@ impl Engine {
             return Err(self.failure(Reason::RunnerFailed, &exit, report));
         }
         Ok(output)
+    }
+
+    /// The backend's state, if it can be had soon. It is asked for even after an interruption.
+    pub async fn pull_state(&mut self) -> Option<State> {
+        let own = Stop::default();
+        let timer = own.after(PULL_TIMEOUT, fault("the backend did not answer"));
+        let (asked, mut json) = (std::mem::replace(&mut self.stop, own), Vec::new());
+        let exit = self
+            .run(&["state", "pull"], |line| json.extend(line.unwrap_or_default().as_bytes()))
+            .await;
+        timer.abort();
+        self.stop = asked;
+        exit.ok().and_then(|_| State::parse(json).ok())
     }
 
     /// Why a command failed: the request that interrupted it, or else what it said.

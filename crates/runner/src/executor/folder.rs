@@ -26,9 +26,10 @@ use crate::protocol::{Order, fault};
 use crate::server::blobs::Blobs;
 
 pub(super) const LOCK_FILE: &str = ".terraform.lock.hcl";
+const MARKER: &str = "applying";
 
 /// Where the stack with this folder name works.
-pub(crate) fn stack_folder(home: &Path, name: &str) -> PathBuf {
+fn stack_folder(home: &Path, name: &str) -> PathBuf {
     home.join("stacks").join(name.replace(['/', '.'], "-"))
 }
 
@@ -62,7 +63,28 @@ pub(super) fn remove(path: &Path) -> io::Result<()> {
     }
 }
 
+/// Moves the state of an apply that nobody acknowledged out of harm's way.
+fn rescue(root: &Path, home: &Path) -> io::Result<()> {
+    let Ok(state_file) = fs::read_to_string(root.join(MARKER)) else { return Ok(()) };
+    if Path::new(&state_file).exists() {
+        let seconds = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        let name = root.file_name().unwrap_or_default().display();
+        DirBuilder::new().recursive(true).mode(0o700).create(home.join("rescued"))?;
+        fs::rename(state_file, home.join("rescued").join(format!("{name}-{seconds}.tfstate")))?;
+    }
+    remove(&root.join(MARKER))
+}
+
 impl Folder {
+    /// Removes the folder of a stack that is gone, unless an engine still works in it.
+    pub(crate) fn discard(home: &Path, name: &str) -> io::Result<()> {
+        let root = stack_folder(home, name);
+        let lock = File::open(root.join("lock"))?;
+        lock.try_lock()?;
+        rescue(&root, home)?;
+        remove(&root)
+    }
+
     /// Locks the folder, waiting for an engine that has outlived its runner there.
     pub(super) async fn enter(task: &Task) -> Result<Self, Problem> {
         let root = stack_folder(&task.home, &task.order.folder);
@@ -94,25 +116,13 @@ impl Folder {
             in_doubt: false,
             stamp: stamp.unwrap_or_default(),
         };
-        folder.rescue(&task.home).map_err(fault)?;
+        rescue(&folder.root, &task.home).map_err(fault)?;
         remove(&folder.scratch()).and_then(|()| fs::create_dir(folder.scratch())).map_err(fault)?;
         Ok(folder)
     }
 
-    /// Moves the state of an apply that nobody acknowledged out of harm's way.
-    fn rescue(&self, home: &Path) -> io::Result<()> {
-        let Ok(state_file) = fs::read_to_string(self.marker()) else { return Ok(()) };
-        if Path::new(&state_file).exists() {
-            let seconds = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-            let name = self.root.file_name().unwrap_or_default().display();
-            DirBuilder::new().recursive(true).mode(0o700).create(home.join("rescued"))?;
-            fs::rename(state_file, home.join("rescued").join(format!("{name}-{seconds}.tfstate")))?;
-        }
-        remove(&self.marker())
-    }
-
     fn marker(&self) -> PathBuf {
-        self.root.join("applying")
+        self.root.join(MARKER)
     }
 
     pub(super) fn source(&self) -> PathBuf {
@@ -129,6 +139,11 @@ impl Folder {
 
     pub(super) fn plan_file(&self) -> PathBuf {
         self.scratch().join("plan")
+    }
+
+    /// The values that were masked in the plan, and so must be in its apply.
+    pub(super) fn secrets_file(&self) -> PathBuf {
+        self.scratch().join("secrets.json")
     }
 
     /// Where the local backend keeps this workspace's state.

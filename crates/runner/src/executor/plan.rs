@@ -1,6 +1,6 @@
 //! Planning. With no changes, it is one engine process.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::Read;
 use std::path::Path;
 
@@ -27,8 +27,12 @@ impl Execution<'_> {
             .engine
             .run(&args, |line| line.into_iter().for_each(|line| self.report.message(line)))
             .await?;
-        let prior = prior_state(&file);
-        prior.iter().for_each(|state| self.report.learn(&state.secrets()));
+        // The refreshed state has what the data sources read.
+        let (prior, refreshed) = (state_in(&file, "tfstate-prev"), state_in(&file, "tfstate"));
+        prior.iter().chain(&refreshed).for_each(|state| self.report.learn(&state.secrets()));
+        if prior.is_none() {
+            self.learn_remote_secrets().await;
+        }
         if !matches!(exit.code, Some(0 | 2)) {
             return Err(self.engine.failure(Reason::PlanFailed, &exit, &mut self.report));
         }
@@ -52,6 +56,8 @@ impl Execution<'_> {
         let plan = SavedPlan::parse(&json).map_err(|_| fault("the engine's plan can't be read"))?;
         self.report.learn(&plan.secrets());
         let diff = serde_json::to_vec(&plan.diff(self.report.masker())).map_err(fault)?;
+        let secrets = serde_json::to_vec(self.report.secrets()).map_err(fault)?;
+        fs::write(self.folder.secrets_file(), secrets).map_err(fault)?;
         let bundle = bundle::pack(self.folder, &self.task.order.scope)?;
         Ok(Changes {
             content: plan.content(prior.map(State::content).as_ref()).to_string(),
@@ -61,11 +67,11 @@ impl Execution<'_> {
     }
 }
 
-/// The state that the plan started from, which both engines keep in the plan's zip archive. Reading
+/// One of the states that both engines keep in the plan's zip archive. Reading
 /// it there saves a process, on any backend. `None` if the plan is encrypted.
-fn prior_state(plan: &Path) -> Option<State> {
+fn state_in(plan: &Path, name: &str) -> Option<State> {
     let mut bytes = Vec::new();
     let mut archive = zip::ZipArchive::new(File::open(plan).ok()?).ok()?;
-    archive.by_name("tfstate-prev").ok()?.read_to_end(&mut bytes).ok()?;
+    archive.by_name(name).ok()?.read_to_end(&mut bytes).ok()?;
     State::parse(bytes).ok()
 }

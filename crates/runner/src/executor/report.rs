@@ -99,6 +99,14 @@ impl Report {
         }
     }
 
+    pub fn secrets(&self) -> &Secrets {
+        &self.secrets
+    }
+
+    pub fn has_diagnostics(&self) -> bool {
+        !self.diagnostics.is_empty()
+    }
+
     pub fn masker(&self) -> &Masker {
         &self.masker
     }

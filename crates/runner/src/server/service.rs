@@ -97,14 +97,10 @@ impl Service {
             (Span::seconds(order.timeout_seconds), if current.applies { "apply" } else { "plan" });
         let (home, blobs) = (self.home.clone(), self.blobs.clone());
         let task = Task { order, home, blobs, journal: journal.clone(), stop: stop.clone() };
+        let message =
+            format!("The {what} took over {limit}, and was interrupted. See spec.timeouts.{what}");
+        let timer = stop.after(limit.duration(), Problem::new(Reason::TimedOut, message));
         tokio::spawn(async move {
-            let timer = tokio::spawn(async move {
-                tokio::time::sleep(limit.duration()).await;
-                let message = format!(
-                    "The {what} took over {limit}, and was interrupted. See spec.timeouts.{what}"
-                );
-                stop.request(Problem::new(Reason::TimedOut, message));
-            });
             let (finished, folder) =
                 tokio::spawn(executor::execute(task)).await.unwrap_or_else(|panic| {
                     (Finished { failure: Some(fault(panic).into()), ..Finished::default() }, None)
