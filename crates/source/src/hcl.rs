@@ -52,6 +52,8 @@ impl Shape {
 #[derive(Default)]
 pub(crate) struct Outline {
     pub variables: Vec<(String, Declaration)>,
+    /// Whether it has OpenTofu encrypt the state.
+    pub encrypts_state: bool,
     /// The defaults that are constants.
     pub defaults: Vec<(String, Json)>,
     /// The source of each module call; `None` where it is not a literal.
@@ -91,6 +93,10 @@ impl Outline {
                 ("module", _) => outline
                     .calls
                     .extend(value("source").map(|source| source.as_str().map(Into::into))),
+                ("terraform", _) => {
+                    let mut settings = block.body.get_blocks("encryption");
+                    outline.encrypts_state |= settings.any(|block| block.body.has_blocks("state"));
+                }
                 _ => {}
             }
         }
@@ -111,6 +117,8 @@ impl Outline {
         };
         let variables = json_blocks(json.field("variable"));
         Self {
+            encrypts_state: *json.field("terraform").field("encryption").field("state")
+                != Json::Null,
             defaults: variables
                 .iter()
                 .map(|(name, block)| ((*name).clone(), block.field("default").clone()))

@@ -26,6 +26,8 @@ pub struct Module {
     pub variables: BTreeMap<String, Declaration>,
     /// The values that its own files give to sensitive and ephemeral variables.
     pub secrets: Secrets,
+    /// Whether it has OpenTofu encrypt the state.
+    pub encrypts_state: bool,
     /// Whether all its code could be read, so that `variables` is complete.
     pub fully_read: bool,
 }
@@ -78,6 +80,7 @@ impl Module {
             digest,
             variables,
             secrets,
+            encrypts_state: root.iter().flatten().any(|outline| outline.encrypts_state),
             fully_read: root.iter().all(Option::is_some),
             scope: scope.paths,
         })
@@ -233,15 +236,15 @@ mod tests {
                 "app/main.tf",
                 "module \"a\" { source = \"../lib/a\" }\nmodule \"r\" { source = \"x/y/z\" }",
             ),
-            ("app/shared.tf", "->../shared/providers.tf"),
+            ("app/linked.tf", "->../site/providers.tf"),
             ("app/loop", "->loop"),
-            ("shared/providers.tf", ""),
+            ("site/providers.tf", ""),
             ("lib/a/main.tf", "module \"b\" { source = \"../b\" }"),
             ("lib/b/main.tf", "module \"a\" { source = \"../a\" }"),
             ("env/prod.tfvars", ""),
             ("other/main.tf", ""),
         ];
-        let expected = ["app", "env/prod.tfvars", "lib/a", "lib/b", "shared/providers.tf"];
+        let expected = ["app", "env/prod.tfvars", "lib/a", "lib/b", "site/providers.tf"];
         assert_eq!(scope(&files, &["../env/prod.tfvars".into()]), expected);
     }
 

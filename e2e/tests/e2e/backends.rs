@@ -69,3 +69,21 @@ fn a_local_backend_with_a_path_is_held_by_furrow_and_a_committed_state_is_refuse
     assert_has(message(&space.wait_for("committed", "StateConflict")), "terraform.tfstate");
     assert_has(&space.furrow(&["sync", "committed", "--wait"]).refused(), "terraform.tfstate");
 }
+
+#[test]
+fn state_encryption_works_with_a_modules_own_backend_and_is_refused_by_name_without_one() {
+    let space = Space::new("encryption");
+    let encryption = r#"
+terraform {
+  encryption {
+    key_provider "pbkdf2" "k" { passphrase = "a passphrase for a test" }
+    method "aes_gcm" "m" { keys = key_provider.pbkdf2.k }
+    state { method = method.aes_gcm.m }
+    plan { method = method.aes_gcm.m }
+  }
+}"#;
+    space.stack("s", inline(&format!("{ECHO}{encryption}"), json!({"approval": "Auto"})));
+    assert_has(message(&space.wait_for("s", "InvalidInput")), "can't hold an encrypted state");
+    space.edit("s", inline(&(with_backend(&space, "encrypted") + encryption), json!({})));
+    assert_eq!(space.ready_after("s", 1)["status"]["outputs"]["o"], "first");
+}

@@ -95,16 +95,10 @@ fn a_check_with_nothing_new_is_one_engine_process_and_leaves_no_trace() {
 #[test]
 fn one_fetch_serves_every_stack_on_a_repository_and_only_those_touched_plan() {
     let space = Space::new("monorepo");
-    let caller =
-        "module \"shared\" { source = \"../shared\" }\noutput \"o\" { value = module.shared.o }";
+    let caller = "module \"lib\" { source = \"../lib\" }\noutput \"o\" { value = module.lib.o }";
     let repository = Repository::new(
         "monorepo",
-        &[
-            ("a/main.tf", caller),
-            ("b/main.tf", caller),
-            ("c/main.tf", ECHO),
-            ("shared/main.tf", ECHO),
-        ],
+        &[("a/main.tf", caller), ("b/main.tf", caller), ("c/main.tf", ECHO), ("lib/main.tf", ECHO)],
     );
     for path in ["a", "b", "c"] {
         space.stack(
@@ -118,7 +112,7 @@ fn one_fetch_serves_every_stack_on_a_repository_and_only_those_touched_plan() {
     let fetches = || calls("git-monorepo ").iter().filter(|call| call.contains(" fetch ")).count();
     let (fetched, untouched) = (fetches(), calls("/stacks/mono-c-").len());
 
-    let revision = repository.commit(&[("shared/main.tf", &ECHO.replace("first", "second"))]);
+    let revision = repository.commit(&[("lib/main.tf", &ECHO.replace("first", "second"))]);
     for name in ["mono-a", "mono-b"] {
         assert_eq!(space.ready_after(name, 2)["status"]["outputs"]["o"], "second");
     }

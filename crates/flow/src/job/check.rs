@@ -75,10 +75,27 @@ impl Context {
             return Err(Problem::new(Reason::RunnerFailed, "The runner did not finish the plan"));
         };
         transcript.log.events = 0;
-        let planned = collect(connection, finished, &transcript.log).await;
+        let planned = match refuse_encryption(resolved, &finished) {
+            Ok(()) => collect(connection, finished, &transcript.log).await,
+            Err(problem) => Err(problem),
+        };
         connection.acknowledge(&id).await?;
         Ok(planned)
     }
+}
+
+/// Furrow could not tell an encrypted state from a torn one, and so would not store it.
+fn refuse_encryption(resolved: &Resolved, finished: &Finished) -> Result<(), Problem> {
+    let encrypts =
+        resolved.module.encrypts_state || resolved.inputs.env.contains_key("TF_ENCRYPTION");
+    // Only after `init` is it known that the module has no backend.
+    let initialised =
+        finished.failure.as_ref().is_none_or(|failure| Reason::PlanFailed.is(&failure.reason));
+    if encrypts && initialised && finished.backend.is_none() {
+        let message = "Furrow can't hold an encrypted state. Give the module a backend of its own, or remove its state encryption";
+        return Err(Problem::new(Reason::InvalidInput, message));
+    }
+    Ok(())
 }
 
 async fn collect(
