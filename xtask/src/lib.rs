@@ -39,6 +39,24 @@ pub fn run(command: &mut Command) -> Result<()> {
     Ok(())
 }
 
+/// The system's OpenSSH server, which needs a user of its own and so can't come from conda-forge.
+/// Where root can, it is installed.
+pub fn sshd() -> Result<PathBuf> {
+    let find = || which::which("sshd").or_else(|_| which::which("/usr/sbin/sshd"));
+    let is_root = Command::new("id").arg("-u").output()?.stdout == b"0\n";
+    if is_root && find().is_err() && which::which("apt-get").is_ok() {
+        run(Command::new("apt-get").args(["update", "-q"]))?;
+        run(Command::new("apt-get")
+            .args(["install", "-yq", "openssh-server"])
+            .env("DEBIAN_FRONTEND", "noninteractive"))?;
+    }
+    if is_root {
+        // The service makes this when it starts, and the tests start a server of their own.
+        fs::create_dir_all("/run/sshd")?;
+    }
+    find().context("the tests need sshd; install your system's OpenSSH server")
+}
+
 /// Where the programs are, and how the engines find providers.
 pub struct Tools {
     /// The folders to put before PATH.

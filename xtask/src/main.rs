@@ -35,6 +35,7 @@ fn cargo() -> Command {
 
 fn test(filters: &[String]) -> Result<()> {
     Tools::get()?;
+    xtask::sshd()?;
     // `cargo test` alone would not build the program that the end-to-end tests run.
     run(cargo().args(["build", "--workspace", "--all-targets", "--locked"]))?;
     run(cargo().args(["test", "--workspace", "--locked", "--no-fail-fast", "--"]).args(filters))?;

@@ -14,6 +14,7 @@ mod span;
 mod stack;
 mod status;
 mod validation;
+mod versions;
 
 pub use inputs::{Env, EnvFrom, KeyRef, ObjectKind, ObjectRef, ValueFrom, Var, VarsFrom};
 pub use manifests::{admission_policy, crds};
@@ -23,11 +24,12 @@ pub use run::{
     Action, Approval, ApprovalRoute, Change, ChangeAction, Decision, Phase, Plan, PlanId, Run,
     RunSpec, RunStatus, RunnerRef, Subject, Summary, Verdict,
 };
-pub use source::{GitSource, Source};
+pub use source::{Credential, GitSource, Source};
 pub use span::{InvalidSpan, Span};
 pub use stack::{
     ApprovalMode, DriftMode, Engine, EngineName, OnDelete, Outputs, Retry, SecretName, Stack,
     StackKey, StackSpec, Timeouts,
 };
-pub use status::{EngineStatus, StackStatus, StateStatus};
+pub use status::{EngineStatus, HostKey, StackStatus, StateStatus};
 pub use validation::{Violation, is_reserved_env};
+pub use versions::VersionRange;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Span;
+use crate::{SecretName, Span};
 
 /// Where the files come from. Set exactly one field.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -22,14 +22,15 @@ pub struct Source {
     pub inline: Option<BTreeMap<String, String>>,
 }
 
-/// A Git repository. With no branch, tag or commit, the remote's HEAD is followed.
+/// A Git repository. With no branch, tag, commit or semver, the remote's HEAD is followed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("x-kubernetes-validations" = [
     {
-        "rule": "[has(self.branch), has(self.tag), has(self.commit)].filter(x, x).size() <= 1",
-        "message": "set at most one of branch, tag and commit",
+        "rule": "[has(self.branch), has(self.tag), has(self.commit), has(self.semver)].filter(x, x).size() <= 1",
+        "message": "set at most one of branch, tag, commit and semver",
     },
 ]))]
+#[serde(rename_all = "camelCase")]
 pub struct GitSource {
     /// The repository's address. Local paths and file:// work only with `furrow up`, `furrow plan`
     /// and `furrow apply`.
@@ -52,9 +53,34 @@ pub struct GitSource {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(regex(pattern = "^[0-9a-f]{40}$"))]
     pub commit: Option<String>,
+    /// A range such as ">=1.2 <2". The tag with the highest version in it is followed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 255))]
+    pub semver: Option<String>,
+    /// A Secret with Flux's keys. For SSH: identity, password, known_hosts. For HTTPS: username,
+    /// password, bearerToken, ca.crt, tls.crt, tls.key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secret_ref: Option<SecretName>,
+    /// A Secret with a proxy's address, and perhaps its username and password. Not for SSH.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proxy_secret_ref: Option<SecretName>,
     /// The time between polls. Stacks on one repository share the shortest of theirs.
     #[serde(default = "default_interval")]
     pub interval: Span,
+}
+
+/// Access to the Git repositories that a module calls.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Credential {
+    /// The start of the addresses that it is for, in whole parts of the path. The longest wins.
+    #[schemars(length(min = 1, max = 2048))]
+    pub url: String,
+    /// A Secret with the same keys as for source.git.secretRef.
+    pub secret_ref: SecretName,
+    /// A Secret with the same keys as for source.git.proxySecretRef.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proxy_secret_ref: Option<SecretName>,
 }
 
 fn default_interval() -> Span {

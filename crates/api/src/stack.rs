@@ -9,7 +9,9 @@ use kube::{CustomResource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Env, EnvFrom, ObjectKind, PlanId, Source, Span, StackStatus, Var, VarsFrom, names};
+use crate::{
+    Credential, Env, EnvFrom, ObjectKind, PlanId, Source, Span, StackStatus, Var, VarsFrom, names,
+};
 
 /// What to plan, and when to apply it.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -45,6 +47,10 @@ pub struct StackSpec {
         "message": "must be a relative path without ..",
     }]))]
     pub path: String,
+    /// Access to private modules in Git, by the start of their address.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    pub credentials: Vec<Credential>,
     /// The program that plans and applies.
     #[serde(default)]
     pub engine: Engine,
@@ -260,6 +266,31 @@ impl StackSpec {
     /// The name of the Secret that outputs go to.
     pub fn outputs_secret(&self) -> Option<&str> {
         Some(&self.outputs.as_ref()?.secret.as_ref()?.name)
+    }
+
+    /// Each field that names a Secret for Git, and that Secret's name.
+    pub fn git_secrets(&self) -> Vec<(String, &str)> {
+        let source = self
+            .source
+            .git
+            .iter()
+            .map(|git| ("source.git".into(), git.secret_ref.as_ref(), &git.proxy_secret_ref));
+        let modules = self.credentials.iter().enumerate().map(|(index, credential)| {
+            (
+                format!("credentials[{index}]"),
+                Some(&credential.secret_ref),
+                &credential.proxy_secret_ref,
+            )
+        });
+        (source.chain(modules))
+            .flat_map(|(at, secret, proxy)| {
+                [
+                    (format!("{at}.secretRef.name"), secret),
+                    (format!("{at}.proxySecretRef.name"), proxy.as_ref()),
+                ]
+            })
+            .filter_map(|(field, secret)| Some((field, secret?.name.as_str())))
+            .collect()
     }
 
     /// Every Secret and ConfigMap that variables and the environment are read from.

@@ -42,6 +42,9 @@ pub struct StackStatus {
     /// The engine that made the last plan.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub engine: Option<EngineStatus>,
+    /// The SSH host keys that were pinned on first use, for want of a known_hosts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub host_keys: Vec<HostKey>,
     /// Things that deserve a look, and stop nothing.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
@@ -76,6 +79,15 @@ pub struct StateStatus {
     /// The serial of the state that Furrow holds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub serial: Option<i64>,
+}
+
+/// An SSH host's key.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct HostKey {
+    /// The host, as known_hosts names it.
+    pub host: String,
+    /// The key's fingerprint, as ssh-keygen -l prints it.
+    pub fingerprint: String,
 }
 
 /// An engine and its exact version.

@@ -1,13 +1,13 @@
 //! The rules of a Stack's spec, for where no API server has checked them.
 //!
 //! The schema and its CEL rules say the same, and an end-to-end test holds the two together. Only
-//! the names of inline files are checked here alone: CEL can't afford unbounded map keys.
+//! the names of inline files and semver ranges are checked here alone, since CEL can't.
 
 use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::RangeInclusive;
 
-use crate::{Source, StackSpec, ValueFrom, VarsFrom};
+use crate::{Source, StackSpec, ValueFrom, VarsFrom, VersionRange};
 
 /// A field that breaks a rule.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,6 +41,11 @@ impl StackSpec {
             let fits = id.is_empty() || is_hex(id, 16);
             rules.hold("approvePlan", fits, "must be a plan's id: 16 hexadecimal digits");
         }
+        rules.count("credentials", self.credentials.len(), 64);
+        for (index, credential) in self.credentials.iter().enumerate() {
+            rules.length(&format!("credentials[{index}].url"), &credential.url, 1..=2048);
+        }
+        self.git_secrets().iter().for_each(|(field, name)| rules.object_name(field, name));
         rules.variables(self);
         rules.environment(self);
         rules.hold(
@@ -113,14 +118,20 @@ impl Rules {
         if let Some(git) = &source.git {
             self.length("source.git.url", &git.url, 1..=2048);
             self.hold("source.git.url", !has_password(&git.url), "must not hold a password");
-            let set = [&git.branch, &git.tag, &git.commit].into_iter().flatten().count();
-            self.hold("source.git", set <= 1, "set at most one of branch, tag and commit");
+            let set =
+                [&git.branch, &git.tag, &git.commit, &git.semver].into_iter().flatten().count();
+            self.hold("source.git", set <= 1, "set at most one of branch, tag, commit and semver");
             for (field, name) in [("source.git.branch", &git.branch), ("source.git.tag", &git.tag)]
             {
                 if let Some(name) = name {
                     self.length(field, name, 1..=255);
                 }
             }
+            let range = git
+                .semver
+                .as_ref()
+                .is_none_or(|text| text.len() <= 255 && VersionRange::parse(text).is_some());
+            self.hold("source.git.semver", range, "must be a range of versions, such as >=1.2 <2");
             let full = git.commit.as_ref().is_none_or(|commit| is_hex(commit, 40));
             self.hold("source.git.commit", full, "must be a full hash: 40 hexadecimal digits");
         }

@@ -37,13 +37,12 @@ impl Readers {
         let Some(stack) = stack else { return };
         let state =
             stack.status.as_ref().and_then(|status| status.state.as_ref()?.secret.as_deref());
-        let written = stack
-            .spec
-            .outputs_secret()
-            .into_iter()
+        let git = stack.spec.git_secrets().into_iter().map(|(_, name)| name);
+        let secrets = git
+            .chain(stack.spec.outputs_secret())
             .chain(state)
             .map(|name| (ObjectKind::Secret, name));
-        let objects: Vec<Object> = (stack.spec.references().into_iter().chain(written))
+        let objects: Vec<Object> = (stack.spec.references().into_iter().chain(secrets))
             .map(|(kind, name)| (kind, key.namespace.clone(), name.to_owned()))
             .collect();
         for object in &objects {

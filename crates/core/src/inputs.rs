@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use furrow_api::{Action, PlanId, StackSpec};
 
+use crate::access::Grant;
 use crate::{Digest, HashKey, Hasher, Json, Secrets};
 
 /// A Stack's resolved inputs. The type can't be printed.
@@ -15,6 +16,8 @@ pub struct Inputs {
     pub variables: BTreeMap<String, Variable>,
     /// The environment.
     pub env: BTreeMap<String, EnvValue>,
+    /// Access to private modules.
+    pub grants: Vec<Grant>,
     /// The values among them that are secret.
     pub secrets: Secrets,
 }
@@ -68,6 +71,7 @@ impl Inputs {
             let hasher = if env.credential { &mut credentials } else { &mut pinned };
             hasher.part("env").part(name).part(&env.value);
         }
+        self.grants.iter().for_each(|grant| grant.hash_into(&mut credentials));
         Fingerprint {
             inputs: key.seal(&pinned.digest()),
             credentials: key.seal(&credentials.digest()),
@@ -106,6 +110,7 @@ mod tests {
             module: Digest::of("module"),
             variables: BTreeMap::new(),
             env: BTreeMap::new(),
+            grants: Vec::new(),
             secrets: Secrets::default(),
         };
         let (mut applies, mut uid) = (0, "uid");

@@ -4,6 +4,7 @@
 //! record into the next [`Step`]; [`account`] writes what came of a step back into the record; and
 //! [`Standing`] says it all to a person. Text from an engine passes a [`Masker`] first.
 
+pub mod access;
 pub mod account;
 mod decide;
 pub mod diff;

@@ -5,6 +5,7 @@
 //! and writes through a [`Ledger`] and [`Values`], so the controller and `furrow apply` share it.
 
 mod flow;
+mod grants;
 mod job;
 mod outputs;
 mod pass;

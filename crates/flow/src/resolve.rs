@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use furrow_api::{Action, Reason, Stack};
-use furrow_core::{Digest, Fingerprint, Inputs, Problem};
-use furrow_source::{Checkout, Freshness, Module};
+use furrow_core::{Digest, Fingerprint, Inputs, Masker, Problem, Secrets};
+use furrow_source::{Access, Checkout, Freshness, Module};
 use furrow_store::Shelf;
 
-use crate::Parts;
 use crate::variables::resolve_inputs;
+use crate::{Parts, grants};
 
 /// All that a plan is made from.
 pub(crate) struct Resolved {
@@ -39,7 +39,7 @@ pub(crate) async fn resolve(
     shelf: &mut Shelf,
     cache: &mut Cache,
 ) -> Result<Resolved, Problem> {
-    let checkout = checkout(parts, stack, cache).await?;
+    let checkout = checkout(parts, stack, shelf, cache).await?;
     let module = module(stack, &checkout, cache).await?;
     let (mut inputs, warnings) = resolve_inputs(&*parts.values, stack, &module).await?;
     inputs.secrets = shelf.remember(Some(&inputs.secrets)).await?;
@@ -49,7 +49,12 @@ pub(crate) async fn resolve(
     Ok(Resolved { checkout, module, inputs, action, fingerprint, warnings })
 }
 
-async fn checkout(parts: &Parts, stack: &Stack, cache: &mut Cache) -> Result<Checkout, Problem> {
+async fn checkout(
+    parts: &Parts,
+    stack: &Stack,
+    shelf: &mut Shelf,
+    cache: &mut Cache,
+) -> Result<Checkout, Problem> {
     // Dropped only at the end, so that an unchanged snapshot is not built again.
     let _previous = cache.checkout.take();
     if let Some(violation) = stack.spec.violations().first() {
@@ -60,7 +65,18 @@ async fn checkout(parts: &Parts, stack: &Stack, cache: &mut Cache) -> Result<Che
     let occasion = Some((stack.metadata.uid.clone(), stack.generation(), token));
     let freshness = if cache.fetched == occasion { Freshness::Polled } else { Freshness::Now };
     cache.fetched = occasion;
-    let checkout = parts.sources.checkout(&stack.key(), &stack.spec.source, freshness).await?;
+    let access = Access {
+        grant: grants::for_source(&*parts.values, stack).await?,
+        pinned: &shelf.head().host_keys,
+    };
+    let mut secrets = Secrets::default();
+    access.grant.iter().for_each(|grant| grant.reveal_to(&mut secrets));
+    let checkout =
+        parts.sources.checkout(&stack.key(), &stack.spec.source, &access, freshness).await;
+    let checkout = checkout.map_err(|problem| {
+        Problem::new(problem.reason, Masker::new(&secrets).mask(&problem.message))
+    })?;
+    shelf.pin(&checkout.host_keys).await?;
     Ok(cache.checkout.insert(checkout).clone())
 }
 

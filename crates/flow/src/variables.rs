@@ -6,7 +6,7 @@ use furrow_api::{ObjectKind, Reason, Stack, ValueFrom, VarsFrom, is_reserved_env
 use furrow_core::{EnvValue, Inputs, Json, Problem, Secrets, Variable};
 use furrow_source::{Module, Shape, parse_literal};
 
-use crate::{Data, Values};
+use crate::{Data, Values, grants};
 
 /// Text from an object, or from the spec.
 struct Text {
@@ -31,10 +31,7 @@ impl Objects<'_> {
             .find(|(key, _)| **key == (kind, name))
             .and_then(|(_, data)| data.as_ref());
         if found.is_none() && !optional {
-            let message = format!(
-                "There is no {kind} {name:?}, which {user} needs. The Stack goes on once there is"
-            );
-            return Err(Problem::new(Reason::InputNotFound, message));
+            return Err(grants::missing(kind, name, user));
         }
         Ok(found)
     }
@@ -103,12 +100,15 @@ pub async fn resolve_inputs(
     let mut variables = variables(stack, module, &objects, &mut secrets)?;
     let env = environment(stack, module, &objects, &mut secrets)?;
 
+    let grants = grants::for_modules(values, stack).await?;
+    grants.iter().for_each(|grant| grant.reveal_to(&mut secrets));
+
     let is_undeclared = |name: &String| module.fully_read && !module.variables.contains_key(name);
     let warnings = (stack.spec.vars.iter().filter(|var| is_undeclared(&var.name)).take(20))
         .map(|var| format!("spec.vars sets {:?}, which the module does not declare", var.name))
         .collect();
     variables.retain(|name, _| !is_undeclared(name));
-    Ok((Inputs { module: module.digest.clone(), variables, env, secrets }, warnings))
+    Ok((Inputs { module: module.digest.clone(), variables, env, grants, secrets }, warnings))
 }
 
 fn variables(

@@ -1,17 +1,22 @@
 //! The one place that runs `git`.
 
 use std::collections::BTreeMap;
+use std::fs::Permissions;
+use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
 use furrow_api::Reason;
 use furrow_core::Problem;
+use furrow_core::access::{HostKeys, Setup, explain};
+use tempfile::TempDir;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 use crate::snapshot::{Builder, Kind};
-use crate::{Commit, LocalPaths, Snapshot};
+use crate::{Access, Commit, LocalPaths, Snapshot};
 
 const LIST_TIMEOUT: Duration = Duration::from_secs(60);
 const FETCH_TIMEOUT: Duration = Duration::from_secs(600);
@@ -22,10 +27,46 @@ pub(crate) const HEAD: &str = "refs/furrow/HEAD";
 pub(crate) struct Git {
     pub url: String,
     pub folder: PathBuf,
-    pub local_paths: LocalPaths,
+    local_paths: LocalPaths,
+    /// The grant's files, and the keys of the hosts that have been seen.
+    access: TempDir,
+    env: Vec<(String, Option<String>)>,
 }
 
 impl Git {
+    pub fn new(
+        url: String,
+        folder: PathBuf,
+        local_paths: LocalPaths,
+        access: &Access,
+    ) -> io::Result<Self> {
+        let private = Permissions::from_mode(0o700);
+        let files = tempfile::Builder::new()
+            .prefix("furrow-git-")
+            .permissions(private.clone())
+            .tempdir()?;
+        let (path, ambient) = (files.path().to_string_lossy(), local_paths == LocalPaths::Allowed);
+        // With `known_hosts`, one stack's old pin must not reach the others on this repository.
+        let listed =
+            access.grant.as_ref().is_some_and(|grant| grant.keys.contains_key("known_hosts"));
+        let pinned = if listed { HostKeys::default() } else { access.pinned.of(&url) };
+        let setup = Setup::new(&path, access.grant.as_slice(), &pinned, ambient, |name| {
+            std::env::var(name).ok()
+        });
+        for (name, text) in &setup.files {
+            std::fs::write(files.path().join(name), text)?;
+            std::fs::set_permissions(files.path().join(name), private.clone())?;
+        }
+        Ok(Self { url, folder, local_paths, access: files, env: setup.env })
+    }
+
+    /// The host keys that ssh goes by where the grant has no `known_hosts`.
+    pub fn host_keys(&self) -> HostKeys {
+        HostKeys::parse(
+            &std::fs::read_to_string(self.access.path().join(Setup::PINNED)).unwrap_or_default(),
+        )
+    }
+
     /// The address without a user's name, which is sometimes a token.
     pub fn shown_url(&self) -> String {
         match self.url.split_once("://") {
@@ -50,6 +91,12 @@ impl Git {
             command.env_remove(name);
         }
         command.env("GIT_DIR", &self.folder).env("GIT_TERMINAL_PROMPT", "0").env("LC_ALL", "C");
+        for (name, value) in &self.env {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
         match self.local_paths {
             LocalPaths::Allowed => command.env("GIT_ALLOW_PROTOCOL", "https:http:ssh:git:file"),
             // Where there are tenants, none of them gets this machine's credential helpers.
@@ -85,7 +132,8 @@ impl Git {
             .map_err(|error| self.unavailable(error.to_string()))?;
         if !output.status.success() {
             let stderr = String::from_utf8_lossy(&output.stderr);
-            let cause = stderr.lines().find(|line| !line.trim().is_empty()).unwrap_or("git failed");
+            let first = stderr.lines().find(|line| !line.trim().is_empty());
+            let cause = explain(&stderr).or(first).unwrap_or("git failed");
             return Err(self.unavailable(cause.trim_start_matches("fatal: ")));
         }
         Ok(output.stdout)

@@ -15,4 +15,4 @@ pub use hcl::{Declaration, Shape, parse_literal};
 pub use module::Module;
 pub use repository::Commit;
 pub use snapshot::Snapshot;
-pub use sources::{Checkout, Freshness, LocalPaths, Sources, is_path};
+pub use sources::{Access, Checkout, Freshness, LocalPaths, Sources, is_path};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use furrow_api::{GitSource, Reason, StackKey};
+use furrow_api::{GitSource, Reason, StackKey, VersionRange};
 use furrow_core::Problem;
 use tokio::sync::{Mutex, mpsc, watch};
 use tokio::time::Instant;
@@ -118,7 +118,12 @@ impl Repository {
         };
         snapshots.retain(|_, snapshot| snapshot.strong_count() > 0);
         snapshots.insert(commit.into(), Arc::downgrade(&snapshot));
-        Ok(Checkout { revision, commit: Some(commit.into()), snapshot })
+        Ok(Checkout {
+            revision,
+            commit: Some(commit.into()),
+            snapshot,
+            host_keys: self.git.host_keys(),
+        })
     }
 
     /// The name and the commit that a source asks for.
@@ -139,6 +144,16 @@ impl Repository {
                 refs.names(prefix)
             ))),
         };
+        if let Some(range) = &source.semver {
+            let tags = refs.commits.keys().filter_map(|name| name.strip_prefix("refs/tags/"));
+            return match VersionRange::parse(range).and_then(|range| range.highest(tags)) {
+                Some(tag) => named("tag", "refs/tags/", tag),
+                None => Err(missing(format!(
+                    "No tag of {url} is in the range {range:?}. It has: {}",
+                    refs.names("refs/tags/")
+                ))),
+            };
+        }
         match (&source.branch, &source.tag, &source.commit) {
             (Some(branch), _, _) => named("branch", "refs/heads/", branch),
             (_, Some(tag), _) => named("tag", "refs/tags/", tag),

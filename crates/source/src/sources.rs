@@ -1,12 +1,13 @@
 //! All the sources that one controller reads.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
-use furrow_api::{Reason, Source, StackKey};
-use furrow_core::{Digest, Problem};
+use furrow_api::{GitSource, Reason, Source, StackKey};
+use furrow_core::access::{Grant, HostKeys};
+use furrow_core::{Digest, Hasher, Problem};
 use tokio::sync::{Mutex, mpsc};
 use tokio::time::Instant;
 
@@ -46,6 +47,16 @@ pub struct Checkout {
     pub commit: Option<String>,
     /// The files.
     pub snapshot: Arc<Snapshot>,
+    /// The host keys that the repository was trusted by.
+    pub host_keys: HostKeys,
+}
+
+/// How a stack reaches its repository.
+pub struct Access<'a> {
+    /// Its credentials.
+    pub grant: Option<Grant>,
+    /// The host keys that it has pinned.
+    pub pinned: &'a HostKeys,
 }
 
 /// Fetches sources, polls them, and wakes the stacks whose repository has changed.
@@ -58,17 +69,18 @@ pub struct Sources {
 
 #[derive(Default)]
 struct Watched {
-    repositories: HashMap<String, Arc<Repository>>,
-    urls: HashMap<StackKey, String>,
+    /// By a digest of the address and the grant: no stack reads through another's credentials.
+    repositories: HashMap<Digest, Arc<Repository>>,
+    keys: HashMap<StackKey, Digest>,
 }
 
 impl Watched {
     fn leave(&mut self, stack: &StackKey) {
-        let Some(url) = self.urls.remove(stack) else { return };
-        let Some(repository) = self.repositories.get(&url) else { return };
+        let Some(key) = self.keys.remove(stack) else { return };
+        let Some(repository) = self.repositories.get(&key) else { return };
         repository.watchers.send_if_modified(|watchers| watchers.remove(stack).is_some());
         if repository.watchers.borrow().is_empty() {
-            self.repositories.remove(&url);
+            self.repositories.remove(&key);
         }
     }
 }
@@ -88,6 +100,7 @@ impl Sources {
         &self,
         stack: &StackKey,
         source: &Source,
+        access: &Access<'_>,
         freshness: Freshness,
     ) -> Result<Checkout, Problem> {
         let since = (freshness == Freshness::Now).then(Instant::now);
@@ -95,10 +108,15 @@ impl Sources {
             self.forget(stack).await;
             let snapshot = Snapshot::inline(source.inline.as_ref().unwrap_or(&Default::default()))?;
             let revision = format!("inline@sha256:{}", &snapshot.digest.as_str()[..12]);
-            return Ok(Checkout { revision, commit: None, snapshot: Arc::new(snapshot) });
+            return Ok(Checkout {
+                revision,
+                commit: None,
+                snapshot: Arc::new(snapshot),
+                host_keys: HostKeys::default(),
+            });
         };
         self.admit(&git.url)?;
-        self.watch(stack, &git.url, git.interval.duration()).await.checkout(git, since).await
+        self.watch(stack, git, access).await?.checkout(git, since).await
     }
 
     fn admit(&self, url: &str) -> Result<(), Problem> {
@@ -116,23 +134,52 @@ impl Sources {
         Err(Problem::new(Reason::InvalidSpec, message))
     }
 
-    async fn watch(&self, stack: &StackKey, url: &str, interval: Duration) -> Arc<Repository> {
+    async fn watch(
+        &self,
+        stack: &StackKey,
+        source: &GitSource,
+        access: &Access<'_>,
+    ) -> Result<Arc<Repository>, Problem> {
+        let mut hasher = Hasher::default();
+        access.grant.iter().for_each(|grant| grant.hash_into(&mut hasher));
+        let key = hasher.part(&source.url).digest();
         let mut watched = self.watched.lock().await;
-        if watched.urls.get(stack).is_none_or(|known| known != url) {
+        if watched.keys.get(stack) != Some(&key) {
             watched.leave(stack);
-            watched.urls.insert(stack.clone(), url.into());
+            watched.keys.insert(stack.clone(), key.clone());
         }
-        let repository = watched.repositories.entry(url.into()).or_insert_with(|| {
-            let folder = self.folder.join(&Digest::of(url).as_str()[..24]);
-            Repository::start(
-                Git { url: url.into(), folder, local_paths: self.local_paths },
-                self.wake.clone(),
-            )
-        });
+        let repository = match watched.repositories.entry(key) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(slot) => {
+                let git = Git::new(
+                    source.url.clone(),
+                    self.folder_of(stack, source),
+                    self.local_paths,
+                    access,
+                );
+                let git = git.map_err(|error| {
+                    Problem::new(
+                        Reason::StorageFailed,
+                        format!("Can't write git's settings: {error}"),
+                    )
+                })?;
+                slot.insert(Repository::start(git, self.wake.clone()))
+            }
+        };
+        let interval = source.interval.duration();
         repository.watchers.send_if_modified(|watchers| {
             watchers.insert(stack.clone(), interval) != Some(interval)
         });
-        repository.clone()
+        Ok(repository.clone())
+    }
+
+    /// The copy goes by the Secrets' names, so that rotating a credential needs no new clone.
+    fn folder_of(&self, stack: &StackKey, source: &GitSource) -> PathBuf {
+        let mut hasher = Hasher::default();
+        for secret in [&source.secret_ref, &source.proxy_secret_ref].into_iter().flatten() {
+            hasher.part(&stack.namespace).part(&secret.name);
+        }
+        self.folder.join(&hasher.part(&source.url).digest().as_str()[..24])
     }
 
     /// Stops polling for `stack`.
@@ -149,7 +196,7 @@ impl Sources {
     ) -> Option<Commit> {
         let repository = {
             let watched = self.watched.lock().await;
-            watched.repositories.get(watched.urls.get(stack)?)?.clone()
+            watched.repositories.get(watched.keys.get(stack)?)?.clone()
         };
         repository.git.commit_adding(checkout.commit.as_ref()?, text).await
     }
@@ -177,7 +224,12 @@ mod tests {
     async fn checkout(sources: &Sources, git: serde_json::Value) -> Result<Checkout, Problem> {
         let stack = StackKey { namespace: "n".into(), name: git.to_string() };
         sources
-            .checkout(&stack, &serde_json::from_value(json!({"git": git})).unwrap(), Freshness::Now)
+            .checkout(
+                &stack,
+                &serde_json::from_value(json!({"git": git})).unwrap(),
+                &Access { grant: None, pinned: &HostKeys::default() },
+                Freshness::Now,
+            )
             .await
     }
 

@@ -1,6 +1,7 @@
 //! The one mutable object on a shelf.
 
 use furrow_api::{PlanId, StackKey};
+use furrow_core::access::HostKeys;
 use furrow_core::{Digest, HashKey, Problem};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -43,6 +44,9 @@ pub struct Head {
     /// Secret values, present and previous, newest first.
     #[serde(default)]
     pub secrets: Option<Blob>,
+    /// The SSH host keys that were pinned on first use.
+    #[serde(default)]
+    pub host_keys: HostKeys,
     /// How the last apply ended. It is stored before the runner is told that it may forget.
     #[serde(default)]
     pub outcome: Option<Outcome>,

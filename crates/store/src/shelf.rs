@@ -7,7 +7,8 @@
 use std::sync::Arc;
 
 use furrow_api::{StackKey, names};
-use furrow_core::{Digest, HashKey, Outputs, Secrets};
+use furrow_core::access::HostKeys;
+use furrow_core::{Digest, HashKey, Outputs, Problem, Secrets};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -63,6 +64,7 @@ impl Store {
             outputs: None,
             published: None,
             secrets: None,
+            host_keys: HostKeys::default(),
             outcome: None,
         };
         let name = shelf_name(stack, workspace);
@@ -210,6 +212,12 @@ impl Shelf {
     pub async fn set_outputs(&mut self, outputs: &Outputs) -> Result<(), Error> {
         let blob = self.put_json(outputs, self.head.outputs.as_ref()).await?;
         self.set(|head| head.outputs = Some(blob.clone())).await
+    }
+
+    /// Pins the keys of hosts that are new in `seen`, and fails if a known host has another key.
+    pub async fn pin(&mut self, seen: &HostKeys) -> Result<(), Problem> {
+        let all = self.head.host_keys.with(seen)?;
+        Ok(self.set(|head| head.host_keys = all.clone()).await?)
     }
 
     /// Remembers the present secret inputs, if they are known, and returns them with the previous

@@ -1,17 +1,21 @@
 //! What makes the tests short.
 
 mod cluster;
+mod http;
 mod programs;
 mod repository;
 mod space;
+mod ssh;
 
 use std::time::{Duration, Instant};
 
 pub use cluster::{Cluster, Process};
+pub use http::HttpServer;
 pub use programs::{Output, Run, calls, command, scratch};
 pub use repository::Repository;
 use serde_json::{Value, json};
 pub use space::Space;
+pub use ssh::{SshServer, key_pair};
 
 const PATIENCE: Duration = Duration::from_secs(180);
 
@@ -48,6 +52,11 @@ pub fn until_eq<T: PartialEq<U> + std::fmt::Debug, U: std::fmt::Debug>(
         let actual = actual();
         if actual == expected { Ok(()) } else { Err(format!("{actual:?} is not {expected:?}")) }
     });
+}
+
+/// A port on loopback that nothing listens on.
+pub fn free_port() -> u16 {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
 #[track_caller]

@@ -16,6 +16,7 @@ mod harness;
 mod names;
 mod one_shot;
 mod outputs;
+mod private_git;
 mod restarts;
 mod secrets;
 mod takeover;

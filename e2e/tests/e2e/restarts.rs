@@ -110,7 +110,7 @@ fn the_controller_runs_against_any_cluster_with_the_printed_crds_and_refuses_loc
     assert_has(message(&space.wait_for("local", "InvalidSpec")), "local path");
 
     let repository = crate::harness::Repository::new("served", &[("main.tf", ECHO)]);
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let port = crate::harness::free_port();
     // Run as `git daemon`, the server would be a child that a signal to git does not reach.
     let daemon = format!("{}/git-daemon", repository.git(&["--exec-path"]).ok().trim());
     let mut daemon = space.command(&daemon);

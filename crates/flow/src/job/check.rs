@@ -1,6 +1,7 @@
 //! Having a runner plan.
 
 use furrow_api::{Action, Reason, names};
+use furrow_core::access::HostKeys;
 use furrow_core::diff::Diff;
 use furrow_core::{Digest, Log, Outputs, Problem};
 use furrow_runner::protocol::{self, Finished, Work};
@@ -30,7 +31,7 @@ pub(crate) struct Changes {
 
 impl Context {
     pub(super) async fn check(
-        &self,
+        &mut self,
         resolved: &Resolved,
         priority: Priority,
     ) -> Result<Planned, Problem> {
@@ -59,7 +60,7 @@ impl Context {
     /// Plans, from `bundle`'s folder if there is one. The outer error says that the runner can't
     /// be used again.
     pub(super) async fn plan(
-        &self,
+        &mut self,
         connection: &Connection,
         resolved: &Resolved,
         bundle: Option<&[u8]>,
@@ -75,8 +76,9 @@ impl Context {
             return Err(Problem::new(Reason::RunnerFailed, "The runner did not finish the plan"));
         };
         transcript.log.events = 0;
+        self.shelf.pin(&HostKeys::parse(&finished.host_keys)).await?;
         let planned = match refuse_encryption(resolved, &finished) {
-            Ok(()) => collect(connection, finished, &transcript.log).await,
+            Ok(()) => collect(connection, *finished, &transcript.log).await,
             Err(problem) => Err(problem),
         };
         connection.acknowledge(&id).await?;
@@ -103,7 +105,7 @@ async fn collect(
     finished: Finished,
     log: &Log,
 ) -> Result<Planned, Problem> {
-    let Finished { failure, engine_version, backend, outputs, resources, changes } = finished;
+    let Finished { failure, engine_version, backend, outputs, resources, changes, .. } = finished;
     if let Some(failure) = failure {
         return Err(failure.into());
     }

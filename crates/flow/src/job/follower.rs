@@ -47,7 +47,7 @@ impl Transcript {
 /// An event that the job must act on.
 pub(super) enum News {
     State(String),
-    Finished(Finished),
+    Finished(Box<Finished>),
     /// The runner was never given the order, and will not take it now.
     NeverStarted,
 }
@@ -125,7 +125,7 @@ impl<'a> Follower<'a> {
         let log = &mut self.transcript.log;
         match event.kind? {
             Kind::State(digest) => return Some(News::State(digest)),
-            Kind::Finished(finished) => return Some(News::Finished(finished)),
+            Kind::Finished(finished) => return Some(News::Finished(Box::new(finished))),
             _ if event.number < log.events => return None,
             Kind::Text(text) => log.push(&text),
             Kind::Started(address) => log.advance(Progress { address, stage: Stage::Started }),

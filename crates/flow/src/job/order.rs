@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use furrow_api::{StackKey, names};
 use furrow_core::{Digest, Json, Problem, State};
-use furrow_runner::protocol::{Order, Work};
+use furrow_runner::protocol::{Grant, Order, Work};
 use kube::ResourceExt;
 
 use super::Context;
@@ -56,6 +56,15 @@ impl Context {
             state: state.digest.to_string(),
             bundle: bundle.as_ref().map(|(digest, _)| digest.to_string()),
             parallelism: spec.parallelism.map(i32::unsigned_abs),
+            grants: inputs
+                .grants
+                .iter()
+                .map(|grant| Grant {
+                    prefix: grant.prefix.clone(),
+                    keys: grant.keys.clone().into_iter().collect(),
+                })
+                .collect(),
+            host_keys: self.shelf.head().host_keys.to_text(),
             timeout_seconds: timeout.duration().as_secs(),
         };
         let blobs = [

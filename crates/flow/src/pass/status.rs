@@ -51,6 +51,7 @@ impl Pass<'_> {
         let status = self.status();
         (status.pending_plan, status.last_run, status.state) =
             (pending_plan, last_run, Some(state));
+        status.host_keys = head.host_keys.fingerprints();
         status.revision = revision.or(status.revision.take());
         status.warnings =
             resolution.as_ref().map(|resolved| resolved.warnings.clone()).unwrap_or_default();

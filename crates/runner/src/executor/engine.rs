@@ -98,6 +98,27 @@ impl Engine {
         })
     }
 
+    /// One of the engine's environment variables.
+    pub fn variable(&self, name: &str) -> Option<String> {
+        self.env.get(OsStr::new(name))?.to_str().map(Into::into)
+    }
+
+    /// Sets or removes environment variables, and returns the changes that undo it.
+    pub fn change_env(
+        &mut self,
+        changes: Vec<(String, Option<String>)>,
+    ) -> Vec<(String, Option<String>)> {
+        let change = |(name, value): (String, Option<String>)| {
+            let before = self.variable(&name);
+            match value {
+                Some(value) => self.env.insert(name.clone().into(), value.into()),
+                None => self.env.remove(OsStr::new(&name)),
+            };
+            (name, before)
+        };
+        changes.into_iter().map(change).collect()
+    }
+
     /// Adds what tells this program from one that is installed over it.
     pub fn identify(&self, hasher: &mut Hasher) {
         let file = fs::metadata(&self.program).map(|file| (file.len(), file.modified().ok()));

@@ -1,16 +1,20 @@
 //! Running `init` when something that it depends on has changed, and finding the backend.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::path::PathBuf;
+use std::fs::{self, Permissions};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 
 use furrow_api::Reason;
+use furrow_core::access::{Grant, HostKeys, Setup, explain};
 use furrow_core::{Hasher, Problem, State};
 use serde_json::{Value, json};
 
 use super::Execution;
 use super::folder::{LOCK_FILE, remove};
-use crate::protocol::fault;
+use crate::protocol::{self, fault};
+use crate::server::blobs::private_folder;
 
 /// The override that sends a `local` backend's state to where the runner watches for it.
 const OVERRIDE: &str = "zz_furrow_override.tf.json";
@@ -98,14 +102,46 @@ impl Execution<'_> {
             if self.always_takes_variables() { self.variable_args()? } else { Vec::new() };
         let options = variables.iter().map(String::as_str).chain(["-no-color"]);
         let args: Vec<&str> = command.iter().copied().chain(options).chain(operand).collect();
+        // Only `init` fetches modules, so no provider or script gets to see their credentials.
+        let access = private_folder("git-", &self.folder.scratch()).map_err(fault)?;
+        let setup = self.write_access(access.path()).map_err(fault)?;
+        let undo = self.engine.change_env(setup.env);
         let exit = self
             .engine
             .run(&args, |line| line.into_iter().for_each(|line| self.report.init_line(line)))
-            .await?;
-        match exit.code {
-            Some(0) => Ok(()),
-            _ => Err(self.engine.failure(Reason::InitFailed, &exit, &mut self.report)),
+            .await;
+        self.engine.change_env(undo);
+        self.finished.host_keys =
+            fs::read_to_string(access.path().join(Setup::PINNED)).map_err(fault)?;
+        let exit = exit?;
+        if exit.code == Some(0) {
+            return Ok(());
         }
+        let problem = self.engine.failure(Reason::InitFailed, &exit, &mut self.report);
+        Err(match explain(&exit.stderr) {
+            Some(cause) => {
+                Problem::new(problem.reason, format!("{cause}. See spec.credentials. {problem}"))
+            }
+            None => problem,
+        })
+    }
+
+    fn write_access(&self, folder: &Path) -> io::Result<Setup> {
+        let order = &self.task.order;
+        let grant = |grant: &protocol::Grant| Grant {
+            prefix: grant.prefix.clone(),
+            keys: grant.keys.clone().into_iter().collect(),
+        };
+        let grants: Vec<Grant> = order.grants.iter().map(grant).collect();
+        let pinned = HostKeys::parse(&format!("{}{}", order.host_keys, self.finished.host_keys));
+        let setup = Setup::new(&folder.to_string_lossy(), &grants, &pinned, true, |name| {
+            self.engine.variable(name)
+        });
+        for (name, text) in &setup.files {
+            fs::write(folder.join(name), text)?;
+            fs::set_permissions(folder.join(name), Permissions::from_mode(0o700))?;
+        }
+        Ok(setup)
     }
 
     /// The backend that `init` settled on, whichever file or override declared it.

@@ -1,0 +1,245 @@
+//! Git credentials, each good for the addresses under one prefix and for no other.
+//!
+//! The controller fetches sources and runners fetch modules with the same [`Setup`].
+
+mod host_keys;
+mod setup;
+
+use std::collections::BTreeMap;
+
+use furrow_api::Reason;
+pub use host_keys::HostKeys;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+pub use setup::Setup;
+
+use crate::{Hasher, Problem, Secrets};
+
+/// The keys of a Secret that are read, under Flux's names.
+const HTTP_KEYS: [&str; 6] =
+    ["username", "password", "bearerToken", "ca.crt", "tls.crt", "tls.key"];
+const SSH_KEYS: [&str; 3] = ["identity", "password", "known_hosts"];
+const SECRET_KEYS: [&str; 5] = ["password", "bearerToken", "tls.key", "identity", "proxy"];
+
+/// What may be used for the addresses under one prefix. The type can't be printed.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Grant {
+    /// The prefix, as it was written.
+    pub prefix: String,
+    /// The values, by the names of a Secret's keys; and `proxy`.
+    pub keys: BTreeMap<String, String>,
+}
+
+/// A prefix in the form in which it is matched.
+#[derive(Debug, PartialEq, Eq)]
+enum Prefix {
+    /// An address with no user, and no `.git` or slash at its end.
+    Http(String),
+    /// `host:port/path/`.
+    Ssh(String),
+}
+
+impl Prefix {
+    fn parse(written: &str) -> Option<Self> {
+        let written = written.trim_start_matches("git::");
+        if written.contains(|c: char| c.is_control() || c == '*') {
+            return None;
+        }
+        let (scheme, authority, path) = match written.split_once("://") {
+            Some((scheme, rest)) => {
+                rest.split_once('/').map_or((scheme, rest, ""), |(host, path)| (scheme, host, path))
+            }
+            None => written
+                .split_once(':')
+                .filter(|(host, _)| !host.contains('/'))
+                .map(|(host, path)| ("ssh", host, path))?,
+        };
+        let host = authority.rsplit('@').next().filter(|host| !host.is_empty())?;
+        let path = path.trim_matches('/');
+        let path = path.strip_suffix(".git").unwrap_or(path);
+        let slash = if path.is_empty() { "" } else { "/" };
+        match scheme {
+            "http" | "https" => Some(Self::Http(format!("{scheme}://{host}{slash}{path}"))),
+            "ssh" => {
+                let (host, port) = host
+                    .rsplit_once(':')
+                    .filter(|(_, port)| !port.ends_with(']'))
+                    .unwrap_or((host, "22"));
+                Some(Self::Ssh(format!("{}:{port}/{path}{slash}", host.trim_matches(['[', ']']))))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// A Secret's name and data.
+pub type Named<'a> = (&'a str, &'a BTreeMap<String, Vec<u8>>);
+
+/// A value as programs want it, however it was saved: a file with Unix line ends, or one line.
+fn value((secret, data): Named, key: &str) -> Result<Option<String>, Problem> {
+    let Some(bytes) = data.get(key) else { return Ok(None) };
+    let refuse =
+        |why| Problem::new(Reason::InvalidInput, format!("Key {key:?} of Secret {secret:?} {why}"));
+    let text = str::from_utf8(bytes).map_err(|_| refuse("is not UTF-8 text"))?;
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let text = text.trim_end_matches('\n');
+    let is_line = matches!(key, "username" | "password" | "bearerToken" | "address");
+    if is_line && text.contains(char::is_control) {
+        return Err(refuse("must be one line"));
+    }
+    Ok((!text.is_empty()).then(|| if is_line { text.into() } else { format!("{text}\n") }))
+}
+
+impl Grant {
+    /// What a Secret, and a proxy's Secret, give for `prefix`.
+    pub fn new(prefix: &str, secret: Option<Named>, proxy: Option<Named>) -> Result<Self, Problem> {
+        let refuse = |message: String| Err(Problem::new(Reason::InvalidInput, message));
+        let wanted: &[&str] = match Prefix::parse(prefix) {
+            Some(Prefix::Http(_)) => &HTTP_KEYS,
+            Some(Prefix::Ssh(_)) if proxy.is_none() => &SSH_KEYS,
+            Some(Prefix::Ssh(_)) => {
+                return refuse("A proxy works only for an https or http address".into());
+            }
+            None => {
+                return refuse(format!(
+                    "Credentials need an https, http or ssh address with no *, not {prefix:?}"
+                ));
+            }
+        };
+        let mut keys = BTreeMap::new();
+        if let Some(secret @ (name, _)) = secret {
+            for key in wanted {
+                let older_name = if *key == "ca.crt" { value(secret, "caFile")? } else { None };
+                keys.extend(
+                    value(secret, key)?.or(older_name).map(|text| ((*key).to_owned(), text)),
+                );
+            }
+            if keys.is_empty() {
+                return refuse(format!(
+                    "Secret {name:?} has none of the keys that this address can use: {}",
+                    wanted.join(", ")
+                ));
+            }
+            let needs = [("username", "password"), ("tls.crt", "tls.key"), ("tls.key", "tls.crt")];
+            let needs = needs
+                .into_iter()
+                .chain(wanted.contains(&"identity").then_some(("password", "identity")));
+            if let Some((has, lacks)) = needs
+                .into_iter()
+                .find(|(has, lacks)| keys.contains_key(*has) && !keys.contains_key(*lacks))
+            {
+                return refuse(format!("Secret {name:?} has {has:?} but no {lacks:?}"));
+            }
+        }
+        keys.extend(proxy.map(proxy_address).transpose()?.map(|address| ("proxy".into(), address)));
+        Ok(Self { prefix: prefix.into(), keys })
+    }
+
+    /// Adds its secret values to `secrets`.
+    pub fn reveal_to(&self, secrets: &mut Secrets) {
+        SECRET_KEYS
+            .iter()
+            .filter_map(|key| self.keys.get(*key))
+            .for_each(|text| secrets.add_text(text));
+    }
+
+    /// Adds all of it to a hash.
+    pub fn hash_into(&self, hasher: &mut Hasher) {
+        self.keys.iter().fold(hasher.part("grant").part(&self.prefix), |hasher, (key, text)| {
+            hasher.part(key).part(text)
+        });
+    }
+}
+
+fn proxy_address(secret: Named) -> Result<String, Problem> {
+    let missing = || {
+        Problem::new(Reason::InvalidInput, format!("Secret {:?} has no key \"address\"", secret.0))
+    };
+    let address = value(secret, "address")?.ok_or_else(missing)?;
+    let Some(user) = value(secret, "username")? else { return Ok(address) };
+    let password = value(secret, "password")?.unwrap_or_default();
+    let (scheme, rest) = address.split_once("://").unwrap_or(("http", &address));
+    let [user, password] =
+        [&user, &password].map(|text| utf8_percent_encode(text, NON_ALPHANUMERIC));
+    Ok(format!("{scheme}://{user}:{password}@{rest}"))
+}
+
+/// What git's or ssh's complaint comes to, where their own first line would not say.
+pub fn explain(complaint: &str) -> Option<&'static str> {
+    let complaint = complaint.split_whitespace().collect::<Vec<_>>().join(" ");
+    let causes = [
+        ("REMOTE HOST IDENTIFICATION HAS CHANGED", HostKeys::CHANGED),
+        ("host key is known for", "The host is not in the Secret's known_hosts"),
+        ("Load key ", "The Secret's identity is not a private key, or its password is wrong"),
+        (
+            "Permission denied (",
+            "The server refused the SSH key, or there is none for this address",
+        ),
+        ("Authentication failed", "The server refused the credentials"),
+        (
+            "could not read Username",
+            "The server wants credentials, and accepted none for this address",
+        ),
+    ];
+    causes.into_iter().find(|(sign, _)| complaint.contains(sign)).map(|(_, cause)| cause)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn grant(prefix: &str, keys: &[(&str, &str)]) -> Result<Grant, Problem> {
+        let data =
+            keys.iter().map(|(key, text)| (key.to_string(), text.as_bytes().to_vec())).collect();
+        Grant::new(prefix, Some(("s", &data)), None)
+    }
+
+    #[test]
+    fn every_way_to_write_an_address_gives_one_prefix() {
+        for written in [
+            "git@example.com:shop/infra.git",
+            "ssh://git@example.com/shop/infra/",
+            "git::ssh://example.com:22/shop/infra",
+        ] {
+            assert_eq!(
+                Prefix::parse(written),
+                Some(Prefix::Ssh("example.com:22/shop/infra/".into()))
+            );
+        }
+        assert_eq!(Prefix::parse("ssh://[::1]"), Some(Prefix::Ssh("::1:22/".into())));
+        assert_eq!(
+            Prefix::parse("https://user@example.com/"),
+            Some(Prefix::Http("https://example.com".into()))
+        );
+        for written in
+            ["example.com/shop", "https://", "https://*.example.com", "git://example.com", "/a:b"]
+        {
+            assert_eq!(Prefix::parse(written), None, "{written}");
+        }
+    }
+
+    #[test]
+    fn values_as_people_save_them_read_like_clean_ones() {
+        let keys = grant(
+            "git@example.com:",
+            &[("identity", "\u{feff}a\r\nb"), ("password", "p\r\n"), ("other", "")],
+        )
+        .unwrap()
+        .keys;
+        assert_eq!(
+            keys,
+            [("identity".into(), "a\nb\n".into()), ("password".into(), "p".into())].into()
+        );
+    }
+
+    #[test]
+    fn a_secret_that_does_not_fit_its_address_is_refused_by_name() {
+        for (prefix, keys, cause) in [
+            ("https://example.com", ("identity", "k"), "none of the keys"),
+            ("https://example.com", ("username", "u"), "no \"password\""),
+            ("https://example.com", ("password", "p\nhost=other"), "one line"),
+            ("ssh://example.com", ("password", "p"), "no \"identity\""),
+        ] {
+            assert!(grant(prefix, &[keys]).err().unwrap().message.contains(cause), "{cause}");
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! Reading the Secrets that give access to a Stack's source and to its modules.
+
+use furrow_api::{ObjectKind, Reason, SecretName, Stack};
+use furrow_core::Problem;
+use furrow_core::access::Grant;
+
+use crate::{Data, Values};
+
+/// The grant for the Stack's own repository, if the spec names any Secret for it.
+pub(crate) async fn for_source(
+    values: &dyn Values,
+    stack: &Stack,
+) -> Result<Option<Grant>, Problem> {
+    let Some(git) = &stack.spec.source.git else { return Ok(None) };
+    let secrets = [git.secret_ref.as_ref(), git.proxy_secret_ref.as_ref()];
+    if secrets.iter().all(Option::is_none) {
+        return Ok(None);
+    }
+    grant(values, stack, &git.url, secrets, "source.git").await.map(Some)
+}
+
+/// The grants with which `init` fetches modules.
+pub(crate) async fn for_modules(values: &dyn Values, stack: &Stack) -> Result<Vec<Grant>, Problem> {
+    let mut grants = Vec::new();
+    for credential in &stack.spec.credentials {
+        let secrets = [Some(&credential.secret_ref), credential.proxy_secret_ref.as_ref()];
+        grants.push(grant(values, stack, &credential.url, secrets, "spec.credentials").await?);
+    }
+    Ok(grants)
+}
+
+async fn grant(
+    values: &dyn Values,
+    stack: &Stack,
+    prefix: &str,
+    secrets: [Option<&SecretName>; 2],
+    user: &str,
+) -> Result<Grant, Problem> {
+    let mut read: [Option<(&str, Data)>; 2] = [None, None];
+    for (slot, secret) in read.iter_mut().zip(secrets) {
+        let Some(SecretName { name }) = secret else { continue };
+        let data = values.read(&stack.key().namespace, ObjectKind::Secret, name).await?;
+        *slot = Some((name, data.ok_or_else(|| missing(ObjectKind::Secret, name, user))?));
+    }
+    let [secret, proxy] =
+        read.each_ref().map(|found| found.as_ref().map(|(name, data)| (*name, data)));
+    Grant::new(prefix, secret, proxy)
+}
+
+/// The problem of an object that `user` needs, and that is not there.
+pub(crate) fn missing(kind: ObjectKind, name: &str, user: &str) -> Problem {
+    let message =
+        format!("There is no {kind} {name:?}, which {user} needs. The Stack goes on once there is");
+    Problem::new(Reason::InputNotFound, message)
+}
