@@ -13,6 +13,7 @@ mod source;
 mod span;
 mod stack;
 mod status;
+mod suspension;
 mod validation;
 mod versions;
 
@@ -31,5 +32,6 @@ pub use stack::{
     StackKey, StackSpec, Timeouts,
 };
 pub use status::{EngineStatus, HostKey, StackStatus, StateStatus};
+pub use suspension::Suspension;
 pub use validation::{Violation, is_reserved_env};
 pub use versions::VersionRange;

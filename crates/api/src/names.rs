@@ -13,6 +13,10 @@ pub const FINALIZER: &str = "furrow.dev/finalizer";
 pub const SYNC: &str = "furrow.dev/sync";
 /// An annotation: each new value stops what the Stack is doing or waiting for.
 pub const CANCEL: &str = "furrow.dev/cancel";
+/// An annotation that suspends the Stack. Its value is the reason, and may be empty.
+pub const SUSPEND: &str = "furrow.dev/suspend";
+/// An annotation: the time, in RFC 3339, at which [`SUSPEND`] ends.
+pub const SUSPEND_UNTIL: &str = "furrow.dev/suspend-until";
 /// A label on Runs, diffs and logs: the UID of their subject.
 pub const SUBJECT_UID: &str = "furrow.dev/subject-uid";
 /// An annotation on Runs and outputs Secrets: their subject, as `Stack/NAME`.

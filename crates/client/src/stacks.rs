@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use furrow_api::{Decision, Phase, Run, Stack, StackKey, Verdict, names};
+use furrow_api::{Decision, Phase, Run, Stack, StackKey, Suspension, Verdict, names};
 use furrow_core::Log;
 use furrow_core::diff::Diff;
 use jiff::Timestamp;
@@ -21,14 +21,14 @@ pub struct StackClient {
 }
 
 /// Something that a Stack can be asked to do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Request {
     /// Fetch and plan now, and lift any hold.
     Sync,
     /// Stop what it is doing or waiting for.
     Cancel,
     /// Start nothing.
-    Suspend,
+    Suspend(Suspension),
     /// Start things again.
     Resume,
 }
@@ -186,14 +186,22 @@ impl StackClient {
     }
 
     /// Asks something of a Stack, and returns it as it then is.
-    pub async fn request(&self, stack: &Stack, request: Request) -> Result<Stack, Error> {
+    pub async fn request(&self, stack: &Stack, request: &Request) -> Result<Stack, Error> {
         let annotate =
             |key: &str| json!({"metadata": {"annotations": {key: Timestamp::now().to_string()}}});
         let patch = match request {
             Request::Sync => annotate(names::SYNC),
             Request::Cancel => annotate(names::CANCEL),
-            Request::Suspend => json!({"spec": {"suspend": true}}),
-            Request::Resume => json!({"spec": {"suspend": Value::Null}}),
+            Request::Suspend(Suspension { reason, until }) => {
+                json!({"metadata": {"annotations": {names::SUSPEND: reason, names::SUSPEND_UNTIL: until}}})
+            }
+            Request::Resume => {
+                let annotations =
+                    json!({names::SUSPEND: Value::Null, names::SUSPEND_UNTIL: Value::Null});
+                let spec =
+                    if stack.spec.suspend { json!({"suspend": Value::Null}) } else { json!({}) };
+                json!({"metadata": {"annotations": annotations}, "spec": spec})
+            }
         };
         let api: Api<Stack> = Api::namespaced(self.client.clone(), &stack.key().namespace);
         Ok(api.patch(&stack.name_any(), &params(), &Patch::Merge(patch)).await?)

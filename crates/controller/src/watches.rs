@@ -21,7 +21,8 @@ pub(crate) async fn run(client: Client, readers: &Readers, wake: &UnboundedSende
     let (mut seen, hasher) = (HashMap::new(), RandomState::new());
     let stacks = watch.each::<Stack>(|stack, gone| {
         // The controller's own writes of the status must not wake it.
-        let requests = [names::SYNC, names::CANCEL].map(|name| stack.annotations().get(name));
+        let requests = [names::SYNC, names::CANCEL, names::SUSPEND, names::SUSPEND_UNTIL]
+            .map(|name| stack.annotations().get(name));
         let mark =
             hasher.hash_one((stack.uid(), stack.metadata.generation, requests, stack.finalizers()));
         let key = StackKey::of(stack);

@@ -2,7 +2,7 @@
 
 use furrow_api::{
     ApprovalMode, ApprovalRoute, Check, DriftMode, Failure, OnDelete, Phase, Record, Run, Stack,
-    Verdict,
+    Suspension, Verdict,
 };
 use jiff::Timestamp;
 
@@ -42,8 +42,8 @@ pub enum Step {
     Close(Phase),
     /// Let the deleted Stack go.
     Leave,
-    /// Nothing, until the spec says otherwise.
-    Suspend,
+    /// Nothing, until the suspension ends.
+    Suspend(Suspension),
     /// Nothing, until an input can be had.
     Block(Problem),
     /// Nothing, until the failure is lifted or its retry is due.
@@ -81,8 +81,8 @@ pub fn decide(facts: &Facts) -> Step {
     if leaves_at_once(stack, record) || (stack.is_deleting() && facts.state_is_empty && !in_doubt) {
         return Step::Leave;
     }
-    if stack.spec.suspend {
-        return Step::Suspend;
+    if let Some(suspension) = stack.suspension(facts.now) {
+        return Step::Suspend(suspension);
     }
     let fingerprint = match facts.fingerprint {
         Ok(fingerprint) => fingerprint,

@@ -1,6 +1,6 @@
 //! Where a Stack stands, in the words and conditions that a person sees.
 
-use furrow_api::{Action, ApprovalMode, Failure, Finding, Reason, Record, Run, Stack};
+use furrow_api::{Action, ApprovalMode, Failure, Finding, Reason, Record, Run, Stack, Suspension};
 
 use crate::{Problem, account};
 
@@ -51,10 +51,16 @@ impl Standing {
         Self::working(Reason::Applying, format!("Applying plan {}: {}", plan.id, plan.summary))
     }
 
-    /// The spec says to start nothing.
-    pub fn suspended(stack: &Stack) -> Self {
+    /// Someone said to start nothing.
+    pub fn suspended(stack: &Stack, suspension: &Suspension) -> Self {
         let waits = if stack.is_deleting() { ", so the deletion waits" } else { "" };
-        let message = format!("Suspended{waits}. To go on: {}", command("resume", stack));
+        let until = suspension.until.map(|until| format!(" until {until}")).unwrap_or_default();
+        let reason = match Problem::new(Reason::Suspended, &suspension.reason).message {
+            words if words.is_empty() => words,
+            words => format!(" ({words})"),
+        };
+        let message =
+            format!("Suspended{until}{reason}{waits}. To go on: {}", command("resume", stack));
         Self::at_rest(false, Reason::Suspended, message)
     }
 

@@ -86,7 +86,9 @@ impl<'a> Pass<'a> {
         };
         self.account(&shelf).await?;
 
-        let idle = claimed || self.stack.spec.suspend || leaves_at_once(&self.stack, &self.record);
+        let idle = claimed
+            || self.stack.is_suspended(self.now)
+            || leaves_at_once(&self.stack, &self.record);
         let resolution = match mirrored {
             Err(problem) => Err(problem),
             // No decision in these cases reads the inputs, so the source is not fetched.
@@ -109,7 +111,9 @@ impl<'a> Pass<'a> {
     async fn attend(&mut self) -> Result<Option<Timestamp>, Error> {
         let Some(job) = &self.memory.job else { return Ok(None) };
         let is_check = matches!(job.work, Work::Check(..));
-        if job.stack.uid() != self.stack.uid() || job.stack.generation() != self.stack.generation()
+        if job.stack.uid() != self.stack.uid()
+            || job.stack.generation() != self.stack.generation()
+            || self.stack.is_suspended(self.now)
         {
             job.abandon_if_check();
         }
@@ -192,9 +196,10 @@ impl<'a> Pass<'a> {
             (Step::Follow, _, Some(run)) => {
                 (standing, work) = (Standing::applying(&run), Some(Work::Follow(run)))
             }
-            (Step::Suspend, ..) => {
+            (Step::Suspend(suspension), ..) => {
                 self.flow.parts.sources.forget(&self.stack.key()).await;
-                standing = Standing::suspended(&self.stack);
+                (standing, next) =
+                    (Standing::suspended(&self.stack, &suspension), suspension.until);
             }
             (Step::Block(problem), ..) => {
                 next = retry.filter(|_| {

@@ -10,6 +10,7 @@ use crate::commands::{
     apply, controller, crds, decide, diff, get, history, logs, outputs, plan, request, runner,
     sync, tether, up, validate,
 };
+use crate::selection::Selection;
 
 /// GitOps for Terraform and OpenTofu on Kubernetes.
 #[derive(Parser)]
@@ -46,11 +47,11 @@ pub enum Command {
     /// Fetch and plan now, and lift any hold
     Sync(sync::Args),
     /// Start no more plans or applies
-    Suspend(request::Args),
+    Suspend(request::SuspendArgs),
     /// Undo suspend
-    Resume(request::Args),
+    Resume(Selection),
     /// Interrupt a plan or an apply, drop the waiting plan, or stop retrying
-    Cancel(request::Args),
+    Cancel(Selection),
     /// Check manifests, with no cluster
     Validate(validate::Args),
     /// Plan one Stack, with no cluster
@@ -82,9 +83,9 @@ impl Cli {
             }
             Command::Reject(args) => decide::run(args, Verdict::Reject, false, flags).await,
             Command::Sync(args) => sync::run(args, flags).await,
-            Command::Suspend(args) => request::run(args, Request::Suspend, flags).await,
-            Command::Resume(args) => request::run(args, Request::Resume, flags).await,
-            Command::Cancel(args) => request::run(args, Request::Cancel, flags).await,
+            Command::Suspend(args) => request::suspend(args, flags).await,
+            Command::Resume(args) => request::run(&args, Request::Resume, flags).await,
+            Command::Cancel(args) => request::run(&args, Request::Cancel, flags).await,
             Command::Validate(args) => validate::run(&args),
             Command::Plan(args) => return plan::run(args, flags).await,
             Command::Apply(args) => apply::run(args, flags).await,

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::Result;
-use furrow_api::{Reason, Run, Stack, StackKey};
+use furrow_api::{Reason, Run, Stack};
 use furrow_client::StackClient;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config, ResourceExt};
@@ -88,13 +88,6 @@ impl Flags {
         let config = self.config().await?;
         let namespace = self.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
         Ok(Cluster { client: StackClient::new(Client::try_from(config)?), namespace })
-    }
-
-    /// Connects, and gets the Stack.
-    pub async fn stack(&self, name: &Name) -> Result<(StackClient, Stack)> {
-        let Cluster { client, namespace } = self.connect().await?;
-        let stack = client.get(&StackKey { namespace, name: name.0.clone() }).await?;
-        Ok((client, stack))
     }
 }
 

@@ -72,10 +72,10 @@ impl Session {
         let mut manifests = Manifests::read(&args.files)?;
         let (mut stack, beside) =
             manifests.take_stack(args.name.as_ref(), flags.namespace.as_deref())?;
-        if stack.spec.suspend && purpose == Purpose::Apply {
+        if stack.is_suspended(Timestamp::now()) && purpose == Purpose::Apply {
             return Err(hinted(
                 format!("{} is suspended", stack.name_any()),
-                "remove spec.suspend",
+                "remove spec.suspend, or the furrow.dev/suspend annotation",
             ));
         }
         if let Some(git) =

@@ -6,6 +6,8 @@ mod commands;
 mod failure;
 mod local;
 mod manifest;
+mod review;
+mod selection;
 mod service;
 mod terminal;
 mod up;

@@ -1,8 +1,8 @@
 use serde_json::json;
 
 use crate::harness::{
-    ECHO, ENGINES, Gate, Process, Space, assert_has, calls, condition, inline, message, scratch,
-    until_eq,
+    ECHO, ENGINES, Gate, Process, Run, Space, assert_has, calls, condition, inline, message,
+    scratch, until_eq,
 };
 
 #[test]
@@ -18,6 +18,38 @@ fn a_suspended_stack_starts_nothing_until_it_is_resumed() {
     assert_eq!(calls("/stacks/paused-").len(), seen);
     space.furrow(&["resume", "paused"]).ok();
     assert_eq!(space.ready_after("paused", 2)["status"]["outputs"]["o"], "second");
+}
+
+#[test]
+fn a_suspension_outlasts_the_manifest_being_applied_again_and_ends_by_itself() {
+    let space = Space::new("suspend-for");
+    // Flux and Argo CD both take back every field that the manifest has.
+    let deploy = |v: &str| {
+        let spec = inline(
+            ECHO,
+            json!({"approval": "Auto", "suspend": false, "vars": [{"name": "v", "value": v}]}),
+        );
+        let apply = [
+            "apply",
+            "--server-side",
+            "--force-conflicts",
+            "--field-manager=kustomize-controller",
+            "-f",
+            "-",
+        ];
+        space.client("kubectl", &apply).feed(&Space::manifest("s", spec).to_string()).ok();
+    };
+    deploy("first");
+    space.ready("s");
+    space.furrow(&["suspend", "s", "--for", "4h", "--reason", "failover\ndrill"]).ok();
+    deploy("second");
+    let stack = space.wait_for("s", "Suspended");
+    assert_has(message(&stack), "Suspended until 2");
+    assert_has(message(&stack), "(failover drill)");
+    assert_eq!(stack["status"]["outputs"]["o"], "first");
+
+    space.furrow(&["suspend", "s", "--for", "2s"]).ok();
+    assert_eq!(space.ready_after("s", 2)["status"]["outputs"]["o"], "second");
 }
 
 #[test]

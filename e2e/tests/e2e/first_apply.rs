@@ -1,8 +1,6 @@
 use serde_json::json;
 
-use crate::harness::{
-    ECHO, ENGINES, Repository, Space, assert_has, calls, condition, until, until_eq,
-};
+use crate::harness::{ECHO, ENGINES, Repository, Space, assert_has, calls, until};
 
 fn greeting(word: &str) -> String {
     format!("variable \"who\" {{}}\noutput \"greeting\" {{ value = \"{word}, ${{var.who}}!\" }}\n")
@@ -90,33 +88,4 @@ fn a_check_with_nothing_new_is_one_engine_process_and_leaves_no_trace() {
         space.sync(&name);
         assert_eq!(calls(&folder).len(), seen + 1);
     }
-}
-
-#[test]
-fn one_fetch_serves_every_stack_on_a_repository_and_only_those_touched_plan() {
-    let space = Space::new("monorepo");
-    let caller = "module \"lib\" { source = \"../lib\" }\noutput \"o\" { value = module.lib.o }";
-    let repository = Repository::new(
-        "monorepo",
-        &[("a/main.tf", caller), ("b/main.tf", caller), ("c/main.tf", ECHO), ("lib/main.tf", ECHO)],
-    );
-    for path in ["a", "b", "c"] {
-        space.stack(
-            &format!("mono-{path}"),
-            repository.spec(json!({"path": path, "approval": "Auto"})),
-        );
-    }
-    for name in ["mono-a", "mono-b", "mono-c"] {
-        space.ready(name);
-    }
-    let fetches = || calls("git-monorepo ").iter().filter(|call| call.contains(" fetch ")).count();
-    let (fetched, untouched) = (fetches(), calls("/stacks/mono-c-").len());
-
-    let revision = repository.commit(&[("lib/main.tf", &ECHO.replace("first", "second"))]);
-    for name in ["mono-a", "mono-b"] {
-        assert_eq!(space.ready_after(name, 2)["status"]["outputs"]["o"], "second");
-    }
-    until_eq(|| space.get("stack", "mono-c")["status"]["revision"].clone(), revision);
-    assert_eq!(condition(&space.get("stack", "mono-c"), "Ready")["status"], "True");
-    assert_eq!((fetches(), calls("/stacks/mono-c-").len()), (fetched + 1, untouched));
 }

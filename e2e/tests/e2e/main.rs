@@ -12,6 +12,7 @@ mod deletion;
 mod drift;
 mod errors;
 mod first_apply;
+mod fleets;
 mod harness;
 mod names;
 mod one_shot;

@@ -152,7 +152,9 @@ impl Context {
         let parcel = self.order(run.name_any(), Work::Apply, resolved, Some(bundle)).await?;
         let live = self.stop.or(async { Ok(parts.ledger.stack(&self.stack.key()).await?) }).await?;
         let same = |live: &Stack| {
-            live.uid() == self.stack.uid() && live.generation() == self.stack.generation()
+            live.uid() == self.stack.uid()
+                && live.generation() == self.stack.generation()
+                && !live.is_suspended(Timestamp::now())
         };
         let state = Fingerprint::of_state(&self.shelf.head().key, self.shelf.state_digest());
         if state != plan.state || !live.as_ref().is_some_and(same) {

@@ -5,9 +5,14 @@ use std::io::IsTerminal;
 use anyhow::{Result, bail};
 use furrow_api::{Phase, Reason, Run, Stack, Verdict, names};
 use furrow_client::StackClient;
+use furrow_core::Log;
+use jiff::Timestamp;
 use kube::ResourceExt;
 
-use crate::cluster::{Flags, Name, POLL};
+use crate::cluster::{Flags, POLL};
+use crate::failure::hinted;
+use crate::review::Review;
+use crate::selection::{Selected, Selection};
 use crate::terminal::progress::{Progress, Stream};
 use crate::terminal::style::GOOD;
 use crate::terminal::{self, plain};
@@ -17,9 +22,9 @@ const SETTLE_POLLS: usize = 12;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The Stack
-    name: Name,
-    /// Decide on exactly the plan with this id
+    #[command(flatten)]
+    selection: Selection,
+    /// Decide on exactly the plan with this id; with -l or -A, the set that `furrow diff` names
     #[arg(long, value_name = "ID")]
     plan: Option<String>,
 }
@@ -34,41 +39,80 @@ pub struct ApproveArgs {
 }
 
 pub async fn run(args: Args, verdict: Verdict, wait: bool, flags: &Flags) -> Result<()> {
-    let (client, mut stack) = flags.stack(&args.name).await?;
+    let mut selected = args.selection.resolve(flags).await?;
     for _ in 0..SETTLE_POLLS {
-        if stack.is_observed() {
+        if selected.stacks.iter().all(Stack::is_observed) {
             break;
         }
         tokio::time::sleep(POLL).await;
-        stack = client.get(&stack.key()).await?;
+        selected = args.selection.resolve(flags).await?;
     }
-    let run = client.waiting(&stack, args.plan.as_deref()).await?;
-    let (id, name) = (&run.spec.plan.id, &args.name.0);
     let asks = verdict == Verdict::Approve && args.plan.is_none();
-    if asks {
-        anstream::print!("{}", terminal::diff::render(&run, &client.diff(&stack, &run).await?));
-        let instead = format!("furrow approve {name} -n {} --plan {id}", stack.key().namespace);
-        terminal::confirm(&format!("Approve plan {id}?"), &instead).await?;
+    let plans = match selected.named() {
+        Some(stack) => vec![one(&selected.client, stack, args.plan.as_deref(), asks).await?],
+        None => set(&selected, args.plan.as_deref(), asks).await?,
+    };
+    let (client, mut to_follow) = (&selected.client, Vec::new());
+    let decide = async |(stack, run): &(Stack, Run)| {
+        let (id, name) = (&run.spec.plan.id, selected.label(stack));
         // Gives the better message if the plan was superseded while it was being read.
-        client.waiting(&stack, Some(id.as_str())).await?;
+        client.waiting(stack, Some(id.as_str())).await?;
+        let planned = client.log(stack, &names::log(&run.name_any())).await?;
+        client.decide(run, verdict).await?;
+        anstream::println!(
+            "{} plan {id} of {name}.",
+            if verdict == Verdict::Approve { "Approved" } else { "Rejected" }
+        );
+        if verdict == Verdict::Approve && stack.is_suspended(Timestamp::now()) {
+            anstream::println!(
+                "The Stack is suspended, so the plan is applied once it is resumed."
+            );
+        } else if wait || (asks && std::io::stdin().is_terminal()) {
+            to_follow.push((stack.clone(), run.clone(), planned));
+        }
+        Ok(())
+    };
+    let all_decided = selected.each(&plans, |(stack, _)| stack, decide).await;
+    let watch = async |(stack, run, planned): &(Stack, Run, Option<Log>)| {
+        let mut progress = Progress::new(Stream::Stdout);
+        planned.iter().for_each(|log| progress.skip(log));
+        anstream::print!("{}", selected.heading(stack));
+        follow(client, stack, run, progress).await
+    };
+    selected.each(&to_follow, |(stack, ..)| stack, watch).await?;
+    all_decided
+}
+
+/// A named Stack's waiting plan.
+async fn one(
+    client: &StackClient,
+    stack: &Stack,
+    id: Option<&str>,
+    asks: bool,
+) -> Result<(Stack, Run)> {
+    let run = client.waiting(stack, id).await?;
+    if asks {
+        let (key, id) = (stack.key(), &run.spec.plan.id);
+        anstream::print!("{}", terminal::diff::render(&run, &client.diff(stack, &run).await?));
+        let instead = format!("furrow approve {} -n {} --plan {id}", key.name, key.namespace);
+        terminal::confirm(&format!("Approve plan {id}?"), &instead).await?;
     }
-    let mut progress = Progress::new(Stream::Stdout);
-    client
-        .log(&stack, &names::log(&run.name_any()))
-        .await?
-        .iter()
-        .for_each(|log| progress.skip(log));
-    client.decide(&run, verdict).await?;
-    anstream::println!(
-        "{} plan {id} of {name}.",
-        if verdict == Verdict::Approve { "Approved" } else { "Rejected" }
-    );
-    if verdict == Verdict::Approve && stack.spec.suspend {
-        anstream::println!("The Stack is suspended, so the plan is applied once it is resumed.");
-    } else if wait || (asks && std::io::stdin().is_terminal()) {
-        follow(&client, &stack, &run, progress).await?;
+    Ok((stack.clone(), run))
+}
+
+/// A fleet's waiting plans: those that are shown, or else those that `id` stands for.
+async fn set(selected: &Selected, id: Option<&str>, asks: bool) -> Result<Vec<(Stack, Run)>> {
+    let review = Review::gather(selected).await?.waiting();
+    let Some(actual) = review.id() else { bail!("no plan of these Stacks waits for approval") };
+    if let Some(id) = id.filter(|id| *id != actual) {
+        let message = format!("the plans that wait are not the set {id}, so nothing was done");
+        return Err(hinted(message, "read them again with furrow diff --group"));
     }
-    Ok(())
+    if asks {
+        anstream::print!("{}", review.render(true));
+        terminal::confirm(&format!("Approve {actual}?"), &format!("add --plan {actual}")).await?;
+    }
+    Ok(review.0.into_iter().map(|item| (item.stack, item.run)).collect())
 }
 
 async fn follow(

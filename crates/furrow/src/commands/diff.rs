@@ -1,48 +1,91 @@
 //! `furrow diff`
 
-use anyhow::Result;
-use furrow_api::{Finding, Phase, Run, Stack};
-use furrow_core::diff::Diff;
+use anyhow::{Context, Result};
+use furrow_api::{Run, Stack};
+use furrow_client::StackClient;
+use furrow_core::diff::{Diff, Entry};
+use serde_json::json;
 
-use crate::cluster::{Flags, Name, pick_run};
-use crate::terminal::{self, Output, plain};
+use crate::cluster::{Flags, pick_run};
+use crate::review::Review;
+use crate::selection::Selection;
+use crate::terminal::diff::{render, render_entry};
+use crate::terminal::style::BOLD;
+use crate::terminal::{Output, plain};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The Stack
-    name: Name,
+    #[command(flatten)]
+    selection: Selection,
     /// A past Run, by its number, name or plan id [default: the changes not yet applied]
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["all_namespaces", "selector"])]
     run: Option<String>,
+    /// Show only what that Run and this one don't have in common
+    #[arg(long, value_name = "RUN", requires = "run")]
+    against: Option<String>,
+    /// Show changes that several Stacks share once
+    #[arg(long, conflicts_with = "name")]
+    group: bool,
     #[command(flatten)]
     output: Output,
 }
 
 pub async fn run(args: Args, flags: &Flags) -> Result<()> {
-    let (client, stack) = flags.stack(&args.name).await?;
-    let runs = client.runs(&stack).await?;
-    let run = match &args.run {
-        Some(which) => Some(pick_run(&runs, &stack, which)?),
-        None => runs.last().filter(|run| is_outstanding(run, &stack)),
-    };
-    let Some(run) = run else {
-        let status = stack
-            .ready()
-            .map(|ready| format!(" Status: {}", plain(&ready.message)))
-            .unwrap_or_default();
-        return args.output.print(&Diff::default(), || format!("No changes wait.{status}\n"));
-    };
-    let diff = client.diff(&stack, run).await?;
-    args.output.print(&diff, || terminal::diff::render(run, &diff))
+    let selected = args.selection.resolve(flags).await?;
+    if let Some(which) = &args.run {
+        return past(
+            &args,
+            &selected.client,
+            selected.named().context("--run needs a Stack's name")?,
+            which,
+        )
+        .await;
+    }
+    let review = Review::gather(&selected).await?;
+    match (selected.named(), review.0.first()) {
+        (None, _) => args.output.print(&review.to_json(args.group), || review.render(args.group)),
+        (Some(_), Some(item)) => args.output.print(&item.diff, || render(&item.run, &item.diff)),
+        (Some(stack), None) => {
+            let status = stack
+                .ready()
+                .map(|ready| format!(" Status: {}", plain(&ready.message)))
+                .unwrap_or_default();
+            args.output.print(&Diff::default(), || format!("No changes wait.{status}\n"))
+        }
+    }
 }
 
-/// Whether the Run's changes are still what stands between the source and the resources.
-fn is_outstanding(run: &Run, stack: &Stack) -> bool {
-    let finding =
-        stack.status.as_ref().and_then(|status| Some(status.record.check.as_ref()?.finding));
-    match run.phase() {
-        Phase::Waiting | Phase::Applying => true,
-        Phase::Applied | Phase::Superseded => false,
-        _ => !matches!(finding, Some(Finding::Clean | Finding::Ignored)),
-    }
+async fn past(args: &Args, client: &StackClient, stack: &Stack, which: &str) -> Result<()> {
+    let runs = client.runs(stack).await?;
+    let run = pick_run(&runs, stack, which)?;
+    let diff = client.diff(stack, run).await?;
+    let Some(other) = &args.against else {
+        return args.output.print(&diff, || render(run, &diff));
+    };
+    let other = pick_run(&runs, stack, other)?;
+    let against = client.diff(stack, other).await?;
+    let (ours, theirs) = (only_in(&diff, &against), only_in(&against, &diff));
+    let (shared, omitted) = (diff.changes.len() - ours.len(), diff.omitted + against.omitted);
+    let json = json!({"run": ours, "against": theirs, "shared": shared, "omitted": omitted});
+    args.output.print(&json, || {
+        let cut = if omitted > 0 {
+            format!(". Left out of their diffs: {omitted}")
+        } else {
+            String::new()
+        };
+        format!("{}{}Changes in both: {shared}{cut}\n", side(run, &ours), side(other, &theirs))
+    })
+}
+
+fn only_in<'a>(diff: &'a Diff, other: &Diff) -> Vec<&'a Entry> {
+    diff.changes.iter().filter(|entry| !other.changes.contains(entry)).collect()
+}
+
+fn side(run: &Run, entries: &[&Entry]) -> String {
+    let changes: String = entries.iter().copied().map(render_entry).collect();
+    let none = if entries.is_empty() { " nothing" } else { "" };
+    format!(
+        "{BOLD}Only in Run {} (plan {}):{BOLD:#}{none}\n{changes}\n",
+        run.spec.number, run.spec.plan.id
+    )
 }

@@ -5,7 +5,8 @@ use furrow_api::{Stack, StackKey};
 use jiff::Timestamp;
 use serde_json::json;
 
-use crate::cluster::{Cluster, Flags, Name};
+use crate::cluster::{Flags, Name};
+use crate::selection::Fleet;
 use crate::terminal::style::CHANGED;
 use crate::terminal::table::{age, short_revision, table};
 use crate::terminal::{Output, plain};
@@ -15,20 +16,17 @@ pub struct Args {
     /// Only this Stack, with its warnings
     #[arg(conflicts_with_all = ["all_namespaces", "selector"])]
     name: Option<Name>,
-    /// List Stacks in every namespace
-    #[arg(short = 'A', long)]
-    all_namespaces: bool,
-    /// List only Stacks with these labels
-    #[arg(short = 'l', long)]
-    selector: Option<String>,
+    #[command(flatten)]
+    fleet: Fleet,
     #[command(flatten)]
     output: Output,
 }
 
 pub async fn run(args: Args, flags: &Flags) -> Result<()> {
-    let Cluster { client, namespace } = flags.connect().await?;
+    let cluster = flags.connect().await?;
+    let namespace = cluster.namespace.clone();
     if let Some(Name(name)) = args.name {
-        let stack = client.get(&StackKey { namespace, name }).await?;
+        let stack = cluster.client.get(&StackKey { namespace, name }).await?;
         args.output
             .print(&stack, || render(std::slice::from_ref(&stack), false, Timestamp::now()))?;
         for warning in stack.status.iter().flat_map(|status| &status.warnings) {
@@ -36,8 +34,8 @@ pub async fn run(args: Args, flags: &Flags) -> Result<()> {
         }
         return Ok(());
     }
-    let within = (!args.all_namespaces).then_some(namespace.as_str());
-    let stacks = client.list(within, args.selector.as_deref()).await?;
+    let within = (!args.fleet.all_namespaces).then_some(namespace.as_str());
+    let stacks = args.fleet.list(&cluster).await?;
     if stacks.is_empty() && !args.output.is_json() {
         anstream::eprintln!(
             "No Stacks found{}.",
@@ -46,7 +44,7 @@ pub async fn run(args: Args, flags: &Flags) -> Result<()> {
         return Ok(());
     }
     let list = json!({"apiVersion": "v1", "kind": "List", "items": stacks});
-    args.output.print(&list, || render(&stacks, args.all_namespaces, Timestamp::now()))
+    args.output.print(&list, || render(&stacks, args.fleet.all_namespaces, Timestamp::now()))
 }
 
 /// The status comes last, since it is the one column that can be long.

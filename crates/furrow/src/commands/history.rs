@@ -5,28 +5,34 @@ use furrow_api::{Action, Run};
 use jiff::Timestamp;
 use serde_json::json;
 
-use crate::cluster::{Flags, Name};
+use crate::cluster::Flags;
+use crate::selection::Selection;
 use crate::terminal::Output;
 use crate::terminal::table::{age, short_revision, table};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The Stack
-    name: Name,
+    #[command(flatten)]
+    selection: Selection,
     #[command(flatten)]
     output: Output,
 }
 
 pub async fn run(args: Args, flags: &Flags) -> Result<()> {
-    let (client, stack) = flags.stack(&args.name).await?;
-    let runs = client.runs(&stack).await?;
+    let (selected, mut runs) = (args.selection.resolve(flags).await?, Vec::new());
+    for stack in &selected.stacks {
+        runs.extend(selected.client.runs(stack).await?);
+    }
     if runs.is_empty() && !args.output.is_json() {
-        anstream::eprintln!("{} has had no plan with changes.", args.name.0);
+        anstream::eprintln!("There has been no plan with changes.");
         return Ok(());
     }
-    let heading = ["RUN", "PLAN", "FOR", "PHASE", "REVISION", "AGE", "CHANGES", "DECIDED BY"];
+    let first = usize::from(selected.named().is_some());
+    let heading =
+        ["STACK", "RUN", "PLAN", "FOR", "PHASE", "REVISION", "AGE", "CHANGES", "DECIDED BY"];
     let list = json!({"apiVersion": "v1", "kind": "List", "items": runs});
-    args.output.print(&list, || table(&heading, runs.iter().map(row)))
+    args.output
+        .print(&list, || table(&heading[first..], runs.iter().map(|run| row(run).split_off(first))))
 }
 
 fn row(run: &Run) -> Vec<String> {
@@ -42,6 +48,11 @@ fn row(run: &Run) -> Vec<String> {
         .as_ref()
         .map(|decision| &decision.by));
     vec![
+        format!(
+            "{}/{}",
+            run.metadata.namespace.as_deref().unwrap_or_default(),
+            run.spec.subject.name
+        ),
         run.spec.number.to_string(),
         plan.id.to_string(),
         purpose.into(),

@@ -6,13 +6,14 @@ use furrow_client::StackClient;
 use furrow_core::Log;
 use kube::ResourceExt;
 
-use crate::cluster::{Flags, Name, POLL, is_working, pick_run};
+use crate::cluster::{Flags, POLL, is_working, pick_run};
+use crate::selection::Selection;
 use crate::terminal::progress::{Progress, Stream};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The Stack
-    name: Name,
+    #[command(flatten)]
+    selection: Selection,
     /// A Run, by its number, name or plan id [default: a running or failed plan, else the newest Run]
     #[arg(long)]
     run: Option<String>,
@@ -22,7 +23,15 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, flags: &Flags) -> Result<()> {
-    let (client, mut stack) = flags.stack(&args.name).await?;
+    let selected = args.selection.resolve(flags).await?;
+    let show = async |stack: &Stack| {
+        anstream::print!("{}", selected.heading(stack));
+        show(&args, &selected.client, stack.clone()).await
+    };
+    selected.each_stack(show).await
+}
+
+async fn show(args: &Args, client: &StackClient, mut stack: Stack) -> Result<()> {
     let mut progress = Progress::new(Stream::Stdout);
     loop {
         // Read before the log, so that a log is never left with lines still to come.
@@ -35,7 +44,7 @@ pub async fn run(args: Args, flags: &Flags) -> Result<()> {
             None => {
                 let working =
                     is_working(&stack) || runs.last().is_some_and(|run| is_under_way(run, &stack));
-                (telling_log(&client, &stack, runs.last()).await?, working)
+                (telling_log(client, &stack, runs.last()).await?, working)
             }
         };
         log.iter().for_each(|log| progress.show(log));
@@ -57,8 +66,9 @@ pub async fn run(args: Args, flags: &Flags) -> Result<()> {
 }
 
 fn is_under_way(run: &Run, stack: &Stack) -> bool {
-    let about_to =
-        run.phase() == Phase::Waiting && run.spec.decision.is_some() && !stack.spec.suspend;
+    let about_to = run.phase() == Phase::Waiting
+        && run.spec.decision.is_some()
+        && !stack.is_suspended(jiff::Timestamp::now());
     about_to || run.phase() == Phase::Applying
 }
 

@@ -4,17 +4,19 @@ use std::collections::BTreeMap;
 use std::io::Write;
 
 use anyhow::Result;
-use furrow_api::StackStatus;
+use furrow_api::{Stack, StackStatus};
+use furrow_client::StackClient;
 use serde_json::Value;
 
-use crate::cluster::{Flags, Name};
+use crate::cluster::Flags;
 use crate::failure::hinted;
+use crate::selection::Selection;
 use crate::terminal::{Output, plain};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The Stack
-    name: Name,
+    #[command(flatten)]
+    selection: Selection,
     /// Print only this output: a string as it is, any other value as JSON
     #[arg(value_name = "OUTPUT")]
     only: Option<String>,
@@ -26,14 +28,17 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, flags: &Flags) -> Result<()> {
-    let (client, stack) = flags.stack(&args.name).await?;
-    let mut status = stack.status.clone().unwrap_or_default();
-    if args.show_sensitive && !status.withheld_outputs.is_empty() {
-        for (name, bytes) in client.secret_outputs(&stack).await? {
-            status.withheld_outputs.retain(|withheld| *withheld != name);
-            status.outputs.entry(name).or_insert_with(|| String::from_utf8_lossy(&bytes).into());
+    let selected = args.selection.resolve(flags).await?;
+    let Some(stack) = selected.named() else {
+        let (mut all, mut text) = (BTreeMap::new(), String::new());
+        for stack in &selected.stacks {
+            let status = read(&args, &selected.client, stack).await?;
+            text += &(selected.heading(stack) + &render(&status));
+            all.insert(selected.label(stack), status.outputs);
         }
-    }
+        return args.output.print(&all, || text);
+    };
+    let status = read(&args, &selected.client, stack).await?;
     let Some(name) = &args.only else {
         return args.output.print(&status.outputs, || render(&status));
     };
@@ -49,11 +54,23 @@ pub async fn run(args: Args, flags: &Flags) -> Result<()> {
             let known: Vec<&str> =
                 status.outputs.keys().chain(&status.withheld_outputs).map(String::as_str).collect();
             Err(hinted(
-                format!("{} has no output {name:?}", args.name.0),
+                format!("{} has no output {name:?}", selected.label(stack)),
                 format!("its outputs are: {}", known.join(", ")),
             ))
         }
     }
+}
+
+/// The Stack's status, with the withheld outputs among the rest if that was asked for.
+async fn read(args: &Args, client: &StackClient, stack: &Stack) -> Result<StackStatus> {
+    let mut status = stack.status.clone().unwrap_or_default();
+    if args.show_sensitive && !status.withheld_outputs.is_empty() {
+        for (name, bytes) in client.secret_outputs(stack).await? {
+            status.withheld_outputs.retain(|withheld| *withheld != name);
+            status.outputs.entry(name).or_insert_with(|| String::from_utf8_lossy(&bytes).into());
+        }
+    }
+    Ok(status)
 }
 
 /// Each output on a line, with those that are withheld named too.

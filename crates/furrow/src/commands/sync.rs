@@ -1,36 +1,52 @@
 //! `furrow sync`
 
 use anyhow::{Result, bail};
-use furrow_api::Reason;
+use furrow_api::{Reason, Stack};
 use furrow_client::Request;
+use jiff::Timestamp;
 
-use crate::cluster::{Flags, Name, POLL, is_working};
+use crate::cluster::{Flags, POLL, is_working};
 use crate::failure::hinted;
+use crate::selection::{Selected, Selection};
 use crate::terminal::plain;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The Stack
-    name: Name,
+    #[command(flatten)]
+    selection: Selection,
     /// Wait until the Stack is at rest or a plan waits, and fail if something else stops it
     #[arg(long)]
     wait: bool,
 }
 
 pub async fn run(args: Args, flags: &Flags) -> Result<()> {
-    let (client, stack) = flags.stack(&args.name).await?;
-    let key = stack.key();
-    if stack.spec.suspend {
-        return Err(hinted(
-            format!("{} is suspended", key.name),
-            format!("furrow resume {} -n {}", key.name, key.namespace),
-        ));
+    let (selected, mut asked) = (args.selection.resolve(flags).await?, Vec::new());
+    let ask = async |stack: &Stack| {
+        let key = stack.key();
+        if stack.is_suspended(Timestamp::now()) {
+            return Err(hinted(
+                format!("{} is suspended", key.name),
+                format!("furrow resume {} -n {}", key.name, key.namespace),
+            ));
+        }
+        asked.push(selected.client.request(stack, &Request::Sync).await?);
+        if !args.wait {
+            anstream::println!("Asked to sync {}.", selected.label(stack));
+        }
+        Ok(())
+    };
+    // All are asked first, so that they plan side by side.
+    let all_asked = selected.each_stack(ask).await;
+    if args.wait {
+        selected
+            .each(&asked, |stack| stack, async |stack| wait(&selected, stack.clone()).await)
+            .await?;
     }
-    let mut stack = client.request(&stack, Request::Sync).await?;
-    if !args.wait {
-        anstream::println!("Asked to sync {}.", key.name);
-        return Ok(());
-    }
+    all_asked
+}
+
+async fn wait(selected: &Selected, mut stack: Stack) -> Result<()> {
+    let (client, key) = (&selected.client, stack.key());
     while is_working(&stack) {
         tokio::time::sleep(POLL).await;
         let Some(live) = client.find(&key).await? else {
@@ -46,6 +62,7 @@ pub async fn run(args: Args, flags: &Flags) -> Result<()> {
     if !reason.is_some_and(|reason| reason.is_normal() || reason == Reason::DriftDetected) {
         bail!("{message}");
     }
-    anstream::println!("{message}");
+    let label = if selected.named().is_some() { String::new() } else { format!("{key}: ") };
+    anstream::println!("{label}{message}");
     Ok(())
 }

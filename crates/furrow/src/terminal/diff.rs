@@ -26,7 +26,12 @@ pub fn render(run: &Run, diff: &Diff) -> String {
     };
     let (id, name, revision) =
         (&plan.id, &run.spec.subject.name, plain(&short_revision(&plan.revision)));
-    let mut text = format!("{BOLD}{what} {id}{BOLD:#} of {name} at {revision}{phase}\n");
+    format!("{BOLD}{what} {id}{BOLD:#} of {name} at {revision}{phase}\n{}", render_changes(diff))
+}
+
+/// A diff's changes and their counts.
+pub fn render_changes(diff: &Diff) -> String {
+    let mut text = String::new();
     diff.changes.iter().for_each(|entry| text += &render_entry(entry));
     if diff.omitted > 0 {
         text += &format!(
@@ -37,7 +42,8 @@ pub fn render(run: &Run, diff: &Diff) -> String {
     text + &format!("\n{BOLD}{}{BOLD:#}\n", diff.summary)
 }
 
-fn render_entry(entry: &Entry) -> String {
+/// One change, after an empty line.
+pub fn render_entry(entry: &Entry) -> String {
     let (sign, style, verb) = match entry.action {
         ChangeAction::Create => ("+", GOOD, "create"),
         ChangeAction::Update => ("~", CHANGED, "update"),

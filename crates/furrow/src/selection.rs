@@ -1,0 +1,109 @@
+//! The Stacks that a command is about: one by its name, or a fleet by `-l` and `-A`.
+
+use anyhow::{Result, bail};
+use furrow_api::{Stack, StackKey};
+use furrow_client::StackClient;
+
+use crate::cluster::{Cluster, Flags, Name};
+use crate::failure;
+use crate::terminal::style::BOLD;
+
+#[derive(clap::Args)]
+pub struct Fleet {
+    /// The Stacks in every namespace
+    #[arg(short = 'A', long)]
+    pub all_namespaces: bool,
+    /// The Stacks with these labels
+    #[arg(short = 'l', long)]
+    selector: Option<String>,
+}
+
+impl Fleet {
+    pub async fn list(&self, cluster: &Cluster) -> Result<Vec<Stack>> {
+        let within = (!self.all_namespaces).then_some(cluster.namespace.as_str());
+        Ok(cluster.client.list(within, self.selector.as_deref()).await?)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Selection {
+    /// The Stack
+    #[arg(required_unless_present_any = ["all_namespaces", "selector"], conflicts_with_all = ["all_namespaces", "selector"])]
+    name: Option<Name>,
+    #[command(flatten)]
+    fleet: Fleet,
+}
+
+/// At least one Stack.
+pub struct Selected {
+    pub client: StackClient,
+    pub stacks: Vec<Stack>,
+    is_fleet: bool,
+}
+
+impl Selection {
+    pub async fn resolve(&self, flags: &Flags) -> Result<Selected> {
+        // An unset variable in a script must not select everything.
+        if self.fleet.selector.as_ref().is_some_and(|selector| selector.trim().is_empty()) {
+            bail!("the selector is empty");
+        }
+        let cluster = flags.connect().await?;
+        let stacks = match &self.name {
+            Some(Name(name)) => vec![
+                cluster
+                    .client
+                    .get(&StackKey { namespace: cluster.namespace.clone(), name: name.clone() })
+                    .await?,
+            ],
+            None => self.fleet.list(&cluster).await?,
+        };
+        if stacks.is_empty() {
+            bail!("no Stack matches");
+        }
+        Ok(Selected { client: cluster.client, stacks, is_fleet: self.name.is_none() })
+    }
+}
+
+impl Selected {
+    /// The Stack, if it was asked for by name.
+    pub fn named(&self) -> Option<&Stack> {
+        self.stacks.first().filter(|_| !self.is_fleet)
+    }
+
+    /// What to call a Stack.
+    pub fn label(&self, stack: &Stack) -> String {
+        if self.is_fleet { stack.key().to_string() } else { stack.key().name }
+    }
+
+    /// The line above a Stack's part of the output, where there are several.
+    pub fn heading(&self, stack: &Stack) -> String {
+        if self.is_fleet { format!("{BOLD}== {}{BOLD:#}\n", stack.key()) } else { String::new() }
+    }
+
+    /// Acts on each item. In a fleet, a failure is printed and the rest go on.
+    pub async fn each<T>(
+        &self,
+        items: &[T],
+        stack: impl Fn(&T) -> &Stack,
+        mut act: impl AsyncFnMut(&T) -> Result<()>,
+    ) -> Result<()> {
+        let mut failed = 0;
+        for item in items {
+            match act(item).await {
+                Err(error) if self.is_fleet => {
+                    failed += failure::report(&error.context(self.label(stack(item))))
+                }
+                result => result?,
+            }
+        }
+        if failed > 0 {
+            bail!("{failed} of {} Stacks failed", items.len());
+        }
+        Ok(())
+    }
+
+    /// Acts on each Stack, in the same way.
+    pub async fn each_stack(&self, act: impl AsyncFnMut(&Stack) -> Result<()>) -> Result<()> {
+        self.each(&self.stacks, |stack| stack, act).await
+    }
+}
