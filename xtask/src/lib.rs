@@ -8,7 +8,9 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 
 /// From conda-forge.
-const PACKAGES: [&str; 8] = [
+const PACKAGES: [&str; 10] = [
+    "age=1.3.1",
+    "go-sops=3.13.1",
     "etcd=3.4.16",
     "kubernetes-client=1.34.3",
     "kubernetes-server=1.34.3",
@@ -18,8 +20,16 @@ const PACKAGES: [&str; 8] = [
     "terraform-provider-local=2.9.0",
     "terraform-provider-random=3.9.0",
 ];
-const PROGRAMS: [&str; 6] =
-    ["etcd", "kube-apiserver", "kube-controller-manager", "kubectl", "tofu", "terraform"];
+const PROGRAMS: [&str; 8] = [
+    "age-keygen",
+    "sops",
+    "etcd",
+    "kube-apiserver",
+    "kube-controller-manager",
+    "kubectl",
+    "tofu",
+    "terraform",
+];
 
 /// The root of the repository.
 pub fn root() -> &'static Path {

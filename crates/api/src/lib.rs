@@ -3,9 +3,11 @@
 //! A [`Stack`] is one root module with one state. A [`Run`] is one plan with changes, its approval
 //! and its result. Doc comments on their fields are what `kubectl explain` prints.
 
+mod folder;
 mod inputs;
 mod manifests;
 pub mod names;
+mod operation;
 mod reason;
 mod record;
 mod run;
@@ -17,8 +19,10 @@ mod suspension;
 mod validation;
 mod versions;
 
+pub use folder::{Decryption, File, Hooks};
 pub use inputs::{Env, EnvFrom, KeyRef, ObjectKind, ObjectRef, ValueFrom, Var, VarsFrom};
 pub use manifests::{admission_policy, crds};
+pub use operation::Operation;
 pub use reason::Reason;
 pub use record::{Check, Failure, Finding, Record, Streak};
 pub use run::{

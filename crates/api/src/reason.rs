@@ -53,6 +53,8 @@ pub enum Reason {
     PlanFailed,
     /// The engine's `apply` failed.
     ApplyFailed,
+    /// One of the Stack's hooks failed.
+    HookFailed,
     /// The engine ran past its timeout.
     TimedOut,
     /// Furrow was stopped, and interrupted the engine.

@@ -9,6 +9,8 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::Operation;
+
 /// A plan, and the one decision on it.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
@@ -98,6 +100,9 @@ pub struct Plan {
     pub id: PlanId,
     /// Apply or Destroy.
     pub action: Action,
+    /// The one-off operation that it is for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub operation: Option<Operation>,
     /// The revision of the source.
     pub revision: String,
     /// Whether the changes undo drift, rather than follow a changed input.

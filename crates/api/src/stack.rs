@@ -10,7 +10,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Credential, Env, EnvFrom, ObjectKind, PlanId, Source, Span, StackStatus, Var, VarsFrom, names,
+    Credential, Decryption, Env, EnvFrom, File, Hooks, ObjectKind, PlanId, Source, Span,
+    StackStatus, ValueFrom, Var, VarsFrom, names,
 };
 
 /// What to plan, and when to apply it.
@@ -90,6 +91,17 @@ pub struct StackSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64), inner(length(min = 1, max = 1024)))]
     pub var_files: Vec<String>,
+    /// The keys for those of varFiles that are encrypted with SOPS.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decryption: Option<Decryption>,
+    /// Files from Secrets and ConfigMaps.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["path"]))]
+    pub files: Vec<File>,
+    /// Scripts to run before and after init, plan and apply.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hooks: Option<Hooks>,
     /// The engine's environment. It wins over envFrom.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 256))]
@@ -268,8 +280,8 @@ impl StackSpec {
         Some(&self.outputs.as_ref()?.secret.as_ref()?.name)
     }
 
-    /// Each field that names a Secret for Git, and that Secret's name.
-    pub fn git_secrets(&self) -> Vec<(String, &str)> {
+    /// Each field that names a Secret with keys for the source or for modules, and that Secret's name.
+    pub fn key_secrets(&self) -> Vec<(String, &str)> {
         let source = self
             .source
             .git
@@ -290,14 +302,21 @@ impl StackSpec {
                 ]
             })
             .filter_map(|(field, secret)| Some((field, secret?.name.as_str())))
+            .chain(
+                self.decryption.iter().map(|keys| {
+                    ("decryption.secretRef.name".into(), keys.secret_ref.name.as_str())
+                }),
+            )
             .collect()
     }
 
-    /// Every Secret and ConfigMap that variables and the environment are read from.
+    /// Every Secret and ConfigMap that variables, files and the environment are read from.
     pub fn references(&self) -> BTreeSet<(ObjectKind, &str)> {
         let keys = (self.vars.iter().map(|var| &var.value_from))
             .chain(self.env.iter().map(|env| &env.value_from))
-            .filter_map(|from| from.as_ref()?.target())
+            .flatten()
+            .chain(self.files.iter().map(|file| &file.value_from))
+            .filter_map(ValueFrom::target)
             .map(|(kind, key)| (kind, key.name.as_str()));
         let objects = (self.vars_from.iter().chain(&self.env_from))
             .filter_map(VarsFrom::target)

@@ -45,7 +45,8 @@ impl StackSpec {
         for (index, credential) in self.credentials.iter().enumerate() {
             rules.length(&format!("credentials[{index}].url"), &credential.url, 1..=2048);
         }
-        self.git_secrets().iter().for_each(|(field, name)| rules.object_name(field, name));
+        self.key_secrets().iter().for_each(|(field, name)| rules.object_name(field, name));
+        rules.files(self);
         rules.variables(self);
         rules.environment(self);
         rules.hold(
@@ -152,7 +153,7 @@ impl Rules {
         let mut seen = BTreeSet::new();
         for (index, var) in spec.vars.iter().enumerate() {
             let at = format!("vars[{index}]");
-            self.entry(&at, &var.name, var.value_from.as_ref(), &mut seen);
+            self.entry(&at, ("name", &var.name), var.value_from.as_ref(), &mut seen);
             let one = var.value.is_some() != var.value_from.is_some();
             self.hold(&at, one, "set exactly one of value and valueFrom");
         }
@@ -163,12 +164,26 @@ impl Rules {
         }
     }
 
+    fn files(&mut self, spec: &StackSpec) {
+        self.count("files", spec.files.len(), 64);
+        let mut seen = BTreeSet::new();
+        for (index, file) in spec.files.iter().enumerate() {
+            let at = format!("files[{index}]");
+            self.entry(&at, ("path", &file.path), Some(&file.value_from), &mut seen);
+            self.hold(
+                &format!("{at}.path"),
+                stays_inside(&file.path),
+                "must be a relative path without ..",
+            );
+        }
+    }
+
     fn environment(&mut self, spec: &StackSpec) {
         self.count("env", spec.env.len(), 256);
         let mut seen = BTreeSet::new();
         for (index, env) in spec.env.iter().enumerate() {
             let at = format!("env[{index}]");
-            self.entry(&at, &env.name, env.value_from.as_ref(), &mut seen);
+            self.entry(&at, ("name", &env.name), env.value_from.as_ref(), &mut seen);
             let name = format!("{at}.name");
             let printable = env.name.chars().all(|c| matches!(c, ' '..='~') && c != '=');
             self.hold(&name, printable, "must be printable ASCII without =");
@@ -186,11 +201,11 @@ impl Rules {
     fn entry(
         &mut self,
         at: &str,
-        name: &str,
+        (key, name): (&str, &str),
         from: Option<&ValueFrom>,
         seen: &mut BTreeSet<String>,
     ) {
-        let field = format!("{at}.name");
+        let field = format!("{at}.{key}");
         self.length(&field, name, 1..=253);
         self.hold(&field, seen.insert(name.to_owned()), &format!("{name:?} is given twice"));
         let at = format!("{at}.valueFrom");

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use furrow_api::{Decision, Phase, Run, Stack, StackKey, Suspension, Verdict, names};
+use furrow_api::{Decision, Operation, Phase, Run, Stack, StackKey, Suspension, Verdict, names};
 use furrow_core::Log;
 use furrow_core::diff::Diff;
 use jiff::Timestamp;
@@ -23,8 +23,8 @@ pub struct StackClient {
 /// Something that a Stack can be asked to do.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Request {
-    /// Fetch and plan now, and lift any hold.
-    Sync,
+    /// Fetch and plan now, and lift any hold. The default operation is the spec's own plan.
+    Sync(Operation),
     /// Stop what it is doing or waiting for.
     Cancel,
     /// Start nothing.
@@ -187,11 +187,11 @@ impl StackClient {
 
     /// Asks something of a Stack, and returns it as it then is.
     pub async fn request(&self, stack: &Stack, request: &Request) -> Result<Stack, Error> {
-        let annotate =
-            |key: &str| json!({"metadata": {"annotations": {key: Timestamp::now().to_string()}}});
+        let annotate = |key: &str, token: &str| json!({"metadata": {"annotations": {key: token}}});
+        let now = Timestamp::now().to_string();
         let patch = match request {
-            Request::Sync => annotate(names::SYNC),
-            Request::Cancel => annotate(names::CANCEL),
+            Request::Sync(operation) => annotate(names::SYNC, &operation.request(&now)),
+            Request::Cancel => annotate(names::CANCEL, &now),
             Request::Suspend(Suspension { reason, until }) => {
                 json!({"metadata": {"annotations": {names::SUSPEND: reason, names::SUSPEND_UNTIL: until}}})
             }

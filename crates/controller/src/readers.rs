@@ -37,8 +37,8 @@ impl Readers {
         let Some(stack) = stack else { return };
         let state =
             stack.status.as_ref().and_then(|status| status.state.as_ref()?.secret.as_deref());
-        let git = stack.spec.git_secrets().into_iter().map(|(_, name)| name);
-        let secrets = git
+        let keys = stack.spec.key_secrets().into_iter().map(|(_, name)| name);
+        let secrets = keys
             .chain(stack.spec.outputs_secret())
             .chain(state)
             .map(|name| (ObjectKind::Secret, name));

@@ -19,7 +19,7 @@ const LOCK_RETRY: Duration = Duration::from_secs(5);
 pub fn converges(record: &Record, plan: &Plan) -> bool {
     let stuck =
         |streak: &Streak| streak.inputs == plan.inputs && streak.applies >= APPLIES_TO_CONVERGE;
-    !record.streak.as_ref().is_some_and(stuck)
+    plan.operation.is_some() || !record.streak.as_ref().is_some_and(stuck)
 }
 
 /// Whether changes in a plan with this fingerprint are drift.
@@ -44,7 +44,10 @@ pub fn checked(record: &mut Record, action: Action, check: Check) {
     if !retried || check.finding != Finding::Offered {
         record.failures = 0;
     }
-    if check.finding == Finding::Clean {
+    // An operation's plan says nothing of whether the resources match the spec.
+    if record.operation.is_some() {
+        record.operation.take_if(|_| check.finding != Finding::Offered);
+    } else if check.finding == Finding::Clean {
         record.settled = Some(check.inputs.clone());
         record.streak = None;
         record.destroyed = action == Action::Destroy;
@@ -93,8 +96,9 @@ pub fn failed(
     });
 }
 
-/// Turns a failure that would be tried again into a hold.
-pub fn stop_retrying(record: &mut Record) {
+/// Takes in a cancel: drops any operation, and turns a failure that would be retried into a hold.
+pub fn cancelled(record: &mut Record) {
+    record.operation = None;
     record.failure.iter_mut().for_each(|failure| failure.retry_at = None);
 }
 
@@ -126,7 +130,10 @@ pub fn run(
     record.accounted = run.spec.number;
     if started {
         record.check = None;
-        record.settled.take_if(|settled| *settled != plan.inputs);
+        record.settled.take_if(|settled| *settled != plan.inputs && plan.operation.is_none());
+    }
+    if run.phase() != Phase::Superseded && plan.operation == record.operation {
+        record.operation = None;
     }
     match run.phase() {
         Phase::Applied => {

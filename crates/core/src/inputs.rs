@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use furrow_api::{Action, PlanId, StackSpec};
+use furrow_api::{Action, Hooks, Operation, PlanId, StackSpec};
 
 use crate::access::Grant;
 use crate::{Digest, HashKey, Hasher, Json, Secrets};
@@ -16,6 +16,10 @@ pub struct Inputs {
     pub variables: BTreeMap<String, Variable>,
     /// The environment.
     pub env: BTreeMap<String, EnvValue>,
+    /// The files to add, by their path from the module's folder.
+    pub files: BTreeMap<String, FileValue>,
+    /// The one-off operation.
+    pub operation: Option<Operation>,
     /// Access to private modules.
     pub grants: Vec<Grant>,
     /// The values among them that are secret.
@@ -36,6 +40,15 @@ pub struct Variable {
 pub struct EnvValue {
     /// The value.
     pub value: String,
+    /// Whether it may change without voiding an approval.
+    pub credential: bool,
+}
+
+/// A file's content.
+#[derive(Clone)]
+pub struct FileValue {
+    /// The bytes.
+    pub content: Vec<u8>,
     /// Whether it may change without voiding an approval.
     pub credential: bool,
 }
@@ -70,6 +83,16 @@ impl Inputs {
         for (name, env) in &self.env {
             let hasher = if env.credential { &mut credentials } else { &mut pinned };
             hasher.part("env").part(name).part(&env.value);
+        }
+        for (path, file) in &self.files {
+            let hasher = if file.credential { &mut credentials } else { &mut pinned };
+            hasher.part("file").part(path).part(&file.content);
+        }
+        for (name, script) in spec.hooks.iter().flat_map(Hooks::scripts) {
+            pinned.part("hook").part(name).part(script);
+        }
+        if let Some(operation) = &self.operation {
+            pinned.part("operation").part(operation.request(""));
         }
         self.grants.iter().for_each(|grant| grant.hash_into(&mut credentials));
         Fingerprint {
@@ -110,6 +133,8 @@ mod tests {
             module: Digest::of("module"),
             variables: BTreeMap::new(),
             env: BTreeMap::new(),
+            files: BTreeMap::new(),
+            operation: None,
             grants: Vec::new(),
             secrets: Secrets::default(),
         };

@@ -21,7 +21,7 @@ mod state;
 
 pub use decide::{Facts, Step, decide, leaves_at_once};
 pub use digest::{Digest, HashKey, Hasher};
-pub use inputs::{EnvValue, Fingerprint, Inputs, Variable};
+pub use inputs::{EnvValue, FileValue, Fingerprint, Inputs, Variable};
 pub use json::Json;
 pub use log::{Log, Progress, Stage};
 pub use mask::{Masker, Secrets};

@@ -16,6 +16,8 @@ pub struct SavedPlan {
     #[serde(default)]
     resource_changes: Vec<Resource>,
     #[serde(default)]
+    resource_drift: Vec<Resource>,
+    #[serde(default)]
     output_changes: BTreeMap<String, Change>,
 }
 
@@ -133,6 +135,19 @@ impl SavedPlan {
     /// Reads the output of `show -json`.
     pub fn parse(json: &[u8]) -> serde_json::Result<Self> {
         serde_json::from_slice(json)
+    }
+
+    /// The plan as one that only refreshes: its changes are those that the state takes in.
+    pub fn into_refresh(mut self) -> Self {
+        self.resource_changes = std::mem::take(&mut self.resource_drift);
+        for resource in self
+            .resource_changes
+            .iter_mut()
+            .filter(|resource| resource.change.actions == ["delete"])
+        {
+            resource.change.actions = vec!["forget".into()];
+        }
+        self
     }
 
     fn resources(&self) -> impl Iterator<Item = (&Resource, ChangeAction)> {

@@ -1,6 +1,8 @@
 //! Where a Stack stands, in the words and conditions that a person sees.
 
-use furrow_api::{Action, ApprovalMode, Failure, Finding, Reason, Record, Run, Stack, Suspension};
+use furrow_api::{
+    Action, ApprovalMode, Failure, Finding, Operation, Reason, Record, Run, Stack, Suspension,
+};
 
 use crate::{Problem, account};
 
@@ -31,6 +33,16 @@ impl Standing {
 
     fn stopped(stalled: bool, reason: String, message: String) -> Self {
         Self { ready: Some(false), reconciling: !stalled, stalled, reason, message }
+    }
+
+    /// The same, said of the one-off operation that is under way.
+    pub fn during(mut self, operation: Option<&Operation>) -> Self {
+        if let Some(operation) = operation {
+            let words = Problem::new(Reason::Planning, operation.to_string()).message;
+            self.message =
+                format!("One-off operation ({words}), which furrow cancel drops. {}", self.message);
+        }
+        self
     }
 
     /// A plan of new inputs is running.

@@ -4,6 +4,7 @@
 //! is a job, which asks for another pass when it ends. The flow makes no Kubernetes call. It reads
 //! and writes through a [`Ledger`] and [`Values`], so the controller and `furrow apply` share it.
 
+mod decryption;
 mod flow;
 mod grants;
 mod job;

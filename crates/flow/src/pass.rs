@@ -86,25 +86,40 @@ impl<'a> Pass<'a> {
         };
         self.account(&shelf).await?;
 
-        let idle = claimed
-            || self.stack.is_suspended(self.now)
-            || leaves_at_once(&self.stack, &self.record);
-        let resolution = match mirrored {
-            Err(problem) => Err(problem),
-            // No decision in these cases reads the inputs, so the source is not fetched.
-            Ok(()) if idle => Err(Problem::new(Reason::Suspended, "The inputs were not resolved")),
-            Ok(()) => {
-                resolve(parts, &self.stack, &mut shelf, &mut self.memory.cache).await.map(Arc::new)
-            }
-        };
+        if self.stack.sync_request().is_some() {
+            self.record.operation = self.stack.requested_operation().unwrap_or_default();
+        }
+        self.record.operation.take_if(|_| self.stack.is_deleting());
+
+        let operation = self.record.operation.clone();
+        let mut resolution = self.resolve(&mirrored, &mut shelf).await;
         if let Some(ending) = self.memory.ending.clone()
             && let Some(when) = self.absorb(&ending, &resolution, &mut shelf).await?
         {
             self.memory.ending = None;
             return Ok(Some(when));
         }
-        let step = self.decide(&resolution, &shelf).await?;
+        let mut step = self.decide(&resolution, &shelf).await?;
+        // An operation has just ended, and the spec's own plan takes its place.
+        if self.record.operation != operation {
+            resolution = self.resolve(&mirrored, &mut shelf).await;
+            step = self.decide(&resolution, &shelf).await?;
+        }
         self.take(step, resolution, shelf).await
+    }
+
+    async fn resolve(&mut self, mirrored: &Result<(), Problem>, shelf: &mut Shelf) -> Resolution {
+        mirrored.clone()?;
+        // No decision in these cases reads the inputs, so the source is not fetched.
+        let claimed = self.active().is_some_and(|run| run.phase() == Phase::Applying);
+        if claimed || self.stack.is_suspended(self.now) || leaves_at_once(&self.stack, &self.record)
+        {
+            return Err(Problem::new(Reason::Suspended, "The inputs were not resolved"));
+        }
+        let operation = self.record.operation.as_ref();
+        resolve(&self.flow.parts, &self.stack, operation, shelf, &mut self.memory.cache)
+            .await
+            .map(Arc::new)
     }
 
     /// Minds a job that is still running.
@@ -135,7 +150,7 @@ impl<'a> Pass<'a> {
     /// The next step that is not the closing of a Run.
     async fn decide(&mut self, resolution: &Resolution, shelf: &Shelf) -> Result<Step, Error> {
         if self.stack.cancel_request().is_some() {
-            account::stop_retrying(&mut self.record);
+            account::cancelled(&mut self.record);
         }
         loop {
             let step = decide(&Facts {
@@ -228,7 +243,7 @@ impl<'a> Pass<'a> {
                 _ => self.status().warnings.push(problem.message),
             }
         }
-        self.stand(&standing, observed);
+        self.stand(&standing.during(self.record.operation.as_ref()), observed);
         self.write_status().await?;
         self.memory.ending = None;
         self.prune(&mut shelf).await?;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use furrow_api::{ObjectKind, Reason, Stack, ValueFrom, VarsFrom, is_reserved_env};
-use furrow_core::{EnvValue, Inputs, Json, Problem, Secrets, Variable};
+use furrow_api::{KeyRef, ObjectKind, Reason, Stack, ValueFrom, VarsFrom, is_reserved_env};
+use furrow_core::{EnvValue, FileValue, Inputs, Json, Problem, Secrets, Variable};
 use furrow_source::{Module, Shape, parse_literal};
 
 use crate::{Data, Values, grants};
@@ -13,6 +13,9 @@ struct Text {
     text: String,
     secret: bool,
 }
+
+/// A key of an object, and its value.
+type Found<'a> = (ObjectKind, &'a KeyRef, &'a [u8]);
 
 /// The objects that a spec names, each read once so that its keys agree with each other.
 struct Objects<'a>(BTreeMap<(ObjectKind, &'a str), Option<Data>>);
@@ -36,11 +39,11 @@ impl Objects<'_> {
         Ok(found)
     }
 
-    fn key(&self, from: &ValueFrom, user: &str) -> Result<Option<Text>, Problem> {
+    fn bytes<'a>(&'a self, from: &'a ValueFrom, user: &str) -> Result<Option<Found<'a>>, Problem> {
         let Some((kind, wanted)) = from.target() else { return Ok(None) };
         let (name, key) = (&wanted.name, &wanted.key);
         match self.find(kind, name, wanted.optional, user)?.and_then(|data| data.get(key)) {
-            Some(bytes) => text(kind, name, key, bytes).map(Some),
+            Some(bytes) => Ok(Some((kind, wanted, bytes))),
             None if wanted.optional => Ok(None),
             None => Err(Problem::new(
                 Reason::InputNotFound,
@@ -49,6 +52,12 @@ impl Objects<'_> {
                 ),
             )),
         }
+    }
+
+    fn key(&self, from: &ValueFrom, user: &str) -> Result<Option<Text>, Problem> {
+        self.bytes(from, user)?
+            .map(|(kind, key, bytes)| text(kind, &key.name, &key.key, bytes))
+            .transpose()
     }
 
     fn all(&self, sources: &[VarsFrom], user: &str) -> Result<BTreeMap<String, Text>, Problem> {
@@ -91,13 +100,15 @@ pub async fn resolve_inputs(
     values: &dyn Values,
     stack: &Stack,
     module: &Module,
+    decrypted: BTreeMap<String, Json>,
 ) -> Result<(Inputs, Vec<String>), Problem> {
     let (namespace, mut objects) = (stack.key().namespace, Objects(BTreeMap::new()));
     for (kind, name) in stack.spec.references() {
         objects.0.insert((kind, name), values.read(&namespace, kind, name).await?);
     }
     let mut secrets = module.secrets.clone();
-    let mut variables = variables(stack, module, &objects, &mut secrets)?;
+    let mut variables = variables(stack, module, &objects, decrypted, &mut secrets)?;
+    let files = files(stack, &objects, &mut secrets)?;
     let env = environment(stack, module, &objects, &mut secrets)?;
 
     let grants = grants::for_modules(values, stack).await?;
@@ -108,13 +119,25 @@ pub async fn resolve_inputs(
         .map(|var| format!("spec.vars sets {:?}, which the module does not declare", var.name))
         .collect();
     variables.retain(|name, _| !is_undeclared(name));
-    Ok((Inputs { module: module.digest.clone(), variables, env, grants, secrets }, warnings))
+    Ok((
+        Inputs {
+            module: module.digest.clone(),
+            variables,
+            env,
+            files,
+            operation: None,
+            grants,
+            secrets,
+        },
+        warnings,
+    ))
 }
 
 fn variables(
     stack: &Stack,
     module: &Module,
     objects: &Objects,
+    decrypted: BTreeMap<String, Json>,
     secrets: &mut Secrets,
 ) -> Result<BTreeMap<String, Variable>, Problem> {
     let mut texts = objects.all(&stack.spec.vars_from, "spec.varsFrom")?;
@@ -138,6 +161,10 @@ fn variables(
         let value = typed(&text, declared(&name).shape);
         given.entry(name).or_insert((value, secret));
     }
+    for (name, value) in decrypted {
+        secrets.add_value(&value);
+        given.entry(name).or_insert((value, true));
+    }
     let variable = |(name, (value, secret)): (String, (Json, bool))| {
         let declared = declared(&name);
         if secret || declared.is_secret() {
@@ -146,6 +173,36 @@ fn variables(
         (name, Variable { value, ephemeral: declared.ephemeral })
     };
     Ok(given.into_iter().map(variable).collect())
+}
+
+fn files(
+    stack: &Stack,
+    objects: &Objects,
+    secrets: &mut Secrets,
+) -> Result<BTreeMap<String, FileValue>, Problem> {
+    let mut files = BTreeMap::new();
+    for file in &stack.spec.files {
+        let Some((kind, _, content)) =
+            objects.bytes(&file.value_from, &format!("file {:?}", file.path))?
+        else {
+            continue;
+        };
+        let secret = kind == ObjectKind::Secret;
+        if secret {
+            let text = String::from_utf8_lossy(content);
+            secrets.add_text(&text);
+            furrow_source::assignments(&text)
+                .iter()
+                .for_each(|(_, value)| secrets.add_parts(value));
+        }
+        // Code and variables are pinned, wherever they come from.
+        let is_input = file.path.contains(".tf") || file.path.contains(".tofu");
+        files.insert(
+            file.path.clone(),
+            FileValue { content: content.into(), credential: secret && !is_input },
+        );
+    }
+    Ok(files)
 }
 
 fn environment(

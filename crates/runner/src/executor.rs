@@ -4,7 +4,9 @@ mod apply;
 mod bundle;
 mod engine;
 mod folder;
+mod hooks;
 mod init;
+mod location;
 mod plan;
 mod report;
 
@@ -69,6 +71,7 @@ async fn work(task: &Task, folder: &mut Folder, finished: &mut Finished) -> Resu
             &serde_json::from_slice(&secrets).map_err(|_| fault("the saved plan is damaged"))?,
         );
     }
+    folder.add_files(order)?;
     let mut execution = Execution { task, folder, engine, report, finished };
     execution.finished.backend = execution.init(&state).await?;
 

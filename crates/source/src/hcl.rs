@@ -142,7 +142,7 @@ fn json_blocks(json: &Json) -> Vec<(&String, &Json)> {
 }
 
 /// The values in a variable file.
-pub(crate) fn assignments(text: &str) -> Vec<(String, Json)> {
+pub fn assignments(text: &str) -> Vec<(String, Json)> {
     let text = text.trim_start_matches('\u{feff}');
     if let Ok(Json::Object(values)) = Json::parse(text) {
         return values.into_iter().collect();

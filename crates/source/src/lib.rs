@@ -9,10 +9,12 @@ mod hcl;
 mod module;
 mod repository;
 mod snapshot;
+mod sops;
 mod sources;
 
-pub use hcl::{Declaration, Shape, parse_literal};
-pub use module::Module;
+pub use hcl::{Declaration, Shape, assignments, parse_literal};
+pub use module::{Module, VarFile};
 pub use repository::Commit;
 pub use snapshot::Snapshot;
+pub use sops::decrypt;
 pub use sources::{Access, Checkout, Freshness, LocalPaths, Sources, is_path};

@@ -7,6 +7,7 @@ use furrow_core::{Digest, Hasher, Problem, Secrets};
 
 use crate::hcl::{Declaration, Outline, assignments};
 use crate::snapshot::{File, Kind, Snapshot, joined};
+use crate::sops;
 
 const CODE: [&str; 4] = [".tf", ".tf.json", ".tofu", ".tofu.json"];
 const AUTO_LOADED: [&str; 4] =
@@ -24,12 +25,25 @@ pub struct Module {
     pub digest: Digest,
     /// The variables that it declares.
     pub variables: BTreeMap<String, Declaration>,
+    /// The variable files that the spec names, in order.
+    pub var_files: Vec<VarFile>,
     /// The values that its own files give to sensitive and ephemeral variables.
     pub secrets: Secrets,
     /// Whether it has OpenTofu encrypt the state.
     pub encrypts_state: bool,
     /// Whether all its code could be read, so that `variables` is complete.
     pub fully_read: bool,
+}
+
+/// A variable file.
+#[derive(Clone, Debug)]
+pub struct VarFile {
+    /// Its path from the module's folder.
+    pub name: String,
+    /// Its text, if it is encrypted with SOPS.
+    pub encrypted: Option<String>,
+    /// The variables that it sets, if it is not.
+    pub sets: BTreeSet<String>,
 }
 
 impl Module {
@@ -50,12 +64,26 @@ impl Module {
         }
         let mut scope = Scope { snapshot, paths: BTreeSet::new() };
         let root = scope.add_modules(&folder);
-        let mut value_files = files_in(snapshot, &folder, &AUTO_LOADED);
+        let auto_loaded = files_in(snapshot, &folder, &AUTO_LOADED);
+        let mut assigned: Vec<_> = auto_loaded
+            .iter()
+            .flat_map(|(_, content)| assignments(&String::from_utf8_lossy(content)))
+            .collect();
+        let mut named = Vec::new();
         for name in var_files {
             let file = (snapshot.resolve(&folder, name).filter(|file| snapshot.file(file).is_some())).ok_or_else(|| {
                 not_found(format!("There is no variable file {name:?}. Check spec.varFiles, which is relative to spec.path"))
             })?;
-            value_files.extend(snapshot.file(&file).map(|file| (file.path, file.content)));
+            let text =
+                String::from_utf8_lossy(snapshot.file(&file).map_or(&[], |file| file.content));
+            let encrypted = sops::is_encrypted(&text).then(|| text.to_string());
+            let values = if encrypted.is_some() { Vec::new() } else { assignments(&text) };
+            named.push(VarFile {
+                name: name.clone(),
+                encrypted,
+                sets: values.iter().map(|(name, _)| name.clone()).collect(),
+            });
+            assigned.extend(values);
             scope.add(file);
         }
         let mut variables = BTreeMap::<String, Declaration>::new();
@@ -65,9 +93,6 @@ impl Module {
             known.sensitive |= declared.sensitive;
         }
         let defaults = root.iter().flatten().flat_map(|outline| outline.defaults.clone());
-        let assigned = value_files
-            .iter()
-            .flat_map(|(_, content)| assignments(&String::from_utf8_lossy(content)));
         let mut secrets = Secrets::default();
         for (name, value) in defaults.chain(assigned) {
             if variables.get(&name).is_some_and(Declaration::is_secret) {
@@ -80,6 +105,7 @@ impl Module {
             digest,
             variables,
             secrets,
+            var_files: named,
             encrypts_state: root.iter().flatten().any(|outline| outline.encrypts_state),
             fully_read: root.iter().all(Option::is_some),
             scope: scope.paths,

@@ -23,6 +23,9 @@ pub struct Head {
     /// The type of the module's own backend, as the last plan found it.
     #[serde(default)]
     pub backend: Option<String>,
+    /// A digest of where that backend keeps the state, which this Stack has claimed.
+    #[serde(default)]
+    pub location: Option<String>,
     /// The state's last versions, newest first.
     #[serde(default)]
     pub versions: Vec<Version>,

@@ -4,6 +4,7 @@
 //! by compare-and-swap, that points at immutable blobs. The current state also stands in a
 //! [`Mirror`], where a plain engine finds it and takes the same lock.
 
+mod claims;
 mod compression;
 mod error;
 mod folder;

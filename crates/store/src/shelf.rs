@@ -58,6 +58,7 @@ impl Store {
             suffix: self.mirror.choose_suffix(stack, workspace).await?,
             backend: None,
             versions: Vec::new(),
+            location: None,
             resources: 0,
             refused: None,
             plan: None,

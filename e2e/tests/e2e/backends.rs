@@ -87,3 +87,21 @@ terraform {
     space.edit("s", inline(&(with_backend(&space, "encrypted") + encryption), json!({})));
     assert_eq!(space.ready_after("s", 1)["status"]["outputs"]["o"], "first");
 }
+
+#[test]
+fn a_second_stack_on_one_backend_key_is_refused_by_the_name_of_the_first() {
+    let space = Space::new("one-key");
+    let spec = |workspace| {
+        inline(&with_backend(&space, "same"), json!({"approval": "Auto", "workspace": workspace}))
+    };
+    space.stack("first", spec("default"));
+    space.ready("first");
+    space.stack("second", spec("default"));
+    space.stack("elsewhere", spec("other"));
+    assert_has(message(&space.wait_for("second", "StateConflict")), "the Stack one-key/first");
+    space.ready("elsewhere");
+
+    space.kubectl(&["delete", "stack", "first"]).ok();
+    assert_eq!(space.sync("second"), "No drift\n");
+    assert_eq!(space.runs("second").len(), 0);
+}

@@ -16,6 +16,8 @@ use crate::resolve::Resolved;
 pub(crate) struct Planned {
     pub engine_version: String,
     pub backend: Option<String>,
+    /// A digest of where that backend keeps the state.
+    pub location: Option<String>,
     /// How many resources the state had, if the runner could tell.
     pub resources: Option<u64>,
     pub outputs: Outputs,
@@ -105,7 +107,9 @@ async fn collect(
     finished: Finished,
     log: &Log,
 ) -> Result<Planned, Problem> {
-    let Finished { failure, engine_version, backend, outputs, resources, changes, .. } = finished;
+    let Finished {
+        failure, engine_version, backend, outputs, resources, changes, location, ..
+    } = finished;
     if let Some(failure) = failure {
         return Err(failure.into());
     }
@@ -119,5 +123,5 @@ async fn collect(
         None => None,
     };
     let outputs = download_json(connection, &outputs.unwrap_or_default()).await?;
-    Ok(Planned { engine_version, backend, resources, outputs, changes, log: log.clone() })
+    Ok(Planned { engine_version, backend, location, resources, outputs, changes, log: log.clone() })
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use furrow_api::{StackKey, names};
+use furrow_api::{Hooks, StackKey, names};
 use furrow_core::{Digest, Json, Problem, State};
 use furrow_runner::protocol::{Grant, Order, Work};
 use kube::ResourceExt;
@@ -38,6 +38,7 @@ impl Context {
         let variables =
             inputs.variables.iter().map(|(name, variable)| (name.clone(), variable.value.clone()));
         let timeout = if work == Work::Apply { spec.timeouts.apply } else { spec.timeouts.plan };
+        let operation = inputs.operation.clone().unwrap_or_default();
         let order = Order {
             id,
             work: work.into(),
@@ -48,7 +49,27 @@ impl Context {
             module: resolved.module.digest.to_string(),
             engine: spec.engine.name.program().into(),
             workspace: spec.workspace.clone(),
-            var_files: spec.var_files.clone(),
+            var_files: resolved
+                .module
+                .var_files
+                .iter()
+                .filter(|file| file.encrypted.is_none())
+                .map(|file| file.name.clone())
+                .collect(),
+            files: inputs
+                .files
+                .iter()
+                .map(|(path, file)| (path.clone(), file.content.clone()))
+                .collect(),
+            hooks: spec
+                .hooks
+                .iter()
+                .flat_map(Hooks::scripts)
+                .map(|(name, script)| (name.into(), script.into()))
+                .collect(),
+            target: operation.target,
+            replace: operation.replace,
+            refresh_only: operation.refresh_only,
             variables: Json::Object(variables.collect()).to_string(),
             ephemeral: resolved.module.variables.values().any(|declared| declared.ephemeral),
             env: inputs.env.iter().map(|(name, env)| (name.clone(), env.value.clone())).collect(),

@@ -45,7 +45,7 @@ impl Pass<'_> {
             Ok(Some(_)) if !now.as_ref().is_ok_and(|now| is_current(&now.fingerprint)) => {
                 return Ok(None);
             }
-            Ok(Some(planned)) => match switch_backend(planned, shelf).await? {
+            Ok(Some(planned)) => match self.follow_backend(planned, shelf).await? {
                 Switch::Refused(problem) => self.fail(ending, then, &problem),
                 Switch::PlanAgain => return Ok(Some(self.now)),
                 Switch::Done => self.take_plan(ending, then, planned, shelf).await?,
@@ -55,6 +55,21 @@ impl Pass<'_> {
             self.handled_sync();
         }
         Ok(None)
+    }
+
+    /// Two Stacks on one state would each destroy what the other made, so the second is refused.
+    async fn follow_backend(&self, planned: &Planned, shelf: &mut Shelf) -> Result<Switch, Error> {
+        let ledger = &self.flow.parts.ledger;
+        let exists = |key| async move { Ok(ledger.stack(&key).await?.is_some()) };
+        let holder = match &planned.location {
+            Some(location) => shelf.claim(location, exists).await?,
+            None => shelf.set(|head| head.location = None).await.map(|()| None)?,
+        };
+        let Some(holder) = holder else { return switch_backend(planned, shelf).await };
+        let message = format!(
+            "The module's backend points at the same state as that of the Stack {holder}. Give it another key or workspace"
+        );
+        Ok(Switch::Refused(Problem::new(Reason::StateConflict, message)))
     }
 
     fn fail(&mut self, ending: &Ending, then: &Resolved, problem: &Problem) {

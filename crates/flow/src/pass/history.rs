@@ -82,6 +82,7 @@ impl Pass<'_> {
         let plan = Plan {
             id: id.clone(),
             action: resolved.action,
+            operation: resolved.inputs.operation.clone(),
             revision: resolved.checkout.revision.clone(),
             drift: account::is_drift(&self.record, &resolved.fingerprint),
             report_only: finding == Finding::Reported,

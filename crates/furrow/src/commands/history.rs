@@ -39,6 +39,7 @@ fn row(run: &Run) -> Vec<String> {
     let plan = &run.spec.plan;
     let purpose = match plan.action {
         Action::Destroy => "destroy",
+        Action::Apply if plan.operation.is_some() => "one-off",
         Action::Apply if plan.drift => "drift",
         Action::Apply => "change",
     };

@@ -40,7 +40,7 @@ pub async fn run(selection: &Selection, request: Request, flags: &Flags) -> Resu
             Request::Suspend(_) => anstream::println!("Suspended {name}."),
             Request::Resume => anstream::println!("Resumed {name}."),
             Request::Cancel => anstream::println!("Asked to cancel {name}."),
-            Request::Sync => anstream::println!("Asked to sync {name}."),
+            Request::Sync(_) => anstream::println!("Asked to sync {name}."),
         }
         Ok(())
     };

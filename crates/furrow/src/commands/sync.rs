@@ -1,7 +1,7 @@
 //! `furrow sync`
 
 use anyhow::{Result, bail};
-use furrow_api::{Reason, Stack};
+use furrow_api::{Operation, Reason, Stack};
 use furrow_client::Request;
 use jiff::Timestamp;
 
@@ -14,6 +14,18 @@ use crate::terminal::plain;
 pub struct Args {
     #[command(flatten)]
     selection: Selection,
+    /// Plan once only this resource or module. May be repeated
+    #[arg(long, value_name = "ADDRESS")]
+    target: Vec<String>,
+    /// Plan once to replace this resource. May be repeated
+    #[arg(long, value_name = "ADDRESS")]
+    replace: Vec<String>,
+    /// Plan once this tag, branch or full commit hash
+    #[arg(long)]
+    revision: Option<String>,
+    /// Plan once only to make the state agree with the resources
+    #[arg(long, conflicts_with = "replace")]
+    refresh_only: bool,
     /// Wait until the Stack is at rest or a plan waits, and fail if something else stops it
     #[arg(long)]
     wait: bool,
@@ -21,6 +33,8 @@ pub struct Args {
 
 pub async fn run(args: Args, flags: &Flags) -> Result<()> {
     let (selected, mut asked) = (args.selection.resolve(flags).await?, Vec::new());
+    let Args { target, replace, revision, refresh_only, .. } = args;
+    let request = Request::Sync(Operation { target, replace, revision, refresh_only });
     let ask = async |stack: &Stack| {
         let key = stack.key();
         if stack.is_suspended(Timestamp::now()) {
@@ -29,7 +43,7 @@ pub async fn run(args: Args, flags: &Flags) -> Result<()> {
                 format!("furrow resume {} -n {}", key.name, key.namespace),
             ));
         }
-        asked.push(selected.client.request(stack, &Request::Sync).await?);
+        asked.push(selected.client.request(stack, &request).await?);
         if !args.wait {
             anstream::println!("Asked to sync {}.", selected.label(stack));
         }

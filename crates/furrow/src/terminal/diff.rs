@@ -24,6 +24,9 @@ pub fn render(run: &Run, diff: &Diff) -> String {
         Phase::Waiting => String::new(),
         phase => format!(" ({phase:?})"),
     };
+    let operation =
+        plan.operation.as_ref().map(|operation| format!(" with {}", plain(&operation.to_string())));
+    let phase = operation.unwrap_or_default() + &phase;
     let (id, name, revision) =
         (&plan.id, &run.spec.subject.name, plain(&short_revision(&plan.revision)));
     format!("{BOLD}{what} {id}{BOLD:#} of {name} at {revision}{phase}\n{}", render_changes(diff))

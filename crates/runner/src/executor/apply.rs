@@ -16,6 +16,7 @@ const PAUSE: Duration = Duration::from_secs(1);
 
 impl Execution<'_> {
     pub(super) async fn apply(&mut self, before: &State) -> Result<(), Problem> {
+        self.hook("beforeApply").await?;
         let mut args = self.args("apply");
         args.push("-lock-timeout=60s".into());
         if self.task.order.ephemeral || self.always_takes_variables() {
@@ -39,7 +40,7 @@ impl Execution<'_> {
         let exit = self.engine.run(&args, watch).await?;
 
         let whole = watcher.as_mut().is_none_or(Watcher::look);
-        let state = watcher.map(|watcher| watcher.last);
+        let state = watcher.as_ref().map(|watcher| watcher.last.clone());
         // An error can quote a secret that this very apply made.
         state.iter().for_each(|state| self.report.learn(&state.secrets()));
         self.learn_remote_secrets().await;
@@ -54,7 +55,10 @@ impl Execution<'_> {
             self.report.conclude(&exit);
             // The apply stands even if the outputs can't be had now: the next plan brings them.
             let _ = self.report_outputs(state.as_ref()).await;
-            return Ok(());
+            let hooked = self.hook("afterApply").await;
+            // The hook may have written the state too.
+            watcher.as_mut().map(Watcher::look);
+            return hooked;
         }
         if state.is_some() {
             self.report_outputs(state.as_ref()).await?;

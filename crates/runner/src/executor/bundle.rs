@@ -21,7 +21,10 @@ pub fn pack(folder: &Folder, scope: &[String]) -> Result<Vec<u8>, Problem> {
     let (source, providers, state) =
         (folder.source(), folder.module().join(".terraform/providers"), folder.state_file());
     let wanted = |entry: &DirEntry| {
-        entry.path() != providers && entry.path() != state && entry.file_name() != OWN
+        entry.path() != providers
+            && entry.path() != state
+            && entry.file_name() != OWN
+            && !folder.added.iter().any(|file| file == entry.path())
     };
     let mut tar = tar::Builder::new(Vec::new());
     tar.follow_symlinks(false);

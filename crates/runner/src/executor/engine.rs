@@ -159,13 +159,39 @@ impl Engine {
     pub async fn run(
         &self,
         args: &[impl AsRef<OsStr>],
+        watch: impl FnMut(Option<&str>),
+    ) -> Result<Exit, Problem> {
+        // The engine stops its providers itself, in good order.
+        self.run_program(&self.program, args, kill_process, watch).await
+    }
+
+    /// Runs a shell script in the same way, with the engine's folder and environment.
+    pub async fn run_script(
+        &self,
+        script: &Path,
+        watch: impl FnMut(Option<&str>),
+    ) -> Result<Exit, Problem> {
+        self.run_program(
+            Path::new("/bin/sh"),
+            &["-e".as_ref(), script.as_os_str()],
+            kill_process_group,
+            watch,
+        )
+        .await
+    }
+
+    async fn run_program(
+        &self,
+        program: &Path,
+        args: &[impl AsRef<OsStr>],
+        signal: fn(Pid, Signal) -> rustix::io::Result<()>,
         mut watch: impl FnMut(Option<&str>),
     ) -> Result<Exit, Problem> {
         self.stop.check()?;
         let (stdout, stderr) = (self.scratch.join("stdout"), self.scratch.join("stderr"));
-        let mut child = (self.command(&stdout, &stderr))
+        let mut child = (self.command(program, &stdout, &stderr))
             .and_then(|mut command| command.args(args).spawn())
-            .map_err(|error| fault(format!("{} can't be run: {error}", self.program.display())))?;
+            .map_err(|error| fault(format!("{} can't be run: {error}", program.display())))?;
         let pid = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
         let pid = pid.ok_or_else(|| fault("the engine has no process id"))?;
         let mut output =
@@ -180,7 +206,7 @@ impl Engine {
             // Both signals fail only if the engine has just ended.
             match interrupted {
                 None if self.stop.check().is_err() => {
-                    let _ = kill_process(pid, Signal::INT);
+                    let _ = signal(pid, Signal::INT);
                     interrupted = Some(Instant::now());
                 }
                 Some(since) if since.elapsed() > self.grace => drop(child.start_kill()),
@@ -197,8 +223,8 @@ impl Engine {
         Ok(Exit { code: status.map_err(fault)?.code(), stderr })
     }
 
-    fn command(&self, stdout: &Path, stderr: &Path) -> io::Result<Command> {
-        let mut command = Command::new(&self.program);
+    fn command(&self, program: &Path, stdout: &Path, stderr: &Path) -> io::Result<Command> {
+        let mut command = Command::new(program);
         command.current_dir(&self.module).env_clear().envs(&self.env).process_group(0);
         // Files, not pipes: were the runner to die, SIGPIPE would kill the engine in mid-apply.
         command.stdout(File::create(stdout)?).stderr(File::create(stderr)?);

@@ -12,11 +12,12 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder, File};
-use std::io;
-use std::os::unix::fs::DirBuilderExt;
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use furrow_api::Reason;
 use furrow_core::{Problem, State};
 use serde::{Deserialize, Serialize};
 
@@ -41,6 +42,8 @@ pub(crate) struct Folder {
     lock: File,
     /// Whether the state file may have something that the controller was not given.
     in_doubt: bool,
+    /// The order's own files, which go with it.
+    pub(super) added: Vec<PathBuf>,
     pub(super) stamp: Stamp,
 }
 
@@ -114,6 +117,7 @@ impl Folder {
             workspace: workspace.clone(),
             lock,
             in_doubt: false,
+            added: Vec::new(),
             stamp: stamp.unwrap_or_default(),
         };
         rescue(&folder.root, &task.home).map_err(fault)?;
@@ -206,6 +210,36 @@ impl Folder {
         self.save_stamp()
     }
 
+    /// Writes the order's own files, which only this user can read.
+    pub(super) fn add_files(&mut self, order: &Order) -> Result<(), Problem> {
+        for (name, content) in &order.files {
+            let refuse = |why: String| {
+                Problem::new(Reason::InvalidInput, format!("spec.files can't add {name:?}: {why}"))
+            };
+            let path: PathBuf = self.module().join(name).components().collect();
+            if path.is_dir()
+                || path
+                    .strip_prefix(self.source())
+                    .is_ok_and(|path| self.stamp.files.contains(path))
+            {
+                return Err(refuse("the source has something at that path".into()));
+            }
+            self.added.push(path.clone());
+            let write = || {
+                path.parent().map(fs::create_dir_all).transpose()?;
+                remove(&path)?;
+                File::options()
+                    .write(true)
+                    .create_new(true)
+                    .mode(0o600)
+                    .open(&path)?
+                    .write_all(content)
+            };
+            write().map_err(|error| refuse(error.to_string()))?;
+        }
+        Ok(())
+    }
+
     pub(super) fn place_state(&self, state: &State) -> io::Result<()> {
         let file = self.state_file();
         file.parent().map(fs::create_dir_all).transpose()?;
@@ -242,6 +276,7 @@ impl Drop for Folder {
     fn drop(&mut self) {
         // Whatever can't be removed now is overwritten by the next order.
         let _ = remove(&self.scratch());
+        self.added.iter().for_each(|file| drop(remove(file)));
         if !self.marker().exists() {
             let _ = remove(&self.state_file());
             let _ = remove(&self.state_file().with_extension("tfstate.backup"));

@@ -11,8 +11,8 @@ use furrow_core::access::{Grant, HostKeys, Setup, explain};
 use furrow_core::{Hasher, Problem, State};
 use serde_json::{Value, json};
 
-use super::Execution;
 use super::folder::{LOCK_FILE, remove};
+use super::{Execution, location};
 use crate::protocol::{self, fault};
 use crate::server::blobs::private_folder;
 
@@ -37,6 +37,7 @@ impl Execution<'_> {
         let cold =
             self.folder.stamp.init != self.init_digest() || !module.join(".terraform").exists();
         if cold {
+            self.hook("beforeInit").await?;
             self.init_backend(held).await?;
         }
         // A provider that only the state still needs is found only once the engine sees that state.
@@ -56,6 +57,16 @@ impl Execution<'_> {
             // The first `init` drops such a provider's version from the lock file.
             lock.map(|lock| fs::write(module.join(LOCK_FILE), lock)).transpose().map_err(fault)?;
             self.run_init(&["init", "-input=false"], None).await?;
+        }
+        if cold {
+            self.hook("afterInit").await?;
+        }
+        if backend.is_some() {
+            let location =
+                location::digest(&self.recorded_backend(), &self.task.order.workspace, |name| {
+                    self.engine.variable(name)
+                });
+            self.finished.location = Some(location.to_string());
         }
         if cold || again {
             self.folder.stamp.init = self.init_digest();
@@ -90,6 +101,12 @@ impl Execution<'_> {
         // A backend takes settings from the environment.
         for (name, value) in order.env.iter().collect::<BTreeMap<_, _>>() {
             hasher.part(name).part(value);
+        }
+        for (name, content) in order.files.iter().collect::<BTreeMap<_, _>>() {
+            hasher.part(name).part(content);
+        }
+        for name in ["beforeInit", "afterInit"] {
+            hasher.part(order.hooks.get(name).map_or("", String::as_str));
         }
         if self.always_takes_variables() {
             hasher.part(&order.variables);
@@ -145,10 +162,14 @@ impl Execution<'_> {
     }
 
     /// The backend that `init` settled on, whichever file or override declared it.
-    fn backend(&self) -> Backend {
+    fn recorded_backend(&self) -> Value {
         let file =
             fs::read(self.folder.module().join(".terraform/terraform.tfstate")).unwrap_or_default();
-        let backend = &serde_json::from_slice::<Value>(&file).unwrap_or_default()["backend"];
+        serde_json::from_slice::<Value>(&file).unwrap_or_default()["backend"].take()
+    }
+
+    fn backend(&self) -> Backend {
+        let backend = self.recorded_backend();
         let setting = |name: &str| {
             backend["config"][name].as_str().map(|path| self.folder.module().join(path))
         };

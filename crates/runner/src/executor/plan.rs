@@ -13,7 +13,8 @@ use crate::protocol::{Changes, fault};
 
 impl Execution<'_> {
     pub(super) async fn plan(&mut self, destroy: bool) -> Result<(), Problem> {
-        let file = self.folder.plan_file();
+        self.hook("beforePlan").await?;
+        let (order, file) = (&self.task.order, self.folder.plan_file());
         let mut args = self.args("plan");
         // A plan writes no state, and a lock that it took would stay if it were killed.
         args.extend([
@@ -22,6 +23,9 @@ impl Execution<'_> {
             format!("-out={}", file.display()),
         ]);
         args.extend(destroy.then(|| "-destroy".into()));
+        args.extend(order.refresh_only.then(|| "-refresh-only".into()));
+        args.extend(order.target.iter().map(|address| format!("-target={address}")));
+        args.extend(order.replace.iter().map(|address| format!("-replace={address}")));
         args.extend(self.variable_args()?);
         let exit = self
             .engine
@@ -40,21 +44,27 @@ impl Execution<'_> {
         self.finished.resources = prior.as_ref().map(|state| state.resources as u64);
         self.report_outputs(prior.as_ref()).await?;
         // Code 2 also covers plans of only outputs, moves, imports or forgets, whose counts are 0.
-        if exit.code == Some(2) {
-            self.finished.changes = Some(self.changes(&file, prior.as_ref()).await?);
-        }
+        let plan = if exit.code == Some(2) { Some(self.read(&file).await?) } else { None };
         self.report.conclude(&exit);
+        // After the plan's secrets are known, and before what the hook adds is saved with it.
+        self.hook("afterPlan").await?;
+        self.finished.changes = plan.map(|plan| self.changes(&plan, prior.as_ref())).transpose()?;
         Ok(())
     }
 
-    async fn changes(&mut self, file: &Path, prior: Option<&State>) -> Result<Changes, Problem> {
+    async fn read(&mut self, file: &Path) -> Result<SavedPlan, Problem> {
         let json = self
             .engine
             .query(&["show", "-json", &file.to_string_lossy()], &mut self.report)
             .await?;
         // The parser's own words could quote a value.
         let plan = SavedPlan::parse(&json).map_err(|_| fault("the engine's plan can't be read"))?;
+        let plan = if self.task.order.refresh_only { plan.into_refresh() } else { plan };
         self.report.learn(&plan.secrets());
+        Ok(plan)
+    }
+
+    fn changes(&self, plan: &SavedPlan, prior: Option<&State>) -> Result<Changes, Problem> {
         let diff = serde_json::to_vec(&plan.diff(self.report.masker())).map_err(fault)?;
         let secrets = serde_json::to_vec(self.report.secrets()).map_err(fault)?;
         fs::write(self.folder.secrets_file(), secrets).map_err(fault)?;

@@ -111,7 +111,8 @@ impl Report {
         &self.masker
     }
 
-    fn text(&self, text: &str) {
+    /// Adds text to the log.
+    pub fn text(&self, text: &str) {
         if !text.trim().is_empty() {
             self.journal.emit(Kind::Text(self.masker.mask(text.trim_end())));
         }

@@ -1,0 +1,68 @@
+//! What a Stack adds to its working folder, and runs there.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{SecretName, ValueFrom};
+
+/// A file that is in the working folder for as long as a plan or an apply runs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct File {
+    /// Its path from the module's folder.
+    #[schemars(length(min = 1, max = 253), extend("x-kubernetes-validations" = [{
+        "rule": "!self.matches('(^/|(^|/)[.][.](/|$))')",
+        "message": "must be a relative path without ..",
+    }]))]
+    pub path: String,
+    /// Its content.
+    pub value_from: ValueFrom,
+}
+
+/// The keys for variable files that are encrypted with SOPS.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Decryption {
+    /// A Secret whose keys that end in .agekey have age identities.
+    pub secret_ref: SecretName,
+}
+
+/// Scripts for `sh -e`, run in the module's folder with the engine's environment. One that fails
+/// fails its plan or apply.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Hooks {
+    /// Before init, which runs only when something that it depends on has changed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub before_init: Option<String>,
+    /// After an init that succeeded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after_init: Option<String>,
+    /// Before every plan.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub before_plan: Option<String>,
+    /// After a plan that succeeded. FURROW_PLAN is the path of the saved plan.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after_plan: Option<String>,
+    /// Before an apply, with FURROW_PLAN too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub before_apply: Option<String>,
+    /// After an apply that succeeded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after_apply: Option<String>,
+}
+
+impl Hooks {
+    /// The scripts that are set, by their fields' names.
+    pub fn scripts(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let all = [
+            ("beforeInit", &self.before_init),
+            ("afterInit", &self.after_init),
+            ("beforePlan", &self.before_plan),
+            ("afterPlan", &self.after_plan),
+            ("beforeApply", &self.before_apply),
+            ("afterApply", &self.after_apply),
+        ];
+        all.into_iter().filter_map(|(name, script)| Some((name, script.as_deref()?)))
+    }
+}

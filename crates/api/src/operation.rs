@@ -1,0 +1,61 @@
+//! One-off operations, which a sync asks for.
+
+use std::fmt;
+
+use kube::ResourceExt;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Stack, names};
+
+/// How one plan differs from those that the spec gives.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Operation {
+    /// Plan only these resources or modules, and what they depend on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub target: Vec<String>,
+    /// Replace these resources.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub replace: Vec<String>,
+    /// Plan this branch, tag or full commit hash.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
+    /// Only make the state agree with the resources.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub refresh_only: bool,
+}
+
+impl Operation {
+    /// The value of the sync annotation that asks for it: `token`, a space, and JSON.
+    pub fn request(&self, token: &str) -> String {
+        if *self == Self::default() {
+            token.into()
+        } else {
+            format!("{token} {}", serde_json::json!(self))
+        }
+    }
+}
+
+impl fmt::Display for Operation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let words: Vec<String> = (self.target.iter().map(|address| format!("--target {address}")))
+            .chain(self.replace.iter().map(|address| format!("--replace {address}")))
+            .chain(self.revision.iter().map(|revision| format!("--revision {revision}")))
+            .chain(self.refresh_only.then(|| "--refresh-only".into()))
+            .collect();
+        f.write_str(&words.join(" "))
+    }
+}
+
+impl Stack {
+    /// The operation in the sync annotation, if it has one.
+    pub fn requested_operation(&self) -> serde_json::Result<Option<Operation>> {
+        let json =
+            self.annotations().get(names::SYNC).and_then(|token| Some(&token[token.find(" {")?..]));
+        Ok(json
+            .map(serde_json::from_str)
+            .transpose()?
+            .filter(|operation| *operation != Operation::default()))
+    }
+}
