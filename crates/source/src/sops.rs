@@ -49,7 +49,7 @@ pub async fn decrypt(
     let output =
         (tokio::time::timeout(TIMEOUT, command.stdin(Stdio::null()).kill_on_drop(true).output())
             .await)
-            .map_err(|_| refuse("sops did not finish"))?
+            .map_err(|_| refuse("sops did not finish. Most likely no age key opens it, and its other keys are out of reach"))?
             .map_err(|error| refuse(&format!("sops can't be run: {error}")))?;
     // Its own words could quote a key, so only its exit code is read.
     match (output.status.code(), Json::parse(&String::from_utf8_lossy(&output.stdout))) {

@@ -306,7 +306,7 @@ fn a_saved_plan_applies_with_the_files_that_it_was_made_with_after_its_folder_is
             (
                 "main.tf",
                 &format!(
-                    "resource \"terraform_data\" \"t\" {{\n provisioner \"local-exec\" {{ command = \"cp ${{path.module}}/script '{}'\" }}\n}}",
+                    "resource \"terraform_data\" \"t\" {{\n provisioner \"local-exec\" {{ command = \"cat ${{path.module}}/script planned >'{}'\" }}\n}}",
                     out.display()
                 ),
             ),
@@ -317,7 +317,7 @@ fn a_saved_plan_applies_with_the_files_that_it_was_made_with_after_its_folder_is
         "bundle",
         inline(
             &format!("module \"m\" {{ source = \"git::file://{}\" }}", remote.folder.display()),
-            json!({}),
+            json!({"hooks": {"beforePlan": "echo ' and planned' >planned"}}),
         ),
     );
     space.pending("bundle");
@@ -325,5 +325,5 @@ fn a_saved_plan_applies_with_the_files_that_it_was_made_with_after_its_folder_is
     let folder = calls("/stacks/bundle-").remove(0);
     std::fs::remove_dir_all(folder.split("/source").next().unwrap()).unwrap();
     space.approve("bundle");
-    assert_eq!(std::fs::read_to_string(out).unwrap(), "reviewed");
+    assert_eq!(std::fs::read_to_string(out).unwrap(), "reviewed and planned\n");
 }

@@ -14,6 +14,7 @@ mod errors;
 mod first_apply;
 mod fleets;
 mod harness;
+mod lock_files;
 mod names;
 mod one_shot;
 mod operations;
