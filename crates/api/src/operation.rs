@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Stack, names};
 
+const FIELDS: &[&str] = &["target", "replace", "revision", "refreshOnly"];
+
 /// How one plan differs from those that the spec gives.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -51,11 +53,15 @@ impl fmt::Display for Operation {
 impl Stack {
     /// The operation in the sync annotation, if it has one.
     pub fn requested_operation(&self) -> serde_json::Result<Option<Operation>> {
-        let json =
-            self.annotations().get(names::SYNC).and_then(|token| Some(&token[token.find(" {")?..]));
-        Ok(json
-            .map(serde_json::from_str)
-            .transpose()?
-            .filter(|operation| *operation != Operation::default()))
+        let token = self.annotations().get(names::SYNC);
+        let Some(json) = token.and_then(|token| Some(&token[token.find('{')?..])) else {
+            return Ok(None);
+        };
+        // A misspelt field would turn a narrow plan into a whole one.
+        let fields: serde_json::Map<_, _> = serde_json::from_str(json)?;
+        if let Some(unknown) = fields.keys().find(|name| !FIELDS.contains(&name.as_str())) {
+            return Err(serde::de::Error::unknown_field(unknown, FIELDS));
+        }
+        Ok(Some(serde_json::from_str(json)?).filter(|operation| *operation != Operation::default()))
     }
 }

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use furrow_api::{
-    Action, ApprovalMode, Check, DriftMode, Failure, Finding, Phase, Plan, Reason, Record, Run,
-    Stack, StackSpec, Streak,
+    Action, ApprovalMode, Check, DriftMode, Failure, Finding, Operation, Phase, Plan, Reason,
+    Record, Run, Stack, StackSpec, Streak,
 };
 use jiff::Timestamp;
 
@@ -130,7 +130,14 @@ pub fn run(
     record.accounted = run.spec.number;
     if started {
         record.check = None;
-        record.settled.take_if(|settled| *settled != plan.inputs && plan.operation.is_none());
+        // After most operations the resources match the spec no less than they did before.
+        let harmless = |operation: &Operation| {
+            operation.revision.is_none()
+                && (operation.refresh_only || run.phase() == Phase::Applied)
+        };
+        record.settled.take_if(|settled| {
+            *settled != plan.inputs && !plan.operation.as_ref().is_some_and(harmless)
+        });
     }
     if run.phase() != Phase::Superseded && plan.operation == record.operation {
         record.operation = None;

@@ -2,6 +2,7 @@
 
 mod ending;
 mod history;
+mod operation;
 mod status;
 
 use std::sync::Arc;
@@ -86,10 +87,7 @@ impl<'a> Pass<'a> {
         };
         self.account(&shelf).await?;
 
-        if self.stack.sync_request().is_some() {
-            self.record.operation = self.stack.requested_operation().unwrap_or_default();
-        }
-        self.record.operation.take_if(|_| self.stack.is_deleting());
+        self.take_on_operation(&shelf);
 
         let operation = self.record.operation.clone();
         let mut resolution = self.resolve(&mirrored, &mut shelf).await;
@@ -150,6 +148,10 @@ impl<'a> Pass<'a> {
     /// The next step that is not the closing of a Run.
     async fn decide(&mut self, resolution: &Resolution, shelf: &Shelf) -> Result<Step, Error> {
         if self.stack.cancel_request().is_some() {
+            // The sync that asked for the operation would bring it back.
+            if self.record.operation.is_some() {
+                self.handled_sync();
+            }
             account::cancelled(&mut self.record);
         }
         loop {
@@ -229,7 +231,9 @@ impl<'a> Pass<'a> {
             (Step::Rest(due), ..) => next = due,
             _ => {}
         }
-        if work.is_none() {
+        // A check handles its sync when it ends. One that can't be read goes on being refused.
+        if matches!(work, None | Some(Work::Apply(..))) && self.stack.requested_operation().is_ok()
+        {
             self.handled_sync();
         }
         if !matches!(work, Some(Work::Follow(_))) {
@@ -246,6 +250,7 @@ impl<'a> Pass<'a> {
         self.stand(&standing.during(self.record.operation.as_ref()), observed);
         self.write_status().await?;
         self.memory.ending = None;
+        self.spend_operation(&mut shelf).await?;
         self.prune(&mut shelf).await?;
         if let Some(work) = work.filter(|_| !self.flow.stopping.is_cancelled()) {
             self.memory.job = Some(Job::start(self.flow, self.stack.clone(), shelf, work));

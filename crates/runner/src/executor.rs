@@ -73,7 +73,7 @@ async fn work(task: &Task, folder: &mut Folder, finished: &mut Finished) -> Resu
     }
     folder.add_files(order)?;
     let mut execution = Execution { task, folder, engine, report, finished };
-    execution.finished.backend = execution.init(&state).await?;
+    execution.init(&state).await?;
 
     match order.work() {
         Work::Plan => execution.plan(false).await,
@@ -112,7 +112,14 @@ impl Execution<'_> {
     /// Learns the secrets in the state of the module's own backend, if the engine has said anything
     /// that could quote one.
     async fn learn_remote_secrets(&mut self) {
-        if self.finished.backend.is_some() && self.report.has_diagnostics() {
+        if self.report.has_diagnostics() {
+            self.pull_secrets().await;
+        }
+    }
+
+    /// The same, whatever has been said.
+    async fn pull_secrets(&mut self) {
+        if self.finished.backend.is_some() {
             let state = self.engine.pull_state().await;
             state.iter().for_each(|state| self.report.learn(&state.secrets()));
         }

@@ -141,20 +141,28 @@ fn json_blocks(json: &Json) -> Vec<(&String, &Json)> {
     }
 }
 
-/// The values in a variable file.
+/// The values in a variable file, as far as they can be read.
 pub fn assignments(text: &str) -> Vec<(String, Json)> {
+    read_assignments(text).into_iter().flatten().flatten().collect()
+}
+
+/// The values in a variable file; `None` unless all of it can be read.
+pub(crate) fn all_assignments(text: &str) -> Option<Vec<(String, Json)>> {
+    read_assignments(text)?.into_iter().collect()
+}
+
+fn read_assignments(text: &str) -> Option<Vec<Option<(String, Json)>>> {
     let text = text.trim_start_matches('\u{feff}');
     if let Ok(Json::Object(values)) = Json::parse(text) {
-        return values.into_iter().collect();
+        return Some(values.into_iter().map(Some).collect());
     }
-    let read = || {
-        let body: Body = text.parse().ok()?;
-        let value = |attribute: &Attribute| {
-            Some((attribute.key.as_str().into(), constant(&attribute.value, 0)?))
-        };
-        Some(body.attributes().filter_map(value).collect())
+    let value = |attribute: &Attribute| {
+        Some((attribute.key.as_str().into(), constant(&attribute.value, 0)?))
     };
-    with_stack_for(text, read).unwrap_or_default()
+    let read = || {
+        Some(text.parse::<Body>().ok()?.iter().map(|part| value(part.as_attribute()?)).collect())
+    };
+    with_stack_for(text, read)
 }
 
 /// Reads text as a JSON value or a constant HCL expression.
@@ -233,6 +241,15 @@ mod tests {
         );
         assert_eq!(read("[12345678901234567891]").unwrap(), "[12345678901234567891]");
         assert_eq!(read("[file(\"x\")]"), None);
+    }
+
+    #[test]
+    fn a_variable_file_is_read_whole_or_not_at_all() {
+        let read = all_assignments("a = <<-END\n    one\n      two\n    END\n").unwrap();
+        assert_eq!(read, [("a".into(), Json::String("one\n  two\n".into()))]);
+        for text in ["a = 1\nb = 1 + 1", "a = 1\nb = \"", "a = 1\nb {}"] {
+            assert_eq!(all_assignments(text), None, "{text}");
+        }
     }
 
     #[test]

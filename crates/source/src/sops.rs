@@ -7,7 +7,7 @@ use furrow_api::Reason;
 use furrow_core::{Json, Problem};
 use tokio::process::Command;
 
-use crate::hcl::assignments;
+use crate::hcl::all_assignments;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 /// A file may also name keys in a cloud, which `sops` would look for at a metadata address with
@@ -56,7 +56,10 @@ pub async fn decrypt(
         (Some(0), Ok(Json::Object(values))) => {
             Ok(match values.get("data").and_then(Json::as_str) {
                 // SOPS encrypts a file of any other format, such as HCL, as one string.
-                Some(whole) if values.len() == 1 && !is_structured(name) => assignments(whole),
+                Some(whole) if values.len() == 1 && !is_structured(name) => all_assignments(whole)
+                    .ok_or_else(|| {
+                        refuse("what it holds is not HCL that gives each variable a plain value")
+                    })?,
                 _ => values.into_iter().collect(),
             })
         }

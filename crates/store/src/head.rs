@@ -50,6 +50,10 @@ pub struct Head {
     /// The SSH host keys that were pinned on first use.
     #[serde(default)]
     pub host_keys: HostKeys,
+    /// The last sync that asked for an operation and was acted on. A Stack that is restored without
+    /// its status still has that annotation, and must not run the operation again.
+    #[serde(default)]
+    pub spent_operation: Option<Digest>,
     /// How the last apply ended. It is stored before the runner is told that it may forget.
     #[serde(default)]
     pub outcome: Option<Outcome>,

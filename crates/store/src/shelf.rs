@@ -66,6 +66,7 @@ impl Store {
             published: None,
             secrets: None,
             host_keys: HostKeys::default(),
+            spent_operation: None,
             outcome: None,
         };
         let name = shelf_name(stack, workspace);

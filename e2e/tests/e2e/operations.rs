@@ -66,7 +66,7 @@ fn a_revision_is_applied_once_and_then_the_branch_is_planned_again() {
     let repository = Repository::new("op-revision", &[("main.tf", ECHO)]);
     repository.git(&["tag", "old"]).ok();
     let head = repository.commit(&[("main.tf", &ECHO.replace("first", "second"))]);
-    space.stack("s", repository.spec(json!({})));
+    space.stack("s", repository.spec(json!({"drift": "Ignore"})));
     space.approve("s");
     space.ready("s");
     assert_has(
@@ -97,4 +97,37 @@ fn a_refresh_changes_the_state_and_no_resource_and_reported_drift_stays_reported
         text(&space) == "by hand"
             && space.get("stack", "s")["status"]["state"]["serial"].as_i64() > serial
     );
+}
+
+#[test]
+fn an_operation_is_not_run_again_by_a_restore_nor_after_a_cancel_nor_widened_by_a_typo() {
+    let space = Space::new("op-once");
+    let mut manifest = Space::manifest("s", inline(ECHO, json!({"approval": "Auto"})));
+    space.apply(&manifest);
+    space.ready("s");
+    space.furrow(&["sync", "s", "--replace", "terraform_data.echo", "--wait"]).ok();
+    let token = space.ready_after("s", 2)["metadata"]["annotations"]["furrow.dev/sync"].clone();
+
+    space.kubectl(&["delete", "stack", "s"]).ok();
+    manifest["metadata"]["annotations"] = json!({"furrow.dev/sync": token});
+    space.apply(&manifest);
+    space.ready_after("s", 0);
+
+    let annotate =
+        |annotations| space.patch("stack", "s", json!({"metadata": {"annotations": annotations}}));
+    annotate(
+        json!({"furrow.dev/sync": r#"2 {"replace": ["terraform_data.echo"]}"#, "furrow.dev/cancel": "2"}),
+    );
+    space.wait("s", |stack| {
+        stack["status"]["lastHandledCancel"] == "2" && stack["status"]["lastHandledSync"] != token
+    });
+    assert_eq!(
+        (space.ready("s")["status"]["record"]["operation"].clone(), space.runs("s").len()),
+        (Value::Null, 0)
+    );
+
+    annotate(json!({"furrow.dev/sync": r#"3{"targets": ["terraform_data.echo"]}"#}));
+    space.set_v("s", "second");
+    assert_has(message(&space.wait_for("s", "InvalidSpec")), "unknown field `targets`");
+    assert_eq!(space.sync("s"), "No drift\n");
 }

@@ -140,3 +140,19 @@ resource "local_file" "fails" {
         );
     }
 }
+
+#[test]
+fn a_hook_that_prints_a_new_secret_from_a_modules_own_backend_is_masked() {
+    let space = Space::new("hook-secret");
+    let module = "resource \"random_password\" \"p\" { length = 24 }\noutput \"p\" {\n value = random_password.p.result\n sensitive = true\n}\n";
+    let hooks = json!({"afterApply": "echo \"[$(tofu output -raw p)]\""});
+    space.stack(
+        "s",
+        inline(
+            &(module.to_owned() + &with_backend(&space, "theirs")),
+            json!({"approval": "Auto", "hooks": hooks}),
+        ),
+    );
+    space.ready("s");
+    assert_has(&space.furrow(&["logs", "s"]).ok(), "\n[(sensitive)]\n");
+}

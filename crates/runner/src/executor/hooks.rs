@@ -12,6 +12,8 @@ impl Execution<'_> {
     /// Runs the hook with this name, if the order has it.
     pub(super) async fn hook(&mut self, name: &str) -> Result<(), Problem> {
         let Some(script) = self.task.order.hooks.get(name) else { return Ok(()) };
+        // A hook may print the state, or its outputs.
+        self.pull_secrets().await;
         let file = self.folder.scratch().join(name);
         fs::write(&file, format!("exec 2>&1; {}", script.replace("\r\n", "\n"))).map_err(fault)?;
         self.report.text(&format!("Running the {name} hook"));

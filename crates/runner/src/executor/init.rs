@@ -29,9 +29,9 @@ enum Backend {
 }
 
 impl Execution<'_> {
-    /// Initialises the folder if need be, and returns the type of the module's own backend. If it
+    /// Initialises the folder if need be, and reports the type of the module's own backend. If it
     /// has none, `held` is put in place as its state.
-    pub(super) async fn init(&mut self, held: &State) -> Result<Option<String>, Problem> {
+    pub(super) async fn init(&mut self, held: &State) -> Result<(), Problem> {
         let module = self.folder.module();
         let lock = fs::read(module.join(LOCK_FILE)).ok();
         let cold =
@@ -58,10 +58,11 @@ impl Execution<'_> {
             lock.map(|lock| fs::write(module.join(LOCK_FILE), lock)).transpose().map_err(fault)?;
             self.run_init(&["init", "-input=false"], None).await?;
         }
+        self.finished.backend = backend;
         if cold {
             self.hook("afterInit").await?;
         }
-        if backend.is_some() {
+        if self.finished.backend.is_some() {
             let location =
                 location::digest(&self.recorded_backend(), &self.task.order.workspace, |name| {
                     self.engine.variable(name)
@@ -72,7 +73,7 @@ impl Execution<'_> {
             self.folder.stamp.init = self.init_digest();
             self.folder.save_stamp().map_err(fault)?;
         }
-        Ok(backend)
+        Ok(())
     }
 
     /// Runs `init` with no local state in sight, which it would offer to migrate.
