@@ -21,7 +21,7 @@ pub enum Reason {
     Applying,
     /// A plan was applied.
     Applied,
-    /// The spec says to start nothing.
+    /// The spec, or `furrow suspend`, says to start nothing.
     Suspended,
     /// A plan's inputs changed while it waited.
     Superseded,

@@ -23,7 +23,7 @@ pub use decide::{Facts, Step, decide, leaves_at_once};
 pub use digest::{Digest, HashKey, Hasher};
 pub use inputs::{EnvValue, FileValue, Fingerprint, Inputs, Variable};
 pub use json::Json;
-pub use log::{Log, Progress, Stage};
+pub use log::{Log, Progress, Stage, printable};
 pub use mask::{Masker, Secrets};
 pub use outputs::{Output, Outputs};
 pub use problem::Problem;

@@ -109,7 +109,7 @@ impl Log {
 }
 
 /// One line with no character that a terminal would act on.
-pub(crate) fn printable(line: &str) -> String {
+pub fn printable(line: &str) -> String {
     line.chars().map(|c| if c.is_control() && c != '\t' { '\u{fffd}' } else { c }).collect()
 }
 

@@ -8,7 +8,7 @@ mod status;
 use std::sync::Arc;
 use std::time::Duration;
 
-use furrow_api::{Finding, OnDelete, Phase, Reason, Record, Run, Stack, StackStatus};
+use furrow_api::{Finding, OnDelete, Reason, Record, Run, Stack, StackStatus};
 use furrow_core::{Facts, Problem, Standing, Step, account, decide, leaves_at_once};
 use furrow_runner::Priority;
 use furrow_store::{Shelf, Version};
@@ -75,8 +75,8 @@ impl<'a> Pass<'a> {
             }
             shelf => shelf?,
         };
-        let claimed = self.active().is_some_and(|run| run.phase() == Phase::Applying);
-        let mirrored = match if claimed { Ok(()) } else { shelf.reconcile().await } {
+        let mirrored = match if self.claimed().is_some() { Ok(()) } else { shelf.reconcile().await }
+        {
             // The lock of a finished Run must not be freed while the copy is behind.
             Err(error @ (Error::Conflict | Error::Api(_) | Error::Io(_)))
                 if !self.stack.is_deleting() =>
@@ -109,8 +109,9 @@ impl<'a> Pass<'a> {
     async fn resolve(&mut self, mirrored: &Result<(), Problem>, shelf: &mut Shelf) -> Resolution {
         mirrored.clone()?;
         // No decision in these cases reads the inputs, so the source is not fetched.
-        let claimed = self.active().is_some_and(|run| run.phase() == Phase::Applying);
-        if claimed || self.stack.is_suspended(self.now) || leaves_at_once(&self.stack, &self.record)
+        if self.claimed().is_some()
+            || self.stack.is_suspended(self.now)
+            || leaves_at_once(&self.stack, &self.record)
         {
             return Err(Problem::new(Reason::Suspended, "The inputs were not resolved"));
         }
@@ -136,7 +137,7 @@ impl<'a> Pass<'a> {
         }
         if !is_check {
             self.runs = self.flow.parts.ledger.runs(&self.stack).await?;
-            if let Some(run) = self.active().filter(|run| run.phase() == Phase::Applying).cloned() {
+            if let Some(run) = self.claimed().cloned() {
                 account::run(&mut self.record, &self.stack, &run, None, self.now);
                 self.stand(&Standing::applying(&run), false);
                 self.status().pending_plan = None;
@@ -197,7 +198,7 @@ impl<'a> Pass<'a> {
                 } else {
                     standing = Standing::planning(&self.stack, &self.record);
                 }
-                let asked = self.stack.sync_request().is_some() || !self.stack.is_observed();
+                let asked = !self.stack.is_observed();
                 work = Some(Work::Check(
                     resolved,
                     if known && !asked { Priority::Routine } else { Priority::Change },

@@ -8,6 +8,7 @@ pub mod table;
 use std::io::{IsTerminal, Write};
 
 use anyhow::Result;
+pub use furrow_core::printable as plain;
 use serde::Serialize;
 
 use crate::failure::hinted;
@@ -47,9 +48,4 @@ pub async fn confirm(question: &str, instead: &str) -> Result<()> {
         Some(_) => anyhow::bail!("the answer was not yes, so nothing was done"),
         None => Err(hinted("there is nobody to ask, so nothing was done", instead)),
     }
-}
-
-/// Text from a cluster, on one line, with nothing that a terminal would act on.
-pub fn plain(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() && c != '\t' { '\u{fffd}' } else { c }).collect()
 }

@@ -25,9 +25,7 @@ impl Pass<'_> {
         now: &Resolution,
         shelf: &mut Shelf,
     ) -> Result<Option<Timestamp>, Error> {
-        if let (Err(problem), Some(Phase::Applying)) =
-            (&ending.result, self.active().map(|run| run.phase()))
-        {
+        if let (Err(problem), Some(_)) = (&ending.result, self.claimed()) {
             tracing::warn!(stack = %self.stack.key(), %problem, "an apply will be followed again");
             return Ok(self.now.checked_add(FOLLOW_AGAIN).ok());
         }

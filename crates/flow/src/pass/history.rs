@@ -17,6 +17,11 @@ impl Pass<'_> {
         self.runs.last().filter(|run| !run.phase().is_finished())
     }
 
+    /// The active Run, if its apply has been claimed.
+    pub(super) fn claimed(&self) -> Option<&Run> {
+        self.active().filter(|run| run.phase() == Phase::Applying)
+    }
+
     /// Brings the record up to date with the Runs, and frees the lock of any that has ended.
     pub(super) async fn account(&mut self, shelf: &Shelf) -> Result<(), Error> {
         let credentials = match self.memory.ending.as_ref().map(|ending| &ending.work) {
