@@ -1,35 +1,13 @@
-//! The programs and providers that the demo and the tests run against.
+//! What the demo and the tests need.
 
-use std::ffi::OsString;
-use std::fs::{self, File};
+mod tools;
+
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, bail, ensure};
-
-/// From conda-forge.
-const PACKAGES: [&str; 10] = [
-    "age=1.3.1",
-    "go-sops=3.13.1",
-    "etcd=3.4.16",
-    "kubernetes-client=1.34.3",
-    "kubernetes-server=1.34.3",
-    "opentofu=1.11.5",
-    "terraform=1.15.5",
-    "terraform-provider-kubernetes=3.1.0",
-    "terraform-provider-local=2.9.0",
-    "terraform-provider-random=3.9.0",
-];
-const PROGRAMS: [&str; 8] = [
-    "age-keygen",
-    "sops",
-    "etcd",
-    "kube-apiserver",
-    "kube-controller-manager",
-    "kubectl",
-    "tofu",
-    "terraform",
-];
+use anyhow::{Context, Result, ensure};
+pub use tools::{OLD_RANDOM, OLDEST, Tools, cli_config, link_tree};
 
 /// The root of the repository.
 pub fn root() -> &'static Path {
@@ -65,81 +43,4 @@ pub fn sshd() -> Result<PathBuf> {
         fs::create_dir_all("/run/sshd")?;
     }
     find().context("the tests need sshd; install your system's OpenSSH server")
-}
-
-/// Where the programs are, and how the engines find providers.
-pub struct Tools {
-    /// The folders to put before PATH.
-    pub folders: Vec<PathBuf>,
-    cli_config: PathBuf,
-}
-
-impl Tools {
-    /// Installs the pinned packages if micromamba is present, and otherwise finds the programs on
-    /// PATH and leaves the engines to download providers.
-    pub fn get() -> Result<Self> {
-        let home = target().join("tools");
-        fs::create_dir_all(&home)?;
-        let lock = File::create(home.join("lock"))?;
-        lock.lock()?;
-        let (cli_config, stamp, wanted) =
-            (home.join("engines.tfrc"), home.join("packages"), PACKAGES.join("\n"));
-        if fs::read_to_string(&stamp).is_ok_and(|installed| installed == wanted) {
-            return Ok(Self { folders: vec![home.join("env/bin")], cli_config });
-        }
-        if which::which("micromamba").is_err() {
-            let missing: Vec<_> =
-                PROGRAMS.into_iter().filter(|name| which::which(name).is_err()).collect();
-            if !missing.is_empty() {
-                bail!("install micromamba, or put these on PATH: {}", missing.join(", "));
-            }
-            fs::write(&cli_config, "")?;
-            return Ok(Self { folders: Vec::new(), cli_config });
-        }
-        install(&home, &cli_config)?;
-        fs::write(stamp, wanted)?;
-        Ok(Self { folders: vec![home.join("env/bin")], cli_config })
-    }
-
-    /// The environment in which commands find these tools.
-    pub fn env(&self) -> Vec<(&'static str, OsString)> {
-        let inherited = std::env::var_os("PATH").unwrap_or_default();
-        let path = std::env::join_paths(
-            self.folders.iter().cloned().chain(std::env::split_paths(&inherited)),
-        );
-        vec![
-            ("PATH", path.unwrap_or(inherited.clone())),
-            ("TF_CLI_CONFIG_FILE", self.cli_config.clone().into()),
-            ("CHECKPOINT_DISABLE", "1".into()),
-        ]
-    }
-}
-
-fn install(home: &Path, cli_config: &Path) -> Result<()> {
-    eprintln!("Installing Kubernetes, the engines and providers into {}", home.display());
-    let (env, mirror) = (home.join("env"), home.join("mirror"));
-    for stale in [&env, &mirror].into_iter().filter(|folder| folder.exists()) {
-        fs::remove_dir_all(stale)?;
-    }
-    let create = ["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"];
-    run(Command::new("micromamba").args(create).arg(&env).args(PACKAGES))?;
-    // Each engine looks under its own registry's name, and neither follows a linked folder.
-    for registry in ["registry.terraform.io", "registry.opentofu.org"] {
-        link_tree(&env.join("plugins/registry.terraform.io"), &mirror.join(registry))?;
-    }
-    let config = format!(
-        "provider_installation {{\n  filesystem_mirror {{\n    path = {mirror:?}\n  }}\n}}\n"
-    );
-    Ok(fs::write(cli_config, config)?)
-}
-
-fn link_tree(from: &Path, to: &Path) -> Result<()> {
-    if !from.is_dir() {
-        return Ok(fs::hard_link(from.canonicalize()?, to)?);
-    }
-    fs::create_dir_all(to)?;
-    fs::read_dir(from)?.try_for_each(|entry| {
-        let name = entry?.file_name();
-        link_tree(&from.join(&name), &to.join(name))
-    })
 }

@@ -3,6 +3,7 @@
 //! A [`Stack`] is one root module with one state. A [`Run`] is one plan with changes, its approval
 //! and its result. Doc comments on their fields are what `kubectl explain` prints.
 
+mod engine;
 mod folder;
 mod inputs;
 mod manifests;
@@ -19,6 +20,7 @@ mod suspension;
 mod validation;
 mod versions;
 
+pub use engine::{Constraint, Engine, EngineName, Version};
 pub use folder::{Decryption, File, Hooks};
 pub use inputs::{Env, EnvFrom, KeyRef, ObjectKind, ObjectRef, ValueFrom, Var, VarsFrom};
 pub use manifests::{admission_policy, crds};
@@ -32,8 +34,8 @@ pub use run::{
 pub use source::{Credential, GitSource, Source};
 pub use span::{InvalidSpan, Span};
 pub use stack::{
-    ApprovalMode, DriftMode, Engine, EngineName, OnDelete, Outputs, Retry, SecretName, Stack,
-    StackKey, StackSpec, Timeouts,
+    ApprovalMode, DriftMode, OnDelete, Outputs, Retry, SecretName, Stack, StackKey, StackSpec,
+    Timeouts,
 };
 pub use status::{EngineStatus, HostKey, StackStatus, StateStatus};
 pub use suspension::Suspension;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Stack, names};
 
-const FIELDS: &[&str] = &["target", "replace", "revision", "refreshOnly"];
+const FIELDS: &[&str] = &["target", "replace", "revision", "refreshOnly", "upgrade"];
 
 /// How one plan differs from those that the spec gives.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -26,6 +26,9 @@ pub struct Operation {
     /// Only make the state agree with the resources.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub refresh_only: bool,
+    /// Choose the newest engine, providers and modules that are allowed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub upgrade: bool,
 }
 
 impl Operation {
@@ -45,6 +48,7 @@ impl fmt::Display for Operation {
             .chain(self.replace.iter().map(|address| format!("--replace {address}")))
             .chain(self.revision.iter().map(|revision| format!("--revision {revision}")))
             .chain(self.refresh_only.then(|| "--refresh-only".into()))
+            .chain(self.upgrade.then(|| "--upgrade".into()))
             .collect();
         f.write_str(&words.join(" "))
     }

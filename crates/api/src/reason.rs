@@ -45,8 +45,10 @@ pub enum Reason {
     InputNotFound,
     /// A value can't be given to the engine.
     InvalidInput,
-    /// The engine's program is not installed.
-    EngineNotFound,
+    /// A program is not installed, and can't be downloaded.
+    ProgramNotFound,
+    /// The engine or a provider has another version than before.
+    VersionChanged,
     /// The engine's `init` failed.
     InitFailed,
     /// The engine's `plan` failed.
@@ -114,6 +116,7 @@ impl Reason {
                 | Self::Applied
                 | Self::Suspended
                 | Self::Superseded
+                | Self::VersionChanged
         )
     }
 }

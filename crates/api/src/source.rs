@@ -58,18 +58,21 @@ pub struct GitSource {
     #[schemars(length(min = 1, max = 255))]
     pub semver: Option<String>,
     /// A Secret with Flux's keys. For SSH: identity, password, known_hosts. For HTTPS: username,
-    /// password, bearerToken, ca.crt, tls.crt, tls.key.
+    /// password, bearerToken, ca.crt, tls.crt, tls.key, and those of a GitHub App.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<SecretName>,
     /// A Secret with a proxy's address, and perhaps its username and password. Not for SSH.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub proxy_secret_ref: Option<SecretName>,
+    /// Leave out submodules. By default those that the module uses are fetched.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ignore_submodules: bool,
     /// The time between polls. Stacks on one repository share the shortest of theirs.
     #[serde(default = "default_interval")]
     pub interval: Span,
 }
 
-/// Access to the Git repositories that a module calls.
+/// Access to the Git repositories and the registries that a module uses.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Credential {

@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Credential, Decryption, Env, EnvFrom, File, Hooks, ObjectKind, PlanId, Source, Span,
+    Credential, Decryption, Engine, Env, EnvFrom, File, Hooks, ObjectKind, PlanId, Source, Span,
     StackStatus, ValueFrom, Var, VarsFrom, names,
 };
 
@@ -48,7 +48,7 @@ pub struct StackSpec {
         "message": "must be a relative path without ..",
     }]))]
     pub path: String,
-    /// Access to private modules in Git, by the start of their address.
+    /// Access to private modules, submodules and registries, by the start of their address.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub credentials: Vec<Credential>,
@@ -155,34 +155,6 @@ fn default_workspace() -> String {
 
 fn default_history_limit() -> i32 {
     10
-}
-
-/// The program that plans and applies.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Engine {
-    /// OpenTofu or Terraform.
-    #[serde(default)]
-    pub name: EngineName,
-}
-
-/// An engine.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum EngineName {
-    /// The `tofu` program.
-    #[default]
-    OpenTofu,
-    /// The `terraform` program.
-    Terraform,
-}
-
-impl EngineName {
-    /// The name of the engine's program.
-    pub fn program(self) -> &'static str {
-        match self {
-            Self::OpenTofu => "tofu",
-            Self::Terraform => "terraform",
-        }
-    }
 }
 
 /// Which plans are applied without a person.
@@ -316,6 +288,7 @@ impl StackSpec {
             .chain(self.env.iter().map(|env| &env.value_from))
             .flatten()
             .chain(self.files.iter().map(|file| &file.value_from))
+            .chain(&self.engine.cli_config)
             .filter_map(ValueFrom::target)
             .map(|(kind, key)| (kind, key.name.as_str()));
         let objects = (self.vars_from.iter().chain(&self.env_from))

@@ -39,9 +39,12 @@ pub struct StackStatus {
     /// Where the state is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub state: Option<StateStatus>,
-    /// The engine that made the last plan.
+    /// The engine in use. Its version changes only when that is asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub engine: Option<EngineStatus>,
+    /// The version of each provider in use, by its address.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub providers: BTreeMap<String, String>,
     /// The SSH host keys that were pinned on first use, for want of a known_hosts.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub host_keys: Vec<HostKey>,

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::RangeInclusive;
 
-use crate::{Source, StackSpec, ValueFrom, VarsFrom, VersionRange};
+use crate::{Engine, Source, StackSpec, ValueFrom, VarsFrom, VersionRange};
 
 /// A field that breaks a rule.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,6 +46,7 @@ impl StackSpec {
             rules.length(&format!("credentials[{index}].url"), &credential.url, 1..=2048);
         }
         self.key_secrets().iter().for_each(|(field, name)| rules.object_name(field, name));
+        rules.engine(&self.engine);
         rules.files(self);
         rules.variables(self);
         rules.environment(self);
@@ -148,6 +149,13 @@ impl Rules {
         }
     }
 
+    fn engine(&mut self, engine: &Engine) {
+        let short = engine.version.as_ref().is_none_or(|text| text.len() <= 255);
+        let message = "must be a version such as \"1.9.1\", or a constraint such as \"~> 1.9\"";
+        self.hold("engine.version", short && engine.constraint().is_some(), message);
+        self.value_from("engine.cliConfig", engine.cli_config.as_ref());
+    }
+
     fn variables(&mut self, spec: &StackSpec) {
         self.count("vars", spec.vars.len(), 1024);
         let mut seen = BTreeSet::new();
@@ -208,7 +216,10 @@ impl Rules {
         let field = format!("{at}.{key}");
         self.length(&field, name, 1..=253);
         self.hold(&field, seen.insert(name.to_owned()), &format!("{name:?} is given twice"));
-        let at = format!("{at}.valueFrom");
+        self.value_from(&format!("{at}.valueFrom"), from);
+    }
+
+    fn value_from(&mut self, at: &str, from: Option<&ValueFrom>) {
         match from.map(ValueFrom::target) {
             Some(Some((kind, key))) => {
                 let at = format!("{at}.{}KeyRef", field_stem(kind));
@@ -216,7 +227,7 @@ impl Rules {
                 self.length(&format!("{at}.key"), &key.key, 1..=253);
             }
             Some(None) => {
-                self.hold(&at, false, "set exactly one of secretKeyRef and configMapKeyRef")
+                self.hold(at, false, "set exactly one of secretKeyRef and configMapKeyRef")
             }
             None => {}
         }

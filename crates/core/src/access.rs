@@ -1,12 +1,14 @@
-//! Git credentials, each good for the addresses under one prefix and for no other.
+//! Credentials for Git and for registries, each good for the addresses under one prefix and for no other.
 //!
 //! The controller fetches sources and runners fetch modules with the same [`Setup`].
 
+mod app;
 mod host_keys;
 mod setup;
 
 use std::collections::BTreeMap;
 
+pub use app::App;
 use furrow_api::Reason;
 pub use host_keys::HostKeys;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -39,6 +41,14 @@ enum Prefix {
 }
 
 impl Prefix {
+    /// `scheme://host/path/`.
+    fn folder(self) -> String {
+        match self {
+            Self::Http(address) => format!("{address}/"),
+            Self::Ssh(address) => format!("ssh://{address}"),
+        }
+    }
+
     fn parse(written: &str) -> Option<Self> {
         let written = written.trim_start_matches("git::");
         if written.contains(|c: char| c.is_control() || c == '*') {
@@ -93,9 +103,9 @@ impl Grant {
     /// What a Secret, and a proxy's Secret, give for `prefix`.
     pub fn new(prefix: &str, secret: Option<Named>, proxy: Option<Named>) -> Result<Self, Problem> {
         let refuse = |message: String| Err(Problem::new(Reason::InvalidInput, message));
-        let wanted: &[&str] = match Prefix::parse(prefix) {
-            Some(Prefix::Http(_)) => &HTTP_KEYS,
-            Some(Prefix::Ssh(_)) if proxy.is_none() => &SSH_KEYS,
+        let wanted: Vec<&str> = match Prefix::parse(prefix) {
+            Some(Prefix::Http(_)) => [&HTTP_KEYS[..], &app::KEYS].concat(),
+            Some(Prefix::Ssh(_)) if proxy.is_none() => SSH_KEYS.into(),
             Some(Prefix::Ssh(_)) => {
                 return refuse("A proxy works only for an https or http address".into());
             }
@@ -107,7 +117,7 @@ impl Grant {
         };
         let mut keys = BTreeMap::new();
         if let Some(secret @ (name, _)) = secret {
-            for key in wanted {
+            for key in &wanted {
                 let older_name = if *key == "ca.crt" { value(secret, "caFile")? } else { None };
                 keys.extend(
                     value(secret, key)?.or(older_name).map(|text| ((*key).to_owned(), text)),
@@ -131,7 +141,27 @@ impl Grant {
             }
         }
         keys.extend(proxy.map(proxy_address).transpose()?.map(|address| ("proxy".into(), address)));
-        Ok(Self { prefix: prefix.into(), keys })
+        let grant = Self { prefix: prefix.into(), keys };
+        match secret.zip(grant.app_mistake()) {
+            Some(((name, _), mistake)) => refuse(format!("Secret {name:?} {mistake}")),
+            None => Ok(grant),
+        }
+    }
+
+    /// The grant with the longest prefix that `url` is under.
+    pub fn best_for<'a>(grants: &'a [Self], url: &str) -> Option<&'a Self> {
+        let url = Prefix::parse(url)?.folder();
+        let under = |grant: &'a Self| Some((Prefix::parse(&grant.prefix)?.folder(), grant));
+        let fitting = grants.iter().filter_map(under).filter(|(prefix, _)| url.starts_with(prefix));
+        fitting.max_by_key(|(prefix, _)| prefix.len()).map(|(_, grant)| grant)
+    }
+
+    /// The same keys for `url`, if that has this grant's scheme, host and port.
+    pub fn widened_to(&self, url: &str) -> Option<Self> {
+        let [ours, theirs] =
+            [Prefix::parse(&self.prefix)?, Prefix::parse(url)?].map(Prefix::folder);
+        let same = ours.split('/').take(3).eq(theirs.split('/').take(3));
+        same.then(|| Self { prefix: url.into(), keys: self.keys.clone() })
     }
 
     /// Adds its secret values to `secrets`.
@@ -237,6 +267,7 @@ mod tests {
             ("https://example.com", ("identity", "k"), "none of the keys"),
             ("https://example.com", ("username", "u"), "no \"password\""),
             ("https://example.com", ("password", "p\nhost=other"), "one line"),
+            ("https://example.com", ("githubAppID", "1"), "needs githubAppID, githubAppPrivateKey"),
             ("ssh://example.com", ("password", "p"), "no \"identity\""),
         ] {
             assert!(grant(prefix, &[keys]).err().unwrap().message.contains(cause), "{cause}");

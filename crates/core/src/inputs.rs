@@ -18,6 +18,8 @@ pub struct Inputs {
     pub env: BTreeMap<String, EnvValue>,
     /// The files to add, by their path from the module's folder.
     pub files: BTreeMap<String, FileValue>,
+    /// The engine's CLI configuration.
+    pub cli_config: Option<FileValue>,
     /// The one-off operation.
     pub operation: Option<Operation>,
     /// Access to private modules.
@@ -84,7 +86,11 @@ impl Inputs {
             let hasher = if env.credential { &mut credentials } else { &mut pinned };
             hasher.part("env").part(name).part(&env.value);
         }
-        for (path, file) in &self.files {
+        pinned.part(spec.engine.version.as_deref().unwrap_or_default());
+        let cli_config = self.cli_config.iter().map(|file| ("", file));
+        for (path, file) in
+            self.files.iter().map(|(path, file)| (path.as_str(), file)).chain(cli_config)
+        {
             let hasher = if file.credential { &mut credentials } else { &mut pinned };
             hasher.part("file").part(path).part(&file.content);
         }
@@ -134,6 +140,7 @@ mod tests {
             variables: BTreeMap::new(),
             env: BTreeMap::new(),
             files: BTreeMap::new(),
+            cli_config: None,
             operation: None,
             grants: Vec::new(),
             secrets: Secrets::default(),

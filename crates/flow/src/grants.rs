@@ -1,8 +1,8 @@
 //! Reading the Secrets that give access to a Stack's source and to its modules.
 
 use furrow_api::{ObjectKind, Reason, SecretName, Stack};
-use furrow_core::Problem;
 use furrow_core::access::Grant;
+use furrow_core::{Masker, Problem, Secrets};
 
 use crate::{Data, Values};
 
@@ -52,4 +52,14 @@ pub(crate) fn missing(kind: ObjectKind, name: &str, user: &str) -> Problem {
     let message =
         format!("There is no {kind} {name:?}, which {user} needs. The Stack goes on once there is");
     Problem::new(Reason::InputNotFound, message)
+}
+
+/// The problem without anything secret that the grants have.
+pub(crate) fn masked<'a>(
+    problem: &Problem,
+    grants: impl IntoIterator<Item = &'a Grant>,
+) -> Problem {
+    let mut secrets = Secrets::default();
+    grants.into_iter().for_each(|grant| grant.reveal_to(&mut secrets));
+    Problem::new(problem.reason, Masker::new(&secrets).mask(&problem.message))
 }

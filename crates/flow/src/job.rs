@@ -152,7 +152,7 @@ impl Context {
     }
 
     /// A module is code, so a runner serves only one repository in one namespace.
-    async fn borrow_runner(&self, priority: Priority) -> Result<Loan, Problem> {
+    fn group(&self) -> String {
         let origin = self
             .stack
             .spec
@@ -160,7 +160,10 @@ impl Context {
             .git
             .as_ref()
             .map_or_else(|| self.stack.name_any(), |git| git.url.clone());
-        let group = format!("{} {origin}", self.stack.key().namespace);
-        self.stop.or(self.flow.parts.pool.lend(&group, priority)).await
+        format!("{} {origin}", self.stack.key().namespace)
+    }
+
+    async fn borrow_runner(&self, priority: Priority) -> Result<Loan, Problem> {
+        self.stop.or(self.flow.parts.pool.lend(&self.group(), priority)).await
     }
 }

@@ -12,6 +12,7 @@ mod outputs;
 mod pass;
 mod ports;
 mod resolve;
+mod toolchain;
 mod variables;
 
 pub use flow::{Flow, Parts};

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use furrow_api::{Action, GitSource, Operation, Reason, Source, Stack};
-use furrow_core::{Digest, Fingerprint, Inputs, Masker, Problem, Secrets};
-use furrow_source::{Access, Checkout, Freshness, Module};
+use furrow_api::{Action, Constraint, GitSource, Operation, Reason, Source, Stack};
+use furrow_core::{Digest, Fingerprint, Inputs, Problem};
+use furrow_source::{Access, Checkout, Freshness, Keys, Module, Snapshot};
 use furrow_store::Shelf;
 
 use crate::decryption::Decrypted;
 use crate::variables::resolve_inputs;
-use crate::{Parts, grants};
+use crate::{Parts, grants, toolchain};
 
 /// All that a plan is made from.
 pub(crate) struct Resolved {
@@ -17,6 +17,8 @@ pub(crate) struct Resolved {
     pub module: Arc<Module>,
     /// Its secrets include the previous ones.
     pub inputs: Inputs,
+    /// The versions of the engine that are allowed.
+    pub engine: Constraint,
     pub action: Action,
     pub fingerprint: Fingerprint,
     pub warnings: Vec<String>,
@@ -30,10 +32,11 @@ pub(crate) struct Cache {
     /// Holding it keeps the snapshot in memory.
     pub checkout: Option<Checkout>,
     decrypted: Decrypted,
-    module: Option<(ModuleKey, Arc<Module>)>,
+    /// With the snapshot that has its submodules.
+    module: Option<(ModuleKey, Arc<Snapshot>, Arc<Module>)>,
 }
 
-type ModuleKey = (Digest, String, Vec<String>);
+type ModuleKey = (Digest, Option<String>, String, Vec<String>);
 
 pub(crate) async fn resolve(
     parts: &Parts,
@@ -42,7 +45,7 @@ pub(crate) async fn resolve(
     shelf: &mut Shelf,
     cache: &mut Cache,
 ) -> Result<Resolved, Problem> {
-    let checkout = checkout(
+    let mut checkout = checkout(
         parts,
         stack,
         operation.and_then(|operation| operation.revision.as_deref()),
@@ -50,7 +53,8 @@ pub(crate) async fn resolve(
         cache,
     )
     .await?;
-    let module = module(stack, &checkout, cache).await?;
+    let module = module(parts, stack, &mut checkout, shelf, cache).await?;
+    let engine = toolchain::allowed(stack, &module)?;
     let decrypted = cache.decrypted.values(&*parts.values, stack, &module).await?;
     let (mut inputs, warnings) = resolve_inputs(&*parts.values, stack, &module, decrypted).await?;
     inputs.operation = operation.cloned();
@@ -58,7 +62,7 @@ pub(crate) async fn resolve(
     let action = if stack.is_deleting() { Action::Destroy } else { Action::Apply };
     let fingerprint =
         inputs.fingerprint(&shelf.head().key, &stack.spec, action, shelf.state_digest());
-    Ok(Resolved { checkout, module, inputs, action, fingerprint, warnings })
+    Ok(Resolved { checkout, module, inputs, engine, action, fingerprint, warnings })
 }
 
 async fn checkout(
@@ -88,8 +92,6 @@ async fn checkout(
         grant: grants::for_source(&*parts.values, stack).await?,
         pinned: &shelf.head().host_keys,
     };
-    let mut secrets = Secrets::default();
-    access.grant.iter().for_each(|grant| grant.reveal_to(&mut secrets));
     let mut checkout = Err(Problem::new(Reason::InvalidSpec, "A revision needs a Git source"));
     for source in readings(&stack.spec.source, revision) {
         checkout = parts.sources.checkout(&stack.key(), &source, &access, freshness).await;
@@ -97,9 +99,7 @@ async fn checkout(
             break;
         }
     }
-    let checkout = checkout.map_err(|problem| {
-        Problem::new(problem.reason, Masker::new(&secrets).mask(&problem.message))
-    })?;
+    let checkout = checkout.map_err(|problem| grants::masked(&problem, &access.grant))?;
     shelf.pin(&checkout.host_keys).await?;
     Ok(cache.checkout.insert(checkout).clone())
 }
@@ -121,21 +121,47 @@ fn readings(source: &Source, revision: Option<&str>) -> Vec<Source> {
     readings.into_iter().map(|git| Source { git: Some(git), inline: None }).collect()
 }
 
+/// Reads the module, and adds to the checkout the submodules that it uses.
 async fn module(
+    parts: &Parts,
     stack: &Stack,
-    checkout: &Checkout,
+    checkout: &mut Checkout,
+    shelf: &mut Shelf,
     cache: &mut Cache,
 ) -> Result<Arc<Module>, Problem> {
-    let key =
-        (checkout.snapshot.digest.clone(), stack.spec.path.clone(), stack.spec.var_files.clone());
-    if let Some((_, module)) = cache.module.as_ref().filter(|(known, _)| *known == key) {
+    let (spec, path, var_files) =
+        (&stack.spec, stack.spec.path.clone(), stack.spec.var_files.clone());
+    let grafts = checkout.snapshot.has_submodules()
+        && spec.source.git.as_ref().is_some_and(|git| !git.ignore_submodules);
+    // A submodule's commit is in the revision, and not in the snapshot's digest.
+    let key = (
+        checkout.snapshot.digest.clone(),
+        checkout.commit.clone().filter(|_| grafts),
+        path.clone(),
+        var_files.clone(),
+    );
+    if let Some((_, snapshot, module)) = cache.module.as_ref().filter(|(known, ..)| *known == key) {
+        checkout.snapshot = snapshot.clone();
         return Ok(module.clone());
     }
-    let (snapshot, (_, path, var_files)) = (checkout.snapshot.clone(), key.clone());
+    if grafts {
+        let source = grants::for_source(&*parts.values, stack).await?;
+        let others = grants::for_modules(&*parts.values, stack).await?;
+        let keys =
+            Keys { source: source.as_ref(), others: &others, pinned: &shelf.head().host_keys };
+        let whole = parts
+            .sources
+            .with_submodules(&stack.key(), checkout.clone(), (&path, &var_files), &keys)
+            .await;
+        *checkout =
+            whole.map_err(|problem| grants::masked(&problem, source.iter().chain(&others)))?;
+        shelf.pin(&checkout.host_keys).await?;
+    }
+    let snapshot = checkout.snapshot.clone();
     let read =
         tokio::task::spawn_blocking(move || Module::read(&snapshot, &path, &var_files)).await;
     let module = read.map_err(|error| {
         Problem::new(Reason::SourceRefused, format!("The module can't be read: {error}"))
     })??;
-    Ok(cache.module.insert((key, Arc::new(module))).1.clone())
+    Ok(cache.module.insert((key, checkout.snapshot.clone(), Arc::new(module))).2.clone())
 }

@@ -109,6 +109,7 @@ pub async fn resolve_inputs(
     let mut secrets = module.secrets.clone();
     let mut variables = variables(stack, module, &objects, decrypted, &mut secrets)?;
     let files = files(stack, &objects, &mut secrets)?;
+    let cli_config = cli_config(stack, &objects, &mut secrets)?;
     let env = environment(stack, module, &objects, &mut secrets)?;
 
     let grants = grants::for_modules(values, stack).await?;
@@ -125,6 +126,7 @@ pub async fn resolve_inputs(
             variables,
             env,
             files,
+            cli_config,
             operation: None,
             grants,
             secrets,
@@ -203,6 +205,26 @@ fn files(
         );
     }
     Ok(files)
+}
+
+fn cli_config(
+    stack: &Stack,
+    objects: &Objects,
+    secrets: &mut Secrets,
+) -> Result<Option<FileValue>, Problem> {
+    let Some(from) = &stack.spec.engine.cli_config else { return Ok(None) };
+    let Some(Text { text, secret }) = objects.key(from, "spec.engine.cliConfig")? else {
+        return Ok(None);
+    };
+    // Hosts and paths in it are no secrets, and errors need them.
+    for after in text.split("token").skip(1) {
+        let value = after.trim_start_matches(['"', ' ', '\t']).strip_prefix(['=', ':']);
+        value
+            .and_then(|value| value.split('"').nth(1))
+            .into_iter()
+            .for_each(|token| secrets.add_text(token));
+    }
+    Ok(Some(FileValue { content: text.into(), credential: secret }))
 }
 
 fn environment(

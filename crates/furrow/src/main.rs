@@ -17,12 +17,7 @@ use clap::Parser;
 use crate::cli::{Cli, Command};
 
 fn main() {
-    // Crates differ in their default provider, and rustls panics unless one is chosen.
-    #[expect(
-        deprecated,
-        reason = "ring lacks post-quantum key exchange, but is what kube and rcgen build"
-    )]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    furrow_programs::http::install_cryptography();
     let cli = Cli::try_parse().unwrap_or_else(|error| {
         // Not clap's 2, which `plan --detailed-exitcode` uses for a plan with changes.
         let _ = error.print();

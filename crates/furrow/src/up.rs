@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use furrow_api::{Run, Stack, names};
+use furrow_programs::Program;
 use kube::api::{
     Api, ApiResource, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams,
 };
@@ -19,7 +20,6 @@ use kube::{Client, Config, ResourceExt};
 pub use self::folder::Folder;
 use self::server::Server;
 
-const PROGRAMS: [&str; 3] = ["etcd", "kube-apiserver", "kube-controller-manager"];
 const START_TIMEOUT: Duration = Duration::from_secs(180);
 
 /// The servers, in the order in which they started.
@@ -29,11 +29,10 @@ pub struct ControlPlane(Vec<Server>);
 impl ControlPlane {
     /// Starts the servers, installs Furrow's kinds, and returns an administrator's client.
     pub async fn start(&mut self, folder: &Folder) -> Result<Client> {
-        server::require(&PROGRAMS)?;
         let [api, etcd, peer] = ports(folder.last_port())?;
         folder.prepare(api)?;
-        self.0.push(Server::start("etcd", etcd_args(folder, etcd, peer), folder)?);
-        self.0.push(Server::start("kube-apiserver", api_args(folder, api, etcd), folder)?);
+        self.0.push(Server::start(Program::Etcd, etcd_args(folder, etcd, peer), folder).await?);
+        self.0.push(Server::start(Program::ApiServer, api_args(folder, api, etcd), folder).await?);
 
         let kubeconfig = Kubeconfig::read_from(folder.own_kubeconfig())?;
         let mut config =
@@ -48,7 +47,7 @@ impl ControlPlane {
         })
         .await?;
         // Started after the kinds exist, its garbage collector knows them at once.
-        self.0.push(Server::start("kube-controller-manager", manager_args(folder), folder)?);
+        self.0.push(Server::start(Program::ControllerManager, manager_args(folder), folder).await?);
         self.until("Furrow's kinds", || async {
             Api::<Stack>::all(client.clone())
                 .list_metadata(&ListParams::default().limit(1))

@@ -6,15 +6,17 @@ mod engine;
 mod folder;
 mod hooks;
 mod init;
+mod install;
 mod location;
 mod plan;
+mod providers;
 mod report;
 
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use furrow_core::{Outputs, Problem, State};
+use furrow_core::{LockFile, Outputs, Problem, State};
 
 use self::engine::Engine;
 pub(crate) use self::engine::Stop;
@@ -39,6 +41,8 @@ struct Execution<'a> {
     folder: &'a mut Folder,
     engine: Engine,
     report: Report,
+    /// The providers to keep where the lock file has no word.
+    chosen: LockFile,
     finished: &'a mut Finished,
 }
 
@@ -62,7 +66,8 @@ async fn work(task: &Task, folder: &mut Folder, finished: &mut Finished) -> Resu
     let state = State::parse(task.blobs.read(&order.state).map_err(fault)?).map_err(fault)?;
     let mut report = Report::new(task.journal.clone(), order);
     report.learn(&state.secrets());
-    let engine = Engine::find(order, folder, task.stop.clone())?;
+    let engine = Engine::find(order, folder, task.stop.clone(), &report).await?;
+    finished.engine_version = engine.version.to_string();
     folder.unpack(order, &task.blobs).map_err(fault)?;
     if let Some(digest) = &order.bundle {
         bundle::unpack(&task.blobs.path(digest).map_err(fault)?, folder).map_err(fault)?;
@@ -72,7 +77,8 @@ async fn work(task: &Task, folder: &mut Folder, finished: &mut Finished) -> Resu
         );
     }
     folder.add_files(order)?;
-    let mut execution = Execution { task, folder, engine, report, finished };
+    let chosen = LockFile::parse(&order.providers).unwrap_or_default();
+    let mut execution = Execution { task, folder, engine, report, chosen, finished };
     execution.init(&state).await?;
 
     match order.work() {
@@ -84,12 +90,6 @@ async fn work(task: &Task, folder: &mut Folder, finished: &mut Finished) -> Resu
 }
 
 impl Execution<'_> {
-    /// OpenTofu allows variables in a backend and in a module's source. At an apply it also reads
-    /// `*.auto.tfvars` again, and refuses the plan unless it is given what overrode them.
-    fn always_takes_variables(&self) -> bool {
-        self.task.order.engine == furrow_api::EngineName::OpenTofu.program()
-    }
-
     /// The arguments that give the engine its variables. No value is ever an argument.
     fn variable_args(&self) -> Result<Vec<String>, Problem> {
         let generated = self.folder.scratch().join(report::VARIABLES_FILE);

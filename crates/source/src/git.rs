@@ -1,22 +1,24 @@
 //! The one place that runs `git`.
 
 use std::collections::BTreeMap;
-use std::fs::Permissions;
+use std::fs::{self, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::Duration;
 
 use furrow_api::Reason;
 use furrow_core::Problem;
-use furrow_core::access::{HostKeys, Setup, explain};
-use tempfile::TempDir;
+use furrow_core::access::{Grant, HostKeys, Setup, explain};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
+use tokio::sync::watch;
 
-use crate::snapshot::{Builder, Kind};
-use crate::{Access, Commit, LocalPaths, Snapshot};
+use crate::github_app::Tokens;
+use crate::snapshot::{Builder, Kind, Submodule};
+use crate::{Access, Commit, LocalPaths, Snapshot, submodules};
 
 const LIST_TIMEOUT: Duration = Duration::from_secs(60);
 const FETCH_TIMEOUT: Duration = Duration::from_secs(600);
@@ -28,9 +30,10 @@ pub(crate) struct Git {
     pub url: String,
     pub folder: PathBuf,
     local_paths: LocalPaths,
-    /// The grant's files, and the keys of the hosts that have been seen.
-    access: TempDir,
-    env: Vec<(String, Option<String>)>,
+    grant: Option<Grant>,
+    tokens: Arc<Tokens>,
+    /// The host keys that ssh goes by where the grant has no `known_hosts`.
+    pinned: watch::Sender<HostKeys>,
 }
 
 impl Git {
@@ -39,32 +42,64 @@ impl Git {
         folder: PathBuf,
         local_paths: LocalPaths,
         access: &Access,
-    ) -> io::Result<Self> {
-        let private = Permissions::from_mode(0o700);
-        let files = tempfile::Builder::new()
-            .prefix("furrow-git-")
-            .permissions(private.clone())
-            .tempdir()?;
-        let (path, ambient) = (files.path().to_string_lossy(), local_paths == LocalPaths::Allowed);
+        tokens: Arc<Tokens>,
+    ) -> Self {
         // With `known_hosts`, one stack's old pin must not reach the others on this repository.
         let listed =
             access.grant.as_ref().is_some_and(|grant| grant.keys.contains_key("known_hosts"));
         let pinned = if listed { HostKeys::default() } else { access.pinned.of(&url) };
-        let setup = Setup::new(&path, access.grant.as_slice(), &pinned, ambient, |name| {
+        Self {
+            url,
+            folder,
+            local_paths,
+            grant: access.grant.clone(),
+            tokens,
+            pinned: watch::Sender::new(pinned),
+        }
+    }
+
+    /// Runs a command that reaches the remote. The grant is in files only for so long.
+    async fn remote(&self, args: &[&str], timeout: Duration) -> Result<String, Problem> {
+        let grant = match &self.grant {
+            Some(grant) => Some(self.tokens.redeem(grant).await?),
+            None => None,
+        };
+        let unwritten = |error: io::Error| {
+            self.unavailable(format!("git's settings can't be written: {error}"))
+        };
+        let private = Permissions::from_mode(0o700);
+        let files = tempfile::Builder::new()
+            .prefix("furrow-git-")
+            .permissions(private.clone())
+            .tempdir()
+            .map_err(unwritten)?;
+        let (path, ambient) =
+            (files.path().to_string_lossy(), self.local_paths == LocalPaths::Allowed);
+        let setup = Setup::new(&path, grant.as_slice(), &self.host_keys(), ambient, |name| {
             std::env::var(name).ok()
         });
         for (name, text) in &setup.files {
-            std::fs::write(files.path().join(name), text)?;
-            std::fs::set_permissions(files.path().join(name), private.clone())?;
+            let file = files.path().join(name);
+            fs::write(&file, text)
+                .and_then(|()| fs::set_permissions(&file, private.clone()))
+                .map_err(unwritten)?;
         }
-        Ok(Self { url, folder, local_paths, access: files, env: setup.env })
+        let mut command = self.command();
+        for (name, value) in &setup.env {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        let output = self.complete(command.args(args), &[], timeout).await;
+        let pinned = fs::read_to_string(files.path().join(Setup::PINNED)).map_err(unwritten)?;
+        self.pinned.send_replace(HostKeys::parse(&pinned));
+        Ok(String::from_utf8_lossy(&output?).into_owned())
     }
 
     /// The host keys that ssh goes by where the grant has no `known_hosts`.
     pub fn host_keys(&self) -> HostKeys {
-        HostKeys::parse(
-            &std::fs::read_to_string(self.access.path().join(Setup::PINNED)).unwrap_or_default(),
-        )
+        self.pinned.borrow().clone()
     }
 
     /// The address without a user's name, which is sometimes a token.
@@ -91,12 +126,6 @@ impl Git {
             command.env_remove(name);
         }
         command.env("GIT_DIR", &self.folder).env("GIT_TERMINAL_PROMPT", "0").env("LC_ALL", "C");
-        for (name, value) in &self.env {
-            match value {
-                Some(value) => command.env(name, value),
-                None => command.env_remove(name),
-            };
-        }
         match self.local_paths {
             LocalPaths::Allowed => command.env("GIT_ALLOW_PROTOCOL", "https:http:ssh:git:file"),
             // Where there are tenants, none of them gets this machine's credential helpers.
@@ -116,7 +145,16 @@ impl Git {
         input: &[u8],
         timeout: Duration,
     ) -> Result<Vec<u8>, Problem> {
-        let spawned = self.command().args(args).spawn();
+        self.complete(self.command().args(args), input, timeout).await
+    }
+
+    async fn complete(
+        &self,
+        command: &mut Command,
+        input: &[u8],
+        timeout: Duration,
+    ) -> Result<Vec<u8>, Problem> {
+        let spawned = command.spawn();
         let mut child =
             spawned.map_err(|error| self.unavailable(format!("git can't be run: {error}")))?;
         let stdin = child.stdin.take();
@@ -145,11 +183,10 @@ impl Git {
 
     /// Makes the copy if it is new, and clears the locks of a git that was killed in it.
     pub async fn open(&self) -> Result<(), Problem> {
-        std::fs::create_dir_all(&self.folder)
-            .map_err(|error| self.unavailable(error.to_string()))?;
+        fs::create_dir_all(&self.folder).map_err(|error| self.unavailable(error.to_string()))?;
         for entry in walkdir::WalkDir::new(&self.folder).into_iter().flatten() {
             if entry.path().extension().is_some_and(|extension| extension == "lock") {
-                std::fs::remove_file(entry.path())
+                fs::remove_file(entry.path())
                     .map_err(|error| self.unavailable(error.to_string()))?;
             }
         }
@@ -160,7 +197,7 @@ impl Git {
     pub async fn list_remote(&self) -> Result<String, Problem> {
         let args =
             ["ls-remote", "--symref", "--", &self.url, "HEAD", "refs/heads/*", "refs/tags/*"];
-        self.text(&args, LIST_TIMEOUT).await
+        self.remote(&args, LIST_TIMEOUT).await
     }
 
     /// Fetches every branch and tag, and returns the commit of each.
@@ -170,7 +207,7 @@ impl Git {
             vec!["fetch", "--quiet", "--prune", "--no-tags", "--update-shallow", "--", &self.url];
         args.extend(["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]);
         args.extend(with_head.then_some(head.as_str()));
-        self.text(&args, FETCH_TIMEOUT).await?;
+        self.remote(&args, FETCH_TIMEOUT).await?;
         let format = "--format=%(refname) %(objectname) %(*objectname)";
         let refs = self.text(&["for-each-ref", format], LIST_TIMEOUT).await?;
         // An annotated tag has its commit last.
@@ -179,6 +216,13 @@ impl Git {
             Some((words.next()?.to_owned(), words.last()?.to_owned()))
         };
         Ok(refs.lines().filter_map(pair).filter(|(name, _)| with_head || name != HEAD).collect())
+    }
+
+    /// Fetches a commit that is on no branch or tag, if the server allows that.
+    pub async fn fetch_commit(&self, commit: &str) -> Result<(), Problem> {
+        self.remote(&["fetch", "--quiet", "--no-tags", "--", &self.url, commit], FETCH_TIMEOUT)
+            .await
+            .map(drop)
     }
 
     pub async fn has_commit(&self, commit: &str) -> bool {
@@ -200,6 +244,7 @@ impl Git {
         let contents = self
             .run(&["cat-file", "--batch=", "--buffer"], wanted.as_bytes(), FETCH_TIMEOUT)
             .await?;
+        let submodules = self.submodules(commit, &listing).await;
         let damaged = self.unavailable("the local copy is damaged");
         let build = move || {
             let (mut builder, mut rest) = (Builder::new(), contents.as_slice());
@@ -210,11 +255,41 @@ impl Git {
                 builder.add(&blob.path, blob.kind, &framed[1..=blob.size])?;
                 rest = after;
             }
-            builder.finish()
+            builder.finish(submodules)
         };
         tokio::task::spawn_blocking(build)
             .await
             .map_err(|error| self.unavailable(error.to_string()))?
+    }
+
+    /// The submodules in a commit's listing, with their addresses from `.gitmodules`.
+    async fn submodules(&self, commit: &str, listing: &[u8]) -> Vec<Submodule> {
+        let listing = String::from_utf8_lossy(listing);
+        let links: Vec<_> = listing
+            .split('\0')
+            .filter_map(|line| line.strip_prefix("160000 commit ")?.split_once('\t'))
+            .collect();
+        if links.is_empty() {
+            return Vec::new();
+        }
+        let args = ["config", "--null", "--list", "--blob", &format!("{commit}:.gitmodules")];
+        let config = self.text(&args, LIST_TIMEOUT).await.unwrap_or_default();
+        let settings: BTreeMap<_, _> =
+            config.split('\0').filter_map(|line| line.split_once('\n')).collect();
+        // As in git, one that the file lacks, or says never to update, stays an empty folder.
+        let describe = |(id, path): (&str, &str)| {
+            let (key, _) = settings.iter().find(|(key, value)| {
+                key.ends_with(".path") && value.trim_end_matches('/') == path
+            })?;
+            let setting =
+                |name| settings.get(format!("{}{name}", &key[..key.len() - "path".len()]).as_str());
+            let url = submodules::address(
+                &self.url,
+                setting("url").filter(|_| setting("update") != Some(&"none"))?,
+            );
+            Some(Submodule { path: path.into(), commit: id.split(' ').next()?.into(), url })
+        };
+        links.into_iter().filter_map(describe).collect()
     }
 
     /// The newest of the last commits up to `tip` that added `text`.

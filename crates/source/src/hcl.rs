@@ -54,6 +54,8 @@ pub(crate) struct Outline {
     pub variables: Vec<(String, Declaration)>,
     /// Whether it has OpenTofu encrypt the state.
     pub encrypts_state: bool,
+    /// Each `required_version`.
+    pub required: Vec<String>,
     /// The defaults that are constants.
     pub defaults: Vec<(String, Json)>,
     /// The source of each module call; `None` where it is not a literal.
@@ -94,6 +96,9 @@ impl Outline {
                     .calls
                     .extend(value("source").map(|source| source.as_str().map(Into::into))),
                 ("terraform", _) => {
+                    outline.required.extend(
+                        value("required_version").and_then(Expression::as_str).map(Into::into),
+                    );
                     let mut settings = block.body.get_blocks("encryption");
                     outline.encrypts_state |= settings.any(|block| block.body.has_blocks("state"));
                 }
@@ -116,7 +121,13 @@ impl Outline {
             block.field("source").as_str().filter(|source| !source.contains("${")).map(Into::into)
         };
         let variables = json_blocks(json.field("variable"));
+        let settings =
+            std::iter::once(json.field("terraform")).chain(json.field("terraform").items());
         Self {
+            required: settings
+                .filter_map(|block| block.field("required_version").as_str())
+                .map(Into::into)
+                .collect(),
             encrypts_state: *json.field("terraform").field("encryption").field("state")
                 != Json::Null,
             defaults: variables

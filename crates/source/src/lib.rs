@@ -5,12 +5,14 @@
 //! uses of a snapshot.
 
 mod git;
+mod github_app;
 mod hcl;
 mod module;
 mod repository;
 mod snapshot;
 mod sops;
 mod sources;
+mod submodules;
 
 pub use hcl::{Declaration, Shape, assignments, parse_literal};
 pub use module::{Module, VarFile};
@@ -18,3 +20,4 @@ pub use repository::Commit;
 pub use snapshot::Snapshot;
 pub use sops::decrypt;
 pub use sources::{Access, Checkout, Freshness, LocalPaths, Sources, is_path};
+pub use submodules::Keys;

@@ -1,12 +1,13 @@
 //! What one root module uses of a snapshot.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
-use furrow_api::Reason;
+use furrow_api::{Constraint, EngineName, Reason};
 use furrow_core::{Digest, Hasher, Problem, Secrets};
 
 use crate::hcl::{Declaration, Outline, assignments};
-use crate::snapshot::{File, Kind, Snapshot, joined};
+use crate::snapshot::{File, Kind, Snapshot, Submodule, joined};
 use crate::sops;
 
 const CODE: [&str; 4] = [".tf", ".tf.json", ".tofu", ".tofu.json"];
@@ -33,6 +34,8 @@ pub struct Module {
     pub encrypts_state: bool,
     /// Whether all its code could be read, so that `variables` is complete.
     pub fully_read: bool,
+    /// Each file of code that it and its local modules have, with its `required_version`s.
+    required: BTreeMap<String, Vec<String>>,
 }
 
 /// A variable file.
@@ -62,7 +65,7 @@ impl Module {
                 if folder.is_empty() { "the source's root".into() } else { format!("{path:?}") };
             return Err(not_found(format!("There are no .tf files in {place}. Check spec.path")));
         }
-        let mut scope = Scope { snapshot, paths: BTreeSet::new() };
+        let mut scope = Scope::new(snapshot);
         let root = scope.add_modules(&folder);
         let auto_loaded = files_in(snapshot, &folder, &AUTO_LOADED);
         let mut assigned: Vec<_> = auto_loaded
@@ -109,7 +112,56 @@ impl Module {
             encrypts_state: root.iter().flatten().any(|outline| outline.encrypts_state),
             fully_read: root.iter().all(Option::is_some),
             scope: scope.paths,
+            required: scope.required,
         })
+    }
+
+    /// A submodule that has, or may have, some of the files of the module at `path`.
+    pub(crate) fn missing_submodule(
+        snapshot: &Snapshot,
+        path: &str,
+        var_files: &[String],
+    ) -> Option<Submodule> {
+        let (mut scope, folder) = (Scope::new(snapshot), snapshot.resolve("", path)?);
+        scope.add_modules(&folder);
+        var_files
+            .iter()
+            .filter_map(|name| snapshot.resolve(&folder, name))
+            .for_each(|file| scope.add(file));
+        let overlaps = |one: &Path, other: &Path| one.starts_with(other) || other.starts_with(one);
+        let is_used = |one: &&Submodule| {
+            scope.paths.iter().any(|path| overlaps(path.as_ref(), one.path.as_ref()))
+        };
+        snapshot.submodules.iter().find(is_used).cloned()
+    }
+
+    /// What it and the local modules that it calls require of this engine's version.
+    pub fn required_version(&self, engine: EngineName) -> Constraint {
+        let is_read = |path: &str| match (engine, path.rsplit_once(".tf")) {
+            (_, Some((stem, ending @ ("" | ".json")))) => {
+                engine == EngineName::Terraform
+                    || !self.required.contains_key(&format!("{stem}.tofu{ending}"))
+            }
+            _ => engine == EngineName::OpenTofu,
+        };
+        let overrides = |path: &str| {
+            let name = path.rsplit('/').next().and_then(|name| name.split(".t").next());
+            name.is_some_and(|name| name == "override" || name.ends_with("_override"))
+        };
+        let mut files: Vec<_> = self
+            .required
+            .iter()
+            .filter(|(path, texts)| is_read(path) && !texts.is_empty())
+            .collect();
+        files.sort_by_key(|(path, _)| overrides(path));
+        let mut folders = BTreeMap::<&str, Vec<&String>>::new();
+        for (path, texts) in files {
+            let known = folders.entry(parent(path)).or_default();
+            known.retain(|_| !overrides(path));
+            known.extend(texts);
+        }
+        let terms = folders.into_values().flatten().filter_map(|text| Constraint::parse(text));
+        terms.fold(Constraint::default(), |all, one| all.and(&one))
     }
 }
 
@@ -137,9 +189,14 @@ fn parent(path: &str) -> &str {
 struct Scope<'a> {
     snapshot: &'a Snapshot,
     paths: BTreeSet<String>,
+    required: BTreeMap<String, Vec<String>>,
 }
 
-impl Scope<'_> {
+impl<'a> Scope<'a> {
+    fn new(snapshot: &'a Snapshot) -> Self {
+        Self { snapshot, paths: BTreeSet::new(), required: BTreeMap::new() }
+    }
+
     /// Adds a file or folder, and whatever the links in it lead to.
     fn add(&mut self, path: String) {
         let mut ahead = vec![path];
@@ -164,6 +221,9 @@ impl Scope<'_> {
             for (path, content) in files_in(self.snapshot, &folder, &CODE) {
                 let text = String::from_utf8_lossy(content);
                 let outline = Outline::read(path, &text);
+                self.required.extend(
+                    outline.as_ref().map(|outline| (path.into(), outline.required.clone())),
+                );
                 match outline.as_ref().and_then(|outline| local_calls(outline, &text)) {
                     Some(calls) => {
                         // The engine joins the text before it follows any link.
@@ -248,7 +308,7 @@ mod tests {
                 text.strip_prefix("->").map_or((Kind::Plain, *text), |target| (Kind::Link, target));
             builder.add(path.as_bytes(), kind, content.as_bytes()).unwrap();
         }
-        builder.finish().unwrap()
+        builder.finish(Vec::new()).unwrap()
     }
 
     fn scope(files: &[(&str, &str)], var_files: &[String]) -> Vec<String> {
@@ -331,6 +391,24 @@ mod tests {
             module.secrets.expose().collect::<Vec<_>>(),
             ["default", "in-heredoc\n", "in-json"]
         );
+    }
+
+    #[test]
+    fn each_engine_gets_the_required_versions_of_the_files_that_it_reads() {
+        let requiring = |text: &str| format!("terraform {{ required_version = \"{text}\" }}");
+        let files = [
+            ("main.tf", "module \"m\" { source = \"./m\" }"),
+            ("versions.tf", &requiring("~> 1.5.0")),
+            ("versions.tofu", &requiring("~> 1.9")),
+            ("m/a_override.tf.json", r#"{"terraform": [{"required_version": "!= 1.5.1"}]}"#),
+            ("m/main.tf", &requiring("< 1")),
+        ];
+        let module = Module::read(&snapshot(&files), "", &[]).unwrap();
+        assert_eq!(
+            module.required_version(EngineName::Terraform).to_string(),
+            "~> 1.5.0, != 1.5.1"
+        );
+        assert_eq!(module.required_version(EngineName::OpenTofu).to_string(), "~> 1.9, != 1.5.1");
     }
 
     #[test]

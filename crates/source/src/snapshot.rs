@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 
 use furrow_api::Reason;
-use furrow_core::{Digest, Problem};
+use furrow_core::{Digest, Hasher, Problem};
 
 /// The most links that one path may pass through, as on Linux.
 const MAX_LINKS: usize = 40;
@@ -19,6 +19,16 @@ pub struct Snapshot {
     /// The archive.
     pub archive: Arc<[u8]>,
     files: BTreeMap<String, Entry>,
+    /// The submodules whose files it lacks.
+    pub(crate) submodules: Vec<Submodule>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Submodule {
+    pub path: String,
+    pub commit: String,
+    /// Its address, or why that can't be used.
+    pub url: Result<String, &'static str>,
 }
 
 enum Entry {
@@ -53,7 +63,48 @@ impl Snapshot {
             let kind = if text.starts_with("#!") { Kind::Executable } else { Kind::Plain };
             builder.add(path.as_bytes(), kind, text.as_bytes())?;
         }
-        builder.finish()
+        builder.finish(Vec::new())
+    }
+
+    /// Whether it lacks the files of any submodule.
+    pub fn has_submodules(&self) -> bool {
+        !self.submodules.is_empty()
+    }
+
+    /// A hash of its files and of its submodules' commits.
+    pub(crate) fn identity(&self) -> Hasher {
+        let mut hasher = Hasher::default();
+        hasher.part(self.digest.as_str());
+        for Submodule { path, commit, url } in &self.submodules {
+            hasher.part(path).part(commit).part(url.as_deref().unwrap_or_default());
+        }
+        hasher
+    }
+
+    /// This snapshot with `inner` as the submodule at `path`.
+    pub(crate) fn with(&self, path: &str, inner: &Self) -> Result<Self, Problem> {
+        if (self.archive.len() + inner.archive.len()) as u64 > Self::MAX_BYTES {
+            return Err(refused(
+                path,
+                &format!("takes it past {} MiB, the limit", Self::MAX_BYTES >> 20),
+            ));
+        }
+        let (mut builder, mut submodules) = (Builder::new(), Vec::new());
+        for (folder, snapshot) in [(String::new(), self), (format!("{path}/"), inner)] {
+            for file in snapshot.under("") {
+                builder.add(
+                    format!("{folder}{}", file.path).as_bytes(),
+                    file.kind,
+                    file.content,
+                )?;
+            }
+            let moved = |one: &Submodule| Submodule {
+                path: format!("{folder}{}", one.path),
+                ..one.clone()
+            };
+            submodules.extend(snapshot.submodules.iter().map(moved).filter(|one| one.path != path));
+        }
+        builder.finish(submodules)
     }
 
     pub(crate) fn file(&self, path: &str) -> Option<File<'_>> {
@@ -159,7 +210,7 @@ impl Builder {
         Ok(())
     }
 
-    pub fn finish(self) -> Result<Snapshot, Problem> {
+    pub fn finish(self, submodules: Vec<Submodule>) -> Result<Snapshot, Problem> {
         for name in self.files.keys() {
             let mut folders = name.match_indices('/').map(|(end, _)| &name[..end]);
             if let Some(file) = folders.find(|folder| self.files.contains_key(*folder)) {
@@ -168,6 +219,11 @@ impl Builder {
         }
         let archive =
             self.tar.into_inner().map_err(|error| refused("the archive", &error.to_string()))?;
-        Ok(Snapshot { digest: Digest::of(&archive), archive: archive.into(), files: self.files })
+        Ok(Snapshot {
+            digest: Digest::of(&archive),
+            archive: archive.into(),
+            files: self.files,
+            submodules,
+        })
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use furrow_api::Reason;
 use furrow_core::{Json, Problem};
+use furrow_programs::{Finder, Program};
 use tokio::process::Command;
 
 use crate::hcl::all_assignments;
@@ -42,7 +43,7 @@ pub async fn decrypt(
     let home = tempfile::tempdir().map_err(|error| refuse(&error.to_string()))?;
     std::fs::write(home.path().join("file"), text).map_err(|error| refuse(&error.to_string()))?;
     let format = if text.trim_start().starts_with('{') { "json" } else { "yaml" };
-    let mut command = Command::new("sops");
+    let mut command = Command::new(Finder::from_env().program(Program::Sops, &|_| {}).await?);
     command.env_clear().envs(OFFLINE).envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
     command.env("HOME", home.path()).env("SOPS_AGE_KEY", identities).current_dir(home.path());
     command.args(["--decrypt", "--input-type", format, "--output-type", "json", "file"]);

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use furrow_api::{GitSource, Reason, Source, StackKey};
 use furrow_core::access::{Grant, HostKeys};
@@ -12,6 +12,7 @@ use tokio::sync::{Mutex, mpsc};
 use tokio::time::Instant;
 
 use crate::git::Git;
+use crate::github_app::Tokens;
 use crate::repository::Repository;
 use crate::{Commit, Snapshot};
 
@@ -61,11 +62,16 @@ pub struct Access<'a> {
 
 /// Fetches sources, polls them, and wakes the stacks whose repository has changed.
 pub struct Sources {
-    folder: PathBuf,
+    pub(crate) folder: PathBuf,
     local_paths: LocalPaths,
     wake: mpsc::UnboundedSender<StackKey>,
     watched: Mutex<Watched>,
+    tokens: Arc<Tokens>,
+    /// For each copy of a submodule, the snapshots that it has been added to.
+    pub(crate) submodules: Mutex<HashMap<PathBuf, Arc<Mutex<Grafts>>>>,
 }
+
+type Grafts = HashMap<Digest, Weak<Snapshot>>;
 
 #[derive(Default)]
 struct Watched {
@@ -92,7 +98,29 @@ impl Sources {
         local_paths: LocalPaths,
         wake: mpsc::UnboundedSender<StackKey>,
     ) -> Self {
-        Self { folder, local_paths, wake, watched: Mutex::default() }
+        Self {
+            folder,
+            local_paths,
+            wake,
+            watched: Mutex::default(),
+            tokens: Arc::default(),
+            submodules: Mutex::default(),
+        }
+    }
+
+    /// The grant as git can use it: with a token in place of a GitHub App's keys.
+    pub async fn redeem(&self, grant: &Grant) -> Result<Grant, Problem> {
+        self.tokens.redeem(grant).await
+    }
+
+    pub(crate) fn git(
+        &self,
+        url: String,
+        folder: PathBuf,
+        access: &Access,
+    ) -> Result<Git, Problem> {
+        self.admit(&url)?;
+        Ok(Git::new(url, folder, self.local_paths, access, self.tokens.clone()))
     }
 
     /// The files that `source` names. From now on `stack` is woken when they may have changed.
@@ -151,18 +179,7 @@ impl Sources {
         let repository = match watched.repositories.entry(key) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(slot) => {
-                let git = Git::new(
-                    source.url.clone(),
-                    self.folder_of(stack, source),
-                    self.local_paths,
-                    access,
-                );
-                let git = git.map_err(|error| {
-                    Problem::new(
-                        Reason::StorageFailed,
-                        format!("Can't write git's settings: {error}"),
-                    )
-                })?;
+                let git = self.git(source.url.clone(), self.folder_of(stack, source), access)?;
                 slot.insert(Repository::start(git, self.wake.clone()))
             }
         };

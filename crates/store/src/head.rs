@@ -2,7 +2,7 @@
 
 use furrow_api::{PlanId, StackKey};
 use furrow_core::access::HostKeys;
-use furrow_core::{Digest, HashKey, Problem};
+use furrow_core::{Digest, HashKey, Problem, Toolchain};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -35,6 +35,9 @@ pub struct Head {
     /// A state that a Run wrote, and that did not follow the stored one.
     #[serde(default)]
     pub refused: Option<Blob>,
+    /// The engine and the providers in use.
+    #[serde(default)]
+    pub toolchain: Option<Toolchain>,
     /// The plan that waits.
     #[serde(default)]
     pub plan: Option<SavedPlan>,
@@ -100,6 +103,8 @@ pub struct SavedPlan {
     pub id: PlanId,
     /// The archive.
     pub bundle: Blob,
+    /// What it was planned with.
+    pub toolchain: Toolchain,
     /// When it was planned.
     pub at: Timestamp,
 }

@@ -61,6 +61,7 @@ impl Store {
             location: None,
             resources: 0,
             refused: None,
+            toolchain: None,
             plan: None,
             outputs: None,
             published: None,

@@ -2,20 +2,24 @@
 
 mod cluster;
 mod http;
+mod packages;
 mod programs;
 mod repository;
 mod space;
 mod ssh;
+mod web;
 
 use std::time::{Duration, Instant};
 
 pub use cluster::{Cluster, Process};
-pub use http::HttpServer;
-pub use programs::{Output, Run, calls, command, scratch};
+pub use http::answer_git;
+pub use packages::{random_provider, sha256, zipped};
+pub use programs::{Output, Run, calls, command, scratch, tools};
 pub use repository::Repository;
 use serde_json::{Value, json};
 pub use space::Space;
 pub use ssh::{SshServer, key_pair};
+pub use web::{Request, Response, Tls, WebServer};
 
 const PATIENCE: Duration = Duration::from_secs(180);
 

@@ -1,85 +1,161 @@
-use std::fs::{self, File};
-use std::path::Path;
+use std::fs;
 
-use serde_json::json;
-use sha2::{Digest, Sha256};
-use zip::write::SimpleFileOptions;
+use serde_json::{Value, json};
+use xtask::{OLD_RANDOM, cli_config, link_tree};
 
-use crate::harness::{ENGINES, Repository, Run, Space, assert_has, command, message, scratch};
+use crate::harness::{
+    ENGINES, Repository, Response, Space, Tls, WebServer, assert_has, inline, message,
+    random_provider, scratch, sha256, tools,
+};
 
 const MODULE: &str = "resource \"random_pet\" \"p\" {}";
+const REGISTRIES: [&str; 2] = ["registry.opentofu.org", "registry.terraform.io"];
+const TOKEN: &str = "t0ken-of-the-mirror";
 
-/// Packs the `random` provider as its makers release it, and returns its version and `zh:` hash.
-fn pack(program: &str, provider: &str, mirror: &Path) -> (String, String) {
-    let folder = scratch(&format!("lock-files-{program}"));
-    fs::write(folder.join("main.tf"), MODULE).unwrap();
-    command(program).current_dir(&folder).arg("init").run().ok();
-    let only = |folder: &Path| {
-        fs::read_dir(folder)
-            .unwrap()
-            .map(|entry| entry.unwrap().path())
-            .find(|path| path.is_dir())
-            .unwrap()
-    };
-    let version = only(&folder.join(".terraform/providers").join(provider));
-    let platform = only(&version);
-    let name = |path: &Path| path.file_name().unwrap().to_str().unwrap().to_owned();
-
-    fs::create_dir_all(mirror.join(provider)).unwrap();
-    let package = mirror.join(provider).join(format!(
-        "terraform-provider-random_{}_{}.zip",
-        name(&version),
-        name(&platform)
-    ));
-    let mut zip = zip::ZipWriter::new(File::create(&package).unwrap());
-    for file in fs::read_dir(&platform)
-        .unwrap()
-        .flatten()
-        .filter(|file| name(&file.path()).starts_with("terraform-provider"))
-    {
-        let options = SimpleFileOptions::default()
-            .compression_method(zip::CompressionMethod::Stored)
-            .unix_permissions(0o755);
-        zip.start_file(name(&file.path()), options).unwrap();
-        std::io::copy(&mut File::open(file.path()).unwrap(), &mut zip).unwrap();
-    }
-    zip.finish().unwrap();
-    (name(&version), hex::encode(Sha256::digest(fs::read(package).unwrap())))
+/// A private mirror of the `random` provider, by the engines' network mirror protocol, and a spec
+/// that uses it. Also the provider's version and its `zh:` hash.
+fn network_mirror(space: &Space) -> (WebServer, Value, String, String) {
+    let (version, package) = random_provider(&tools().mirror);
+    let (hash, only) = (sha256(&package), version.clone());
+    let server =
+        WebServer::start(Tls::On, move |request| match request.target.rsplit('/').next() {
+            Some("random.zip") => Response::new(200, package.clone()),
+            _ if request.header("authorization") != format!("Bearer {TOKEN}") => {
+                Response::new(401, "")
+            }
+            Some("index.json") => Response::json(200, json!({"versions": {&only: {}}})),
+            _ => Response::json(
+                200,
+                json!({"archives": {furrow_programs::platform_name(): {"url": "random.zip"}}}),
+            ),
+        });
+    let config = format!(
+        "provider_installation {{\r\n network_mirror {{ url = \"{}/\" }}\r\n}}",
+        server.url
+    );
+    space.put_config_map("mirror", json!({"tfrc": format!("\u{feff}{config}")}));
+    space.put_secret("mirror", json!({"bearerToken": TOKEN, "ca.crt": server.certificate}));
+    let spec = json!({
+        "approval": "Auto",
+        "engine": {"cliConfig": {"configMapKeyRef": {"name": "mirror", "key": "tfrc"}}},
+        "credentials": [{"url": server.url, "secretRef": {"name": "mirror"}}],
+    });
+    (server, spec, version, hash)
 }
 
 #[test]
 fn a_lock_file_from_another_platform_works_and_a_package_that_does_not_match_it_is_refused() {
-    let (space, mirror) = (Space::new("lock-files"), scratch("lock-files"));
-    let config = mirror.join("engines.tfrc");
-    fs::write(
-        &config,
-        format!("provider_installation {{\n filesystem_mirror {{ path = {mirror:?} }}\n}}"),
-    )
-    .unwrap();
-    for ((engine, name), registry) in
-        ENGINES.into_iter().zip(["registry.opentofu.org", "registry.terraform.io"])
-    {
-        let provider = format!("{registry}/hashicorp/random");
-        let (version, hash) = pack(name, &provider, &mirror);
+    let space = Space::new("lock-files");
+    let (server, mut spec, version, hash) = network_mirror(&space);
+    for (done, ((engine, name), registry)) in ENGINES.into_iter().zip(REGISTRIES).enumerate() {
         let foreign = format!("h1:{}=", "A".repeat(43));
         let lock = |hash: &str| {
             format!(
-                "provider \"{provider}\" {{\n version = \"{version}\"\n hashes = [\"{foreign}\", \"zh:{hash}\"]\n}}\n"
+                "provider \"{registry}/hashicorp/random\" {{\r\n version = \"{version}\"\r\n hashes = [\"{foreign}\", \"zh:{hash}\"]\r\n}}\r\n"
             )
         };
-        let repository = Repository::new(
-            &format!("lock-{name}"),
-            &[("main.tf", MODULE), (".terraform.lock.hcl", &lock(&hash))],
-        );
-        let env = json!([{"name": "TF_CLI_CONFIG_FILE", "value": config}]);
-        space.stack(
-            name,
-            repository.spec(json!({"approval": "Auto", "engine": {"name": engine}, "env": env})),
-        );
-        space.ready_after(name, 1);
+        let files = [("main.tf", MODULE), (".terraform.lock.hcl", &lock(&hash))];
+        let repository = Repository::new(&format!("lock-{name}"), &files);
+        spec["engine"]["name"] = json!(engine);
+        for stack in [name, &format!("{name}-too")] {
+            space.stack(stack, repository.spec(spec.clone()));
+            space.ready_after(stack, 1);
+        }
+        assert_eq!(server.count(".zip"), 2 * done + 1, "the second Stack uses the cache");
 
-        // The hash that `init` added to the working copy must not vouch for the package later.
+        // Neither the working copy's hash nor the cache may vouch for the package later.
+        space.edit(&format!("{name}-too"), json!({"suspend": true}));
+        space.wait_for(&format!("{name}-too"), "Suspended");
         repository.commit(&[(".terraform.lock.hcl", &lock(&"0".repeat(64)))]);
         assert_has(message(&space.wait_for(name, "InitFailed")), "match any of the checksums");
+        space.kubectl(&["delete", "stack", name]).ok();
     }
+}
+
+#[test]
+fn stacks_with_no_lock_file_start_side_by_side_on_one_cache() {
+    let space = Space::new("provider-cache");
+    let (server, mut spec, ..) = network_mirror(&space);
+    let repository = Repository::new("provider-cache", &[("main.tf", MODULE)]);
+    for (engine, name) in ENGINES {
+        spec["engine"]["name"] = json!(engine);
+        let names = ["a", "b", "c"].map(|letter| format!("{name}-{letter}"));
+        names.iter().for_each(|name| space.stack(name, repository.spec(spec.clone())));
+        names.iter().for_each(|name| drop(space.ready_after(name, 1)));
+        let downloads = server.count(".zip");
+        space.stack(name, repository.spec(spec.clone()));
+        space.ready_after(name, 1);
+        assert_eq!(server.count(".zip"), downloads);
+    }
+}
+
+#[test]
+fn a_provider_moves_only_when_the_module_or_a_person_asks() {
+    let (space, (newest, _)) = (Space::new("no-upgrade"), random_provider(&tools().mirror));
+    for ((engine, name), registry) in ENGINES.into_iter().zip(REGISTRIES) {
+        let mirror = scratch(&format!("no-upgrade-{name}"));
+        link_tree(&tools().old.join("mirror"), &mirror).unwrap();
+        space.put_secret(name, json!({"tfrc": cli_config(&[&mirror])}));
+        let config = json!({"secretKeyRef": {"name": name, "key": "tfrc"}});
+        let apply = |code: &str| {
+            let engine = json!({"name": engine, "cliConfig": config});
+            space.stack(name, inline(code, json!({"approval": "Auto", "engine": engine})));
+            space.ready(name)["status"]["providers"][format!("{registry}/hashicorp/random")].clone()
+        };
+        assert_eq!(apply(MODULE), OLD_RANDOM);
+
+        link_tree(&tools().mirror, &mirror).unwrap();
+        fs::remove_dir_all(space.working_folder(name)).unwrap();
+        assert_eq!(apply(&format!("{MODULE}\n# Changed")), OLD_RANDOM);
+        let code = if name == "tofu" {
+            space.furrow(&["sync", name, "--upgrade", "--wait"]).ok();
+            MODULE.into()
+        } else {
+            format!(
+                "{MODULE}\nterraform {{\n required_providers {{ random = \"> {OLD_RANDOM}\" }}\n}}"
+            )
+        };
+        assert_eq!(apply(&code), newest);
+        let events = space.kubectl(&["get", "events"]).ok();
+        assert_has(
+            &events,
+            &format!("{registry}/hashicorp/random is now {newest}, and was {OLD_RANDOM}"),
+        );
+    }
+}
+
+/// The registry is a stand-in, built from the engines' module registry protocol.
+#[test]
+fn a_registry_gets_its_token_and_no_other_host_or_script_does() {
+    let space = Space::new("registry");
+    let module = Repository::new("registry", &[("main.tf", "output \"o\" { value = 7 }")]);
+    let git = module.serve(Tls::Off, "");
+    let location = format!("git::{}/module.git", git.url);
+    let registry =
+        WebServer::start(Tls::On, move |request| match request.target.rsplit('/').next() {
+            Some("terraform.json") => Response::json(200, json!({"modules.v1": "/modules/"})),
+            _ if request.header("authorization") != format!("Bearer {TOKEN}") => {
+                Response::new(401, "")
+            }
+            Some("versions") => {
+                Response::json(200, json!({"modules": [{"versions": [{"version": "1.0.0"}]}]}))
+            }
+            _ => Response::new(204, "").with("X-Terraform-Get", &location),
+        });
+    space.put_secret("registry", json!({"bearerToken": TOKEN, "ca.crt": registry.certificate}));
+    let code = format!(
+        "module \"m\" {{ source = \"{}/a/b/c\" }}\noutput \"o\" {{ value = module.m.o }}",
+        registry.host()
+    );
+    for (engine, name) in ENGINES {
+        let spec = json!({
+            "approval": "Auto",
+            "engine": {"name": engine},
+            "credentials": [{"url": registry.url, "secretRef": {"name": "registry"}}],
+            "hooks": {"beforePlan": "if grep -q TF_TOKEN /proc/$$/environ; then exit 1; fi"},
+        });
+        space.stack(name, inline(&code, spec));
+        assert_eq!(space.ready(name)["status"]["outputs"]["o"], 7);
+    }
+    assert!(git.seen().iter().all(String::is_empty));
 }

@@ -3,7 +3,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
 use crate::harness::{
-    ECHO, ENGINES, HttpServer, Repository, Space, SshServer, assert_has, calls, free_port, inline,
+    ECHO, ENGINES, Repository, Space, SshServer, Tls, assert_has, calls, free_port, inline,
     key_pair, message,
 };
 
@@ -96,8 +96,8 @@ fn https_takes_a_private_authority_with_a_password_or_a_token() {
         Repository::new("https-module", &[("main.tf", ECHO)]),
     );
     let password = "p@ss 'w0rd\" $(id)";
-    let roots = HttpServer::start(&root, true, &basic(&format!("user:{password}")));
-    let modules = HttpServer::start(&module, true, "Bearer t0ken-of-modules");
+    let roots = root.serve(Tls::On, &basic(&format!("user:{password}")));
+    let modules = module.serve(Tls::On, "Bearer t0ken-of-modules");
     root.commit(&[("main.tf", &calling(&format!("{}/team/module.git", modules.url)))]);
 
     let mut spec = from_git(&format!("{}/infra.git", roots.url), "root");
@@ -127,10 +127,8 @@ fn https_takes_a_private_authority_with_a_password_or_a_token() {
 fn no_credential_goes_to_another_host_or_path_even_by_a_redirect() {
     let space = Space::new("no-leak");
     let repository = Repository::new("no-leak", &[("main.tf", ECHO)]);
-    let (ours, theirs) = (
-        HttpServer::start(&repository, false, ""),
-        HttpServer::start(&repository, false, "Basic never"),
-    );
+    let (ours, theirs) =
+        (repository.serve(Tls::Off, ""), repository.serve(Tls::Off, "Basic never"));
     let redirect = format!("{}/to/{}/infra", ours.url, theirs.url.rsplit(':').next().unwrap());
     space.put_secret("basic", json!({"username": "user", "password": "password-1"}));
     space.put_secret("bearer", json!({"bearerToken": "token-1"}));
@@ -169,7 +167,7 @@ fn a_repository_is_reached_through_a_proxy_and_followed_by_a_range_of_versions()
         revision.replace("main", tag)
     };
     release("v2.0.0");
-    let proxy = HttpServer::start(&repository, false, &basic("us@r:p/ss:word"));
+    let proxy = repository.serve(Tls::Off, &basic("us@r:p/ss:word"));
     space.put_secret(
         "proxy",
         json!({"address": proxy.url, "username": "us@r", "password": "p/ss:word"}),
@@ -188,4 +186,21 @@ fn a_repository_is_reached_through_a_proxy_and_followed_by_a_range_of_versions()
         (&status["revision"], &status["outputs"]["o"]),
         (&json!(revision), &json!("v1.10.0"))
     );
+}
+
+#[test]
+fn a_server_that_wants_a_client_certificate_gets_the_secrets() {
+    let (space, repository) =
+        (Space::new("mutual"), Repository::new("mutual", &[("main.tf", ECHO)]));
+    let client = rcgen::generate_simple_self_signed(["client".into()]).unwrap();
+    let server = repository.serve(Tls::Mutual(&client.cert.pem()), "");
+    space.put_secret("tls", json!({"ca.crt": server.certificate}));
+    space.stack("s", from_git(&format!("{}/infra.git", server.url), "tls"));
+    space.wait_for("s", "SourceUnavailable");
+    let (certificate, key) = (client.cert.pem(), client.signing_key.serialize_pem());
+    space.put_secret(
+        "tls",
+        json!({"ca.crt": server.certificate, "tls.crt": certificate, "tls.key": key}),
+    );
+    space.ready_after("s", 1);
 }

@@ -24,6 +24,8 @@ fn the_api_server_and_furrow_validate_refuse_the_same_specs_by_the_fields_name()
         ("path", with(json!({"path": "a/../../b"}))),
         ("path", with(json!({"path": "/etc"}))),
         ("engine.name", with(json!({"engine": {"name": "tofu"}}))),
+        ("engine.version", with(json!({"engine": {"version": "latest"}}))),
+        ("engine.cliConfig", with(json!({"engine": {"cliConfig": {}}}))),
         ("approval", with(json!({"approval": "auto"}))),
         ("approvePlan", with(json!({"approvePlan": "auto"}))),
         ("driftInterval", with(json!({"driftInterval": "0s"}))),

@@ -1,6 +1,7 @@
 use std::fs;
 use std::path::Path;
 
+use age::secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
 use crate::harness::{ECHO, Run, Space, assert_has, calls, command, inline, message, scratch};
@@ -63,8 +64,11 @@ fn a_file_from_a_secret_is_a_masked_credential_that_does_not_stay() {
 #[test]
 fn sops_files_of_each_format_are_decrypted_in_their_order_and_masked() {
     let (space, folder) = (Space::new("sops"), scratch("sops"));
-    let [key, wrong] = [(); 2].map(|()| command("age-keygen").run().ok());
-    let recipient = command("age-keygen").arg("-y").feed(&key).ok();
+    #[expect(deprecated, reason = "these are the keys that most users have")]
+    let identities = [(); 2].map(|()| age::x25519::Identity::generate());
+    let recipient = identities[0].to_public().to_string();
+    let [key, wrong] =
+        identities.map(|one| format!("# A comment\n{}\n", one.to_string().expose_secret()));
     let encrypted = |name: &str, text: &str| {
         fs::write(folder.join(name), text).unwrap();
         command("sops")

@@ -67,6 +67,30 @@ impl Setup {
         setup
     }
 
+    /// Gives the engine itself the token and the authorities of each grant for a whole HTTPS host.
+    /// It sends a token only to that host's registry, and knows nothing of paths.
+    pub fn add_registries(&mut self, grants: &[Grant], inherited: impl Fn(&str) -> Option<String>) {
+        let mut authorities = String::new();
+        for grant in grants {
+            let Some(Prefix::Http(prefix)) = Prefix::parse(&grant.prefix) else { continue };
+            let Some(host) = prefix.strip_prefix("https://").filter(|host| !host.contains('/'))
+            else {
+                continue;
+            };
+            let name = format!("TF_TOKEN_{}", host.replace('-', "__").replace('.', "_"));
+            self.env.extend(grant.keys.get("bearerToken").map(|token| (name, Some(token.clone()))));
+            authorities.extend(grant.keys.get("ca.crt").cloned());
+        }
+        if !authorities.is_empty() {
+            // Go reads these folders beside the system's bundle.
+            let ours = format!("{}/authorities", self.folder);
+            let folders =
+                inherited("SSL_CERT_DIR").map_or(ours.clone(), |own| format!("{own}:{ours}"));
+            self.files.push(("authorities/ca.crt".into(), authorities));
+            self.env.push(("SSL_CERT_DIR".into(), Some(folders)));
+        }
+    }
+
     /// Adds a file, and returns its path.
     fn file(&mut self, text: String) -> String {
         let name = format!("http-{}", self.files.len());

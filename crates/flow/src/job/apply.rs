@@ -106,7 +106,7 @@ impl Context {
         if id != plan.id {
             return Ok(None);
         }
-        let saved = SavedPlan { id, bundle: self.shelf.put(&changes.bundle).await?, at: now };
+        let saved = SavedPlan { bundle: self.shelf.put(&changes.bundle).await?, at: now, ..saved };
         self.shelf.set(|head| head.plan = Some(saved.clone())).await?;
         Ok(Some(changes.bundle))
     }
@@ -160,6 +160,9 @@ impl Context {
         if state != plan.state || !live.as_ref().is_some_and(same) {
             return Ok(None);
         }
+        // The state is about to be written by these versions.
+        let toolchain = self.shelf.head().plan.as_ref().map(|saved| saved.toolchain.clone());
+        self.shelf.set(|head| head.toolchain = toolchain.clone().or(head.toolchain.take())).await?;
         run.status = Some(RunStatus {
             phase: Phase::Applying,
             message: format!("Applying plan {}, {}", plan.id, approval),

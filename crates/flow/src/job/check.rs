@@ -1,9 +1,9 @@
 //! Having a runner plan.
 
-use furrow_api::{Action, Reason, names};
+use furrow_api::{Action, EngineName, EngineStatus, Reason, names};
 use furrow_core::access::HostKeys;
 use furrow_core::diff::Diff;
-use furrow_core::{Digest, Log, Outputs, Problem};
+use furrow_core::{Digest, LockFile, Log, Outputs, Problem, Toolchain};
 use furrow_runner::protocol::{self, Finished, Work};
 use furrow_runner::{Connection, Priority};
 use jiff::Timestamp;
@@ -14,7 +14,7 @@ use crate::resolve::Resolved;
 
 /// A plan that ran to its end.
 pub(crate) struct Planned {
-    pub engine_version: String,
+    pub toolchain: Toolchain,
     pub backend: Option<String>,
     /// A digest of where that backend keeps the state.
     pub location: Option<String>,
@@ -80,7 +80,9 @@ impl Context {
         transcript.log.events = 0;
         self.shelf.pin(&HostKeys::parse(&finished.host_keys)).await?;
         let planned = match refuse_encryption(resolved, &finished) {
-            Ok(()) => collect(connection, *finished, &transcript.log).await,
+            Ok(()) => {
+                collect(connection, self.stack.spec.engine.name, *finished, &transcript.log).await
+            }
             Err(problem) => Err(problem),
         };
         connection.acknowledge(&id).await?;
@@ -104,11 +106,20 @@ fn refuse_encryption(resolved: &Resolved, finished: &Finished) -> Result<(), Pro
 
 async fn collect(
     connection: &Connection,
+    name: EngineName,
     finished: Finished,
     log: &Log,
 ) -> Result<Planned, Problem> {
     let Finished {
-        failure, engine_version, backend, outputs, resources, changes, location, ..
+        failure,
+        engine_version,
+        backend,
+        outputs,
+        resources,
+        changes,
+        location,
+        providers,
+        ..
     } = finished;
     if let Some(failure) = failure {
         return Err(failure.into());
@@ -123,5 +134,9 @@ async fn collect(
         None => None,
     };
     let outputs = download_json(connection, &outputs.unwrap_or_default()).await?;
-    Ok(Planned { engine_version, backend, location, resources, outputs, changes, log: log.clone() })
+    let toolchain = Toolchain {
+        engine: EngineStatus { name, version: engine_version },
+        providers: LockFile::parse(&providers).unwrap_or_default(),
+    };
+    Ok(Planned { toolchain, backend, location, resources, outputs, changes, log: log.clone() })
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use furrow_api::{Action, Check, EngineStatus, Finding, Phase, Reason};
+use furrow_api::{Action, Check, Finding, Phase, Reason};
 use furrow_core::account::{self, Attempt};
 use furrow_core::{Fingerprint, Problem};
 use furrow_store::{SavedPlan, Shelf};
@@ -95,6 +95,10 @@ impl Pass<'_> {
             shelf.set_outputs(&planned.outputs).await?;
         }
         shelf.set(|head| head.resources = planned.resources.unwrap_or(head.resources)).await?;
+        // The versions of an operation's plan count only once it is applied, or has nothing to apply.
+        if then.inputs.operation.as_ref().is_none_or(|operation| operation.upgrade && clean) {
+            shelf.set(|head| head.toolchain = Some(planned.toolchain.clone())).await?;
+        }
         let finding = match &planned.changes {
             Some(changes) => self.take_changes(ending, then, (planned, changes), shelf).await?,
             None => {
@@ -112,11 +116,6 @@ impl Pass<'_> {
             finding,
         };
         account::checked(&mut self.record, then.action, check);
-        let engine = EngineStatus {
-            name: ending.stack.spec.engine.name,
-            version: planned.engine_version.clone(),
-        };
-        self.status().engine = Some(engine);
         Ok(())
     }
 
@@ -146,6 +145,7 @@ impl Pass<'_> {
             let saved = SavedPlan {
                 id: id.clone(),
                 bundle: shelf.put(&changes.bundle).await?,
+                toolchain: plan.0.toolchain.clone(),
                 at: ending.at,
             };
             shelf.set(|head| head.plan = Some(saved.clone())).await?;

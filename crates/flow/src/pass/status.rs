@@ -1,7 +1,7 @@
 //! Writing what a pass has found into the Stack's status.
 
-use furrow_api::{Phase, Reason, StackStatus, StateStatus};
-use furrow_core::{Masker, Problem, Standing};
+use furrow_api::{EngineStatus, Phase, Reason, StackStatus, StateStatus};
+use furrow_core::{Masker, Problem, Standing, Toolchain};
 use furrow_store::Shelf;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::ResourceExt;
@@ -48,6 +48,7 @@ impl Pass<'_> {
                 serial: head.current().map(|version| version.serial),
             },
         };
+        head.toolchain.iter().for_each(|toolchain| self.show_versions(toolchain));
         let status = self.status();
         (status.pending_plan, status.last_run, status.state) =
             (pending_plan, last_run, Some(state));
@@ -64,6 +65,26 @@ impl Pass<'_> {
         (status.outputs, status.withheld_outputs) =
             stored.as_ref().map(|outputs| outputs.shown(&masker)).unwrap_or_default();
         outputs::publish(&*self.flow.parts.values, &self.stack, shelf, stored.as_ref()).await
+    }
+
+    /// Shows the versions in use, and announces each that is new.
+    fn show_versions(&mut self, Toolchain { engine, providers }: &Toolchain) {
+        let status = self.stack.status.get_or_insert_default();
+        let words = |engine: &EngineStatus| format!("{:?} {}", engine.name, engine.version);
+        let before = status.engine.replace(engine.clone()).filter(|before| before != engine);
+        let mut changes =
+            Vec::from_iter(before.map(|before| ("The engine", words(&before), words(engine))));
+        let versions =
+            providers.0.iter().map(|(address, locked)| (address.clone(), locked.version.clone()));
+        let mut before = std::mem::replace(&mut status.providers, versions.collect());
+        for (address, version) in &status.providers {
+            let before = before.remove(address).filter(|before| before != version);
+            changes.extend(before.map(|before| (address.as_str(), before, version.clone())));
+        }
+        let news = |(what, before, now)| {
+            (Reason::VersionChanged, format!("{what} is now {now}, and was {before}"))
+        };
+        self.news.extend(changes.into_iter().map(news));
     }
 
     /// Sets the conditions. They vouch for the current generation only if `observed`.

@@ -26,6 +26,9 @@ pub struct Args {
     /// Plan once only to make the state agree with the resources
     #[arg(long, conflicts_with = "replace")]
     refresh_only: bool,
+    /// Move to the newest engine, providers and modules that are allowed
+    #[arg(long)]
+    upgrade: bool,
     /// Wait until the Stack is at rest or a plan waits, and fail if something else stops it
     #[arg(long)]
     wait: bool,
@@ -33,8 +36,8 @@ pub struct Args {
 
 pub async fn run(args: Args, flags: &Flags) -> Result<()> {
     let (selected, mut asked) = (args.selection.resolve(flags).await?, Vec::new());
-    let Args { target, replace, revision, refresh_only, .. } = args;
-    let request = Request::Sync(Operation { target, replace, revision, refresh_only });
+    let Args { target, replace, revision, refresh_only, upgrade, .. } = args;
+    let request = Request::Sync(Operation { target, replace, revision, refresh_only, upgrade });
     let ask = async |stack: &Stack| {
         let key = stack.key();
         if stack.is_suspended(Timestamp::now()) {

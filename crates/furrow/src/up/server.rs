@@ -6,6 +6,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use furrow_programs::{Finder, Program};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::process::{Child, Command};
 
@@ -18,24 +19,17 @@ pub struct Server {
     log: PathBuf,
 }
 
-/// Fails, naming all that are missing, unless each program is on PATH.
-pub fn require(programs: &[&str]) -> Result<()> {
-    let missing: Vec<_> =
-        programs.iter().copied().filter(|program| which::which(program).is_err()).collect();
-    if missing.is_empty() {
-        return Ok(());
-    }
-    let hint = "conda-forge has them, in the packages etcd and kubernetes-server";
-    Err(hinted(format!("furrow up needs these programs on PATH: {}", missing.join(", ")), hint))
-}
-
 impl Server {
     /// Call it on the main thread: the server is killed when the thread that started it ends.
-    pub fn start(name: &'static str, flags: super::Flags, folder: &Folder) -> Result<Self> {
+    pub async fn start(program: Program, flags: super::Flags, folder: &Folder) -> Result<Self> {
+        let name = program.name();
+        let path = Finder::from_env().program(program, &|note| tracing::info!("{note}")).await.map_err(|problem| {
+            hinted(problem.message, "install it, or set FURROW_PROGRAMS_MIRROR to a mirror that this machine can reach")
+        })?;
         let log = folder.path.join("logs").join(name).with_extension("log");
         let output = File::create(&log)?;
         let mut command = Command::new(std::env::current_exe()?);
-        command.arg("tether").arg(which::which(name)?).arg("--");
+        command.arg("tether").arg(path).arg("--");
         command.args(flags.iter().map(|(flag, value)| format!("--{flag}={value}")));
         // etcd takes settings from the environment, and the others a proxy.
         command.env_clear().current_dir(&folder.path);

@@ -19,7 +19,7 @@ impl Execution<'_> {
         self.hook("beforeApply").await?;
         let mut args = self.args("apply");
         args.push("-lock-timeout=60s".into());
-        if self.task.order.ephemeral || self.always_takes_variables() {
+        if self.task.order.ephemeral || self.engine.takes_variables_at_apply() {
             args.extend(self.variable_args()?);
         }
         args.push(self.folder.plan_file().display().to_string());

@@ -18,8 +18,7 @@ const OWN: &str = ".git";
 
 /// Archives the plan and its secrets, the files in `scope`, and every file that is not from the snapshot.
 pub fn pack(folder: &Folder, scope: &[String]) -> Result<Vec<u8>, Problem> {
-    let (source, providers, state) =
-        (folder.source(), folder.module().join(".terraform/providers"), folder.state_file());
+    let (source, providers, state) = (folder.source(), folder.providers(), folder.state_file());
     let wanted = |entry: &DirEntry| {
         entry.path() != providers
             && entry.path() != state

@@ -7,8 +7,9 @@ use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use furrow_api::{Reason, is_reserved_env};
+use furrow_api::{Constraint, EngineName, Reason, Version, is_reserved_env};
 use furrow_core::{Hasher, Problem, State};
+use furrow_programs::{Finder, Found};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tokio::process::Command;
 use tokio::sync::watch;
@@ -43,6 +44,13 @@ impl Stop {
         })
     }
 
+    /// Waits for a request.
+    pub async fn requested(&self) -> Problem {
+        let mut requests = self.0.subscribe();
+        let why = requests.wait_for(Option::is_some).await.ok().and_then(|why| why.clone());
+        why.unwrap_or_else(|| fault("it is stopping"))
+    }
+
     /// Fails with the reason, if there has been a request.
     pub fn check(&self) -> Result<(), Problem> {
         self.0.borrow().clone().map_or(Ok(()), Err)
@@ -50,6 +58,8 @@ impl Stop {
 }
 
 pub(super) struct Engine {
+    name: EngineName,
+    pub version: Version,
     program: PathBuf,
     module: PathBuf,
     scratch: PathBuf,
@@ -67,14 +77,29 @@ pub(super) struct Exit {
 }
 
 impl Engine {
-    pub fn find(order: &Order, folder: &Folder, stop: Stop) -> Result<Self, Problem> {
-        let program = which::which(&order.engine).map_err(|_| {
-            let message = format!(
-                "There is no {} on the runner's PATH. Install it, or change spec.engine",
-                order.engine
-            );
-            Problem::new(Reason::EngineNotFound, message)
-        })?;
+    pub async fn find(
+        order: &Order,
+        folder: &Folder,
+        stop: Stop,
+        report: &Report,
+    ) -> Result<Self, Problem> {
+        let name = [EngineName::OpenTofu, EngineName::Terraform]
+            .into_iter()
+            .find(|name| name.program() == order.engine);
+        let (name, wanted) = name
+            .zip(Constraint::parse(&order.engine_versions))
+            .ok_or_else(|| fault("it does not know this engine"))?;
+        let (finder, note) = (Finder::from_env(), |text: &str| report.text(text));
+        let Found { path: program, version } = tokio::select! {
+            why = stop.requested() => Err(why),
+            found = finder.engine(name, &wanted, order.upgrade, &note) => found.map_err(|problem| {
+                let next = match order.engine_kept {
+                    true => "That is the version in use. Install it, or move to another with spec.engine.version or furrow sync --upgrade",
+                    false => "Install it, or change spec.engine",
+                };
+                Problem::new(problem.reason, format!("{problem}. {next}"))
+            }),
+        }?;
         // A variable from the runner's own environment would be in no plan's id.
         let inherits = |name: &OsStr| {
             name.to_str().is_none_or(|name| !is_reserved_env(name) && !name.starts_with("TF_VAR_"))
@@ -87,7 +112,9 @@ impl Engine {
             .chain(given.map(|(name, value)| (name.into(), value.into())))
             .chain([("PWD".into(), folder.module().into())])
             .collect();
-        Ok(Self {
+        let mut engine = Self {
+            name,
+            version,
             program,
             module: folder.module(),
             scratch: folder.scratch(),
@@ -95,7 +122,43 @@ impl Engine {
             lock: folder.share_lock().map_err(fault)?,
             grace: if order.work() == Work::Apply { APPLY_GRACE } else { PLAN_GRACE },
             stop,
-        })
+        };
+        engine.write_settings(order).map_err(fault)?;
+        Ok(engine)
+    }
+
+    /// Points the environment at the Stack's CLI configuration, and has scripts find this version.
+    fn write_settings(&mut self, order: &Order) -> io::Result<()> {
+        let bin = self.scratch.join("bin");
+        fs::create_dir(&bin)?;
+        std::os::unix::fs::symlink(&self.program, bin.join(self.name.program()))?;
+        let path = format!(
+            "{}:{}",
+            bin.display(),
+            self.variable("PATH").unwrap_or("/usr/bin:/bin".into())
+        );
+        self.env.insert("PATH".into(), path.into());
+        if let Some(config) = &order.cli_config {
+            let file = self.scratch.join("engine.tfrc");
+            fs::write(&file, config.strip_prefix("\u{feff}".as_bytes()).unwrap_or(config))?;
+            self.env.insert("TF_CLI_CONFIG_FILE".into(), file.into());
+        }
+        Ok(())
+    }
+
+    fn is_tofu_from(&self, minor: u64) -> bool {
+        self.name == EngineName::OpenTofu && (self.version.major, self.version.minor) >= (1, minor)
+    }
+
+    /// OpenTofu allows variables in a backend and in a module's source.
+    pub fn takes_variables_at_init(&self) -> bool {
+        self.is_tofu_from(8)
+    }
+
+    /// OpenTofu reads `*.auto.tfvars` again, and refuses the plan unless it is given what overrode
+    /// them. Earlier versions refuse any variable beside a saved plan.
+    pub fn takes_variables_at_apply(&self) -> bool {
+        self.is_tofu_from(11)
     }
 
     /// One of the engine's environment variables.
@@ -116,7 +179,8 @@ impl Engine {
             };
             (name, before)
         };
-        changes.into_iter().map(change).collect()
+        let undo: Vec<_> = changes.into_iter().map(change).collect();
+        undo.into_iter().rev().collect()
     }
 
     /// Adds what tells this program from one that is installed over it.

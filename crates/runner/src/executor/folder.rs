@@ -26,7 +26,7 @@ use crate::protocol::event::Kind;
 use crate::protocol::{Order, fault};
 use crate::server::blobs::Blobs;
 
-pub(super) const LOCK_FILE: &str = ".terraform.lock.hcl";
+const LOCK_FILE: &str = ".terraform.lock.hcl";
 const MARKER: &str = "applying";
 
 /// Where the stack with this folder name works.
@@ -51,6 +51,8 @@ pub(crate) struct Folder {
 pub(super) struct Stamp {
     snapshot: String,
     module: String,
+    /// The providers that the last order ended with, as a lock file.
+    pub providers: String,
     /// The files that came from the snapshot.
     pub files: BTreeSet<PathBuf>,
     /// The digest of all that the last `init` depended on.
@@ -137,6 +139,14 @@ impl Folder {
         self.source().join(&self.path).components().collect()
     }
 
+    pub(super) fn lock_file(&self) -> PathBuf {
+        self.module().join(LOCK_FILE)
+    }
+
+    pub(super) fn providers(&self) -> PathBuf {
+        self.module().join(".terraform/providers")
+    }
+
     pub(super) fn scratch(&self) -> PathBuf {
         self.root.join("order")
     }
@@ -178,12 +188,19 @@ impl Folder {
 
     /// Brings the source up to the order's snapshot. Files that the module made are left alone.
     pub(super) fn unpack(&mut self, order: &Order, blobs: &Blobs) -> io::Result<()> {
-        if self.stamp.snapshot == order.snapshot && self.stamp.module == order.module {
+        // What `init` chose stands for as long as the module's own files do, and the Stack keeps to it.
+        let stands = self.stamp.module == order.module
+            && self.stamp.providers == order.providers
+            && !order.upgrade;
+        if stands && self.stamp.snapshot == order.snapshot {
             return Ok(());
         }
-        let (source, lock_file) = (self.source(), self.module().join(LOCK_FILE));
-        // What `init` chose stands for as long as the module's own files do.
-        let chosen = fs::read(&lock_file).ok().filter(|_| self.stamp.module == order.module);
+        if order.upgrade {
+            remove(&self.module().join(".terraform/modules"))?;
+            self.stamp.init.clear();
+        }
+        let (source, lock_file) = (self.source(), self.lock_file());
+        let chosen = fs::read(&lock_file).ok().filter(|_| stands);
         // With no stamp, nothing in the source is known, and all of it goes.
         remove(&self.root.join("stamp.json"))?;
         if self.stamp.files.is_empty() {
@@ -205,7 +222,9 @@ impl Folder {
             self.stamp.files.insert(entry.path()?.into_owned());
             entry.unpack_in(&source)?;
         }
-        chosen.map(|chosen| fs::write(&lock_file, chosen)).transpose()?;
+        chosen
+            .map(|chosen| remove(&lock_file).and_then(|()| fs::write(&lock_file, chosen)))
+            .transpose()?;
         (self.stamp.snapshot, self.stamp.module) = (order.snapshot.clone(), order.module.clone());
         self.save_stamp()
     }

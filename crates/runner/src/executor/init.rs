@@ -1,20 +1,16 @@
 //! Running `init` when something that it depends on has changed, and finding the backend.
 
 use std::collections::BTreeMap;
-use std::fs::{self, Permissions};
-use std::io;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::PathBuf;
 
 use furrow_api::Reason;
-use furrow_core::access::{Grant, HostKeys, Setup, explain};
 use furrow_core::{Hasher, Problem, State};
 use serde_json::{Value, json};
 
-use super::folder::{LOCK_FILE, remove};
-use super::{Execution, location};
-use crate::protocol::{self, fault};
-use crate::server::blobs::private_folder;
+use super::folder::remove;
+use super::{Execution, location, providers};
+use crate::protocol::fault;
 
 /// The override that sends a `local` backend's state to where the runner watches for it.
 const OVERRIDE: &str = "zz_furrow_override.tf.json";
@@ -33,9 +29,10 @@ impl Execution<'_> {
     /// has none, `held` is put in place as its state.
     pub(super) async fn init(&mut self, held: &State) -> Result<(), Problem> {
         let module = self.folder.module();
-        let lock = fs::read(module.join(LOCK_FILE)).ok();
-        let cold =
-            self.folder.stamp.init != self.init_digest() || !module.join(".terraform").exists();
+        let lock = fs::read(self.folder.lock_file()).ok();
+        let cold = self.folder.stamp.init != self.init_digest()
+            || !module.join(".terraform").exists()
+            || !providers::are_present(&self.folder.providers());
         if cold {
             self.hook("beforeInit").await?;
             self.init_backend(held).await?;
@@ -49,16 +46,17 @@ impl Execution<'_> {
                     .map_err(fault)?;
                 self.folder.place_state(held).map_err(fault)?;
                 let locked =
-                    fs::read_to_string(module.join(LOCK_FILE)).unwrap_or_default().to_lowercase();
+                    fs::read_to_string(self.folder.lock_file()).unwrap_or_default().to_lowercase();
                 (None, held.providers.iter().any(|name| !locked.contains(&format!("/{name}\""))))
             }
         };
         if again {
             // The first `init` drops such a provider's version from the lock file.
-            lock.map(|lock| fs::write(module.join(LOCK_FILE), lock)).transpose().map_err(fault)?;
-            self.run_init(&["init", "-input=false"], None).await?;
+            lock.map(|lock| fs::write(self.folder.lock_file(), lock)).transpose().map_err(fault)?;
+            self.install(&["init", "-input=false"], None).await?;
         }
         self.finished.backend = backend;
+        self.finished.providers = self.lock().unwrap_or_default().to_text();
         if cold {
             self.hook("afterInit").await?;
         }
@@ -69,7 +67,8 @@ impl Execution<'_> {
                 });
             self.finished.location = Some(location.to_string());
         }
-        if cold || again {
+        if cold || again || self.folder.stamp.providers != self.finished.providers {
+            self.folder.stamp.providers.clone_from(&self.finished.providers);
             self.folder.stamp.init = self.init_digest();
             self.folder.save_stamp().map_err(fault)?;
         }
@@ -82,13 +81,13 @@ impl Execution<'_> {
         for stale in [OVERRIDE, ".terraform/terraform.tfstate", ".terraform/environment"] {
             remove(&self.folder.module().join(stale)).map_err(fault)?;
         }
-        self.run_init(&FRESH_INIT, None).await?;
+        self.install(&FRESH_INIT, None).await?;
         let workspace = &self.task.order.workspace;
         match self.backend() {
             Backend::Elsewhere(path) => self.bring_state_home(path, held).await,
             // `init` fails if TF_WORKSPACE names a workspace that the backend lacks.
             Backend::Remote(_) if workspace != "default" => {
-                self.run_init(&["workspace", "select", "-or-create"], Some(workspace)).await
+                self.install(&["workspace", "select", "-or-create"], Some(workspace)).await
             }
             _ => Ok(()),
         }
@@ -98,68 +97,22 @@ impl Execution<'_> {
         let (order, mut hasher) = (&self.task.order, Hasher::default());
         self.engine.identify(&mut hasher);
         hasher.part(&order.module).part(&order.workspace);
-        hasher.part(fs::read(self.folder.module().join(LOCK_FILE)).unwrap_or_default());
+        hasher.part(fs::read(self.folder.lock_file()).unwrap_or_default());
         // A backend takes settings from the environment.
         for (name, value) in order.env.iter().collect::<BTreeMap<_, _>>() {
             hasher.part(name).part(value);
         }
+        hasher.part(order.cli_config.as_deref().unwrap_or_default());
         for (name, content) in order.files.iter().collect::<BTreeMap<_, _>>() {
             hasher.part(name).part(content);
         }
         for name in ["beforeInit", "afterInit"] {
             hasher.part(order.hooks.get(name).map_or("", String::as_str));
         }
-        if self.always_takes_variables() {
+        if self.engine.takes_variables_at_init() {
             hasher.part(&order.variables);
         }
         hasher.digest().to_string()
-    }
-
-    async fn run_init(&mut self, command: &[&str], operand: Option<&str>) -> Result<(), Problem> {
-        let variables =
-            if self.always_takes_variables() { self.variable_args()? } else { Vec::new() };
-        let options = variables.iter().map(String::as_str).chain(["-no-color"]);
-        let args: Vec<&str> = command.iter().copied().chain(options).chain(operand).collect();
-        // Only `init` fetches modules, so no provider or script gets to see their credentials.
-        let access = private_folder("git-", &self.folder.scratch()).map_err(fault)?;
-        let setup = self.write_access(access.path()).map_err(fault)?;
-        let undo = self.engine.change_env(setup.env);
-        let exit = self
-            .engine
-            .run(&args, |line| line.into_iter().for_each(|line| self.report.init_line(line)))
-            .await;
-        self.engine.change_env(undo);
-        self.finished.host_keys =
-            fs::read_to_string(access.path().join(Setup::PINNED)).map_err(fault)?;
-        let exit = exit?;
-        if exit.code == Some(0) {
-            return Ok(());
-        }
-        let problem = self.engine.failure(Reason::InitFailed, &exit, &mut self.report);
-        Err(match explain(&exit.stderr) {
-            Some(cause) => {
-                Problem::new(problem.reason, format!("{cause}. See spec.credentials. {problem}"))
-            }
-            None => problem,
-        })
-    }
-
-    fn write_access(&self, folder: &Path) -> io::Result<Setup> {
-        let order = &self.task.order;
-        let grant = |grant: &protocol::Grant| Grant {
-            prefix: grant.prefix.clone(),
-            keys: grant.keys.clone().into_iter().collect(),
-        };
-        let grants: Vec<Grant> = order.grants.iter().map(grant).collect();
-        let pinned = HostKeys::parse(&format!("{}{}", order.host_keys, self.finished.host_keys));
-        let setup = Setup::new(&folder.to_string_lossy(), &grants, &pinned, true, |name| {
-            self.engine.variable(name)
-        });
-        for (name, text) in &setup.files {
-            fs::write(folder.join(name), text)?;
-            fs::set_permissions(folder.join(name), Permissions::from_mode(0o700))?;
-        }
-        Ok(setup)
     }
 
     /// The backend that `init` settled on, whichever file or override declared it.
@@ -190,7 +143,7 @@ impl Execution<'_> {
         self.refuse_unheld_state(path, held)?;
         let local = json!({"terraform": {"backend": {"local": {}}}});
         fs::write(self.folder.module().join(OVERRIDE), local.to_string()).map_err(fault)?;
-        self.run_init(&FRESH_INIT, None).await?;
+        self.install(&FRESH_INIT, None).await?;
         match self.backend() {
             Backend::Local => Ok(()),
             _ => Err(Problem::new(

@@ -40,7 +40,6 @@ impl Execution<'_> {
         if !matches!(exit.code, Some(0 | 2)) {
             return Err(self.engine.failure(Reason::PlanFailed, &exit, &mut self.report));
         }
-        self.finished.engine_version = self.report.engine_version.clone();
         self.finished.resources = prior.as_ref().map(|state| state.resources as u64);
         self.report_outputs(prior.as_ref()).await?;
         // Code 2 also covers plans of only outputs, moves, imports or forgets, whose counts are 0.

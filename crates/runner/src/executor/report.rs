@@ -23,7 +23,6 @@ pub struct Report {
     masker: Masker,
     /// Held back until the command ends, when more secrets are known.
     diagnostics: Vec<Diagnostic>,
-    pub engine_version: String,
 }
 
 /// One line of the engines' `-json` output.
@@ -34,8 +33,6 @@ struct Message {
     text: String,
     #[serde(rename = "type")]
     kind: String,
-    #[serde(alias = "terraform")]
-    tofu: String,
     hook: Hook,
     diagnostic: Option<Diagnostic>,
 }
@@ -86,7 +83,6 @@ impl Report {
             masker,
             secrets,
             diagnostics: Vec::new(),
-            engine_version: String::new(),
         }
     }
 
@@ -138,7 +134,6 @@ impl Report {
             "outputs" => return,
             // An apply's log follows its plan's, which has said these.
             "version" | "planned_change" if self.applies => return,
-            "version" => self.engine_version = message.tofu,
             "apply_start" => self.journal.emit(Kind::Started(self.masker.mask(&resource.addr))),
             "apply_complete" | "apply_errored" => {
                 self.journal.emit(Kind::Ended(self.masker.mask(&resource.addr)))

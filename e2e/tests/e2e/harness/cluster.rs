@@ -43,6 +43,7 @@ impl Drop for Process {
 pub struct Cluster {
     pub folder: PathBuf,
     pub up: Process,
+    env: Vec<(String, String)>,
 }
 
 static SHARED: LazyLock<Cluster> = LazyLock::new(|| {
@@ -53,14 +54,14 @@ static SHARED: LazyLock<Cluster> = LazyLock::new(|| {
         command("sh").args(["-c", keeper]).arg(&folder).stdin(Stdio::piped()),
         &folder.join("up.log"),
     );
-    let mut cluster = Cluster { folder, up };
+    let mut cluster = Cluster { folder, up, env: Vec::new() };
     cluster.await_ready(0);
     cluster
 });
 
-fn up(folder: &Path, flags: &[&str]) -> Process {
+fn up(folder: &Path, flags: &[&str], env: &[(String, String)]) -> Process {
     Process::start(
-        command("furrow").arg("up").arg("--dir").arg(folder).args(flags),
+        command("furrow").arg("up").arg("--dir").arg(folder).args(flags).envs(env.iter().cloned()),
         &folder.join("up.log"),
     )
 }
@@ -72,8 +73,15 @@ impl Cluster {
 
     /// A cluster for one test.
     pub fn own(name: &str, flags: &[&str]) -> Self {
+        Self::own_with(name, flags, &[])
+    }
+
+    /// The same, with more in Furrow's environment.
+    pub fn own_with(name: &str, flags: &[&str], env: &[(&str, &str)]) -> Self {
+        let env: Vec<_> =
+            env.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
         let folder = scratch(name);
-        let mut cluster = Self { up: up(&folder, flags), folder };
+        let mut cluster = Self { up: up(&folder, flags, &env), folder, env };
         cluster.await_ready(0);
         cluster
     }
@@ -82,7 +90,7 @@ impl Cluster {
     pub fn restart(&mut self, signal: Signal, flags: &[&str]) {
         self.up.end(signal);
         let starts = self.starts();
-        self.up = up(&self.folder, flags);
+        self.up = up(&self.folder, flags, &self.env);
         self.await_ready(starts);
     }
 

@@ -24,8 +24,9 @@ static TOOLS: LazyLock<Tools> = LazyLock::new(|| {
     let (shims, path) = (scratch("shims"), tools.env().remove(0).1);
     for program in ["tofu", "terraform", "git"] {
         let real = which::which_in(program, Some(&path), ".").unwrap();
+        // Unlike dash, bash passes on a variable with a port in its name.
         let script = format!(
-            "#!/bin/sh\necho \"$PWD {program} $*\" >>{:?}\nexec {real:?} \"$@\"\n",
+            "#!/usr/bin/env bash\necho \"$PWD {program} $*\" >>{:?}\nexec {real:?} \"$@\"\n",
             ROOT.join("calls")
         );
         fs::write(shims.join(program), script).unwrap();
@@ -34,6 +35,11 @@ static TOOLS: LazyLock<Tools> = LazyLock::new(|| {
     tools.folders.splice(0..0, [shims, built]);
     tools
 });
+
+/// Its folders are those of the shims, of `furrow`, and of the real programs.
+pub fn tools() -> &'static Tools {
+    &TOOLS
+}
 
 /// A new, empty folder.
 pub fn scratch(name: &str) -> PathBuf {

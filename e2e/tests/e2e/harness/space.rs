@@ -37,6 +37,12 @@ impl Space {
         command
     }
 
+    /// Where the runners of `furrow up` work on the Stack.
+    pub fn working_folder(&self, name: &str) -> PathBuf {
+        let hash = super::sha256(format!("{}\0{name}", self.name).as_bytes());
+        self.kubeconfig.with_file_name("runners/stacks").join(format!("{name}-{hash:.12}"))
+    }
+
     /// `kubectl` or `furrow` in this namespace.
     pub fn client(&self, program: &str, args: &[&str]) -> Command {
         let mut command = self.command(program);

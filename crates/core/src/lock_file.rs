@@ -1,0 +1,98 @@
+//! The engines' dependency lock file, and what a Stack has chosen to run with.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use furrow_api::EngineStatus;
+use hcl_edit::expr::Expression;
+use hcl_edit::structure::{Attribute, Block, Body};
+use hcl_edit::{Ident, expr};
+use serde::{Deserialize, Serialize};
+
+/// The engine and the providers that a Stack runs with, which change only when that is asked for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Toolchain {
+    /// The engine and its exact version.
+    pub engine: EngineStatus,
+    /// The providers.
+    pub providers: LockFile,
+}
+
+/// Each provider by its address.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct LockFile(pub BTreeMap<String, Locked>);
+
+/// One provider's version, and the hashes that its packages may have.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Locked {
+    /// The version.
+    pub version: String,
+    /// Each is `h1:` for a package's files, or `zh:` for its zip archive.
+    pub hashes: BTreeSet<String>,
+}
+
+/// Whether the text is fit to be parts of a path below a folder.
+fn is_plain(text: &str, parts: usize) -> bool {
+    let is_part = |part: &str| {
+        part.starts_with(char::is_alphanumeric)
+            && part.chars().all(|c| c.is_alphanumeric() || "-_.:+".contains(c))
+    };
+    text.split('/').count() == parts && text.split('/').all(is_part)
+}
+
+impl LockFile {
+    /// `None` if the text is not a plain lock file. The engine is then the one to say why.
+    pub fn parse(text: &str) -> Option<Self> {
+        // The parser recurses once for each of these, and no real file has many.
+        if text.matches(['(', '[', '{', '!', '?']).count() > 400 {
+            return None;
+        }
+        let body: Body = text.trim_start_matches('\u{feff}').parse().ok()?;
+        let entry = |block: &Block| {
+            let value = |name| block.body.get_attribute(name).map(|attribute| &attribute.value);
+            let (address, version) = (block.labels.first()?.as_str(), value("version")?.as_str()?);
+            let listed = value("hashes").and_then(Expression::as_array).into_iter().flatten();
+            let hashes = listed.map(|hash| hash.as_str().map(Into::into)).collect::<Option<_>>()?;
+            (is_plain(address, 3) && is_plain(version, 1))
+                .then(|| (address.into(), Locked { version: version.into(), hashes }))
+        };
+        body.get_blocks("provider").map(entry).collect::<Option<_>>().map(Self)
+    }
+
+    /// The file's text.
+    pub fn to_text(&self) -> String {
+        let block = |(address, locked): (&String, &Locked)| {
+            let hashes: expr::Array = locked.hashes.iter().map(String::as_str).collect();
+            let block = Block::builder(Ident::new("provider"))
+                .label(address.as_str())
+                .attribute(Attribute::new(Ident::new("version"), locked.version.as_str()));
+            match hashes.is_empty() {
+                true => block.build(),
+                false => block.attribute(Attribute::new(Ident::new("hashes"), hashes)).build(),
+            }
+        };
+        Body::builder().blocks(self.0.iter().map(block)).build().to_string()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lock_file_as_windows_saves_it_is_read_and_written_again() {
+        let text = "\u{feff}# Note\r\nprovider \"a.io/b/c\" {\r\n  version = \"1.0.0\"\r\n  \
+                    constraints = \">= 1\"\r\n  hashes = [\r\n    \"h1:x=\",\r\n    \"zh:y\",\r\n  ]\r\n}\r\n";
+        let lock = LockFile::parse(text).unwrap();
+        assert_eq!(lock.0["a.io/b/c"].hashes, ["h1:x=".into(), "zh:y".into()].into());
+        assert_eq!(LockFile::parse(&lock.to_text()), Some(lock));
+    }
+
+    #[test]
+    fn a_name_that_would_leave_a_folder_is_not_read() {
+        for (address, version) in [("a.io/../c", "1.0.0"), ("a.io/b/c", "../1"), ("/b/c", "1")] {
+            let text = format!("provider \"{address}\" {{ version = \"{version}\" }}");
+            assert_eq!(LockFile::parse(&text), None, "{text}");
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! Trading a GitHub App's key for an installation's token, which can only read repositories.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use furrow_api::Reason;
+use furrow_core::access::{App, Grant};
+use furrow_core::{Digest, Hasher, Problem};
+use furrow_programs::http;
+use jiff::Timestamp;
+use reqwest::{Certificate, Client, Proxy, RequestBuilder, StatusCode, redirect};
+use ring::signature::{RSA_PKCS1_SHA256, RsaKeyPair};
+use rustls::pki_types::PrivateKeyDer;
+use rustls::pki_types::pem::PemObject;
+use serde_json::{Value, json};
+use tokio::sync::Mutex;
+
+/// A token is used only while it has this long left, so that it outlasts a fetch or an `init`.
+const MARGIN: Duration = Duration::from_secs(20 * 60);
+const TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_ANSWER: usize = 4 * 1024 * 1024;
+
+/// The tokens that are still good, by a digest of their grant.
+#[derive(Default)]
+pub(crate) struct Tokens(Mutex<HashMap<Digest, (String, Timestamp)>>);
+
+impl Tokens {
+    /// The grant with a token in place of an App's keys. Any other grant stays as it is.
+    pub async fn redeem(&self, grant: &Grant) -> Result<Grant, Problem> {
+        let Some(app) = grant.app() else { return Ok(grant.clone()) };
+        let mut hasher = Hasher::default();
+        grant.hash_into(&mut hasher);
+        let key = hasher.digest();
+        let known = {
+            let (mut tokens, needed) = (self.0.lock().await, Timestamp::now() + MARGIN);
+            tokens.retain(|_, (_, expires)| *expires > needed);
+            tokens.get(&key).cloned()
+        };
+        let token = match known {
+            Some(token) => token,
+            None => ask(grant, &app).await.map_err(|why| {
+                let message = format!("GitHub App {} got no token from {}: {why}", app.id, app.api);
+                Problem::new(Reason::SourceUnavailable, message)
+            })?,
+        };
+        self.0.lock().await.insert(key, token.clone());
+        Ok(grant.with_app_token(&token.0))
+    }
+}
+
+async fn ask(grant: &Grant, app: &App<'_>) -> Result<(String, Timestamp), String> {
+    let jwt = sign(app).ok_or("githubAppPrivateKey is not an RSA private key in PEM")?;
+    let client = client(grant).map_err(|error| http::cause(&error))?;
+    let call = |request: RequestBuilder| answer(request.bearer_auth(&jwt));
+    let installation = match app.installation {
+        Some(id) => id.to_owned(),
+        None => {
+            let of =
+                |kind| call(client.get(format!("{}/{kind}/{}/installation", app.api, app.owner)));
+            let found = match of("orgs").await {
+                Ok(found) => found,
+                Err(_) => of("users").await?,
+            };
+            found["id"].as_u64().ok_or("the answer names no installation")?.to_string()
+        }
+    };
+    let request =
+        client.post(format!("{}/app/installations/{installation}/access_tokens", app.api));
+    let only_reads = json!({"permissions": {"contents": "read"}}).to_string();
+    let made = call(request.header("content-type", "application/json").body(only_reads)).await?;
+    let token = made["token"].as_str().filter(|token| !token.contains(char::is_control));
+    let expires = made["expires_at"].as_str().and_then(|time| time.parse().ok());
+    Ok(token.map(Into::into).zip(expires).ok_or("the answer has no token")?)
+}
+
+fn client(grant: &Grant) -> reqwest::Result<Client> {
+    let mut client = http::client().timeout(TIMEOUT).redirect(redirect::Policy::none());
+    if let Some(pem) = grant.keys.get("ca.crt") {
+        client = client.tls_certs_only(Certificate::from_pem_bundle(pem.as_bytes())?);
+    }
+    if let Some(address) = grant.keys.get("proxy") {
+        client = client.proxy(Proxy::all(address)?);
+    }
+    client.build()
+}
+
+async fn answer(request: RequestBuilder) -> Result<Value, String> {
+    let broke = |error: reqwest::Error| http::cause(&error.without_url());
+    let request = request.header("accept", "application/vnd.github+json");
+    let (mut response, mut body) = (request.send().await.map_err(broke)?, Vec::new());
+    while let Some(chunk) =
+        response.chunk().await.map_err(broke)?.filter(|_| body.len() < MAX_ANSWER)
+    {
+        body.extend(chunk);
+    }
+    // The Secret chooses the address, so nothing that it says is passed on but its status.
+    let why = match response.status() {
+        status if status.is_success() => {
+            return Ok(serde_json::from_slice(&body).unwrap_or_default());
+        }
+        StatusCode::UNAUTHORIZED => "It refused githubAppID or githubAppPrivateKey",
+        StatusCode::NOT_FOUND => "The App has no such installation",
+        StatusCode::UNPROCESSABLE_ENTITY => "The App must be allowed to read contents",
+        _ => "Check githubAppBaseURL",
+    };
+    Err(format!("{}. {why}", response.status()))
+}
+
+/// The JSON Web Token by which an App proves who it is.
+fn sign(app: &App) -> Option<String> {
+    let key = match PrivateKeyDer::from_pem_slice(app.private_key.as_bytes()).ok()? {
+        PrivateKeyDer::Pkcs1(der) => RsaKeyPair::from_der(der.secret_pkcs1_der()),
+        other => RsaKeyPair::from_pkcs8(other.secret_der()),
+    };
+    let (key, now) = (key.ok()?, Timestamp::now().as_second());
+    // GitHub refuses a time that is ahead of its own clock, and a life of over ten minutes.
+    let claims = json!({"iat": now - 60, "exp": now + 300, "iss": app.id});
+    let parts = [json!({"alg": "RS256", "typ": "JWT"}), claims];
+    let message = parts.map(|part| URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
+    let (random, mut signature) =
+        (ring::rand::SystemRandom::new(), vec![0; key.public().modulus_len()]);
+    key.sign(&RSA_PKCS1_SHA256, &random, message.as_bytes(), &mut signature).ok()?;
+    Some(format!("{message}.{}", URL_SAFE_NO_PAD.encode(signature)))
+}

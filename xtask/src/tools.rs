@@ -1,0 +1,177 @@
+//! The programs and providers that the demo and the tests run against.
+//!
+//! They come from conda-forge if micromamba is present, and otherwise as Furrow itself finds them.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use furrow_api::{Constraint, EngineName};
+use furrow_programs::{Finder, Program};
+
+use crate::{run, target};
+
+const ENGINES: [EngineName; 2] = [EngineName::OpenTofu, EngineName::Terraform];
+/// The oldest versions of those that conda-forge has and Furrow supports.
+pub const OLDEST: [&str; 2] = ["1.9.1", "1.5.7"];
+/// An earlier version of the `random` provider, which is in a mirror of its own.
+pub const OLD_RANDOM: &str = "3.7.2";
+const PROVIDERS: [(&str, &str); 3] =
+    [("kubernetes", "3.1.0"), ("local", "2.9.0"), ("random", "3.9.0")];
+const PACKAGES: [&str; 6] = [
+    "etcd=3.4.16",
+    "go-sops=3.13.1",
+    "kubernetes-client=1.34.3",
+    "kubernetes-server=1.34.3",
+    "postgresql=17.10",
+    "seaweedfs=4.18",
+];
+const OTHER_PROGRAMS: [Program; 5] = [
+    Program::Etcd,
+    Program::ApiServer,
+    Program::ControllerManager,
+    Program::Kubectl,
+    Program::Sops,
+];
+
+/// Where the programs are, and how the engines find providers.
+pub struct Tools {
+    /// The folders to put before PATH.
+    pub folders: Vec<PathBuf>,
+    /// Has `bin` with the [`OLDEST`] engines, and `mirror` with [`OLD_RANDOM`].
+    pub old: PathBuf,
+    /// The filesystem mirror of providers.
+    pub mirror: PathBuf,
+    cli_config: PathBuf,
+}
+
+impl Tools {
+    /// Installs them, unless they are installed.
+    pub fn get() -> Result<Self> {
+        let home = target().join("tools");
+        fs::create_dir_all(&home)?;
+        let lock = File::create(home.join("lock"))?;
+        lock.lock()?;
+        let (env, stamp) = (home.join("env"), home.join("packages"));
+        let tools = Self {
+            folders: vec![env.join("bin")],
+            old: home.join("old"),
+            mirror: home.join("mirror"),
+            cli_config: home.join("engines.tfrc"),
+        };
+        let wanted = format!("{PACKAGES:?} {PROVIDERS:?} {OLDEST:?} {OLD_RANDOM}");
+        if fs::read_to_string(&stamp).is_ok_and(|installed| installed == wanted) {
+            return Ok(tools);
+        }
+        eprintln!("Installing Kubernetes, the engines and providers into {}", home.display());
+        for stale in [&env, &tools.old, &tools.mirror].into_iter().filter(|one| one.exists()) {
+            fs::remove_dir_all(stale)?;
+        }
+        let install = if which::which("micromamba").is_ok() { from_conda } else { from_releases };
+        let [new, old] = [
+            ENGINES.map(|engine| Program::Engine(engine).tested().to_string()),
+            OLDEST.map(String::from),
+        ];
+        install(&env, true, &new, &PROVIDERS, &tools.mirror)?;
+        install(&tools.old, false, &old, &[("random", OLD_RANDOM)], &tools.old.join("mirror"))?;
+        fs::write(&tools.cli_config, cli_config(&[&tools.mirror]))?;
+        fs::write(stamp, wanted)?;
+        Ok(tools)
+    }
+
+    /// The environment in which commands find these tools, and download nothing.
+    pub fn env(&self) -> Vec<(&'static str, OsString)> {
+        let inherited = std::env::var_os("PATH").unwrap_or_default();
+        let path = std::env::join_paths(
+            self.folders.iter().cloned().chain(std::env::split_paths(&inherited)),
+        );
+        vec![
+            ("PATH", path.unwrap_or(inherited.clone())),
+            ("TF_CLI_CONFIG_FILE", self.cli_config.clone().into()),
+            ("CHECKPOINT_DISABLE", "1".into()),
+            ("FURROW_PROGRAMS_MIRROR", "off".into()),
+        ]
+    }
+}
+
+/// A CLI configuration under which providers come from these folders alone.
+pub fn cli_config(mirrors: &[&Path]) -> String {
+    let block = |path: &&Path| format!("  filesystem_mirror {{\n    path = {path:?}\n  }}\n");
+    format!("provider_installation {{\n{}}}\n", mirrors.iter().map(block).collect::<String>())
+}
+
+type Providers<'a> = &'a [(&'a str, &'a str)];
+
+/// Installs the two engines, the providers, and with `all` everything else.
+fn from_conda(
+    prefix: &Path,
+    all: bool,
+    engines: &[String; 2],
+    providers: Providers,
+    mirror: &Path,
+) -> Result<()> {
+    let mut command = Command::new("micromamba");
+    command
+        .args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"])
+        .arg(prefix);
+    command.args([format!("opentofu={}", engines[0]), format!("terraform={}", engines[1])]);
+    command.args(
+        providers.iter().map(|(name, version)| format!("terraform-provider-{name}={version}")),
+    );
+    run(command.args(PACKAGES.iter().filter(|_| all)))?;
+    // Each engine looks under its own registry's name, and neither follows a linked folder.
+    for registry in ["registry.terraform.io", "registry.opentofu.org"] {
+        link_tree(&prefix.join("plugins/registry.terraform.io"), &mirror.join(registry))?;
+    }
+    Ok(())
+}
+
+/// The same from `PATH` and official releases, but for the servers that have none.
+fn from_releases(
+    prefix: &Path,
+    all: bool,
+    engines: &[String; 2],
+    providers: Providers,
+    mirror: &Path,
+) -> Result<()> {
+    let (finder, note) = (Finder::from_env(), |text: &str| eprintln!("{text}"));
+    let (runtime, bin) = (tokio::runtime::Runtime::new()?, prefix.join("bin"));
+    fs::create_dir_all(&bin)?;
+    for program in OTHER_PROGRAMS.into_iter().filter(|_| all) {
+        symlink(runtime.block_on(finder.program(program, &note))?, bin.join(program.name()))?;
+    }
+    let require = |(name, version): &(&str, &str)| {
+        format!("{name} = {{ source = \"hashicorp/{name}\", version = \"{version}\" }}\n")
+    };
+    let required: String = providers.iter().map(require).collect();
+    for (engine, version) in ENGINES.into_iter().zip(engines) {
+        let wanted = Constraint::parse(version).context("a pinned version is no version")?;
+        let path = runtime.block_on(finder.engine(engine, &wanted, false, &note))?.path;
+        symlink(&path, bin.join(engine.program()))?;
+        let module = prefix.join(engine.program());
+        fs::create_dir(&module)?;
+        fs::write(
+            module.join("main.tf"),
+            format!("terraform {{\nrequired_providers {{\n{required}}}\n}}\n"),
+        )?;
+        run(Command::new(path).args(["init", "-input=false"]).current_dir(&module))?;
+        link_tree(&module.join(".terraform/providers"), mirror)?;
+    }
+    Ok(())
+}
+
+/// Gives `to` the same files as `from`, in folders of its own.
+pub fn link_tree(from: &Path, to: &Path) -> Result<()> {
+    if !from.is_dir() {
+        let file = from.canonicalize()?;
+        return Ok(fs::hard_link(&file, to).or_else(|_| fs::copy(&file, to).map(drop))?);
+    }
+    fs::create_dir_all(to)?;
+    fs::read_dir(from)?.try_for_each(|entry| {
+        let name = entry?.file_name();
+        link_tree(&from.join(&name), &to.join(name))
+    })
+}
