@@ -15,6 +15,7 @@ mod run;
 mod source;
 mod span;
 mod stack;
+mod state;
 mod status;
 mod suspension;
 mod validation;
@@ -37,7 +38,8 @@ pub use stack::{
     ApprovalMode, DriftMode, OnDelete, Outputs, Retry, SecretName, Stack, StackKey, StackSpec,
     Timeouts,
 };
-pub use status::{EngineStatus, HostKey, StackStatus, StateStatus};
+pub use state::{Backend, DoubtStatus, Evidence, KnownState, StateAddress, StateName, StateStatus};
+pub use status::{EngineStatus, HostKey, StackStatus};
 pub use suspension::Suspension;
 pub use validation::{Violation, is_reserved_env};
 pub use versions::VersionRange;

@@ -3,6 +3,7 @@
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
+use crate::names::ERRAND;
 use crate::{Run, Stack};
 
 /// The CustomResourceDefinitions, generated from the types.
@@ -17,44 +18,55 @@ pub fn crds() -> Vec<Value> {
     vec![json!(Stack::crd()), run]
 }
 
-/// The admission policy, and its binding, that make a Run's decision trustworthy.
+/// The admission policies, and their bindings, that make a Run's decision and an errand's asker
+/// trustworthy.
 pub fn admission_policy() -> Vec<Value> {
-    let name = "runs.furrow.dev";
-    let policy = json!({
-        "apiVersion": "admissionregistration.k8s.io/v1",
-        "kind": "ValidatingAdmissionPolicy",
-        "metadata": {"name": name},
-        "spec": {
-            "failurePolicy": "Fail",
-            "matchConstraints": {"resourceRules": [{
-                "apiGroups": ["furrow.dev"],
-                "apiVersions": ["*"],
-                "operations": ["CREATE", "UPDATE"],
-                "resources": ["runs"],
-            }]},
-            "validations": [
-                {
-                    "expression": "!has(object.spec.decision) || \
-                                   (oldObject != null && has(oldObject.spec.decision)) || \
-                                   object.spec.decision.by == request.userInfo.username",
-                    "messageExpression": "'spec.decision.by must be your own name, ' + request.userInfo.username",
-                    "reason": "Forbidden",
-                },
-                {
-                    "expression": "request.operation != 'CREATE' || \
-                                   authorizer.group('furrow.dev').resource('runs').subresource('status')\
-                                   .namespace(request.namespace).check('update').allowed()",
-                    "message": "only the controller makes Runs",
-                    "reason": "Forbidden",
-                },
-            ],
+    let runs = json!([
+        {
+            "expression": "!has(object.spec.decision) || \
+                           (oldObject != null && has(oldObject.spec.decision)) || \
+                           object.spec.decision.by == request.userInfo.username",
+            "messageExpression": "'spec.decision.by must be your own name, ' + request.userInfo.username",
+            "reason": "Forbidden",
         },
-    });
-    let binding = json!({
-        "apiVersion": "admissionregistration.k8s.io/v1",
-        "kind": "ValidatingAdmissionPolicyBinding",
-        "metadata": {"name": name},
-        "spec": {"policyName": name, "validationActions": ["Deny"]},
-    });
-    vec![policy, binding]
+        {
+            "expression": "request.operation != 'CREATE' || \
+                           authorizer.group('furrow.dev').resource('runs').subresource('status')\
+                           .namespace(request.namespace).check('update').allowed()",
+            "message": "only the controller makes Runs",
+            "reason": "Forbidden",
+        },
+    ]);
+    let new_errands = |kind: &str| {
+        format!(
+            "object.metadata.?annotations.orValue({{}}).filter(key, key.startsWith('{ERRAND}{kind}') && \
+             (oldObject == null || oldObject.metadata.?annotations[?key] != object.metadata.?annotations[?key]))"
+        )
+    };
+    let stacks = json!([
+        {
+            "expression": format!("{}.all(key, object.metadata.annotations[key] == request.userInfo.username)", new_errands("")),
+            "messageExpression": "'an errand must have your own name, ' + request.userInfo.username",
+            "reason": "Forbidden",
+        },
+        {
+            "expression": format!(
+                "{}.size() == 0 || authorizer.group('furrow.dev').resource('stacks').subresource('shell')\
+                 .namespace(request.namespace).name(request.name).check('create').allowed()",
+                new_errands("shell")
+            ),
+            "message": "a shell needs the right to create stacks/shell",
+            "reason": "Forbidden",
+        },
+    ]);
+    [policy("runs", runs), policy("stacks", stacks)].concat()
+}
+
+fn policy(resource: &str, validations: Value) -> [Value; 2] {
+    let name = format!("{resource}.furrow.dev");
+    let object = |kind: &str, spec: Value| json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": name}, "spec": spec});
+    let rule = json!({"apiGroups": ["furrow.dev"], "apiVersions": ["*"], "operations": ["CREATE", "UPDATE"], "resources": [resource]});
+    let spec = json!({"failurePolicy": "Fail", "matchConstraints": {"resourceRules": [rule]}, "validations": validations});
+    let binding = json!({"policyName": name, "validationActions": ["Deny"]});
+    [object("ValidatingAdmissionPolicy", spec), object("ValidatingAdmissionPolicyBinding", binding)]
 }

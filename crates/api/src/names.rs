@@ -3,7 +3,7 @@
 use kube::ResourceExt;
 use sha2::{Digest, Sha256};
 
-use crate::Stack;
+use crate::{Stack, StackKey};
 
 /// The API version of every kind.
 pub const API_VERSION: &str = "furrow.dev/v1";
@@ -21,6 +21,15 @@ pub const SUSPEND_UNTIL: &str = "furrow.dev/suspend-until";
 pub const SUBJECT_UID: &str = "furrow.dev/subject-uid";
 /// An annotation on Runs and outputs Secrets: their subject, as `Stack/NAME`.
 pub const SUBJECT: &str = "furrow.dev/subject";
+/// The start of an annotation that asks for an errand. The rest is the errand's id, and the value
+/// is the name of whoever asks.
+pub const ERRAND: &str = "errand.furrow.dev/";
+/// An annotation: the resources in the state are the Stack's to destroy, although it has never planned.
+pub const OWNS_STATE: &str = "furrow.dev/owns-state";
+/// A label on the ConfigMap that keeps the manifest of a Stack that went with its namespace.
+pub const ORPHAN: &str = "furrow.dev/orphan";
+/// The start of the environment variables that say how to reach the store's bucket.
+pub const STORE_VARIABLES: &str = "FURROW_STORE_";
 /// The field manager and Event source.
 pub const MANAGER: &str = "furrow";
 
@@ -79,4 +88,9 @@ pub fn log(run: &str) -> String {
 /// The ConfigMap with the log of a Stack's latest plan.
 pub fn plan_log(stack: &Stack) -> String {
     format!("{}-plan-log", prefix(stack))
+}
+
+/// The ConfigMap, in the store's namespace, for a Stack that went with its namespace.
+pub fn orphan(stack: &StackKey) -> String {
+    format!("orphan-{}-{}", stem(&stack.name, 40), short_hash(&[&stack.namespace, &stack.name], 12))
 }

@@ -65,6 +65,20 @@ pub enum Reason {
     RunnerFailed,
     /// An apply ended without storing its last state.
     RunnerLost,
+    /// Furrow looks into what an apply that ended badly has left.
+    Recovering,
+    /// Some of that has been settled.
+    Recovered,
+    /// An apply may have made resources that no state records.
+    ResourcesInDoubt,
+    /// An apply's last state could not be written where it belongs, and Furrow has kept it.
+    StateNotStored,
+    /// A person has changed the state, or freed its lock.
+    StateChanged,
+    /// The workspace runs its plans and applies on HCP Terraform.
+    RemoteExecution,
+    /// The Stack went with its namespace, and its resources stay.
+    NamespaceDeleted,
     /// Someone else holds the state's lock.
     StateLocked,
     /// There are two states, or a damaged one, and a person must choose.
@@ -98,7 +112,7 @@ impl Reason {
                 | Self::RevisionNotFound
                 | Self::PathNotFound
                 | Self::InvalidInput
-                | Self::RunnerLost
+                | Self::RemoteExecution
                 | Self::StateConflict
         )
     }
@@ -117,6 +131,9 @@ impl Reason {
                 | Self::Suspended
                 | Self::Superseded
                 | Self::VersionChanged
+                | Self::Recovering
+                | Self::Recovered
+                | Self::StateChanged
         )
     }
 }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Operation;
+use crate::{KnownState, Operation, StateAddress};
 
 /// What the controller remembers between checks.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -37,6 +37,15 @@ pub struct Record {
     /// What stops the Stack now.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure: Option<Failure>,
+    /// Where the state was last looked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub address: Option<StateAddress>,
+    /// The state as it was last seen.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub known: Option<KnownState>,
+    /// Whether to destroy from the source as it is now, since what was last applied has failed to.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub destroy_from_source: bool,
     /// Whether the resources have been destroyed, so that the Stack may go.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub destroyed: bool,
@@ -92,9 +101,6 @@ pub struct Failure {
     /// When to try again. Unset for a hold.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry_at: Option<Timestamp>,
-    /// Whether it stands even when an input changes.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub until_sync: bool,
     /// The spec's generation.
     pub generation: i64,
     /// The digest of the pinned inputs.

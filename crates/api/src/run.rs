@@ -98,7 +98,7 @@ pub struct Plan {
     /// The id that an approval names.
     #[schemars(length(max = 64))]
     pub id: PlanId,
-    /// Apply or Destroy.
+    /// Apply, Destroy or Shell.
     pub action: Action,
     /// The one-off operation that it is for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -135,6 +135,8 @@ pub enum Action {
     Apply,
     /// Removing all of them.
     Destroy,
+    /// No plan: a person works in the folder, under the same lock.
+    Shell,
 }
 
 /// One thing that a plan changes.
@@ -338,6 +340,8 @@ pub struct RunnerRef {
     pub name: String,
     /// Its address.
     pub address: String,
+    /// The id of the disk that has its working folders. Only there can its end be proved.
+    pub home: String,
 }
 
 impl Run {

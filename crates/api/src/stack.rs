@@ -10,8 +10,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Credential, Decryption, Engine, Env, EnvFrom, File, Hooks, ObjectKind, PlanId, Source, Span,
-    StackStatus, ValueFrom, Var, VarsFrom, names,
+    Backend, Credential, Decryption, Engine, Env, EnvFrom, File, Hooks, ObjectKind, PlanId, Source,
+    Span, StackStatus, StateName, ValueFrom, Var, VarsFrom, names,
 };
 
 /// What to plan, and when to apply it.
@@ -111,14 +111,16 @@ pub struct StackSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub env_from: Vec<EnvFrom>,
-    /// The engine's workspace. It names the state, so it can't be changed.
+    /// The engine's workspace. Another workspace is another state.
     #[serde(default = "default_workspace")]
     #[schemars(length(max = 63), regex(pattern = "^[A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?$"))]
-    #[schemars(extend("x-kubernetes-validations" = [{
-        "rule": "self == oldSelf",
-        "message": "can't be changed: another workspace is another state, so make another Stack",
-    }]))]
     pub workspace: String,
+    /// Which state is the Stack's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub state: Option<StateName>,
+    /// Settings for a backend of the module's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backend: Option<Backend>,
     /// How many resources the engine works on at once. The default is the engine's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 1024))]
@@ -284,7 +286,8 @@ impl StackSpec {
 
     /// Every Secret and ConfigMap that variables, files and the environment are read from.
     pub fn references(&self) -> BTreeSet<(ObjectKind, &str)> {
-        let keys = (self.vars.iter().map(|var| &var.value_from))
+        let settings = self.backend.iter().flat_map(|backend| &backend.config);
+        let keys = (self.vars.iter().chain(settings).map(|var| &var.value_from))
             .chain(self.env.iter().map(|env| &env.value_from))
             .flatten()
             .chain(self.files.iter().map(|file| &file.value_from))
@@ -344,6 +347,12 @@ impl Stack {
     /// The token of a cancel that was asked for and has not been handled.
     pub fn cancel_request(&self) -> Option<&str> {
         self.request(names::CANCEL, |status| &status.last_handled_cancel)
+    }
+
+    /// The id of each errand that is asked of it, and who asks.
+    pub fn errands(&self) -> impl Iterator<Item = (&str, &str)> {
+        let annotations = self.annotations().iter();
+        annotations.filter_map(|(key, by)| Some((key.strip_prefix(names::ERRAND)?, by.as_str())))
     }
 
     fn request(&self, key: &str, handled: fn(&StackStatus) -> &Option<String>) -> Option<&str> {

@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-use crate::{EngineName, PlanId, Record, Stack};
+use crate::{DoubtStatus, EngineName, PlanId, Record, Stack, StateStatus};
 
 /// Where the Stack stands.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -39,6 +39,9 @@ pub struct StackStatus {
     /// Where the state is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub state: Option<StateStatus>,
+    /// The first 200 resources that an apply may have made, and that the state does not show.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub in_doubt: Vec<DoubtStatus>,
     /// The engine in use. Its version changes only when that is asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub engine: Option<EngineStatus>,
@@ -64,24 +67,6 @@ pub struct StackStatus {
 
 fn any_object(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
-}
-
-/// Where the state is.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct StateStatus {
-    /// The type of the module's own backend. Unset if Furrow holds the state.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub backend: Option<String>,
-    /// The Secret beside the Stack that has the current state.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub secret: Option<String>,
-    /// The secret_suffix with which the engines' kubernetes backend finds that Secret.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub secret_suffix: Option<String>,
-    /// The serial of the state that Furrow holds.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub serial: Option<i64>,
 }
 
 /// An SSH host's key.

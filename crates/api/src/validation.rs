@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::RangeInclusive;
 
-use crate::{Engine, Source, StackSpec, ValueFrom, VarsFrom, VersionRange};
+use crate::{Engine, Source, StackSpec, ValueFrom, Var, VarsFrom, VersionRange};
 
 /// A field that breaks a rule.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,6 +47,7 @@ impl StackSpec {
         }
         self.key_secrets().iter().for_each(|(field, name)| rules.object_name(field, name));
         rules.engine(&self.engine);
+        rules.state(self);
         rules.files(self);
         rules.variables(self);
         rules.environment(self);
@@ -156,15 +157,35 @@ impl Rules {
         self.value_from("engine.cliConfig", engine.cli_config.as_ref());
     }
 
-    fn variables(&mut self, spec: &StackSpec) {
-        self.count("vars", spec.vars.len(), 1024);
+    fn values(&mut self, field: &str, values: &[Var], most: usize) {
+        self.count(field, values.len(), most);
         let mut seen = BTreeSet::new();
-        for (index, var) in spec.vars.iter().enumerate() {
-            let at = format!("vars[{index}]");
+        for (index, var) in values.iter().enumerate() {
+            let at = format!("{field}[{index}]");
             self.entry(&at, ("name", &var.name), var.value_from.as_ref(), &mut seen);
             let one = var.value.is_some() != var.value_from.is_some();
             self.hold(&at, one, "set exactly one of value and valueFrom");
         }
+    }
+
+    fn state(&mut self, spec: &StackSpec) {
+        spec.state.iter().for_each(|state| self.object_name("state.name", &state.name));
+        let Some(backend) = &spec.backend else { return };
+        let is_type = |kind: &String| {
+            kind.len() <= 63
+                && kind.starts_with(|c: char| c.is_ascii_lowercase())
+                && kind.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit())
+        };
+        self.hold(
+            "backend.type",
+            backend.kind.iter().all(is_type),
+            "must be a backend's type, such as s3",
+        );
+        self.values("backend.config", &backend.config, 64);
+    }
+
+    fn variables(&mut self, spec: &StackSpec) {
+        self.values("vars", &spec.vars, 1024);
         self.objects("varsFrom", &spec.vars_from);
         self.count("varFiles", spec.var_files.len(), 64);
         for (index, file) in spec.var_files.iter().enumerate() {

@@ -2,7 +2,9 @@
 //!
 //! A viewer needs to read Stacks, Runs and ConfigMaps, and no Secret. An approver also patches Runs.
 
+pub mod errands;
 mod error;
+pub mod orphans;
 pub mod records;
 mod stacks;
 

@@ -17,7 +17,7 @@ use crate::{Error, records};
 /// Furrow's side of one cluster, as one user.
 #[derive(Clone)]
 pub struct StackClient {
-    client: Client,
+    pub(crate) client: Client,
 }
 
 /// Something that a Stack can be asked to do.
@@ -173,11 +173,16 @@ impl StackClient {
         Err(Error::Refused(format!("plan {} {why}{instead}", run.spec.plan.id)))
     }
 
-    /// Writes this user's decision on a waiting Run.
-    pub async fn decide(&self, run: &Run, verdict: Verdict) -> Result<Run, Error> {
+    /// This user's name.
+    pub(crate) async fn user(&self) -> Result<String, Error> {
         let reviews: Api<SelfSubjectReview> = Api::all(self.client.clone());
         let review = reviews.create(&PostParams::default(), &SelfSubjectReview::default()).await?;
-        let by = review.status.and_then(|status| status.user_info?.username).unwrap_or_default();
+        Ok(review.status.and_then(|status| status.user_info?.username).unwrap_or_default())
+    }
+
+    /// Writes this user's decision on a waiting Run.
+    pub async fn decide(&self, run: &Run, verdict: Verdict) -> Result<Run, Error> {
+        let by = self.user().await?;
         let patch =
             json!({"spec": {"decision": Decision { plan: run.spec.plan.id.clone(), verdict, by }}});
         let api: Api<Run> =
@@ -208,6 +213,6 @@ impl StackClient {
     }
 }
 
-fn params() -> PatchParams {
+pub(crate) fn params() -> PatchParams {
     PatchParams { field_manager: Some("furrow-cli".into()), ..PatchParams::default() }
 }

@@ -1,22 +1,21 @@
 //! Stacks, Runs, diffs, logs and Events in a cluster.
 
 use std::collections::BTreeMap;
-use std::fmt::Debug;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use furrow_api::{Reason, Run, Stack, StackKey, names};
-use furrow_client::records;
+use furrow_client::{orphans, records};
 use furrow_core::Log;
 use furrow_core::diff::Diff;
 use furrow_flow::{Error, Ledger};
+use furrow_store::delete;
 use jiff::Timestamp;
 use k8s_openapi::NamespaceResourceScope;
-use k8s_openapi::api::core::v1::{ConfigMap, Event, EventSource};
+use k8s_openapi::api::core::v1::{ConfigMap, Event, EventSource, Namespace};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::api::{Api, DeleteParams, ListParams, ObjectMeta, Patch, PatchParams, PostParams};
 use kube::{Client, Resource, ResourceExt};
-use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use crate::readers::Readers;
@@ -24,22 +23,12 @@ use crate::readers::Readers;
 pub(crate) struct ClusterLedger {
     client: Client,
     readers: Arc<Readers>,
+    /// The store's namespace.
+    home: String,
 }
 
 pub(crate) fn post_params() -> PostParams {
     PostParams { field_manager: Some(names::MANAGER.into()), dry_run: false }
-}
-
-/// Deletes an object that may already be gone.
-pub(crate) async fn delete<K: Clone + Debug + DeserializeOwned>(
-    api: &Api<K>,
-    name: &str,
-    params: &DeleteParams,
-) -> Result<(), Error> {
-    match api.delete(name, params).await {
-        Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
-        deleted => Ok(deleted.map(drop)?),
-    }
 }
 
 /// The metadata of something in a Stack's history. It has no owner reference: a foreground deletion
@@ -54,8 +43,12 @@ fn history_metadata(stack: &Stack, name: &str) -> ObjectMeta {
 }
 
 impl ClusterLedger {
-    pub fn new(client: Client, readers: Arc<Readers>) -> Self {
-        Self { client, readers }
+    pub fn new(client: Client, readers: Arc<Readers>, home: String) -> Self {
+        Self { client, readers, home }
+    }
+
+    fn orphans(&self) -> Api<ConfigMap> {
+        Api::namespaced(self.client.clone(), &self.home)
     }
 
     /// The API of `K` in the namespace of `object`.
@@ -71,6 +64,31 @@ impl ClusterLedger {
         let params =
             PatchParams { field_manager: Some(names::MANAGER.into()), ..PatchParams::default() };
         Ok(self.beside(stack).patch(&stack.name_any(), &params, &Patch::Merge(patch)).await?)
+    }
+
+    async fn write_event(
+        &self,
+        about: &impl Resource<DynamicType = ()>,
+        reason: Reason,
+        message: &str,
+    ) {
+        let now = Timestamp::now();
+        let name = format!("{}.{:x}", names::stem(&about.name_any(), 200), now.as_nanosecond());
+        let event = Event {
+            metadata: ObjectMeta { name: Some(name), ..ObjectMeta::default() },
+            involved_object: about.object_ref(&()),
+            type_: Some(if reason.is_normal() { "Normal" } else { "Warning" }.into()),
+            reason: Some(reason.to_string()),
+            message: Some(message.into()),
+            source: Some(EventSource { component: Some(names::MANAGER.into()), host: None }),
+            first_timestamp: Some(Time(now)),
+            last_timestamp: Some(Time(now)),
+            count: Some(1),
+            ..Event::default()
+        };
+        if let Err(error) = self.beside(about).create(&post_params(), &event).await {
+            tracing::debug!(about = %StackKey::of(about), %error, "an Event was not written");
+        }
     }
 
     async fn write_record(
@@ -104,6 +122,7 @@ impl Ledger for ClusterLedger {
         if finalizers.contains(&names::FINALIZER) {
             return Ok(stack);
         }
+        delete(&self.orphans(), &names::orphan(&stack.key()), &DeleteParams::default()).await?;
         finalizers.push(names::FINALIZER);
         self.set_finalizers(&stack, finalizers).await
     }
@@ -168,24 +187,25 @@ impl Ledger for ClusterLedger {
         self.write_record(stack, name, records::from_log(log)).await
     }
 
+    async fn is_namespace_ending(&self, stack: &Stack) -> Result<bool, Error> {
+        let namespace = Api::<Namespace>::all(self.client.clone())
+            .get_metadata_opt(&stack.key().namespace)
+            .await?;
+        Ok(namespace.is_none_or(|namespace| namespace.metadata.deletion_timestamp.is_some()))
+    }
+
+    async fn keep_orphan(&self, stack: &Stack) -> Result<(), Error> {
+        let (orphan, advice) = orphans::describe(stack, &self.home);
+        let params = PatchParams::apply(names::MANAGER).force();
+        let kept =
+            self.orphans().patch(&orphan.name_any(), &params, &Patch::Apply(&orphan)).await?;
+        tracing::warn!(stack = %stack.key(), "{advice}");
+        self.write_event(&kept, Reason::NamespaceDeleted, &advice).await;
+        Ok(())
+    }
+
     async fn announce(&self, stack: &Stack, reason: Reason, message: &str) {
         tracing::info!(stack = %stack.key(), %reason, "{message}");
-        let now = Timestamp::now();
-        let name = format!("{}.{:x}", names::stem(&stack.name_any(), 200), now.as_nanosecond());
-        let event = Event {
-            metadata: ObjectMeta { name: Some(name), ..ObjectMeta::default() },
-            involved_object: stack.object_ref(&()),
-            type_: Some(if reason.is_normal() { "Normal" } else { "Warning" }.into()),
-            reason: Some(reason.to_string()),
-            message: Some(message.into()),
-            source: Some(EventSource { component: Some(names::MANAGER.into()), host: None }),
-            first_timestamp: Some(Time(now)),
-            last_timestamp: Some(Time(now)),
-            count: Some(1),
-            ..Event::default()
-        };
-        if let Err(error) = self.beside(stack).create(&post_params(), &event).await {
-            tracing::debug!(stack = %stack.key(), %error, "an Event was not written");
-        }
+        self.write_event(stack, reason, message).await;
     }
 }

@@ -3,6 +3,7 @@
 //! Watches carry metadata only, and do nothing but wake Stacks. Every pass reads live objects.
 
 mod dispatch;
+mod errands;
 mod ledger;
 mod readers;
 mod values;
@@ -10,17 +11,19 @@ mod watches;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use furrow_api::{Run, Stack};
 use furrow_flow::{Flow, Parts};
 use furrow_runner::{Pool, PoolConfig};
 use furrow_source::{LocalPaths, Sources};
-use furrow_store::{BackendMirror, SecretObjects, Store};
+use furrow_store::{BackendMirror, BucketObjects, Budget, SecretObjects, Store};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::Client;
 use kube::api::{Api, ListParams, ObjectMeta, PostParams};
 use tokio::sync::mpsc;
 
+use crate::errands::ClusterErrands;
 use crate::ledger::ClusterLedger;
 use crate::readers::Readers;
 use crate::values::ClusterValues;
@@ -29,6 +32,10 @@ use crate::values::ClusterValues;
 pub struct Config {
     /// The namespace of the store.
     pub namespace: String,
+    /// The bucket that is the store instead. The namespace then has only manifests of orphans.
+    pub bucket: Option<BucketObjects>,
+    /// How much room earlier versions of states may take.
+    pub budget: Budget,
     /// Where copies of repositories are kept.
     pub repositories: PathBuf,
     /// Whether a source may be a path on this machine.
@@ -65,13 +72,19 @@ impl Controller {
         let Self { client, config } = self;
         let (wake, woken) = mpsc::unbounded_channel();
         let readers = Arc::new(Readers::default());
-        let flow = Flow::new(Parts {
-            ledger: Arc::new(ClusterLedger::new(client.clone(), readers.clone())),
-            values: Arc::new(ClusterValues::new(client.clone())),
-            store: Store {
-                objects: Arc::new(SecretObjects::new(client.clone(), &config.namespace)),
-                mirror: Arc::new(BackendMirror::new(client.clone())),
+        let store = Store {
+            objects: match config.bucket {
+                Some(bucket) => Arc::new(bucket),
+                None => Arc::new(SecretObjects::new(client.clone(), &config.namespace)),
             },
+            mirror: Arc::new(BackendMirror::new(client.clone())),
+            budget: config.budget,
+        };
+        let flow = Flow::new(Parts {
+            ledger: Arc::new(ClusterLedger::new(client.clone(), readers.clone(), config.namespace)),
+            values: Arc::new(ClusterValues::new(client.clone())),
+            errands: Arc::new(ClusterErrands(client.clone())),
+            store: store.clone(),
             sources: Sources::new(config.repositories, config.local_paths, wake.clone()),
             pool: Pool::new(config.pool),
             wake: wake.clone(),
@@ -79,11 +92,22 @@ impl Controller {
         tokio::select! {
             () = watches::run(client, &readers, &wake) => {}
             () = dispatch::run(flow.clone(), woken) => {}
+            () = keep_tidy(&store) => {}
             () = stop => {}
         }
         if flow.is_busy() {
             tracing::info!("interrupting the engines, and storing their states");
         }
         flow.stop().await;
+    }
+}
+
+/// Tidies the store at the start, whenever it is over its budget, and every hour.
+async fn keep_tidy(store: &Store) {
+    loop {
+        if let Err(error) = store.tidy(store.budget.all).await {
+            tracing::warn!(%error, "the store was not tidied");
+        }
+        let _ = tokio::time::timeout(Duration::from_secs(3600), store.budget.exceeded()).await;
     }
 }

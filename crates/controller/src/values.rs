@@ -4,12 +4,13 @@ use async_trait::async_trait;
 use furrow_api::{ObjectKind, Reason, Stack, names};
 use furrow_core::Problem;
 use furrow_flow::{Data, Error, Values};
+use furrow_store::delete;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::api::{Api, DeleteParams, Preconditions};
 use kube::{Client, ResourceExt};
 
-use crate::ledger::{delete, post_params};
+use crate::ledger::post_params;
 
 pub(crate) struct ClusterValues {
     client: Client,

@@ -23,8 +23,15 @@ pub(crate) async fn run(client: Client, readers: &Readers, wake: &UnboundedSende
         // The controller's own writes of the status must not wake it.
         let requests = [names::SYNC, names::CANCEL, names::SUSPEND, names::SUSPEND_UNTIL]
             .map(|name| stack.annotations().get(name));
-        let mark =
-            hasher.hash_one((stack.uid(), stack.metadata.generation, requests, stack.finalizers()));
+        let errands: Vec<_> =
+            stack.annotations().keys().filter(|key| key.starts_with(names::ERRAND)).collect();
+        let mark = hasher.hash_one((
+            stack.uid(),
+            stack.metadata.generation,
+            requests,
+            errands,
+            stack.finalizers(),
+        ));
         let key = StackKey::of(stack);
         let changed = if gone {
             seen.remove(&key).is_some()

@@ -12,7 +12,7 @@ pub use app::App;
 use furrow_api::Reason;
 pub use host_keys::HostKeys;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-pub use setup::Setup;
+pub use setup::{Setup, token_variable};
 
 use crate::{Hasher, Problem, Secrets};
 
@@ -23,7 +23,7 @@ const SSH_KEYS: [&str; 3] = ["identity", "password", "known_hosts"];
 const SECRET_KEYS: [&str; 5] = ["password", "bearerToken", "tls.key", "identity", "proxy"];
 
 /// What may be used for the addresses under one prefix. The type can't be printed.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Grant {
     /// The prefix, as it was written.
     pub prefix: String,
@@ -204,6 +204,8 @@ pub fn explain(complaint: &str) -> Option<&'static str> {
             "Permission denied (",
             "The server refused the SSH key, or there is none for this address",
         ),
+        // This one quotes the user's name, which is sometimes a token.
+        ("could not read Password", "The server wants a password for the user in the address"),
         ("Authentication failed", "The server refused the credentials"),
         (
             "could not read Username",

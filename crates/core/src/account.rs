@@ -89,7 +89,6 @@ pub fn failed(
         reason: problem.reason.to_string(),
         message: problem.message.clone(),
         retry_at: wait.and_then(|wait| now.checked_add(wait).ok()),
-        until_sync: problem.reason == Reason::RunnerLost,
         generation: attempt.generation,
         inputs: attempt.inputs.into(),
         credentials: attempt.credentials.filter(|_| !by_a_person).map(Into::into),
@@ -128,8 +127,11 @@ pub fn run(
         return false;
     }
     record.accounted = run.spec.number;
+    record.check.take_if(|_| started);
+    if plan.action == Action::Shell {
+        return true;
+    }
     if started {
-        record.check = None;
         // After most operations the resources match the spec no less than they did before.
         let harmless = |operation: &Operation| {
             operation.revision.is_none()

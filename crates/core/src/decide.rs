@@ -1,10 +1,11 @@
 //! The one function that chooses what a Stack does next.
 
 use furrow_api::{
-    ApprovalMode, ApprovalRoute, Check, DriftMode, Failure, OnDelete, Phase, Record, Run, Stack,
-    Suspension, Verdict,
+    Action, ApprovalMode, ApprovalRoute, Check, DriftMode, Failure, OnDelete, Phase, Record, Run,
+    Stack, Suspension, Verdict, names,
 };
 use jiff::Timestamp;
+use kube::ResourceExt;
 
 use crate::{Digest, Fingerprint, Problem, account};
 
@@ -21,12 +22,23 @@ pub struct Facts<'a> {
     pub fingerprint: Result<&'a Fingerprint, &'a Problem>,
     /// Whether Furrow holds the state, and it has nothing in it.
     pub state_is_empty: bool,
+    /// What must be settled about the state before anything is planned or applied.
+    pub recovery: Option<&'a Recovery>,
     /// Whether a sync has been asked for.
     pub sync: bool,
     /// Whether a cancel has been asked for.
     pub cancel: bool,
     /// The time.
     pub now: Timestamp,
+}
+
+/// Something about the state that must be settled first.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Recovery {
+    /// Furrow may be able to settle it.
+    Examine,
+    /// It needs a person. Furrow may look again at this time.
+    Hold(Problem, Option<Timestamp>),
 }
 
 /// What to do next.
@@ -40,6 +52,10 @@ pub enum Step {
     Follow,
     /// End the waiting Run in this phase, and decide again.
     Close(Phase),
+    /// Look into what an apply that ended badly has left.
+    Examine,
+    /// Nothing, until a person has settled something about the state, or this time has come.
+    Hold(Problem, Option<Timestamp>),
     /// Let the deleted Stack go.
     Leave,
     /// Nothing, until the suspension ends.
@@ -57,7 +73,10 @@ pub enum Step {
 /// Whether a deleted Stack can go without a look at its source or its state.
 pub fn leaves_at_once(stack: &Stack, record: &Record) -> bool {
     // A clean plan on a state that was taken over makes its resources the Stack's too.
-    let owns_nothing = record.destroyed || (record.applies == 0 && record.settled.is_none());
+    let claims = record.applies > 0
+        || record.settled.is_some()
+        || stack.annotations().contains_key(names::OWNS_STATE);
+    let owns_nothing = record.destroyed || !claims;
     stack.is_deleting() && (stack.spec.on_delete == OnDelete::Keep || owns_nothing)
 }
 
@@ -77,12 +96,17 @@ pub fn decide(facts: &Facts) -> Step {
         }
     }
     // After a lost apply, an empty state does not prove that there is nothing to destroy.
-    let in_doubt = record.failure.as_ref().is_some_and(|failure| failure.until_sync);
+    let in_doubt = facts.recovery.is_some();
     if leaves_at_once(stack, record) || (stack.is_deleting() && facts.state_is_empty && !in_doubt) {
         return Step::Leave;
     }
     if let Some(suspension) = stack.suspension(facts.now) {
         return Step::Suspend(suspension);
+    }
+    if let Some(Recovery::Hold(problem, due)) = facts.recovery {
+        // An approval must not be given, or kept, for a state that is about to change.
+        return waiting
+            .map_or(Step::Hold(problem.clone(), *due), |_| Step::Close(Phase::Superseded));
     }
     let fingerprint = match facts.fingerprint {
         Ok(fingerprint) => fingerprint,
@@ -90,6 +114,9 @@ pub fn decide(facts: &Facts) -> Step {
     };
     if waiting.is_some_and(|run| is_obsolete(run, facts, fingerprint)) {
         return Step::Close(Phase::Superseded);
+    }
+    if facts.recovery.is_some() {
+        return Step::Examine;
     }
     if let Some(failure) = &record.failure
         && stands(failure, facts, fingerprint)
@@ -128,7 +155,9 @@ fn verdict(run: &Run) -> Option<Verdict> {
 /// Whether a new plan could not have the waiting Run's id, or could not be approved.
 fn is_obsolete(run: &Run, facts: &Facts, fingerprint: &Fingerprint) -> bool {
     let (plan, spec) = (&run.spec.plan, &facts.stack.spec);
-    plan.inputs != fingerprint.inputs
+    facts.recovery.is_some()
+        || plan.action == Action::Shell
+        || plan.inputs != fingerprint.inputs
         || plan.state != fingerprint.state
         || plan.applies_before != facts.record.applies
         || spec.approval == ApprovalMode::Never
@@ -140,7 +169,7 @@ fn stands(failure: &Failure, facts: &Facts, fingerprint: &Fingerprint) -> bool {
         && failure.inputs == fingerprint.inputs
         && failure.credentials.as_ref().is_none_or(|digest| *digest == fingerprint.credentials);
     let early = failure.retry_at.is_none_or(|due| due > facts.now);
-    !facts.sync && (failure.until_sync || (unchanged && early))
+    !facts.sync && unchanged && early
 }
 
 fn is_of(check: &Check, fingerprint: &Fingerprint) -> bool {

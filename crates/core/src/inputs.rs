@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use furrow_api::{Action, Hooks, Operation, PlanId, StackSpec};
+use serde::{Deserialize, Serialize};
 
 use crate::access::Grant;
 use crate::{Digest, HashKey, Hasher, Json, Secrets};
 
 /// A Stack's resolved inputs. The type can't be printed.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Inputs {
     /// The digest of the module's files.
     pub module: Digest,
@@ -20,6 +21,10 @@ pub struct Inputs {
     pub files: BTreeMap<String, FileValue>,
     /// The engine's CLI configuration.
     pub cli_config: Option<FileValue>,
+    /// The settings of the module's own backend.
+    pub backend: BTreeMap<String, Json>,
+    /// The type that replaces the backend that the module declares.
+    pub backend_type: Option<String>,
     /// The one-off operation.
     pub operation: Option<Operation>,
     /// Access to private modules.
@@ -29,7 +34,7 @@ pub struct Inputs {
 }
 
 /// A variable's value.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Variable {
     /// The value.
     pub value: Json,
@@ -38,7 +43,7 @@ pub struct Variable {
 }
 
 /// An environment variable's value.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct EnvValue {
     /// The value.
     pub value: String,
@@ -47,7 +52,7 @@ pub struct EnvValue {
 }
 
 /// A file's content.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct FileValue {
     /// The bytes.
     pub content: Vec<u8>,
@@ -56,7 +61,7 @@ pub struct FileValue {
 }
 
 /// Keyed digests of all that a plan depends on. Equal fingerprints need no new plan.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fingerprint {
     /// Of the pinned inputs, and of what the plan is for.
     pub inputs: String,
@@ -67,6 +72,18 @@ pub struct Fingerprint {
 }
 
 impl Inputs {
+    /// Takes each credential that `current` has in place of its own.
+    pub fn refresh_credentials(&mut self, current: Self) {
+        self.variables
+            .extend(current.variables.into_iter().filter(|(_, variable)| variable.ephemeral));
+        self.env.extend(current.env.into_iter().filter(|(_, env)| env.credential));
+        self.files.extend(current.files.into_iter().filter(|(_, file)| file.credential));
+        self.cli_config = current.cli_config.or(self.cli_config.take());
+        self.grants.retain(|old| current.grants.iter().all(|new| new.prefix != old.prefix));
+        self.grants.extend(current.grants);
+        self.secrets.extend(&current.secrets);
+    }
+
     /// The fingerprint of a plan of these inputs against `state`.
     pub fn fingerprint(
         &self,
@@ -93,6 +110,10 @@ impl Inputs {
         {
             let hasher = if file.credential { &mut credentials } else { &mut pinned };
             hasher.part("file").part(path).part(&file.content);
+        }
+        pinned.part(self.backend_type.as_deref().unwrap_or_default());
+        for (name, value) in &self.backend {
+            pinned.part("backend").part(name).part(value.to_string());
         }
         for (name, script) in spec.hooks.iter().flat_map(Hooks::scripts) {
             pinned.part("hook").part(name).part(script);
@@ -141,6 +162,8 @@ mod tests {
             env: BTreeMap::new(),
             files: BTreeMap::new(),
             cli_config: None,
+            backend: BTreeMap::new(),
+            backend_type: None,
             operation: None,
             grants: Vec::new(),
             secrets: Secrets::default(),

@@ -6,9 +6,13 @@
 
 pub mod access;
 pub mod account;
+pub mod continuity;
 mod decide;
 pub mod diff;
 mod digest;
+pub mod doubt;
+pub mod errand;
+mod incident;
 mod inputs;
 mod json;
 mod lock_file;
@@ -20,8 +24,9 @@ mod problem;
 mod standing;
 mod state;
 
-pub use decide::{Facts, Step, decide, leaves_at_once};
+pub use decide::{Facts, Recovery, Step, decide, leaves_at_once};
 pub use digest::{Digest, HashKey, Hasher};
+pub use incident::{DeadLock, Examined, Holder, Incident, Rescue};
 pub use inputs::{EnvValue, FileValue, Fingerprint, Inputs, Variable};
 pub use json::Json;
 pub use lock_file::{LockFile, Locked, Toolchain};
@@ -30,4 +35,4 @@ pub use mask::{Masker, Secrets};
 pub use outputs::{Output, Outputs};
 pub use problem::Problem;
 pub use standing::Standing;
-pub use state::{InvalidState, State};
+pub use state::{InvalidState, Object, State};

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use furrow_api::EngineStatus;
+use furrow_api::{EngineName, EngineStatus};
 use hcl_edit::expr::Expression;
 use hcl_edit::structure::{Attribute, Block, Body};
 use hcl_edit::{Ident, expr};
@@ -57,6 +57,25 @@ impl LockFile {
                 .then(|| (address.into(), Locked { version: version.into(), hashes }))
         };
         body.get_blocks("provider").map(entry).collect::<Option<_>>().map(Self)
+    }
+
+    /// These entries, with those of `chosen` for other providers.
+    ///
+    /// To OpenTofu a provider has another address than Terraform writes, and is another build. So
+    /// an entry by Terraform gives it the version, and none of the hashes.
+    pub fn with(&self, chosen: &Self, engine: EngineName) -> Self {
+        let mut all = chosen.0.clone();
+        for (address, locked) in self.0.iter().filter(|_| engine == EngineName::OpenTofu) {
+            let Some(name) = address.strip_prefix("registry.terraform.io/") else { continue };
+            let theirs = Locked { version: locked.version.clone(), hashes: BTreeSet::new() };
+            let entry =
+                all.entry(format!("registry.opentofu.org/{name}")).or_insert(theirs.clone());
+            if entry.version != theirs.version {
+                *entry = theirs;
+            }
+        }
+        all.extend(self.0.clone());
+        Self(all)
     }
 
     /// The file's text.

@@ -1,5 +1,7 @@
 //! Reading what `show -json` says of a saved plan.
 
+mod creations;
+
 use std::collections::BTreeMap;
 
 use furrow_api::{ChangeAction, Summary};
@@ -24,6 +26,14 @@ pub struct SavedPlan {
 #[derive(Deserialize)]
 struct Resource {
     address: String,
+    #[serde(default)]
+    module_address: String,
+    #[serde(default, rename = "type")]
+    kind: String,
+    #[serde(default)]
+    name: String,
+    #[serde(default)]
+    index: Json,
     #[serde(default)]
     previous_address: Option<String>,
     #[serde(default)]

@@ -60,7 +60,26 @@ impl Standing {
     /// An approved plan is being applied, or is about to be.
     pub fn applying(run: &Run) -> Self {
         let plan = &run.spec.plan;
-        Self::working(Reason::Applying, format!("Applying plan {}: {}", plan.id, plan.summary))
+        let message = match plan.action {
+            _ if run.status.as_ref().is_some_and(|status| status.reason.is_some()) => {
+                run.message().into()
+            }
+            Action::Shell => {
+                "A shell is open in the Stack's folder, and furrow cancel closes it".into()
+            }
+            _ => format!("Applying plan {}: {}", plan.id, plan.summary),
+        };
+        Self::working(Reason::Applying, message)
+    }
+
+    /// Furrow looks into what an apply has left.
+    pub fn recovering() -> Self {
+        Self::working(Reason::Recovering, "Looking into what the last apply has left".into())
+    }
+
+    /// Something about the state needs a person.
+    pub fn held(problem: &Problem) -> Self {
+        Self::stopped(true, problem.reason.to_string(), problem.message.clone())
     }
 
     /// Someone said to start nothing.
@@ -89,8 +108,10 @@ impl Standing {
     pub fn failed(stack: &Stack, failure: &Failure) -> Self {
         let sync = command("sync", stack);
         let next = match failure.retry_at {
+            Some(_) if stack.is_deleting() => format!(
+                "It will be tried again. To destroy from the source as it is now, and not as it was last applied: {sync}. To give up, set onDelete to Keep"
+            ),
             Some(_) => "It will be tried again".to_owned(),
-            None if failure.until_sync => format!("Then, to go on: {sync}"),
             None => format!("To plan again, change an input or run: {sync}"),
         };
         let message = format!("{}. {next}", failure.message.trim_end_matches('.'));
@@ -112,7 +133,7 @@ impl Standing {
         let what = match plan.action {
             Action::Destroy => "Destroy plan",
             Action::Apply if plan.drift => "Drift found. Plan",
-            Action::Apply => "Plan",
+            Action::Apply | Action::Shell => "Plan",
         };
         let why = match stack.spec.approval {
             ApprovalMode::AutoUnlessDeleting => " because it removes something",
@@ -156,7 +177,7 @@ impl Standing {
     }
 }
 
-fn command(verb: &str, stack: &Stack) -> String {
+pub(crate) fn command(verb: &str, stack: &Stack) -> String {
     let key = stack.key();
     format!("furrow {verb} {} -n {}", key.name, key.namespace)
 }

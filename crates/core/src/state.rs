@@ -1,10 +1,13 @@
 //! The little that Furrow reads of an engine's state file. The bytes are never rewritten.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
-use serde::Deserialize;
+use furrow_api::{EngineName, KnownState};
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::error::Category;
 use serde_json::value::RawValue;
 
 use crate::{Digest, Hasher, Json, Outputs, Secrets};
@@ -25,16 +28,55 @@ pub struct State {
     pub providers: BTreeSet<String>,
     /// The root module's outputs.
     pub outputs: Outputs,
+    /// Whether OpenTofu has encrypted it, so that only its serial and lineage can be read.
+    pub encrypted: bool,
+    /// The engine whose registry its providers name.
+    pub writer: Option<EngineName>,
+}
+
+/// What tells one real resource from another at the same address.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Object {
+    /// The digest of its id.
+    pub id: Option<Digest>,
+    /// The digest of all its attributes.
+    pub attributes: Digest,
 }
 
 /// Bytes that are not a whole state file. The message quotes none of them.
 #[derive(Debug, thiserror::Error)]
-#[error("it is empty, cut short, or not a state file of version 4")]
-pub struct InvalidState;
+pub enum InvalidState {
+    /// They end too early.
+    #[error("it is empty or cut short")]
+    Short,
+    /// They are not JSON from this line and column on.
+    #[error("it is not valid JSON at line {0}, column {1}")]
+    Syntax(usize, usize),
+    /// A field is missing or has the wrong type, just before this line and column.
+    #[error(
+        "it is not a state file: a field is missing or has the wrong type at line {0}, column {1}"
+    )]
+    Shape(usize, usize),
+    /// They are of another format.
+    #[error("it is not a state file of version 4")]
+    Version,
+}
+
+impl From<serde_json::Error> for InvalidState {
+    fn from(error: serde_json::Error) -> Self {
+        match error.classify() {
+            Category::Syntax => Self::Syntax(error.line(), error.column()),
+            Category::Data => Self::Shape(error.line(), error.column()),
+            Category::Eof | Category::Io => Self::Short,
+        }
+    }
+}
 
 #[derive(Deserialize)]
 struct File<'a> {
+    #[serde(default)]
     version: u32,
+    encrypted_data: Option<IgnoredAny>,
     serial: i64,
     lineage: String,
     #[serde(default)]
@@ -47,6 +89,12 @@ struct File<'a> {
 struct Resource<'a> {
     mode: String,
     #[serde(default)]
+    module: String,
+    #[serde(default, rename = "type")]
+    kind: String,
+    #[serde(default)]
+    name: String,
+    #[serde(default)]
     provider: String,
     #[serde(default, borrow)]
     instances: Vec<Instance<'a>>,
@@ -58,6 +106,9 @@ struct Instance<'a> {
     attributes: Option<&'a RawValue>,
     #[serde(default)]
     sensitive_attributes: Json,
+    #[serde(default)]
+    index_key: Json,
+    deposed: Option<IgnoredAny>,
 }
 
 impl Resource<'_> {
@@ -69,15 +120,30 @@ impl Resource<'_> {
 }
 
 impl State {
+    /// The most bytes that a state may have when a person hands it over.
+    pub const MAX_BYTES: usize = 256 * 1024 * 1024;
+
     /// Checks the bytes and reads their header.
     pub fn parse(bytes: impl Into<Arc<[u8]>>) -> Result<Self, InvalidState> {
         let bytes = bytes.into();
-        let file: File = serde_json::from_slice(&bytes).map_err(|_| InvalidState)?;
-        if file.version != 4 {
-            return Err(InvalidState);
+        let file: File = serde_json::from_slice(&bytes)?;
+        let encrypted = file.encrypted_data.is_some();
+        if file.version != 4 && !encrypted {
+            return Err(InvalidState::Version);
         }
         let managed = file.resources.iter().flatten().filter(|resource| resource.mode == "managed");
+        let names =
+            |registry| file.resources.iter().flatten().any(|one| one.provider.contains(registry));
+        let registries = [
+            ("\"registry.opentofu.org/", EngineName::OpenTofu),
+            ("\"registry.terraform.io/", EngineName::Terraform),
+        ];
         Ok(Self {
+            encrypted,
+            writer: registries
+                .into_iter()
+                .find(|(registry, _)| names(*registry))
+                .map(|(_, engine)| engine),
             digest: Digest::of(&bytes),
             resources: managed.map(|resource| resource.instances.len()).sum(),
             providers: file.resources.iter().flatten().filter_map(Resource::provider).collect(),
@@ -97,6 +163,11 @@ impl State {
         Self::parse(file.to_string().into_bytes()).expect("the seed is a state file")
     }
 
+    /// This state with the serial and the lineage of `other`. Its bytes stay as they are.
+    pub fn numbered_as(self, other: &Self) -> Self {
+        Self { serial: other.serial, lineage: other.lineage.clone(), ..self }
+    }
+
     /// The file's bytes.
     pub fn bytes(&self) -> &Arc<[u8]> {
         &self.bytes
@@ -104,13 +175,57 @@ impl State {
 
     /// Whether it has no resource and no output.
     pub fn is_empty(&self) -> bool {
-        self.resources == 0 && self.outputs.0.is_empty()
+        self.resources == 0 && self.outputs.0.is_empty() && !self.encrypted
+    }
+
+    /// What to remember of it, for a Stack with this backend and this engine.
+    pub fn known(&self, backend: Option<String>, engine: EngineName) -> KnownState {
+        let (lineage, resources) = (self.lineage.clone(), self.resources as i64);
+        KnownState { backend, lineage, serial: self.serial, resources, engine, writer: self.writer }
+    }
+
+    /// A key of [`Self::objects`]. Unlike an address, it does not depend on how text is quoted.
+    pub(crate) fn key(module: &str, kind: &str, name: &str, index: &Json) -> String {
+        format!("{module} {kind} {name} {index}")
+    }
+
+    /// Each resource that it manages, but for those left over from a replacement.
+    pub fn objects(&self) -> BTreeMap<String, Object> {
+        let mut objects = BTreeMap::new();
+        for resource in self.resources().iter().filter(|resource| resource.mode == "managed") {
+            for instance in resource.instances.iter().filter(|instance| instance.deposed.is_none())
+            {
+                let attributes = instance
+                    .attributes
+                    .and_then(|raw| Json::parse(raw.get()).ok())
+                    .unwrap_or_default();
+                let object = Object {
+                    id: attributes.field("id").as_str().map(Digest::of),
+                    attributes: Digest::of(attributes.to_string()),
+                };
+                objects.insert(
+                    Self::key(
+                        &resource.module,
+                        &resource.kind,
+                        &resource.name,
+                        &instance.index_key,
+                    ),
+                    object,
+                );
+            }
+        }
+        objects
+    }
+
+    fn resources(&self) -> Vec<Resource<'_>> {
+        serde_json::from_slice(&self.bytes)
+            .ok()
+            .and_then(|file: File| file.resources)
+            .unwrap_or_default()
     }
 
     fn instances(&self) -> Vec<Instance<'_>> {
-        let resources =
-            serde_json::from_slice(&self.bytes).ok().and_then(|file: File| file.resources);
-        resources.into_iter().flatten().flat_map(|resource| resource.instances).collect()
+        self.resources().into_iter().flat_map(|resource| resource.instances).collect()
     }
 
     /// A digest of what the state records, whichever engine wrote it out and in whatever order it

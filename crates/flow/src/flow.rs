@@ -13,9 +13,9 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::job::{Ending, Job};
-use crate::pass::Pass;
+use crate::pass::{CarriedOut, Pass};
 use crate::resolve::Cache;
-use crate::{Error, Ledger, Values};
+use crate::{Errands, Error, Ledger, Values};
 
 /// What a flow works with.
 pub struct Parts {
@@ -23,6 +23,8 @@ pub struct Parts {
     pub ledger: Arc<dyn Ledger>,
     /// Secrets and ConfigMaps.
     pub values: Arc<dyn Values>,
+    /// What people ask.
+    pub errands: Arc<dyn Errands>,
     /// State, plans and outputs.
     pub store: Store,
     /// Repositories.
@@ -47,6 +49,8 @@ pub(crate) struct Memory {
     pub job: Option<Job>,
     /// What the last job came to. It is kept until a status that reflects it has been written.
     pub ending: Option<Arc<Ending>>,
+    /// The same for errands, which must not be carried out twice.
+    pub carried_out: Vec<CarriedOut>,
     pub cache: Cache,
 }
 

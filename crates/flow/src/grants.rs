@@ -1,6 +1,6 @@
 //! Reading the Secrets that give access to a Stack's source and to its modules.
 
-use furrow_api::{ObjectKind, Reason, SecretName, Stack};
+use furrow_api::{Credential, ObjectKind, Reason, SecretName, Stack};
 use furrow_core::access::Grant;
 use furrow_core::{Masker, Problem, Secrets};
 
@@ -23,10 +23,19 @@ pub(crate) async fn for_source(
 pub(crate) async fn for_modules(values: &dyn Values, stack: &Stack) -> Result<Vec<Grant>, Problem> {
     let mut grants = Vec::new();
     for credential in &stack.spec.credentials {
-        let secrets = [Some(&credential.secret_ref), credential.proxy_secret_ref.as_ref()];
-        grants.push(grant(values, stack, &credential.url, secrets, "spec.credentials").await?);
+        grants.push(for_module(values, stack, credential).await?);
     }
     Ok(grants)
+}
+
+/// One of them.
+pub(crate) async fn for_module(
+    values: &dyn Values,
+    stack: &Stack,
+    credential: &Credential,
+) -> Result<Grant, Problem> {
+    let secrets = [Some(&credential.secret_ref), credential.proxy_secret_ref.as_ref()];
+    grant(values, stack, &credential.url, secrets, "spec.credentials").await
 }
 
 async fn grant(

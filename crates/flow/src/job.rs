@@ -2,14 +2,17 @@
 
 mod apply;
 mod check;
+mod chores;
 mod follower;
 mod order;
+mod outcome;
 mod record;
 
 use std::sync::Arc;
 
 use furrow_api::{ApprovalRoute, Reason, Run, Stack};
 use furrow_core::Problem;
+use furrow_core::errand::Reply;
 use furrow_runner::{Loan, Priority};
 use furrow_store::Shelf;
 use jiff::Timestamp;
@@ -19,8 +22,8 @@ use tokio::sync::{oneshot, watch};
 pub(crate) use self::check::{Changes, Planned};
 pub(crate) use self::order::folder_name;
 pub(crate) use self::record::ended;
-use crate::Flow;
 use crate::resolve::Resolved;
+use crate::{Asked, Flow};
 
 /// What a job is to do.
 #[derive(Clone)]
@@ -29,6 +32,12 @@ pub(crate) enum Work {
     Apply(Arc<Resolved>, Box<Run>, ApprovalRoute),
     /// See to its end a Run that an earlier controller claimed.
     Follow(Box<Run>),
+    /// Claim the Run, and lend the folder to whoever asked.
+    Shell(Arc<Resolved>, Box<Run>, Asked),
+    /// Settle what can be settled of the incident.
+    Examine(Arc<Resolved>),
+    /// Work on the state in the module's own backend.
+    Errand(Arc<Resolved>, Asked),
 }
 
 /// A running job.
@@ -55,6 +64,8 @@ pub(crate) struct Context {
     stack: Arc<Stack>,
     shelf: Shelf,
     stop: Stop,
+    /// The errand that waits for the job's reply.
+    errand: Option<String>,
 }
 
 /// Tells a job that it should stop, and why.
@@ -96,6 +107,7 @@ impl Job {
             flow: flow.clone(),
             stack: stack.clone(),
             shelf,
+            errand: None,
             stop: Stop { asked, flow: flow.clone() },
         };
         let (working, waker, key) =
@@ -122,7 +134,12 @@ impl Job {
     }
 
     pub fn cancel(&self) {
-        let what = if matches!(self.work, Work::Check(..)) { "plan" } else { "apply" };
+        let what = match self.work {
+            Work::Check(..) => "plan",
+            Work::Apply(..) | Work::Follow(_) => "apply",
+            Work::Shell(..) => "shell",
+            Work::Examine(_) | Work::Errand(..) => "work on the state",
+        };
         self.stop.send_replace(Some(Problem::new(
             Reason::Cancelled,
             format!("The {what} was cancelled"),
@@ -142,12 +159,34 @@ impl Job {
 
 impl Context {
     async fn work(mut self, work: Work) -> Result<Option<Planned>, Problem> {
-        match work {
-            Work::Check(resolved, priority) => self.check(&resolved, priority).await.map(Some),
-            Work::Apply(resolved, run, route) => {
-                self.apply(&resolved, *run, route).await.map(|()| None)
+        if let Work::Shell(.., asked) | Work::Errand(_, asked) = &work {
+            self.errand = Some(asked.id.clone());
+        }
+        let done = match work {
+            Work::Check(resolved, priority) => {
+                return self.check(&resolved, priority).await.map(Some);
             }
-            Work::Follow(run) => self.resume(*run).await.map(|()| None),
+            Work::Apply(resolved, run, route) => self.apply(&resolved, *run, route).await,
+            Work::Follow(run) => self.resume(*run).await,
+            Work::Shell(resolved, run, asked) => self.shell(&resolved, *run, asked.by).await,
+            Work::Examine(resolved) => self.examine(&resolved).await,
+            Work::Errand(resolved, asked) => self.errand(&resolved, &asked).await,
+        };
+        let why = done
+            .as_ref()
+            .err()
+            .map_or("the Stack changed meanwhile. Try again", |problem| &problem.message);
+        self.reply(&Reply::Refused(why.into()), &[]).await;
+        done.map(|()| None)
+    }
+
+    /// Replies to the job's errand, unless it has none or has replied.
+    async fn reply(&mut self, reply: &Reply, payload: &[u8]) {
+        let Some(id) = self.errand.take() else { return };
+        let errands = &self.flow.parts.errands;
+        if let Err(error) = errands.reply(&self.stack, &id, reply, payload).await {
+            // Left open, the errand would be carried out again.
+            let _ = errands.reply(&self.stack, &id, &Reply::Refused(error.to_string()), &[]).await;
         }
     }
 

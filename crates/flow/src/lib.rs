@@ -4,6 +4,7 @@
 //! is a job, which asks for another pass when it ends. The flow makes no Kubernetes call. It reads
 //! and writes through a [`Ledger`] and [`Values`], so the controller and `furrow apply` share it.
 
+mod applied;
 mod decryption;
 mod flow;
 mod grants;
@@ -17,4 +18,4 @@ mod variables;
 
 pub use flow::{Flow, Parts};
 pub use furrow_store::Error;
-pub use ports::{Data, Ledger, Values};
+pub use ports::{Asked, Data, Errands, Ledger, Values};

@@ -1,24 +1,29 @@
 //! One pass over one Stack: observe, decide, take the step, write the status.
 
 mod ending;
+mod errands;
 mod history;
+mod leaving;
 mod operation;
+mod shelf;
 mod status;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use furrow_api::{Finding, OnDelete, Reason, Record, Run, Stack, StackStatus};
-use furrow_core::{Facts, Problem, Standing, Step, account, decide, leaves_at_once};
+use furrow_api::{Finding, Reason, Record, Run, Stack, StackStatus};
+use furrow_core::errand::{Errand, Reply};
+use furrow_core::{Facts, Incident, Problem, Standing, Step, account, decide, leaves_at_once};
 use furrow_runner::Priority;
 use furrow_store::{Shelf, Version};
 use jiff::Timestamp;
 use kube::ResourceExt;
 
+pub(crate) use self::errands::CarriedOut;
 use crate::flow::Memory;
-use crate::job::{Job, Work, folder_name};
+use crate::job::{Job, Work};
 use crate::resolve::{Resolved, resolve};
-use crate::{Error, Flow, outputs};
+use crate::{Asked, Error, Flow};
 
 /// When to look again at a problem whose end nothing would announce.
 const RETRY: Duration = Duration::from_secs(10);
@@ -33,6 +38,11 @@ pub(crate) struct Pass<'a> {
     record: Record,
     /// Oldest first.
     runs: Vec<Run>,
+    /// A Run that the store says is under way, and that is deleted, or finished but for its last steps.
+    adrift: Option<Run>,
+    incident: Option<Incident>,
+    /// An errand that needs a runner.
+    errand: Option<Asked>,
     /// To be announced once the status is written.
     news: Vec<(Reason, String)>,
     now: Timestamp,
@@ -45,7 +55,20 @@ impl<'a> Pass<'a> {
         let before = stack.status.clone();
         let record = before.as_ref().map(|status| status.record.clone()).unwrap_or_default();
         let now = Timestamp::now();
-        Self { flow, memory, stack, before, record, runs: Vec::new(), news: Vec::new(), now }
+        Self {
+            flow,
+            memory,
+            stack,
+            before,
+            record,
+            runs: Vec::new(),
+            adrift: None,
+            incident: None,
+            errand: None,
+
+            news: Vec::new(),
+            now,
+        }
     }
 
     pub async fn run(mut self) -> Result<Option<Timestamp>, Error> {
@@ -54,6 +77,10 @@ impl<'a> Pass<'a> {
             Err(error) => {
                 self.report_failed_pass(&error).await;
                 Err(error)
+            }
+            // An errand that nobody collects is removed by a later pass.
+            Ok(next) if self.stack.errands().next().is_some() => {
+                Ok(next.into_iter().chain(self.now.checked_add(RETRY).ok()).min())
             }
             next => next,
         }
@@ -68,25 +95,38 @@ impl<'a> Pass<'a> {
             self.stack = parts.ledger.retain(self.stack.clone()).await?;
         }
         self.runs = parts.ledger.runs(&self.stack).await?;
-        let mut shelf = match parts.store.open(&self.stack.key(), &self.stack.spec.workspace).await
-        {
-            Err(_) if self.runs.is_empty() && leaves_at_once(&self.stack, &self.record) => {
+        let mut shelf = match self.open_shelf().await {
+            Ok(Ok(shelf)) => shelf,
+            // It has no state of its own to destroy.
+            Ok(Err(_)) if self.stack.is_deleting() && self.record.known.is_none() => {
                 return parts.ledger.let_go(&self.stack).await.map(|()| None);
             }
-            shelf => shelf?,
-        };
-        let mirrored = match if self.claimed().is_some() { Ok(()) } else { shelf.reconcile().await }
-        {
-            // The lock of a finished Run must not be freed while the copy is behind.
-            Err(error @ (Error::Conflict | Error::Api(_) | Error::Io(_)))
-                if !self.stack.is_deleting() =>
+            _ if self.goes_with_namespace(None).await?
+                || (self.claimed().is_none() && leaves_at_once(&self.stack, &self.record)) =>
             {
-                return Err(error);
+                return parts.ledger.let_go(&self.stack).await.map(|()| None);
             }
-            mirrored => mirrored.map_err(Problem::from),
+            Ok(Err(problem)) => {
+                self.stand(&Standing::blocked(&problem), true);
+                self.refuse_errands(&problem).await?;
+                return self.write_status().await.map(|()| self.now.checked_add(RETRY).ok());
+            }
+            Err(error) => return Err(error),
         };
+        let applying = shelf.head().applying.as_ref().map(|applying| &applying.run);
+        self.adrift = applying
+            .filter(|run| self.claimed().is_none_or(|claimed| claimed.name_any() != run.name_any()))
+            .cloned();
+        self.incident = shelf.incident().await?;
+        let mut mirrored = self.reconcile(&mut shelf).await?;
         self.account(&shelf).await?;
-
+        if self.goes_with_namespace(Some(&shelf)).await? {
+            return self.let_go(shelf).await;
+        }
+        self.errand = self.run_errands(&mut shelf).await?;
+        if !self.memory.carried_out.is_empty() {
+            mirrored = self.reconcile(&mut shelf).await?;
+        }
         self.take_on_operation(&shelf);
 
         let operation = self.record.operation.clone();
@@ -106,17 +146,29 @@ impl<'a> Pass<'a> {
         self.take(step, resolution, shelf).await
     }
 
+    /// Brings the copy of the state and the store in step, unless an apply is doing so.
+    async fn reconcile(&self, shelf: &mut Shelf) -> Result<Result<(), Problem>, Error> {
+        match if self.claimed().is_some() { Ok(()) } else { shelf.reconcile().await } {
+            // The lock of a finished Run must not be freed while the copy is behind.
+            Err(error @ (Error::Conflict | Error::Api(_) | Error::Io(_)))
+                if !self.stack.is_deleting() =>
+            {
+                Err(error)
+            }
+            mirrored => Ok(mirrored.map_err(Problem::from)),
+        }
+    }
+
     async fn resolve(&mut self, mirrored: &Result<(), Problem>, shelf: &mut Shelf) -> Resolution {
         mirrored.clone()?;
         // No decision in these cases reads the inputs, so the source is not fetched.
         if self.claimed().is_some()
-            || self.stack.is_suspended(self.now)
+            || (self.stack.is_suspended(self.now) && self.errand.is_none())
             || leaves_at_once(&self.stack, &self.record)
         {
             return Err(Problem::new(Reason::Suspended, "The inputs were not resolved"));
         }
-        let operation = self.record.operation.as_ref();
-        resolve(&self.flow.parts, &self.stack, operation, shelf, &mut self.memory.cache)
+        resolve(&self.flow.parts, &self.stack, &self.record, shelf, &mut self.memory.cache)
             .await
             .map(Arc::new)
     }
@@ -134,6 +186,11 @@ impl<'a> Pass<'a> {
         // The request stands until the job has ended, which it may do without hearing of it.
         if self.stack.cancel_request().is_some() {
             job.cancel();
+        }
+        if self.stack.errands().next().is_some() {
+            let (store, stack) = (&self.flow.parts.store, job.stack.clone());
+            self.run_errands(&mut store.open(&stack.state_key(), &stack.spec.workspace).await?)
+                .await?;
         }
         if !is_check {
             self.runs = self.flow.parts.ledger.runs(&self.stack).await?;
@@ -155,6 +212,7 @@ impl<'a> Pass<'a> {
             }
             account::cancelled(&mut self.record);
         }
+        let recovery = self.recovery(resolution, shelf);
         loop {
             let step = decide(&Facts {
                 stack: &self.stack,
@@ -162,7 +220,13 @@ impl<'a> Pass<'a> {
                 active: self.active(),
                 fingerprint: resolution.as_ref().map(|resolved| &resolved.fingerprint),
                 state_is_empty: shelf.head().backend.is_none()
-                    && shelf.head().current().is_none_or(Version::is_empty),
+                    && shelf.head().current().is_none_or(Version::is_empty)
+                    && self
+                        .record
+                        .known
+                        .as_ref()
+                        .is_none_or(|known| known.backend.is_none() || known.resources == 0),
+                recovery: recovery.as_ref(),
                 sync: self.stack.sync_request().is_some(),
                 cancel: self.stack.cancel_request().is_some(),
                 now: self.now,
@@ -214,6 +278,10 @@ impl<'a> Pass<'a> {
             (Step::Follow, _, Some(run)) => {
                 (standing, work) = (Standing::applying(&run), Some(Work::Follow(run)))
             }
+            (Step::Examine, Ok(resolved), _) => {
+                (standing, work) = (Standing::recovering(), Some(Work::Examine(resolved)))
+            }
+            (Step::Hold(problem, due), ..) => (standing, next) = (Standing::held(&problem), due),
             (Step::Suspend(suspension), ..) => {
                 self.flow.parts.sources.forget(&self.stack.key()).await;
                 (standing, next) =
@@ -233,7 +301,8 @@ impl<'a> Pass<'a> {
             _ => {}
         }
         // A check handles its sync when it ends. One that can't be read goes on being refused.
-        if matches!(work, None | Some(Work::Apply(..))) && self.stack.requested_operation().is_ok()
+        if matches!(work, None | Some(Work::Apply(..) | Work::Examine(_)))
+            && self.stack.requested_operation().is_ok()
         {
             self.handled_sync();
         }
@@ -241,6 +310,24 @@ impl<'a> Pass<'a> {
             self.handled_cancel();
         }
         let approved = matches!(work, Some(Work::Apply(..) | Work::Follow(_)));
+        // A person waits for it, so it goes before the step, which a later pass takes.
+        match (self.errand.take(), resolution.clone()) {
+            (Some(asked), Ok(resolved)) if asked.errand == Errand::Shell => {
+                let run = self.open_shell(&resolved, &asked.id, &shelf).await?;
+                (standing, work) =
+                    (Standing::applying(&run), Some(Work::Shell(resolved, run.into(), asked)));
+            }
+            (Some(asked), Ok(resolved)) => work = Some(Work::Errand(resolved, asked)),
+            (Some(asked), Err(problem)) => {
+                self.flow
+                    .parts
+                    .errands
+                    .reply(&self.stack, &asked.id, &Reply::Refused(problem.message), &[])
+                    .await?
+            }
+            (None, _) => {}
+        }
+        let approved = approved || matches!(work, Some(Work::Shell(..)));
         if let Err(problem) = self.describe(&resolution, &mut shelf, approved).await {
             next = next.into_iter().chain(retry).min();
             match standing.ready {
@@ -250,6 +337,7 @@ impl<'a> Pass<'a> {
         }
         self.stand(&standing.during(self.record.operation.as_ref()), observed);
         self.write_status().await?;
+        self.give_replies().await?;
         self.memory.ending = None;
         self.spend_operation(&mut shelf).await?;
         self.prune(&mut shelf).await?;
@@ -281,28 +369,5 @@ impl<'a> Pass<'a> {
             }
             (None, None) => false,
         }
-    }
-
-    async fn leave(&mut self, mut shelf: Shelf) -> Result<Option<Timestamp>, Error> {
-        let parts = &self.flow.parts;
-        let emptied = self.record.destroyed || !leaves_at_once(&self.stack, &self.record);
-        if self.stack.spec.on_delete == OnDelete::Destroy && emptied {
-            shelf.set(|head| head.outputs = None).await?;
-            if let Err(problem) =
-                outputs::publish(&*parts.values, &self.stack, &mut shelf, None).await
-            {
-                self.stand(&Standing::blocked(&problem), true);
-                return self.write_status().await.map(|()| self.now.checked_add(RETRY).ok());
-            }
-        }
-        if let Some(run) = self.active() {
-            shelf.unlock(&run.name_any()).await?;
-        }
-        shelf.vacate().await?;
-        parts.pool.forget(&folder_name(&self.stack.key())).await;
-        self.announce().await;
-        parts.ledger.let_go(&self.stack).await?;
-        self.memory.ending = None;
-        Ok(None)
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use async_trait::async_trait;
 use furrow_api::{ObjectKind, Reason, Run, Stack, StackKey};
 use furrow_core::diff::Diff;
+use furrow_core::errand::{Errand, Reply};
 use furrow_core::{Log, Problem};
 
 use crate::Error;
@@ -46,8 +47,44 @@ pub trait Ledger: Send + Sync {
     /// Writes one of the Stack's logs.
     async fn write_log(&self, stack: &Stack, name: &str, log: &Log) -> Result<(), Error>;
 
+    /// Whether the Stack's namespace is being deleted.
+    async fn is_namespace_ending(&self, stack: &Stack) -> Result<bool, Error>;
+
+    /// Keeps the manifest of a Stack that goes with its namespace, and tells the operator.
+    async fn keep_orphan(&self, stack: &Stack) -> Result<(), Error>;
+
     /// Tells people that something happened. It may be lost.
     async fn announce(&self, stack: &Stack, reason: Reason, message: &str);
+}
+
+/// An errand that waits for its reply.
+#[derive(Clone)]
+pub struct Asked {
+    /// Its id.
+    pub id: String,
+    /// Who asks.
+    pub by: String,
+    /// What.
+    pub errand: Errand,
+}
+
+/// What people ask of a Stack that needs the store or a runner.
+#[async_trait]
+pub trait Errands: Send + Sync {
+    /// Those that have no reply yet. Old ones are removed.
+    async fn open(&self, stack: &Stack) -> Result<Vec<Asked>, Error>;
+
+    /// The state that came with one.
+    async fn payload(&self, stack: &Stack, id: &str) -> Result<Vec<u8>, Error>;
+
+    /// Replies to one, unless whoever asked has left.
+    async fn reply(
+        &self,
+        stack: &Stack,
+        id: &str,
+        reply: &Reply,
+        payload: &[u8],
+    ) -> Result<(), Error>;
 }
 
 /// The Secrets and ConfigMaps in a Stack's namespace.

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use furrow_api::{Action, Constraint, GitSource, Operation, Reason, Source, Stack};
+use furrow_api::{Action, Constraint, GitSource, Operation, Reason, Record, Source, Stack};
 use furrow_core::{Digest, Fingerprint, Inputs, Problem};
 use furrow_source::{Access, Checkout, Freshness, Keys, Module, Snapshot};
-use furrow_store::Shelf;
+use furrow_store::{Blob, Shelf};
 
 use crate::decryption::Decrypted;
 use crate::variables::resolve_inputs;
-use crate::{Parts, grants, toolchain};
+use crate::{Parts, applied, grants, toolchain};
 
 /// All that a plan is made from.
 pub(crate) struct Resolved {
@@ -21,6 +21,8 @@ pub(crate) struct Resolved {
     pub engine: Constraint,
     pub action: Action,
     pub fingerprint: Fingerprint,
+    /// The folder of an earlier plan to start from.
+    pub folder: Option<Blob>,
     pub warnings: Vec<String>,
 }
 
@@ -39,6 +41,21 @@ pub(crate) struct Cache {
 type ModuleKey = (Digest, Option<String>, String, Vec<String>);
 
 pub(crate) async fn resolve(
+    parts: &Parts,
+    stack: &Stack,
+    record: &Record,
+    shelf: &mut Shelf,
+    cache: &mut Cache,
+) -> Result<Resolved, Problem> {
+    let current = from_source(parts, stack, record.operation.as_ref(), shelf, cache).await;
+    let from_source = !stack.is_deleting() || (record.destroy_from_source && current.is_ok());
+    match shelf.head().applied.clone().filter(|_| !from_source) {
+        Some(last) => applied::resolve(&*parts.values, stack, shelf, last, current.ok()).await,
+        None => current,
+    }
+}
+
+async fn from_source(
     parts: &Parts,
     stack: &Stack,
     operation: Option<&Operation>,
@@ -62,7 +79,7 @@ pub(crate) async fn resolve(
     let action = if stack.is_deleting() { Action::Destroy } else { Action::Apply };
     let fingerprint =
         inputs.fingerprint(&shelf.head().key, &stack.spec, action, shelf.state_digest());
-    Ok(Resolved { checkout, module, inputs, engine, action, fingerprint, warnings })
+    Ok(Resolved { checkout, module, inputs, engine, action, fingerprint, folder: None, warnings })
 }
 
 async fn checkout(
@@ -149,10 +166,8 @@ async fn module(
         let others = grants::for_modules(&*parts.values, stack).await?;
         let keys =
             Keys { source: source.as_ref(), others: &others, pinned: &shelf.head().host_keys };
-        let whole = parts
-            .sources
-            .with_submodules(&stack.key(), checkout.clone(), (&path, &var_files), &keys)
-            .await;
+        let whole =
+            parts.sources.with_submodules(checkout.clone(), (&path, &var_files), &keys).await;
         *checkout =
             whole.map_err(|problem| grants::masked(&problem, source.iter().chain(&others)))?;
         shelf.pin(&checkout.host_keys).await?;

@@ -110,6 +110,7 @@ pub async fn resolve_inputs(
     let mut variables = variables(stack, module, &objects, decrypted, &mut secrets)?;
     let files = files(stack, &objects, &mut secrets)?;
     let cli_config = cli_config(stack, &objects, &mut secrets)?;
+    let backend = backend(stack, &objects, &mut secrets)?;
     let env = environment(stack, module, &objects, &mut secrets)?;
 
     let grants = grants::for_modules(values, stack).await?;
@@ -127,6 +128,8 @@ pub async fn resolve_inputs(
             env,
             files,
             cli_config,
+            backend,
+            backend_type: stack.spec.backend.as_ref().and_then(|backend| backend.kind.clone()),
             operation: None,
             grants,
             secrets,
@@ -205,6 +208,31 @@ fn files(
         );
     }
     Ok(files)
+}
+
+fn backend(
+    stack: &Stack,
+    objects: &Objects,
+    secrets: &mut Secrets,
+) -> Result<BTreeMap<String, Json>, Problem> {
+    let mut settings = BTreeMap::new();
+    for setting in stack.spec.backend.iter().flat_map(|backend| &backend.config) {
+        settings
+            .extend(setting.value.as_ref().map(|value| (setting.name.clone(), Json::from(value))));
+        let Some(from) = &setting.value_from else { continue };
+        if let Some(Text { text, secret }) =
+            objects.key(from, &format!("backend setting {:?}", setting.name))?
+        {
+            secret.then(|| secrets.add_text(&text));
+            let shape = if text.trim_start().starts_with(['{', '[']) {
+                Shape::Collection
+            } else {
+                Shape::Scalar
+            };
+            settings.insert(setting.name.clone(), typed(&text, shape));
+        }
+    }
+    Ok(settings)
 }
 
 fn cli_config(

@@ -7,8 +7,8 @@ use furrow_client::Request;
 
 use crate::cluster::Flags;
 use crate::commands::{
-    apply, controller, crds, decide, diff, get, history, logs, outputs, plan, request, runner,
-    sync, tether, up, validate,
+    apply, controller, crds, decide, diff, get, history, logs, outputs, plan, recover, request,
+    runner, shell, state, sync, tether, up, validate,
 };
 use crate::selection::Selection;
 
@@ -44,7 +44,7 @@ pub enum Command {
     Approve(decide::ApproveArgs),
     /// Reject the waiting plan
     Reject(decide::Args),
-    /// Fetch and plan now, and lift any hold
+    /// Fetch and plan now, and lift a hold that is not on the state
     Sync(sync::Args),
     /// Start no more plans or applies
     Suspend(request::SuspendArgs),
@@ -52,6 +52,13 @@ pub enum Command {
     Resume(Selection),
     /// Interrupt a plan or an apply, drop the waiting plan, or stop retrying
     Cancel(Selection),
+    /// Settle what a crash has left in doubt, or a state that is not as it should be
+    Recover(recover::Args),
+    /// Open a shell in the Stack's initialised folder
+    Shell(shell::Args),
+    /// Read, replace, restore or unlock a Stack's state
+    #[command(subcommand)]
+    State(state::Command),
     /// Check manifests, with no cluster
     Validate(validate::Args),
     /// Plan one Stack, with no cluster
@@ -86,6 +93,9 @@ impl Cli {
             Command::Suspend(args) => request::suspend(args, flags).await,
             Command::Resume(args) => request::run(&args, Request::Resume, flags).await,
             Command::Cancel(args) => request::run(&args, Request::Cancel, flags).await,
+            Command::Recover(args) => recover::run(args, flags).await,
+            Command::Shell(args) => return shell::run(args, flags).await,
+            Command::State(command) => state::run(command, flags).await,
             Command::Validate(args) => validate::run(&args),
             Command::Plan(args) => return plan::run(args, flags).await,
             Command::Apply(args) => apply::run(args, flags).await,
@@ -128,8 +138,16 @@ mod tests {
         let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/commands.md");
         let page = std::fs::read_to_string(path).unwrap();
         let mut expected = format!("{}{START}", page.split(START).next().unwrap());
-        for command in Cli::command().get_subcommands().filter(|command| !command.is_hide_set()) {
-            let name = format!("furrow {}", command.get_name());
+        let cli = Cli::command();
+        let leaves =
+            cli.get_subcommands().filter(|command| !command.is_hide_set()).flat_map(|command| {
+                let name = format!("furrow {}", command.get_name());
+                let inner = command
+                    .get_subcommands()
+                    .map(|inner| (format!("{name} {}", inner.get_name()), inner));
+                if command.has_subcommands() { inner.collect() } else { vec![(name, command)] }
+            });
+        for (name, command) in leaves {
             let help =
                 command.clone().bin_name(&name).disable_help_flag(true).render_help().to_string();
             expected += &format!("\n### {name}\n\n```text\n{}\n```\n", help.trim_end());

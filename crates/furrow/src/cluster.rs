@@ -93,7 +93,9 @@ impl Flags {
 
 /// Whether a plan or an apply is running, or about to.
 pub fn is_working(stack: &Stack) -> bool {
-    let working = |reason: &str| Reason::Planning.is(reason) || Reason::Applying.is(reason);
+    let working = |reason: &str| {
+        [Reason::Planning, Reason::Applying, Reason::Recovering].iter().any(|one| one.is(reason))
+    };
     !stack.is_observed() || stack.ready().is_none_or(|ready| working(&ready.reason))
 }
 

@@ -5,9 +5,10 @@
 //!                    WORKSPACE.tfstate  the current state, for a plain engine
 //!                    store/             versions of the state, and the saved plan
 //!                    secrets/           the outputs Secret, as a manifest
-//!                    repositories/  runners/    can be deleted
+//!                    repositories/  runners/    can be deleted, unless an apply was killed
 //! ```
 
+mod errands;
 mod ledger;
 mod values;
 
@@ -18,15 +19,17 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, bail};
 use furrow_api::{ApprovalMode, Finding, Phase, PlanId, Reason, Run, Stack, StackKey, names};
 use furrow_core::diff::Diff;
-use furrow_flow::{Flow, Parts};
+use furrow_core::errand::{Errand, Reply};
+use furrow_flow::{Asked, Flow, Parts};
 use furrow_runner::Pool;
 use furrow_source::{LocalPaths, Sources};
-use furrow_store::{FileMirror, FolderObjects, Store};
+use furrow_store::{Budget, FileMirror, FolderObjects, Store};
 use futures::future::BoxFuture;
 use jiff::Timestamp;
 use kube::ResourceExt;
 use tokio::sync::mpsc;
 
+use self::errands::OneErrand;
 use self::ledger::FileLedger;
 use self::values::FileValues;
 use crate::cluster::{Flags, Name};
@@ -48,6 +51,12 @@ pub struct Args {
     dir: Option<PathBuf>,
 }
 
+impl Args {
+    pub fn new(name: &Name, files: &[PathBuf], dir: &Option<PathBuf>) -> Self {
+        Self { name: Some(name.clone()), files: Files { paths: files.into() }, dir: dir.clone() }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
     Plan,
@@ -62,6 +71,7 @@ pub struct Session {
     flow: Arc<Flow>,
     ledger: Arc<FileLedger>,
     values: Arc<FileValues>,
+    errand: Arc<OneErrand>,
     woken: mpsc::UnboundedReceiver<StackKey>,
     stop: BoxFuture<'static, ()>,
     _lock: File,
@@ -102,13 +112,15 @@ impl Session {
         let ledger = Arc::new(FileLedger::open(folder.join("ledger.json"), stack)?);
         let values =
             Arc::new(FileValues { objects: manifests.objects, folder: folder.join("secrets") });
-        let (wake, woken) = mpsc::unbounded_channel();
+        let ((wake, woken), errand) = (mpsc::unbounded_channel(), Arc::new(OneErrand::default()));
         let flow = Flow::new(Parts {
             ledger: ledger.clone(),
             values: values.clone(),
+            errands: errand.clone(),
             store: Store {
                 objects: Arc::new(FolderObjects::new(folder.join("store"))),
                 mirror: Arc::new(FileMirror::new(folder.clone())),
+                budget: Budget::mib(Budget::EACH_MIB, Budget::ALL_MIB),
             },
             sources: Sources::new(
                 folder.join("repositories"),
@@ -119,7 +131,7 @@ impl Session {
             wake,
         });
         let stop = Box::pin(service::stop_signal()?);
-        Ok(Self { approved_plan, key, flow, ledger, values, woken, stop, _lock: lock })
+        Ok(Self { approved_plan, key, flow, ledger, values, errand, woken, stop, _lock: lock })
     }
 
     pub fn stack(&self) -> Stack {
@@ -131,8 +143,8 @@ impl Session {
         unless_stopped(&mut self.stop, &self.flow, work).await
     }
 
-    /// Runs passes until nothing is running, and fails if something stops the Stack.
-    pub async fn settle(&mut self) -> Result<()> {
+    /// Runs passes until nothing is running.
+    pub async fn rest(&mut self) -> Result<()> {
         let Self { flow, key, woken, stop, .. } = self;
         let passes = async {
             loop {
@@ -144,8 +156,22 @@ impl Session {
                 }
             }
         };
-        unless_stopped(stop, flow, passes).await?;
+        unless_stopped(stop, flow, passes).await
+    }
 
+    /// Has the flow carry out an errand.
+    pub async fn ask(&mut self, errand: Errand) -> Result<Reply> {
+        self.errand.slots().0 = Some(Asked { id: errand.kind().into(), by: user(), errand });
+        self.rest().await?;
+        match self.errand.slots().1.take() {
+            Some(Reply::Refused(why)) => bail!(plain(&why)),
+            reply => reply.context("there was no reply"),
+        }
+    }
+
+    /// Runs passes until nothing is running, and fails if something stops the Stack.
+    pub async fn settle(&mut self) -> Result<()> {
+        self.rest().await?;
         let stack = self.stack();
         let status = stack.status.clone().unwrap_or_default();
         if self.ledger.is_first_report() {
@@ -164,11 +190,19 @@ impl Session {
                     "with no cluster, Secrets and ConfigMaps come from the files given with -f",
                 ))
             }
+            _ if status.condition("Stalled").is_some_and(|stalled| {
+                ["furrow recover", "furrow state unlock"]
+                    .iter()
+                    .any(|command| stalled.message.contains(command))
+            }) =>
+            {
+                Err(hinted(
+                    plain(&ready.message),
+                    "with no cluster, give that command the same -f and --dir",
+                ))
+            }
             // A failure's own message lacks the advice that is only for a cluster.
             _ => match status.record.failure.filter(|failure| failure.reason == ready.reason) {
-                Some(failure) if failure.until_sync => {
-                    Err(hinted(plain(&failure.message), "then run this command again"))
-                }
                 Some(failure) => bail!(plain(&failure.message)),
                 None => bail!(plain(&ready.message)),
             },
@@ -197,7 +231,7 @@ impl Session {
 
     /// Approves the waiting Run, and returns it once it has ended.
     pub async fn apply(&mut self, run: &Run) -> Result<Run> {
-        self.ledger.approve(run, std::env::var("USER").unwrap_or_else(|_| "furrow apply".into()));
+        self.ledger.approve(run, user());
         let settled = self.settle().await;
         let ended =
             self.ledger.book().runs.iter().find(|live| live.name_any() == run.name_any()).cloned();
@@ -213,6 +247,10 @@ impl Session {
     pub fn outputs_file(&self) -> Option<PathBuf> {
         self.stack().spec.outputs_secret().map(|name| self.values.file(name))
     }
+}
+
+fn user() -> String {
+    std::env::var("USER").unwrap_or_else(|_| "furrow apply".into())
 }
 
 async fn unless_stopped<T>(

@@ -23,7 +23,7 @@ const MAX_SHOWN: usize = 20;
 pub struct Files {
     /// A YAML or JSON file, a folder of them, or - for standard input. May be repeated
     #[arg(short = 'f', long = "filename", value_name = "FILE", required = true)]
-    paths: Vec<PathBuf>,
+    pub paths: Vec<PathBuf>,
 }
 
 /// A Stack, and where it was found.

@@ -1,4 +1,4 @@
-//! What the commands that run a flow share: runners, logging, and the signal to stop.
+//! What the commands that run a flow share: runners, the store, logging, and the signal to stop.
 
 use std::ffi::OsString;
 use std::fs::{DirBuilder, File};
@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use furrow_runner::PoolConfig;
+use furrow_store::{BucketObjects, Budget};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
@@ -18,6 +19,35 @@ pub struct RunnerFlags {
     /// How many plans and applies may run at once
     #[arg(long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..))]
     pub max_runners: u16,
+}
+
+#[derive(clap::Args)]
+pub struct StoreFlags {
+    /// Keep state and saved plans in a bucket, s3://BUCKET/PREFIX, instead of in Secrets
+    #[arg(long, value_name = "URL")]
+    store: Option<String>,
+    /// The room for earlier versions of each Stack's state
+    #[arg(long, value_name = "MIB", default_value_t = Budget::EACH_MIB)]
+    history_per_stack: u32,
+    /// The room for earlier versions of all states
+    #[arg(long, value_name = "MIB", default_value_t = Budget::ALL_MIB)]
+    history_total: u32,
+}
+
+impl StoreFlags {
+    pub async fn bucket(&self) -> Result<Option<BucketObjects>> {
+        let Some(url) = &self.store else { return Ok(None) };
+        let env = std::env::vars_os()
+            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        BucketObjects::open(url, env)
+            .await
+            .map(Some)
+            .map_err(|why| anyhow::anyhow!("can't use {url} as the store: {why}"))
+    }
+
+    pub fn budget(&self) -> Budget {
+        Budget::mib(self.history_per_stack, self.history_total)
+    }
 }
 
 /// Runners that are this program, working under `folder`.

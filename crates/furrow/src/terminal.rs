@@ -34,16 +34,22 @@ impl Output {
     }
 }
 
-/// Asks a question, and fails unless the answer is yes. `instead` says how to do without it.
-pub async fn confirm(question: &str, instead: &str) -> Result<()> {
+/// Asks a question, and returns the line that is typed; `None` if there is nobody to ask.
+pub async fn ask(question: &str) -> Result<Option<String>> {
     let (bold, mut stderr) = (style::BOLD, anstream::stderr());
-    write!(stderr, "\n{bold}{question}{bold:#} [y/N] ")?;
+    write!(stderr, "{bold}{question}{bold:#} ")?;
     let answer =
         tokio::task::spawn_blocking(|| std::io::stdin().lines().next()).await?.transpose()?;
     if answer.is_none() || !std::io::stdin().is_terminal() {
         writeln!(stderr)?;
     }
-    match answer.map(|answer| answer.trim().to_lowercase()).as_deref() {
+    Ok(answer.map(|answer| answer.trim().into()))
+}
+
+/// Asks a question, and fails unless the answer is yes. `instead` says how to do without it.
+pub async fn confirm(question: &str, instead: &str) -> Result<()> {
+    match ask(&format!("\n{question} [y/N]")).await?.map(|answer| answer.to_lowercase()).as_deref()
+    {
         Some("y" | "yes") => Ok(()),
         Some(_) => anyhow::bail!("the answer was not yes, so nothing was done"),
         None => Err(hinted("there is nobody to ask, so nothing was done", instead)),

@@ -1,27 +1,38 @@
-//! Carrying out one order: prepare the folder, `init` if need be, then plan or apply.
+//! Carrying out one order: prepare the folder, `init` if need be, then do its work.
 
 mod apply;
 mod bundle;
+mod chores;
+mod cloud;
 mod engine;
+mod examine;
 mod folder;
 mod hooks;
 mod init;
 mod install;
 mod location;
+mod messages;
+mod occupancy;
 mod plan;
 mod providers;
 mod report;
+mod salvage;
+mod shell;
+mod stop;
+mod watcher;
 
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use furrow_core::{LockFile, Outputs, Problem, State};
+use furrow_core::{LockFile, Problem, State};
 
 use self::engine::Engine;
-pub(crate) use self::engine::Stop;
 pub(crate) use self::folder::Folder;
+pub(crate) use self::occupancy::home_id;
 use self::report::Report;
+pub use self::shell::visit;
+pub(crate) use self::stop::Stop;
 use crate::protocol::{Finished, Order, Work, fault};
 use crate::server::blobs::Blobs;
 use crate::server::journal::Journal;
@@ -49,6 +60,11 @@ struct Execution<'a> {
 /// Returns the order's last event, and the folder, which stays locked until it is dropped.
 pub(crate) async fn execute(task: Task) -> (Finished, Option<Folder>) {
     let mut finished = Finished::default();
+    if task.order.work() == Work::Salvage {
+        let salvaged = salvage::salvage(&task, &mut finished).await;
+        finished.failure = salvaged.as_ref().err().cloned().map(Into::into);
+        return (finished, salvaged.ok().flatten());
+    }
     let (result, folder) = match Folder::enter(&task).await {
         Ok(mut folder) => (work(&task, &mut folder, &mut finished).await, Some(folder)),
         Err(problem) => (Err(problem), None),
@@ -71,6 +87,10 @@ async fn work(task: &Task, folder: &mut Folder, finished: &mut Finished) -> Resu
     folder.unpack(order, &task.blobs).map_err(fault)?;
     if let Some(digest) = &order.bundle {
         bundle::unpack(&task.blobs.path(digest).map_err(fault)?, folder).map_err(fault)?;
+        // The folder of the last apply may name a backend that the state has since left.
+        if order.work() == Work::PlanDestroy {
+            folder.stamp.init.clear();
+        }
         let secrets = fs::read(folder.secrets_file()).map_err(fault)?;
         report.learn(
             &serde_json::from_slice(&secrets).map_err(|_| fault("the saved plan is damaged"))?,
@@ -79,13 +99,16 @@ async fn work(task: &Task, folder: &mut Folder, finished: &mut Finished) -> Resu
     folder.add_files(order)?;
     let chosen = LockFile::parse(&order.providers).unwrap_or_default();
     let mut execution = Execution { task, folder, engine, report, chosen, finished };
+    execution.engine.set_variables(execution.variable_args()?);
     execution.init(&state).await?;
 
     match order.work() {
         Work::Plan => execution.plan(false).await,
         Work::PlanDestroy => execution.plan(true).await,
         Work::Apply => execution.apply(&state).await,
-        Work::Unspecified => Err(fault("it does not know this kind of order")),
+        Work::Shell => execution.shell(&state).await,
+        Work::Chore => execution.chore(&state).await,
+        Work::Salvage | Work::Unspecified => Err(fault("it does not know this kind of order")),
     }
 }
 
@@ -109,34 +132,25 @@ impl Execution<'_> {
             .collect()
     }
 
-    /// Learns the secrets in the state of the module's own backend, if the engine has said anything
-    /// that could quote one.
-    async fn learn_remote_secrets(&mut self) {
-        if self.report.has_diagnostics() {
-            self.pull_secrets().await;
-        }
+    /// Whether only the engine can read the state.
+    fn is_opaque(&self) -> bool {
+        self.finished.backend.is_some() || self.task.order.encrypted
     }
 
-    /// The same, whatever has been said.
+    /// Learns the secrets in such a state.
     async fn pull_secrets(&mut self) {
-        if self.finished.backend.is_some() {
+        if self.is_opaque() {
             let state = self.engine.pull_state().await;
             state.iter().for_each(|state| self.report.learn(&state.secrets()));
         }
     }
 
-    /// Reports the outputs of `state`; where Furrow can't read the state, the engine is asked.
-    async fn report_outputs(&mut self, state: Option<&State>) -> Result<(), Problem> {
-        let outputs = match state {
-            Some(state) => state.outputs.clone(),
-            None => {
-                let json = self.engine.query(&["output", "-json"], &mut self.report).await?;
-                serde_json::from_slice::<Outputs>(&json)
-                    .map_err(|_| fault("the engine's outputs are not JSON"))?
-            }
-        };
-        let json = serde_json::to_vec(&outputs).map_err(fault)?;
+    /// Reports the outputs of `state`, and what to remember of it.
+    fn report_state(&mut self, state: &State) -> Result<(), Problem> {
+        let json = serde_json::to_vec(&state.outputs).map_err(fault)?;
         self.finished.outputs = Some(self.task.blobs.write(&json).map_err(fault)?);
+        let known = state.known(self.finished.backend.clone(), self.engine.name);
+        self.finished.known = Some(serde_json::to_string(&known).map_err(fault)?);
         Ok(())
     }
 }

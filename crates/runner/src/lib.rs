@@ -5,6 +5,7 @@
 //! runners as child processes and lends them out in order of [`Priority`]; a [`Connection`] speaks
 //! the protocol to one.
 
+mod chore;
 mod connection;
 mod executor;
 mod pool;
@@ -12,7 +13,9 @@ pub mod protocol;
 mod queue;
 mod server;
 
+pub use chore::{Chore, Examination};
 pub use connection::{Connection, Events};
+pub use executor::visit;
 pub use pool::{Loan, Pool, PoolConfig};
 pub use queue::Priority;
 pub use server::serve;

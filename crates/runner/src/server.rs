@@ -17,6 +17,7 @@ use tokio_stream::wrappers::UnixListenerStream;
 
 use self::blobs::Blobs;
 use self::service::Service;
+use crate::executor::home_id;
 use crate::protocol::MAX_MESSAGE;
 use crate::protocol::runner_server::RunnerServer;
 
@@ -72,6 +73,7 @@ fn listen(home: &Path) -> io::Result<(RunnerRef, UnixListener, TempDir, Blobs)> 
     let folder = blobs::private_folder("furrow-runner-", &std::env::temp_dir())?;
     let socket = folder.path().join("socket");
     let name = folder.path().file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let runner = RunnerRef { name, address: format!("unix://{}", socket.display()) };
+    let runner =
+        RunnerRef { name, address: format!("unix://{}", socket.display()), home: home_id(home)? };
     Ok((runner, UnixListener::bind(&socket)?, folder, Blobs::new(&home.join("blobs"))?))
 }

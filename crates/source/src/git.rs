@@ -128,9 +128,11 @@ impl Git {
         command.env("GIT_DIR", &self.folder).env("GIT_TERMINAL_PROMPT", "0").env("LC_ALL", "C");
         match self.local_paths {
             LocalPaths::Allowed => command.env("GIT_ALLOW_PROTOCOL", "https:http:ssh:git:file"),
-            // Where there are tenants, none of them gets this machine's credential helpers.
+            // Where there are tenants, none of them gets this user's credential helpers or .netrc.
             LocalPaths::Refused => (command.env("GIT_ALLOW_PROTOCOL", "https:http:ssh:git"))
-                .env("GIT_CONFIG_GLOBAL", "/dev/null"),
+                .env("GIT_CONFIG_GLOBAL", "/dev/null")
+                .env("HOME", &self.folder)
+                .env_remove("NETRC"),
         };
         // A detached `gc` would outlive the command; a group of its own keeps ssh off the terminal.
         command.args(["-c", "gc.autoDetach=false", "-c", "maintenance.autoDetach=false"]);

@@ -1,9 +1,11 @@
 //! The files of one revision, as a tar archive with an index.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
+use std::io::Read;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::sync::Arc;
 
 use furrow_api::Reason;
@@ -62,6 +64,39 @@ impl Snapshot {
             let path = joined("", name).ok_or_else(|| refused(name, "leaves the source"))?;
             let kind = if text.starts_with("#!") { Kind::Executable } else { Kind::Plain };
             builder.add(path.as_bytes(), kind, text.as_bytes())?;
+        }
+        builder.finish(Vec::new())
+    }
+
+    /// The snapshot in an archive that another one gave.
+    pub fn from_archive(archive: &[u8]) -> Result<Self, Problem> {
+        let unread = |error: std::io::Error| refused("the archive", &error.to_string());
+        let mut builder = Builder::new();
+        for entry in tar::Archive::new(archive).entries().map_err(unread)? {
+            let (mut entry, mut content) = (entry.map_err(unread)?, Vec::new());
+            entry.read_to_end(&mut content).map_err(unread)?;
+            let kind = if entry.header().mode().map_err(unread)? == 0o644 {
+                Kind::Plain
+            } else {
+                Kind::Executable
+            };
+            match entry.link_name_bytes() {
+                Some(target) => builder.add(&entry.path_bytes(), Kind::Link, &target)?,
+                None => builder.add(&entry.path_bytes(), kind, &content)?,
+            }
+        }
+        builder.finish(Vec::new())
+    }
+
+    /// The files at these paths, and every link, since a path may lead through one.
+    pub fn only(&self, paths: &BTreeSet<String>) -> Result<Self, Problem> {
+        let mut builder = Builder::new();
+        for file in self.under("") {
+            if file.kind == Kind::Link
+                || paths.iter().any(|path| Path::new(file.path).starts_with(path))
+            {
+                builder.add(file.path.as_bytes(), file.kind, file.content)?;
+            }
         }
         builder.finish(Vec::new())
     }

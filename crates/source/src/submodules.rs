@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use furrow_api::{Reason, StackKey};
+use furrow_api::Reason;
 use furrow_core::access::{Grant, HostKeys};
 use furrow_core::{Hasher, Problem};
 
@@ -27,7 +27,6 @@ impl Sources {
     /// The checkout with each submodule that the module at `path` uses in its place.
     pub async fn with_submodules(
         &self,
-        stack: &StackKey,
         mut checkout: Checkout,
         (path, var_files): (&str, &[String]),
         keys: &Keys<'_>,
@@ -46,7 +45,7 @@ impl Sources {
                 );
                 Problem::new(problem.reason, message)
             };
-            let git = self.git_for(stack, &missing, keys).map_err(named)?;
+            let git = self.git_for(&missing, keys).map_err(named)?;
             let key = checkout.snapshot.identity().part(&missing.path).digest();
             // One fetch at a time in each copy, and one snapshot for the stacks that share it.
             let copy = self.submodules.lock().await.entry(git.folder.clone()).or_default().clone();
@@ -68,17 +67,14 @@ impl Sources {
         Err(refused(format!("The module uses over {MOST} submodules, the limit")))
     }
 
-    fn git_for(
-        &self,
-        stack: &StackKey,
-        submodule: &Submodule,
-        keys: &Keys,
-    ) -> Result<Git, Problem> {
+    fn git_for(&self, submodule: &Submodule, keys: &Keys) -> Result<Git, Problem> {
         let url = submodule.url.clone().map_err(refused)?;
         let on_its_host = keys.source.and_then(|grant| grant.widened_to(&url));
         let grant = Grant::best_for(keys.others, &url).cloned().or(on_its_host);
-        // A copy is never shared with another namespace, which may lack the credentials.
-        let name = Hasher::default().part("submodule").part(&stack.namespace).part(&url).digest();
+        // A commit that the copy has is not fetched again, so only the same credentials may share it.
+        let mut hasher = Hasher::default();
+        grant.iter().for_each(|grant| grant.hash_into(&mut hasher));
+        let name = hasher.part("submodule").part(&url).digest();
         self.git(
             url,
             self.folder.join(&name.as_str()[..24]),

@@ -22,12 +22,14 @@ impl Shelf {
         let stored = self.store.objects.get(&key).await?;
         let holder: Option<(StackKey, String)> =
             stored.as_ref().and_then(|stored| serde_json::from_slice(&stored.bytes).ok());
-        if let Some((stack, workspace)) = holder.clone().filter(|(stack, _)| *stack != ours.0) {
+        if let Some((stack, workspace)) = holder.clone().filter(|holder| *holder != ours) {
             let theirs = self.store.find(&stack, &workspace).await?;
-            if theirs.is_some_and(|shelf| shelf.head().location.as_deref() == Some(location))
-                && exists(stack.clone()).await?
+            let theirs = theirs.filter(|shelf| shelf.head().location.as_deref() == Some(location));
+            let owner = theirs.map(|shelf| StackKey { name: shelf.head().owner.clone(), ..stack });
+            if let Some(owner) = owner.filter(|owner| !owner.name.is_empty())
+                && exists(owner.clone()).await?
             {
-                return Ok(Some(stack));
+                return Ok(Some(owner));
             }
         }
         // The head comes first, so that a claim is never seen without it.

@@ -1,12 +1,14 @@
 //! A store and a mirror in files, for runs with no cluster. The caller keeps other Furrows out.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use furrow_api::StackKey;
-use furrow_core::{Digest, State};
+use furrow_core::{Digest, Holder, State};
+use jiff::Timestamp;
 use rustix::fs::{FlockOperation, fcntl_lock};
 use tokio::sync::Mutex;
 
@@ -69,6 +71,16 @@ impl Objects for FolderObjects {
             _ => Ok(()),
         }
     }
+
+    async fn list(&self) -> Result<BTreeMap<String, Timestamp>, Error> {
+        let entry = |file: fs::DirEntry| {
+            Some((
+                file.file_name().into_string().ok()?,
+                file.metadata().ok()?.modified().ok()?.try_into().ok()?,
+            ))
+        };
+        Ok(fs::read_dir(&self.folder)?.flatten().filter_map(entry).collect())
+    }
 }
 
 /// The copy as a plain state file, which an engine takes with `-state`.
@@ -107,6 +119,11 @@ impl Mirror for FileMirror {
 
     async fn write(&self, place: &Place, state: &State, over: &Copy) -> Result<(), Error> {
         swap(&self.path(place), state.bytes(), over.version.as_deref())
+    }
+
+    /// The lock ends with its holder, so there is never one to free.
+    async fn holder(&self, _: &Place) -> Result<Option<Holder>, Error> {
+        Ok(None)
     }
 
     /// An engine locks the state file itself, and that lock ends when any handle on the file is

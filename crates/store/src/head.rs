@@ -1,6 +1,6 @@
 //! The one mutable object on a shelf.
 
-use furrow_api::{PlanId, StackKey};
+use furrow_api::{EngineName, KnownState, PlanId, Run, StackKey};
 use furrow_core::access::HostKeys;
 use furrow_core::{Digest, HashKey, Problem, Toolchain};
 use jiff::Timestamp;
@@ -12,7 +12,12 @@ use serde::{Deserialize, Serialize};
 pub struct Head {
     /// The version of this format.
     pub format: u32,
-    /// Whose shelf it is.
+    /// When it was made.
+    pub created: Timestamp,
+    /// The name of the Stack that uses it.
+    #[serde(default)]
+    pub owner: String,
+    /// The namespace and the name of the state.
     pub stack: StackKey,
     /// The workspace.
     pub workspace: String,
@@ -29,12 +34,18 @@ pub struct Head {
     /// The state's last versions, newest first.
     #[serde(default)]
     pub versions: Vec<Version>,
-    /// How many resources the last plan found in the state, wherever that is.
+    /// The state as it was last seen, wherever that is.
     #[serde(default)]
-    pub resources: u64,
-    /// A state that a Run wrote, and that did not follow the stored one.
+    pub known: Option<KnownState>,
+    /// A state that could not be written where it belongs.
     #[serde(default)]
-    pub refused: Option<Blob>,
+    pub rescued: Option<Blob>,
+    /// What an apply has left to settle.
+    #[serde(default)]
+    pub incident: Option<Blob>,
+    /// What the resources were last made to match, for destroying them.
+    #[serde(default)]
+    pub applied: Option<Applied>,
     /// The engine and the providers in use.
     #[serde(default)]
     pub toolchain: Option<Toolchain>,
@@ -57,9 +68,9 @@ pub struct Head {
     /// its status still has that annotation, and must not run the operation again.
     #[serde(default)]
     pub spent_operation: Option<Digest>,
-    /// How the last apply ended. It is stored before the runner is told that it may forget.
+    /// The apply that is under way, from before its start until its lock is freed.
     #[serde(default)]
-    pub outcome: Option<Outcome>,
+    pub applying: Option<Applying>,
 }
 
 /// Immutable bytes, compressed and in chunks.
@@ -71,11 +82,15 @@ pub struct Blob {
     pub name: String,
     /// How many chunks there are.
     pub chunks: usize,
+    /// Their size.
+    pub bytes: u64,
 }
 
 /// One version of the state.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Version {
+    /// Its number, which counts up.
+    pub number: u64,
     /// The file.
     pub blob: Blob,
     /// Its serial.
@@ -88,10 +103,15 @@ pub struct Version {
     pub outputs: usize,
     /// When it was stored.
     pub at: Timestamp,
-    /// The Run that wrote it. `None` if it was adopted from the mirror.
-    pub run: Option<String>,
-    /// The digests of that Run's earlier writes with the same serial. Terraform does not raise the
-    /// serial for a write that equals the state that it started from.
+    /// Whether it is encrypted, so that the two counts mean nothing.
+    pub encrypted: bool,
+    /// The engine whose registry its providers name.
+    pub writer: Option<EngineName>,
+    /// Where it came from.
+    pub origin: Origin,
+    /// The digests of earlier states that their serials do not show to be earlier. Terraform does
+    /// not raise the serial for a write that equals the state that it started from, and a person
+    /// may restore an old one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub replaces: Vec<Digest>,
 }
@@ -103,30 +123,93 @@ pub struct SavedPlan {
     pub id: PlanId,
     /// The archive.
     pub bundle: Blob,
+    /// The resources that it makes, if it makes any.
+    pub creations: Option<Blob>,
     /// What it was planned with.
     pub toolchain: Toolchain,
     /// When it was planned.
     pub at: Timestamp,
 }
 
+/// Where a version came from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Origin {
+    /// A Run wrote it.
+    Run {
+        /// The Run.
+        name: String,
+        /// The number of the event that brought it.
+        event: u64,
+    },
+    /// A plain engine wrote it beside the Stack.
+    Engine,
+    /// In words.
+    Other(String),
+}
+
+/// The source and the inputs that the resources last matched.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Applied {
+    /// The digests of their pinned inputs and of their credentials.
+    pub digests: (String, String),
+    /// The digest of the module's files.
+    pub module: Digest,
+    /// The inputs as a line of JSON, and then the module's files as a tar archive.
+    pub recipe: Blob,
+    /// The working folder of a plan of that module, which has the remote modules that it calls.
+    pub bundle: Option<Blob>,
+}
+
+/// An apply that is under way.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Applying {
+    /// The Run as it was claimed.
+    pub run: Run,
+    /// The resources that its plan makes.
+    pub creations: Option<Blob>,
+    /// How it ended. It is stored before the runner is told that it may forget.
+    pub outcome: Option<Outcome>,
+}
+
 /// How an apply ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Outcome {
-    /// The Run.
-    pub run: String,
     /// Why it failed, if it did.
     pub problem: Option<Problem>,
 }
 
+impl PartialEq for Applying {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.run.metadata, &self.outcome) == (&other.run.metadata, &other.outcome)
+    }
+}
+
+impl Applying {
+    /// Whether it is this Run's, and has not ended.
+    pub fn awaits(&self, run: &str) -> bool {
+        self.run.metadata.name.as_deref() == Some(run) && self.outcome.is_none()
+    }
+}
+
+impl Origin {
+    pub(crate) fn run(&self) -> Option<&str> {
+        match self {
+            Self::Run { name, .. } => Some(name),
+            _ => None,
+        }
+    }
+}
+
 impl Version {
     /// The digests of this state and of those that it replaces.
-    pub(crate) fn digests(&self) -> impl Iterator<Item = &Digest> {
+    pub(crate) fn digests(&self) -> impl DoubleEndedIterator<Item = &Digest> {
         self.replaces.iter().chain([&self.blob.digest])
     }
 
     /// Whether it has no resource and no output.
     pub fn is_empty(&self) -> bool {
-        self.resources == 0 && self.outputs == 0
+        self.resources == 0 && self.outputs == 0 && !self.encrypted
     }
 }
 
@@ -138,10 +221,32 @@ impl Head {
         self.versions.first().filter(|_| self.backend.is_none())
     }
 
+    /// What to remember of the current state, if Furrow holds it and can read it.
+    pub fn held(&self, engine: EngineName) -> Option<KnownState> {
+        let Version { lineage, serial, resources, writer, .. } =
+            self.current().filter(|current| !current.encrypted)?.clone();
+        Some(KnownState {
+            backend: None,
+            lineage,
+            serial,
+            resources: resources as i64,
+            engine,
+            writer,
+        })
+    }
+
     pub(crate) fn blobs(&self) -> Vec<&Blob> {
         (self.versions.iter().map(|version| &version.blob))
             .chain(self.plan.as_ref().map(|plan| &plan.bundle))
-            .chain(&self.refused)
+            .chain(self.plan.iter().flat_map(|plan| &plan.creations))
+            .chain(self.applying.iter().flat_map(|applying| &applying.creations))
+            .chain(
+                self.applied
+                    .iter()
+                    .flat_map(|applied| applied.bundle.iter().chain([&applied.recipe])),
+            )
+            .chain(&self.incident)
+            .chain(&self.rescued)
             .chain(&self.outputs)
             .chain(&self.secrets)
             .collect()

@@ -9,7 +9,7 @@ pub use secrets::SecretObjects;
 
 use std::fmt::Debug;
 
-use kube::api::{Api, PostParams};
+use kube::api::{Api, DeleteParams, PostParams};
 use kube::{Resource, ResourceExt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -28,4 +28,16 @@ where
         None => api.create(&params, object).await?,
     };
     Ok(())
+}
+
+/// Deletes an object that may already be gone.
+pub async fn delete<K: Clone + Debug + DeserializeOwned>(
+    api: &Api<K>,
+    name: &str,
+    params: &DeleteParams,
+) -> Result<(), Error> {
+    match api.delete(name, params).await {
+        Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
+        deleted => Ok(deleted.map(drop)?),
+    }
 }

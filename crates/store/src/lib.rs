@@ -4,6 +4,8 @@
 //! by compare-and-swap, that points at immutable blobs. The current state also stands in a
 //! [`Mirror`], where a plain engine finds it and takes the same lock.
 
+mod applies;
+mod bucket;
 mod claims;
 mod compression;
 mod error;
@@ -12,13 +14,20 @@ mod head;
 mod kubernetes;
 mod mirror;
 mod objects;
+mod reconcile;
 mod shelf;
-mod state;
+mod tidy;
+mod versions;
 
+pub use bucket::BucketObjects;
 pub use error::Error;
 pub use folder::{FileMirror, FolderObjects, replace_file};
-pub use head::{Blob, Head, Outcome, SavedPlan, Version};
-pub use kubernetes::{BackendMirror, SecretObjects};
+pub use head::{Applied, Applying, Blob, Head, Origin, Outcome, SavedPlan, Version};
+pub use kubernetes::{BackendMirror, SecretObjects, delete};
 pub use mirror::{Copy, Mirror, Place};
 pub use objects::{Objects, Stored};
 pub use shelf::{Shelf, Store};
+pub use tidy::Budget;
+
+#[cfg(test)]
+mod tests;

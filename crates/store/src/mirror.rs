@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use furrow_api::StackKey;
-use furrow_core::State;
+use furrow_core::{Holder, State};
 
 use crate::Error;
 
@@ -47,9 +47,12 @@ pub trait Mirror: Send + Sync {
     /// Replaces the copy that was read as `over`; else [`Error::Conflict`].
     async fn write(&self, place: &Place, state: &State, over: &Copy) -> Result<(), Error>;
 
+    /// Who has the lock, if that can be told.
+    async fn holder(&self, place: &Place) -> Result<Option<Holder>, Error>;
+
     /// Takes the lock in a Run's name, or finds that the Run has it; else [`Error::Locked`].
     async fn lock(&self, place: &Place, run: &str) -> Result<(), Error>;
 
-    /// Frees the lock if that Run has it.
+    /// Frees the lock if it has that name.
     async fn unlock(&self, place: &Place, run: &str) -> Result<(), Error>;
 }

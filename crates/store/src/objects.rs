@@ -1,6 +1,9 @@
 //! The least that a store must offer.
 
+use std::collections::BTreeMap;
+
 use async_trait::async_trait;
+use jiff::Timestamp;
 
 use crate::Error;
 
@@ -23,4 +26,7 @@ pub trait Objects: Send + Sync {
 
     /// Removes the object, if it exists.
     async fn delete(&self, key: &str) -> Result<(), Error>;
+
+    /// Every key, and when its object was made.
+    async fn list(&self) -> Result<BTreeMap<String, Timestamp>, Error>;
 }

@@ -13,7 +13,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::compression::{compress, decompress};
-use crate::{Blob, Error, Head, Mirror, Objects, Place};
+use crate::{Blob, Budget, Error, Head, Mirror, Objects, Place};
 
 /// Leaves room in a Secret, which holds a mebibyte, for its metadata.
 const CHUNK: usize = 900 * 1024;
@@ -27,20 +27,25 @@ pub struct Store {
     pub objects: Arc<dyn Objects>,
     /// Where the copies for plain engines are kept.
     pub mirror: Arc<dyn Mirror>,
+    /// How much room earlier versions may take.
+    pub budget: Budget,
 }
 
 /// One Stack's part of the store, and its head as last read.
 #[derive(Clone)]
 pub struct Shelf {
     pub(crate) store: Store,
-    name: String,
+    pub(crate) name: String,
     head: Head,
 }
 
 impl Store {
     /// The Stack's shelf, if it has one.
     pub async fn find(&self, stack: &StackKey, workspace: &str) -> Result<Option<Shelf>, Error> {
-        let name = shelf_name(stack, workspace);
+        self.shelf(shelf_name(stack, workspace)).await
+    }
+
+    pub(crate) async fn shelf(&self, name: String) -> Result<Option<Shelf>, Error> {
         let head = self.read_head(&name).await?;
         Ok(head.map(|(head, _)| Shelf { store: self.clone(), name, head }))
     }
@@ -52,6 +57,8 @@ impl Store {
         }
         let head = Head {
             format: Head::FORMAT,
+            created: jiff::Timestamp::now(),
+            owner: String::new(),
             stack: stack.clone(),
             workspace: workspace.into(),
             key: HashKey::new(rand::random()),
@@ -59,8 +66,10 @@ impl Store {
             backend: None,
             versions: Vec::new(),
             location: None,
-            resources: 0,
-            refused: None,
+            known: None,
+            rescued: None,
+            incident: None,
+            applied: None,
             toolchain: None,
             plan: None,
             outputs: None,
@@ -68,7 +77,7 @@ impl Store {
             secrets: None,
             host_keys: HostKeys::default(),
             spent_operation: None,
-            outcome: None,
+            applying: None,
         };
         let name = shelf_name(stack, workspace);
         self.objects.put(&name, &to_json(&head)?, None).await?;
@@ -146,8 +155,9 @@ impl Shelf {
 
     /// Drops what only a living Stack needs. The state stays; a shelf that never had any goes.
     pub async fn vacate(mut self) -> Result<(), Error> {
-        self.set(|head| (head.plan, head.outcome) = (None, None)).await?;
-        if self.head.versions.is_empty() && self.head.outputs.is_none() {
+        self.set(|head| (head.plan, head.owner) = (None, String::new())).await?;
+        let Head { versions, outputs, incident, applied, .. } = &self.head;
+        if versions.is_empty() && outputs.is_none() && incident.is_none() && applied.is_none() {
             self.store.objects.delete(&self.name).await?;
             for blob in self.head.blobs() {
                 self.discard(blob).await;
@@ -156,7 +166,7 @@ impl Shelf {
         Ok(())
     }
 
-    fn chunks(&self, blob: &Blob) -> Vec<String> {
+    pub(crate) fn chunks(&self, blob: &Blob) -> Vec<String> {
         (0..blob.chunks).map(|index| format!("{}-{}-{index}", self.name, blob.name)).collect()
     }
 
@@ -164,7 +174,12 @@ impl Shelf {
     pub async fn put(&self, bytes: &[u8]) -> Result<Blob, Error> {
         let packed = compress(bytes)?;
         let name = format!("{:012x}", rand::random::<u64>() >> 16);
-        let blob = Blob { digest: Digest::of(bytes), name, chunks: packed.len().div_ceil(CHUNK) };
+        let blob = Blob {
+            digest: Digest::of(bytes),
+            name,
+            chunks: packed.len().div_ceil(CHUNK),
+            bytes: packed.len() as u64,
+        };
         for (key, chunk) in self.chunks(&blob).iter().zip(packed.chunks(CHUNK)) {
             if let Err(error) = self.store.objects.put(key, chunk, None).await {
                 self.discard(&blob).await;
@@ -172,6 +187,12 @@ impl Shelf {
             }
         }
         Ok(blob)
+    }
+
+    /// The same for bytes that there may not be.
+    pub async fn put_some(&self, bytes: Option<&[u8]>) -> Result<Option<Blob>, Error> {
+        let Some(bytes) = bytes else { return Ok(None) };
+        self.put(bytes).await.map(Some)
     }
 
     /// A blob's bytes, checked against its digest.
@@ -184,21 +205,30 @@ impl Shelf {
         bytes.ok_or_else(|| Error::Damaged(format!("{}-{}", self.name, blob.name)))
     }
 
-    pub(crate) async fn discard(&self, blob: &Blob) {
+    /// Removes a blob that the head does not point at.
+    pub async fn discard(&self, blob: &Blob) {
         for key in self.chunks(blob) {
             // A chunk that is left behind costs room and nothing else.
             let _ = self.store.objects.delete(&key).await;
         }
     }
 
-    async fn get_json<T: DeserializeOwned>(&self, blob: Option<&Blob>) -> Result<Option<T>, Error> {
+    /// The value that a blob has as JSON.
+    pub async fn get_json<T: DeserializeOwned>(
+        &self,
+        blob: Option<&Blob>,
+    ) -> Result<Option<T>, Error> {
         let Some(blob) = blob else { return Ok(None) };
         let value = serde_json::from_slice(&self.get(blob).await?);
         value.map(Some).map_err(|_| Error::Damaged(format!("{}-{}", self.name, blob.name)))
     }
 
     /// `known` if it has this value, and otherwise a new blob that does.
-    async fn put_json(&self, value: &impl Serialize, known: Option<&Blob>) -> Result<Blob, Error> {
+    pub async fn put_json(
+        &self,
+        value: &impl Serialize,
+        known: Option<&Blob>,
+    ) -> Result<Blob, Error> {
         let bytes = to_json(value)?;
         match known.filter(|known| known.digest == Digest::of(&bytes)) {
             Some(known) => Ok(known.clone()),
@@ -211,9 +241,15 @@ impl Shelf {
         self.get_json(self.head.outputs.as_ref()).await
     }
 
+    /// The blob with these outputs: the stored one if it has them and is whole, or else a new one.
+    pub async fn put_outputs(&self, outputs: &Outputs) -> Result<Blob, Error> {
+        let whole = !matches!(self.outputs().await, Err(Error::Damaged(_)));
+        self.put_json(outputs, self.head.outputs.as_ref().filter(|_| whole)).await
+    }
+
     /// Stores the outputs, unless they are stored already.
     pub async fn set_outputs(&mut self, outputs: &Outputs) -> Result<(), Error> {
-        let blob = self.put_json(outputs, self.head.outputs.as_ref()).await?;
+        let blob = self.put_outputs(outputs).await?;
         self.set(|head| head.outputs = Some(blob.clone())).await
     }
 
@@ -226,8 +262,13 @@ impl Shelf {
     /// Remembers the present secret inputs, if they are known, and returns them with the previous
     /// ones: a plan or an error can quote a value long after its Secret has changed.
     pub async fn remember(&mut self, present: Option<&Secrets>) -> Result<Secrets, Error> {
-        let known: Vec<String> =
-            self.get_json(self.head.secrets.as_ref()).await?.unwrap_or_default();
+        let known: Vec<String> = match self.get_json(self.head.secrets.as_ref()).await {
+            // Nothing could bring them back, and the state has those that are still in use.
+            Err(Error::Damaged(_)) => {
+                self.set(|head| head.secrets = None).await.map(|()| Vec::new())?
+            }
+            known => known?.unwrap_or_default(),
+        };
         let Some(present) = present else { return Ok(known.into_iter().collect()) };
         let mut all: Vec<String> = present.expose().map(Into::into).collect();
         let previous: Vec<String> =

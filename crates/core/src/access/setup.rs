@@ -16,6 +16,11 @@ fn quoted(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }
 
+/// The environment variable in which the engines look for a host's token.
+pub fn token_variable(host: &str) -> String {
+    format!("TF_TOKEN_{}", host.replace('-', "__").replace('.', "_"))
+}
+
 impl Setup {
     /// The file to which ssh adds the keys of new hosts.
     pub const PINNED: &str = "pinned";
@@ -77,7 +82,7 @@ impl Setup {
             else {
                 continue;
             };
-            let name = format!("TF_TOKEN_{}", host.replace('-', "__").replace('.', "_"));
+            let name = token_variable(host);
             self.env.extend(grant.keys.get("bearerToken").map(|token| (name, Some(token.clone()))));
             authorities.extend(grant.keys.get("ca.crt").cloned());
         }
@@ -114,7 +119,10 @@ impl Setup {
                 ("credential", "helper", helper),
             ]);
         } else if let Some(token) = key("bearerToken") {
-            settings.push(("http", "extraHeader", format!("Authorization: Bearer {token}")));
+            settings.extend([
+                ("credential", "helper", String::new()),
+                ("http", "extraHeader", format!("Authorization: Bearer {token}")),
+            ]);
         }
         for (name, setting) in
             [("ca.crt", "sslCAInfo"), ("tls.crt", "sslCert"), ("tls.key", "sslKey")]

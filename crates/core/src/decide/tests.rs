@@ -15,6 +15,7 @@ struct World {
     record: Record,
     run: Option<Run>,
     fingerprint: Fingerprint,
+    recovery: Option<Recovery>,
     sync: bool,
     now: Timestamp,
 }
@@ -31,6 +32,7 @@ impl World {
                 credentials: "c".into(),
                 state: "s".into(),
             },
+            recovery: None,
             sync: false,
             now: Timestamp::UNIX_EPOCH,
         }
@@ -43,6 +45,7 @@ impl World {
             active: self.run.as_ref().filter(|run| !run.phase().is_finished()),
             fingerprint: Ok(&self.fingerprint),
             state_is_empty: false,
+            recovery: self.recovery.as_ref(),
             sync: self.sync,
             cancel: false,
             now: self.now,
@@ -97,11 +100,8 @@ impl World {
 
     fn end(&mut self, phase: Phase, reason: Reason) -> &mut Self {
         let run = self.run.as_mut().unwrap();
-        let approval = matches!(phase, Phase::Applied | Phase::Failed).then(|| Approval {
-            via: ApprovalRoute::Run,
-            by: "a".into(),
-            commit: None,
-        });
+        let approval = matches!(phase, Phase::Applying | Phase::Applied | Phase::Failed)
+            .then(|| Approval { via: ApprovalRoute::Run, by: "a".into(), commit: None });
         run.status = Some(RunStatus {
             phase,
             approval,
@@ -193,12 +193,14 @@ fn failed_applies_back_off_further_although_the_plans_between_them_succeed() {
 }
 
 #[test]
-fn a_lost_apply_holds_through_changed_inputs_until_a_sync() {
+fn a_hold_on_the_state_outlasts_changed_inputs_and_a_sync_and_closes_a_waiting_run() {
     let mut world = World::new(json!({"approval": "Auto"}));
-    world.plan(true).end(Phase::Failed, Reason::RunnerLost).fingerprint.inputs = "other".into();
-    assert!(matches!(world.step(), Step::BackOff(_)));
+    world.plan(true).recovery =
+        Some(Recovery::Hold(Problem::new(Reason::ResourcesInDoubt, ""), None));
+    assert_eq!(world.step(), Step::Close(Phase::Superseded));
+    world.end(Phase::Superseded, Reason::Superseded).fingerprint.inputs = "other".into();
     world.sync = true;
-    assert_eq!(world.step(), Step::Check);
+    assert!(matches!(world.step(), Step::Hold(..)));
 }
 
 #[test]
@@ -238,18 +240,22 @@ fn a_deleted_stack_leaves_unless_it_has_something_to_destroy() {
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(2), ..Default::default() })]
 
+    /// Events from outside come between any two steps, also while an apply runs.
     #[test]
-    fn under_manual_approval_each_apply_spends_its_own_approval_of_current_inputs(
-        events in prop::collection::vec((0..8u8, any::<bool>()), 0..120),
+    fn no_events_apply_an_unapproved_plan_or_run_two_applies_on_one_state(
+        events in prop::collection::vec((0..24u8, any::<bool>()), 0..200),
     ) {
         let mut world = World::new(json!({}));
-        let (mut approved, mut applied) = (Vec::new(), Vec::new());
+        let (mut approved, mut applied, mut running) = (Vec::new(), Vec::new(), false);
+        let modes = [ApprovalMode::Manual, ApprovalMode::Never, ApprovalMode::Auto, ApprovalMode::AutoUnlessDeleting];
         for (event, coin) in events {
-            match (event, world.step()) {
+            let step = world.step();
+            prop_assert_eq!(step == Step::Follow, running);
+            match (event, step) {
                 (0, _) => world.fingerprint.inputs = coin.to_string(),
                 (1, _) => world.fingerprint.state = coin.to_string(),
                 (2, _) => world.sync = true,
-                (3, _) if world.run.is_some() => {
+                (3 | 4, _) if world.run.is_some() => {
                     approved.push(world.id());
                     if coin {
                         world.stack.spec.approve_plan = Some(world.id());
@@ -257,15 +263,41 @@ proptest! {
                         world.decide_on_run(Verdict::Approve);
                     }
                 }
-                (_, Step::Check) => drop(world.plan(coin || event > 4)),
+                (5 | 6, _) => world.stack.spec.approval = modes[usize::from(event - 5) * 2 + usize::from(coin)],
+                (7, _) if world.run.is_some() => world.decide_on_run(Verdict::Reject),
+                (8, _) => {
+                    // The status is lost, and is rebuilt from the newest Run.
+                    world.record = Record::default();
+                    if let Some(run) = &world.run { account::run(&mut world.record, &world.stack, run, None, world.now); }
+                }
+                (9, _) => world.stack.spec.suspend = coin && !world.stack.spec.suspend,
+                (_, Step::Check) => {
+                    let (runs, run) = (world.record.runs, &mut world.plan(coin || event > 12).run);
+                    let new = run.iter_mut().filter(|run| run.spec.number > runs);
+                    new.for_each(|run| run.spec.plan.summary.delete = (event % 2).into());
+                }
                 (_, Step::Close(phase)) => drop(world.end(phase, Reason::Superseded)),
                 (_, Step::Apply(_)) => {
-                    let plan = &world.run.as_ref().unwrap().spec.plan;
+                    let (run, spec) = (world.run.as_ref().unwrap(), &world.stack.spec);
+                    let plan = &run.spec.plan;
                     prop_assert_eq!((&plan.inputs, &plan.state), (&world.fingerprint.inputs, &world.fingerprint.state));
-                    prop_assert!(approved.contains(&plan.id) && !applied.contains(&plan.id));
+                    let by_policy = spec.approval == modes[2] || (spec.approval == modes[3] && plan.summary.delete == 0);
+                    prop_assert!((by_policy || approved.contains(&plan.id)) && !applied.contains(&plan.id));
+                    prop_assert!(spec.approval != ApprovalMode::Never && !spec.suspend && world.recovery.is_none());
+                    prop_assert_ne!(verdict(run), Some(Verdict::Reject));
                     applied.push(world.id());
+                    running = true;
+                    world.end(Phase::Applying, Reason::Applying);
+                }
+                (_, Step::Follow) => {
+                    running = false;
+                    world.recovery = (event > 20).then_some(Recovery::Examine);
                     world.end(if coin { Phase::Applied } else { Phase::Failed }, Reason::ApplyFailed);
                 }
+                (_, Step::Examine) => {
+                    world.recovery = coin.then(|| Recovery::Hold(Problem::new(Reason::ResourcesInDoubt, ""), None));
+                }
+                (20.., Step::Hold(..)) => world.recovery = None,
                 _ => world.now += Duration::from_secs(3600),
             }
         }

@@ -4,14 +4,14 @@
 //! 2. Take the lock, in the Run's name.
 //! 3. Compare the stored state with the plan's.
 //! 4. Claim the Run, which spends its approval, by a guarded write that names the runner.
-//! 5. Start.
+//! 5. Note the Run in the store, and start.
 //!
 //! The steps after the start are in `record`.
 
-use furrow_api::{Approval, ApprovalRoute, Phase, Reason, Run, RunStatus, Stack, names};
+use furrow_api::{Action, Approval, ApprovalRoute, Phase, Reason, Run, RunStatus, Stack, names};
 use furrow_core::{Fingerprint, Log, Problem};
 use furrow_runner::protocol::Work;
-use furrow_runner::{Connection, Priority};
+use furrow_runner::{Connection, Loan, Priority};
 use furrow_store::{Error, SavedPlan};
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -19,6 +19,7 @@ use kube::ResourceExt;
 use super::follower::Transcript;
 use super::order::Parcel;
 use super::{Context, ended};
+use crate::applied;
 use crate::resolve::Resolved;
 
 impl Context {
@@ -29,7 +30,7 @@ impl Context {
         route: ApprovalRoute,
     ) -> Result<(), Problem> {
         let loan = self.borrow_runner(Priority::Apply).await?;
-        let (connection, name) = (loan.connection(), run.name_any());
+        let connection = loan.connection();
         let mut transcript = self.transcript_of(&run).await?;
         let Some(bundle) = self.fresh_bundle(connection, resolved, &run, &mut transcript).await?
         else {
@@ -41,25 +42,78 @@ impl Context {
                 .await;
         };
         let approval = self.approval(resolved, &run, route).await;
-        self.shelf.lock(&name).await?;
-        let (run, (order, blobs)) =
-            match self.claim(connection, resolved, run, approval, &bundle).await {
-                Ok(Some(claimed)) => claimed,
-                unclaimed => {
-                    // The claim may have been written after all. Then the runner must be there to say
-                    // that it never started.
-                    self.flow.parts.pool.give_back(loan).await;
+        self.start(loan, resolved, (run, approval), Some(&bundle), transcript).await
+    }
+
+    /// A shell is an apply with no plan, whose approval is the right to ask for it.
+    pub(super) async fn shell(
+        &mut self,
+        resolved: &Resolved,
+        run: Run,
+        by: String,
+    ) -> Result<(), Problem> {
+        let (loan, transcript) =
+            (self.borrow_runner(Priority::Apply).await?, self.transcript_of(&run).await?);
+        let approval = Approval { via: ApprovalRoute::Run, by, commit: None };
+        self.start(loan, resolved, (run.clone(), approval), None, transcript).await?;
+        // If the shell never opened, its Run says why.
+        let runs = self.flow.parts.ledger.runs(&self.stack).await?;
+        let failed = runs
+            .iter()
+            .find(|live| live.name_any() == run.name_any() && live.phase() == Phase::Failed);
+        failed.map_or(Ok(()), |failed| Err(Problem::new(Reason::RunnerFailed, failed.message())))
+    }
+
+    async fn start(
+        &mut self,
+        loan: Loan,
+        resolved: &Resolved,
+        (run, approval): (Run, Approval),
+        bundle: Option<&[u8]>,
+        mut transcript: Transcript,
+    ) -> Result<(), Problem> {
+        let (connection, name) = (loan.connection().clone(), run.name_any());
+        let claimed = match self.shelf.lock(&name).await {
+            Ok(()) => self.claim(&connection, resolved, run, approval, bundle).await,
+            Err(error) => Err(error.into()),
+        };
+        let (run, (order, blobs)) = match claimed {
+            Ok(Some(claimed)) => claimed,
+            unclaimed => {
+                // The claim may have been written after all, by this controller or by another.
+                // Then the lock is its own, and the runner must be there to say that it never started.
+                self.flow.parts.pool.give_back(loan).await;
+                if self.live(&name).await?.is_none() {
                     self.shelf.unlock(&name).await?;
-                    return unclaimed.map(drop);
                 }
-            };
+                return unclaimed.map(drop);
+            }
+        };
         self.flow.wake(self.stack.key());
+        self.shelf.begin(&run).await?;
         transcript.log.push(run.message());
         transcript.flush().await;
+        let started = async {
+            // A controller that lost the claim may have freed it just before that was written.
+            self.shelf.lock(&name).await?;
+            self.keep_what_applies(resolved, &run).await?;
+            connection.start(&order, &blobs).await
+        };
         // Whether a start that failed took effect is for the runner to say.
-        let refusal = connection.start(&order, &blobs).await.err();
-        if self.see_out(connection, run, transcript, refusal).await? {
-            self.flow.parts.pool.give_back(loan).await;
+        let refusal = started.await.err();
+        self.see_out(Some(loan), run, transcript, refusal).await
+    }
+
+    /// The resources are about to be changed by this source, these inputs and these versions.
+    async fn keep_what_applies(&mut self, resolved: &Resolved, run: &Run) -> Result<(), Problem> {
+        let Some(saved) =
+            self.shelf.head().plan.clone().filter(|saved| saved.id == run.spec.plan.id)
+        else {
+            return Ok(());
+        };
+        self.shelf.set(|head| head.toolchain = Some(saved.toolchain.clone())).await?;
+        if run.spec.plan.action == Action::Apply {
+            applied::keep(&mut self.shelf, resolved, Some(saved.bundle)).await?;
         }
         Ok(())
     }
@@ -106,7 +160,13 @@ impl Context {
         if id != plan.id {
             return Ok(None);
         }
-        let saved = SavedPlan { bundle: self.shelf.put(&changes.bundle).await?, at: now, ..saved };
+        let creations = self.shelf.put_some(changes.creations.as_deref()).await?;
+        let saved = SavedPlan {
+            creations,
+            bundle: self.shelf.put(&changes.bundle).await?,
+            at: now,
+            ..saved
+        };
         self.shelf.set(|head| head.plan = Some(saved.clone())).await?;
         Ok(Some(changes.bundle))
     }
@@ -144,28 +204,31 @@ impl Context {
         resolved: &Resolved,
         mut run: Run,
         approval: Approval,
-        bundle: &[u8],
+        bundle: Option<&[u8]>,
     ) -> Result<Option<(Run, Parcel)>, Problem> {
         let (parts, plan) = (&self.flow.parts, &run.spec.plan);
-        self.shelf = parts.store.open(&self.stack.key(), &self.stack.spec.workspace).await?;
+        self.shelf = parts.store.open(&self.stack.state_key(), &self.stack.spec.workspace).await?;
         self.shelf.reconcile().await?;
-        let parcel = self.order(run.name_any(), Work::Apply, resolved, Some(bundle)).await?;
+        let (work, message) = match plan.action {
+            Action::Shell => (Work::Shell, format!("A shell is open for {}", approval.by)),
+            _ => (Work::Apply, format!("Applying plan {}, {approval}", plan.id)),
+        };
+        let parcel = self.order(run.name_any(), work, resolved, bundle).await?;
         let live = self.stop.or(async { Ok(parts.ledger.stack(&self.stack.key()).await?) }).await?;
         let same = |live: &Stack| {
             live.uid() == self.stack.uid()
                 && live.generation() == self.stack.generation()
-                && !live.is_suspended(Timestamp::now())
+                && (work == Work::Shell || !live.is_suspended(Timestamp::now()))
         };
         let state = Fingerprint::of_state(&self.shelf.head().key, self.shelf.state_digest());
-        if state != plan.state || !live.as_ref().is_some_and(same) {
+        let head = self.shelf.head();
+        let busy = head.applying.is_some() || (head.incident.is_some() && work == Work::Apply);
+        if busy || state != plan.state || !live.as_ref().is_some_and(same) {
             return Ok(None);
         }
-        // The state is about to be written by these versions.
-        let toolchain = self.shelf.head().plan.as_ref().map(|saved| saved.toolchain.clone());
-        self.shelf.set(|head| head.toolchain = toolchain.clone().or(head.toolchain.take())).await?;
         run.status = Some(RunStatus {
             phase: Phase::Applying,
-            message: format!("Applying plan {}, {}", plan.id, approval),
+            message,
             approval: Some(approval),
             runner: Some(connection.runner.clone()),
             started_at: Some(Timestamp::now()),

@@ -1,6 +1,6 @@
 //! Having a runner plan.
 
-use furrow_api::{Action, EngineName, EngineStatus, Reason, names};
+use furrow_api::{Action, EngineName, EngineStatus, KnownState, Reason, names};
 use furrow_core::access::HostKeys;
 use furrow_core::diff::Diff;
 use furrow_core::{Digest, LockFile, Log, Outputs, Problem, Toolchain};
@@ -9,7 +9,7 @@ use furrow_runner::{Connection, Priority};
 use jiff::Timestamp;
 
 use super::Context;
-use super::follower::{Follower, News, Transcript, download, download_json};
+use super::follower::{Follower, News, Transcript, download, download_json, parse};
 use crate::resolve::Resolved;
 
 /// A plan that ran to its end.
@@ -18,8 +18,8 @@ pub(crate) struct Planned {
     pub backend: Option<String>,
     /// A digest of where that backend keeps the state.
     pub location: Option<String>,
-    /// How many resources the state had, if the runner could tell.
-    pub resources: Option<u64>,
+    /// The state that it started from.
+    pub found: KnownState,
     pub outputs: Outputs,
     pub changes: Option<Changes>,
     pub log: Log,
@@ -29,6 +29,8 @@ pub(crate) struct Changes {
     pub content: Digest,
     pub diff: Diff,
     pub bundle: Vec<u8>,
+    /// The resources that it makes, in JSON.
+    pub creations: Option<Vec<u8>>,
 }
 
 impl Context {
@@ -45,7 +47,13 @@ impl Context {
         transcript.flush().await;
         let planned = async {
             let loan = self.borrow_runner(priority).await?;
-            let planned = self.plan(loan.connection(), resolved, None, &mut transcript).await?;
+            // Without it, remote modules are fetched again.
+            let folder = match &resolved.folder {
+                Some(folder) => self.shelf.get(folder).await.ok(),
+                None => None,
+            };
+            let planned =
+                self.plan(loan.connection(), resolved, folder.as_deref(), &mut transcript).await?;
             self.flow.parts.pool.give_back(loan).await;
             planned
         };
@@ -79,29 +87,11 @@ impl Context {
         };
         transcript.log.events = 0;
         self.shelf.pin(&HostKeys::parse(&finished.host_keys)).await?;
-        let planned = match refuse_encryption(resolved, &finished) {
-            Ok(()) => {
-                collect(connection, self.stack.spec.engine.name, *finished, &transcript.log).await
-            }
-            Err(problem) => Err(problem),
-        };
+        let planned =
+            collect(connection, self.stack.spec.engine.name, *finished, &transcript.log).await;
         connection.acknowledge(&id).await?;
         Ok(planned)
     }
-}
-
-/// Furrow could not tell an encrypted state from a torn one, and so would not store it.
-fn refuse_encryption(resolved: &Resolved, finished: &Finished) -> Result<(), Problem> {
-    let encrypts =
-        resolved.module.encrypts_state || resolved.inputs.env.contains_key("TF_ENCRYPTION");
-    // Only after `init` is it known that the module has no backend.
-    let initialised =
-        finished.failure.as_ref().is_none_or(|failure| Reason::PlanFailed.is(&failure.reason));
-    if encrypts && initialised && finished.backend.is_none() {
-        let message = "Furrow can't hold an encrypted state. Give the module a backend of its own, or remove its state encryption";
-        return Err(Problem::new(Reason::InvalidInput, message));
-    }
-    Ok(())
 }
 
 async fn collect(
@@ -115,7 +105,7 @@ async fn collect(
         engine_version,
         backend,
         outputs,
-        resources,
+        known,
         changes,
         location,
         providers,
@@ -125,11 +115,15 @@ async fn collect(
         return Err(failure.into());
     }
     let changes = match changes {
-        Some(protocol::Changes { content, diff, bundle }) => Some(Changes {
+        Some(protocol::Changes { content, diff, bundle, creations }) => Some(Changes {
             content: Digest::try_from(content)
                 .map_err(|error| Problem::new(Reason::RunnerFailed, error))?,
             diff: download_json(connection, &diff).await?,
             bundle: download(connection, &bundle).await?,
+            creations: match creations {
+                Some(digest) => Some(download(connection, &digest).await?),
+                None => None,
+            },
         }),
         None => None,
     };
@@ -138,5 +132,13 @@ async fn collect(
         engine: EngineStatus { name, version: engine_version },
         providers: LockFile::parse(&providers).unwrap_or_default(),
     };
-    Ok(Planned { toolchain, backend, location, resources, outputs, changes, log: log.clone() })
+    Ok(Planned {
+        toolchain,
+        backend,
+        location,
+        found: parse(known.unwrap_or_default())?,
+        outputs,
+        changes,
+        log: log.clone(),
+    })
 }

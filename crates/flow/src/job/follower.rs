@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use furrow_api::{Reason, Stack};
+use furrow_core::doubt::Entry;
 use furrow_core::{Log, Problem, Progress, Stage};
 use furrow_runner::protocol::event::Kind;
 use furrow_runner::protocol::{Event, Finished};
@@ -46,7 +47,10 @@ impl Transcript {
 
 /// An event that the job must act on.
 pub(super) enum News {
-    State(String),
+    /// A state's blob, and the event's number.
+    State(String, u64),
+    Entry(Entry),
+    Door(String),
     Finished(Box<Finished>),
     /// The runner was never given the order, and will not take it now.
     NeverStarted,
@@ -124,7 +128,9 @@ impl<'a> Follower<'a> {
         self.next = event.number + 1;
         let log = &mut self.transcript.log;
         match event.kind? {
-            Kind::State(digest) => return Some(News::State(digest)),
+            Kind::State(digest) => return Some(News::State(digest, event.number)),
+            Kind::Entry(json) => return parse(json).ok().map(News::Entry),
+            Kind::Door(file) => return Some(News::Door(file)),
             Kind::Finished(finished) => return Some(News::Finished(Box::new(finished))),
             _ if event.number < log.events => return None,
             Kind::Text(text) => log.push(&text),
@@ -150,7 +156,12 @@ pub(super) async fn download_json<T: DeserializeOwned>(
     connection: &Connection,
     digest: &str,
 ) -> Result<T, Problem> {
-    serde_json::from_slice(&download(connection, digest).await?).map_err(|_| {
+    parse(download(connection, digest).await?)
+}
+
+/// JSON from a runner. The parser's own words could quote a value.
+pub(super) fn parse<T: DeserializeOwned>(json: impl AsRef<[u8]>) -> Result<T, Problem> {
+    serde_json::from_slice(json.as_ref()).map_err(|_| {
         Problem::new(Reason::RunnerFailed, "The runner gave a result that can't be read")
     })
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use furrow_api::{Hooks, StackKey, names};
+use furrow_api::{Hooks, Stack, names};
 use furrow_core::{Digest, Json, Problem, State};
 use furrow_runner::protocol::{Grant, Order, Work};
 use kube::ResourceExt;
@@ -15,12 +15,10 @@ use crate::toolchain;
 pub(super) type Parcel = (Order, Vec<(Digest, Arc<[u8]>)>);
 
 /// The name of a Stack's working folder. It outlasts the UID, as the state does.
-pub(crate) fn folder_name(stack: &StackKey) -> String {
-    format!(
-        "{}-{}",
-        names::stem(&stack.name, 40),
-        names::short_hash(&[&stack.namespace, &stack.name], 12)
-    )
+pub(crate) fn folder_name(stack: &Stack) -> String {
+    let (key, workspace) = (stack.state_key(), &stack.spec.workspace);
+    let hash = names::short_hash(&[&key.namespace, &key.name, workspace], 12);
+    format!("{}-{hash}", names::stem(&key.name, 40))
 }
 
 impl Context {
@@ -35,9 +33,12 @@ impl Context {
             (&self.stack.spec, &resolved.inputs, &resolved.checkout.snapshot);
         let seed = || State::seed(&self.stack.uid().unwrap_or_default());
         let state = self.shelf.state().await?.unwrap_or_else(seed);
+        let bundle = bundle.map(|bytes| (Digest::of(bytes), Arc::from(bytes)));
         // A saved plan goes on with what it was made with.
         let head = self.shelf.head();
-        let versions = match head.plan.as_ref().filter(|_| bundle.is_some()) {
+        let versions = match head.plan.as_ref().filter(|saved| {
+            bundle.as_ref().is_some_and(|(digest, _)| *digest == saved.bundle.digest)
+        }) {
             Some(saved) => {
                 toolchain::versions(&self.stack, &resolved.engine, Some(&saved.toolchain), None)
             }
@@ -45,25 +46,32 @@ impl Context {
                 &self.stack,
                 &resolved.engine,
                 head.toolchain.as_ref(),
-                inputs.operation.as_ref(),
+                inputs.operation.as_ref().filter(|_| work == Work::Plan),
             ),
         };
-        let bundle = bundle.map(|bytes| (Digest::of(bytes), Arc::from(bytes)));
         let variables =
             inputs.variables.iter().map(|(name, variable)| (name.clone(), variable.value.clone()));
-        let timeout = if work == Work::Apply { spec.timeouts.apply } else { spec.timeouts.plan };
+        let timeout = if matches!(work, Work::Apply | Work::Shell) {
+            spec.timeouts.apply
+        } else {
+            spec.timeouts.plan
+        };
         let operation = inputs.operation.clone().unwrap_or_default();
         let (mut grants, mut secrets) = (Vec::new(), inputs.secrets.clone());
         for grant in &inputs.grants {
             // A runner gets an App's token, and never its key.
-            let grant = self.flow.parts.sources.redeem(grant).await?;
+            let grant = match self.flow.parts.sources.redeem(grant).await {
+                // A saved folder has the modules already.
+                Err(_) if bundle.is_some() => continue,
+                grant => grant?,
+            };
             grant.reveal_to(&mut secrets);
             grants.push(Grant { prefix: grant.prefix, keys: grant.keys.into_iter().collect() });
         }
         let order = Order {
             id,
             work: work.into(),
-            folder: folder_name(&self.stack.key()),
+            folder: folder_name(&self.stack),
             snapshot: snapshot.digest.to_string(),
             path: resolved.module.folder.clone(),
             scope: resolved.module.scope.iter().cloned().collect(),
@@ -72,7 +80,7 @@ impl Context {
             engine_versions: versions.engine.to_string(),
             engine_kept: versions.kept,
             providers: versions.providers.to_text(),
-            upgrade: operation.upgrade && bundle.is_none(),
+            upgrade: operation.upgrade && bundle.is_none() && work == Work::Plan,
             cli_config: inputs.cli_config.as_ref().map(|file| file.content.clone()),
             group: self.group(),
             workspace: spec.workspace.clone(),
@@ -96,7 +104,7 @@ impl Context {
                 .collect(),
             target: operation.target,
             replace: operation.replace,
-            refresh_only: operation.refresh_only,
+            refresh_only: operation.refresh_only && work == Work::Plan,
             variables: Json::Object(variables.collect()).to_string(),
             ephemeral: resolved.module.variables.values().any(|declared| declared.ephemeral),
             env: inputs.env.iter().map(|(name, env)| (name.clone(), env.value.clone())).collect(),
@@ -107,6 +115,16 @@ impl Context {
             grants,
             host_keys: self.shelf.head().host_keys.to_text(),
             timeout_seconds: timeout.duration().as_secs(),
+            backend_type: inputs.backend_type.clone(),
+            backend_settings: (!inputs.backend.is_empty())
+                .then(|| Json::Object(inputs.backend.clone()).to_string()),
+            encrypted: state.encrypted
+                || resolved.module.encrypts_state
+                || inputs.env.contains_key("TF_ENCRYPTION"),
+            backend: head.backend.clone(),
+            location: head.location.clone(),
+            deleting: self.stack.is_deleting(),
+            ..Order::default()
         };
         let blobs = [
             (snapshot.digest.clone(), snapshot.archive.clone()),

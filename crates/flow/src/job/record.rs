@@ -1,8 +1,8 @@
 //! The steps of an apply after its start. Each can be done again, so a new controller begins them
 //! from the top:
 //!
-//! 6. Store each state.
-//! 7. Store the outputs and the outcome, and acknowledge.
+//! 6. Store each state. If the runner is gone, have another take over once the engine has ended.
+//! 7. Store the outputs, the outcome and what is in doubt, and acknowledge.
 //! 8. Write the outputs Secret.
 //! 9. Finish the Run.
 //! 10. Free the lock.
@@ -10,16 +10,21 @@
 use std::time::Duration;
 
 use furrow_api::{Action, Phase, Reason, Run, RunStatus};
-use furrow_core::{Outputs, Problem, State};
-use furrow_runner::Connection;
-use furrow_runner::protocol::Finished;
-use furrow_store::{Error, Outcome};
+use furrow_core::errand::Reply;
+use furrow_core::{Problem, State};
+use furrow_runner::protocol::{Finished, Order, Work};
+use furrow_runner::{Connection, Loan, Priority};
+use furrow_store::Error;
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use super::Context;
-use super::follower::{Follower, News, Transcript, download_json};
+use super::follower::{Follower, News, Transcript};
+use super::outcome::Findings;
+use super::{Context, folder_name};
 use crate::outputs;
+
+/// The time that a controller is given between its claim and its start.
+const START: Duration = Duration::from_secs(2);
 
 /// The Run as it is once it has ended in `phase`.
 pub(crate) fn ended(run: &Run, phase: Phase, why: &Problem) -> Run {
@@ -33,12 +38,8 @@ pub(crate) fn ended(run: &Run, phase: Phase, why: &Problem) -> Run {
     Run { status: Some(status), ..run.clone() }
 }
 
-fn lost(cause: &str) -> Problem {
-    let message = format!(
-        "The apply's last state was not stored, so resources may exist that no state records. \
-         Compare them with the Run's plan. {cause}"
-    );
-    Problem::new(Reason::RunnerLost, message)
+fn never_started() -> Problem {
+    Problem::new(Reason::Interrupted, "Furrow was stopped before the apply began")
 }
 
 impl Context {
@@ -46,119 +47,215 @@ impl Context {
     pub(super) async fn resume(&mut self, run: Run) -> Result<(), Problem> {
         // A cancel may be waiting for there to be a job.
         self.flow.wake(self.stack.key());
-        let runner = run.status.as_ref().and_then(|status| status.runner.clone());
-        let connection = Connection::new(runner.ok_or_else(|| lost("The Run names no runner"))?)?;
+        // Following an order that has not started keeps it from starting. If the claim is another
+        // controller's, that one gets a moment to start it.
+        let claimed = run.status.as_ref().and_then(|status| status.started_at).unwrap_or_default();
+        let age = Timestamp::now().duration_since(claimed).try_into().unwrap_or_default();
+        tokio::time::sleep(START.saturating_sub(age)).await;
+        match self.live(&run.name_any()).await?.is_some() {
+            true => self.shelf.begin(&run).await?,
+            false => self.shelf.update(|_| Ok(())).await?,
+        }
         let transcript = self.transcript_of(&run).await?;
-        self.see_out(&connection, run, transcript, None).await.map(drop)
+        self.see_out(None, run, transcript, None).await
     }
 
-    /// Takes a claimed Run to its end, and says whether its runner is free again. After an error the
-    /// Run is still claimed, and the runner still has whatever was not stored.
+    /// Takes a claimed Run to its end. `refusal` is why its start failed, if it did. After an error
+    /// the Run is still claimed, and the runner still has whatever was not stored.
     pub(super) async fn see_out(
         &mut self,
-        connection: &Connection,
+        loan: Option<Loan>,
         run: Run,
         mut transcript: Transcript,
         refusal: Option<Problem>,
-    ) -> Result<bool, Problem> {
-        let name = run.name_any();
-        let outcome = match self.shelf.head().outcome.clone().filter(|outcome| outcome.run == name)
-        {
-            Some(stored) => stored,
-            None => {
-                let problem = self.follow(connection, &run, &mut transcript, refusal).await?;
-                let outcome = Outcome { run: name.clone(), problem };
-                self.shelf.set(|head| head.outcome = Some(outcome.clone())).await?;
-                outcome
+    ) -> Result<(), Problem> {
+        let (name, runner) =
+            (run.name_any(), run.status.as_ref().and_then(|status| status.runner.clone()));
+        let runner =
+            runner.ok_or_else(|| Problem::new(Reason::RunnerFailed, "The Run names no runner"))?;
+        let (connection, mut findings) = (Connection::new(runner)?, Findings::default());
+        let mut loan = loan;
+        if self.awaits(&name) {
+            match self.follow(&connection, &name, &name, &mut transcript, &mut findings).await? {
+                Some(News::Finished(finished)) => {
+                    self.store_outcome(&connection, &run, findings, *finished).await?
+                }
+                Some(_) => {
+                    let failure = Some(refusal.unwrap_or_else(never_started).into());
+                    self.store_outcome(
+                        &connection,
+                        &run,
+                        findings,
+                        Finished { failure, ..Finished::default() },
+                    )
+                    .await?
+                }
+                None => {
+                    // Its turn is needed for the runner that takes over.
+                    loan = None;
+                    self.salvage(&connection, &run, &mut transcript, findings).await?
+                }
             }
-        };
-        let free = connection.acknowledge(&name).await.is_ok();
+        }
+        // A runner that was only out of reach still has the last state.
+        let unproven = self
+            .shelf
+            .incident()
+            .await?
+            .is_some_and(|incident| incident.unproven && incident.run == name);
+        if !unproven
+            && connection.acknowledge(&name).await.is_ok()
+            && let Some(loan) = loan
+        {
+            self.flow.parts.pool.give_back(loan).await;
+        }
+        let applying =
+            self.shelf.head().applying.clone().filter(|applying| applying.run.name_any() == name);
+        // Without it, another controller has done the rest.
+        let Some(outcome) = applying.and_then(|applying| applying.outcome) else { return Ok(()) };
 
         // The next pass tries these two again, and reports what stops them.
         let mirrored = self.shelf.reconcile().await.is_ok();
-        let stored = self.shelf.outputs().await?;
-        let _ = outputs::publish(
-            &*self.flow.parts.values,
-            &self.stack,
-            &mut self.shelf,
-            stored.as_ref(),
-        )
-        .await;
+        if let Ok(stored) = self.shelf.outputs().await {
+            let _ = outputs::publish(
+                &*self.flow.parts.values,
+                &self.stack,
+                &mut self.shelf,
+                stored.as_ref(),
+            )
+            .await;
+        }
 
-        let plan = &run.spec.plan;
-        let approval = run.approval().map(ToString::to_string).unwrap_or_default();
-        let applied = Problem::new(
-            Reason::Applied,
-            format!("Applied plan {} ({}), {approval}", plan.id, plan.summary),
-        );
-        let (phase, why) = match &outcome.problem {
-            None => (Phase::Applied, &applied),
-            Some(problem) if problem.reason == Reason::Cancelled => (Phase::Cancelled, problem),
-            Some(problem) => (Phase::Failed, problem),
-        };
         outcome.problem.iter().for_each(|problem| transcript.log.conclude(problem));
         transcript.log.close();
         transcript.flush().await;
-        self.finish(&name, phase, why).await?;
+        self.finish(&run, outcome.problem).await?;
         if mirrored {
             self.shelf.unlock(&name).await?;
         }
-        Ok(free)
+        Ok(self
+            .shelf
+            .set(|head| drop(head.applying.take_if(|applying| applying.run.name_any() == name)))
+            .await?)
     }
 
-    /// Stores each state and then the outputs, and returns why the apply failed, if it did.
+    fn awaits(&self, run: &str) -> bool {
+        self.shelf.head().applying.as_ref().is_some_and(|applying| applying.awaits(run))
+    }
+
+    /// Stores each state of the order, and returns its last news; `None` if the runner is out of reach.
     async fn follow(
         &mut self,
         connection: &Connection,
-        run: &Run,
+        order: &str,
+        run: &str,
         transcript: &mut Transcript,
-        refusal: Option<Problem>,
-    ) -> Result<Option<Problem>, Problem> {
-        let name = run.name_any();
-        let mut follower = Follower::new(self, connection, &name, transcript);
-        // What kept the newest state from being stored. A newer one makes up for it.
-        let mut unstored = None;
+        findings: &mut Findings,
+    ) -> Result<Option<News>, Problem> {
+        let mut follower = Follower::new(self, connection, order, transcript);
         loop {
             match follower.next().await {
-                Ok(News::State(digest)) => {
-                    unstored = self.store_state(connection, &digest, &name).await?
+                Ok(News::State(digest, event)) => {
+                    // What a salvage finds is later than all that the dead runner passed on.
+                    let event = if order == run { event } else { u64::MAX };
+                    let state = connection
+                        .download(&digest)
+                        .await?
+                        .and_then(|bytes| State::parse(bytes).ok());
+                    findings.missed = state.is_none();
+                    if let Some(state) = state {
+                        findings.refused =
+                            self.store_state(&state, run, event).await?.map(|why| (state, why));
+                    }
                 }
-                Ok(News::Finished(finished)) => {
-                    self.store_outputs(connection, run, &finished).await?;
-                    return Ok(unstored.or(finished.failure.map(Into::into)));
-                }
-                Ok(News::NeverStarted) => {
-                    let stopped = || {
-                        Problem::new(
-                            Reason::Interrupted,
-                            "Furrow was stopped before the apply began",
-                        )
-                    };
-                    return Ok(Some(refusal.unwrap_or_else(stopped)));
-                }
-                Err(_) => return Ok(Some(lost("The runner is gone"))),
+                Ok(News::Entry(entry)) => findings.journal.add(entry),
+                Ok(News::Door(file)) => self.reply(&Reply::Shell(file), &[]).await,
+                last => return Ok(last.ok()),
             }
         }
     }
 
+    /// Has a new runner wait for the dead one's engine to end, and pass on what that left.
+    async fn salvage(
+        &mut self,
+        dead: &Connection,
+        run: &Run,
+        transcript: &mut Transcript,
+        mut findings: Findings,
+    ) -> Result<(), Problem> {
+        // The runner also goes once another controller has acknowledged it.
+        self.shelf.update(|_| Ok(())).await?;
+        let name = run.name_any();
+        if !self.awaits(&name) {
+            return Ok(());
+        }
+        let waits = "The runner is gone, and the lock stays until its engine has ended. furrow cancel interrupts that";
+        self.change_run(&name, |live| {
+            let status = live.status.get_or_insert_default();
+            (status.reason, status.message) = (Some(Reason::RunnerLost.to_string()), waits.into());
+        })
+        .await?;
+        self.flow.wake(self.stack.key());
+        let loan = self.flow.parts.pool.lend(&self.group(), Priority::Apply).await?;
+        let order = Order {
+            id: format!("salvage-{}", Timestamp::now().as_nanosecond()),
+            work: Work::Salvage.into(),
+            folder: folder_name(&self.stack),
+            lost_order: name.clone(),
+            lost_home: dead.runner.home.clone(),
+            timeout_seconds: self.stack.spec.timeouts.apply.duration().as_secs(),
+            ..Order::default()
+        };
+        loan.connection().start(&order, &[]).await?;
+        transcript.log.events = 0;
+        transcript.log.push("The runner is gone");
+        let news =
+            self.follow(loan.connection(), &order.id, &name, transcript, &mut findings).await?;
+        let Some(News::Finished(mut finished)) = news else {
+            return Err(Problem::new(
+                Reason::RunnerFailed,
+                "The runner that took over is gone too",
+            ));
+        };
+        let lost = |message: &str| {
+            Problem::new(Reason::RunnerLost, format!("The runner is gone. {message}"))
+        };
+        let problem = match finished.failure.take().map(Problem::from) {
+            Some(problem) if problem.reason != Reason::RunnerLost => return Err(problem),
+            Some(problem) => {
+                (findings.unproven, finished.unrecorded, finished.gaps) = (true, true, true);
+                lost(&problem.message)
+            }
+            None if finished.never_started => never_started(),
+            None => lost("Its engine has ended, and what that left was taken over"),
+        };
+        finished.failure = Some(problem.into());
+        self.store_outcome(loan.connection(), run, findings, *finished).await?;
+        if loan.connection().acknowledge(&order.id).await.is_ok() {
+            self.flow.parts.pool.give_back(loan).await;
+        }
+        Ok(())
+    }
+
+    /// Returns why the store refused the state, if it did.
     async fn store_state(
         &mut self,
-        connection: &Connection,
-        digest: &str,
+        state: &State,
         run: &str,
-    ) -> Result<Option<Problem>, Problem> {
-        let Some(state) =
-            connection.download(digest).await?.and_then(|bytes| State::parse(bytes).ok())
-        else {
-            return Ok(Some(lost("The runner no longer has it")));
-        };
+        event: u64,
+    ) -> Result<Option<String>, Problem> {
         // A short outage is waited out. After a long one, the next job follows from the start.
         let mut pause = Duration::from_millis(250);
         loop {
-            match self.shelf.commit(&state, run).await {
+            match self.shelf.commit(state, run, event).await {
                 Ok(()) => break,
-                Err(Error::State(why)) => return Ok(Some(lost(&why))),
-                Err(error) if pause > Duration::from_secs(8) => return Err(error.into()),
+                Err(Error::State(why)) => return Ok(Some(why)),
+                Err(error)
+                    if pause > Duration::from_secs(8)
+                        || self.flow.stopping.is_cancelled() && pause > Duration::from_secs(2) =>
+                {
+                    return Err(error.into());
+                }
                 Err(_) => tokio::time::sleep(pause).await,
             }
             pause *= 2;
@@ -168,33 +265,32 @@ impl Context {
         Ok(None)
     }
 
-    async fn store_outputs(
-        &mut self,
-        connection: &Connection,
-        run: &Run,
-        finished: &Finished,
-    ) -> Result<(), Problem> {
-        let succeeded = finished.failure.is_none();
-        if succeeded && run.spec.plan.action == Action::Destroy {
-            self.shelf.set(|head| (head.outputs, head.resources) = (None, 0)).await?;
-        } else if let Some(digest) = &finished.outputs {
-            let outputs: Outputs = download_json(connection, digest).await?;
-            // A workload should wait for its Secret, not start on an empty one.
-            if succeeded || !outputs.0.is_empty() {
-                self.shelf.set_outputs(&outputs).await?;
+    async fn finish(&self, run: &Run, problem: Option<Problem>) -> Result<(), Error> {
+        let plan = &run.spec.plan;
+        let done = match (plan.action, run.approval()) {
+            (Action::Shell, Some(approval)) => format!("The shell of {} is closed", approval.by),
+            (_, approval) => {
+                let approval = approval.map(ToString::to_string).unwrap_or_default();
+                format!("Applied plan {} ({}), {approval}", plan.id, plan.summary)
             }
-        }
-        Ok(())
+        };
+        let (phase, why) = match problem {
+            None => (Phase::Applied, Problem::new(Reason::Applied, done)),
+            Some(problem) if problem.reason == Reason::Cancelled => (Phase::Cancelled, problem),
+            Some(problem) => (Phase::Failed, problem),
+        };
+        self.change_run(&run.name_any(), |live| *live = ended(live, phase, &why)).await
     }
 
-    async fn finish(&self, name: &str, phase: Phase, why: &Problem) -> Result<(), Error> {
-        let ledger = &self.flow.parts.ledger;
-        let runs = ledger.runs(&self.stack).await?;
-        if let Some(live) =
-            runs.iter().find(|run| run.name_any() == name && run.phase() == Phase::Applying)
-        {
-            ledger.write_run(&ended(live, phase, why)).await?;
-        }
-        Ok(())
+    /// The Run as it is now, if it still exists and is still claimed.
+    pub(super) async fn live(&self, name: &str) -> Result<Option<Run>, Error> {
+        let runs = self.flow.parts.ledger.runs(&self.stack).await?;
+        Ok(runs.into_iter().find(|live| live.name_any() == name && live.phase() == Phase::Applying))
+    }
+
+    async fn change_run(&self, name: &str, change: impl FnOnce(&mut Run)) -> Result<(), Error> {
+        let Some(mut live) = self.live(name).await? else { return Ok(()) };
+        change(&mut live);
+        self.flow.parts.ledger.write_run(&live).await.map(drop)
     }
 }

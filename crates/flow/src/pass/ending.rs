@@ -4,15 +4,16 @@ use std::time::Duration;
 
 use furrow_api::{Action, Check, Finding, Phase, Reason};
 use furrow_core::account::{self, Attempt};
-use furrow_core::{Fingerprint, Problem};
+use furrow_core::errand::Errand;
+use furrow_core::{Fingerprint, Problem, continuity};
 use furrow_store::{SavedPlan, Shelf};
 use jiff::Timestamp;
 use kube::ResourceExt;
 
 use super::{Pass, Resolution};
-use crate::Error;
 use crate::job::{Changes, Ending, Planned, Work};
 use crate::resolve::Resolved;
+use crate::{Asked, Error, applied};
 
 /// The pause before a claimed Run is followed again after the store or the API failed.
 const FOLLOW_AGAIN: Duration = Duration::from_secs(2);
@@ -29,7 +30,25 @@ impl Pass<'_> {
             tracing::warn!(stack = %self.stack.key(), %problem, "an apply will be followed again");
             return Ok(self.now.checked_add(FOLLOW_AGAIN).ok());
         }
-        let (Work::Check(then, _) | Work::Apply(then, ..)) = &ending.work else { return Ok(None) };
+        let then = match (&ending.work, &ending.result) {
+            (Work::Check(then, _) | Work::Apply(then, ..), _) => then,
+            // The store did not take its result, so it would start again at once.
+            (Work::Examine(_), Err(_)) => return Ok(self.now.checked_add(FOLLOW_AGAIN).ok()),
+            (Work::Errand(_, Asked { errand, .. }), Ok(_))
+                if matches!(errand, Errand::Push { .. } | Errand::Unlock { id: Some(_) }) =>
+            {
+                let known =
+                    self.record.known.clone().filter(|_| !matches!(errand, Errand::Push { .. }));
+                self.start_afresh();
+                return self.know(known, shelf).await.map(|()| None);
+            }
+            (Work::Follow(_), _) => {
+                // Its Run may be gone, and then nothing else says that the state has changed.
+                self.record.check = None;
+                return Ok(None);
+            }
+            _ => return Ok(None),
+        };
         if ending.stack.uid() != self.stack.uid() {
             return Ok(None);
         }
@@ -56,18 +75,50 @@ impl Pass<'_> {
     }
 
     /// Two Stacks on one state would each destroy what the other made, so the second is refused.
-    async fn follow_backend(&self, planned: &Planned, shelf: &mut Shelf) -> Result<Switch, Error> {
+    async fn follow_backend(
+        &mut self,
+        planned: &Planned,
+        shelf: &mut Shelf,
+    ) -> Result<Switch, Error> {
         let ledger = &self.flow.parts.ledger;
         let exists = |key| async move { Ok(ledger.stack(&key).await?.is_some()) };
         let holder = match &planned.location {
             Some(location) => shelf.claim(location, exists).await?,
             None => shelf.set(|head| head.location = None).await.map(|()| None)?,
         };
-        let Some(holder) = holder else { return switch_backend(planned, shelf).await };
+        let Some(holder) = holder else { return self.follow_state(planned, shelf).await };
         let message = format!(
             "The module's backend points at the same state as that of the Stack {holder}. Give it another key or workspace"
         );
         Ok(Switch::Refused(Problem::new(Reason::StateConflict, message)))
+    }
+
+    /// Follows the module to the state that the plan found, unless the resources were left behind.
+    async fn follow_state(
+        &mut self,
+        planned: &Planned,
+        shelf: &mut Shelf,
+    ) -> Result<Switch, Error> {
+        let (before, had_state) = (shelf.head().backend.clone(), shelf.state_digest().is_some());
+        let mut found = planned.found.clone();
+        if before != planned.backend {
+            shelf.set(|head| head.backend.clone_from(&planned.backend)).await?;
+            shelf.reconcile().await?;
+            // The plan was not given the state that Furrow holds.
+            if shelf.head().current().is_some() {
+                self.record.known.iter_mut().for_each(|known| found = known.clone());
+            }
+        }
+        let breach =
+            |known| continuity::breach(&self.stack, known, &found, planned.changes.is_some());
+        if let Some(problem) = self.record.known.as_ref().and_then(breach) {
+            shelf.set(|head| head.backend.clone_from(&before)).await?;
+            return Ok(Switch::Refused(problem));
+        }
+        if before != planned.backend && (had_state || planned.backend.is_none()) {
+            return Ok(Switch::PlanAgain);
+        }
+        self.know(Some(found), shelf).await.map(|()| Switch::Done)
     }
 
     fn fail(&mut self, ending: &Ending, then: &Resolved, problem: &Problem) {
@@ -94,7 +145,12 @@ impl Pass<'_> {
         if clean || !planned.outputs.0.is_empty() {
             shelf.set_outputs(&planned.outputs).await?;
         }
-        shelf.set(|head| head.resources = planned.resources.unwrap_or(head.resources)).await?;
+        if clean
+            && then.inputs.operation.is_none()
+            && let Err(problem) = applied::keep(shelf, then, None).await
+        {
+            tracing::warn!(stack = %self.stack.key(), %problem, "a destroy would need the source");
+        }
         // The versions of an operation's plan count only once it is applied, or has nothing to apply.
         if then.inputs.operation.as_ref().is_none_or(|operation| operation.upgrade && clean) {
             shelf.set(|head| head.toolchain = Some(planned.toolchain.clone())).await?;
@@ -145,6 +201,7 @@ impl Pass<'_> {
             let saved = SavedPlan {
                 id: id.clone(),
                 bundle: shelf.put(&changes.bundle).await?,
+                creations: shelf.put_some(changes.creations.as_deref()).await?,
                 toolchain: plan.0.toolchain.clone(),
                 at: ending.at,
             };
@@ -162,38 +219,4 @@ enum Switch {
     /// The plan was fingerprinted against the wrong state.
     PlanAgain,
     Refused(Problem),
-}
-
-/// Follows the module to the backend that the plan found, unless the resources were left behind.
-async fn switch_backend(planned: &Planned, shelf: &mut Shelf) -> Result<Switch, Error> {
-    let (before, had_state) = (shelf.head().backend.clone(), shelf.state_digest().is_some());
-    if before == planned.backend {
-        return Ok(Switch::Done);
-    }
-    let expected =
-        shelf.head().current().map_or(shelf.head().resources, |version| version.resources as u64);
-    shelf.set(|head| head.backend.clone_from(&planned.backend)).await?;
-    shelf.reconcile().await?;
-    let found = match planned.backend {
-        Some(_) => planned.resources,
-        None => Some(shelf.head().current().map_or(0, |version| version.resources as u64)),
-    };
-    // A module that always had this backend may merely share its name with a state beside it.
-    let ours = before.is_some()
-        || shelf.head().resources > 0
-        || shelf.head().versions.iter().any(|version| version.run.is_some());
-    if ours && expected > 0 && found == Some(0) {
-        shelf.set(|head| head.backend.clone_from(&before)).await?;
-        let place = |backend: &Option<String>| {
-            backend.as_ref().map_or("Furrow".into(), |kind| format!("the {kind} backend"))
-        };
-        let message = format!(
-            "The module now keeps its state in {}, which has none of the {expected} resources that {} has. \
-             Move the state with the engine's `init -migrate-state`, or undo the change",
-            place(&planned.backend),
-            place(&before)
-        );
-        return Ok(Switch::Refused(Problem::new(Reason::StateConflict, message)));
-    }
-    Ok(if had_state || planned.backend.is_none() { Switch::PlanAgain } else { Switch::Done })
 }

@@ -1,8 +1,10 @@
 //! A pass's work on Runs: accounting for them, making one, closing one, and dropping old ones.
 
-use furrow_api::{Finding, Phase, Plan, PlanId, Reason, Run, RunSpec, RunStatus, Subject, names};
+use furrow_api::{
+    Action, Finding, Phase, Plan, PlanId, Reason, Run, RunSpec, RunStatus, Subject, names,
+};
 use furrow_core::diff::Diff;
-use furrow_core::{Problem, account};
+use furrow_core::{Digest, Log, Problem, account};
 use furrow_store::Shelf;
 use kube::ResourceExt;
 
@@ -12,9 +14,9 @@ use crate::job::{Changes, Planned, Work, ended};
 use crate::resolve::Resolved;
 
 impl Pass<'_> {
-    /// The Run that waits or applies. Only the newest can.
+    /// The Run that waits or applies. Only the newest can, or one that the store still follows.
     pub(super) fn active(&self) -> Option<&Run> {
-        self.runs.last().filter(|run| !run.phase().is_finished())
+        self.adrift.as_ref().or(self.runs.last().filter(|run| !run.phase().is_finished()))
     }
 
     /// The active Run, if its apply has been claimed.
@@ -29,11 +31,10 @@ impl Pass<'_> {
             _ => None,
         };
         let mut holds = false;
-        for run in &self.runs {
+        for run in self.runs.iter().filter(|_| self.adrift.is_none()) {
             if account::run(&mut self.record, &self.stack, run, credentials, self.now) {
                 shelf.unlock(&run.name_any()).await?;
-                holds = self.record.failure.as_ref().is_some_and(|failure| failure.until_sync)
-                    || run.phase() == Phase::Cancelled;
+                holds = run.phase() == Phase::Cancelled;
                 match run.phase() {
                     Phase::Applied => self.news.push((Reason::Applied, run.message().into())),
                     Phase::Superseded => {
@@ -83,7 +84,6 @@ impl Pass<'_> {
         resolved: &Resolved,
         (planned, changes): (&Planned, &Changes),
     ) -> Result<(), Error> {
-        let (ledger, number) = (&self.flow.parts.ledger, self.record.runs + 1);
         let plan = Plan {
             id: id.clone(),
             action: resolved.action,
@@ -97,6 +97,34 @@ impl Pass<'_> {
             state: resolved.fingerprint.state.clone(),
             applies_before: self.record.applies,
         };
+        self.create(plan, planned.log.clone(), Diff { plan: id, ..changes.diff.clone() })
+            .await
+            .map(drop)
+    }
+
+    /// Makes the Run under which a person works in the folder.
+    pub(super) async fn open_shell(
+        &mut self,
+        resolved: &Resolved,
+        errand: &str,
+        shelf: &Shelf,
+    ) -> Result<Run, Error> {
+        self.close(Phase::Superseded, "A shell was opened", shelf).await?;
+        let id = PlanId::from_hash(shelf.head().key.sign(&Digest::of(errand)));
+        let plan = Plan {
+            id: id.clone(),
+            action: Action::Shell,
+            revision: resolved.checkout.revision.clone(),
+            inputs: resolved.fingerprint.inputs.clone(),
+            state: resolved.fingerprint.state.clone(),
+            applies_before: self.record.applies,
+            ..Plan::default()
+        };
+        self.create(plan, Log::new(self.now), Diff { plan: id, ..Diff::default() }).await
+    }
+
+    async fn create(&mut self, plan: Plan, mut log: Log, diff: Diff) -> Result<Run, Error> {
+        let (ledger, number) = (&self.flow.parts.ledger, self.record.runs + 1);
         let mut status = RunStatus { message: plan.summary.to_string(), ..RunStatus::default() };
         if plan.report_only {
             (status.phase, status.finished_at) = (Phase::Reported, Some(self.now));
@@ -108,15 +136,13 @@ impl Pass<'_> {
         };
         let name = names::run(&self.stack, number);
         let run = Run::new(&name, RunSpec { subject, number, plan, decision: None });
-        let mut log = planned.log.clone();
         log.close();
         ledger.write_log(&self.stack, &names::log(&name), &log).await?;
-        let run = ledger
-            .create_run(&self.stack, &run, &Diff { plan: id, ..changes.diff.clone() })
-            .await?;
+        let run = ledger.create_run(&self.stack, &run, &diff).await?;
         self.record.runs = number;
-        self.runs.push(ledger.write_run(&Run { status: Some(status), ..run }).await?);
-        Ok(())
+        let run = ledger.write_run(&Run { status: Some(status), ..run }).await?;
+        self.runs.push(run.clone());
+        Ok(run)
     }
 
     /// Drops the Runs beyond the history's limit, and a saved plan that no Run waits with.

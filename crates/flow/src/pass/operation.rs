@@ -16,6 +16,8 @@ impl Pass<'_> {
         {
             self.record.operation = self.stack.requested_operation().unwrap_or_default();
         }
+        let retried = self.stack.sync_request().is_some() && self.record.failure.is_some();
+        self.record.destroy_from_source |= retried && self.stack.is_deleting();
         self.record.operation.take_if(|_| self.stack.is_deleting());
     }
 

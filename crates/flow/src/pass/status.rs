@@ -39,17 +39,16 @@ impl Pass<'_> {
         let revision =
             self.memory.cache.checkout.as_ref().map(|checkout| checkout.revision.clone());
         let head = shelf.head();
-        let state = match &head.backend {
-            Some(kind) => StateStatus { backend: Some(kind.clone()), ..StateStatus::default() },
-            None => StateStatus {
-                backend: None,
-                secret: Some(shelf.mirror_name()),
-                secret_suffix: Some(head.suffix.clone()),
-                serial: head.current().map(|version| version.serial),
-            },
+        let held = head.backend.is_none();
+        let state = StateStatus {
+            backend: head.backend.clone(),
+            secret: held.then(|| shelf.mirror_name()),
+            secret_suffix: held.then(|| head.suffix.clone()),
+            serial: head.current().map(|version| version.serial),
+            rescued: head.rescued.is_some(),
         };
         head.toolchain.iter().for_each(|toolchain| self.show_versions(toolchain));
-        let status = self.status();
+        let status = self.stack.status.get_or_insert_default();
         (status.pending_plan, status.last_run, status.state) =
             (pending_plan, last_run, Some(state));
         status.host_keys = head.host_keys.fingerprints();
@@ -62,6 +61,8 @@ impl Pass<'_> {
             Ok(resolved) => Masker::new(&resolved.inputs.secrets),
             Err(_) => Masker::new(&shelf.remember(None).await?),
         };
+        status.in_doubt =
+            self.incident.iter().flat_map(|incident| incident.listed(&masker)).collect();
         (status.outputs, status.withheld_outputs) =
             stored.as_ref().map(|outputs| outputs.shown(&masker)).unwrap_or_default();
         outputs::publish(&*self.flow.parts.values, &self.stack, shelf, stored.as_ref()).await
@@ -150,5 +151,6 @@ impl Pass<'_> {
         self.stand(&Standing::blocked(&Problem::from(error)), true);
         // The pass's own error is the one to report, and this may well fail the same way.
         let _ = self.write_status().await;
+        let _ = self.refuse_errands(&Problem::from(error)).await;
     }
 }

@@ -4,14 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use furrow_api::names;
+use furrow_client::orphans::STORE_NAMESPACE;
 use furrow_controller::{Config, Controller};
 use furrow_source::LocalPaths;
 
 use crate::cluster::Flags;
-use crate::service::{self, RunnerFlags};
-
-/// The namespace of the store, unless another is named.
-pub const STORE_NAMESPACE: &str = "furrow-system";
+use crate::service::{self, RunnerFlags, StoreFlags};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,6 +18,8 @@ pub struct Args {
     runners: Runners,
     #[command(flatten)]
     limits: RunnerFlags,
+    #[command(flatten)]
+    store: StoreFlags,
     /// The namespace in which state and saved plans are stored
     #[arg(long, value_name = "NAME", default_value = STORE_NAMESPACE)]
     store_namespace: String,
@@ -46,6 +46,8 @@ pub async fn run(args: Args, flags: &Flags) -> Result<()> {
     };
     let config = Config {
         namespace: args.store_namespace,
+        bucket: args.store.bucket().await?,
+        budget: args.store.budget(),
         repositories: service::private_folder(&folder.join("repositories"))?,
         local_paths: LocalPaths::Refused,
         pool: service::pool(&folder, args.limits.max_runners, Vec::new())?,

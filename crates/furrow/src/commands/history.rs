@@ -42,6 +42,7 @@ fn row(run: &Run) -> Vec<String> {
         Action::Apply if plan.operation.is_some() => "one-off",
         Action::Apply if plan.drift => "drift",
         Action::Apply => "change",
+        Action::Shell => "shell",
     };
     let by = run.approval().map(|approval| &approval.by).or(run
         .spec

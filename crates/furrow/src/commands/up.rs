@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use furrow_client::orphans::STORE_NAMESPACE;
 use furrow_controller::{Config, Controller};
 use furrow_source::LocalPaths;
 
-use super::controller::STORE_NAMESPACE;
-use crate::service::{self, RunnerFlags};
+use crate::service::{self, RunnerFlags, StoreFlags};
 use crate::terminal::style::{BOLD, GOOD};
 use crate::up::{ControlPlane, Folder};
 
@@ -18,6 +18,8 @@ pub struct Args {
     dir: Option<PathBuf>,
     #[command(flatten)]
     limits: RunnerFlags,
+    #[command(flatten)]
+    store: StoreFlags,
     /// Run only the cluster, for a plain engine or for `furrow controller`
     #[arg(long)]
     no_controller: bool,
@@ -38,7 +40,7 @@ pub async fn run(args: Args) -> Result<()> {
         };
         let controller = match args.no_controller {
             true => None,
-            false => Some(Controller::connect(client, config(&args, &folder)?).await?),
+            false => Some(Controller::connect(client, config(&args, &folder).await?).await?),
         };
         let kubeconfig = folder.publish_kubeconfig()?;
         anstream::println!("{GOOD}Furrow is up.{GOOD:#} Stop it with Ctrl-C. In another shell:");
@@ -64,12 +66,14 @@ pub async fn run(args: Args) -> Result<()> {
     result
 }
 
-fn config(args: &Args, folder: &Folder) -> Result<Config> {
+async fn config(args: &Args, folder: &Folder) -> Result<Config> {
     // With these a module's providers, and its scripts, reach this cluster and not the user's own.
     let env = ["KUBE_CONFIG_PATH", "KUBECONFIG"]
         .map(|name| (name.to_owned(), folder.own_kubeconfig().into()));
     Ok(Config {
         namespace: STORE_NAMESPACE.into(),
+        bucket: args.store.bucket().await?,
+        budget: args.store.budget(),
         repositories: service::private_folder(&folder.path.join("repositories"))?,
         local_paths: LocalPaths::Allowed,
         pool: service::pool(&folder.path, args.limits.max_runners, env.into())?,

@@ -183,6 +183,15 @@ impl Ledger for FileLedger {
         Ok(())
     }
 
+    async fn is_namespace_ending(&self, _: &Stack) -> Result<bool, Error> {
+        Ok(false)
+    }
+
+    /// The manifest is the user's own file.
+    async fn keep_orphan(&self, _: &Stack) -> Result<(), Error> {
+        Ok(())
+    }
+
     /// The command itself says what happened.
     async fn announce(&self, _: &Stack, _: Reason, _: &str) {}
 }

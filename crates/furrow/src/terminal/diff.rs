@@ -19,6 +19,7 @@ pub fn render(run: &Run, diff: &Diff) -> String {
         Action::Destroy => "Destroy plan",
         Action::Apply if plan.drift => "Drift plan",
         Action::Apply => "Plan",
+        Action::Shell => "Shell",
     };
     let phase = match run.phase() {
         Phase::Waiting => String::new(),

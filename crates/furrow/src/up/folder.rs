@@ -5,7 +5,7 @@
 //! kubeconfig    there only while Furrow is up
 //! credentials/  keys, certificates, and the kubeconfig that Furrow's own programs use
 //! etcd/         every object, and so all state
-//! logs/  repositories/  runners/    can be deleted while Furrow is down
+//! logs/  repositories/  runners/    can be deleted once Furrow has stopped in good order
 //! ```
 
 use std::fs::{self, File};

@@ -1,20 +1,98 @@
-//! Applying a saved plan, and passing on each state that the engine writes.
+//! Applying a saved plan, and saying what is in doubt if that ends badly.
 
 use std::fs;
-use std::path::PathBuf;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::Duration;
 
 use furrow_api::Reason;
-use furrow_core::{Problem, State};
+use furrow_core::{DeadLock, Problem, State};
+use jiff::Timestamp;
 
+use super::messages::Message;
+use super::occupancy::Marker;
+use super::watcher::Watcher;
 use super::{Execution, Task};
 use crate::protocol::event::Kind;
-use crate::protocol::fault;
+use crate::protocol::{Finished, fault};
+use crate::server::journal::Journal;
 
-/// The least time between two states that are passed on while the engine runs.
-const PAUSE: Duration = Duration::from_secs(1);
+/// The engines give these cases no code of their own.
+const PROVIDER_DIED: [&str; 3] = ["Plugin did not respond", "Request cancelled", "Plugin error"];
+const LOCK_LEFT: &str = "Error releasing the state lock";
+const LOCK_REFUSED: &str = "Error acquiring the state lock";
+/// An engine says that it waits for the lock 400 ms after it has asked for it.
+const SLOW_LOCK: Duration = Duration::from_millis(500);
 
-impl Execution<'_> {
+/// What an apply's output says that matters if it ends badly.
+pub(super) struct Aftermath<'a> {
+    marker: &'a Marker,
+    /// The earliest that it can have asked for the lock, and the first sign that it had it.
+    asked: Timestamp,
+    first_touch: Option<Timestamp>,
+    errors: Vec<String>,
+}
+
+impl<'a> Aftermath<'a> {
+    pub fn new(marker: &'a Marker) -> Self {
+        Self { marker, asked: marker.started, first_touch: None, errors: Vec::new() }
+    }
+
+    pub fn take(&mut self, message: &Message, journal: &Journal) {
+        match (message.kind.as_str(), message.time) {
+            ("planned_change" | "apply_start", time) => {
+                self.first_touch = self.first_touch.or(time)
+            }
+            ("state_lock_acquire", Some(time)) => self.asked = time - SLOW_LOCK,
+            _ => {}
+        }
+        self.errors.extend(message.diagnostic.iter().map(|diagnostic| diagnostic.summary.clone()));
+        if let Some(entry) = message.entry().and_then(|entry| serde_json::to_string(&entry).ok()) {
+            journal.emit(Kind::Entry(entry));
+        }
+    }
+
+    fn said(&self, summary: &str) -> bool {
+        self.errors.iter().any(|said| said == summary)
+    }
+
+    /// Adds to `finished` what the engine, which ended at `ended`, has left behind.
+    pub fn conclude(
+        &self,
+        ended: Timestamp,
+        task: &Task,
+        finished: &mut Finished,
+    ) -> Result<(), Problem> {
+        finished.cut_short |= PROVIDER_DIED.iter().any(|summary| self.said(summary));
+        if let Some(state) =
+            fs::read(self.marker.rescue_file()).ok().and_then(|bytes| State::parse(bytes).ok())
+        {
+            finished.rescue = Some(task.blobs.write(state.bytes()).map_err(fault)?);
+            finished.unrecorded = true;
+        }
+        let had_lock = (finished.unrecorded || self.said(LOCK_LEFT)) && !self.said(LOCK_REFUSED);
+        if had_lock && self.marker.state.is_none() {
+            let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
+            // The engines cut a line's time short, and not a lock's.
+            let until = self.first_touch.unwrap_or(ended) + Duration::from_millis(1);
+            // A lock that it was still waiting for is older than its asking.
+            let from = if self.first_touch.is_some() { self.marker.started } else { self.asked };
+            let lock = DeadLock { host, from, until };
+            finished.dead_lock = Some(serde_json::to_string(&lock).map_err(fault)?);
+        }
+        Ok(())
+    }
+}
+
+impl<'a> Execution<'a> {
+    /// Marks the folder, and returns the marker with a watcher of the state file if there is one.
+    pub(super) fn begin(&self, before: &State) -> Result<(Marker, Option<Watcher<'a>>), Problem> {
+        let marker = self
+            .folder
+            .begin(&self.task.order.id, self.finished.backend.is_none())
+            .map_err(fault)?;
+        let watcher = marker.state.clone().map(|file| Watcher::new(self.task, file, before));
+        Ok((marker, watcher))
+    }
+
     pub(super) async fn apply(&mut self, before: &State) -> Result<(), Problem> {
         self.hook("beforeApply").await?;
         let mut args = self.args("apply");
@@ -24,85 +102,66 @@ impl Execution<'_> {
         }
         args.push(self.folder.plan_file().display().to_string());
 
-        let mut watcher = self.finished.backend.is_none().then(|| Watcher {
-            task: self.task,
-            file: self.folder.state_file(),
-            last: before.clone(),
-            looked: Instant::now(),
-            modified: None,
-        });
-        self.folder.begin_apply().map_err(fault)?;
+        let (marker, mut watcher) = self.begin(before)?;
+        let mut aftermath = Aftermath::new(&marker);
         let watch = |line: Option<&str>| match (line, &mut watcher) {
-            (Some(line), _) => self.report.message(line),
+            (Some(line), _) => {
+                Message::parse(line)
+                    .iter()
+                    .for_each(|message| aftermath.take(message, &self.task.journal));
+                self.report.message(line);
+            }
             (None, Some(watcher)) => watcher.glance(),
             (None, None) => {}
         };
-        let exit = self.engine.run(&args, watch).await?;
+        let exit = self.engine.run_journalled(&args, watch).await?;
 
         let whole = watcher.as_mut().is_none_or(Watcher::look);
-        let state = watcher.as_ref().map(|watcher| watcher.last.clone());
-        // An error can quote a secret that this very apply made.
-        state.iter().for_each(|state| self.report.learn(&state.secrets()));
-        self.learn_remote_secrets().await;
-        if exit.code.is_none() || !whole {
-            self.report.conclude(&exit);
+        // Any other code is that of a crash.
+        let killed = !matches!(exit.code, Some(0 | 1));
+        self.finished.unrecorded = killed || !whole;
+        self.finished.cut_short = self.task.stop.check().is_err()
+            || exit.code != Some(0) && self.report.was_interrupted();
+        aftermath.conclude(Timestamp::now(), self.task, self.finished)?;
+        let state = self.last_state(watcher.as_ref()).await;
+        if !whole {
             self.folder.keep_state();
-            let message = "The engine ended without writing its last state, so resources may exist that no state records. \
-                           Compare them with the Run's plan";
-            return Err(Problem::new(Reason::RunnerLost, message));
+        }
+        // The apply stands even if the outputs can't be had now: the next plan brings them.
+        state.iter().try_for_each(|state| self.report_state(state))?;
+        if killed || !whole {
+            self.report.conclude(&exit);
+            return Err(Problem::new(
+                Reason::RunnerLost,
+                "The engine ended without writing its last state",
+            ));
         }
         if exit.code == Some(0) {
             self.report.conclude(&exit);
-            // The apply stands even if the outputs can't be had now: the next plan brings them.
-            let _ = self.report_outputs(state.as_ref()).await;
             let hooked = self.hook("afterApply").await;
             // The hook may have written the state too.
             watcher.as_mut().map(Watcher::look);
             return hooked;
         }
-        if state.is_some() {
-            self.report_outputs(state.as_ref()).await?;
+        let problem = self.engine.failure(Reason::ApplyFailed, &exit, &mut self.report);
+        if problem.reason == Reason::ApplyFailed && aftermath.said(LOCK_REFUSED) {
+            let holder = self.lock_holder().await.ok().flatten();
+            let cause = holder.map_or(problem.message, |holder| holder.to_string());
+            return Err(Problem::new(
+                Reason::StateLocked,
+                format!("{cause}. If that run is dead, free it with furrow state unlock"),
+            ));
         }
-        Err(self.engine.failure(Reason::ApplyFailed, &exit, &mut self.report))
-    }
-}
-
-struct Watcher<'a> {
-    task: &'a Task,
-    file: PathBuf,
-    last: State,
-    looked: Instant,
-    modified: Option<SystemTime>,
-}
-
-impl Watcher<'_> {
-    fn glance(&mut self) {
-        if self.looked.elapsed() < PAUSE {
-            return;
-        }
-        let modified = fs::metadata(&self.file).and_then(|file| file.modified()).ok();
-        if modified != self.modified {
-            self.looked = Instant::now();
-            // Terraform truncates the file and then writes it, so it is often read torn.
-            if self.look() {
-                self.modified = modified;
-            }
-        }
+        Err(problem)
     }
 
-    /// Passes on the file's state if it is new, and says whether the controller now has it.
-    fn look(&mut self) -> bool {
-        let Some(state) = fs::read(&self.file).ok().and_then(|bytes| State::parse(bytes).ok())
-        else {
-            return false;
+    /// The state as it is now, wherever that is and in the clear. Its secrets are masked from now
+    /// on: an error can quote one that this very apply made.
+    pub(super) async fn last_state(&mut self, watcher: Option<&Watcher<'_>>) -> Option<State> {
+        let state = match watcher.map(|watcher| &watcher.last).filter(|state| !state.encrypted) {
+            Some(state) => Some(state.clone()),
+            None => self.engine.pull_state().await,
         };
-        if state.digest != self.last.digest {
-            let Ok(digest) = self.task.blobs.write(state.bytes()) else { return false };
-            self.task.journal.emit(Kind::State(digest));
-            // The acknowledgement removes whatever is left.
-            let _ = self.task.blobs.remove(self.last.digest.as_str());
-            self.last = state;
-        }
-        true
+        state.inspect(|state| self.report.learn(&state.secrets()))
     }
 }

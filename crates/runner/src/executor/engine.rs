@@ -7,58 +7,29 @@ use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use furrow_api::{Constraint, EngineName, Reason, Version, is_reserved_env};
+use furrow_api::{Constraint, EngineName, Reason, Version, is_reserved_env, names};
 use furrow_core::{Hasher, Problem, State};
 use furrow_programs::{Finder, Found};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tokio::process::Command;
-use tokio::sync::watch;
-use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
-use super::{Folder, Report};
+use super::occupancy::Occupancy;
+use super::{Folder, Report, Stop};
 use crate::protocol::{Order, Work, fault};
 
 /// How often the engine's output is read.
 const TICK: Duration = Duration::from_millis(50);
 /// How long an interrupted engine may take to stop. Killing an apply can lose state.
 const PLAN_GRACE: Duration = Duration::from_secs(10);
-const APPLY_GRACE: Duration = Duration::from_secs(600);
+pub(super) const APPLY_GRACE: Duration = Duration::from_secs(600);
 const PULL_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// A request to interrupt the engine. The first one stands.
-#[derive(Clone, Default)]
-pub(crate) struct Stop(watch::Sender<Option<Problem>>);
-
-impl Stop {
-    pub fn request(&self, why: Problem) {
-        self.0.send_modify(|current| *current = current.take().or(Some(why)));
-    }
-
-    /// Makes the request after a time, unless the task is aborted.
-    pub fn after(&self, time: Duration, why: Problem) -> JoinHandle<()> {
-        let stop = self.clone();
-        tokio::spawn(async move {
-            tokio::time::sleep(time).await;
-            stop.request(why);
-        })
-    }
-
-    /// Waits for a request.
-    pub async fn requested(&self) -> Problem {
-        let mut requests = self.0.subscribe();
-        let why = requests.wait_for(Option::is_some).await.ok().and_then(|why| why.clone());
-        why.unwrap_or_else(|| fault("it is stopping"))
-    }
-
-    /// Fails with the reason, if there has been a request.
-    pub fn check(&self) -> Result<(), Problem> {
-        self.0.borrow().clone().map_or(Ok(()), Err)
-    }
-}
-
 pub(super) struct Engine {
-    name: EngineName,
+    pub name: EngineName,
+    /// The arguments that give the variables.
+    variables: Vec<String>,
+    occupancy: Occupancy,
     pub version: Version,
     program: PathBuf,
     module: PathBuf,
@@ -100,9 +71,14 @@ impl Engine {
                 Problem::new(problem.reason, format!("{problem}. {next}"))
             }),
         }?;
-        // A variable from the runner's own environment would be in no plan's id.
+        // A variable from the runner's own environment would be in no plan's id, and the store's
+        // keys would open every stack's state.
         let inherits = |name: &OsStr| {
-            name.to_str().is_none_or(|name| !is_reserved_env(name) && !name.starts_with("TF_VAR_"))
+            name.to_str().is_none_or(|name| {
+                !is_reserved_env(name)
+                    && !name.starts_with("TF_VAR_")
+                    && !name.starts_with(names::STORE_VARIABLES)
+            })
         };
         let fixed =
             [("TF_IN_AUTOMATION", "1"), ("CHECKPOINT_DISABLE", "1"), ("GIT_TERMINAL_PROMPT", "0")];
@@ -114,13 +90,19 @@ impl Engine {
             .collect();
         let mut engine = Self {
             name,
+            variables: Vec::new(),
+            occupancy: folder.occupancy.clone(),
             version,
             program,
             module: folder.module(),
             scratch: folder.scratch(),
             env,
             lock: folder.share_lock().map_err(fault)?,
-            grace: if order.work() == Work::Apply { APPLY_GRACE } else { PLAN_GRACE },
+            grace: if matches!(order.work(), Work::Plan | Work::PlanDestroy) {
+                PLAN_GRACE
+            } else {
+                APPLY_GRACE
+            },
             stop,
         };
         engine.write_settings(order).map_err(fault)?;
@@ -150,7 +132,28 @@ impl Engine {
         self.name == EngineName::OpenTofu && (self.version.major, self.version.minor) >= (1, minor)
     }
 
-    /// OpenTofu allows variables in a backend and in a module's source.
+    pub fn set_variables(&mut self, args: Vec<String>) {
+        self.variables = args;
+    }
+
+    /// The arguments of a command other than a plan or an apply.
+    pub fn with_variables(&self, command: &[&str], operands: &[&str]) -> Vec<String> {
+        let variables =
+            self.variables.iter().map(String::as_str).filter(|_| self.takes_variables_at_init());
+        command
+            .iter()
+            .copied()
+            .chain(variables)
+            .chain(operands.iter().copied())
+            .map(Into::into)
+            .collect()
+    }
+
+    pub fn environment(&self) -> Vec<(OsString, OsString)> {
+        self.env.clone().into_iter().collect()
+    }
+
+    /// OpenTofu allows variables in a backend, in a module's source and in the state's encryption.
     pub fn takes_variables_at_init(&self) -> bool {
         self.is_tofu_from(8)
     }
@@ -190,7 +193,11 @@ impl Engine {
     }
 
     /// Runs a command that needs no watching, and returns its output.
-    pub async fn query(&self, args: &[&str], report: &mut Report) -> Result<Vec<u8>, Problem> {
+    pub async fn query(
+        &self,
+        args: &[impl AsRef<OsStr>],
+        report: &mut Report,
+    ) -> Result<Vec<u8>, Problem> {
         let mut output = Vec::new();
         let exit =
             self.run(args, |line| output.extend(line.unwrap_or_default().as_bytes())).await?;
@@ -206,7 +213,9 @@ impl Engine {
         let timer = own.after(PULL_TIMEOUT, fault("the backend did not answer"));
         let (asked, mut json) = (std::mem::replace(&mut self.stop, own), Vec::new());
         let exit = self
-            .run(&["state", "pull"], |line| json.extend(line.unwrap_or_default().as_bytes()))
+            .run(&self.with_variables(&["state", "pull"], &[]), |line| {
+                json.extend(line.unwrap_or_default().as_bytes())
+            })
             .await;
         timer.abort();
         self.stop = asked;
@@ -226,7 +235,17 @@ impl Engine {
         watch: impl FnMut(Option<&str>),
     ) -> Result<Exit, Problem> {
         // The engine stops its providers itself, in good order.
-        self.run_program(&self.program, args, kill_process, watch).await
+        self.run_program(&self.program, args, self.scratch.join("stdout"), kill_process, watch)
+            .await
+    }
+
+    /// The same, with its output in a file that outlasts this runner.
+    pub async fn run_journalled(
+        &self,
+        args: &[String],
+        watch: impl FnMut(Option<&str>),
+    ) -> Result<Exit, Problem> {
+        self.run_program(&self.program, args, self.occupancy.journal(), kill_process, watch).await
     }
 
     /// Runs a shell script in the same way, with the engine's folder and environment.
@@ -238,6 +257,7 @@ impl Engine {
         self.run_program(
             Path::new("/bin/sh"),
             &["-e".as_ref(), script.as_os_str()],
+            self.scratch.join("stdout"),
             kill_process_group,
             watch,
         )
@@ -248,16 +268,19 @@ impl Engine {
         &self,
         program: &Path,
         args: &[impl AsRef<OsStr>],
+        stdout: PathBuf,
         signal: fn(Pid, Signal) -> rustix::io::Result<()>,
         mut watch: impl FnMut(Option<&str>),
     ) -> Result<Exit, Problem> {
         self.stop.check()?;
-        let (stdout, stderr) = (self.scratch.join("stdout"), self.scratch.join("stderr"));
+        let stderr = self.scratch.join("stderr");
         let mut child = (self.command(program, &stdout, &stderr))
             .and_then(|mut command| command.args(args).spawn())
             .map_err(|error| fault(format!("{} can't be run: {error}", program.display())))?;
         let pid = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
         let pid = pid.ok_or_else(|| fault("the engine has no process id"))?;
+        // Without the note, a runner that takes over could only wait for the command.
+        let _ = self.occupancy.note(Some(pid));
         let mut output =
             Tail { file: File::open(&stdout).map(BufReader::new).ok(), line: Vec::new() };
         let mut interrupted: Option<Instant> = None;
@@ -267,6 +290,7 @@ impl Engine {
             }
             output.read(&mut watch);
             watch(None);
+            self.occupancy.beat();
             // Both signals fail only if the engine has just ended.
             match interrupted {
                 None if self.stop.check().is_err() => {
@@ -278,7 +302,7 @@ impl Engine {
             }
         };
         // Whatever the module left running ends with the command. Usually there is nothing.
-        let _ = kill_process_group(pid, Signal::KILL);
+        let _ = (kill_process_group(pid, Signal::KILL), self.occupancy.note(None));
         output.read(&mut watch);
         if !output.line.is_empty() {
             watch(Some(&String::from_utf8_lossy(&output.line)));
@@ -296,6 +320,11 @@ impl Engine {
         command.stdin(self.lock.try_clone()?);
         Ok(command)
     }
+}
+
+/// One word of a `TF_CLI_ARGS` variable.
+pub(super) fn quoted(word: &str) -> String {
+    format!("'{}'", word.replace('\'', r#"'"'"'"#))
 }
 
 /// Reads whole lines from a file that is still being written.

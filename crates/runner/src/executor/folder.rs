@@ -4,10 +4,10 @@
 //! ```text
 //! HOME/stacks/NAME/source/     the snapshot, and whatever init and the module add to it
 //!                  order/      variables, the plan and output: gone after each order
+//!                  modules/    the remote modules from before an upgrade that has not gone through
 //!                  stamp.json  what source/ was made from
-//!                  applying    there until an apply's state is acknowledged
-//!                  lock
-//! HOME/rescued/                states of applies whose runner died
+//!                  lock  pid  visitor  applying  journal  closed     see `occupancy`
+//! HOME/rescued/                states of applies that nobody followed to their end
 //! ```
 
 use std::collections::BTreeSet;
@@ -19,24 +19,20 @@ use std::time::{Duration, SystemTime};
 
 use furrow_api::Reason;
 use furrow_core::{Problem, State};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Task;
+use super::occupancy::{Marker, Occupancy, boot};
 use crate::protocol::event::Kind;
-use crate::protocol::{Order, fault};
+use crate::protocol::{Order, Work, fault};
 use crate::server::blobs::Blobs;
 
 const LOCK_FILE: &str = ".terraform.lock.hcl";
-const MARKER: &str = "applying";
-
-/// Where the stack with this folder name works.
-fn stack_folder(home: &Path, name: &str) -> PathBuf {
-    home.join("stacks").join(name.replace(['/', '.'], "-"))
-}
 
 /// A working folder, locked for one order.
 pub(crate) struct Folder {
-    root: PathBuf,
+    pub(super) occupancy: Occupancy,
     path: String,
     workspace: String,
     lock: File,
@@ -69,70 +65,74 @@ pub(super) fn remove(path: &Path) -> io::Result<()> {
 }
 
 /// Moves the state of an apply that nobody acknowledged out of harm's way.
-fn rescue(root: &Path, home: &Path) -> io::Result<()> {
-    let Ok(state_file) = fs::read_to_string(root.join(MARKER)) else { return Ok(()) };
-    if Path::new(&state_file).exists() {
+fn rescue(occupancy: &Occupancy, home: &Path) -> io::Result<()> {
+    let files = occupancy.marker().into_iter().flat_map(|marker| marker.state_files());
+    for (index, file) in files.filter(|file| file.exists()).enumerate() {
         let seconds = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-        let name = root.file_name().unwrap_or_default().display();
+        let name = occupancy.0.file_name().unwrap_or_default().display();
         DirBuilder::new().recursive(true).mode(0o700).create(home.join("rescued"))?;
-        fs::rename(state_file, home.join("rescued").join(format!("{name}-{seconds}.tfstate")))?;
+        fs::rename(file, home.join("rescued").join(format!("{name}-{seconds}-{index}.tfstate")))?;
     }
-    remove(&root.join(MARKER))
+    occupancy.evict()
 }
 
 impl Folder {
+    /// Where the stack with this folder name works.
+    pub(super) fn occupancy(home: &Path, name: &str) -> Occupancy {
+        Occupancy(home.join("stacks").join(name.replace(['/', '.'], "-")))
+    }
+
     /// Removes the folder of a stack that is gone, unless an engine still works in it.
     pub(crate) fn discard(home: &Path, name: &str) -> io::Result<()> {
-        let root = stack_folder(home, name);
-        let lock = File::open(root.join("lock"))?;
+        let occupancy = Self::occupancy(home, name);
+        let lock = File::open(occupancy.0.join("lock"))?;
         lock.try_lock()?;
-        rescue(&root, home)?;
-        remove(&root)
+        rescue(&occupancy, home)?;
+        remove(&occupancy.0)
     }
 
     /// Locks the folder, waiting for an engine that has outlived its runner there.
     pub(super) async fn enter(task: &Task) -> Result<Self, Problem> {
-        let root = stack_folder(&task.home, &task.order.folder);
-        DirBuilder::new().recursive(true).mode(0o700).create(&root).map_err(fault)?;
-        let lock = File::options()
-            .read(true)
-            .append(true)
-            .create(true)
-            .open(root.join("lock"))
-            .map_err(fault)?;
+        let occupancy = Self::occupancy(&task.home, &task.order.folder);
+        DirBuilder::new().recursive(true).mode(0o700).create(&occupancy.0).map_err(fault)?;
+        let lock = occupancy.open("lock").map_err(fault)?;
         if lock.try_lock().is_err() {
             task.journal.emit(Kind::Text(
                 "Waiting for an earlier engine in this stack's folder to end".into(),
             ));
             while lock.try_lock().is_err() {
                 task.stop.check()?;
+                occupancy.tend(None);
                 tokio::time::sleep(Duration::from_millis(100)).await;
             }
         }
-        let stamp = fs::read(root.join("stamp.json"))
+        let stamp = fs::read(occupancy.0.join("stamp.json"))
             .ok()
             .and_then(|json| serde_json::from_slice(&json).ok());
-        let Order { path, workspace, .. } = &task.order;
-        let folder = Self {
-            root,
-            path: path.clone(),
-            workspace: workspace.clone(),
-            lock,
-            in_doubt: false,
-            added: Vec::new(),
-            stamp: stamp.unwrap_or_default(),
-        };
-        rescue(&folder.root, &task.home).map_err(fault)?;
+        occupancy.note(None).and_then(|()| rescue(&occupancy, &task.home)).map_err(fault)?;
+        let mut folder = Self::salvaged(occupancy, lock);
+        (folder.path, folder.workspace) = (task.order.path.clone(), task.order.workspace.clone());
+        folder.stamp = stamp.unwrap_or_default();
         remove(&folder.scratch()).and_then(|()| fs::create_dir(folder.scratch())).map_err(fault)?;
         Ok(folder)
     }
 
-    fn marker(&self) -> PathBuf {
-        self.root.join(MARKER)
+    /// The folder as a dead runner left it, only to be acknowledged.
+    pub(super) fn salvaged(occupancy: Occupancy, lock: File) -> Self {
+        let (path, workspace) = Default::default();
+        Self {
+            occupancy,
+            path,
+            workspace,
+            lock,
+            in_doubt: false,
+            added: Vec::new(),
+            stamp: Stamp::default(),
+        }
     }
 
     pub(super) fn source(&self) -> PathBuf {
-        self.root.join("source")
+        self.occupancy.0.join("source")
     }
 
     pub(super) fn module(&self) -> PathBuf {
@@ -148,7 +148,7 @@ impl Folder {
     }
 
     pub(super) fn scratch(&self) -> PathBuf {
-        self.root.join("order")
+        self.occupancy.0.join("order")
     }
 
     pub(super) fn plan_file(&self) -> PathBuf {
@@ -170,24 +170,52 @@ impl Folder {
         }
     }
 
+    /// Whether the file came from the snapshot.
+    pub(super) fn has_committed(&self, file: &Path) -> bool {
+        file.strip_prefix(self.source()).is_ok_and(|path| self.stamp.files.contains(path))
+    }
+
     pub(super) fn share_lock(&self) -> io::Result<File> {
         self.lock.try_clone()
     }
 
     pub(super) fn save_stamp(&self) -> io::Result<()> {
-        write_stamp(&self.root, &self.stamp)
+        write_stamp(&self.occupancy.0, &self.stamp)
     }
 
     /// Makes the next order unpack and `init` again.
     pub(super) fn distrust(&self) {
-        let stamp = Stamp { snapshot: String::new(), init: String::new(), ..self.stamp.clone() };
-        if write_stamp(&self.root, &stamp).is_err() {
-            let _ = remove(&self.root.join("stamp.json"));
+        let stamp = Stamp { files: self.stamp.files.clone(), ..Stamp::default() };
+        if write_stamp(&self.occupancy.0, &stamp).is_err() {
+            let _ = remove(&self.occupancy.0.join("stamp.json"));
         }
+    }
+
+    /// Sets the fetched modules aside for an upgrade, and brings them back unless that went through.
+    fn swap_modules(&mut self, order: &Order) -> io::Result<()> {
+        let (modules, aside) = (self.module().join(".terraform/modules"), self.modules_aside());
+        if order.work() == Work::Apply {
+            return remove(&aside);
+        }
+        if aside.exists() && order.bundle.is_none() {
+            remove(&modules)?;
+            fs::rename(&aside, &modules).or_else(|_| remove(&aside))?;
+            self.stamp.init.clear();
+        }
+        if order.upgrade {
+            modules.exists().then(|| fs::rename(&modules, &aside)).transpose()?;
+            self.stamp.init.clear();
+        }
+        Ok(())
+    }
+
+    pub(super) fn modules_aside(&self) -> PathBuf {
+        self.occupancy.0.join("modules")
     }
 
     /// Brings the source up to the order's snapshot. Files that the module made are left alone.
     pub(super) fn unpack(&mut self, order: &Order, blobs: &Blobs) -> io::Result<()> {
+        self.swap_modules(order)?;
         // What `init` chose stands for as long as the module's own files do, and the Stack keeps to it.
         let stands = self.stamp.module == order.module
             && self.stamp.providers == order.providers
@@ -195,14 +223,10 @@ impl Folder {
         if stands && self.stamp.snapshot == order.snapshot {
             return Ok(());
         }
-        if order.upgrade {
-            remove(&self.module().join(".terraform/modules"))?;
-            self.stamp.init.clear();
-        }
         let (source, lock_file) = (self.source(), self.lock_file());
         let chosen = fs::read(&lock_file).ok().filter(|_| stands);
         // With no stamp, nothing in the source is known, and all of it goes.
-        remove(&self.root.join("stamp.json"))?;
+        remove(&self.occupancy.0.join("stamp.json"))?;
         if self.stamp.files.is_empty() {
             remove(&source)?;
         }
@@ -236,11 +260,7 @@ impl Folder {
                 Problem::new(Reason::InvalidInput, format!("spec.files can't add {name:?}: {why}"))
             };
             let path: PathBuf = self.module().join(name).components().collect();
-            if path.is_dir()
-                || path
-                    .strip_prefix(self.source())
-                    .is_ok_and(|path| self.stamp.files.contains(path))
-            {
+            if path.is_dir() || self.has_committed(&path) {
                 return Err(refuse("the source has something at that path".into()));
             }
             self.added.push(path.clone());
@@ -267,8 +287,18 @@ impl Folder {
     }
 
     /// Keeps the state file from being removed until [`Self::acknowledge`].
-    pub(super) fn begin_apply(&self) -> io::Result<()> {
-        fs::write(self.marker(), self.state_file().as_os_str().as_encoded_bytes())
+    pub(super) fn begin(&self, order: &str, held: bool) -> io::Result<Marker> {
+        let state = held.then(|| self.state_file());
+        let marker = Marker {
+            order: order.into(),
+            module: self.module(),
+            state,
+            started: Timestamp::now(),
+            boot: boot(),
+        };
+        // One that was committed by mistake must not pass for this apply's.
+        remove(&marker.rescue_file())?;
+        self.occupancy.mark(&marker).map(|()| marker)
     }
 
     /// Keeps it even then, for the next order to rescue.
@@ -278,7 +308,7 @@ impl Folder {
 
     /// Lets the state go, now that it is stored.
     pub(crate) fn acknowledge(self) -> io::Result<()> {
-        if self.in_doubt { Ok(()) } else { remove(&self.marker()) }
+        if self.in_doubt { Ok(()) } else { self.occupancy.unmark() }
     }
 }
 
@@ -296,7 +326,7 @@ impl Drop for Folder {
         // Whatever can't be removed now is overwritten by the next order.
         let _ = remove(&self.scratch());
         self.added.iter().for_each(|file| drop(remove(file)));
-        if !self.marker().exists() {
+        if self.occupancy.marker().is_none() && !self.workspace.is_empty() {
             let _ = remove(&self.state_file());
             let _ = remove(&self.state_file().with_extension("tfstate.backup"));
         }

@@ -12,9 +12,9 @@ use super::folder::remove;
 use super::{Execution, location, providers};
 use crate::protocol::fault;
 
-/// The override that sends a `local` backend's state to where the runner watches for it.
+/// The override that gives the module the Stack's backend, or sends a `local` backend's state to
+/// where the runner watches for it.
 const OVERRIDE: &str = "zz_furrow_override.tf.json";
-const FRESH_INIT: [&str; 3] = ["init", "-input=false", "-reconfigure"];
 
 enum Backend {
     /// State in the default files.
@@ -41,10 +41,7 @@ impl Execution<'_> {
         let (backend, again) = match self.backend() {
             Backend::Remote(kind) => (Some(kind), cold && self.task.order.workspace != "default"),
             _ => {
-                fs::create_dir_all(module.join(".terraform")).map_err(fault)?;
-                fs::write(module.join(".terraform/environment"), &self.task.order.workspace)
-                    .map_err(fault)?;
-                self.folder.place_state(held).map_err(fault)?;
+                self.place_state(held)?;
                 let locked =
                     fs::read_to_string(self.folder.lock_file()).unwrap_or_default().to_lowercase();
                 (None, held.providers.iter().any(|name| !locked.contains(&format!("/{name}\""))))
@@ -53,7 +50,13 @@ impl Execution<'_> {
         if again {
             // The first `init` drops such a provider's version from the lock file.
             lock.map(|lock| fs::write(self.folder.lock_file(), lock)).transpose().map_err(fault)?;
-            self.install(&["init", "-input=false"], None).await?;
+            self.run_init(false, backend.is_some()).await?;
+        }
+        if backend.is_none() && self.task.order.backend_settings.is_some() {
+            return Err(Problem::new(
+                Reason::InvalidSpec,
+                "spec.backend.config is set, and the module has no remote backend. Set spec.backend.type",
+            ));
         }
         self.finished.backend = backend;
         self.finished.providers = self.lock().unwrap_or_default().to_text();
@@ -77,20 +80,78 @@ impl Execution<'_> {
 
     /// Runs `init` with no local state in sight, which it would offer to migrate.
     async fn init_backend(&mut self, held: &State) -> Result<(), Problem> {
-        self.refuse_unheld_state(self.folder.state_file(), held)?;
-        for stale in [OVERRIDE, ".terraform/terraform.tfstate", ".terraform/environment"] {
+        if self.folder.has_committed(&self.folder.state_file()) {
+            self.refuse_unheld_state(self.folder.state_file(), held)?;
+        }
+        remove(&self.folder.state_file()).map_err(fault)?;
+        for stale in [OVERRIDE, ".terraform/environment"] {
             remove(&self.folder.module().join(stale)).map_err(fault)?;
         }
-        self.install(&FRESH_INIT, None).await?;
-        let workspace = &self.task.order.workspace;
+        let (order, environment) =
+            (&self.task.order, self.folder.module().join(".terraform/environment"));
+        order.backend_type.iter().try_for_each(|kind| self.override_backend(kind))?;
+        let (workspace, mut initialised) = (&order.workspace, self.run_init(true, true).await);
+        // With workspaces by tag or prefix, HCP Terraform has no default one to start from.
+        let is_cloud = matches!(self.recorded_backend()["type"].as_str(), Some("cloud" | "remote"));
+        if initialised.is_err() && is_cloud && workspace != "default" {
+            fs::write(environment, workspace).map_err(fault)?;
+            initialised = self.run_init(false, true).await;
+        }
+        initialised?;
         match self.backend() {
-            Backend::Elsewhere(path) => self.bring_state_home(path, held).await,
+            Backend::Elsewhere(path) => {
+                self.refuse_unheld_state(path, held)?;
+                self.init_locally().await
+            }
             // `init` fails if TF_WORKSPACE names a workspace that the backend lacks.
             Backend::Remote(_) if workspace != "default" => {
                 self.install(&["workspace", "select", "-or-create"], Some(workspace)).await
             }
             _ => Ok(()),
         }
+    }
+
+    /// `anew` forgets the backend that the folder had.
+    async fn run_init(&mut self, anew: bool, with_settings: bool) -> Result<(), Problem> {
+        let file = self.folder.scratch().join("backend.json");
+        let settings = self.task.order.backend_settings.as_ref().filter(|_| with_settings);
+        settings.map(|settings| fs::write(&file, settings)).transpose().map_err(fault)?;
+        if anew {
+            remove(&self.folder.module().join(".terraform/terraform.tfstate")).map_err(fault)?;
+        }
+        let option = settings.map(|_| format!("-backend-config={}", file.display()));
+        let command: Vec<&str> =
+            ["init", "-input=false"].into_iter().chain(option.as_deref()).collect();
+        self.install(&command, None).await
+    }
+
+    fn override_backend(&self, kind: &str) -> Result<(), Problem> {
+        let block = json!({"terraform": {"backend": {kind: {}}}});
+        fs::write(self.folder.module().join(OVERRIDE), block.to_string()).map_err(fault)
+    }
+
+    /// Puts the state where the local backend finds it.
+    pub(super) fn place_state(&self, state: &State) -> Result<(), Problem> {
+        let (folder, order) = (self.folder.module().join(".terraform"), &self.task.order);
+        fs::create_dir_all(&folder)
+            .and_then(|()| fs::write(folder.join("environment"), &order.workspace))
+            .map_err(fault)?;
+        self.folder.place_state(state).map_err(fault)?;
+        // The engine would refuse the seed, which is not encrypted.
+        if order.encrypted && state.serial == 0 && !state.encrypted {
+            remove(&self.folder.state_file()).map_err(fault)?;
+        }
+        Ok(())
+    }
+
+    /// Turns the folder away from the module's own backend, to a copy of its state. The next
+    /// [`Self::init`] turns it back.
+    pub(super) async fn init_on_scratch(&mut self, state: &State) -> Result<(), Problem> {
+        self.folder.stamp.init.clear();
+        self.folder.distrust();
+        remove(&self.folder.module().join(".terraform/environment")).map_err(fault)?;
+        self.init_locally().await?;
+        self.place_state(state)
     }
 
     fn init_digest(&self) -> String {
@@ -102,6 +163,7 @@ impl Execution<'_> {
         for (name, value) in order.env.iter().collect::<BTreeMap<_, _>>() {
             hasher.part(name).part(value);
         }
+        hasher.part(format!("{:?} {:?}", order.backend_type, order.backend_settings));
         hasher.part(order.cli_config.as_deref().unwrap_or_default());
         for (name, content) in order.files.iter().collect::<BTreeMap<_, _>>() {
             hasher.part(name).part(content);
@@ -116,7 +178,7 @@ impl Execution<'_> {
     }
 
     /// The backend that `init` settled on, whichever file or override declared it.
-    fn recorded_backend(&self) -> Value {
+    pub(super) fn recorded_backend(&self) -> Value {
         let file =
             fs::read(self.folder.module().join(".terraform/terraform.tfstate")).unwrap_or_default();
         serde_json::from_slice::<Value>(&file).unwrap_or_default()["backend"].take()
@@ -139,16 +201,18 @@ impl Execution<'_> {
         }
     }
 
-    async fn bring_state_home(&mut self, path: PathBuf, held: &State) -> Result<(), Problem> {
-        self.refuse_unheld_state(path, held)?;
-        let local = json!({"terraform": {"backend": {"local": {}}}});
-        fs::write(self.folder.module().join(OVERRIDE), local.to_string()).map_err(fault)?;
-        self.install(&FRESH_INIT, None).await?;
+    async fn init_locally(&mut self) -> Result<(), Problem> {
+        self.override_backend("local")?;
+        // These are for the module's own backend.
+        let undo = self.engine.change_env(vec![("TF_CLI_ARGS_init".into(), None)]);
+        let initialised = self.run_init(true, false).await;
+        self.engine.change_env(undo);
+        initialised?;
         match self.backend() {
             Backend::Local => Ok(()),
             _ => Err(Problem::new(
                 Reason::InitFailed,
-                "An override file or TF_CLI_ARGS_init sets the local backend's path, so Furrow can't hold the state. Remove that path",
+                "An override file of the module has the last word on its backend, so Furrow can't give it a local one. Rename that file",
             )),
         }
     }
@@ -162,7 +226,7 @@ impl Execution<'_> {
         let name = path.strip_prefix(self.folder.source()).unwrap_or(&path).display();
         let message = format!(
             "The module has its state in the file {name}, which Furrow does not use. \
-             Move it to where status.state says with the engine's `init -migrate-state`, or remove the file"
+             Hand it over with furrow state push, or remove the file"
         );
         Err(Problem::new(Reason::StateConflict, message))
     }

@@ -43,15 +43,11 @@ impl Execution<'_> {
         command: &[&str],
         operand: Option<&str>,
     ) -> Result<(), Problem> {
-        let variables =
-            if self.engine.takes_variables_at_init() { self.variable_args()? } else { Vec::new() };
-        let options = variables.iter().map(String::as_str).chain(["-no-color"]);
-        let args: Vec<&str> = command.iter().copied().chain(options).chain(operand).collect();
+        let args =
+            self.engine.with_variables(&[command, &["-no-color"]].concat(), operand.as_slice());
         let own = self.lock();
         let exit = loop {
-            let lock = own
-                .clone()
-                .map(|own| LockFile(self.chosen.0.clone().into_iter().chain(own.0).collect()));
+            let lock = own.as_ref().map(|own| own.with(&self.chosen, self.engine.name));
             let exit = self.fetch(&args, lock).await?;
             // The engines give no other sign of which provider a new constraint rules out.
             let (said, count) = (unwrapped(&exit.stderr), self.chosen.0.len());
@@ -75,7 +71,7 @@ impl Execution<'_> {
     }
 
     /// Runs the command with credentials and the cache, on `lock` if the file could be read.
-    async fn fetch(&mut self, args: &[&str], lock: Option<LockFile>) -> Result<Exit, Problem> {
+    async fn fetch(&mut self, args: &[String], lock: Option<LockFile>) -> Result<Exit, Problem> {
         // Only `init` fetches modules, so no provider or script gets to see their credentials.
         let access = private_folder("git-", &self.folder.scratch()).map_err(fault)?;
         let mut env = self.write_access(access.path()).map_err(fault)?;

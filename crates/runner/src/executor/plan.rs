@@ -7,54 +7,75 @@ use std::path::Path;
 use furrow_api::Reason;
 use furrow_core::plan::SavedPlan;
 use furrow_core::{Problem, State};
+use serde_json::Value;
 
-use super::{Execution, bundle};
+use super::engine::Exit;
+use super::folder::remove;
+use super::{Execution, bundle, cloud};
 use crate::protocol::{Changes, fault};
 
 impl Execution<'_> {
     pub(super) async fn plan(&mut self, destroy: bool) -> Result<(), Problem> {
+        self.refuse_remote_runs().await?;
         self.hook("beforePlan").await?;
         let (order, file) = (&self.task.order, self.folder.plan_file());
+        let mut options = Vec::from_iter(destroy.then(|| "-destroy".into()));
+        options.extend(order.refresh_only.then(|| "-refresh-only".into()));
+        options.extend(order.target.iter().map(|address| format!("-target={address}")));
+        options.extend(order.replace.iter().map(|address| format!("-replace={address}")));
+        let exit = self.run_plan(options).await?;
+        let planned = matches!(exit.code, Some(0 | 2));
+        // The refreshed state has what the data sources read, and only it has the serial.
+        let refreshed = state_in(&file, "tfstate");
+        let mut prior = state_in(&file, "tfstate-prev")
+            .zip(refreshed.as_ref())
+            .map(|(prior, refreshed)| prior.numbered_as(refreshed));
+        prior.iter().chain(&refreshed).for_each(|state| self.report.learn(&state.secrets()));
+        if prior.is_none() && planned {
+            if fs::read(&file).is_ok_and(|bytes| {
+                serde_json::from_slice::<Value>(&bytes).is_ok_and(|json| json["run_id"].is_string())
+            }) {
+                return Err(cloud::refusal());
+            }
+            prior = self.pull().await?;
+        } else if prior.is_none() && self.report.has_diagnostics() {
+            self.pull_secrets().await;
+        }
+        if !planned {
+            return Err(self.engine.failure(Reason::PlanFailed, &exit, &mut self.report));
+        }
+        let prior = prior.unwrap_or_else(|| State::seed(""));
+        self.report_state(&prior)?;
+        // Code 2 also covers plans of only outputs, moves, imports or forgets, whose counts are 0.
+        let plan = if exit.code == Some(2) { Some(self.read_plan().await?) } else { None };
+        self.report.conclude(&exit);
+        if order.upgrade && plan.is_none() {
+            remove(&self.folder.modules_aside()).map_err(fault)?;
+        }
+        // After the plan's secrets are known, and before what the hook adds is saved with it.
+        self.hook("afterPlan").await?;
+        self.finished.changes =
+            plan.map(|plan| self.changes(&plan, &prior, refreshed.as_ref())).transpose()?;
+        Ok(())
+    }
+
+    pub(super) async fn run_plan(&mut self, options: Vec<String>) -> Result<Exit, Problem> {
         let mut args = self.args("plan");
         // A plan writes no state, and a lock that it took would stay if it were killed.
         args.extend([
             "-lock=false".into(),
             "-detailed-exitcode".into(),
-            format!("-out={}", file.display()),
+            format!("-out={}", self.folder.plan_file().display()),
         ]);
-        args.extend(destroy.then(|| "-destroy".into()));
-        args.extend(order.refresh_only.then(|| "-refresh-only".into()));
-        args.extend(order.target.iter().map(|address| format!("-target={address}")));
-        args.extend(order.replace.iter().map(|address| format!("-replace={address}")));
-        args.extend(self.variable_args()?);
-        let exit = self
-            .engine
+        args.extend(options.into_iter().chain(self.variable_args()?));
+        self.engine
             .run(&args, |line| line.into_iter().for_each(|line| self.report.message(line)))
-            .await?;
-        // The refreshed state has what the data sources read.
-        let (prior, refreshed) = (state_in(&file, "tfstate-prev"), state_in(&file, "tfstate"));
-        prior.iter().chain(&refreshed).for_each(|state| self.report.learn(&state.secrets()));
-        if prior.is_none() {
-            self.learn_remote_secrets().await;
-        }
-        if !matches!(exit.code, Some(0 | 2)) {
-            return Err(self.engine.failure(Reason::PlanFailed, &exit, &mut self.report));
-        }
-        self.finished.resources = prior.as_ref().map(|state| state.resources as u64);
-        self.report_outputs(prior.as_ref()).await?;
-        // Code 2 also covers plans of only outputs, moves, imports or forgets, whose counts are 0.
-        let plan = if exit.code == Some(2) { Some(self.read(&file).await?) } else { None };
-        self.report.conclude(&exit);
-        // After the plan's secrets are known, and before what the hook adds is saved with it.
-        self.hook("afterPlan").await?;
-        self.finished.changes = plan.map(|plan| self.changes(&plan, prior.as_ref())).transpose()?;
-        Ok(())
+            .await
     }
 
-    async fn read(&mut self, file: &Path) -> Result<SavedPlan, Problem> {
+    pub(super) async fn read_plan(&mut self) -> Result<SavedPlan, Problem> {
         let json = self
-            .engine
-            .query(&["show", "-json", &file.to_string_lossy()], &mut self.report)
+            .on_state(&["show", "-json"], &[&self.folder.plan_file().to_string_lossy()])
             .await?;
         // The parser's own words could quote a value.
         let plan = SavedPlan::parse(&json).map_err(|_| fault("the engine's plan can't be read"))?;
@@ -63,15 +84,24 @@ impl Execution<'_> {
         Ok(plan)
     }
 
-    fn changes(&self, plan: &SavedPlan, prior: Option<&State>) -> Result<Changes, Problem> {
+    fn changes(
+        &self,
+        plan: &SavedPlan,
+        prior: &State,
+        refreshed: Option<&State>,
+    ) -> Result<Changes, Problem> {
+        let write = |bytes: &[u8]| self.task.blobs.write(bytes).map_err(fault);
         let diff = serde_json::to_vec(&plan.diff(self.report.masker())).map_err(fault)?;
         let secrets = serde_json::to_vec(self.report.secrets()).map_err(fault)?;
         fs::write(self.folder.secrets_file(), secrets).map_err(fault)?;
-        let bundle = bundle::pack(self.folder, &self.task.order.scope)?;
+        let creations = plan.creations(&Vec::from_iter(refreshed.into_iter().chain([prior])));
+        let creations =
+            (!creations.is_empty()).then(|| write(&serde_json::to_vec(&creations).map_err(fault)?));
         Ok(Changes {
-            content: plan.content(prior.map(State::content).as_ref()).to_string(),
-            diff: self.task.blobs.write(&diff).map_err(fault)?,
-            bundle: self.task.blobs.write(&bundle).map_err(fault)?,
+            content: plan.content(Some(&prior.content())).to_string(),
+            diff: write(&diff)?,
+            bundle: write(&bundle::pack(self.folder, &self.task.order.scope)?)?,
+            creations: creations.transpose()?,
         })
     }
 }

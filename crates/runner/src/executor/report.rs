@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use furrow_core::{Masker, Secrets};
-use serde::Deserialize;
 
 use super::engine::Exit;
+use super::messages::{Diagnostic, Hook, Message, Position, Range};
 use crate::protocol::event::Kind;
 use crate::protocol::{Order, Work};
 use crate::server::journal::Journal;
@@ -19,57 +19,11 @@ pub struct Report {
     journal: Journal,
     folder: String,
     applies: bool,
+    interrupted: bool,
     secrets: Secrets,
     masker: Masker,
     /// Held back until the command ends, when more secrets are known.
     diagnostics: Vec<Diagnostic>,
-}
-
-/// One line of the engines' `-json` output.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Message {
-    #[serde(rename = "@message")]
-    text: String,
-    #[serde(rename = "type")]
-    kind: String,
-    hook: Hook,
-    diagnostic: Option<Diagnostic>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Hook {
-    resource: Resource,
-    id_key: String,
-    id_value: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Resource {
-    addr: String,
-}
-
-#[derive(Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
-struct Diagnostic {
-    severity: String,
-    summary: String,
-    detail: String,
-    address: Option<String>,
-    range: Option<Range>,
-}
-
-#[derive(Debug, PartialEq, Deserialize)]
-struct Range {
-    filename: String,
-    start: Position,
-}
-
-#[derive(Debug, PartialEq, Deserialize)]
-struct Position {
-    line: u32,
 }
 
 impl Report {
@@ -80,6 +34,7 @@ impl Report {
             journal,
             folder,
             applies: order.work() == Work::Apply,
+            interrupted: false,
             masker,
             secrets,
             diagnostics: Vec::new(),
@@ -103,6 +58,11 @@ impl Report {
         !self.diagnostics.is_empty()
     }
 
+    /// Whether the engine has said that a signal reached it, from whoever.
+    pub fn was_interrupted(&self) -> bool {
+        self.interrupted
+    }
+
     pub fn masker(&self) -> &Masker {
         &self.masker
     }
@@ -123,10 +83,11 @@ impl Report {
 
     /// Takes a line of `-json` output.
     pub fn message(&mut self, line: &str) {
-        let Ok(message) = serde_json::from_str::<Message>(line) else {
+        let Some(message) = Message::parse(line) else {
             return self.text(line);
         };
-        let Hook { resource, id_key, id_value } = &message.hook;
+        let Hook { resource, id_key, id_value, .. } = &message.hook;
+        self.interrupted |= message.kind == "log" && message.text.contains("Interrupt received");
         // Some resources' id is their secret value.
         let text = message.text.replace(&format!(" [{id_key}={id_value}]"), "");
         match message.kind.as_str() {

@@ -1,6 +1,6 @@
 //! The large things that an order needs or makes, by digest.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -17,11 +17,25 @@ pub fn private_folder(prefix: &str, parent: &Path) -> io::Result<TempDir> {
         .tempdir_in(parent)
 }
 
-pub struct Blobs(TempDir);
+/// A folder, locked for as long as its runner lives.
+pub struct Blobs(TempDir, #[expect(dead_code, reason = "it is only held")] File);
 
 impl Blobs {
+    /// Makes a folder in `parent`, and removes those of runners that were killed.
     pub fn new(parent: &Path) -> io::Result<Self> {
-        private_folder("", parent).map(Self)
+        let folder = private_folder("", parent)?;
+        let lock = File::open(folder.path())?;
+        lock.lock()?;
+        for other in fs::read_dir(parent)?.flatten() {
+            let age =
+                other.metadata().and_then(|found| found.modified()).map(|time| time.elapsed());
+            // A new one may not be locked yet.
+            let is_old = matches!(age, Ok(Ok(age)) if age.as_secs() > 60);
+            if is_old && File::open(other.path()).is_ok_and(|file| file.try_lock().is_ok()) {
+                let _ = fs::remove_dir_all(other.path());
+            }
+        }
+        Ok(Self(folder, lock))
     }
 
     /// Where the blob is. Only a digest is taken, so the path can't lead elsewhere.

@@ -85,7 +85,7 @@ impl Service {
     fn launch(&self, order: Order) -> Current {
         let current = Current {
             id: order.id.clone(),
-            applies: order.work() == Work::Apply,
+            applies: matches!(order.work(), Work::Apply | Work::Shell),
             snapshot: order.snapshot.clone(),
             journal: Journal::default(),
             stop: Stop::default(),
@@ -93,8 +93,10 @@ impl Service {
         };
         let (journal, stop, desk) =
             (current.journal.clone(), current.stop.clone(), self.desk.clone());
-        let (limit, what) =
-            (Span::seconds(order.timeout_seconds), if current.applies { "apply" } else { "plan" });
+        let (limit, what) = (
+            Span::seconds(order.timeout_seconds),
+            if current.applies || order.work() == Work::Salvage { "apply" } else { "plan" },
+        );
         let (home, blobs) = (self.home.clone(), self.blobs.clone());
         let task = Task { order, home, blobs, journal: journal.clone(), stop: stop.clone() };
         let message =
@@ -103,7 +105,11 @@ impl Service {
         tokio::spawn(async move {
             let (finished, folder) =
                 tokio::spawn(executor::execute(task)).await.unwrap_or_else(|panic| {
-                    (Finished { failure: Some(fault(panic).into()), ..Finished::default() }, None)
+                    let failure = Some(fault(panic).into());
+                    (
+                        Finished { failure, unrecorded: true, gaps: true, ..Finished::default() },
+                        None,
+                    )
                 });
             timer.abort();
             desk.send_modify(|desk| {
@@ -124,9 +130,12 @@ impl Runner for Service {
 
     async fn start(&self, request: Request<Order>) -> Result<Response<Started>, Status> {
         let order = request.into_inner();
-        let needed = [&order.snapshot, &order.state].into_iter().chain(&order.bundle);
-        let missing: Vec<String> =
-            needed.filter(|digest| !self.blobs.has(digest)).cloned().collect();
+        let needed =
+            [&order.snapshot, &order.state].into_iter().chain(&order.bundle).chain(&order.payload);
+        let missing: Vec<String> = needed
+            .filter(|digest| !digest.is_empty() && !self.blobs.has(digest))
+            .cloned()
+            .collect();
         self.with_desk(|desk| match &desk.order {
             Some(current) if current.id == order.id => Ok(Response::new(Started::default())),
             Some(_) => Err(Status::failed_precondition("it has another order")),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use furrow_api::{StackKey, names};
-use furrow_core::State;
+use furrow_core::{Holder, State};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::{Api, DeleteParams};
@@ -168,6 +168,10 @@ impl Mirror for BackendMirror {
             api.delete(&part.name_any(), &DeleteParams::default()).await?;
         }
         Ok(())
+    }
+
+    async fn holder(&self, place: &Place) -> Result<Option<Holder>, Error> {
+        lease::holder(&self.client, place).await
     }
 
     async fn lock(&self, place: &Place, run: &str) -> Result<(), Error> {

@@ -1,6 +1,7 @@
 //! The Lease that the engines' `kubernetes` backend uses as its lock.
 
 use furrow_api::names;
+use furrow_core::Holder;
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::{Api, Client, ResourceExt};
@@ -20,26 +21,36 @@ async fn read(client: &Client, place: &Place) -> Result<(Api<Lease>, Lease), Err
     Ok((api, lease))
 }
 
-fn holder(lease: &Lease) -> Option<&str> {
-    lease.spec.as_ref()?.holder_identity.as_deref().filter(|holder| !holder.is_empty())
+fn holder_of(lease: &Lease) -> Option<Holder> {
+    let id = lease.spec.as_ref()?.holder_identity.clone().filter(|id| !id.is_empty())?;
+    let info: Value = lease
+        .annotations()
+        .get(INFO)
+        .and_then(|info| serde_json::from_str(info).ok())
+        .unwrap_or_default();
+    let since = info["Created"].as_str().and_then(|time| time.parse().ok());
+    Some(Holder { id, who: info["Who"].as_str().unwrap_or("someone").into(), since })
+}
+
+fn locked(holder: &Holder) -> Error {
+    Error::Locked(format!("{holder}. If that run is dead, free it with furrow state unlock"))
+}
+
+pub async fn holder(client: &Client, place: &Place) -> Result<Option<Holder>, Error> {
+    Ok(holder_of(&read(client, place).await?.1))
 }
 
 /// Fails if a plain engine holds the lock.
 pub async fn check_free(client: &Client, place: &Place) -> Result<(), Error> {
-    let (_, lease) = read(client, place).await?;
-    match holder(&lease) {
-        Some(holder) if info(&lease)["Who"] != names::MANAGER => {
-            Err(Error::Locked(describe(&lease, holder)))
-        }
-        _ => Ok(()),
-    }
+    let foreign = holder(client, place).await?.filter(|holder| holder.who != names::MANAGER);
+    foreign.map_or(Ok(()), |holder| Err(locked(&holder)))
 }
 
 pub async fn take(client: &Client, place: &Place, run: &str) -> Result<(), Error> {
     let (api, mut lease) = read(client, place).await?;
-    match holder(&lease) {
-        Some(holder) if holder == run => return Ok(()),
-        Some(holder) => return Err(Error::Locked(describe(&lease, holder))),
+    match holder_of(&lease) {
+        Some(holder) if holder.id == run => return Ok(()),
+        Some(holder) => return Err(locked(&holder)),
         None => {}
     }
     let info = json!({
@@ -54,28 +65,10 @@ pub async fn take(client: &Client, place: &Place, run: &str) -> Result<(), Error
 
 pub async fn free(client: &Client, place: &Place, run: &str) -> Result<(), Error> {
     let (api, mut lease) = read(client, place).await?;
-    if holder(&lease) != Some(run) {
+    if holder_of(&lease).is_none_or(|holder| holder.id != run) {
         return Ok(());
     }
     lease.annotations_mut().remove(INFO);
     lease.spec.get_or_insert_default().holder_identity = None;
     super::swap(&api, &lease).await
-}
-
-fn info(lease: &Lease) -> Value {
-    lease
-        .annotations()
-        .get(INFO)
-        .and_then(|info| serde_json::from_str(info).ok())
-        .unwrap_or_default()
-}
-
-fn describe(lease: &Lease, holder: &str) -> String {
-    let info = info(lease);
-    let who = info["Who"].as_str().unwrap_or("someone");
-    let since = info["Created"].as_str().map(|time| format!(" since {time}")).unwrap_or_default();
-    format!(
-        "The state is locked by {who}{since} (lock {holder}). If that run is dead, delete the Lease {}",
-        lease.name_any()
-    )
 }

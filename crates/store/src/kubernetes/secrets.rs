@@ -1,13 +1,18 @@
 //! Objects as the Secrets of Furrow's own namespace.
 
+use std::collections::BTreeMap;
+
 use async_trait::async_trait;
+use jiff::Timestamp;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use kube::Client;
-use kube::api::{Api, DeleteParams, ObjectMeta};
+use kube::api::{Api, DeleteParams, ListParams, ObjectMeta};
 
+use super::delete;
 use crate::{Error, Objects, Stored};
 
+const TYPE: &str = "furrow.dev/store";
 const KEY: &str = "data";
 
 /// One Secret for each object.
@@ -38,7 +43,7 @@ impl Objects for SecretObjects {
                 resource_version: version.map(Into::into),
                 ..ObjectMeta::default()
             },
-            type_: Some("furrow.dev/store".into()),
+            type_: Some(TYPE.into()),
             data: Some([(KEY.into(), ByteString(bytes.to_vec()))].into()),
             ..Secret::default()
         };
@@ -46,9 +51,15 @@ impl Objects for SecretObjects {
     }
 
     async fn delete(&self, key: &str) -> Result<(), Error> {
-        match self.api.delete(key, &DeleteParams::default()).await {
-            Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
-            deleted => Ok(deleted.map(drop)?),
-        }
+        delete(&self.api, key, &DeleteParams::default()).await
+    }
+
+    async fn list(&self) -> Result<BTreeMap<String, Timestamp>, Error> {
+        let ours = ListParams::default().fields(&format!("type={TYPE}"));
+        let all =
+            self.api.list_metadata(&ours).await?.items.into_iter().map(|secret| secret.metadata);
+        Ok(all
+            .filter_map(|metadata| Some((metadata.name?, metadata.creation_timestamp?.0)))
+            .collect())
     }
 }

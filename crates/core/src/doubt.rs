@@ -1,0 +1,227 @@
+//! Which resources an apply that ended badly may have made without the state showing them.
+//!
+//! A plan's [`Creation`]s are narrowed down by the apply's [`Journal`], and then by the state. No
+//! type here can be printed: an id is sometimes the secret itself.
+
+use std::collections::BTreeMap;
+
+use furrow_api::Evidence;
+use serde::{Deserialize, Serialize};
+
+use crate::{Object, State};
+
+/// A resource that a plan makes, or makes again.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Creation {
+    /// Its address.
+    pub address: String,
+    /// Its key among a state's [`State::objects`].
+    pub key: String,
+    /// What a state shows there for as long as the new one is not recorded.
+    pub before: Vec<Object>,
+    /// Whether the old one is deleted only after the new one is made.
+    pub outlived: bool,
+    /// Its sensitive attributes that the apply gives a value.
+    pub secrets: Vec<String>,
+}
+
+/// One line of an apply's journal.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    /// The resource's address.
+    pub address: String,
+    /// What the engine said of it.
+    pub mark: Mark,
+}
+
+/// What an engine says of a resource. It writes the start before it calls the provider.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub enum Mark {
+    /// It starts to make it.
+    Started,
+    /// It has made it, with this id.
+    Made(String),
+    /// Making it failed, perhaps in a provisioner and so after it came to exist.
+    Failed,
+    /// It has deleted the old one.
+    Deleted,
+}
+
+/// What an apply said of each resource.
+#[derive(Default)]
+pub struct Journal {
+    /// The last mark but for a deletion, and its place in time.
+    marks: BTreeMap<String, (usize, Mark)>,
+    deleted: Vec<String>,
+    count: usize,
+}
+
+/// How an apply ended.
+#[derive(Clone, Copy, Default)]
+pub struct End {
+    /// Whether its last state did not get where it belongs.
+    pub unrecorded: bool,
+    /// Whether a provider may have been stopped in the middle of a request.
+    pub cut_short: bool,
+    /// Whether the engine may have done more than the journal says.
+    pub gaps: bool,
+}
+
+/// A resource that may exist.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Doubt {
+    /// What was planned.
+    pub creation: Creation,
+    /// How far the engine came.
+    pub evidence: Evidence,
+    /// The id that it reported.
+    pub id: Option<String>,
+    /// What a person has said, until that is carried out.
+    pub answer: Option<Answer>,
+    /// Why it has not been imported. It is masked.
+    pub note: String,
+}
+
+/// What a person says of a doubt.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub enum Answer {
+    /// It exists, with this id.
+    Import(String),
+    /// It does not exist, so a plan may make it.
+    Create,
+    /// It may exist, and the module no longer wants it.
+    Forget,
+}
+
+/// Its name, without the id.
+impl std::fmt::Display for Answer {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Import(_) => "import",
+            Self::Create => "create",
+            Self::Forget => "forget",
+        })
+    }
+}
+
+impl Journal {
+    /// Adds an entry.
+    pub fn add(&mut self, Entry { address, mark }: Entry) {
+        self.count += 1;
+        match mark {
+            Mark::Deleted => self.deleted.push(address),
+            mark => drop(self.marks.insert(address, (self.count, mark))),
+        }
+    }
+
+    /// The creations that may have happened unrecorded, in the order in which they were made.
+    pub fn doubts(&self, creations: Vec<Creation>, end: End) -> Vec<Doubt> {
+        let doubt = |mut creation: Creation| {
+            let found = self.marks.get(&creation.address);
+            let (evidence, id) = match found.map(|(_, mark)| mark) {
+                Some(Mark::Made(id)) if end.unrecorded => (Evidence::Completed, Some(id.clone())),
+                Some(Mark::Failed) if end.unrecorded || end.cut_short => (Evidence::Started, None),
+                Some(Mark::Started) => (Evidence::Started, None),
+                None if end.gaps => (Evidence::Planned, None),
+                _ => return None,
+            };
+            creation.outlived &= !self.deleted.contains(&creation.address);
+            // `random_password` reports "none", and importing that succeeds, with the password "none".
+            let id = id.filter(|id| !id.is_empty() && id != "none");
+            let place = found.map_or(usize::MAX, |(place, _)| *place);
+            Some((place, Doubt { creation, evidence, id, answer: None, note: String::new() }))
+        };
+        let mut doubts: Vec<_> = creations.into_iter().filter_map(doubt).collect();
+        doubts.sort_by_key(|(place, _)| *place);
+        doubts.into_iter().map(|(_, doubt)| doubt).collect()
+    }
+}
+
+impl Doubt {
+    /// Drops the doubts that `state` settles by showing the new resource.
+    pub fn narrow(doubts: &mut Vec<Self>, state: &State) {
+        let objects = state.objects();
+        doubts
+            .retain(|doubt| !objects.get(&doubt.creation.key).is_some_and(|found| doubt.is(found)));
+    }
+
+    fn is(&self, found: &Object) -> bool {
+        // A refresh changes the old one too, so other attributes under its id prove nothing alone.
+        let is_old = |old: &Object| {
+            old.attributes == found.attributes
+                || (old.id.is_some() && old.id == found.id && self.evidence != Evidence::Completed)
+        };
+        !self.creation.before.iter().any(is_old)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn state(id: &str, size: u8) -> State {
+        let resource = json!({"mode": "managed", "type": "t", "name": "a", "instances": [{"attributes": {"id": id, "size": size}}]});
+        State::parse(
+            json!({"version": 4, "serial": 1, "lineage": "l", "resources": [resource]})
+                .to_string()
+                .into_bytes(),
+        )
+        .unwrap()
+    }
+
+    fn doubts(marks: &[Mark], end: End) -> Vec<Doubt> {
+        let (key, old) = state("old", 1).objects().pop_first().unwrap();
+        let creation = Creation {
+            address: "t.a".into(),
+            key,
+            before: vec![old],
+            outlived: true,
+            secrets: Vec::new(),
+        };
+        let mut journal = Journal::default();
+        marks
+            .iter()
+            .for_each(|mark| journal.add(Entry { address: "t.a".into(), mark: mark.clone() }));
+        journal.doubts(vec![creation], end)
+    }
+
+    #[test]
+    fn the_journal_rules_out_only_what_it_can() {
+        let (clean, made) = (End::default(), Mark::Made("id".into()));
+        let killed = End { unrecorded: true, ..clean };
+        for (marks, end, expected) in [
+            (vec![], killed, None),
+            (vec![], End { gaps: true, ..killed }, Some(Evidence::Planned)),
+            (vec![Mark::Started], clean, Some(Evidence::Started)),
+            (vec![Mark::Started, made.clone()], clean, None),
+            (vec![Mark::Started, made], killed, Some(Evidence::Completed)),
+            (vec![Mark::Started, Mark::Failed], clean, None),
+            (
+                vec![Mark::Started, Mark::Failed],
+                End { cut_short: true, ..clean },
+                Some(Evidence::Started),
+            ),
+        ] {
+            assert_eq!(doubts(&marks, end).first().map(|doubt| doubt.evidence), expected);
+        }
+        let password = &doubts(&[Mark::Made("none".into()), Mark::Deleted], killed)[0];
+        assert!(password.id.is_none() && !password.creation.outlived);
+    }
+
+    #[test]
+    fn the_old_resource_in_the_state_settles_nothing_even_when_refreshed() {
+        for (found, left) in [
+            (state("old", 1), 1),
+            (state("old", 2), 1),
+            (state("new", 1), 0),
+            (State::seed("l"), 1),
+        ] {
+            let mut doubts = doubts(&[Mark::Started], End::default());
+            Doubt::narrow(&mut doubts, &found);
+            assert_eq!(doubts.len(), left);
+        }
+    }
+}

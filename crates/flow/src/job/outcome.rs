@@ -1,0 +1,127 @@
+//! Storing how an apply ended, with all that it leaves to settle, in one write.
+
+use furrow_api::{Action, KnownState, Reason, Run};
+use furrow_core::doubt::{Doubt, End, Journal};
+use furrow_core::{Incident, Outputs, Problem, Rescue, State, continuity};
+use furrow_runner::Connection;
+use furrow_runner::protocol::Finished;
+use furrow_store::{Error, Head, Outcome};
+use kube::ResourceExt;
+
+use super::Context;
+use super::follower::{download, download_json, parse};
+
+/// What following an apply has shown.
+#[derive(Default)]
+pub(super) struct Findings {
+    pub journal: Journal,
+    /// Whether the newest state was gone before it could be had. A newer one makes up for that.
+    pub missed: bool,
+    /// The newest state, and why the store refused it.
+    pub refused: Option<(State, String)>,
+    /// Whether the engine is not known to have ended.
+    pub unproven: bool,
+}
+
+impl Context {
+    pub(super) async fn store_outcome(
+        &mut self,
+        connection: &Connection,
+        run: &Run,
+        findings: Findings,
+        finished: Finished,
+    ) -> Result<(), Problem> {
+        self.shelf.update(|_| Ok(())).await?;
+        let name = run.name_any();
+        let rescued = match (&findings.refused, &finished.rescue) {
+            (Some((state, _)), _) => Some(self.shelf.put(state.bytes()).await?),
+            (None, Some(digest)) => {
+                Some(self.shelf.put(&download(connection, digest).await?).await?)
+            }
+            (None, None) => None,
+        };
+        let incident = self.incident(&name, &findings, &finished, rescued.is_some()).await?;
+        let incident = match incident.is_settled() {
+            true => None,
+            false => Some(self.shelf.put_json(&incident, None).await?),
+        };
+        let problem = match findings.refused {
+            Some((_, why)) => Some(Problem::new(Reason::StateNotStored, why)),
+            None => finished.failure.map(Into::into),
+        };
+        let destroyed = problem.is_none() && run.spec.plan.action == Action::Destroy;
+        let mut outputs = self.shelf.head().outputs.clone().filter(|_| !destroyed);
+        if let Some(digest) = finished.outputs.as_ref().filter(|_| !destroyed && rescued.is_none())
+        {
+            let found: Outputs = download_json(connection, digest).await?;
+            // A workload should wait for its Secret, not start on an empty one.
+            if (problem.is_none() && run.spec.plan.action == Action::Apply) || !found.0.is_empty() {
+                outputs = Some(self.shelf.put_outputs(&found).await?);
+            }
+        }
+        let reported: Option<KnownState> = finished.known.as_deref().map(parse).transpose()?;
+        let (stack, engine) = (self.stack.clone(), self.stack.spec.engine.name);
+        let conclude = |head: &mut Head| {
+            let Some(applying) = head.applying.as_mut().filter(|applying| applying.awaits(&name))
+            else {
+                return;
+            };
+            applying.outcome = Some(Outcome { problem: problem.clone() });
+            let found = head.held(engine).or(reported.clone());
+            // A shell must not pass off as known the very state that the Stack holds on.
+            let is_breach = |found: &KnownState| {
+                head.known
+                    .as_ref()
+                    .is_some_and(|known| continuity::breach(&stack, known, found, true).is_some())
+            };
+            let found =
+                found.filter(|found| run.spec.plan.action != Action::Shell || !is_breach(found));
+            head.known = found.or(head.known.take().filter(|_| !destroyed));
+            (head.outputs, head.incident) = (outputs.clone(), incident.clone());
+            head.rescued = rescued.clone().or(head.rescued.take());
+            head.applied.take_if(|_| destroyed);
+        };
+        Ok(self.shelf.set(conclude).await?)
+    }
+
+    /// What the apply leaves to settle. A shell may have been opened with something left already.
+    async fn incident(
+        &self,
+        run: &str,
+        findings: &Findings,
+        finished: &Finished,
+        rescued: bool,
+    ) -> Result<Incident, Problem> {
+        let end = End {
+            unrecorded: finished.unrecorded || findings.missed || rescued,
+            cut_short: finished.cut_short,
+            gaps: finished.gaps,
+        };
+        let applying = self.shelf.head().applying.as_ref().filter(|applying| applying.awaits(run));
+        let (creations, unknown) = match self
+            .shelf
+            .get_json(applying.and_then(|applying| applying.creations.as_ref()))
+            .await
+        {
+            // Nothing can be listed, so a person must vouch for all of it.
+            Err(Error::Damaged(_)) => (None, end.unrecorded || end.cut_short),
+            creations => (creations?, false),
+        };
+        let mut doubts = findings.journal.doubts(creations.unwrap_or_default(), end);
+        // Doubts that are left standing here are looked into again.
+        if !doubts.is_empty()
+            && let Ok(Some(state)) = self.shelf.state().await
+        {
+            Doubt::narrow(&mut doubts, &state);
+        }
+        let earlier = self.shelf.incident().await?;
+        let mut incident =
+            earlier.unwrap_or_else(|| Incident { run: run.into(), ..Incident::default() });
+        incident.doubts.extend(doubts);
+        incident.unproven |= findings.unproven || unknown;
+        incident.lock = finished.dead_lock.as_deref().map(parse).transpose()?.or(incident.lock);
+        incident.rescue = rescued.then_some(Rescue::Offered).or(incident.rescue);
+        incident.examined = None;
+        Ok(incident)
+    }
+}

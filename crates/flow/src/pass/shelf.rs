@@ -1,0 +1,111 @@
+//! Finding the Stack's shelf, which another name or workspace changes, and judging its state.
+
+use furrow_api::{KnownState, Reason, StackKey, StateAddress, StateName};
+use furrow_core::{Problem, Recovery, continuity};
+use furrow_store::Shelf;
+use kube::ResourceExt;
+
+use super::{Pass, Resolution};
+use crate::Error;
+
+impl Pass<'_> {
+    /// The inner error names the other Stack whose shelf it is.
+    pub(super) async fn open_shelf(&mut self) -> Result<Result<Shelf, Problem>, Error> {
+        let moved = self.record.address.clone().filter(|old| *old != self.stack.state_address());
+        if let Some(old) = moved {
+            self.leave_shelf(old).await?;
+        }
+        let (parts, name, address) =
+            (&self.flow.parts, self.stack.name_any(), self.stack.state_address());
+        let mut shelf = parts.store.open(&self.stack.state_key(), &address.workspace).await?;
+        let owner = shelf.head().owner.clone();
+        if owner != name && !owner.is_empty() {
+            let other =
+                parts.ledger.stack(&StackKey { name: owner.clone(), ..self.stack.key() }).await?;
+            let used = other.map(|other| {
+                [Some(other.state_address()), other.status.and_then(|status| status.record.address)]
+            });
+            if used.is_some_and(|used| used.contains(&Some(address.clone()))) {
+                let message = format!(
+                    "The state {:?} is that of the Stack {owner}. Delete that one with onDelete: Keep, or change spec.state.name",
+                    address.name
+                );
+                return Ok(Err(Problem::new(Reason::StateConflict, message)));
+            }
+        }
+        // What the Stack knew elsewhere is what it expects here.
+        let brought =
+            self.record.known.clone().filter(|_| self.record.address.as_ref() != Some(&address));
+        if owner != name || brought.is_some() {
+            let take = |head: &mut furrow_store::Head| {
+                (head.owner == owner).then_some(()).ok_or(Error::Conflict)?;
+                (head.owner, head.known) = (name.clone(), brought.clone().or(head.known.take()));
+                Ok(())
+            };
+            shelf.update(take).await?;
+        }
+        self.record.known = shelf.head().known.clone().or(self.record.known.take());
+        self.record.address = Some(address);
+        Ok(Ok(shelf))
+    }
+
+    /// Gives up the shelf at `old`. While something is unfinished there, the Stack stays on it.
+    async fn leave_shelf(&mut self, old: StateAddress) -> Result<(), Error> {
+        let key = StackKey { name: old.name.clone(), ..self.stack.key() };
+        let shelf = self.flow.parts.store.find(&key, &old.workspace).await?;
+        let Some(mut shelf) = shelf.filter(|shelf| shelf.head().owner == self.stack.name_any())
+        else {
+            return Ok(());
+        };
+        if self.claimed().is_some()
+            || shelf.head().applying.is_some()
+            || shelf.head().incident.is_some()
+        {
+            (self.stack.spec.state, self.stack.spec.workspace) =
+                (Some(StateName { name: old.name }), old.workspace);
+            return Ok(());
+        }
+        let leave = |head: &mut furrow_store::Head| {
+            (head.owner, head.location) = (String::new(), None);
+            head.known.take_if(|_| head.versions.is_empty() && head.backend.is_none());
+        };
+        shelf.set(leave).await
+    }
+
+    /// Remembers the state as it is now; with `None`, whatever is found next will do.
+    pub(super) async fn know(
+        &mut self,
+        known: Option<KnownState>,
+        shelf: &mut Shelf,
+    ) -> Result<(), Error> {
+        shelf.set(|head| head.known.clone_from(&known)).await?;
+        self.record.known = known;
+        Ok(())
+    }
+
+    /// What must be settled before a plan. What only a plan can show is judged after it.
+    pub(super) fn recovery(&self, resolution: &Resolution, shelf: &Shelf) -> Option<Recovery> {
+        if let Some(incident) = &self.incident {
+            let fingerprint = resolution.as_ref().ok().map(|resolved| &resolved.fingerprint);
+            return Some(incident.recovery(&self.stack, fingerprint, self.now));
+        }
+        let (known, head, engine) =
+            (self.record.known.as_ref()?, shelf.head(), self.stack.spec.engine.name);
+        let is_held = known.backend.is_none() && head.backend.is_none();
+        let breach = match head
+            .held(engine)
+            .or(head.current().is_none().then(|| KnownState { engine, ..KnownState::default() }))
+        {
+            Some(found) if is_held => continuity::breach(&self.stack, known, &found, false),
+            _ => continuity::other_engine(
+                &self.stack,
+                known,
+                &KnownState { engine, ..known.clone() },
+            ),
+        };
+        // A conflict in the store is the cause of whatever this finds, and says more.
+        let conflict =
+            resolution.as_ref().err().filter(|problem| problem.reason == Reason::StateConflict);
+        breach.map(|breach| Recovery::Hold(conflict.cloned().unwrap_or(breach), None))
+    }
+}

@@ -1,0 +1,191 @@
+//! `furrow recover`
+
+use anyhow::{Result, bail};
+use furrow_api::{DoubtStatus, Evidence, Reason, Stack, StackKey};
+use furrow_client::orphans::STORE_NAMESPACE;
+use furrow_core::doubt::Answer;
+use furrow_core::errand::{Answers, Errand};
+
+use crate::cluster::Flags;
+use crate::failure::hinted;
+use crate::place::{self, Place};
+use crate::terminal::style::{BOLD, CHANGED};
+use crate::terminal::{ask, plain};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    stack: place::Args,
+    /// The resource exists, with this id. May be repeated
+    #[arg(long, num_args = 2, value_names = ["ADDRESS", "ID"])]
+    import: Vec<String>,
+    /// The resource does not exist, so a plan may make it. May be repeated
+    #[arg(long, value_name = "ADDRESS")]
+    create: Vec<String>,
+    /// The same for every resource in doubt that has no other answer
+    #[arg(long)]
+    create_rest: bool,
+    /// The module no longer has the resource, and what exists stays unmanaged. May be repeated
+    #[arg(long, value_name = "ADDRESS")]
+    forget: Vec<String>,
+    /// What to do with a state that could not be written where it belongs
+    #[arg(long, value_name = "WHAT", value_parser = ["push", "drop"])]
+    rescued: Option<String>,
+    /// Go on with the state as it is found, although it is empty, older or another's
+    #[arg(long)]
+    accept_state: bool,
+    /// Bring back a Stack that went with its namespace
+    #[arg(long, group = "orphan", conflicts_with_all = ANSWERS)]
+    restore: bool,
+    /// Destroy the resources of such a Stack, subject to its approval
+    #[arg(long, group = "orphan", conflicts_with_all = ANSWERS)]
+    destroy: bool,
+    /// The controller's --store-namespace, for those two
+    #[arg(long, value_name = "NAME", default_value = STORE_NAMESPACE, requires = "orphan")]
+    store_namespace: String,
+}
+
+const ANSWERS: [&str; 7] =
+    ["import", "create", "create_rest", "forget", "rescued", "accept_state", "files"];
+
+pub async fn run(args: Args, flags: &Flags) -> Result<()> {
+    if args.restore || args.destroy {
+        return revive(&args, flags).await;
+    }
+    let mut place = Place::open(&args.stack, flags).await?;
+    let given = args.answers();
+    let mut stack = place.settled().await?;
+    let answers = if given == Answers::default() { walk_through(&stack).await? } else { given };
+    if answers != Answers::default() {
+        place.ask(Errand::Recover(answers)).await?;
+        stack = place.settled().await?;
+    } else if hold(&stack).is_none() {
+        anstream::println!("{} has nothing to recover.", args.stack.name.0);
+        return Ok(());
+    }
+    let Some(message) = hold(&stack) else {
+        anstream::println!("{} is recovered, and goes on.", args.stack.name.0);
+        return Ok(());
+    };
+    stack.status.iter().flat_map(|status| &status.in_doubt).for_each(show);
+    bail!(plain(message))
+}
+
+impl Args {
+    fn answers(&self) -> Answers {
+        let imports =
+            self.import.chunks(2).map(|pair| (pair[0].clone(), Answer::Import(pair[1].clone())));
+        let all = |addresses: &[String], answer: Answer| {
+            Vec::from_iter(addresses.iter().map(|address| (address.clone(), answer.clone())))
+        };
+        Answers {
+            doubts: imports
+                .chain(all(&self.create, Answer::Create))
+                .chain(all(&self.forget, Answer::Forget))
+                .collect(),
+            create_rest: self.create_rest,
+            push_rescued: self.rescued.as_ref().map(|what| what == "push"),
+            accept_state: self.accept_state,
+        }
+    }
+}
+
+/// The status message, if something about the state is still unsettled.
+fn hold(stack: &Stack) -> Option<&str> {
+    let (status, ready) = (stack.status.as_ref()?, stack.ready()?);
+    let stalled = status.condition("Stalled").is_some_and(|stalled| stalled.status == "True");
+    let of_state = [Reason::RunnerLost, Reason::StateConflict, Reason::StateLocked]
+        .iter()
+        .any(|reason| reason.is(&ready.reason));
+    ((stalled && of_state) || has_rescued(stack) || !status.in_doubt.is_empty())
+        .then_some(&ready.message)
+}
+
+fn has_rescued(stack: &Stack) -> bool {
+    stack.status.iter().flat_map(|status| &status.state).any(|state| state.rescued)
+}
+
+fn show(doubt: &DoubtStatus) {
+    let evidence = match doubt.evidence {
+        Evidence::Planned => "was in the plan, and may have been made",
+        Evidence::Started => "was being made",
+        Evidence::Completed => "was made",
+    };
+    anstream::println!("\n{BOLD}{}{BOLD:#} {evidence}, and is in no state.", plain(&doubt.address));
+    if !doubt.note.is_empty() {
+        anstream::println!("  {}.", plain(doubt.note.trim_end_matches('.')));
+    }
+    if !doubt.lost_secrets.is_empty() {
+        let names = plain(&doubt.lost_secrets.join(", "));
+        anstream::println!(
+            "  {CHANGED}Its generated secret ({names}) is lost. Rotate it wherever it has been used.{CHANGED:#}"
+        );
+    }
+}
+
+/// Asks about the rescued state, which may settle every doubt, or else about each doubt.
+async fn walk_through(stack: &Stack) -> Result<Answers> {
+    let (mut answers, key) = (Answers::default(), stack.key());
+    if stack.ready().is_some_and(|ready| Reason::RunnerLost.is(&ready.reason)) {
+        return Ok(answers);
+    }
+    if has_rescued(stack) {
+        anstream::println!(
+            "The last apply's state could not be written, and Furrow has kept it.\nTo see it: furrow state pull {} -n {} --rescued",
+            key.name,
+            key.namespace
+        );
+        answers.push_rescued = choose(&["push", "drop"], "add --rescued push or --rescued drop")
+            .await?
+            .map(|word| word == "push");
+        return Ok(answers);
+    }
+    let doubts = stack.status.as_ref().map_or(&[][..], |status| &status.in_doubt);
+    let instead = "answer with --import, --create or --forget";
+    for (index, doubt) in doubts.iter().enumerate() {
+        show(doubt);
+        let choice = choose(&["import", "create", "forget"], instead).await;
+        let answer = match choice.inspect_err(|_| doubts[index + 1..].iter().for_each(show))? {
+            Some("import") => Answer::Import(
+                ask("Its id:")
+                    .await?
+                    .filter(|id| !id.is_empty())
+                    .ok_or_else(|| hinted("there is no id, so nothing was done", instead))?,
+            ),
+            Some("create") => Answer::Create,
+            Some(_) => Answer::Forget,
+            None => continue,
+        };
+        answers.doubts.push((doubt.address.clone(), answer));
+    }
+    Ok(answers)
+}
+
+/// One of the words, by any start of it; `None` to decide later.
+async fn choose(words: &[&'static str], instead: &str) -> Result<Option<&'static str>> {
+    loop {
+        let typed = ask(&format!("{}, or skip?", words.join(", "))).await?;
+        let typed = typed
+            .ok_or_else(|| hinted("there is nobody to ask, so nothing was done", instead))?
+            .to_lowercase();
+        if "skip".starts_with(&typed) {
+            return Ok(None);
+        }
+        if let Some(word) = words.iter().find(|word| word.starts_with(&typed)) {
+            return Ok(Some(word));
+        }
+    }
+}
+
+async fn revive(args: &Args, flags: &Flags) -> Result<()> {
+    let cluster = flags.connect().await?;
+    let key = StackKey { namespace: cluster.namespace, name: args.stack.name.0.clone() };
+    cluster.client.revive(&key, &args.store_namespace, args.destroy).await?;
+    let what = if args.destroy {
+        "is being destroyed, subject to its approval"
+    } else {
+        "is back, and needs its Secrets and ConfigMaps again"
+    };
+    anstream::println!("{key} {what}. See: furrow get {} -n {}", key.name, key.namespace);
+    Ok(())
+}

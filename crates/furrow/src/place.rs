@@ -1,0 +1,103 @@
+//! The one Stack that an errand is for: in a cluster, or in the files of `furrow apply`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use furrow_api::{Reason, Stack, StackKey};
+use furrow_client::StackClient;
+use furrow_core::errand::{Errand, Reply};
+use tokio::sync::Mutex;
+
+use crate::cluster::{Cluster, Flags, Name, POLL};
+use crate::local::{self, Purpose, Session};
+use crate::service::stop_signal;
+
+/// Held while an errand has Secrets in a cluster.
+static ASKING: Mutex<()> = Mutex::const_new(());
+
+/// A Stack in a cluster.
+pub struct Target {
+    pub client: StackClient,
+    pub stack: Stack,
+}
+
+impl Target {
+    pub async fn find(Name(name): &Name, flags: &Flags) -> Result<Self> {
+        let Cluster { client, namespace } = flags.connect().await?;
+        let stack = client.get(&StackKey { namespace, name: name.clone() }).await?;
+        Ok(Self { client, stack })
+    }
+
+    /// Has the controller carry out an errand, and returns its reply and payload.
+    pub async fn ask(&self, errand: &Errand, payload: &[u8]) -> Result<(Reply, Vec<u8>)> {
+        // A signal withdraws the errand, or a controller that is down would carry it out later.
+        let (_asking, stop) = (ASKING.lock().await, stop_signal()?);
+        // A signal that has been taken over stays so, and must still end the program afterwards.
+        // A shell takes them over for itself.
+        if *errand != Errand::Shell {
+            let stop = stop_signal()?;
+            tokio::spawn(async {
+                stop.await;
+                let _withdrawn = ASKING.lock().await;
+                std::process::exit(1)
+            });
+        }
+        Ok(self.client.errand(&self.stack, errand, payload, stop).await?)
+    }
+}
+
+#[derive(clap::Args)]
+#[group(id = "place")]
+pub struct Args {
+    /// The Stack
+    pub name: Name,
+    /// With no cluster: the manifests, as for furrow apply
+    #[arg(short = 'f', long = "filename", value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// With no cluster: the --dir of furrow apply
+    #[arg(long, requires = "files")]
+    dir: Option<PathBuf>,
+}
+
+/// Where a Stack lives.
+pub enum Place {
+    Cluster(Box<Target>),
+    Files(Session),
+}
+
+impl Place {
+    pub async fn open(Args { name, files, dir }: &Args, flags: &Flags) -> Result<Self> {
+        Ok(match files.is_empty() {
+            true => Self::Cluster(Target::find(name, flags).await?.into()),
+            false => Self::Files(Session::open(
+                &local::Args::new(name, files, dir),
+                flags,
+                Purpose::Plan,
+            )?),
+        })
+    }
+
+    /// Carries out an errand that has no payload.
+    pub async fn ask(&mut self, errand: Errand) -> Result<Reply> {
+        match self {
+            Self::Cluster(target) => Ok(target.ask(&errand, &[]).await?.0),
+            Self::Files(session) => session.ask(errand).await,
+        }
+    }
+
+    /// The Stack, once Furrow has settled all that it can by itself.
+    pub async fn settled(&mut self) -> Result<Stack> {
+        let target = match self {
+            Self::Files(session) => return session.rest().await.map(|()| session.stack()),
+            Self::Cluster(target) => target,
+        };
+        // A Stack that was being deleted may be gone by now.
+        while let Some(stack) = target.client.find(&target.stack.key()).await? {
+            if !stack.ready().is_some_and(|ready| Reason::Recovering.is(&ready.reason)) {
+                return Ok(stack);
+            }
+            tokio::time::sleep(POLL).await;
+        }
+        Ok(Stack { status: None, ..target.stack.clone() })
+    }
+}

@@ -1,0 +1,94 @@
+//! What a shelf knows of the apply that is under way, its lock, and what it leaves unsettled.
+
+use furrow_api::Run;
+use furrow_core::{Holder, Incident};
+use kube::ResourceExt;
+
+use crate::{Applying, Error, Shelf};
+
+impl Shelf {
+    /// Notes that the claimed Run is about to start, so that it is followed to its end even if the
+    /// Run, the Stack or the cluster is gone by then.
+    pub async fn begin(&mut self, run: &Run) -> Result<(), Error> {
+        let mut kept = Run::new(&run.name_any(), run.spec.clone());
+        kept.status.clone_from(&run.status);
+        kept.spec.plan.changes.clear();
+        self.update(|head| {
+            let plan = head.plan.as_ref().filter(|saved| saved.id == run.spec.plan.id);
+            let creations = plan.and_then(|saved| saved.creations.clone());
+            let applying = head.applying.get_or_insert(Applying {
+                run: kept.clone(),
+                creations,
+                outcome: None,
+            });
+            if applying.run.name_any() == kept.name_any() { Ok(()) } else { Err(Error::Conflict) }
+        })
+        .await
+    }
+
+    /// What an earlier apply has left to settle.
+    pub async fn incident(&self) -> Result<Option<Incident>, Error> {
+        match self.get_json(self.head().incident.as_ref()).await {
+            // A person must then vouch for whatever it had.
+            Err(Error::Damaged(_)) => {
+                Ok(Some(Incident { run: "unknown".into(), unproven: true, ..Incident::default() }))
+            }
+            incident => incident,
+        }
+    }
+
+    /// Stores the incident, or drops it if it is settled, unless the stored one has changed since
+    /// the head was read.
+    pub async fn set_incident(&mut self, incident: &Incident) -> Result<(), Error> {
+        let seen = self.head().incident.clone();
+        let blob = match incident.is_settled() {
+            true => None,
+            false => Some(self.put_json(incident, seen.as_ref()).await?),
+        };
+        self.update(|head| {
+            if head.incident != seen {
+                return Err(Error::Conflict);
+            }
+            head.incident.clone_from(&blob);
+            head.rescued.take_if(|_| incident.rescue.is_none());
+            Ok(())
+        })
+        .await
+    }
+
+    /// Whether an engine of Furrow's may be at work on the state, other than for `holder`.
+    async fn is_busy_but_for(&self, holder: &str) -> Result<bool, Error> {
+        let applying = self.head().applying.as_ref();
+        Ok(applying.is_some_and(|applying| applying.run.name_any() != holder)
+            || self.incident().await?.is_some_and(|incident| incident.unproven))
+    }
+
+    /// Takes the state's lock in this name. A module's own backend has a lock of its own. One that
+    /// Furrow took for something that never started an engine, or whose engine has ended, is taken over.
+    pub async fn lock(&mut self, holder: &str) -> Result<(), Error> {
+        let (mirror, place) = (self.store.mirror.clone(), self.place());
+        if self.head().backend.is_some() {
+            return Ok(());
+        }
+        if let Some(found) = mirror.holder(&place).await?.filter(|found| found.id != holder) {
+            self.update(|_| Ok(())).await?;
+            if found.who == furrow_api::names::MANAGER && !self.is_busy_but_for(holder).await? {
+                mirror.unlock(&place, &found.id).await?;
+            }
+        }
+        mirror.lock(&place, holder).await
+    }
+
+    /// Frees the state's lock if it has this name, unless an engine may still be at work.
+    pub async fn unlock(&self, holder: &str) -> Result<(), Error> {
+        match self.incident().await? {
+            Some(incident) if incident.unproven => Ok(()),
+            _ => self.store.mirror.unlock(&self.place(), holder).await,
+        }
+    }
+
+    /// Who has the lock of the state that Furrow holds.
+    pub async fn holder(&self) -> Result<Option<Holder>, Error> {
+        self.store.mirror.holder(&self.place()).await
+    }
+}

@@ -1,0 +1,107 @@
+//! Keeping earlier versions within the overall budget, and removing what a crash left behind.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::sync::Notify;
+
+use crate::{Error, Shelf, Store};
+
+/// A blob that no head points at may be about to be, if it is younger than this.
+const UNCLAIMED: Duration = Duration::from_secs(3600);
+
+/// How much room earlier versions may take. Current states are not counted, and never removed.
+#[derive(Clone)]
+pub struct Budget {
+    /// In bytes, for each stack.
+    pub each: u64,
+    /// In bytes, for all stacks.
+    pub all: u64,
+    /// No less than what they take now, and the signal that this is too much.
+    spent: Arc<(AtomicU64, Notify)>,
+}
+
+impl Budget {
+    /// The default for each stack, in MiB.
+    pub const EACH_MIB: u32 = 64;
+    /// The default for all stacks, in MiB: a quarter of what etcd holds by default.
+    pub const ALL_MIB: u32 = 512;
+
+    /// A budget of so many MiB.
+    pub fn mib(each: u32, all: u32) -> Self {
+        Self { each: u64::from(each) << 20, all: u64::from(all) << 20, spent: Arc::default() }
+    }
+
+    pub(crate) fn spend(&self, bytes: u64) {
+        if bytes > 0 && self.spent.0.fetch_add(bytes, Ordering::Relaxed) + bytes > self.all {
+            self.spent.1.notify_one();
+        }
+    }
+
+    /// Waits until earlier versions may be over the overall budget.
+    pub async fn exceeded(&self) {
+        self.spent.1.notified().await;
+    }
+}
+
+impl Store {
+    /// Removes the oldest earlier versions until they take `room` bytes at most, and the blobs
+    /// that a crash kept their head from pointing at.
+    pub async fn tidy(&self, room: u64) -> Result<(), Error> {
+        let (keys, counted) =
+            (self.objects.list().await?, self.budget.spent.0.load(Ordering::Relaxed));
+        let is_head = |key: &&String| {
+            key.starts_with("stack-") && key.rsplit('-').next().is_some_and(|end| end.len() == 16)
+        };
+        let mut earlier = BTreeMap::new();
+        for name in keys.keys().filter(is_head) {
+            let shelf = match self.shelf(name.clone()).await {
+                Ok(Some(shelf)) => shelf,
+                Ok(None) | Err(Error::Damaged(_)) => continue,
+                Err(error) => return Err(error),
+            };
+            shelf.sweep(&keys).await?;
+            for version in shelf.head().versions.iter().skip(1) {
+                earlier.insert((version.at, name.clone(), version.number), version.blob.bytes);
+            }
+        }
+        let mut spent: u64 = earlier.values().sum();
+        // A tenth more than must go, so that the next write does not bring another round.
+        let goal = if spent > room { room - room / 10 } else { room };
+        while spent > goal
+            && let Some(((_, name, number), bytes)) = earlier.pop_first()
+        {
+            if let Some(mut shelf) = self.shelf(name).await? {
+                shelf
+                    .set(|head| {
+                        head.versions.extract_if(1.., |one| one.number == number).for_each(drop)
+                    })
+                    .await?;
+            }
+            spent -= bytes;
+        }
+        // What was spent during the count stays counted.
+        self.budget.spent.0.fetch_add(spent.wrapping_sub(counted), Ordering::Relaxed);
+        Ok(())
+    }
+}
+
+impl Shelf {
+    async fn sweep(&self, keys: &BTreeMap<String, Timestamp>) -> Result<(), Error> {
+        let used: BTreeSet<String> =
+            self.head().blobs().into_iter().flat_map(|blob| self.chunks(blob)).collect();
+        let prefix = format!("{}-", self.name);
+        let ours = keys.range(prefix.clone()..).take_while(|(key, _)| key.starts_with(&prefix));
+        for (key, made) in ours.filter(|(key, _)| key[prefix.len()..].split('-').count() == 2) {
+            // One from before this head is what is left of a head that was lost, and may be the last copy.
+            let stray = *made > self.head().created && *made + UNCLAIMED < Timestamp::now();
+            if stray && !used.contains(key) {
+                self.store.objects.delete(key).await?;
+            }
+        }
+        Ok(())
+    }
+}
