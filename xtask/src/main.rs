@@ -1,10 +1,10 @@
-//! `cargo xtask demo` and `cargo xtask test`.
+//! `cargo xtask demo`, `cargo xtask test` and `cargo xtask faults`.
 
 mod demo;
 
 use std::process::Command;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use xtask::{Tools, root, run};
 
 fn main() -> Result<()> {
@@ -12,8 +12,12 @@ fn main() -> Result<()> {
     match args.split_first() {
         Some((task, [])) if task == "demo" => demo::run(true),
         Some((task, [flag])) if task == "demo" && flag == "--exit" => demo::run(false),
-        Some((task, filters)) if task == "test" => test(filters),
-        _ => bail!("usage: cargo xtask demo [--exit] | cargo xtask test [FILTER...]"),
+        Some((task, [flag])) if task == "test" && flag == "--all" => test(&[], true),
+        Some((task, filters)) if task == "test" => test(filters, false),
+        Some((task, numbers)) if task == "faults" && numbers.len() <= 2 => faults(numbers),
+        _ => bail!(
+            "usage: cargo xtask demo [--exit] | test [--all | FILTER...] | faults [ROUNDS [SEED]]"
+        ),
     }
 }
 
@@ -33,11 +37,36 @@ fn cargo() -> Command {
     command
 }
 
-fn test(filters: &[String]) -> Result<()> {
-    Tools::get()?;
+/// `cargo test` alone would not build the program that the end-to-end tests run.
+fn build() -> Result<()> {
+    run(cargo().args(["build", "--workspace", "--all-targets", "--locked"]))
+}
+
+/// With `all`, no test may be left out.
+fn test(filters: &[String], all: bool) -> Result<()> {
+    let missing = Tools::get()?.add_servers()?.join(", ");
+    ensure!(!all || missing.is_empty(), "some tests need these, from micromamba or npm: {missing}");
     xtask::sshd()?;
-    // `cargo test` alone would not build the program that the end-to-end tests run.
-    run(cargo().args(["build", "--workspace", "--all-targets", "--locked"]))?;
+    build()?;
     run(cargo().args(["test", "--workspace", "--locked", "--no-fail-fast", "--"]).args(filters))?;
-    if filters.is_empty() { demo::show(false) } else { Ok(()) }
+    if filters.is_empty() {
+        demo::show(false)?;
+    }
+    if !missing.is_empty() {
+        eprintln!(
+            "Left out: the tests that need {missing}. Install micromamba and npm, or put those on PATH."
+        );
+    }
+    Ok(())
+}
+
+fn faults(numbers: &[String]) -> Result<()> {
+    let number =
+        |index: usize, default| numbers.get(index).map_or(Ok(default), |text| text.parse::<u64>());
+    let settings =
+        [("FAULT_ROUNDS", number(0, 200)?.to_string()), ("FAULT_SEED", number(1, 1)?.to_string())];
+    build()?;
+    run(cargo()
+        .args(["test", "--workspace", "--locked", "--test", "e2e", "--", "faults::", "--nocapture"])
+        .envs(settings))
 }

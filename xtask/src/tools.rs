@@ -29,6 +29,10 @@ const PACKAGES: [&str; 6] = [
     "postgresql=17.10",
     "seaweedfs=4.18",
 ];
+/// From npm, which is the only place where its makers publish it.
+const AZURITE: &str = "azurite@3.35.0";
+/// The servers that some tests need, and that have no release that Furrow could download.
+const SERVERS: [&str; 3] = ["weed", "postgres", "azurite-blob"];
 const OTHER_PROGRAMS: [Program; 5] = [
     Program::Etcd,
     Program::ApiServer,
@@ -80,6 +84,32 @@ impl Tools {
         fs::write(&tools.cli_config, cli_config(&[&tools.mirror]))?;
         fs::write(stamp, wanted)?;
         Ok(tools)
+    }
+
+    /// Installs Azurite if there is an npm, and returns the servers that are still missing.
+    pub fn add_servers(&self) -> Result<Vec<&'static str>> {
+        if self.missing().contains(&"azurite-blob") && which::which("npm").is_ok() {
+            let folder = self.mirror.with_file_name("env").join("azurite");
+            fs::create_dir_all(&folder)?;
+            fs::write(folder.join("package.json"), "{}")?;
+            run(Command::new("npm")
+                .args(["install", "--silent", "--ignore-scripts", "--no-audit", AZURITE])
+                .current_dir(&folder))?;
+            symlink(
+                "../azurite/node_modules/.bin/azurite-blob",
+                folder.with_file_name("bin").join("azurite-blob"),
+            )?;
+        }
+        Ok(self.missing())
+    }
+
+    /// The servers whose tests are left out.
+    pub fn missing(&self) -> Vec<&'static str> {
+        let path = self.env().remove(0).1;
+        SERVERS
+            .into_iter()
+            .filter(|name| which::which_in(name, Some(&path), ".").is_err())
+            .collect()
     }
 
     /// The environment in which commands find these tools, and download nothing.

@@ -1,5 +1,6 @@
 use serde_json::{Value, json};
 
+use crate::harness::processes::kill;
 use crate::harness::{
     ECHO, ENGINES, Repository, Run, Space, assert_has, calls, condition, inline, message, scratch,
     until_eq,
@@ -297,9 +298,10 @@ fn a_decision_is_written_once_in_the_users_own_name_and_only_the_controller_make
 }
 
 #[test]
-fn a_saved_plan_applies_with_the_files_that_it_was_made_with_after_its_folder_is_gone() {
+fn a_saved_plan_applies_with_the_files_that_it_was_made_with_after_its_runner_is_gone() {
     let space = Space::new("bundle");
     let out = scratch("bundle").join("out");
+    let runner = out.with_file_name("runner");
     let remote = Repository::new(
         "bundle",
         &[
@@ -317,13 +319,13 @@ fn a_saved_plan_applies_with_the_files_that_it_was_made_with_after_its_folder_is
         "bundle",
         inline(
             &format!("module \"m\" {{ source = \"git::file://{}\" }}", remote.folder.display()),
-            json!({"hooks": {"beforePlan": "echo ' and planned' >planned"}}),
+            json!({"hooks": {"beforePlan": format!("echo ' and planned' >planned; echo $PPID >{runner:?}")}}),
         ),
     );
     space.pending("bundle");
     remote.commit(&[("script", "not reviewed")]);
-    let folder = calls("/stacks/bundle-").remove(0);
-    std::fs::remove_dir_all(folder.split("/source").next().unwrap()).unwrap();
+    assert!(kill(std::fs::read_to_string(&runner).unwrap().trim().parse().unwrap()));
+    std::fs::remove_dir_all(space.working_folder("bundle")).unwrap();
     space.approve("bundle");
     assert_eq!(std::fs::read_to_string(out).unwrap(), "reviewed and planned\n");
 }

@@ -1,6 +1,7 @@
 use serde_json::json;
 
-use crate::harness::{ECHO, ENGINES, Space, assert_has, calls, inline, message};
+use crate::harness::processes::kill;
+use crate::harness::{ECHO, ENGINES, Gate, Run, Space, assert_has, calls, inline, message};
 use crate::takeover::ByHand;
 
 /// `ECHO` with a `kubernetes` backend of its own.
@@ -71,21 +72,33 @@ fn a_local_backend_with_a_path_is_held_by_furrow_and_a_committed_state_is_refuse
 }
 
 #[test]
-fn state_encryption_works_with_a_modules_own_backend_and_is_refused_by_name_without_one() {
+fn state_encryption_works_with_a_modules_own_backend_and_without_one() {
     let space = Space::new("encryption");
     let encryption = r#"
+variable "passphrase" {}
 terraform {
   encryption {
-    key_provider "pbkdf2" "k" { passphrase = "a passphrase for a test" }
+    key_provider "pbkdf2" "k" { passphrase = var.passphrase }
     method "aes_gcm" "m" { keys = key_provider.pbkdf2.k }
     state { method = method.aes_gcm.m }
     plan { method = method.aes_gcm.m }
   }
 }"#;
-    space.stack("s", inline(&format!("{ECHO}{encryption}"), json!({"approval": "Auto"})));
-    assert_has(message(&space.wait_for("s", "InvalidInput")), "can't hold an encrypted state");
-    space.edit("s", inline(&(with_backend(&space, "encrypted") + encryption), json!({})));
-    assert_eq!(space.ready_after("s", 1)["status"]["outputs"]["o"], "first");
+    let spec = json!({"approval": "Auto", "onDelete": "Destroy", "retry": {"interval": "1s"}, "vars": [{"name": "passphrase", "value": "a passphrase for a test"}]});
+    space.stack("own", inline(&(with_backend(&space, "encrypted") + encryption), spec.clone()));
+    assert_eq!(space.ready_after("own", 1)["status"]["outputs"]["o"], "first");
+
+    let gate = Gate::new("encrypted");
+    space.stack("held", inline(&format!("{ECHO}{encryption}{}", gate.module), spec));
+    kill(gate.entered());
+    gate.open();
+    space.wait_for("held", "ResourcesInDoubt");
+    space.furrow(&["recover", "held", "--create-rest"]).ok();
+    assert_eq!((&space.ready("held")["status"]["outputs"]["o"], gate.made()), (&json!("first"), 1));
+    let state = space.furrow(&["state", "pull", "held"]).ok();
+    assert!(state.contains("encrypted_data") && !state.contains("terraform_data"));
+    space.kubectl(&["delete", "stack", "held", "--timeout=180s"]).ok();
+    assert_has(&space.kubectl(&["get", "events"]).ok(), "3 to delete");
 }
 
 #[test]
@@ -104,4 +117,32 @@ fn a_second_stack_on_one_backend_key_is_refused_by_the_name_of_the_first() {
     space.kubectl(&["delete", "stack", "first"]).ok();
     assert_eq!(space.sync("second"), "No drift\n");
     assert_eq!(space.runs("second").len(), 0);
+}
+
+#[test]
+fn a_stack_that_points_at_anothers_state_or_at_none_neither_writes_there_nor_leaves() {
+    let space = Space::new("astray");
+    let spec = |suffix| {
+        inline(&with_backend(&space, suffix), json!({"approval": "Auto", "onDelete": "Destroy"}))
+    };
+    let mut renamed = spec("theirs");
+    renamed["state"] = json!({"name": "earlier"});
+    space.stack("renamed", renamed);
+    space.stack("s", spec("ours"));
+    space.ready("renamed");
+    space.ready("s");
+    let state = space.furrow(&["state", "pull", "s"]).ok();
+    space.stack("s", spec("theirs"));
+    assert_has(message(&space.wait_for("s", "StateConflict")), "the Stack astray/renamed");
+    let push = space.client("furrow", &["state", "push", "s", "-", "--force"]).feed(&state);
+    assert_has(&push.refused(), "not where the Stack last had its state");
+
+    space.stack("s", spec("ours"));
+    space.edit("s", json!({"workspace": "other"}));
+    space.wait("s", |stack| message(stack).contains("none of the 1 resources"));
+    space.kubectl(&["delete", "stack", "s", "--wait=false"]).ok();
+    space.wait_for("s", "StateConflict");
+    space.edit("s", json!({"workspace": "default"}));
+    space.kubectl(&["wait", "--for=delete", "stack/s", "--timeout=180s"]).ok();
+    assert_eq!(ByHand::new(&space, "tofu", "ours", ECHO).run(&["state", "list"]).ok(), "");
 }

@@ -2,7 +2,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::harness::{ECHO, Space, assert_has, inline, message, scratch, until_eq};
+use crate::harness::{
+    ECHO, Gate, Repository, Space, assert_has, inline, message, scratch, until_eq,
+};
 
 /// A spec whose one resource is a file, and whose outputs Secret has the Stack's name.
 fn spec(file: &Path, name: &str, on_delete: &str) -> Value {
@@ -135,4 +137,85 @@ fn a_finalizer_that_a_replace_drops_comes_back() {
         || space.get("stack", "s")["metadata"]["finalizers"].clone(),
         json!(["furrow.dev/finalizer"]),
     );
+}
+
+/// A module whose destruction writes the variable and the credential that it ran with to `trace`.
+fn tracing_destruction(trace: &std::path::Path) -> String {
+    format!(
+        "variable \"v\" {{}}\nresource \"terraform_data\" \"t\" {{\n input = var.v\n provisioner \"local-exec\" {{\n when = destroy\n \
+         command = \"echo ${{self.input}} $TOKEN $KEY >>'{}'\"\n }}\n}}",
+        trace.display()
+    )
+}
+
+#[test]
+fn destroy_works_from_what_was_last_applied_with_the_credentials_that_are_left() {
+    let (space, trace) = (Space::new("source-gone"), scratch("source-gone").join("trace"));
+    let remote = Repository::new("gone-module", &[("main.tf", &tracing_destruction(&trace))]);
+    let call = format!(
+        "variable \"v\" {{}}\nmodule \"m\" {{\n source = \"git::file://{}\"\n v = var.v\n}}",
+        remote.folder.display()
+    );
+    let repository = Repository::new("gone", &[("app/main.tf", &call)]);
+    space.put_secret("inputs", json!({"v": "the-value", "KEY": "kept-key"}));
+    space.put_secret("token", json!({"TOKEN": "old-token"}));
+    let from =
+        |name, key| json!({"name": key, "valueFrom": {"secretKeyRef": {"name": name, "key": key}}});
+    let spec = json!({"path": "app", "onDelete": "Destroy", "vars": [from("inputs", "v")], "env": [from("inputs", "KEY"), from("token", "TOKEN")]});
+    space.stack("s", repository.spec(spec));
+    space.approve("s");
+    space.ready("s");
+
+    space.kubectl(&["delete", "secret", "inputs"]).ok();
+    space.put_secret("token", json!({"TOKEN": "new-token"}));
+    for folder in [&repository.folder, &remote.folder, &space.working_folder("s")] {
+        std::fs::remove_dir_all(folder).unwrap();
+    }
+    space.kubectl(&["delete", "stack", "s", "--wait=false"]).ok();
+    space.furrow(&["approve", "s", "--plan", &space.pending("s")]).ok();
+    until_eq(|| space.get("stack", "s").is_null(), true);
+    assert_eq!(std::fs::read_to_string(trace).unwrap(), "the-value new-token kept-key\n");
+}
+
+#[test]
+fn a_destroy_that_the_last_applied_source_refuses_goes_on_from_a_mended_one() {
+    let space = Space::new("mended-destroy");
+    let guarded = "resource \"terraform_data\" \"t\" {\n lifecycle { prevent_destroy = true }\n}";
+    space.stack("s", inline(guarded, json!({"approval": "Auto", "onDelete": "Destroy"})));
+    space.ready("s");
+    space.kubectl(&["delete", "stack", "s", "--wait=false"]).ok();
+    assert_has(message(&space.wait_for("s", "PlanFailed")), "from the source as it is now");
+    space.edit("s", inline(&guarded.replace("true", "false"), json!({})));
+    space.wait_for("s", "PlanFailed");
+    assert_eq!(space.sync("s"), "s is deleted.\n");
+}
+
+#[test]
+fn a_deleted_namespace_goes_and_the_operator_can_restore_or_destroy_its_stacks() {
+    let (space, trace) = (Space::new("vanishing"), scratch("vanishing").join("trace"));
+    space.put_secret("token", json!({"TOKEN": "the-token"}));
+    for name in ["kept", "destroyed"] {
+        let spec = json!({"approval": "Auto", "onDelete": "Destroy", "vars": [{"name": "v", "value": name}], "envFrom": [{"secretRef": {"name": "token"}}]});
+        space.stack(name, inline(&tracing_destruction(&trace), spec));
+        space.ready(name);
+    }
+    let gate = Gate::new("vanishing");
+    space.stack("halfway", inline(&gate.module, json!({"approval": "Auto"})));
+    gate.entered();
+    space.kubectl(&["delete", "namespace", "vanishing", "--wait=false"]).ok();
+    until_eq(|| space.kubectl(&["get", "runs,secrets", "-o", "name"]).ok(), "");
+    gate.open();
+    until_eq(|| space.get("namespace", "vanishing").is_null(), true);
+    assert!(!trace.exists());
+    let events = space.kubectl(&["get", "events", "-n", "furrow-system"]).ok();
+    assert_has(&events, "furrow recover destroyed -n vanishing --destroy");
+
+    space.furrow(&["recover", "destroyed", "--destroy"]).ok();
+    until_eq(|| std::fs::read_to_string(&trace).unwrap_or_default(), "destroyed the-token\n");
+    space.put_secret("token", json!({"TOKEN": "the-token"}));
+    for name in ["kept", "halfway"] {
+        space.furrow(&["recover", name, "--restore"]).ok();
+        space.ready_after(name, 0);
+    }
+    assert_has(&space.furrow(&["recover", "kept", "--restore"]).refused(), "has no manifest");
 }

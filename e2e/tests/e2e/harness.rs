@@ -3,8 +3,11 @@
 mod cluster;
 mod http;
 mod packages;
+pub mod processes;
 mod programs;
+mod relay;
 mod repository;
+mod servers;
 mod space;
 mod ssh;
 mod web;
@@ -15,8 +18,10 @@ pub use cluster::{Cluster, Process};
 pub use http::answer_git;
 pub use packages::{random_provider, sha256, zipped};
 pub use programs::{Output, Run, calls, command, scratch, tools};
+pub use relay::{Line, relay};
 pub use repository::Repository;
 use serde_json::{Value, json};
+pub use servers::{Azurite, Postgres, S3};
 pub use space::Space;
 pub use ssh::{SshServer, key_pair};
 pub use web::{Request, Response, Tls, WebServer};
@@ -88,27 +93,33 @@ pub fn message(stack: &Value) -> &str {
 /// A module whose apply makes one resource at once, and then waits in a second one.
 pub struct Gate {
     pub module: String,
+    /// The block that makes any resource wait there.
+    pub provisioner: String,
     folder: std::path::PathBuf,
 }
 
 impl Gate {
     pub fn new(name: &str) -> Self {
         let folder = scratch(&format!("gate-{name}"));
+        let provisioner = format!(
+            r#"provisioner "local-exec" {{
+  command = "echo $PPID >>'{0}/entered'; for i in $(seq 3000); do test -e '{0}/open' && exit; sleep 0.1; done; false"
+}}"#,
+            folder.display()
+        );
         let module = format!(
             r#"
 resource "terraform_data" "first" {{
-  provisioner "local-exec" {{ command = "echo >>'{0}/first'" }}
+  provisioner "local-exec" {{ command = "echo >>'{}/first'" }}
 }}
 resource "terraform_data" "gated" {{
   depends_on = [terraform_data.first]
-  provisioner "local-exec" {{
-    command = "echo $PPID >>'{0}/entered'; for i in $(seq 3000); do test -e '{0}/open' && exit; sleep 0.1; done; false"
-  }}
+  {provisioner}
 }}
 "#,
             folder.display()
         );
-        Self { module, folder }
+        Self { module, provisioner, folder }
     }
 
     fn lines(&self, name: &str) -> Vec<String> {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use xtask::{OLD_RANDOM, cli_config, link_tree};
 
 use crate::harness::{
-    ENGINES, Repository, Response, Space, Tls, WebServer, assert_has, inline, message,
+    ECHO, ENGINES, Repository, Response, Space, Tls, WebServer, assert_has, inline, message,
     random_provider, scratch, sha256, tools,
 };
 
@@ -158,4 +158,49 @@ fn a_registry_gets_its_token_and_no_other_host_or_script_does() {
         assert_eq!(space.ready(name)["status"]["outputs"]["o"], 7);
     }
     assert!(git.seen().iter().all(String::is_empty));
+}
+
+#[test]
+fn opentofu_keeps_to_the_versions_in_terraforms_lock_file_whatever_a_shell_does() {
+    let (space, (newest, _)) = (Space::new("foreign-lock-file"), random_provider(&tools().mirror));
+    space.put_config_map(
+        "mirrors",
+        json!({"tfrc": cli_config(&[&tools().mirror, &tools().old.join("mirror")])}),
+    );
+    let lock = |version: &str| {
+        format!("provider \"{}/hashicorp/random\" {{ version = \"{version}\" }}", REGISTRIES[1])
+    };
+    let repository = Repository::new(
+        "foreign-lock-file",
+        &[("main.tf", MODULE), (".terraform.lock.hcl", &lock(OLD_RANDOM))],
+    );
+    let engine = json!({"cliConfig": {"configMapKeyRef": {"name": "mirrors", "key": "tfrc"}}});
+    space.stack("s", repository.spec(json!({"approval": "Auto", "engine": engine})));
+    let in_use = || {
+        space.ready("s")["status"]["providers"]["registry.opentofu.org/hashicorp/random"].clone()
+    };
+    assert_eq!(in_use(), OLD_RANDOM);
+    space.furrow(&["shell", "s", "--", "tofu", "init", "-upgrade"]).ok();
+    space.sync("s");
+    assert_eq!(in_use(), OLD_RANDOM);
+    repository.commit(&[(".terraform.lock.hcl", &lock(&newest))]);
+    space.sync("s");
+    assert_eq!(in_use(), newest);
+}
+
+#[test]
+fn a_remote_module_moves_with_an_upgrade_only_if_that_is_applied() {
+    let (space, remote) =
+        (Space::new("module-upgrade"), Repository::new("module-upgrade", &[("main.tf", ECHO)]));
+    let call = format!("module \"m\" {{ source = \"git::file://{}\" }}", remote.folder.display());
+    space.stack("s", inline(&call, json!({})));
+    space.approve("s");
+    remote.commit(&[("main.tf", &ECHO.replace("first", "second"))]);
+    for verdict in ["reject", "approve"] {
+        space.furrow(&["sync", "s", "--upgrade", "--wait"]).ok();
+        space.furrow(&[verdict, "s", "--plan", &space.pending("s")]).ok();
+        space.wait("s", |stack| stack["status"]["record"]["operation"].is_null());
+        assert_eq!(space.sync("s"), "No drift\n");
+    }
+    assert_eq!(space.phases("s"), ["Applied", "Rejected", "Applied"]);
 }

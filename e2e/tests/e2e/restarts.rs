@@ -1,9 +1,8 @@
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use serde_json::json;
 
 use crate::harness::{
-    Cluster, ECHO, Gate, Process, Run, Space, assert_has, calls, condition, inline, message,
-    until_eq,
+    Cluster, ECHO, Gate, Process, Run, Space, assert_has, calls, inline, message,
 };
 
 #[test]
@@ -42,47 +41,6 @@ fn an_apply_outlives_a_killed_furrow_and_is_interrupted_in_good_order_by_a_stopp
     // Due times and saved plans came through both restarts.
     assert_eq!(idle(), before);
     assert_eq!(space.approve("waiting"), id);
-}
-
-#[test]
-fn an_engine_that_is_killed_in_mid_apply_holds_the_stack_until_a_sync() {
-    let (space, gate) = (Space::new("lost"), Gate::new("lost"));
-    space.stack("s", inline(&gate.module, json!({"approval": "Auto"})));
-    let engine = Pid::from_raw(gate.entered()).unwrap();
-    // A sync from before the hold must not lift it.
-    space.furrow(&["sync", "s"]).ok();
-    // The engine is a descendant of the shared Furrow, and wrote its own id.
-    kill_process(engine, Signal::KILL).unwrap();
-    let stack = space.wait_for("s", "RunnerLost");
-    assert_eq!(condition(&stack, "Stalled")["status"], "True");
-    assert_has(message(&stack), "resources may exist that no state records");
-
-    space.edit("s", inline(ECHO, json!({})));
-    space.wait_for("s", "RunnerLost");
-    assert_eq!(space.phases("s"), ["Failed"]);
-    assert_eq!(space.sync("s"), "No drift\n");
-}
-
-#[test]
-fn the_state_of_an_apply_whose_runner_was_killed_outlasts_the_stack() {
-    let (space, gate) = (Space::new("orphan"), Gate::new("orphan"));
-    space.stack("orphan", inline(&gate.module, json!({"approval": "Auto"})));
-    let process = format!("/proc/{}/status", gate.entered());
-    let status = std::fs::read_to_string(&process).unwrap();
-    let runner = status.lines().find_map(|line| line.strip_prefix("PPid:")).unwrap();
-    kill_process(Pid::from_raw(runner.trim().parse().unwrap()).unwrap(), Signal::KILL).unwrap();
-    space.wait_for("orphan", "RunnerLost");
-
-    gate.open();
-    until_eq(
-        || std::fs::read_to_string(&process).is_ok_and(|status| !status.contains("zombie")),
-        false,
-    );
-    space.kubectl(&["delete", "stack", "orphan"]).ok();
-    let rescued = std::fs::read_dir(Cluster::shared().folder.join("runners/rescued")).unwrap();
-    let file =
-        rescued.flatten().find(|file| file.file_name().to_string_lossy().starts_with("orphan-"));
-    assert_has(&std::fs::read_to_string(file.unwrap().path()).unwrap(), "\"gated\"");
 }
 
 #[test]

@@ -121,7 +121,7 @@ fn furrow_and_a_plain_engine_exclude_each_other_through_the_lease() {
     );
     gate.entered();
     space.stack("theirs", auto(&gate.module, "OpenTofu"));
-    assert_has(message(&space.wait_for("theirs", "StateLocked")), "lock-tfstate-default-theirs");
+    assert_has(message(&space.wait_for("theirs", "StateLocked")), "furrow state unlock");
     gate.open();
     assert_eq!(apply.wait(), Some(0));
     space.ready_after("theirs", 0);

@@ -26,6 +26,9 @@ fn the_api_server_and_furrow_validate_refuse_the_same_specs_by_the_fields_name()
         ("engine.name", with(json!({"engine": {"name": "tofu"}}))),
         ("engine.version", with(json!({"engine": {"version": "latest"}}))),
         ("engine.cliConfig", with(json!({"engine": {"cliConfig": {}}}))),
+        ("state.name", with(json!({"state": {"name": "Upper"}}))),
+        ("backend.type", with(json!({"backend": {"type": "S 3"}}))),
+        ("backend.config[0]", with(json!({"backend": {"config": [{"name": "key"}]}}))),
         ("approval", with(json!({"approval": "auto"}))),
         ("approvePlan", with(json!({"approvePlan": "auto"}))),
         ("driftInterval", with(json!({"driftInterval": "0s"}))),
@@ -65,21 +68,11 @@ fn the_api_server_and_furrow_validate_refuse_the_same_specs_by_the_fields_name()
 }
 
 #[test]
-fn the_examples_are_valid_and_a_workspace_cannot_change() {
+fn the_examples_are_valid() {
     let space = Space::new("examples");
     for example in ["hello/stack.yaml", "inline.yaml"] {
         let file = xtask::root().join("examples").join(example);
         space.client("kubectl", &["create", "--dry-run=server", "-f"]).arg(&file).run().ok();
         assert_has(&command("furrow").args(["validate", "-f"]).arg(&file).run().ok(), "is valid");
     }
-    space.stack("s", inline(ECHO, json!({"suspend": true})));
-    let patch = space.kubectl(&[
-        "patch",
-        "stack",
-        "s",
-        "--type=merge",
-        "-p",
-        r#"{"spec": {"workspace": "other"}}"#,
-    ]);
-    assert_has(&patch.refused(), "can't be changed");
 }

@@ -19,6 +19,14 @@ impl Process {
         Self(command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap())
     }
 
+    pub fn id(&self) -> i32 {
+        self.0.id().try_into().unwrap()
+    }
+
+    pub fn has_ended(&mut self) -> bool {
+        self.0.try_wait().unwrap().is_some()
+    }
+
     /// Sends the signal, and returns the exit code.
     pub fn end(&mut self, signal: Signal) -> Option<i32> {
         if self.0.try_wait().unwrap().is_none() {
@@ -92,6 +100,16 @@ impl Cluster {
         let starts = self.starts();
         self.up = up(&self.folder, flags, &self.env);
         self.await_ready(starts);
+    }
+
+    /// A controller of its own, with its working folders in `folder`.
+    pub fn controller(&self, folder: &str, kubeconfig: &Path) -> Process {
+        let mut furrow = command("furrow");
+        furrow.args(["controller", "--runners", "process", "--dir"]).arg(self.folder.join(folder));
+        Process::start(
+            furrow.env("KUBECONFIG", kubeconfig),
+            &self.folder.join(format!("{folder}.log")),
+        )
     }
 
     pub fn kubeconfig(&self) -> PathBuf {

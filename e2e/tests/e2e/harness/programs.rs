@@ -59,6 +59,8 @@ pub fn calls(part: &str) -> Vec<String> {
 pub fn command(program: &str) -> Command {
     let mut command = Command::new(program);
     command.env_clear().envs(TOOLS.env()).env("HOME", ROOT.join("shims")).env("USER", "tester");
+    // No SDK in an engine may look for a cloud's metadata address.
+    command.env("AWS_EC2_METADATA_DISABLED", "true");
     command.env("GIT_CONFIG_NOSYSTEM", "1").current_dir(&*ROOT).stdin(Stdio::null());
     command
 }

@@ -39,7 +39,7 @@ impl Space {
 
     /// Where the runners of `furrow up` work on the Stack.
     pub fn working_folder(&self, name: &str) -> PathBuf {
-        let hash = super::sha256(format!("{}\0{name}", self.name).as_bytes());
+        let hash = super::sha256(format!("{}\0{name}\0default", self.name).as_bytes());
         self.kubeconfig.with_file_name("runners/stacks").join(format!("{name}-{hash:.12}"))
     }
 
@@ -108,6 +108,25 @@ impl Space {
         .unwrap_or_default()
     }
 
+    /// Who has the Lease of the state with this suffix, or `null`.
+    pub fn lock_holder(&self, suffix: &str) -> Value {
+        self.get("lease", &format!("lock-tfstate-default-{suffix}"))["spec"]["holderIdentity"]
+            .clone()
+    }
+
+    /// The kubeconfig of a service account, which is made if need be.
+    pub fn account(&self, name: &str) -> PathBuf {
+        self.apply(
+            &json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name}}),
+        );
+        let mut config = self.kubectl(&["config", "view", "--raw", "-o", "json"]).json();
+        config["users"][0]["user"] =
+            json!({"token": self.kubectl(&["create", "token", name]).ok().trim()});
+        let file = self.kubeconfig.with_file_name(format!("{}-{name}.kubeconfig", self.name));
+        std::fs::write(&file, config.to_string()).unwrap();
+        file
+    }
+
     /// A Secret's data; none if there is no such Secret.
     pub fn secret(&self, name: &str) -> BTreeMap<String, String> {
         let decode = |value: &Value| {
@@ -131,7 +150,7 @@ impl Space {
             if observed && test(&stack) {
                 Ok(stack)
             } else {
-                Err(format!("{name} has {:#}", stack["status"]))
+                Err(format!("{name} has {}", stack["status"]))
             }
         })
     }
