@@ -70,6 +70,13 @@ pub struct Holder {
     pub since: Option<Timestamp>,
 }
 
+impl Holder {
+    /// The holder, if it is the one whose lock was asked to be freed.
+    pub fn named<'a>(holder: &'a Option<Self>, id: Option<&str>) -> Option<&'a Self> {
+        holder.as_ref().filter(|holder| Some(holder.id.as_str()) == id)
+    }
+}
+
 impl std::fmt::Display for Holder {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let since = self.since.map(|time| format!(" since {time:.0}")).unwrap_or_default();

@@ -6,22 +6,22 @@ mod history;
 mod leaving;
 mod operation;
 mod shelf;
+mod state;
 mod status;
+mod step;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use furrow_api::{Finding, Reason, Record, Run, Stack, StackStatus};
-use furrow_core::errand::{Errand, Reply};
+use furrow_api::{Reason, Record, Run, Stack, StackStatus};
 use furrow_core::{Facts, Incident, Problem, Standing, Step, account, decide, leaves_at_once};
-use furrow_runner::Priority;
-use furrow_store::{Shelf, Version};
+use furrow_store::Shelf;
 use jiff::Timestamp;
 use kube::ResourceExt;
 
 pub(crate) use self::errands::CarriedOut;
 use crate::flow::Memory;
-use crate::job::{Job, Work};
+use crate::job::Work;
 use crate::resolve::{Resolved, resolve};
 use crate::{Asked, Error, Flow};
 
@@ -65,7 +65,6 @@ impl<'a> Pass<'a> {
             adrift: None,
             incident: None,
             errand: None,
-
             news: Vec::new(),
             now,
         }
@@ -219,13 +218,7 @@ impl<'a> Pass<'a> {
                 record: &self.record,
                 active: self.active(),
                 fingerprint: resolution.as_ref().map(|resolved| &resolved.fingerprint),
-                state_is_empty: shelf.head().backend.is_none()
-                    && shelf.head().current().is_none_or(Version::is_empty)
-                    && self
-                        .record
-                        .known
-                        .as_ref()
-                        .is_none_or(|known| known.backend.is_none() || known.resources == 0),
+                state_is_empty: self.state_is_empty(shelf),
                 recovery: recovery.as_ref(),
                 sync: self.stack.sync_request().is_some(),
                 cancel: self.stack.cancel_request().is_some(),
@@ -238,136 +231,6 @@ impl<'a> Pass<'a> {
                 shelf,
             )
             .await?;
-        }
-    }
-
-    async fn take(
-        &mut self,
-        step: Step,
-        resolution: Resolution,
-        mut shelf: Shelf,
-    ) -> Result<Option<Timestamp>, Error> {
-        if step == Step::Leave {
-            return self.leave(shelf).await;
-        }
-        let retry = self.now.checked_add(RETRY).ok();
-        let (mut standing, mut next, mut work) = (self.standing_now(), None, None);
-        // A check that changes nothing in the status doesn't yet vouch for a new generation.
-        let mut observed = true;
-        match (step, resolution.clone(), self.active().cloned().map(Box::new)) {
-            (Step::Check, Ok(resolved), _) => {
-                let known = self.is_known(&resolved);
-                if known {
-                    observed = false;
-                } else {
-                    standing = Standing::planning(&self.stack, &self.record);
-                }
-                let asked = !self.stack.is_observed();
-                work = Some(Work::Check(
-                    resolved,
-                    if known && !asked { Priority::Routine } else { Priority::Change },
-                ));
-            }
-            (Step::Apply(route), Ok(resolved), Some(run)) => {
-                // While a lock is waited for, the status goes on saying so.
-                if self.record.failure.is_none() {
-                    standing = Standing::applying(&run);
-                }
-                work = Some(Work::Apply(resolved, run, route));
-            }
-            (Step::Follow, _, Some(run)) => {
-                (standing, work) = (Standing::applying(&run), Some(Work::Follow(run)))
-            }
-            (Step::Examine, Ok(resolved), _) => {
-                (standing, work) = (Standing::recovering(), Some(Work::Examine(resolved)))
-            }
-            (Step::Hold(problem, due), ..) => (standing, next) = (Standing::held(&problem), due),
-            (Step::Suspend(suspension), ..) => {
-                self.flow.parts.sources.forget(&self.stack.key()).await;
-                (standing, next) =
-                    (Standing::suspended(&self.stack, &suspension), suspension.until);
-            }
-            (Step::Block(problem), ..) => {
-                next = retry.filter(|_| {
-                    matches!(
-                        problem.reason,
-                        Reason::StorageFailed | Reason::StateLocked | Reason::SourceUnavailable
-                    )
-                });
-                standing = Standing::blocked(&problem);
-            }
-            (Step::BackOff(failure), ..) => next = failure.retry_at,
-            (Step::Rest(due), ..) => next = due,
-            _ => {}
-        }
-        // A check handles its sync when it ends. One that can't be read goes on being refused.
-        if matches!(work, None | Some(Work::Apply(..) | Work::Examine(_)))
-            && self.stack.requested_operation().is_ok()
-        {
-            self.handled_sync();
-        }
-        if !matches!(work, Some(Work::Follow(_))) {
-            self.handled_cancel();
-        }
-        let approved = matches!(work, Some(Work::Apply(..) | Work::Follow(_)));
-        // A person waits for it, so it goes before the step, which a later pass takes.
-        match (self.errand.take(), resolution.clone()) {
-            (Some(asked), Ok(resolved)) if asked.errand == Errand::Shell => {
-                let run = self.open_shell(&resolved, &asked.id, &shelf).await?;
-                (standing, work) =
-                    (Standing::applying(&run), Some(Work::Shell(resolved, run.into(), asked)));
-            }
-            (Some(asked), Ok(resolved)) => work = Some(Work::Errand(resolved, asked)),
-            (Some(asked), Err(problem)) => {
-                self.flow
-                    .parts
-                    .errands
-                    .reply(&self.stack, &asked.id, &Reply::Refused(problem.message), &[])
-                    .await?
-            }
-            (None, _) => {}
-        }
-        let approved = approved || matches!(work, Some(Work::Shell(..)));
-        if let Err(problem) = self.describe(&resolution, &mut shelf, approved).await {
-            next = next.into_iter().chain(retry).min();
-            match standing.ready {
-                Some(true) => standing = Standing::blocked(&problem),
-                _ => self.status().warnings.push(problem.message),
-            }
-        }
-        self.stand(&standing.during(self.record.operation.as_ref()), observed);
-        self.write_status().await?;
-        self.give_replies().await?;
-        self.memory.ending = None;
-        self.spend_operation(&mut shelf).await?;
-        self.prune(&mut shelf).await?;
-        if let Some(work) = work.filter(|_| !self.flow.stopping.is_cancelled()) {
-            self.memory.job = Some(Job::start(self.flow, self.stack.clone(), shelf, work));
-            return Ok(None);
-        }
-        Ok(next)
-    }
-
-    /// Where the Stack stands by its record and its Runs.
-    fn standing_now(&self) -> Standing {
-        match (&self.record.failure, self.active()) {
-            (Some(failure), _) => Standing::failed(&self.stack, failure),
-            (None, Some(run)) => Standing::awaiting(&self.stack, &self.record, run),
-            (None, None) => Standing::resting(&self.stack, &self.record, self.runs.last()),
-        }
-    }
-
-    /// Whether the record already says what came of these inputs. Checking them again must then
-    /// not make Ready flicker.
-    fn is_known(&self, resolved: &Resolved) -> bool {
-        let inputs = &resolved.fingerprint.inputs;
-        match (&self.record.failure, &self.record.check) {
-            (Some(failure), _) => failure.inputs == *inputs,
-            (None, Some(check)) => {
-                check.inputs == *inputs
-                    && (check.finding != Finding::Offered || self.active().is_some())
-            }
-            (None, None) => false,
         }
     }
 }

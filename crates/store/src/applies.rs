@@ -71,7 +71,7 @@ impl Shelf {
             return Ok(());
         }
         if let Some(found) = mirror.holder(&place).await?.filter(|found| found.id != holder) {
-            self.update(|_| Ok(())).await?;
+            self.refresh().await?;
             if found.who == furrow_api::names::MANAGER && !self.is_busy_but_for(holder).await? {
                 mirror.unlock(&place, &found.id).await?;
             }

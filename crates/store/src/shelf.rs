@@ -139,6 +139,11 @@ impl Shelf {
         }
     }
 
+    /// Reads the head again.
+    pub async fn refresh(&mut self) -> Result<(), Error> {
+        self.update(|_| Ok(())).await
+    }
+
     /// Changes the head in a way that can't be refused.
     pub async fn set(&mut self, change: impl Fn(&mut Head)) -> Result<(), Error> {
         let mut changed = self.head.clone();

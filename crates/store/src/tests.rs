@@ -70,7 +70,7 @@ async fn earlier_versions_keep_to_both_budgets_and_the_current_one_stays() {
     }
     for (room, expected) in [(3 << 20, vec![4, 3, 2]), (2 << 20, vec![4, 3]), (0, vec![4])] {
         shelf.store.tidy(room).await.unwrap();
-        shelf.update(|_| Ok(())).await.unwrap();
+        shelf.refresh().await.unwrap();
         assert_eq!(shelf.history().iter().map(|one| one.version).collect::<Vec<_>>(), expected);
     }
     assert_eq!(shelf.state().await.unwrap().unwrap().serial, 3);

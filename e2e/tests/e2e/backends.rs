@@ -98,7 +98,7 @@ terraform {
     let state = space.furrow(&["state", "pull", "held"]).ok();
     assert!(state.contains("encrypted_data") && !state.contains("terraform_data"));
     space.kubectl(&["delete", "stack", "held", "--timeout=180s"]).ok();
-    assert_has(&space.kubectl(&["get", "events"]).ok(), "3 to delete");
+    space.announced("3 to delete");
 }
 
 #[test]

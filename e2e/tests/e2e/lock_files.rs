@@ -116,11 +116,9 @@ fn a_provider_moves_only_when_the_module_or_a_person_asks() {
             )
         };
         assert_eq!(apply(&code), newest);
-        let events = space.kubectl(&["get", "events"]).ok();
-        assert_has(
-            &events,
-            &format!("{registry}/hashicorp/random is now {newest}, and was {OLD_RANDOM}"),
-        );
+        space.announced(&format!(
+            "{registry}/hashicorp/random is now {newest}, and was {OLD_RANDOM}"
+        ));
     }
 }
 

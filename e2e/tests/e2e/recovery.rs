@@ -136,7 +136,7 @@ fn a_replacement_that_was_to_come_first_is_not_imported_over_the_old_one() {
         .ok();
     until_eq(|| space.get("stack", "s"), Value::Null);
     assert_eq!(made(&space, "map").len(), 1);
-    assert_has(&space.kubectl(&["get", "events"]).ok(), "Forgot kubernetes_config_map_v1.map");
+    space.announced("Forgot kubernetes_config_map_v1.map");
 }
 
 #[test]

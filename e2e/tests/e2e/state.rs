@@ -76,7 +76,6 @@ fn a_state_of_20_mb_that_does_not_compress_works_on_both_engines() {
     );
     for (engine, name) in ENGINES {
         space.stack(name, inline(&module, json!({"approval": "Auto", "engine": {"name": engine}})));
-        space.wait_for(name, "Applying");
         space.ready_after(name, 1);
         let history = space.furrow(&["state", "history", name, "-o", "json"]).json();
         assert!(history[0]["storedBytes"].as_u64().unwrap() > 20_000_000);

@@ -83,7 +83,7 @@ fn the_oldest_engines_are_downloaded_once_and_stay_in_use_until_another_is_asked
         assert_eq!(version(name), oldest);
         space.furrow(&["sync", name, "--upgrade", "--wait"]).ok();
         assert_ne!(version(name), oldest);
-        assert_has(&space.kubectl(&["get", "events"]).ok(), &format!("and was {engine} {oldest}"));
+        space.announced(&format!("and was {engine} {oldest}"));
 
         space.edit(&other, json!({"engine": {"version": "1.7.0"}}));
         assert_has(

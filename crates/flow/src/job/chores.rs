@@ -142,8 +142,9 @@ impl Context {
             Chore::Push { .. } => (Reply::Done, Some("pushed a state".into())),
             Chore::Unlock(id) => {
                 let holder: Option<Holder> = parse(&result)?;
-                let freed = id.filter(|id| holder.as_ref().is_some_and(|holder| holder.id == *id));
-                (Reply::Lock(holder), freed.map(|id| format!("freed the lock {id}")))
+                let did = Holder::named(&holder, id.as_deref())
+                    .map(|freed| format!("freed the lock {}", freed.id));
+                (Reply::Lock(holder), did)
             }
             _ if result.is_empty() => (Reply::Refused("the backend has no state yet".into()), None),
             _ => (Reply::Done, None),

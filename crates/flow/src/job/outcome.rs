@@ -31,7 +31,7 @@ impl Context {
         findings: Findings,
         finished: Finished,
     ) -> Result<(), Problem> {
-        self.shelf.update(|_| Ok(())).await?;
+        self.shelf.refresh().await?;
         let name = run.name_any();
         let rescued = match (&findings.refused, &finished.rescue) {
             (Some((state, _)), _) => Some(self.shelf.put(state.bytes()).await?),

@@ -54,7 +54,7 @@ impl Context {
         tokio::time::sleep(START.saturating_sub(age)).await;
         match self.live(&run.name_any()).await?.is_some() {
             true => self.shelf.begin(&run).await?,
-            false => self.shelf.update(|_| Ok(())).await?,
+            false => self.shelf.refresh().await?,
         }
         let transcript = self.transcript_of(&run).await?;
         self.see_out(None, run, transcript, None).await
@@ -184,7 +184,7 @@ impl Context {
         mut findings: Findings,
     ) -> Result<(), Problem> {
         // The runner also goes once another controller has acknowledged it.
-        self.shelf.update(|_| Ok(())).await?;
+        self.shelf.refresh().await?;
         let name = run.name_any();
         if !self.awaits(&name) {
             return Ok(());

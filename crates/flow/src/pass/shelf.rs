@@ -2,7 +2,7 @@
 
 use furrow_api::{KnownState, Reason, StackKey, StateAddress, StateName};
 use furrow_core::{Problem, Recovery, continuity};
-use furrow_store::Shelf;
+use furrow_store::{Head, Shelf, Version};
 use kube::ResourceExt;
 
 use super::{Pass, Resolution};
@@ -37,7 +37,7 @@ impl Pass<'_> {
         let brought =
             self.record.known.clone().filter(|_| self.record.address.as_ref() != Some(&address));
         if owner != name || brought.is_some() {
-            let take = |head: &mut furrow_store::Head| {
+            let take = |head: &mut Head| {
                 (head.owner == owner).then_some(()).ok_or(Error::Conflict)?;
                 (head.owner, head.known) = (name.clone(), brought.clone().or(head.known.take()));
                 Ok(())
@@ -65,7 +65,7 @@ impl Pass<'_> {
                 (Some(StateName { name: old.name }), old.workspace);
             return Ok(());
         }
-        let leave = |head: &mut furrow_store::Head| {
+        let leave = |head: &mut Head| {
             (head.owner, head.location) = (String::new(), None);
             head.known.take_if(|_| head.versions.is_empty() && head.backend.is_none());
         };
@@ -81,6 +81,18 @@ impl Pass<'_> {
         shelf.set(|head| head.known.clone_from(&known)).await?;
         self.record.known = known;
         Ok(())
+    }
+
+    /// Whether Furrow holds the state, it has nothing in it, and none is known of elsewhere.
+    pub(super) fn state_is_empty(&self, shelf: &Shelf) -> bool {
+        let elsewhere = self
+            .record
+            .known
+            .as_ref()
+            .is_some_and(|known| known.backend.is_some() && known.resources > 0);
+        !elsewhere
+            && shelf.head().backend.is_none()
+            && shelf.head().current().is_none_or(Version::is_empty)
     }
 
     /// What must be settled before a plan. What only a plan can show is judged after it.

@@ -38,9 +38,7 @@ impl Execution<'_> {
             Chore::Push { force } => self.push_payload(force).await.map(|()| Vec::new())?,
             Chore::Unlock(id) => {
                 let holder = self.lock_holder().await?;
-                if let Some(holder) =
-                    holder.as_ref().filter(|holder| Some(&holder.id) == id.as_ref())
-                {
+                if let Some(holder) = Holder::named(&holder, id.as_deref()) {
                     self.force_unlock(holder).await?;
                 }
                 serde_json::to_vec(&holder).map_err(fault)?

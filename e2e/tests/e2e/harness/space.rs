@@ -108,6 +108,15 @@ impl Space {
         .unwrap_or_default()
     }
 
+    /// Waits for an Event with this text. One comes a moment after the status that it is about.
+    #[track_caller]
+    pub fn announced(&self, text: &str) {
+        until(|| {
+            let events = self.kubectl(&["get", "events"]).ok();
+            events.contains(text).then_some(()).ok_or(format!("{text:?} is not in:\n{events}"))
+        });
+    }
+
     /// Who has the Lease of the state with this suffix, or `null`.
     pub fn lock_holder(&self, suffix: &str) -> Value {
         self.get("lease", &format!("lock-tfstate-default-{suffix}"))["spec"]["holderIdentity"]
