@@ -19,6 +19,8 @@ pub struct Incident {
     pub run: String,
     /// Whether its engine is not known to have ended. Nothing is freed or imported until it is.
     pub unproven: bool,
+    /// Whether the list of those that follow was damaged in the store. It is then unproven too.
+    pub unlisted: bool,
     /// The resources that may exist.
     pub doubts: Vec<Doubt>,
     /// The lock that the dead engine may have left on the module's own backend.
@@ -104,9 +106,15 @@ impl Incident {
         let hold = |reason, message: String| Recovery::Hold(Problem::new(reason, message), None);
         if self.unproven {
             let unlock = command("state unlock", stack);
-            let message = format!(
-                "The runner of Run {run} is gone, and nothing proves that its engine has ended. Make sure of that, and then: {unlock}"
-            );
+            let message = match self.unlisted {
+                true => format!(
+                    "An apply ended badly, and the list of what it may have made is damaged in the store. \
+                     Compare its plan with what exists. If no state records some of that, suspend the Stack so as to import it in furrow shell. Then: {unlock}"
+                ),
+                false => format!(
+                    "The runner of Run {run} is gone, and nothing proves that its engine has ended. Make sure of that, and then: {unlock}"
+                ),
+            };
             return hold(Reason::RunnerLost, message);
         }
         let current = self.examined.as_ref().filter(|examined| Some(&examined.with) == now);

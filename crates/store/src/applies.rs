@@ -1,7 +1,7 @@
 //! What a shelf knows of the apply that is under way, its lock, and what it leaves unsettled.
 
 use furrow_api::Run;
-use furrow_core::{Holder, Incident};
+use furrow_core::{Holder, Incident, Rescue};
 use kube::ResourceExt;
 
 use crate::{Applying, Error, Shelf};
@@ -31,7 +31,14 @@ impl Shelf {
         match self.get_json(self.head().incident.as_ref()).await {
             // A person must then vouch for whatever it had.
             Err(Error::Damaged(_)) => {
-                Ok(Some(Incident { run: "unknown".into(), unproven: true, ..Incident::default() }))
+                let rescue = self.head().rescued.as_ref().map(|_| Rescue::Offered);
+                Ok(Some(Incident {
+                    run: "unknown".into(),
+                    unproven: true,
+                    unlisted: true,
+                    rescue,
+                    ..Incident::default()
+                }))
             }
             incident => incident,
         }

@@ -82,7 +82,9 @@ impl Shelf {
             self.replace(theirs, Origin::Engine).await?;
         }
         self.replace(state, Origin::Other(origin)).await?;
-        mirror.write(&place, state, &copy).await
+        // It is current now. If the copy can't be written, the next reconciling says so.
+        let _ = mirror.write(&place, state, &copy).await;
+        Ok(())
     }
 
     /// The name under which people find the mirror's copy.

@@ -175,8 +175,18 @@ impl Shelf {
         (0..blob.chunks).map(|index| format!("{}-{}-{index}", self.name, blob.name)).collect()
     }
 
-    /// Stores bytes that the head is about to point at.
+    /// Stores bytes that the head is about to point at. Earlier versions give way if there is no room.
     pub async fn put(&self, bytes: &[u8]) -> Result<Blob, Error> {
+        match self.put_chunks(bytes).await {
+            Err(error) if error.is_full() => {
+                self.store.tidy(0).await?;
+                self.put_chunks(bytes).await
+            }
+            blob => blob,
+        }
+    }
+
+    async fn put_chunks(&self, bytes: &[u8]) -> Result<Blob, Error> {
         let packed = compress(bytes)?;
         let name = format!("{:012x}", rand::random::<u64>() >> 16);
         let blob = Blob {

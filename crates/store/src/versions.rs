@@ -112,13 +112,7 @@ impl Shelf {
         if known || !admit(self.head())? {
             return Ok(());
         }
-        let blob = match self.put(state.bytes()).await {
-            Err(error) if error.is_full() => {
-                self.store.tidy(0).await?;
-                self.put(state.bytes()).await?
-            }
-            blob => blob?,
-        };
+        let blob = self.put(state.bytes()).await?;
         let version = Version {
             number: 0,
             blob,

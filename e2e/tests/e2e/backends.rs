@@ -51,6 +51,16 @@ fn a_new_backend_that_lacks_the_resources_holds_instead_of_making_them_again() {
     assert_eq!(space.ready_after("s", 1)["status"]["state"]["backend"], "kubernetes");
     space.edit("s", inline(ECHO, json!({})));
     assert_eq!(space.ready_after("s", 1)["status"]["state"]["secret"], "tfstate-default-s");
+
+    // The backend takes its suffix from a file in the source.
+    let state = space.furrow(&["state", "pull", "s"]).ok();
+    let files = json!({"main.tf": with_backend(&space, "overridden"), "prod.hcl": "secret_suffix = \"moved\""});
+    let env = json!([{"name": "TF_CLI_ARGS_init", "value": "-backend-config=prod.hcl"}]);
+    space.edit("s", json!({"source": {"inline": files}, "env": env}));
+    space.wait_for("s", "StateConflict");
+    space.client("furrow", &["state", "push", "s", "-"]).feed(&state).ok();
+    space.ready_after("s", 1);
+    ByHand::new(&space, "tofu", "moved", ECHO).assert_no_changes();
 }
 
 #[test]

@@ -302,3 +302,22 @@ fn a_cluster_rebuilt_from_its_manifests_and_the_bucket_carries_on() {
         "FURROW_STORE_ACCESS_KEY_ID",
     );
 }
+
+#[test]
+fn a_state_that_the_store_refuses_is_kept_until_it_is_dropped_and_one_past_the_limit_is_refused() {
+    let space = Space::new("refused-state");
+    space.stack("s", auto(ECHO));
+    space.ready("s");
+    let before = space.furrow(&["state", "pull", "s"]).ok();
+    let other = json!({"version": 4, "lineage": "another", "serial": 9}).to_string();
+    let shell = space
+        .client("furrow", &["shell", "s", "--", "sh", "-c", "cat >terraform.tfstate"])
+        .feed(&other);
+    assert_has(&shell.refused(), "does not follow the stored one");
+    space.wait_for("s", "StateNotStored");
+    assert_eq!(space.furrow(&["state", "pull", "s", "--rescued"]).ok(), other);
+    space.furrow(&["recover", "s", "--rescued", "drop"]).ok();
+    space.ready("s");
+    assert_eq!(space.furrow(&["state", "pull", "s"]).ok(), before);
+    assert_has(&space.furrow(&["state", "push", "s", "/dev/zero"]).refused(), "over 256 MiB");
+}

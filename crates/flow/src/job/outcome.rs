@@ -118,6 +118,7 @@ impl Context {
         let mut incident =
             earlier.unwrap_or_else(|| Incident { run: run.into(), ..Incident::default() });
         incident.doubts.extend(doubts);
+        incident.unlisted |= unknown;
         incident.unproven |= findings.unproven || unknown;
         incident.lock = finished.dead_lock.as_deref().map(parse).transpose()?.or(incident.lock);
         incident.rescue = rescued.then_some(Rescue::Offered).or(incident.rescue);

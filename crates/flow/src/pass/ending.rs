@@ -112,7 +112,6 @@ impl Pass<'_> {
         let breach =
             |known| continuity::breach(&self.stack, known, &found, planned.changes.is_some());
         if let Some(problem) = self.record.known.as_ref().and_then(breach) {
-            shelf.set(|head| head.backend.clone_from(&before)).await?;
             return Ok(Switch::Refused(problem));
         }
         if before != planned.backend && (had_state || planned.backend.is_none()) {

@@ -35,7 +35,9 @@ impl Pass<'_> {
         }
         // What the Stack knew elsewhere is what it expects here.
         let brought =
-            self.record.known.clone().filter(|_| self.record.address.as_ref() != Some(&address));
+            self.record.known.clone().filter(|known| {
+                known.resources > 0 && self.record.address.as_ref() != Some(&address)
+            });
         if owner != name || brought.is_some() {
             let take = |head: &mut Head| {
                 (head.owner == owner).then_some(()).ok_or(Error::Conflict)?;

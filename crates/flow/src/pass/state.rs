@@ -111,7 +111,8 @@ impl Pass<'_> {
         };
         if let Some(Holder { id, .. }) = Holder::named(&holder, id) {
             if let Some(incident) = unproven {
-                self.set_incident(Incident { unproven: false, ..incident }, shelf).await?;
+                self.set_incident(Incident { unproven: false, unlisted: false, ..incident }, shelf)
+                    .await?;
             }
             shelf.unlock(id).await?;
         }
@@ -140,9 +141,14 @@ impl Pass<'_> {
             Ok::<_, Problem>(shelf.overwrite(state, origin).await?)
         };
         let written = written.await;
-        shelf.unlock(HOLDER).await?;
+        let unlocked = shelf.unlock(HOLDER).await;
         written?;
-        Ok(self.know(shelf.head().held(self.stack.spec.engine.name), shelf).await?)
+        self.know(shelf.head().held(self.stack.spec.engine.name), shelf).await?;
+        unlocked.map_err(|error| {
+            refused(format!(
+                "the state is stored, but its lock is not freed: {error}. See furrow state unlock"
+            ))
+        })
     }
 
     /// Takes in a person's answers, and says what they were.

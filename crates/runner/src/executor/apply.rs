@@ -17,6 +17,7 @@ use crate::server::journal::Journal;
 
 /// The engines give these cases no code of their own.
 const PROVIDER_DIED: [&str; 3] = ["Plugin did not respond", "Request cancelled", "Plugin error"];
+const NOT_SAVED: &str = "Failed to save state";
 const LOCK_LEFT: &str = "Error releasing the state lock";
 const LOCK_REFUSED: &str = "Error acquiring the state lock";
 /// An engine says that it waits for the lock 400 ms after it has asked for it.
@@ -62,11 +63,12 @@ impl<'a> Aftermath<'a> {
         finished: &mut Finished,
     ) -> Result<(), Problem> {
         finished.cut_short |= PROVIDER_DIED.iter().any(|summary| self.said(summary));
+        // Also if the rescue file is torn, or could not be written at all.
+        finished.unrecorded |= self.said(NOT_SAVED) || self.marker.rescue_file().exists();
         if let Some(state) =
             fs::read(self.marker.rescue_file()).ok().and_then(|bytes| State::parse(bytes).ok())
         {
             finished.rescue = Some(task.blobs.write(state.bytes()).map_err(fault)?);
-            finished.unrecorded = true;
         }
         let had_lock = (finished.unrecorded || self.said(LOCK_LEFT)) && !self.said(LOCK_REFUSED);
         if had_lock && self.marker.state.is_none() {
@@ -122,11 +124,12 @@ impl<'a> Execution<'a> {
         self.finished.unrecorded = killed || !whole;
         self.finished.cut_short = self.task.stop.check().is_err()
             || exit.code != Some(0) && self.report.was_interrupted();
-        aftermath.conclude(Timestamp::now(), self.task, self.finished)?;
+        let concluded = aftermath.conclude(Timestamp::now(), self.task, self.finished);
         let state = self.last_state(watcher.as_ref()).await;
-        if !whole {
+        if !whole || concluded.is_err() {
             self.folder.keep_state();
         }
+        concluded?;
         // The apply stands even if the outputs can't be had now: the next plan brings them.
         state.iter().try_for_each(|state| self.report_state(state))?;
         if killed || !whole {
