@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::{Stack, names};
 
 const FIELDS: &[&str] = &["target", "replace", "revision", "refreshOnly", "upgrade"];
+/// As many as `spec.targets` and `spec.rotation.resources` may have.
+const MAX_ADDRESSES: usize = 256;
 
 /// How one plan differs from those that the spec gives.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -35,6 +37,13 @@ impl Operation {
     /// Whether it names resources or only refreshes them, which Helm can't do.
     pub fn is_partial(&self) -> bool {
         self.refresh_only || !self.target.is_empty() || !self.replace.is_empty()
+    }
+
+    /// What to say if it names more resources than one operation may.
+    pub fn excess(&self) -> Option<String> {
+        let lists = [("target", self.target.len()), ("replace", self.replace.len())];
+        let (name, count) = lists.into_iter().find(|(_, count)| *count > MAX_ADDRESSES)?;
+        Some(format!("{name} has {count} addresses, and the limit is {MAX_ADDRESSES}"))
     }
 
     /// The value of the sync annotation that asks for it: `token`, a space, and JSON.
@@ -71,6 +80,31 @@ impl Stack {
         if let Some(unknown) = fields.keys().find(|name| !FIELDS.contains(&name.as_str())) {
             return Err(serde::de::Error::unknown_field(unknown, FIELDS));
         }
-        Ok(Some(serde_json::from_str(json)?).filter(|operation| *operation != Operation::default()))
+        let operation: Operation = serde_json::from_str(json)?;
+        if let Some(excess) = operation.excess() {
+            return Err(serde::de::Error::custom(excess));
+        }
+        Ok(Some(operation).filter(|operation| *operation != Operation::default()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_operation_with_too_many_addresses_is_refused_with_the_limit() {
+        let read = |field: &str, count: usize| {
+            let request = format!("now {}", json!({field: vec!["a.b"; count]}));
+            let stack = json!({"metadata": {"annotations": {names::SYNC: request}}, "spec": {"source": {}}});
+            serde_json::from_value::<Stack>(stack).unwrap().requested_operation()
+        };
+        for field in ["target", "replace"] {
+            assert!(read(field, 256).unwrap().is_some());
+            let why = read(field, 257).unwrap_err().to_string();
+            assert_eq!(why, format!("{field} has 257 addresses, and the limit is 256"));
+        }
     }
 }

@@ -28,6 +28,16 @@ pub struct FieldPath(pub Vec<Step>);
 impl FieldPath {
     /// Reads a path.
     pub fn parse(text: &str) -> Option<Self> {
+        Self::steps(text).filter(|steps| steps.len() <= MAX_STEPS).map(Self)
+    }
+
+    /// What to say of a path that is refused only for its length.
+    pub fn excess(text: &str) -> Option<String> {
+        let count = Self::steps(text)?.len();
+        (count > MAX_STEPS).then(|| format!("has {count} steps, and the limit is {MAX_STEPS}"))
+    }
+
+    fn steps(text: &str) -> Option<Vec<Step>> {
         let dotted = if text.starts_with('[') { text.into() } else { format!(".{text}") };
         let (mut rest, mut steps) = (dotted.as_str(), Vec::new());
         while !rest.is_empty() {
@@ -38,7 +48,7 @@ impl FieldPath {
             steps.push(step);
             rest = after;
         }
-        (steps.len() <= MAX_STEPS).then_some(Self(steps))
+        Some(steps)
     }
 
     /// This path, one step further.

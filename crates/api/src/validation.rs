@@ -1,5 +1,5 @@
-//! The rules of Stacks, Releases, RunnerProfiles and Policies, for where no API server has
-//! checked them.
+//! The rules of Stacks, Releases, RunnerProfiles, Policies, definitions and requests, for where no
+//! API server has checked them.
 //!
 //! The schema and its CEL rules say the same, and an end-to-end test holds the two together. Only
 //! the names of inline files, semver ranges, depth, and rules that span fields are checked here alone.
@@ -8,10 +8,13 @@ mod beyond;
 mod folder;
 mod policy;
 mod release;
+mod resources;
 
 use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::RangeInclusive;
+
+use kube::api::ObjectMeta;
 
 use crate::{
     Engine, GitSource, NameRef, Origin, RunnerProfileSpec, Source, StackSpec, ValueFrom, Var,
@@ -89,17 +92,7 @@ impl StackSpec {
         rules.range("historyLimit", Some(self.history_limit), 1..=100);
         rules.range("retry.limit", self.retry.limit, 0..=i32::MAX);
         self.policy.iter().for_each(|guards| rules.guards("policy.", guards));
-        let fields = serde_json::to_value(self).unwrap_or_default();
-        let own = self.release.as_ref().and_then(|release| serde_json::to_value(release).ok());
-        for (name, field) in
-            [Some(fields), own].iter().flatten().flat_map(|all| all.as_object()).flatten()
-        {
-            rules.hold(
-                name,
-                name == "release" || levels(field) <= 64,
-                "is nested over 64 levels deep, the limit",
-            );
-        }
+        rules.depths(self);
         rules.surroundings(self);
         match &self.release {
             Some(release) => rules.release(release),
@@ -122,7 +115,6 @@ impl crate::Stack {
     /// Every rule that the Stack's name, namespace and spec break.
     pub fn violations(&self) -> Vec<Violation> {
         let name = self.metadata.name.as_deref().unwrap_or_default();
-        let names = [("name", Some(name)), ("namespace", self.metadata.namespace.as_deref())];
         let too_long =
             self.helm_key().filter(|key| key.name.len() > 53 && key.name == name).map(|_| {
                 Violation {
@@ -132,16 +124,21 @@ impl crate::Stack {
                             .into(),
                 }
             });
-        (names.into_iter())
-            .filter(|(_, name)| name.is_some_and(|name| !is_object_name(name)))
-            .map(|(field, _)| Violation {
-                field: format!("metadata.{field}"),
-                message: OBJECT_NAME_RULE.into(),
-            })
-            .chain(too_long)
-            .chain(self.spec.violations())
-            .collect()
+        misnamed(&self.metadata).into_iter().chain(too_long).chain(self.spec.violations()).collect()
     }
+}
+
+/// Every rule that an object's name and namespace break.
+fn misnamed(metadata: &ObjectMeta) -> Vec<Violation> {
+    let name = metadata.name.as_deref().unwrap_or_default();
+    [("name", Some(name)), ("namespace", metadata.namespace.as_deref())]
+        .into_iter()
+        .filter(|(_, name)| name.is_some_and(|name| !is_object_name(name)))
+        .map(|(field, _)| Violation {
+            field: format!("metadata.{field}"),
+            message: OBJECT_NAME_RULE.into(),
+        })
+        .collect()
 }
 
 const INSIDE: &str = "must be a relative path without ..";
@@ -172,6 +169,29 @@ impl Rules {
     fn range(&mut self, field: &str, number: Option<i32>, range: RangeInclusive<i32>) {
         let message = format!("must be from {} to {}", range.start(), range.end());
         self.hold(field, number.is_none_or(|number| range.contains(&number)), &message);
+    }
+
+    /// Only the fields that take any value can be deep. Each is given with the levels above it.
+    fn depths(&mut self, spec: &StackSpec) {
+        self.depth("vars", 2, spec.vars.iter().flat_map(|var| &var.value));
+        self.depth("planWebhooks", 2, spec.plan_webhooks.iter().flat_map(|hook| &hook.body));
+        if let Some(backend) = &spec.backend {
+            self.depth("backend", 3, backend.config.iter().flat_map(|setting| &setting.value));
+        }
+        if let Some(release) = &spec.release {
+            self.depth("values", 0, release.values.iter());
+            self.depth("set", 2, release.set.iter().flat_map(|setting| &setting.value));
+        }
+    }
+
+    fn depth<'a>(
+        &mut self,
+        field: &str,
+        above: usize,
+        mut values: impl Iterator<Item = &'a serde_json::Value>,
+    ) {
+        let fits = values.all(|value| above + levels(value) <= 64);
+        self.hold(field, fits, "is nested over 64 levels deep, the limit");
     }
 
     fn object_name(&mut self, field: &str, name: &str) {
@@ -396,4 +416,37 @@ fn is_object_name(name: &str) -> bool {
 fn has_password(url: &str) -> bool {
     let authority = url.split_once("://").and_then(|(_, rest)| rest.split('/').next());
     authority.and_then(|text| text.split_once('@')).is_some_and(|(user, _)| user.contains(':'))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::ReleaseSpec;
+
+    #[test]
+    fn each_field_that_takes_any_value_may_have_64_levels() {
+        for (field, shape) in [
+            ("vars", r#"[{"name": "a", "value": DEEP}]"#),
+            ("planWebhooks", r#"[{"url": "https://example.com", "body": DEEP, "test": "${a}"}]"#),
+            ("backend", r#"{"config": [{"name": "a", "value": DEEP}]}"#),
+            ("values", "DEEP"),
+            ("set", r#"[{"path": "a", "value": DEEP}]"#),
+        ] {
+            for depth in 60..70 {
+                let deep = r#"{"a":"#.repeat(depth) + "1" + &"}".repeat(depth);
+                let value: serde_json::Value =
+                    serde_json::from_str(&shape.replace("DEEP", &deep)).unwrap();
+                let spec = json!({"source": {}, field: value});
+                let spec: StackSpec = match field {
+                    "values" | "set" => serde_json::from_value::<ReleaseSpec>(spec).unwrap().into(),
+                    _ => serde_json::from_value(spec).unwrap(),
+                };
+                let words = format!("spec.{field}: is nested over 64 levels deep, the limit");
+                let is_refused = spec.violations().iter().any(|one| one.to_string() == words);
+                assert_eq!(is_refused, levels(&value) > 64, "{field} {depth}");
+            }
+        }
+    }
 }

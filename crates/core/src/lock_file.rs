@@ -8,6 +8,8 @@ use hcl_edit::structure::{Attribute, Block, Body};
 use hcl_edit::{Ident, expr};
 use serde::{Deserialize, Serialize};
 
+use crate::hcl::with_stack;
+
 /// The engine and the providers that a Stack runs with, which change only when that is asked for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Toolchain {
@@ -43,10 +45,10 @@ fn is_plain(text: &str, parts: usize) -> bool {
 impl LockFile {
     /// `None` if the text is not a plain lock file. The engine is then the one to say why.
     pub fn parse(text: &str) -> Option<Self> {
-        // The parser recurses once for each of these, and no real file has many.
-        if text.matches(['(', '[', '{', '!', '?']).count() > 400 {
-            return None;
-        }
+        with_stack(|| Self::read(text))
+    }
+
+    fn read(text: &str) -> Option<Self> {
         let body: Body = text.trim_start_matches('\u{feff}').parse().ok()?;
         let entry = |block: &Block| {
             let value = |name| block.body.get_attribute(name).map(|attribute| &attribute.value);
@@ -113,5 +115,16 @@ mod tests {
             let text = format!("provider \"{address}\" {{ version = \"{version}\" }}");
             assert_eq!(LockFile::parse(&text), None, "{text}");
         }
+    }
+
+    #[test]
+    fn a_long_lock_file_is_read_and_a_deep_one_is_not() {
+        let block = |number: usize| {
+            format!("provider \"a.io/b/c{number}\" {{\nversion = \"1\"\nhashes = []\n}}\n")
+        };
+        let long = String::from_iter((0..300).map(block));
+        assert_eq!(LockFile::parse(&long).unwrap().0.len(), 300);
+        let deep = format!("a = {}{}", "[".repeat(10_000), "]".repeat(10_000));
+        assert_eq!(LockFile::parse(&deep), None);
     }
 }

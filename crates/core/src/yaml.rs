@@ -4,8 +4,10 @@ mod node;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use serde_saphyr::Spanned;
+use serde_saphyr::budget::BudgetBreach;
+use serde_saphyr::granit_parser::ErrorKind;
 use serde_saphyr::options::{DuplicateKeyPolicy, NonFiniteFloatPolicy};
+use serde_saphyr::{Budget, Error, ExternalMessageSource, Spanned};
 
 pub use self::node::Node;
 
@@ -46,8 +48,74 @@ pub fn decode(bytes: &[u8]) -> String {
     encoding_rs::UTF_8.decode(bytes).0.into_owned()
 }
 
-/// One document. The error says only where it goes wrong, since the text may be secret.
+/// The parser's limit that the text is over, such as `64 levels`, if that is the error.
+pub fn limit(error: &Error) -> Option<String> {
+    let most = Budget::default();
+    let (count, unit) = match error.original_error() {
+        Error::Budget { breach, .. } => match breach {
+            BudgetBreach::Depth { .. } => (most.max_depth, "levels"),
+            BudgetBreach::Documents { .. } => (most.max_documents, "documents"),
+            BudgetBreach::Nodes { .. } => (most.max_nodes, "nodes"),
+            BudgetBreach::Events { .. } => (most.max_events, "events"),
+            BudgetBreach::Aliases { .. } => (most.max_aliases, "aliases"),
+            BudgetBreach::Anchors { .. } => (most.max_anchors, "anchors"),
+            BudgetBreach::MergeKeys { .. } => (most.max_merge_keys, "merge keys"),
+            BudgetBreach::ScalarBytes { .. } => (most.max_total_scalar_bytes >> 20, "MiB of text"),
+            BudgetBreach::RecordedAnchorEvents { .. } => {
+                (most.max_recorded_anchor_events, "events in anchors")
+            }
+            BudgetBreach::RecordedAnchorBytes { .. } => {
+                (most.max_recorded_anchor_bytes >> 20, "MiB in anchors")
+            }
+            _ => return None,
+        },
+        Error::AliasReplayLimitExceeded { max_total_replayed_events, .. } => {
+            (*max_total_replayed_events, "events from aliases")
+        }
+        Error::AliasReplayStackDepthExceeded { max_depth, .. } => (*max_depth, "levels of aliases"),
+        // The scanner reads ahead through brackets, and may meet its own, higher limit first.
+        Error::ExternalMessage { source, .. } => match &**source {
+            ExternalMessageSource::Parser(scan)
+                if matches!(scan.kind(), ErrorKind::RecursionLimitExceeded) =>
+            {
+                (most.max_depth, "levels")
+            }
+            _ => return None,
+        },
+        _ => return None,
+    };
+    Some(format!("{count} {unit}"))
+}
+
+/// What is wrong, in words that take nothing from the text, since that may be secret.
+fn cause(error: &Error) -> String {
+    if let Some(limit) = limit(error) {
+        return format!("is over the limit of {limit} for YAML");
+    }
+    match error.original_error() {
+        Error::SerdeMissingField { field, .. } => format!("lacks the key {field}"),
+        Error::NullIntoString { .. } => "has an empty value".into(),
+        Error::Unexpected { .. } | Error::InvalidScalar { .. } | Error::SerdeInvalidType { .. } => {
+            "has a value of the wrong type".into()
+        }
+        Error::ExternalMessage { source, .. } if is_tab(source) => "is indented with a tab".into(),
+        _ => "can't be read as YAML".into(),
+    }
+}
+
+fn is_tab(source: &ExternalMessageSource) -> bool {
+    use ErrorKind::{TabInBlockIndentation, TabInIndentation, TabNotAllowed};
+    matches!(source, ExternalMessageSource::Parser(scan)
+        if matches!(scan.kind(), TabNotAllowed | TabInBlockIndentation | TabInIndentation))
+}
+
+/// One document. The error gives a cause and a line, and nothing of the text.
 pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    parse_below(0, text)
+}
+
+/// A document that has so many lines of its file above it.
+fn parse_below<T: DeserializeOwned>(above: u64, text: &str) -> Result<T, String> {
     let options = serde_saphyr::options! {
         // An index of charts has millions of nodes. Aliases and depth stay bounded.
         budget: serde_saphyr::budget! { max_nodes: usize::MAX, max_events: usize::MAX, enforce_alias_anchor_ratio: false },
@@ -56,25 +124,27 @@ pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, String> {
         non_finite_float_policy: NonFiniteFloatPolicy::AsString,
         with_snippet: false,
     };
-    serde_saphyr::from_str_with_options(text, options).map_err(|error| match error.location() {
-        Some(place) => format!("can't be read as YAML at line {}", place.line()),
-        None => "can't be read as YAML".into(),
+    serde_saphyr::from_str_with_options(text, options).map_err(|error| {
+        let at = error.location().map(|place| format!(" at line {}", above + place.line()));
+        cause(&error) + &at.unwrap_or_default()
     })
 }
 
 /// Each document that is not empty, with its text.
 pub fn documents(text: &str) -> Result<Vec<(String, Value)>, String> {
-    let mut texts = Vec::<String>::new();
-    for line in text.split_inclusive('\n') {
+    let mut texts = Vec::<(u64, String)>::new();
+    for (above, line) in (0..).zip(text.split_inclusive('\n')) {
         let rest = line
             .strip_prefix("---")
             .filter(|rest| rest.is_empty() || rest.starts_with(char::is_whitespace));
         match (rest, texts.last_mut()) {
-            (None, Some(last)) => last.push_str(line),
-            _ => texts.push(rest.map_or(line, |rest| rest.trim_start_matches(' ')).into()),
+            (None, Some((_, last))) => last.push_str(line),
+            _ => texts.push((above, rest.map_or(line, |rest| rest.trim_start_matches(' ')).into())),
         }
     }
-    let read = |text: String| match parse(&text).map(|node| value(&node, &text)) {
+    let read = |(above, text): (u64, String)| match parse_below(above, &text)
+        .map(|node| value(&node, &text))
+    {
         Ok(found) => (!found.is_null()).then_some(Ok((text, found))),
         Err(why) => Some(Err(why)),
     };
@@ -100,5 +170,31 @@ mod tests {
         let first = json!({"mode": 420, "true": true, "n": "007", "80": 2, "sha": "12e999", "t": "a\n---\n"});
         assert_eq!(found, [first, json!({"a": null})]);
         assert_eq!(documents("a: 1\nb: \"hunter2").unwrap_err(), "can't be read as YAML at line 2");
+    }
+
+    #[test]
+    fn a_refusal_names_its_cause_and_the_line_in_the_file() {
+        #[derive(Debug, serde::Deserialize)]
+        struct Project {
+            dir: String,
+        }
+        let read = |text| parse::<Project>(text).map(|project| project.dir).unwrap_err();
+        assert_eq!(read("name: a\n"), "lacks the key dir at line 1");
+        assert_eq!(read("name: a\ndir:\n"), "has an empty value at line 2");
+        assert_eq!(read("name: a\ndir: [hunter2]\n"), "has a value of the wrong type at line 2");
+        let second = documents("a: 1\n---\nb:\n\tc: 2\n").unwrap_err();
+        assert_eq!(second, "is indented with a tab at line 4");
+    }
+
+    #[test]
+    fn a_document_past_a_limit_is_refused_with_that_limit() {
+        let nested = |levels: usize| "[".repeat(levels) + &"]".repeat(levels);
+        let aliases = format!("a: &a 1\nb:\n{}", "- *a\n".repeat(50_001));
+        for (text, limit) in
+            [(nested(65), "64 levels"), (nested(300), "64 levels"), (aliases, "50000 aliases")]
+        {
+            let why = crate::hcl::with_stack(|| documents(&text).err()).unwrap();
+            assert!(why.starts_with(&format!("is over the limit of {limit} for YAML")), "{why}");
+        }
     }
 }

@@ -45,15 +45,15 @@ pub(crate) async fn resolve(
         let (is_secret, bytes) = (value.is_secret(), value.into_bytes());
         let text = yaml::decode(&bytes);
         // A parser's own words, and so Helm's, could quote a value.
-        let unfit = || {
-            Problem::new(
-                Reason::InvalidInput,
-                format!("The value for {user} is not a map in YAML or JSON"),
-            )
+        let unfit = |why: String| {
+            let words = format!("The value for {user} is not a map in YAML or JSON{why}");
+            Problem::new(Reason::InvalidInput, words)
         };
-        let found =
-            yaml::documents(&text).ok().filter(|all| all.iter().all(|(_, one)| one.is_object()));
-        for (_, document) in found.ok_or_else(unfit)?.iter().filter(|_| is_secret) {
+        let found = yaml::documents(&text).map_err(|why| unfit(format!(": it {why}")))?;
+        if !found.iter().all(|(_, one)| one.is_object()) {
+            return Err(unfit(String::new()));
+        }
+        for (_, document) in found.iter().filter(|_| is_secret) {
             values::reveal(&document.into(), &mut lookup.secrets);
         }
         inputs.documents.push(text);

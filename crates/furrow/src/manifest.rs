@@ -204,4 +204,41 @@ mod tests {
             assert_eq!(manifests.stacks[0].object.spec, expected);
         }
     }
+
+    #[test]
+    fn a_file_past_a_limit_is_not_called_malformed() {
+        let report = read("---\na: 1\n".repeat(1100).as_bytes()).1;
+        assert!(report.contains("over the limit of 1024 documents"), "{report}");
+    }
+
+    #[test]
+    fn definitions_and_requests_are_held_to_the_api_servers_patterns() {
+        let (definition, request) = ("ResourceDefinition", "ResourceRequest");
+        for (kind, name, spec, field) in [
+            (request, "a", "type: acme/db, class: x-, id: A._b, workload: web", ""),
+            (request, "A", "type: db", "metadata.name"),
+            (request, "a", "type: a/b/c", "spec.type"),
+            (request, "a", "type: db, class: Large", "spec.class"),
+            (request, "a", "type: db, id: a..b", "spec.id"),
+            (request, "a", "type: db, workload: -web", "spec.workload"),
+            (request, "a", "type: db, secretName: my_db", "spec.secretName"),
+            (definition, "a", "type: db, driver: Echo, criteria: [{}, {id: a.b}]", ""),
+            (definition, "a", "type: DB, driver: Echo", "spec.type"),
+            (
+                definition,
+                "a",
+                "type: db, driver: Echo, criteria: [{id: _a}]",
+                "spec.criteria[0].id",
+            ),
+        ] {
+            let text = format!(
+                "apiVersion: furrow.dev/v1\nkind: {kind}\nmetadata: {{name: {name}}}\nspec: {{{spec}}}\n"
+            );
+            let report = read(text.as_bytes()).1;
+            match field {
+                "" => assert_eq!(report, ""),
+                _ => assert!(report.contains(&format!("{field}: must be")), "{spec}: {report}"),
+            }
+        }
+    }
 }

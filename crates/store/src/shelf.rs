@@ -4,6 +4,7 @@
 //! moment leaves a whole shelf. A shelf is found by namespace, name and workspace, not by UID: a
 //! Stack that is deleted and made again goes on from its state.
 
+use std::io;
 use std::sync::Arc;
 
 use furrow_api::{StackKey, SubjectKind, names};
@@ -16,7 +17,7 @@ use serde::de::DeserializeOwned;
 use crate::compression::{compress, decompress};
 use crate::{Blob, Budget, Error, Head, Mirror, Objects, Place};
 
-/// The most that is unpacked, which is also the most that a runner may send.
+/// The most that is stored or unpacked, which is also the most that a runner may send.
 const MAX_BLOB: u64 = 1 << 30;
 /// Leaves room in a Secret, which holds a mebibyte, for its metadata.
 const CHUNK: usize = 900 * 1024;
@@ -108,7 +109,7 @@ fn shelf_name(stack: &StackKey, workspace: &str) -> String {
 }
 
 fn to_json(value: &impl Serialize) -> Result<Vec<u8>, Error> {
-    Ok(serde_json::to_vec(value).map_err(std::io::Error::from)?)
+    Ok(serde_json::to_vec(value).map_err(io::Error::from)?)
 }
 
 impl Shelf {
@@ -189,6 +190,10 @@ impl Shelf {
 
     /// Stores bytes that the head is about to point at. Earlier versions give way if there is no room.
     pub async fn put(&self, bytes: &[u8]) -> Result<Blob, Error> {
+        if bytes.len() as u64 > MAX_BLOB {
+            let message = format!("it is over {} MiB, the limit", MAX_BLOB >> 20);
+            return Err(io::Error::new(io::ErrorKind::FileTooLarge, message).into());
+        }
         match self.put_chunks(bytes).await {
             Err(error) if error.is_full() => {
                 self.store.tidy(0).await?;

@@ -177,3 +177,14 @@ async fn previous_secrets_are_remembered() {
     let all = shelf.remember(Some(&Secrets::from_iter(["new".to_owned()]))).await.unwrap();
     assert_eq!(all.expose().collect::<Vec<_>>(), ["new", "old"]);
 }
+
+#[tokio::test]
+async fn a_blob_too_large_to_read_back_is_not_stored() {
+    let folder = tempfile::tempdir().unwrap();
+    let (shelf, _) = shelf(&folder).await;
+    // Zeros take no memory until they are touched.
+    let zeros = vec![0_u8; (1 << 30) + 1];
+    let error = shelf.put(&zeros).await.err().unwrap();
+    assert!(error.to_string().contains("over 1024 MiB"), "{error}");
+    assert_eq!(shelf.store.objects.list().await.unwrap().len(), 1);
+}

@@ -70,6 +70,8 @@ impl Rules {
             self.address(&format!("{at}.url"), &hook.url);
             let has_place = hook.plan_at.is_none() || hook.body.is_some();
             self.hold(&format!("{at}.planAt"), has_place, "needs body");
+            let is_shallow = hook.plan_at.iter().all(|path| path.split('.').count() <= 64);
+            self.hold(&format!("{at}.planAt"), is_shallow, "must have at most 64 keys");
         }
         if let Some(secret) = &spec.plan_secret {
             self.object_name("planSecret.name", &secret.name);

@@ -44,7 +44,9 @@ impl Rules {
                 matches!(path.0[0], Step::Key(_))
                     && path.0.iter().all(|step| matches!(step, Step::Key(_) | Step::Index(_)))
             };
-            let message = r#"must be a path such as a.b, a[0] or a["b.c"]"#;
+            let excess = FieldPath::excess(&setting.path);
+            let message =
+                excess.as_deref().unwrap_or(r#"must be a path such as a.b, a[0] or a["b.c"]"#);
             self.hold(&format!("{at}.path"), path.as_ref().is_some_and(is_plain), message);
             self.hold(&format!("{at}.path"), seen.insert(&setting.path), "is given twice");
             self.value_from(&format!("{at}.valueFrom"), setting.value_from.as_ref());
@@ -55,11 +57,37 @@ impl Rules {
         for (index, ignored) in spec.ignore.iter().enumerate() {
             let fits = (1..=64).contains(&ignored.fields.len())
                 && ignored.fields.iter().all(|text| FieldPath::parse(text).is_some());
-            self.hold(
-                &format!("ignore[{index}].fields"),
-                fits,
-                "must be 1 to 64 paths, such as spec.replicas",
-            );
+            let excess = ignored.fields.iter().find_map(|text| FieldPath::excess(text));
+            let message = match excess {
+                Some(excess) => format!("a path {excess}"),
+                None => "must be 1 to 64 paths, such as spec.replicas".into(),
+            };
+            self.hold(&format!("ignore[{index}].fields"), fits, &message);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::{ReleaseSpec, StackSpec};
+
+    #[test]
+    fn a_path_with_too_many_steps_is_refused_with_the_limit() {
+        let broken = |steps: usize| {
+            let path = vec!["a"; steps].join(".");
+            let spec = json!({"source": {"inline": {"Chart.yaml": ""}}, "set": [{"path": path, "value": 1}], "ignore": [{"fields": [path]}]});
+            let spec = StackSpec::from(serde_json::from_value::<ReleaseSpec>(spec).unwrap());
+            Vec::from_iter(spec.violations().iter().map(ToString::to_string))
+        };
+        assert_eq!(broken(64), Vec::<String>::new());
+        assert_eq!(
+            broken(65),
+            [
+                "spec.set[0].path: has 65 steps, and the limit is 64",
+                "spec.ignore[0].fields: a path has 65 steps, and the limit is 64"
+            ]
+        );
     }
 }

@@ -136,7 +136,10 @@ impl<'a> Recipe<'a> {
             let put = FieldPath::parse(&secret.path).and_then(|path| inputs.put(&path.0, secret));
             let rule =
                 "must be keys, such as variables.password, that lead to where no other input is";
-            put.ok_or_else(|| Mistake::new(format!("spec.secretInputs[{index}].path"), rule))?;
+            put.ok_or_else(|| {
+                let why = FieldPath::excess(&secret.path).unwrap_or_else(|| rule.into());
+                Mistake::new(format!("spec.secretInputs[{index}].path"), why)
+            })?;
         }
         let mut provisions = Vec::new();
         for (index, one) in spec.provision.iter().enumerate() {

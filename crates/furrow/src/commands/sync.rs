@@ -46,6 +46,9 @@ pub struct RotateArgs {
 pub async fn run(args: Args, flags: &Flags) -> Result<()> {
     let Args { selection, target, replace, revision, refresh_only, upgrade, wait } = args;
     let operation = Operation { target, replace, revision, refresh_only, upgrade };
+    if let Some(excess) = operation.excess() {
+        bail!("--{excess}");
+    }
     let checked = |stack: &Stack| match stack.spec.release.is_some() && operation.is_partial() {
         true => bail!("--target, --replace and --refresh-only are not for a Release"),
         false => Ok(operation.clone()),

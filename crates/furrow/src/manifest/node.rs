@@ -24,9 +24,13 @@ pub fn parse(text: &str) -> Result<Vec<Spanned<Node>>, (String, Option<Place>)> 
         with_snippet: false,
     };
     serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error| {
+        let place = error.location().map(Place::from);
+        if let Some(limit) = furrow_core::yaml::limit(&error) {
+            return (format!("this is over the limit of {limit} for YAML"), place);
+        }
         let words = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
         let words = words.rsplit_once(" at line ").map_or(words.as_str(), |(words, _)| words);
-        (format!("this is not valid YAML: {words}"), error.location().map(Place::from))
+        (format!("this is not valid YAML: {words}"), place)
     })
 }
 

@@ -4,7 +4,8 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use furrow_api::{
     ObjectKind, Policy, PolicySpec, ReleaseSpec, ResourceDefinition, ResourceDefinitionSpec,
-    ResourceRequestSpec, RunnerProfileSpec, Stack, StackSet, StackSetSpec, StackSpec, names,
+    ResourceRequest, ResourceRequestSpec, RunnerProfileSpec, Stack, StackSet, StackSetSpec,
+    StackSpec, names,
 };
 use furrow_core::Template;
 use furrow_core::policy;
@@ -75,9 +76,15 @@ pub fn read(object: &Value) -> Result<Option<Found>, Vec<Mistake>> {
             Ok(Some(Found::Other(format!("runnerprofile/{}", metadata.name.unwrap_or_default()))))
         }
         (names::API_VERSION, "ResourceDefinition") => {
-            let (metadata, _) = document::<ResourceDefinitionSpec>(object, |_, spec| {
-                let mistake = Recipe::read(&ResourceDefinition::new("", spec.clone())).err();
-                Vec::from_iter(mistake.map(|mistake| Mistake::new(mistake.field, mistake.message)))
+            let (metadata, _) = document::<ResourceDefinitionSpec>(object, |metadata, spec| {
+                let definition =
+                    ResourceDefinition { metadata: metadata.clone(), spec: spec.clone() };
+                let mistake = Recipe::read(&definition).err();
+                let broken = definition.violations().into_iter();
+                broken
+                    .map(|one| Mistake::new(one.field, one.message))
+                    .chain(mistake.map(|one| Mistake::new(one.field, one.message)))
+                    .collect()
             })?;
             Ok(Some(Found::Other(format!(
                 "resourcedefinition/{}",
@@ -85,7 +92,15 @@ pub fn read(object: &Value) -> Result<Option<Found>, Vec<Mistake>> {
             ))))
         }
         (names::API_VERSION, "ResourceRequest") => {
-            let (metadata, _) = document::<ResourceRequestSpec>(object, |_, _| Vec::new())?;
+            let (metadata, _) = document::<ResourceRequestSpec>(object, |metadata, spec| {
+                let request = ResourceRequest {
+                    metadata: metadata.clone(),
+                    spec: spec.clone(),
+                    status: None,
+                };
+                let broken = request.violations().into_iter();
+                broken.map(|one| Mistake::new(one.field, one.message)).collect()
+            })?;
             Ok(Some(Found::Other(format!("resourcerequest/{}", metadata.name.unwrap_or_default()))))
         }
         (names::API_VERSION, "Policy") => {

@@ -14,6 +14,8 @@ use super::Execution;
 
 /// The most bytes of an answer.
 const MAX_ANSWER: usize = 1 << 20;
+/// The most keys in `planAt`, each of which nests the body deeper.
+const MAX_KEYS: usize = 64;
 
 impl Execution<'_> {
     /// Fails unless each accepts the plan, which is the engine's JSON.
@@ -71,8 +73,11 @@ impl Execution<'_> {
 fn body(hook: &PlanWebhook, plan: &[u8]) -> Result<Vec<u8>, String> {
     let Some(mut body) = hook.body.as_ref().map(Json::from) else { return Ok(plan.into()) };
     if let Some(path) = &hook.plan_at {
+        if path.split('.').count() > MAX_KEYS {
+            return Err(format!("has a planAt of over {MAX_KEYS} keys, the limit"));
+        }
         let mut place = &mut body;
-        for key in path.split('.').take(64) {
+        for key in path.split('.') {
             let Json::Object(fields) = place else {
                 return Err(format!("has no object in its body that can take {path}"));
             };
@@ -102,4 +107,23 @@ fn judge(hook: &PlanWebhook, answer: &Json) -> Result<(), String> {
             .unwrap_or_else(|| answer.to_string())
     };
     if passes { Ok(()) } else { Err(format!("refuses the plan: {}", why())) }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_place_for_the_plan_that_is_too_deep_is_refused() {
+        let with_keys = |count: usize| {
+            let path = vec!["a"; count].join(".");
+            let hook =
+                json!({"url": "https://example.com", "test": "", "body": {}, "planAt": path});
+            body(&serde_json::from_value(hook).unwrap(), b"{}")
+        };
+        assert!(with_keys(MAX_KEYS).is_ok());
+        assert!(with_keys(MAX_KEYS + 1).unwrap_err().contains("over 64 keys"));
+    }
 }
