@@ -185,6 +185,13 @@ pub struct HelmSource {
     pub interval: Span,
 }
 
+impl GitSource {
+    /// Whether the text is a commit's full hash, and so no name of a branch or a tag.
+    pub fn is_hash(text: &str) -> bool {
+        text.len() == 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+    }
+}
+
 impl HelmSource {
     /// The chart's address.
     pub fn address(&self) -> String {

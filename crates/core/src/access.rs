@@ -61,10 +61,12 @@ impl Prefix {
             Some((scheme, rest)) => {
                 rest.split_once('/').map_or((scheme, rest, ""), |(host, path)| (scheme, host, path))
             }
-            None => written
-                .split_once(':')
-                .filter(|(host, _)| !host.contains('/'))
-                .map(|(host, path)| ("ssh", host, path))?,
+            None => {
+                // A colon in brackets is a port's, or an IPv6 address's.
+                let end = if written.split(':').next()?.contains('[') { "]:" } else { ":" };
+                let (host, path) = written.split_at(written.find(end)? + end.len());
+                ("ssh", host.strip_suffix(':').filter(|host| !host.contains('/'))?, path)
+            }
         };
         let host = authority.rsplit('@').next().filter(|host| !host.is_empty())?;
         let path = path.trim_matches('/');
@@ -73,6 +75,9 @@ impl Prefix {
         match scheme {
             "http" | "https" => Some(Self::Http(format!("{scheme}://{host}{slash}{path}"))),
             "ssh" => {
+                // Git also takes `[host:port]`.
+                let has_one_colon = host.matches(':').count() == 1;
+                let host = if has_one_colon { host.trim_matches(['[', ']']) } else { host };
                 let (host, port) = host
                     .rsplit_once(':')
                     .filter(|(_, port)| !port.ends_with(']'))
@@ -241,6 +246,8 @@ mod tests {
     fn every_way_to_write_an_address_gives_one_prefix() {
         for written in [
             "git@example.com:shop/infra.git",
+            "git@[example.com:22]:shop/infra",
+            "[git@example.com:22]:shop/infra",
             "ssh://git@example.com/shop/infra/",
             "git::ssh://example.com:22/shop/infra",
         ] {
@@ -249,6 +256,7 @@ mod tests {
                 Some(Prefix::Ssh("example.com:22/shop/infra/".into()))
             );
         }
+        assert_eq!(Prefix::parse("git@[::1]:a"), Some(Prefix::Ssh("::1:22/a/".into())));
         assert_eq!(Prefix::parse("ssh://[::1]"), Some(Prefix::Ssh("::1:22/".into())));
         assert_eq!(
             Prefix::parse("https://user@example.com/"),

@@ -139,8 +139,7 @@ fn readings(source: &Source, revision: Option<&str>) -> Vec<Source> {
         },
         Some(revision.to_owned()),
     );
-    let readings = if revision.len() == 40 && revision.bytes().all(|byte| byte.is_ascii_hexdigit())
-    {
+    let readings = if GitSource::is_hash(revision) {
         vec![GitSource { commit: name, ..bare }]
     } else {
         vec![GitSource { tag: name.clone(), ..bare.clone() }, GitSource { branch: name, ..bare }]

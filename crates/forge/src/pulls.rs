@@ -1,6 +1,6 @@
 //! Pull requests, and the people behind them.
 
-use furrow_api::ForgeKind;
+use furrow_api::{ForgeKind, GitSource};
 use furrow_core::preview::Merge;
 use reqwest::StatusCode;
 use serde_json::Value;
@@ -51,9 +51,7 @@ fn text(value: &Value) -> String {
 
 /// It becomes an argument of git.
 fn hash(value: &Value) -> Option<String> {
-    let is_hash =
-        |text: &&str| text.len() == 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
-    value.as_str().filter(is_hash).map(Into::into)
+    value.as_str().filter(|text| GitSource::is_hash(text)).map(Into::into)
 }
 
 impl User {

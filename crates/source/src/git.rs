@@ -1,7 +1,7 @@
 //! The one place that builds `git`'s commands for a copy of a remote repository.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, Permissions};
+use std::fs::{self, File, Permissions, TryLockError};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
@@ -206,15 +206,32 @@ impl Git {
         Ok(String::from_utf8_lossy(&self.run(args, &[], timeout).await?).into_owned())
     }
 
-    /// Makes the copy if it is new, and clears the locks of a git that was killed in it.
-    pub async fn open(&self) -> Result<(), Problem> {
-        fs::create_dir_all(&self.folder).map_err(|error| self.unavailable(error.to_string()))?;
+    /// Held while a git may have locks in the copy. Previews fetch beside the polls, and a copy has
+    /// two pollers for a while after its credential is rotated.
+    fn writing(&self) -> Option<File> {
+        File::open(&self.folder).ok().filter(|folder| folder.lock_shared().is_ok())
+    }
+
+    /// Clears the locks of a git that was killed, unless they may be those of one that lives.
+    fn clear_locks(&self) -> io::Result<()> {
+        let folder = File::open(&self.folder)?;
+        if matches!(folder.try_lock(), Err(TryLockError::WouldBlock)) {
+            return Ok(());
+        }
         for entry in walkdir::WalkDir::new(&self.folder).into_iter().flatten() {
             if entry.path().extension().is_some_and(|extension| extension == "lock") {
-                fs::remove_file(entry.path())
-                    .map_err(|error| self.unavailable(error.to_string()))?;
+                fs::remove_file(entry.path())?;
             }
         }
+        Ok(())
+    }
+
+    /// Makes the copy if it is new, and clears the locks of a git that was killed in it.
+    pub async fn open(&self) -> Result<(), Problem> {
+        fs::create_dir_all(&self.folder)
+            .and_then(|()| self.clear_locks())
+            .map_err(|error| self.unavailable(error.to_string()))?;
+        let _writing = self.writing();
         self.text(&["init", "--quiet", "--bare", "--template="], LIST_TIMEOUT).await.map(drop)
     }
 
@@ -232,6 +249,7 @@ impl Git {
             vec!["fetch", "--quiet", "--prune", "--no-tags", "--update-shallow", "--", &self.url];
         args.extend(["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]);
         args.extend(with_head.then_some(head.as_str()));
+        let _writing = self.writing();
         self.remote(&args, FETCH_TIMEOUT).await?;
         let format = "--format=%(refname) %(objectname) %(*objectname)";
         let refs = self.text(&["for-each-ref", format], LIST_TIMEOUT).await?;
@@ -245,6 +263,7 @@ impl Git {
 
     /// Fetches a commit that is on no branch or tag: by a ref, or by its hash if the server allows that.
     pub async fn fetch_commit(&self, commit: &str) -> Result<(), Problem> {
+        let _writing = self.writing();
         self.remote(&["fetch", "--quiet", "--no-tags", "--", &self.url, commit], FETCH_TIMEOUT)
             .await
             .map(drop)
@@ -252,6 +271,14 @@ impl Git {
 
     pub async fn has_commit(&self, commit: &str) -> bool {
         self.text(&["cat-file", "-e", &format!("{commit}^{{commit}}")], LIST_TIMEOUT).await.is_ok()
+    }
+
+    /// Whether HEAD, a branch or a tag leads to the commit. The copy also has those of pull requests.
+    pub async fn is_on_a_ref(&self, commit: &str) -> bool {
+        // One walk from all of them, however many tags there are.
+        let (commit, head) = (format!("{commit}^{{commit}}"), format!("--glob={HEAD}*"));
+        let args = ["rev-list", "--max-count=1", &commit, "--not", "--branches", "--tags", &head];
+        self.text(&args, LIST_TIMEOUT).await.is_ok_and(|beyond| beyond.is_empty())
     }
 
     /// The tree that merging two commits gives, or the files in which they conflict.
@@ -383,5 +410,50 @@ impl<'a> Blob<'a> {
             _ => Kind::Plain,
         };
         Some(Self { kind, id, size: size.parse().ok()?, path: &line[tab + 1..] })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::net::TcpListener;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn locks_are_cleared_only_while_nothing_fetches_into_the_copy() {
+        let folder = tempfile::tempdir().unwrap();
+        let server = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("git://{}/infra", server.local_addr().unwrap());
+        let access = Access { grant: None, pinned: &HostKeys::default() };
+        let [one, other] = [(); 2].map(|()| {
+            Git::new(
+                url.clone(),
+                folder.path().into(),
+                LocalPaths::Refused,
+                &access,
+                Arc::default(),
+            )
+        });
+        let lock = folder.path().join("packed-refs.lock");
+        one.open().await.unwrap();
+        let meanwhile = async {
+            let unanswered = server.accept().await.unwrap();
+            fs::write(&lock, "").unwrap();
+            other.open().await.unwrap();
+            drop(unanswered);
+        };
+        tokio::select! {
+            ended = one.fetch_commit("refs/pull/1/head") => panic!("{ended:?}"),
+            () = meanwhile => {}
+        }
+        assert!(lock.exists());
+
+        // A child of another test has this process's files open until it starts its program.
+        let cleared = async {
+            while lock.exists() {
+                other.open().await.unwrap();
+            }
+        };
+        tokio::time::timeout(LIST_TIMEOUT, cleared).await.unwrap();
     }
 }

@@ -1,6 +1,7 @@
 //! Fetching a chart from a Helm repository that has an index.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
 
 use furrow_api::{HelmSource, OciSource, Reason, VersionRange};
@@ -9,6 +10,7 @@ use furrow_core::{Digest, Problem, yaml};
 use furrow_programs::http;
 use reqwest::{Certificate, Client, Url};
 use serde::Deserialize;
+use serde::de::{Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
 use crate::artifact::Fetched;
 use crate::{archive, oci};
@@ -18,15 +20,98 @@ const MAX_BYTES: usize = 64 << 20;
 
 #[derive(Deserialize)]
 struct Index {
-    entries: BTreeMap<String, Vec<Entry>>,
+    entries: BTreeMap<String, Part>,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Default)]
 struct Entry {
     version: Option<String>,
-    #[serde(default)]
     urls: Vec<String>,
     digest: Option<String>,
+}
+
+/// A part of an index, which may have any shape, so that one odd entry does not fail the rest. Only
+/// an entry's own fields are kept: a whole index would take many times its size in memory.
+enum Part {
+    Text(String),
+    List(Vec<Part>),
+    Map(Entry),
+    Null,
+}
+
+impl Part {
+    fn text(self) -> Option<String> {
+        if let Self::Text(text) = self { Some(text) } else { None }
+    }
+
+    fn entry(self) -> Option<Entry> {
+        if let Self::Map(entry) = self { Some(entry) } else { None }
+    }
+
+    fn items(self) -> Vec<Self> {
+        if let Self::List(items) = self { items } else { Vec::new() }
+    }
+}
+
+impl<'de> Deserialize<'de> for Part {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(PartVisitor)
+    }
+}
+
+struct PartVisitor;
+
+macro_rules! visit_scalars {
+    ($($method:ident: $scalar:ty),*) => {
+        $(fn $method<E>(self, value: $scalar) -> Result<Part, E> {
+            Ok(Part::Text(value.to_string()))
+        })*
+    };
+}
+
+impl<'de> Visitor<'de> for PartVisitor {
+    type Value = Part;
+
+    visit_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64);
+    visit_scalars!(visit_i128: i128, visit_u128: u128, visit_str: &str);
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("any value")
+    }
+
+    fn visit_unit<E>(self) -> Result<Part, E> {
+        Ok(Part::Null)
+    }
+
+    fn visit_none<E>(self) -> Result<Part, E> {
+        Ok(Part::Null)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Part, A::Error> {
+        let mut parts = Vec::new();
+        while let Some(part) = items.next_element::<Part>()? {
+            parts.push(part);
+        }
+        Ok(Part::List(parts))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Part, A::Error> {
+        let mut entry = Entry::default();
+        while let Some(key) = fields.next_key::<Part>()? {
+            match key.text().as_deref() {
+                Some("version") => entry.version = fields.next_value::<Part>()?.text(),
+                Some("digest") => entry.digest = fields.next_value::<Part>()?.text(),
+                Some("urls") => {
+                    let urls = fields.next_value::<Part>()?.items();
+                    entry.urls = urls.into_iter().filter_map(Part::text).collect();
+                }
+                _ => {
+                    fields.next_value::<IgnoredAny>()?;
+                }
+            }
+        }
+        Ok(Part::Map(entry))
+    }
 }
 
 struct Repository<'a> {
@@ -36,7 +121,7 @@ struct Repository<'a> {
     client: Client,
 }
 
-fn unavailable(source: &HelmSource, why: impl std::fmt::Display) -> Problem {
+fn unavailable(source: &HelmSource, why: impl fmt::Display) -> Problem {
     Problem::new(Reason::SourceUnavailable, format!("Can't read {}: {why}", source.repository))
 }
 
@@ -77,15 +162,17 @@ impl Repository<'_> {
 
 /// The highest version of the chart that the source allows.
 fn choose(source: &HelmSource, index: &[u8]) -> Result<Entry, Problem> {
-    let index: Index = yaml::parse(&yaml::decode(index))
-        .map_err(|_| unavailable(source, "its index.yaml is not an index of charts"))?;
+    let mut index: Index = yaml::parse(&yaml::decode(index)).map_err(|why| {
+        unavailable(source, format!("its index.yaml is not an index of charts: it {why}"))
+    })?;
     let (HelmSource { chart, repository, .. }, range) =
         (source, source.version.as_deref().unwrap_or("*"));
     let missing = |message: String| Problem::new(Reason::RevisionNotFound, message);
     let entries = index
         .entries
-        .get(chart)
+        .remove(chart)
         .ok_or_else(|| missing(format!("There is no chart {chart:?} in {repository}")))?;
+    let entries = Vec::from_iter(entries.items().into_iter().filter_map(Part::entry));
     let versions = || entries.iter().filter_map(|entry| entry.version.as_deref());
     let highest = VersionRange::parse(range).and_then(|range| range.highest(versions()));
     let entry =
@@ -96,6 +183,27 @@ fn choose(source: &HelmSource, index: &[u8]) -> Result<Entry, Problem> {
             "No version of {chart} in {repository} fits {range:?}. Among those that it has: {some}"
         ))
     })
+}
+
+/// The artifact at `oci://HOST/REPOSITORY[:TAG][@DIGEST]`. With neither, the version is the tag.
+fn in_registry(source: &HelmSource, address: &str, version: &str) -> OciSource {
+    // A colon before the last slash is a port's.
+    let split = |text: &str, sign: char| match text.rsplit_once(sign) {
+        Some((start, end)) if !end.contains('/') => (start.to_owned(), Some(end.to_owned())),
+        _ => (text.to_owned(), None),
+    };
+    let (name, digest) = split(address, '@');
+    let (url, tag) = split(&name, ':');
+    OciSource {
+        url,
+        // Helm pushes a `+`, which registries refuse, as `_`.
+        tag: digest.is_none().then(|| tag.as_deref().unwrap_or(version).replace('+', "_")),
+        semver: None,
+        digest,
+        secret_ref: None,
+        insecure: false,
+        interval: source.interval,
+    }
 }
 
 pub(crate) async fn fetch(
@@ -138,22 +246,14 @@ pub(crate) async fn fetch(
         }));
     }
     let address = urls.first().ok_or_else(|| unavailable(source, "its chart has no address"))?;
-    if let Some((url, tag)) = address.rsplit_once(':').filter(|_| address.starts_with("oci://")) {
-        let artifact = OciSource {
-            url: url.into(),
-            tag: Some(tag.into()),
-            semver: None,
-            digest: None,
-            secret_ref: None,
-            insecure: false,
-            interval: source.interval,
-        };
+    if address.starts_with("oci://") {
+        let artifact = in_registry(source, address, version.as_deref().unwrap_or_default());
         let fetched = oci::fetch((&artifact, true), None, None).await?;
-        return Ok(Arc::new(Fetched {
-            mark,
-            revision: fetched.revision.clone(),
-            snapshot: fetched.snapshot.clone(),
-        }));
+        let revision = match &artifact.digest {
+            Some(digest) => named(digest),
+            None => fetched.revision.clone(),
+        };
+        return Ok(Arc::new(Fetched { mark, revision, snapshot: fetched.snapshot.clone() }));
     }
     let bytes = repository.get("chart", address).await?;
     let revision = named(Digest::of(&bytes).as_str());
@@ -167,4 +267,56 @@ pub(crate) async fn fetch(
     let snapshot =
         tokio::task::spawn_blocking(move || archive::unpack(&bytes)).await.map_err(crashed)??;
     Ok(Arc::new(Fetched { mark, revision, snapshot: snapshot.into() }))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn source() -> HelmSource {
+        serde_json::from_value(json!({"repository": "https://example.com", "chart": "app"}))
+            .unwrap()
+    }
+
+    #[test]
+    fn an_odd_entry_does_not_fail_the_index() {
+        let index = "
+entries:
+  none:
+  text: removed
+  map: {version: 1.0.0}
+  other:
+    - {version: 1.0, urls: other.tgz, digest: {sha256: abc}}
+  app:
+    - null
+    - removed
+    - {version: [2.0.0]}
+    - {version: 1.1.0, urls: [null, app.tgz], digest: abc, appVersion: 123456789012345678901234}
+    - {version: 1.0.0, urls: {main: old.tgz}}
+";
+        let entry = choose(&source(), index.as_bytes()).unwrap();
+        assert_eq!(entry.version.as_deref(), Some("1.1.0"));
+        assert_eq!(entry.digest.as_deref(), Some("abc"));
+        assert_eq!(entry.urls, ["app.tgz"]);
+    }
+
+    #[test]
+    fn a_registrys_address_may_have_a_tag_a_digest_or_neither() {
+        for url in ["oci://example.com/charts/app", "oci://example.com:5000/app"] {
+            for (end, tag, digest) in [
+                ("", Some("1.0.0_build"), None),
+                (":v1", Some("v1"), None),
+                ("@sha256:abc", None, Some("sha256:abc")),
+                (":v1@sha256:abc", None, Some("sha256:abc")),
+            ] {
+                let found = in_registry(&source(), &format!("{url}{end}"), "1.0.0+build");
+                assert_eq!(
+                    (found.url.as_str(), found.tag.as_deref(), found.digest.as_deref()),
+                    (url, tag, digest)
+                );
+            }
+        }
+    }
 }

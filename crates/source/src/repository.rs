@@ -167,7 +167,7 @@ impl Repository {
         match (&source.branch, &source.tag, &source.commit) {
             (Some(branch), _, _) => named("branch", "refs/heads/", branch),
             (_, Some(tag), _) => named("tag", "refs/tags/", tag),
-            (_, _, Some(commit)) if self.git.has_commit(commit).await => Ok((None, commit)),
+            (_, _, Some(commit)) if self.git.is_on_a_ref(commit).await => Ok((None, commit)),
             (_, _, Some(commit)) => {
                 Err(missing(format!("Commit {commit} is on no branch or tag of {url}")))
             }

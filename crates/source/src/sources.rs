@@ -446,6 +446,46 @@ mod tests {
     }
 
     #[tokio::test]
+    async fn a_pull_requests_commit_is_no_source_until_a_branch_has_it() {
+        let (origin, cache) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let (url, reference) = (origin.path(), "refs/pull/1/head");
+        git(url, &["init", "-b", "trunk"]);
+        git(url, &["commit", "--allow-empty", "-m", "first"]);
+        git(url, &["commit", "--allow-empty", "-m", "proposed"]);
+        git(url, &["update-ref", reference, "HEAD"]);
+        git(url, &["reset", "HEAD~"]);
+        let head = std::fs::read_to_string(url.join(".git").join(reference)).unwrap();
+        let sources = Sources::new(cache.path().into(), LocalPaths::Allowed, Waker::new().0);
+
+        let (trunk, pinned) = (json!({"url": url}), json!({"url": url, "commit": head.trim()}));
+        let stack = StackKey { namespace: "n".into(), name: trunk.to_string() };
+        let base = checkout(&sources, trunk).await.unwrap();
+        let proposal =
+            Proposal { number: 1, reference: reference.into(), head: head.trim().into() };
+        sources.merged(&stack, &base, &proposal).await.unwrap();
+        let problem = checkout(&sources, pinned.clone()).await.err().unwrap();
+        assert_eq!(problem.reason, Reason::RevisionNotFound, "{problem}");
+
+        git(url, &["reset", reference]);
+        git(url, &["commit", "--allow-empty", "-m", "later"]);
+        assert_eq!(checkout(&sources, pinned).await.unwrap().commit, Some(proposal.head));
+    }
+
+    #[tokio::test]
+    async fn a_commit_at_a_detached_head_is_a_source() {
+        let (origin, cache) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let url = origin.path();
+        git(url, &["init", "-b", "trunk"]);
+        git(url, &["commit", "--allow-empty", "-m", "first"]);
+        git(url, &["checkout", "--detach"]);
+        git(url, &["commit", "--allow-empty", "-m", "as a pipeline has it"]);
+        let head = std::fs::read_to_string(url.join(".git/HEAD")).unwrap();
+        let sources = Sources::new(cache.path().into(), LocalPaths::Allowed, Waker::new().0);
+        let found = checkout(&sources, json!({"url": url, "commit": head.trim()})).await.unwrap();
+        assert_eq!(found.commit.as_deref(), Some(head.trim()));
+    }
+
+    #[tokio::test]
     async fn local_paths_are_refused_where_there_are_tenants() {
         let cache = tempfile::tempdir().unwrap();
         let sources = Sources::new(cache.path().into(), LocalPaths::Refused, Waker::new().0);

@@ -109,7 +109,12 @@ pub(crate) fn address(parent: &str, written: &str) -> Result<String, &'static st
     let start = match parent.split_once("://") {
         Some((scheme, rest)) => scheme.len() + 3 + rest.find('/').map_or(rest.len(), |at| at + 1),
         None if is_path(parent) => 1,
-        None => parent.find(':').map_or(0, |at| at + 1),
+        None => {
+            // A colon in brackets is a port's, or an IPv6 address's.
+            let has_brackets = parent.split(':').next().is_some_and(|start| start.contains('['));
+            let end = if has_brackets { "]:" } else { ":" };
+            parent.find(end).map_or(0, |at| at + end.len())
+        }
     };
     let (host, path) = parent.split_at(start);
     let joined = furrow_core::joined(path, written).ok_or("Its address leaves its host")?;
@@ -127,6 +132,8 @@ mod tests {
             ("https://example.com/a/b.git", "../c.git", Some("https://example.com/a/c.git")),
             ("git@example.com:a/b", "../../c/d", Some("git@example.com:c/d")),
             ("git@example.com:/srv/b", "../c", Some("git@example.com:/srv/c")),
+            ("git@[example.com:2222]:b", "../c", Some("git@[example.com:2222]:c")),
+            ("git@[::1]:b", "../c", Some("git@[::1]:c")),
             ("/srv/git/a", "./b", Some("/srv/git/a/b")),
             ("https://example.com/a", "../../example.org/b", None),
             ("https://example.com/a", "/srv/git/b", None),

@@ -44,8 +44,9 @@ fn a_private_repository_calls_a_module_in_another_with_a_different_key() {
     space.put_secret("root", json!({"identity": wrong.0}));
     space.put_secret("module", json!({"identity": wrong.0}));
     space.put_secret("wrong", json!({"identity": wrong.0}));
-    for (engine, name) in ENGINES {
-        let mut spec = from_git(&server.url(&root), "root");
+    let addresses = [server.url(&root), server.scp_url(&root)];
+    for ((engine, name), address) in ENGINES.into_iter().zip(addresses) {
+        let mut spec = from_git(&address, "root");
         spec["engine"] = json!({"name": engine});
         spec["credentials"] =
             json!([credential(&server.url(&module), "module"), credential(&host, "wrong")]);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use furrow_api::{ApprovalMode, Driver, OnDelete, RunnerProfileSpec, StackSpec};
+use furrow_api::{ApprovalMode, Driver, GitSource, OnDelete, RunnerProfileSpec, StackSpec};
 use serde_json::{Value as Plain, json};
 
 use super::placeholder::Part;
@@ -144,7 +144,7 @@ impl<'a> Reader<'a> {
     fn git(&mut self) -> Result<Plain, Mistake> {
         let mut git = json!({"url": self.needed(&["source", "url"])?});
         if let Some(name) = self.plain(&["source", "ref"])? {
-            let is_commit = name.len() == 40 && name.chars().all(|c| c.is_ascii_hexdigit());
+            let is_commit = GitSource::is_hash(&name);
             let full = [("branch", "refs/heads/"), ("tag", "refs/tags/")]
                 .into_iter()
                 .find_map(|(field, start)| Some((field, name.strip_prefix(start)?)));

@@ -89,6 +89,12 @@ impl SshServer {
         format!("ssh://127.0.0.1:{}{}", self.port, repository.folder.display())
     }
 
+    /// The same as `user@host:path`, where brackets make room for the port.
+    pub fn scp_url(&self, repository: &Repository) -> String {
+        let user = command("id").arg("-un").run().ok();
+        format!("{}@[127.0.0.1:{}]:{}", user.trim(), self.port, repository.folder.display())
+    }
+
     pub fn known_hosts(&self) -> String {
         format!("[127.0.0.1]:{} {}", self.port, self.host_key)
     }
