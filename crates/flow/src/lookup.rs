@@ -172,7 +172,8 @@ impl<'a> Lookup<'a> {
         }
     }
 
-    async fn key(
+    /// The value of an object's key. `None` if it is optional and missing.
+    pub async fn key(
         &mut self,
         kind: ObjectKind,
         wanted: &KeyRef,

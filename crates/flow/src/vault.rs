@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use furrow_api::{Reason, Stack};
+use furrow_api::{ObjectKind, Reason, Stack};
 use furrow_core::{Problem, Profile};
 use furrow_vault::{Secret, Session};
 
-use crate::{Parts, grants, profile};
+use crate::lookup::Lookup;
+use crate::{Parts, profile};
 
 /// A Stack chooses where its token is sent, so that token must be good for nothing else.
 const AUDIENCE: &str = "vault";
@@ -30,14 +31,10 @@ pub(crate) async fn sign_in(
     })?;
     let mut authority = None;
     if let Some(wanted) = &vault.ca_secret_ref {
-        let data = grants::secret(&*parts.values, stack, &wanted.object(), "spec.vault").await?;
-        let message = format!(
-            "Secret {} has no key {:?}, which spec.vault needs",
-            wanted.object(),
-            wanted.key
-        );
-        let pem = data.get(&wanted.key).ok_or(Problem::new(Reason::InputNotFound, message))?;
-        authority = Some(String::from_utf8_lossy(pem).into_owned());
+        let mut known = Known::default();
+        let mut lookup = Lookup::new(parts, stack, &mut known);
+        let pem = lookup.key(ObjectKind::Secret, wanted, "spec.vault").await?;
+        authority = pem.map(|pem| String::from_utf8_lossy(&pem.into_bytes()).into_owned());
     }
     let account = profile.account(stack);
     let jwt = parts.values.token(&account, AUDIENCE).await?;

@@ -38,6 +38,20 @@ fn failed(message: String) -> Problem {
     Problem::new(Reason::VaultFailed, message)
 }
 
+/// The PEM as its parser wants it, which passes in silence over a certificate that is indented or
+/// comes after a byte-order mark.
+fn certificates(saved: &str) -> Result<String, Problem> {
+    let lines = Vec::from_iter(saved.trim_start_matches('\u{feff}').lines().map(str::trim));
+    let pem = lines.join("\n");
+    match Certificate::from_pem_bundle(pem.as_bytes()) {
+        Ok(found) if !found.is_empty() => Ok(pem),
+        _ => Err(Problem::new(
+            Reason::InvalidInput,
+            "The key that vault.caSecretRef names is not a certificate in PEM",
+        )),
+    }
+}
+
 impl Session {
     /// Signs in with a service account's token.
     pub async fn open(
@@ -48,7 +62,7 @@ impl Session {
         let mut session = Self {
             address: vault.address.trim_end_matches('/').into(),
             namespace: vault.namespace.clone(),
-            authority,
+            authority: authority.as_deref().map(certificates).transpose()?,
             token: String::new(),
             leases: Vec::new(),
             shortest: None,
@@ -198,4 +212,24 @@ pub fn value(secret: &Secret, wanted: &VaultRef) -> Result<Json, Problem> {
             wanted.path, wanted.key
         ))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_authority_is_read_however_it_was_saved_and_other_text_is_refused() {
+        let pem = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----";
+        for saved in [
+            pem.to_owned(),
+            format!("\u{feff}{}\r\n", pem.replace('\n', "\r\n")),
+            format!("  {}", pem.replace('\n', " \n  ")),
+        ] {
+            assert_eq!(certificates(&saved).unwrap(), pem);
+        }
+        for saved in ["", "AAAA", "-----BEGIN CERTIFICATE-----\nAAAA"] {
+            assert_eq!(certificates(saved).unwrap_err().reason, Reason::InvalidInput);
+        }
+    }
 }

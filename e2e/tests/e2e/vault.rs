@@ -24,11 +24,13 @@ path "old/shop" { capabilities = ["read"] }
     let (vars, env) =
         ([from("v", "secret/shop", "password")], [from("TF_VAR_w", "old/shop", "token")]);
     let outputs = json!({"secret": {"name": "out"}});
-    space.stack("s", inline(&module, json!({"approval": "Auto", "vault": vault.spec(), "vars": vars, "env": env, "outputs": outputs})));
+    let mut spec = vault.spec();
+    spec["caSecretRef"] = json!({"name": "absent", "key": "ca.crt", "optional": true});
+    space.stack("s", inline(&module, json!({"approval": "Auto", "vault": spec, "vars": vars, "env": env, "outputs": outputs})));
     let stack = space.ready("s");
     assert_eq!(json!(space.secret("out")), json!({"o": "from-version-2", "w": "from-version-1"}));
     let shown = stack.to_string()
-        + &space.furrow(&["diff", "s"]).stdout
+        + &space.furrow(&["diff", "s", "--run", "1"]).ok()
         + &space.furrow(&["logs", "s"]).ok();
     assert!(!shown.contains("from-version"), "{shown}");
 
