@@ -14,6 +14,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use furrow_api::{EngineName, names};
 use serde_json::Value;
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
 
 use self::code::Module;
 use self::place::Place;
@@ -194,10 +196,10 @@ impl Repository {
                 (None, workspace) => format!("{folder}-{workspace}"),
             };
             // The end of a long path tells more than its start.
-            let whole = object_name(&words);
+            let whole = plain_name(&words);
             let mut ends =
                 std::iter::successors(Some(&*whole), |rest| Some(rest.split_once('-')?.1));
-            let end = ends.find(|end| end.len() <= 56 && !end.starts_with('-')).unwrap_or(&whole);
+            let end = ends.find(|end| end.len() <= 56).unwrap_or(&whole);
             let stem = if end.is_empty() { "stack".into() } else { names::stem(end, 56) };
             project.name = stem.clone();
             for number in 2.. {
@@ -208,4 +210,10 @@ impl Repository {
             }
         }
     }
+}
+
+/// The words with one dash between them, and with no accents, which systems save in different ways.
+fn plain_name(words: &str) -> String {
+    let bare: String = words.nfkd().filter(|c| !is_combining_mark(*c)).collect();
+    Vec::from_iter(object_name(&bare).split('-').filter(|word| !word.is_empty())).join("-")
 }

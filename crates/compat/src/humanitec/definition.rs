@@ -67,6 +67,11 @@ pub(super) fn given(entity: &Value, name: &str) -> Value {
     )
 }
 
+/// A definition's criteria, which may be in its entity or beside it.
+pub(super) fn criteria_of(document: &Value) -> &Value {
+    document["entity"].get("criteria").unwrap_or(&document["criteria"])
+}
+
 fn is_reference(text: &str) -> bool {
     matches!(placeholder::parse(text).as_deref(), Ok([Part::Placeholder(_)]))
 }
@@ -324,7 +329,7 @@ pub(super) fn convert(into: &mut Conversion, document: &Value, others: &[&Value]
         let set = fields.into_iter().filter(|(_, value)| *value != false && !is_blank(value));
         Value::from_iter(set.chain([("resource", json!(resource))]))
     });
-    let criteria = draft.criteria(entity.get("criteria").unwrap_or(&document["criteria"]));
+    let criteria = draft.criteria(criteria_of(document));
     let mut spec = json!({"type": entity["type"], "driver": driver, "criteria": criteria, "provision": Vec::from_iter(provision)});
     let mut inputs = draft.inputs();
     if ["Terraform", "OpenTofu"].contains(&driver) {

@@ -6,7 +6,7 @@ use furrow_core::resources::Descriptor;
 use furrow_core::resources::placeholder::{self, Part, Placeholder};
 use serde_json::{Value, json};
 
-use super::definition::{Draft, SECRET, given};
+use super::definition::{Draft, SECRET, criteria_of, given};
 use super::{Level, entries, object_name};
 use crate::fields::is_blank;
 
@@ -80,15 +80,11 @@ fn behind<'a>(draft: &Draft<'a>, resource: &Descriptor) -> Vec<&'a Value> {
                 .is_none_or(|id| entry["res_id"].as_str().is_none_or(|own| own == id))
     };
     let having = |fits: &dyn Fn(&Value) -> bool| {
-        let entities = draft
-            .others
-            .iter()
-            .map(|one| &one["entity"])
-            .filter(|one| one["type"] == *resource.kind);
-        Vec::from_iter(
-            entities
-                .filter(|one| one["criteria"].as_array().is_some_and(|all| all.iter().any(fits))),
-        )
+        let documents = draft.others.iter().copied().filter(|one| {
+            one["entity"]["type"] == *resource.kind
+                && criteria_of(one).as_array().is_some_and(|all| all.iter().any(fits))
+        });
+        Vec::from_iter(documents.map(|one| &one["entity"]))
     };
     // The id outweighs all else.
     let exact =
@@ -238,4 +234,23 @@ pub(super) fn inputs(draft: &mut Draft, mut old: Value, is_container: bool) -> V
     }
     credentials(draft, &config, &mut new);
     new
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::humanitec::Conversion;
+
+    #[test]
+    fn a_definition_is_found_by_criteria_in_its_entity_or_beside_it() {
+        let inside = json!({"entity": {"type": "config", "criteria": [{"class": "a"}]}});
+        let beside = json!({"entity": {"type": "config"}, "criteria": [{"class": "b"}]});
+        let (mut into, others) = (Conversion::default(), [&inside, &beside]);
+        let draft =
+            Draft { into: &mut into, name: "d".into(), entity: &inside["entity"], others: &others };
+        for (resource, document) in [("config.a", &inside), ("config.b", &beside)] {
+            let found = behind(&draft, &Descriptor::parse(resource).unwrap());
+            assert_eq!(found, [&document["entity"]]);
+        }
+    }
 }

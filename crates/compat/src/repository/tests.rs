@@ -52,6 +52,20 @@ fn root_modules_are_told_from_those_that_are_called_or_shown() {
 }
 
 #[test]
+fn a_name_is_the_same_however_its_accents_are_saved() {
+    for (folder, name) in [
+        ("r\u{e9}seau", "reseau"),
+        ("re\u{301}seau", "reseau"),
+        ("eu/東京/net", "eu-net"),
+        ("東京", "stack"),
+    ] {
+        let (stacks, _) = convert(&[(&format!("{folder}/main.tf"), &s3("key"))]);
+        assert_eq!(Vec::from_iter(stacks.keys()), [name]);
+        assert_eq!(stacks[name]["path"], folder);
+    }
+}
+
+#[test]
 fn a_remote_state_is_followed_through_variables_and_locals_or_else_named() {
     let computed = "variable \"env\" { default = \"dev\" }\nlocals { key = \"${local.env}/net\" }\nlocals { env = var.env }\n";
     let json = r#"{"data": {"terraform_remote_state": {"r": {"backend": "s3", "config": {"key": "dev/net"}}}}}"#;
