@@ -105,6 +105,12 @@ impl Stack {
         self.status.as_ref()?.condition("Ready")
     }
 
+    /// Whether it has stopped until a person acts.
+    pub fn is_stalled(&self) -> bool {
+        let stalled = self.status.as_ref().and_then(|status| status.condition("Stalled"));
+        stalled.is_some_and(|stalled| stalled.status == "True")
+    }
+
     /// Whether the status describes the current spec and every request made of it.
     pub fn is_observed(&self) -> bool {
         let observed = self.status.as_ref().and_then(|status| status.observed_generation);

@@ -1,7 +1,7 @@
 //! What a status is projected from.
 
 use furrow_api::{Reason, Run, Stack, StackStatus};
-use furrow_core::Problem;
+use furrow_core::{Problem, Standing};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
@@ -46,7 +46,6 @@ impl View<'_> {
 
     pub(crate) fn gist(&self, front: &Front) -> Gist {
         let ready = self.stack.and_then(Stack::ready);
-        let stalled = self.status().and_then(|status| status.condition("Stalled"));
         let mut gist = match (self.hold, ready) {
             (Some(hold), _) => Gist {
                 reason: hold.reason,
@@ -57,7 +56,7 @@ impl View<'_> {
             (None, Some(ready)) => Gist {
                 reason: Reason::named(&ready.reason).unwrap_or(Reason::Planning),
                 ready: ready.status.to_lowercase().parse().ok(),
-                stalled: stalled.is_some_and(|stalled| stalled.status == "True"),
+                stalled: self.stack.is_some_and(Stack::is_stalled),
                 message: ready.message.clone(),
             },
             (None, None) => Gist {
@@ -69,8 +68,7 @@ impl View<'_> {
         };
         // An edit of the Stack would be undone.
         let (field, keeps) = front.keeping();
-        gist.message =
-            gist.message.replace("set onDelete to Keep", &format!("set {field} to {keeps}"));
+        gist.message = gist.message.replace(Standing::KEEP, &format!("set {field} to {keeps}"));
         gist
     }
 

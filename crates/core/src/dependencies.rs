@@ -118,6 +118,12 @@ pub fn gate(stack: &Stack, revision: Option<&str>, upstream: &Upstream) -> Optio
     direct.iter().chain(upstream.keys().filter(|key| !direct.contains(key))).find_map(lag)
 }
 
+/// What a [`gate`] with this message waits for, as `NAMESPACE/NAME`. `own` is the Stack's namespace.
+pub fn awaited(message: &str, own: &str) -> String {
+    let name = message.split('"').nth(1).unwrap_or_default();
+    if name.contains('/') { name.into() } else { format!("{own}/{name}") }
+}
+
 /// Why the deleted Stack may not go yet. One that destroys nothing stays only to keep the order
 /// between the Stacks above and below it.
 pub fn deletion_gate(stack: &Stack, upstream: &Upstream, dependants: &[Stack]) -> Option<Problem> {
@@ -184,5 +190,18 @@ mod tests {
             "v1@sha1:1"
         ));
         assert!(!elsewhere(json!({"url": "https://example.com/a/c.git"}), "main@sha1:1"));
+    }
+
+    #[test]
+    fn what_a_gate_waits_for_is_read_back_from_its_message() {
+        for namespace in ["own", "other"] {
+            let spec = json!({"source": {}, "dependsOn": [{"name": "a", "namespace": namespace}]});
+            let stack = json!({"metadata": {"name": "s", "namespace": "own"}, "spec": spec});
+            let stack: Stack = serde_json::from_value(stack).unwrap();
+            let missing: Upstream =
+                stack.dependencies().into_iter().map(|key| (key, None)).collect();
+            let message = gate(&stack, None, &missing).unwrap().message;
+            assert_eq!(awaited(&message, "own"), format!("{namespace}/a"));
+        }
     }
 }

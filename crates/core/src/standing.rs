@@ -26,6 +26,9 @@ pub struct Standing {
 }
 
 impl Standing {
+    /// The advice for a deletion that can't go on. A front end puts its own field in its place.
+    pub const KEEP: &str = "set onDelete to Keep";
+
     /// Nothing is under way.
     pub fn at_rest(ready: bool, reason: Reason, message: impl Into<String>) -> Self {
         let (reason, message) = (reason.to_string(), message.into());
@@ -152,7 +155,8 @@ impl Standing {
         let sync = command("sync", stack);
         let next = match failure.retry_at {
             Some(_) if stack.is_deleting() => format!(
-                "It will be tried again. To destroy from the source as it is now, and not as it was last applied: {sync}. To give up, set onDelete to Keep"
+                "It will be tried again. To destroy from the source as it is now, and not as it was last applied: {sync}. To give up, {}",
+                Self::KEEP
             ),
             Some(_) => "It will be tried again".to_owned(),
             None => format!("To plan again, change an input or run: {sync}"),
@@ -220,7 +224,8 @@ impl Standing {
                 Reason::PlanOnly.to_string(),
                 format!(
                     "The deletion waits: approval is Never, so nothing can be destroyed{summary}. \
-                     Change approval, or set onDelete to Keep"
+                     Change approval, or {}",
+                    Self::KEEP
                 ),
             ),
             _ if plan.is_some_and(|plan| plan.drift) => Self::at_rest(

@@ -3,7 +3,7 @@
 use furrow_api::{KnownState, Plan, Reason, Record, Stack, names};
 use kube::ResourceExt;
 
-use crate::Problem;
+use crate::{Problem, Standing};
 
 /// Why policy may not apply a plan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,8 +27,11 @@ fn was_applied(stack: &Stack) -> bool {
 
 /// Why a deleted Stack must not take `found`, which was never written, for proof that nothing is left.
 pub fn missing_state(stack: &Stack, record: &Record, found: &KnownState) -> Option<Problem> {
-    let message = "There is no state although the old controller has applied, so its resources can't be destroyed. \
-                   Bring the state with furrow state push, or set onDelete to Keep";
+    let message = format!(
+        "There is no state although the old controller has applied, so its resources can't be destroyed. \
+                   Bring the state with furrow state push, or {}",
+        Standing::KEEP
+    );
     // Some backends write an empty first version as soon as they are initialised.
     let is_missing = found.serial <= 1 && found.resources == 0 && was_applied(stack);
     (is_missing && stack.is_deleting() && is_on_trial(stack, record))

@@ -207,6 +207,10 @@ impl Session {
             });
         }
         let ready = stack.ready().context("the Stack has no status")?;
+        // A failure's own message lacks the advice that is only for a cluster.
+        let failure = status.record.failure.filter(|failure| failure.reason == ready.reason);
+        let cause = plain(failure.as_ref().map_or(&ready.message, |failure| &failure.message));
+        let same_files = "with no cluster, each command needs the same -f and --dir";
         match Reason::named(&ready.reason) {
             Some(reason) if reason.is_normal() => Ok(()),
             Some(Reason::DriftDetected | Reason::NotConverging | Reason::PolicyDenied) => Ok(()),
@@ -217,22 +221,14 @@ impl Session {
                     "with no cluster, Secrets and ConfigMaps come from the files given with -f, and from --secret",
                 ))
             }
-            _ if status.condition("Stalled").is_some_and(|stalled| {
-                ["furrow recover", "furrow state unlock"]
-                    .iter()
-                    .any(|command| stalled.message.contains(command))
-            }) =>
-            {
-                Err(hinted(
-                    plain(&ready.message),
-                    "with no cluster, give that command the same -f and --dir",
-                ))
-            }
-            // A failure's own message lacks the advice that is only for a cluster.
-            _ => match status.record.failure.filter(|failure| failure.reason == ready.reason) {
-                Some(failure) => bail!(plain(&failure.message)),
-                None => bail!(plain(&ready.message)),
-            },
+            Some(Reason::StateConflict) => Err(hinted(cause, same_files)),
+            Some(
+                Reason::RunnerLost
+                | Reason::StateLocked
+                | Reason::StateNotStored
+                | Reason::ResourcesInDoubt,
+            ) if stack.is_stalled() => Err(hinted(plain(&ready.message), same_files)),
+            _ => bail!(cause),
         }
     }
 

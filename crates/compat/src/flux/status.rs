@@ -1,6 +1,7 @@
 //! A Stack's status, in tofu-controller's words.
 
 use furrow_api::{Action, Finding, Phase, Reason, Run};
+use furrow_core::dependencies;
 use furrow_core::takeover::{self, Caution};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::ResourceExt;
@@ -308,9 +309,7 @@ fn ready(front: &Front, view: &View, gist: &Gist, status: &Status) -> Said {
         }
         Reason::PlanOnly => said(Some(false), "DriftDetected", message),
         Reason::AwaitingDependency => {
-            let own = front.key().namespace;
-            let name = message.split('"').nth(1).unwrap_or_default();
-            let name = if name.contains('/') { name.into() } else { format!("{own}/{name}") };
+            let name = dependencies::awaited(message, &front.key().namespace);
             said(
                 Some(false),
                 &reason(gist.reason),

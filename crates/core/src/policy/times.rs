@@ -8,6 +8,8 @@ use crate::Problem;
 
 /// How many closures in a row are looked past for a time at which all are open.
 const STEPS: usize = 200;
+/// How the last sentence of a closure's words starts.
+const ESCAPE: &str = ". In an emergency: ";
 
 /// Why no apply may start now.
 #[derive(Clone, Debug, PartialEq)]
@@ -16,6 +18,13 @@ pub struct Closure {
     pub problem: Problem,
     /// When to look again.
     pub until: Timestamp,
+}
+
+impl Closure {
+    /// A closure's words without the way around it, which needs a cluster.
+    pub fn without_escape(message: &str) -> &str {
+        message.rsplit_once(ESCAPE).map_or(message, |(cause, _)| cause)
+    }
 }
 
 /// The first moment from `at` on that is in the window.
@@ -72,7 +81,7 @@ impl Governance {
         let (id, subject) = (&run.spec.plan.id, &run.spec.subject);
         let name = format!("{}/{}", subject.kind.to_lowercase(), subject.name);
         let namespace = run.metadata.namespace.as_deref().unwrap_or_default();
-        let escape = format!("In an emergency: furrow override {name} -n {namespace} --reason WHY");
+        let escape = format!("{ESCAPE}furrow override {name} -n {namespace} --reason WHY");
         let tomorrow = now.checked_add(SignedDuration::from_hours(24)).unwrap_or(now);
         let (reason, message, until) =
             match self.closed(now).transpose().filter(|_| run.spec.emergency.is_none())? {
@@ -94,7 +103,7 @@ impl Governance {
                     )
                 }
             };
-        Some(Closure { problem: Problem::new(reason, format!("{message}. {escape}")), until })
+        Some(Closure { problem: Problem::new(reason, format!("{message}{escape}")), until })
     }
 }
 

@@ -93,11 +93,10 @@ impl Args {
 /// The status message, if something about the state is still unsettled.
 fn hold(stack: &Stack) -> Option<&str> {
     let (status, ready) = (stack.status.as_ref()?, stack.ready()?);
-    let stalled = status.condition("Stalled").is_some_and(|stalled| stalled.status == "True");
     let of_state = [Reason::RunnerLost, Reason::StateConflict, Reason::StateLocked]
         .iter()
         .any(|reason| reason.is(&ready.reason));
-    ((stalled && of_state) || has_rescued(stack) || !status.in_doubt.is_empty())
+    ((stack.is_stalled() && of_state) || has_rescued(stack) || !status.in_doubt.is_empty())
         .then_some(&ready.message)
 }
 

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use furrow_api::{ApprovalMode, DriftMode, Phase, Ruling, Run};
 use furrow_core::Digest;
+use furrow_core::policy::Closure;
 use furrow_core::preview::Outcome;
 
 use super::Args;
@@ -164,7 +165,7 @@ impl Turn<'_> {
         if ended.phase() != Phase::Applied {
             let stack = session.stack();
             let closed = stack.ready().filter(|_| ended.phase() == Phase::Waiting);
-            let why = closed.and_then(|ready| ready.message.split(". In an emergency").next());
+            let why = closed.map(|ready| Closure::without_escape(&ready.message));
             bail!("the plan was not applied: {}", plain(why.unwrap_or(ended.message())));
         }
         self.args.say(&format!("{GOOD}{}{GOOD:#}\n", plain(ended.message())));
