@@ -16,7 +16,7 @@ use kube::{Client, ResourceExt};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::{Error, channels, subjects};
+use crate::{Error, channels, lists, subjects};
 
 const OLDEST_MINOR: u32 = 31;
 /// A controller has seen a new Stack, and renewed its Lease, within this time.
@@ -255,10 +255,8 @@ async fn stacks(client: &Client, namespace: Option<&str>) -> Faults {
 }
 
 async fn policies(client: &Client, namespace: Option<&str>) -> Faults {
-    let api = namespace.map_or_else(
-        || Api::<Policy>::all(client.clone()),
-        |one| Api::namespaced(client.clone(), one),
-    );
+    let found = lists::list::<Policy>(client, namespace, &ListParams::default()).await?;
+    let effect = "Until it is mended, it keeps every change from being applied";
     let broken = |one: &Policy| {
         let first = one
             .spec
@@ -266,13 +264,11 @@ async fn policies(client: &Client, namespace: Option<&str>) -> Faults {
             .into_iter()
             .chain(policy::mistakes("spec.rules", &one.spec.rules))
             .next()?;
-        Some((
-            Level::Broken,
-            format!("{}: {first}", StackKey::of(one)),
-            "Until it is mended, it keeps every change from being applied".into(),
-        ))
+        Some((Level::Broken, format!("{}: {first}", StackKey::of(one)), effect.to_owned()))
     };
-    Ok(api.list(&ListParams::default()).await?.iter().filter_map(broken).collect())
+    let unreadable =
+        found.unreadable.iter().map(|one| (Level::Broken, one.to_string(), effect.to_owned()));
+    Ok(found.items.iter().filter_map(broken).chain(unreadable).collect())
 }
 
 async fn notifications(client: &Client, home: &str) -> Faults {

@@ -8,14 +8,12 @@ use kube::api::{Api, DynamicObject, ListParams, Patch};
 use kube::{Client, ResourceExt};
 use serde_json::{Value, json};
 
+use crate::apis;
 use crate::stacks::params;
 
 /// The API of a system's kind in one namespace, or in all.
 pub fn api(client: &Client, system: System, namespace: Option<&str>) -> Api<DynamicObject> {
-    match namespace {
-        Some(namespace) => Api::namespaced_with(client.clone(), namespace, &system.resource()),
-        None => Api::all_with(client.clone(), &system.resource()),
-    }
+    apis::within_with(client, namespace, &system.resource())
 }
 
 /// The object, if it exists.

@@ -2,12 +2,14 @@
 //!
 //! A viewer needs to read Stacks, Runs and ConfigMaps, and no Secret. An approver also patches Runs.
 
+pub mod apis;
 pub mod channels;
 pub mod checkup;
 mod connection;
 pub mod errands;
 mod error;
 pub mod fronts;
+pub mod lists;
 pub mod orphans;
 pub mod records;
 mod stacks;

@@ -2,11 +2,11 @@
 //! namespace, from which it is made again to be kept or destroyed.
 
 use furrow_api::{OnDelete, Stack, StackKey, names};
-use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
+use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use kube::api::{Api, DeleteParams, ObjectMeta, PostParams};
 
-use crate::{Error, Request, StackClient};
+use crate::{Error, Request, StackClient, apis};
 
 const MANIFEST: &str = "stack.json";
 /// The store's namespace, unless another is named.
@@ -58,13 +58,7 @@ impl StackClient {
         let mut stack: Stack = kept.and_then(|json| serde_json::from_str(&json).ok()).ok_or_else(|| {
             Error::Refused(format!("{home} has no manifest of {key}. kubectl get configmaps -n {home} -l {} lists those that it has", names::ORPHAN))
         })?;
-        let (namespaces, post) =
-            (Api::<Namespace>::all(self.client.clone()), PostParams::default());
-        if namespaces.get_metadata_opt(&key.namespace).await?.is_none() {
-            let metadata =
-                ObjectMeta { name: Some(key.namespace.clone()), ..ObjectMeta::default() };
-            namespaces.create(&post, &Namespace { metadata, ..Namespace::default() }).await?;
-        }
+        apis::ensure_namespace(&self.client, &key.namespace).await?;
         if destroy {
             // Suspended, it applies nothing before it is deleted.
             stack.annotations_mut().remove(names::SUSPEND_UNTIL);
@@ -73,7 +67,7 @@ impl StackClient {
             stack.spec.on_delete = OnDelete::Destroy;
         }
         let stacks: Api<Stack> = Api::namespaced(self.client.clone(), &key.namespace);
-        let stack = stacks.create(&post, &stack).await?;
+        let stack = stacks.create(&PostParams::default(), &stack).await?;
         if destroy {
             stacks.delete(&key.name, &DeleteParams::default()).await?;
             self.request(&stack, &Request::Resume).await?;

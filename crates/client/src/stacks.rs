@@ -15,7 +15,7 @@ use kube::api::{Api, AttachParams, AttachedProcess, ListParams, Patch, PatchPara
 use kube::{Client, ResourceExt};
 use serde_json::{Value, json};
 
-use crate::{Error, records, subjects};
+use crate::{Error, lists, records, subjects};
 
 /// Furrow's side of one cluster, as one user.
 #[derive(Clone)]
@@ -38,8 +38,10 @@ pub enum Request {
 
 /// A Stack's Runs, oldest first.
 pub async fn list_runs(client: &Client, stack: &Stack) -> kube::Result<Vec<Run>> {
-    let api: Api<Run> = Api::namespaced(client.clone(), &stack.key().namespace);
-    let mut runs = api.list(&ListParams::default().labels(&names::selector(stack))).await?.items;
+    let (namespace, own) =
+        (stack.key().namespace, ListParams::default().labels(&names::selector(stack)));
+    // One that can't be read may be applying.
+    let mut runs = lists::list::<Run>(client, Some(namespace.as_str()), &own).await?.whole()?;
     // Without the admission policy, an approver can change a Run's labels, but not its subject.
     runs.retain(|run| Some(&run.spec.subject.uid) == stack.metadata.uid.as_ref());
     runs.sort_by_key(|run| run.spec.number);

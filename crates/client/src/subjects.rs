@@ -5,12 +5,12 @@ use kube::api::{Api, DynamicObject, ListParams, Patch, PatchParams, PostParams};
 use kube::{Client, ResourceExt};
 use serde_json::{Value, json};
 
+use crate::apis;
+use crate::lists::Unreadable;
+
 /// The API of a kind in one namespace, or in all.
 pub fn api(client: &Client, kind: SubjectKind, namespace: Option<&str>) -> Api<DynamicObject> {
-    match namespace {
-        Some(namespace) => Api::namespaced_with(client.clone(), namespace, &kind.resource()),
-        None => Api::all_with(client.clone(), &kind.resource()),
-    }
+    apis::within_with(client, namespace, &kind.resource())
 }
 
 /// The API in which the object with this key is.
@@ -20,7 +20,16 @@ pub fn api_of(client: &Client, key: &StackKey) -> Api<DynamicObject> {
 
 /// What one of those APIs has given.
 pub fn read(object: DynamicObject) -> kube::Result<Stack> {
-    Stack::from_manifest(json!(object)).map_err(kube::Error::SerdeError)
+    Ok(parse(object)?)
+}
+
+/// The same, for whoever goes on with one that can't be read.
+pub fn parse(object: DynamicObject) -> Result<Stack, Unreadable> {
+    Stack::from_manifest(json!(object)).map_err(|why| Unreadable {
+        kind: object.types.as_ref().map(|types| types.kind.clone()).unwrap_or_default(),
+        object: Box::new(object),
+        why: why.to_string(),
+    })
 }
 
 /// The Stack or the Release, if it exists.
@@ -35,14 +44,6 @@ pub struct Listed {
     pub stacks: Vec<Stack>,
     /// Those that can't be read, and why.
     pub unreadable: Vec<(StackKey, String)>,
-}
-
-impl Listed {
-    /// The Stacks, for whoever must not miss one.
-    pub fn whole(self) -> kube::Result<Vec<Stack>> {
-        let Some((key, why)) = self.unreadable.first() else { return Ok(self.stacks) };
-        Err(kube::Error::SerdeError(serde::de::Error::custom(format!("{key}: {why}"))))
-    }
 }
 
 /// The Stacks and Releases that match a label selector. A role may cover only Stacks.

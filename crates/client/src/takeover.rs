@@ -15,18 +15,9 @@ use kube::{Client, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use crate::apis::within;
 use crate::stacks::params;
-use crate::{fronts, subjects};
-
-fn within<K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>>(
-    client: &Client,
-    namespace: Option<&str>,
-) -> Api<K> {
-    namespace.map_or_else(
-        || Api::all(client.clone()),
-        |namespace| Api::namespaced(client.clone(), namespace),
-    )
-}
+use crate::{fronts, lists, subjects};
 
 /// Something that shows an old controller to run.
 #[derive(Clone, PartialEq)]
@@ -37,7 +28,8 @@ pub struct Sign {
     pub words: String,
 }
 
-/// What shows that the system's own controller runs, in one namespace or in any.
+/// What shows that the system's own controller runs, in one namespace or in any. A Deployment or a
+/// Lease of its that can't be read counts, since nothing shows that it has stopped.
 pub async fn old_controller(
     client: &Client,
     system: System,
@@ -59,15 +51,15 @@ pub async fn old_controller(
                 .max(one.status.as_ref().and_then(|status| status.replicas))
                 > Some(0)
         };
-        let found = within::<Deployment>(client, only).list(&params).await?;
-        found
-            .iter()
-            .filter(runs)
-            .for_each(|one| note(StackKey::of(one), "Deployment", "has replicas"));
+        let found = lists::list::<Deployment>(client, only, &params).await?;
+        for one in found.items.iter().filter(runs) {
+            note(StackKey::of(one), "Deployment", "has replicas");
+        }
+        found.unreadable.iter().for_each(|one| note(one.key(), "Deployment", "can't be read"));
     }
-    let leases = within::<Lease>(client, only)
-        .list(&all.fields(&format!("metadata.name={}", system.leader_lease())))
-        .await?;
+    let leading = all.fields(&format!("metadata.name={}", system.leader_lease()));
+    let leases = lists::list::<Lease>(client, only, &leading).await?;
+    leases.unreadable.iter().for_each(|one| note(one.key(), "Lease", "can't be read"));
     let is_held = |lease: &&Lease| {
         lease.spec.iter().any(|spec| {
             let lasts = SignedDuration::from_secs(spec.lease_duration_seconds.unwrap_or(15).into());
@@ -78,7 +70,11 @@ pub async fn old_controller(
             is_fresh && spec.holder_identity.as_ref().is_some_and(|holder| !holder.is_empty())
         })
     };
-    leases.iter().filter(is_held).for_each(|lease| note(StackKey::of(lease), "Lease", "is held"));
+    leases
+        .items
+        .iter()
+        .filter(is_held)
+        .for_each(|lease| note(StackKey::of(lease), "Lease", "is held"));
     Ok(signs)
 }
 

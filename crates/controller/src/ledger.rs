@@ -6,13 +6,18 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use flate2::read::GzEncoder;
-use furrow_api::{PlanId, PlanSecret, Reason, Run, Stack, StackKey, Topic, names};
+use furrow_api::{
+    PlanId, PlanSecret, Reason, Record, Run, Stack, StackKey, StackStatus, Topic, names,
+};
+use furrow_client::lists::Unreadable;
 use furrow_client::{orphans, records, subjects};
-use furrow_core::Log;
 use furrow_core::diff::Diff;
+use furrow_core::{Log, Problem, Standing};
 use furrow_flow::{Error, Ledger};
 use furrow_store::delete;
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use k8s_openapi::{ByteString, NamespaceResourceScope};
 use kube::api::{Api, DeleteParams, ListParams, ObjectMeta, Patch, PatchParams, PostParams};
 use kube::{Client, Resource, ResourceExt};
@@ -97,6 +102,30 @@ impl ClusterLedger {
             .await?)
     }
 
+    /// Says so in the conditions of a Stack that no pass can read. The rest of its status stays, and
+    /// so does its finalizer: what it has made is not known.
+    async fn report_unreadable(&self, key: &StackKey, one: &Unreadable) -> Result<(), Error> {
+        let mut object = (*one.object).clone();
+        let before: Vec<Condition> =
+            serde_json::from_value(object.data["status"]["conditions"].clone()).unwrap_or_default();
+        let message = format!(
+            "{one}. Nothing is planned, applied or deleted until that is mended: \
+             kubectl edit {} {} -n {}, with --subresource=status for a value in its status",
+            key.kind().to_string().to_lowercase(),
+            key.bare(),
+            key.namespace
+        );
+        let standing = Standing::blocked(&Problem::new(Reason::InvalidSpec, message));
+        let conditions = standing.conditions(&before, object.metadata.generation, Timestamp::now());
+        if conditions != before && self.readers.serves(&object) {
+            object.data["status"]["conditions"] = json!(conditions);
+            object.data["status"]["observedGeneration"] = json!(object.metadata.generation);
+            let api = subjects::api_of(&self.client, key);
+            api.replace_status(key.bare(), &post_params(), &object).await?;
+        }
+        Ok(())
+    }
+
     async fn record(
         &self,
         stack: &Stack,
@@ -125,7 +154,16 @@ impl ClusterLedger {
 #[async_trait]
 impl Ledger for ClusterLedger {
     async fn stack(&self, key: &StackKey) -> Result<Option<Stack>, Error> {
-        let stack = subjects::find(&self.client, key).await?;
+        let found = subjects::api_of(&self.client, key).get_opt(key.bare()).await?;
+        let stack = match found.map(subjects::parse).transpose() {
+            Ok(stack) => stack,
+            Err(one) => {
+                self.readers.note_unreadable(key, &one);
+                // Its being unreadable is the error to report, and the next pass writes again.
+                let _ = self.report_unreadable(key, &one).await;
+                return Err(kube::Error::from(one).into());
+            }
+        };
         // Before the pass reads any of them, so that no change falls between.
         self.readers.update(key, stack.as_ref());
         Ok(stack)
@@ -173,9 +211,16 @@ impl Ledger for ClusterLedger {
     async fn dependants(&self, stack: &Stack) -> Result<Vec<Stack>, Error> {
         let (own, mut dependants) = (stack.key(), Vec::new());
         for key in self.readers.of("Stack", own.clone()) {
-            let found = subjects::find(&self.client, &key).await?;
-            let Some(other) = found.filter(|other| other.supports().contains(&own)) else {
-                continue;
+            let found = subjects::api_of(&self.client, &key).get_opt(key.bare()).await?;
+            let other = match found.map(subjects::parse) {
+                Some(Ok(other)) if other.supports().contains(&own) => other,
+                // It is taken to have run, and so to have resources that need this Stack's.
+                Some(Err(one)) => {
+                    let record = Record { runs: 1, ..Record::default() };
+                    let status = Some(StackStatus { record, ..StackStatus::default() });
+                    Stack { status, ..subjects::read(one.without_status())? }
+                }
+                _ => continue,
             };
             // Or any tenant could keep another's Stack from going.
             let followed = self.tenancy.follow_subject(&self.client, &other, &own).await;

@@ -35,15 +35,14 @@ use std::time::Duration;
 use furrow_api::{
     Release, ResourceDefinition, ResourceRequest, Run, RunnerProfile, Stack, StackSet,
 };
-use furrow_client::Error;
+use furrow_client::{Error, apis};
 use furrow_compat::System;
 use furrow_flow::{Flow, Parts};
 use furrow_runner::{Launcher, Limits, Pool, Processes};
 use furrow_source::{LocalPaths, Sources, Urgency, Waker};
 use furrow_store::{BackendMirror, BucketObjects, Budget, SecretObjects, Store};
-use k8s_openapi::api::core::v1::Namespace;
 use kube::Client;
-use kube::api::{Api, ListParams, ObjectMeta, PostParams};
+use kube::api::ListParams;
 use tokio::net::TcpListener;
 use tokio::sync::{Notify, watch};
 
@@ -139,13 +138,7 @@ impl Controller {
                 other => other,
             })?;
         }
-        let namespaces: Api<Namespace> = Api::all(client.clone());
-        if namespaces.get_metadata_opt(&tenancy.home).await?.is_none() {
-            let metadata = ObjectMeta { name: Some(tenancy.home.clone()), ..ObjectMeta::default() };
-            namespaces
-                .create(&PostParams::default(), &Namespace { metadata, ..Namespace::default() })
-                .await?;
-        }
+        apis::ensure_namespace(&client, &tenancy.home).await?;
         Ok(Self { client, config, hearer: watch::Sender::default(), metrics: Metrics::new() })
     }
 

@@ -4,6 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use furrow_api::{Finding, NameRef, Stack, StackKey, names};
+use furrow_client::lists::Unreadable;
+use furrow_client::subjects;
 
 use crate::census::Census;
 use crate::roster::Roster;
@@ -79,6 +81,14 @@ impl Readers {
             objects.push(("Policy".into(), StackKey::default()));
         }
         self.note(key, objects, true);
+    }
+
+    /// Notes what a Stack that can't be read depends on, as far as its spec tells, so that those wait
+    /// for it to go.
+    pub fn note_unreadable(&self, key: &StackKey, one: &Unreadable) {
+        if let Ok(stack) = subjects::parse(one.without_status()) {
+            self.note(key, stack.supports().into_iter().map(|to| ("Stack".into(), to)), false);
+        }
     }
 
     /// Notes that whatever is woken under `key` reads these objects, and with `only` no others.

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use furrow_api::{Reason, RequestContext, ResourceDefinition, ResourceRequest, StackKey, names};
-use furrow_client::records;
+use furrow_client::{lists, records};
 use furrow_core::resources::{Graph, Identity, Resolved, Value};
 use furrow_core::{Problem, Standing, dependencies};
 use furrow_flow::{Error, Flow};
@@ -79,8 +79,21 @@ impl Resources {
         let platform = &context.platform;
         self.readers.note(&scope.key(), [definitions_of(platform)], false);
         let members = self.members(scope, context).await?;
+        let all = ListParams::default();
         let definitions =
-            self.api::<ResourceDefinition>(platform).list(&ListParams::default()).await?.items;
+            lists::list::<ResourceDefinition>(&self.client, Some(platform.as_str()), &all).await?;
+        // Without it another definition could match, and replace what this one has made.
+        if let Some(one) = definitions.unreadable.first() {
+            // The cause may quote a value, and is for the platform's team.
+            tracing::warn!("{one}");
+            let words = format!("The ResourceDefinition {} can't be read", one.key());
+            // One that is being deleted keeps its finalizer, until its Stacks can be dismissed.
+            let mut staying = members.requests;
+            staying.retain(|request| request.metadata.deletion_timestamp.is_none());
+            let problem = Problem::new(Reason::InvalidDefinition, words);
+            return self.refuse_all(&staying, &problem).await.map(|()| true);
+        }
+        let definitions = definitions.items;
         let (going, staying): (Vec<&ResourceRequest>, Vec<_>) =
             members.requests.iter().partition(|one| one.metadata.deletion_timestamp.is_some());
         let mut stacks = Stacks::list(self, context).await?;
@@ -161,12 +174,18 @@ impl Resources {
         stacks.settle(&wanted, &broken, &Vec::from_iter(meant)).await?;
         let mut is_troubled =
             progress.lags.values().any(|lag| Reason::StorageFailed.is(&lag.standing.reason));
+        // One request's failure must not keep the others waiting.
+        let mut outcome: Result<(), Error> = Ok(());
         for (request, root) in retained.iter().zip(&graph.roots) {
-            is_troubled |= self.report(request, root, &graph, &progress).await?;
+            let reported = self.report(request, root, &graph, &progress).await;
+            is_troubled |= matches!(reported, Ok(true));
+            outcome = outcome.and(reported.map(drop));
         }
         for request in going {
-            self.release(request).await?;
+            let released = self.release(request).await;
+            outcome = outcome.and(released);
         }
+        outcome?;
         if members.requests.is_empty() && stacks.is_empty() {
             self.readers.note(&scope.key(), [], true);
         }

@@ -61,7 +61,7 @@ impl Sets {
             set = set_finalizer(&api, set, true).await?;
         }
         let mut members = Members::list(&self.client, &set).await?;
-        if is_deleting && members.stacks.is_empty() {
+        if is_deleting && members.stacks.is_empty() && members.unreadable.is_empty() {
             return set_finalizer(&api, set, false).await.map(|_| None);
         }
         let (before, now) = (set.status.clone().unwrap_or_default(), Timestamp::now());
@@ -69,6 +69,7 @@ impl Sets {
             true => members
                 .dismiss_but(&[])
                 .await
+                .and_then(|leaving| members.check().map(|()| leaving))
                 .map(|leaving| (promotion::standing(&[], &leaving), Vec::new())),
             false => self.converge(&set, &mut members).await,
         };
@@ -104,8 +105,11 @@ impl Sets {
             .map(|order| promotion::stages(order, &environments).map(|stages| (order, stages)));
         let (order, mut stacks) = (order.transpose()?, Vec::new());
         for one in &wanted {
-            stacks.push(members.write(one).await?);
+            if !members.unreadable.contains_key(&members.key(one)) {
+                stacks.push(members.write(one).await?);
+            }
         }
+        members.check()?;
         let leaving = members.dismiss_but(&stacks).await?;
         if let Some((order, stages)) = order {
             promotion::check(&stacks, &stages)?;

@@ -47,7 +47,10 @@ pub(crate) async fn run(client: &Client, tenancy: &Tenancy, readers: &Readers, f
         while let Some(event) = events.next().await {
             match event {
                 // One that can't be read must not hide the others.
-                Ok(Event::InitApply(object)) => subjects::read(object).iter().for_each(&mut note),
+                Ok(Event::InitApply(object)) => match subjects::parse(object) {
+                    Ok(stack) => note(&stack),
+                    Err(one) => readers.note_unreadable(&kind.key(one.key()), &one),
+                },
                 Ok(Event::InitDone) => break,
                 Ok(_) => {}
                 Err(error) => tracing::warn!(%kind, %error, "a list failed, and is tried again"),

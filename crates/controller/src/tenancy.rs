@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 
 use furrow_api::{Dependency, NameRef, Reason, Stack, StackKey, grants, names};
-use furrow_client::subjects;
+use furrow_client::{apis, subjects};
 use furrow_core::Problem;
 use furrow_flow::Error;
 use k8s_openapi::NamespaceResourceScope;
@@ -43,10 +43,7 @@ impl<K> Namespaced for K where
 impl Tenancy {
     /// The API of `K` in every namespace that is served.
     pub(crate) fn served<K: Namespaced>(&self, client: &Client) -> Api<K> {
-        match &self.only {
-            Some(namespace) => Api::namespaced(client.clone(), namespace),
-            None => Api::all(client.clone()),
-        }
+        apis::within(client, self.only.as_deref())
     }
 
     /// The object that the Stack refers to. A refusal does not tell whether it exists.

@@ -5,12 +5,14 @@ use furrow_api::{
     FluxSource, NameRef, ObjectKind, Policy, Reason, RunnerProfile, RunnerProfileSpec, Stack,
     StackKey, names,
 };
+use furrow_client::lists;
 use furrow_core::Problem;
 use furrow_core::policy::Governance;
 use furrow_flow::{Data, Error, FluxOffer, Values};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::authentication::v1::TokenRequest;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret, ServiceAccount};
+use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 
@@ -79,12 +81,13 @@ impl Values for ClusterValues {
 
     async fn governance(&self, stack: &Stack) -> Result<Governance, Error> {
         let (own, home) = (stack.key().namespace, &self.tenancy.home);
-        let list = async |namespace: &str| {
-            Api::<Policy>::namespaced(self.client.clone(), namespace)
-                .list(&Default::default())
-                .await
-        };
-        let (operators, tenants) = tokio::try_join!(list(home), list(&own))?;
+        let all = ListParams::default();
+        let (operators, tenants) = tokio::try_join!(
+            lists::list::<Policy>(&self.client, Some(home.as_str()), &all),
+            lists::list::<Policy>(&self.client, Some(own.as_str()), &all)
+        )?;
+        // One that can't be read may have a rule for this Stack.
+        let (operators, tenants) = (operators.whole()?, tenants.whole()?);
         let mut labels = std::collections::BTreeMap::new();
         for name in stack.served_namespaces() {
             let asks =

@@ -9,6 +9,7 @@ use furrow_api::{
     FluxKind, Policy, Release, ResourceDefinition, ResourceRequest, Run, RunnerProfile, Stack,
     StackKey, StackSet, SubjectKind, names,
 };
+use furrow_client::apis;
 use furrow_compat::System;
 use furrow_source::{Urgency, Waker};
 use furrow_store::SecretObjects;
@@ -104,10 +105,7 @@ fn dynamic(
     tenancy: &Tenancy,
     resource: &ApiResource,
 ) -> Api<PartialObjectMeta<DynamicObject>> {
-    match &tenancy.only {
-        Some(namespace) => Api::namespaced_with(client.clone(), namespace, resource),
-        None => Api::all_with(client.clone(), resource),
-    }
+    apis::within_with(client, tenancy.only.as_deref(), resource)
 }
 
 struct Watch<'a> {

@@ -12,7 +12,7 @@ use axum::http::{StatusCode, header};
 use axum::routing::post;
 use furrow_api::{ObjectKind, Reason, StackKey};
 use furrow_core::Problem;
-use furrow_flow::Flow;
+use furrow_flow::{Error, Flow};
 use furrow_forge::Webhook;
 use furrow_programs::http;
 use tokio::net::TcpListener;
@@ -120,9 +120,18 @@ async fn act(
 ) -> Result<Answer, Problem> {
     let mut stacks = readers.roster.hooked(secret);
     // The Secret is read as each namespace would read it, so one that has no grant hears nothing.
-    let (mut tried, mut signed) = (BTreeSet::new(), BTreeSet::new());
-    for key in stacks.keys().filter(|key| tried.insert(&key.namespace)) {
-        let Some(stack) = flow.parts.ledger.stack(key).await? else { continue };
+    let (mut tried, mut signed) = (BTreeSet::<String>::new(), BTreeSet::new());
+    for key in stacks.keys() {
+        if tried.contains(&key.namespace) {
+            continue;
+        }
+        // For one that is gone or can't be read, the next in its namespace stands.
+        let stack = match flow.parts.ledger.stack(key).await {
+            Err(Error::Api(cause)) if matches!(*cause, kube::Error::SerdeError(_)) => continue,
+            found => found?,
+        };
+        let Some(stack) = stack else { continue };
+        tried.insert(key.namespace.clone());
         let named = furrow_api::NameRef::to(secret, &key.namespace);
         let data = match flow.parts.values.read(&stack, ObjectKind::Secret, &named).await {
             Err(problem) if problem.reason == Reason::ReferenceRefused => continue,

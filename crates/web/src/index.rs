@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use furrow_api::{ResourceRequest, Stack, StackKey, SubjectKind};
-use furrow_client::{Error, subjects};
+use furrow_client::{Error, apis, subjects};
 use furrow_core::Health;
 use futures::StreamExt;
 use jiff::Timestamp;
@@ -107,12 +107,7 @@ impl Index {
     pub fn start(client: &Client, namespace: Option<&str>) -> Self {
         let index = Self(Arc::default());
         for kind in Kind::ALL {
-            let api = match namespace {
-                Some(namespace) => {
-                    Api::namespaced_with(client.clone(), namespace, &kind.resource())
-                }
-                None => Api::all_with(client.clone(), &kind.resource()),
-            };
+            let api = apis::within_with::<DynamicObject>(client, namespace, &kind.resource());
             tokio::spawn(Self(index.0.clone()).keep(kind, api));
         }
         index

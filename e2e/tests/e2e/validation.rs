@@ -172,10 +172,8 @@ fn an_object_that_is_too_deep_or_unreadable_stops_no_other_even_at_a_restart() {
     }
     space.stack("late", inline(ECHO, json!({"suspend": true})));
     space.wait_for("late", "Suspended");
-    let status = r#"{"status": {"record": {"rotated": "9999-12-31T23:59:59Z"}}}"#;
-    space
-        .kubectl(&["patch", "stack", "late", "--subresource=status", "--type=merge", "-p", status])
-        .ok();
+    spoil(&space, "stack/late", json!({"record": {"rotated": LATE}}));
+    space.edit("late", json!({"dependsOn": [{"name": "sound"}]}));
     cluster.restart(Signal::TERM, &[]);
     space.stack("sound", inline(ECHO, json!({"approval": "Auto"})));
     space.ready("sound");
@@ -195,4 +193,84 @@ fn an_object_that_is_too_deep_or_unreadable_stops_no_other_even_at_a_restart() {
     let listed = space.furrow(&["get"]);
     assert_has(&listed.stderr, "too-deep/late can't be read");
     assert_eq!(listed.ok().lines().count(), 4);
+    assert_has(message(&space.wait_for("late", "InvalidSpec")), "too-deep/late can't be read");
+
+    space.edit("sound", json!({"onDelete": "Destroy"}));
+    space.kubectl(&["delete", "stack", "sound", "--wait=false"]).ok();
+    assert_has(message(&space.wait_for("sound", "AwaitingDependants")), "late");
+    a_set_writes_its_other_stacks_and_dismisses_none(&space);
+    a_request_is_served_beside_one_that_is_unreadable_or_refused(&space);
+}
+
+fn a_request_is_served_beside_one_that_is_unreadable_or_refused(space: &Space) {
+    let inputs = json!({"is": "one"});
+    space.define(
+        "echo",
+        json!({"type": "word", "driver": "Echo", "criteria": [{}], "inputs": inputs}),
+    );
+    for name in ["first", "second", "third"] {
+        space.request(name, json!({"type": "word"}));
+        space.requested(name, "InvalidSpec");
+    }
+    let rule = json!({"apiGroups": ["furrow.dev"], "apiVersions": ["*"], "operations": ["UPDATE"], "resources": ["resourcerequests/status"]});
+    let refusal =
+        json!({"expression": "object.metadata.name != 'first'", "message": "not the first"});
+    for (kind, spec) in [
+        (
+            "ValidatingAdmissionPolicy",
+            json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [refusal]}),
+        ),
+        (
+            "ValidatingAdmissionPolicyBinding",
+            json!({"policyName": "first", "validationActions": ["Deny"]}),
+        ),
+    ] {
+        space.apply(&json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": "first"}, "spec": spec}));
+    }
+    crate::harness::until(|| {
+        let patch = r#"{"status": {"secret": "other"}}"#;
+        let tried = space.kubectl(&[
+            "patch",
+            "resourcerequest/first",
+            "--subresource=status",
+            "--type=merge",
+            "--dry-run=server",
+            "-p",
+            patch,
+        ]);
+        if tried.stderr.contains("not the first") { Ok(()) } else { Err(tried.stderr.clone()) }
+    });
+    let late = json!({"type": "Ready", "status": "False", "reason": "Late", "message": "", "lastTransitionTime": LATE});
+    spoil(space, "resourcerequest/second", json!({"conditions": [late]}));
+    space.serve_from(space, ["shop", "live", "production"]);
+    for name in ["second", "third"] {
+        space.requested(name, "Provisioned");
+    }
+}
+
+fn a_set_writes_its_other_stacks_and_dismisses_none(space: &Space) {
+    let set = |environments: Value, limit: u32| {
+        let template =
+            json!({"spec": inline(ECHO, json!({"suspend": true, "historyLimit": limit}))});
+        let spec = json!({"template": template, "environments": environments});
+        space.apply(&json!({"apiVersion": "furrow.dev/v1", "kind": "StackSet", "metadata": {"name": "app"}, "spec": spec}));
+    };
+    set(json!([{"name": "a"}, {"name": "b"}, {"name": "c"}]), 5);
+    for name in ["app-a", "app-c"] {
+        space.wait_for(name, "Suspended");
+    }
+    spoil(space, "stack/app-a", json!({"record": {"rotated": LATE}}));
+    set(json!([{"name": "a"}, {"name": "b"}]), 6);
+    assert_has(message(&space.wait_for("stackset/app", "InvalidSpec")), "app-a can't be read");
+    assert_eq!(space.get("stack", "app-b")["spec"]["historyLimit"], 6);
+    assert!(space.get("stack", "app-c")["metadata"]["deletionTimestamp"].is_null());
+}
+
+/// The API server takes this time, and Furrow can't read it.
+const LATE: &str = "9999-12-31T23:59:59Z";
+
+#[track_caller]
+fn spoil(space: &Space, object: &str, status: Value) {
+    let patch = json!({"status": status}).to_string();
+    space.kubectl(&["patch", object, "--subresource=status", "--type=merge", "-p", &patch]).ok();
 }

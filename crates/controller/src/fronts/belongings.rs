@@ -1,7 +1,7 @@
 //! What a `Terraform` object has beside its Stack: a profile, an account, a claim and a readable plan.
 
 use furrow_api::{Action, RunnerProfile, Stack, names};
-use furrow_client::{records, takeover};
+use furrow_client::{lists, records, takeover};
 use furrow_compat::{Front, System, Translation, flux};
 use furrow_core::diff::render_changes;
 use furrow_flow::Error;
@@ -54,11 +54,15 @@ impl Fronts {
             return Ok(());
         }
         // A detached Stack goes on naming its profile, and has no label.
-        let stacks = Api::<Stack>::namespaced(self.client.clone(), namespace)
-            .list(&ListParams::default())
-            .await?;
+        let all = ListParams::default();
+        let stacks =
+            lists::list::<Stack>(&self.client, Some(namespace), &all).await?.or_without_status();
+        // One whose spec can't be read may name any.
+        if !stacks.unreadable.is_empty() {
+            return Ok(());
+        }
         for name in made.iter().map(ResourceExt::name_any) {
-            if stacks.iter().all(|stack| stack.spec.profile().name != name) {
+            if stacks.items.iter().all(|stack| stack.spec.profile().name != name) {
                 furrow_store::delete(&profiles, &name, &DeleteParams::default()).await?;
             }
         }

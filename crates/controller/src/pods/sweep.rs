@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use furrow_api::names::SHARD;
 use furrow_api::{Phase, Run, StackKey};
+use furrow_client::apis::within;
 use furrow_core::Problem;
 use furrow_runner::Fate;
 use furrow_store::delete;
@@ -13,7 +14,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{Pod, Secret};
 use kube::ResourceExt;
-use kube::api::{Api, DeleteParams, ListParams};
+use kube::api::{DeleteParams, ListParams};
 
 use super::job::{CONTROLLER, PREFIX, RUNNER};
 use super::{Pods, RUN, Site, is_protected, reading, unmanaged};
@@ -64,14 +65,11 @@ impl Pods {
     }
 
     async fn sweep(&self, site: &Site, namespace: Option<&str>) -> Result<(), Problem> {
-        fn api<K: crate::tenancy::Namespaced>(site: &Site, namespace: Option<&str>) -> Api<K> {
-            namespace.map_or_else(|| Api::all(site.client.clone()), |namespace| site.api(namespace))
-        }
         let shard = (self.0.config.shard.as_ref())
             .map_or(format!("!{SHARD}"), |shard| format!("{SHARD}={shard}"));
         let ours =
             ListParams::default().labels(&format!("{CONTROLLER}={},{shard}", self.owner(site)));
-        let pods = api::<Pod>(site, namespace).list(&ours).await.map_err(unmanaged)?;
+        let pods = within::<Pod>(&site.client, namespace).list(&ours).await.map_err(unmanaged)?;
         for pod in pods.iter().filter(|pod| is_protected(pod)) {
             let freed = match self.is_needed(site, pod).await {
                 Ok(false) => site.mark(&StackKey::of(pod), None).await,
@@ -79,9 +77,12 @@ impl Pods {
             };
             report(&StackKey::of(pod), freed);
         }
-        let jobs = api::<Job>(site, namespace).list_metadata(&ours).await.map_err(unmanaged)?;
-        let secrets =
-            api::<Secret>(site, namespace).list_metadata(&ours).await.map_err(unmanaged)?;
+        let jobs =
+            within::<Job>(&site.client, namespace).list_metadata(&ours).await.map_err(unmanaged)?;
+        let secrets = within::<Secret>(&site.client, namespace)
+            .list_metadata(&ours)
+            .await
+            .map_err(unmanaged)?;
         let all: BTreeSet<_> =
             jobs.iter().map(StackKey::of).chain(secrets.iter().map(StackKey::of)).collect();
         for job in all {

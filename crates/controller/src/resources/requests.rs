@@ -70,20 +70,17 @@ impl Resources {
         requests: &[ResourceRequest],
         problem: &Problem,
     ) -> Result<(), Error> {
+        let standing = Standing::blocked(problem);
+        let mut outcome: Result<(), Error> = Ok(());
         for request in requests {
-            match request.metadata.deletion_timestamp {
-                Some(_) => self.release(request).await?,
-                None => {
-                    self.write_status(
-                        request,
-                        request.status.clone().unwrap_or_default(),
-                        &Standing::blocked(problem),
-                    )
-                    .await?
-                }
-            }
+            let status = request.status.clone().unwrap_or_default();
+            let written = match request.metadata.deletion_timestamp {
+                Some(_) => self.release(request).await,
+                None => self.write_status(request, status, &standing).await,
+            };
+            outcome = outcome.and(written);
         }
-        Ok(())
+        outcome
     }
 
     /// Writes the outputs once all that the request brings along is there, and then the status. Until

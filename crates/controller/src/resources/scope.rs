@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use furrow_api::{Reason, RequestContext, ResourceRequest, StackKey, names};
+use furrow_client::lists;
 use furrow_core::Problem;
 use furrow_flow::Error;
 use furrow_source::Urgency;
@@ -98,7 +99,10 @@ impl Resources {
     }
 
     async fn requests(&self, namespace: &str) -> Result<Vec<ResourceRequest>, Error> {
-        Ok(self.api(namespace).list(&ListParams::default()).await?.items)
+        let all = ListParams::default();
+        let found = lists::list::<ResourceRequest>(&self.client, Some(namespace), &all).await?;
+        // A status is written anew. To pass over a request would dismiss its Stacks.
+        Ok(found.or_without_status().whole()?)
     }
 
     /// Wakes the namespace's environment, or tells its requests that it has none. Returns whether that

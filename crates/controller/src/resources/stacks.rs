@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use furrow_api::{ApprovalMode, Reason, RequestContext, RunnerProfile, Stack, StackKey, names};
+use furrow_client::lists;
 use furrow_core::resources::{Blueprint, Graph, Identity, Resolved, Value};
 use furrow_core::{Problem, dependencies};
 use furrow_flow::Error;
@@ -31,6 +32,14 @@ pub(super) struct Stacks<'a> {
     stacks: BTreeMap<String, Stack>,
     profiles: BTreeMap<String, RunnerProfile>,
     secrets: BTreeMap<String, Secret>,
+    /// By its name, why a Stack or something of its can't be read. Such a Stack is not made as its
+    /// definition says, and keeps its profile and its Secrets.
+    unreadable: BTreeMap<String, String>,
+}
+
+/// The name of the Stack that an object is, or was made for.
+fn stack_of(object: &impl ResourceExt) -> String {
+    object.labels().get(names::RESOURCE).cloned().unwrap_or_default()
 }
 
 fn listed(requests: &[StackKey]) -> String {
@@ -70,36 +79,39 @@ impl<'a> Stacks<'a> {
         resources: &'a Resources,
         context: &'a RequestContext,
     ) -> Result<Self, Error> {
-        async fn all<K: Namespaced>(
-            api: Api<K>,
-            context: &RequestContext,
-        ) -> Result<BTreeMap<String, K>, Error> {
-            let labels = format!(
-                "{},{}={},{}={}",
-                names::RESOURCE,
-                names::APP,
-                context.app,
-                names::ENV,
-                context.env
-            );
-            Ok(api
-                .list(&ListParams::default().labels(&labels))
-                .await?
-                .into_iter()
-                .map(|one| (one.name_any(), one))
-                .collect())
+        fn by_name<K: Namespaced>(all: Vec<K>) -> BTreeMap<String, K> {
+            all.into_iter().map(|one| (one.name_any(), one)).collect()
         }
-        let platform = &context.platform;
-        let (stacks, profiles, secrets) = tokio::try_join!(
-            all(resources.api(platform), context),
-            all(resources.api(platform), context),
-            all(resources.api(platform), context)
+        let labelled = ListParams::default().labels(&format!(
+            "{},{}={},{}={}",
+            names::RESOURCE,
+            names::APP,
+            context.app,
+            names::ENV,
+            context.env
+        ));
+        let (client, platform) = (&resources.client, Some(context.platform.as_str()));
+        let (stacks, mut profiles, mut secrets) = tokio::try_join!(
+            lists::list::<Stack>(client, platform, &labelled),
+            lists::list::<RunnerProfile>(client, platform, &labelled),
+            lists::list::<Secret>(client, platform, &labelled)
         )?;
-        Ok(Self { resources, context, stacks, profiles, secrets })
+        let mut unreadable = BTreeMap::new();
+        for one in stacks.unreadable.iter().chain(&profiles.unreadable).chain(&secrets.unreadable) {
+            // The cause may quote a value, and is for the platform's team.
+            let words =
+                format!("{} can't be read. The platform's team can see more there", one.key());
+            unreadable.insert(stack_of(&*one.object), words);
+        }
+        profiles.items.retain(|one| !unreadable.contains_key(&stack_of(one)));
+        secrets.items.retain(|one| !unreadable.contains_key(&stack_of(one)));
+        let (stacks, profiles, secrets) =
+            (by_name(stacks.items), by_name(profiles.items), by_name(secrets.items));
+        Ok(Self { resources, context, stacks, profiles, secrets, unreadable })
     }
 
     pub fn is_empty(&self) -> bool {
-        self.stacks.is_empty()
+        self.stacks.is_empty() && self.unreadable.is_empty()
     }
 
     fn api<K: Namespaced>(&self) -> Api<K> {
@@ -152,6 +164,9 @@ impl<'a> Stacks<'a> {
         served: &[StackKey],
     ) -> Result<Result<Stack, Problem>, Error> {
         let name = resource.stack(self.context);
+        if let Some(words) = self.unreadable.get(&name) {
+            return Ok(Err(Problem::new(Reason::StorageFailed, words)));
+        }
         let found = self.stacks.get(&name).cloned();
         if found.is_none() && self.api::<Stack>().get_metadata_opt(&name).await?.is_some() {
             return Ok(Err(Problem::new(

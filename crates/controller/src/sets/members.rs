@@ -23,23 +23,36 @@ pub(super) struct Members<'a> {
     set: &'a StackSet,
     /// Of both kinds, since the template's may have changed.
     pub stacks: BTreeMap<StackKey, Stack>,
+    /// Those that can't be read, and why.
+    pub unreadable: BTreeMap<StackKey, String>,
 }
 
 impl<'a> Members<'a> {
     pub async fn list(client: &Client, set: &'a StackSet) -> Result<Self, Error> {
         let (namespace, selector) = (set.namespace(), format!("{}={}", names::SET, set.name_any()));
         let found = match set.name_any().len() {
-            ..=63 => {
-                subjects::list(client, namespace.as_deref(), Some(&selector)).await?.whole()?
-            }
+            ..=63 => subjects::list(client, namespace.as_deref(), Some(&selector)).await?,
             // No label can have so long a name, and the set says so.
-            _ => Vec::new(),
+            _ => subjects::Listed::default(),
         };
         Ok(Self {
             client: client.clone(),
             set,
-            stacks: found.into_iter().map(|stack| (stack.key(), stack)).collect(),
+            stacks: found.stacks.into_iter().map(|stack| (stack.key(), stack)).collect(),
+            unreadable: found.unreadable.into_iter().collect(),
         })
+    }
+
+    /// Fails if one can't be read.
+    pub fn check(&self) -> Result<(), Problem> {
+        let Some((key, why)) = self.unreadable.first_key_value() else { return Ok(()) };
+        let message = format!("The {} {} can't be read: {why}", key.kind(), key.bare());
+        Err(Problem::new(Reason::InvalidSpec, message))
+    }
+
+    pub fn key(&self, wanted: &Wanted) -> StackKey {
+        let own = StackKey { name: wanted.name.clone(), ..StackKey::of(self.set) };
+        self.set.spec.template.kind.key(own)
     }
 
     async fn patch(&self, stack: &Stack, patch: Value) -> Result<Stack, Error> {
@@ -59,7 +72,7 @@ impl<'a> Members<'a> {
     /// Makes the Stack as it is wanted, unless it is so.
     pub async fn write(&mut self, wanted: &Wanted) -> Result<Stack, Problem> {
         let (name, kind) = (&wanted.name, self.set.spec.template.kind);
-        let key = kind.key(StackKey { name: name.clone(), ..StackKey::of(self.set) });
+        let key = self.key(wanted);
         let (api, mut known) =
             (subjects::api_of(&self.client, &key), self.stacks.get(&key).cloned());
         let refuse = |why: String| {
