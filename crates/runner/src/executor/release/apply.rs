@@ -147,11 +147,14 @@ impl Execution<'_> {
             return Ok(());
         };
         let problem = watch.explain(failure);
-        // Helm has not, if it was killed or had called the revision good.
-        let Some(made) = Revision::read(cluster, name, number).await?.filter(Revision::is_ours)
-        else {
-            return Err(problem.into());
-        };
+        let made = Revision::read(cluster, name, number).await.unwrap_or_else(|why| {
+            // The rollout's cause matters more, and the revision may be someone else's.
+            self.report
+                .text(&format!("Revision {number} can't be read, and is left as it is: {why}"));
+            None
+        });
+        let Some(made) = made.filter(Revision::is_ours) else { return Err(problem.into()) };
+        // Helm has not marked it, if it was killed or had called the revision good.
         if made.status() != "failed"
             && let Err(why) = made.fail(cluster, &problem.message).await
         {
