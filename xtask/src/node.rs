@@ -78,8 +78,10 @@ fn prepare_machine() -> Result<()> {
 
 /// `outside` is the address at which the API server is reached from outside.
 fn write_credentials(outside: &str) -> Result<()> {
-    let server = rcgen::generate_simple_self_signed([NODE, API, "127.0.0.1"].map(String::from))?;
-    let (accounts, token) = (rcgen::KeyPair::generate()?, hex::encode(rand::random::<[u8; 16]>()));
+    // Go is fast only on this curve.
+    let key = || rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256);
+    let (server, accounts, token) = (key()?, key()?, hex::encode(rand::random::<[u8; 16]>()));
+    let names = rcgen::CertificateParams::new([NODE, API, "127.0.0.1"].map(String::from))?;
     let kubeconfig = |address: &str| {
         let authority = std::env::current_dir().map(|folder| folder.join("server.crt"));
         Ok::<_, io::Error>(json!({
@@ -90,8 +92,8 @@ fn write_credentials(outside: &str) -> Result<()> {
         }).to_string())
     };
     let files = [
-        ("server.crt", server.cert.pem()),
-        ("server.key", server.signing_key.serialize_pem()),
+        ("server.crt", names.self_signed(&server)?.pem()),
+        ("server.key", server.serialize_pem()),
         ("accounts.key", accounts.serialize_pem()),
         ("accounts.pub", accounts.public_key_pem()),
         ("tokens", format!("{token},admin,admin,system:masters\n")),
