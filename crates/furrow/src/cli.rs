@@ -1,8 +1,9 @@
 //! The command line.
 
 use anyhow::{Result, bail};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Parser, Subcommand};
-use furrow_api::Verdict;
+use furrow_api::{EngineName, Verdict};
 use furrow_client::Request;
 
 use crate::cluster::Flags;
@@ -21,6 +22,17 @@ pub struct Cli {
     pub command: Command,
     #[command(flatten)]
     flags: Flags,
+}
+
+/// Reads `--engine`.
+pub fn engine_name() -> impl TypedValueParser<Value = EngineName> {
+    PossibleValuesParser::new(["OpenTofu", "Terraform"]).map(|name: String| {
+        if name.eq_ignore_ascii_case("Terraform") {
+            EngineName::Terraform
+        } else {
+            EngineName::OpenTofu
+        }
+    })
 }
 
 #[derive(Subcommand)]
@@ -207,6 +219,16 @@ mod tests {
             let parsed =
                 Cli::try_parse_from(words.take_while(|word| !word.starts_with(['|', '>', '&'])));
             assert!(parsed.is_ok(), "{line}: {}", parsed.err().unwrap());
+        }
+    }
+
+    #[test]
+    fn an_engine_is_named_in_any_case() {
+        for command in ["init", "migrate flux"] {
+            let takes = |name: &str| {
+                Cli::try_parse_from(format!("furrow {command} --engine {name}").split(' ')).is_ok()
+            };
+            assert!(takes("OpenTofu") && takes("terraform") && !takes("pulumi"), "{command}");
         }
     }
 }

@@ -47,12 +47,17 @@ pub struct Selected {
     is_fleet: bool,
 }
 
+/// An unset variable in a script must not select everything.
+pub fn refuse_empty(selector: Option<&str>) -> Result<()> {
+    if selector.is_some_and(|selector| selector.trim().is_empty()) {
+        bail!("the selector is empty");
+    }
+    Ok(())
+}
+
 impl Selection {
     pub async fn resolve(&self, flags: &Flags) -> Result<Selected> {
-        // An unset variable in a script must not select everything.
-        if self.fleet.selector.as_ref().is_some_and(|selector| selector.trim().is_empty()) {
-            bail!("the selector is empty");
-        }
+        refuse_empty(self.fleet.selector.as_deref())?;
         let cluster = flags.connect().await?;
         let stacks = match &self.name {
             Some(name) => vec![cluster.get(name).await?],

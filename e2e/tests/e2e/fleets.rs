@@ -19,7 +19,8 @@ fn identical_changes_are_shown_once_and_one_approval_covers_exactly_the_plans_li
     };
     add(&east, "a", "fleet", ECHO);
     add(&west, "b", "fleet", ECHO);
-    add(&west, "odd", "fleet", &ECHO.replace("first", "odd one"));
+    let secret = "output \"s\" {\nvalue = 1\nsensitive = true\n}\n";
+    add(&west, "odd", "fleet", &(ECHO.replace("first", "odd one") + secret));
     add(&west, "outsider", "other", ECHO);
     let fleet =
         |args: &[&str]| east.client("furrow", &[args, &["-A", "-l", "team=fleet"]].concat());
@@ -48,6 +49,9 @@ fn identical_changes_are_shown_once_and_one_approval_covers_exactly_the_plans_li
         json!({"o": "odd one"})
     );
     assert_eq!(fleet(&["logs"]).run().ok().matches("Apply complete").count(), 4);
+    let shown = fleet(&["outputs", "--show-sensitive"]).run();
+    assert_eq!(shown.stdout.matches("first").count(), 3);
+    assert_has(&shown.refused(), "1 of 4 Stacks failed");
 }
 
 #[test]

@@ -10,6 +10,7 @@ use furrow_compat::repository::{self, Repository};
 use furrow_compat::{Level, Note};
 use furrow_source::LocalClone;
 
+use crate::cli::engine_name;
 use crate::failure::hinted;
 use crate::manifest;
 use crate::terminal::{notes, plain};
@@ -32,8 +33,8 @@ pub struct Args {
     #[arg(long)]
     branch: Option<String>,
     /// The engine that has run the modules [default: as their files suggest, or else Terraform]
-    #[arg(long, value_parser = ["OpenTofu", "Terraform"], ignore_case = true)]
-    engine: Option<String>,
+    #[arg(long, value_parser = engine_name(), ignore_case = true)]
+    engine: Option<EngineName>,
 }
 
 /// Returns 1 if anything is not converted.
@@ -47,12 +48,10 @@ pub async fn run(args: Args, namespace: Option<&str>) -> Result<i32> {
         return Err(hinted(format!("{} exists", out.display()), hint));
     }
     let url = args.url.or_else(|| clone.url.clone());
-    let is_terraform = args.engine.map(|name| name.eq_ignore_ascii_case("Terraform"));
     let repository = Repository {
         url: url.unwrap_or_else(|| clone.top.display().to_string()),
         branch: args.branch,
-        engine: is_terraform
-            .map(|is| if is { EngineName::Terraform } else { EngineName::OpenTofu }),
+        engine: args.engine,
         files: read(&clone)?,
     };
     let mut stacks = repository.stacks().map_err(|why| anyhow!(why))?;

@@ -12,8 +12,10 @@ use kube::{Client, ResourceExt};
 use serde_json::json;
 
 use self::report::{Finding, Report};
+use crate::cli::engine_name;
 use crate::cluster::{Cluster, Flags};
 use crate::failure::hinted;
+use crate::selection;
 use crate::terminal::Output;
 use crate::terminal::style::CHANGED;
 
@@ -31,8 +33,8 @@ pub struct Args {
     #[arg(short = 'l', long)]
     selector: Option<String>,
     /// The engine of each of tofu-controller's objects whose state does not tell
-    #[arg(long, value_parser = ["OpenTofu", "Terraform"])]
-    engine: Option<String>,
+    #[arg(long, value_parser = engine_name(), ignore_case = true)]
+    engine: Option<EngineName>,
     /// Where the controller's plans and applies run
     #[arg(long, value_parser = ["pod", "process"], default_value = "pod")]
     runners: String,
@@ -59,18 +61,12 @@ pub async fn run(args: Args, flags: &Flags) -> Result<i32> {
     if args.files.is_given() {
         bail!("-f is only for humanitec: the objects of {system} are read from the cluster");
     }
-    if args.selector.as_ref().is_some_and(|selector| selector.trim().is_empty()) {
-        bail!("the selector is empty");
-    }
+    selection::refuse_empty(args.selector.as_deref())?;
     let Cluster { client, namespace } = flags.connect().await?;
     let client = client.kube().clone();
-    let engine = args
-        .engine
-        .as_deref()
-        .map(|name| if name == "Terraform" { EngineName::Terraform } else { EngineName::OpenTofu });
     let mut objects = Vec::new();
     for front in list(&client, system, &args, &namespace).await? {
-        objects.push(Finding::of(&client, front, engine, args.runners == "pod").await?);
+        objects.push(Finding::of(&client, front, args.engine, args.runners == "pod").await?);
     }
     let old_controller =
         takeover::old_controller(&client, system, None).await.map_err(Error::from)?;

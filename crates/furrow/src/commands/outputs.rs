@@ -31,12 +31,15 @@ pub async fn run(args: Args, flags: &Flags) -> Result<()> {
     let selected = args.selection.resolve(flags).await?;
     let Some(stack) = selected.named() else {
         let (mut all, mut text) = (BTreeMap::new(), String::new());
-        for stack in &selected.stacks {
+        let gather = async |stack: &Stack| {
             let status = read(&args, &selected.client, stack).await?;
             text += &(selected.heading(stack) + &render(&status));
             all.insert(selected.label(stack), status.outputs);
-        }
-        return args.output.print(&all, || text);
+            Ok(())
+        };
+        let gathered = selected.each_stack(gather).await;
+        args.output.print(&all, || text)?;
+        return gathered;
     };
     let status = read(&args, &selected.client, stack).await?;
     let Some(name) = &args.only else {
