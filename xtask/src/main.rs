@@ -2,6 +2,7 @@
 
 mod demo;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -9,6 +10,8 @@ use anyhow::{Result, bail, ensure};
 use xtask::cluster::PodCluster;
 use xtask::dist::Dist;
 use xtask::{Tools, image, root, run, system, target};
+
+const THREADS: &str = "RUST_TEST_THREADS";
 
 fn main() -> Result<()> {
     let args: Vec<String> = std::env::args().skip(1).collect();
@@ -72,11 +75,18 @@ fn test(filters: &[String], all: bool) -> Result<()> {
     system::sshd()?;
     build()?;
     let tested = run(cargo()
+        .env(THREADS, threads())
         .args(["test", "--workspace", "--locked", "--no-fail-fast", "--"])
         .args(filters));
     let tested = tested.and_then(|()| if filters.is_empty() { demo::show(false) } else { Ok(()) });
     left_out.iter().for_each(|tests| eprintln!("Left out: {tests}"));
     tested
+}
+
+/// How many tests run at once. They wait for much of their time, so even two cores can serve four.
+fn threads() -> OsString {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    std::env::var_os(THREADS).unwrap_or_else(|| (2 * cores).min(4).to_string().into())
 }
 
 fn need_pods() -> Result<Tools> {

@@ -1,6 +1,7 @@
+use jiff::{Timestamp, ToSpan};
 use serde_json::{Value, json};
 
-use crate::harness::processes::kill;
+use crate::harness::processes::{is_alive, kill};
 use crate::harness::{
     ECHO, ENGINES, Repository, Run, Space, assert_has, calls, condition, inline, message, scratch,
     until_eq,
@@ -10,9 +11,12 @@ fn run_name(run: &Value) -> &str {
     run["metadata"]["name"].as_str().unwrap()
 }
 
-/// Lets a plan with a `maxPlanAge` of a second grow old. Here time itself is the condition.
-fn outlast_max_plan_age() {
-    std::thread::sleep(std::time::Duration::from_secs(2));
+/// Waits until the plan that waits is older than a `maxPlanAge` of a second.
+#[track_caller]
+pub fn outlast_max_plan_age(space: &Space, name: &str) {
+    let check = space.get("stack", name)["status"]["record"]["check"].take();
+    let made: Timestamp = check["at"].as_str().unwrap().parse().unwrap();
+    until_eq(|| Timestamp::now() > made + 1.second(), true);
 }
 
 fn decision(id: &str, by: &str) -> String {
@@ -121,7 +125,7 @@ fn a_plan_with_plantimestamp_can_be_approved_even_when_it_must_be_made_again() {
         let name = format!("stamp-{program}");
         space.stack(&name, inline(module, json!({"engine": {"name": engine}, "maxPlanAge": "1s"})));
         let id = space.pending(&name);
-        outlast_max_plan_age();
+        outlast_max_plan_age(&space, &name);
         assert_has(
             &space.furrow(&["approve", &name, "--plan", &id, "--wait"]).ok(),
             "so it is made again",
@@ -145,7 +149,7 @@ fn an_old_plan_that_comes_out_otherwise_is_not_applied() {
     );
     let id = space.pending("stale");
     std::fs::write(&file, "not reviewed").unwrap();
-    outlast_max_plan_age();
+    outlast_max_plan_age(&space, "stale");
     assert_has(
         &space.furrow(&["approve", "stale", "--plan", &id, "--wait"]).refused(),
         "no longer the same",
@@ -324,7 +328,10 @@ fn a_saved_plan_applies_with_the_files_that_it_was_made_with_after_its_runner_is
     );
     space.pending("bundle");
     remote.commit(&[("script", "not reviewed")]);
-    assert!(kill(std::fs::read_to_string(&runner).unwrap().trim().parse().unwrap()));
+    // The pool may have ended the idle runner already, to make room for another test's.
+    let runner: i32 = std::fs::read_to_string(&runner).unwrap().trim().parse().unwrap();
+    kill(runner);
+    until_eq(|| is_alive(runner), false);
     std::fs::remove_dir_all(space.working_folder("bundle")).unwrap();
     space.approve("bundle");
     assert_eq!(std::fs::read_to_string(out).unwrap(), "reviewed and planned\n");

@@ -88,7 +88,11 @@ fn state_encryption_works_with_a_modules_own_backend_and_without_one() {
 variable "passphrase" {}
 terraform {
   encryption {
-    key_provider "pbkdf2" "k" { passphrase = var.passphrase }
+    key_provider "pbkdf2" "k" {
+      passphrase = var.passphrase
+      # The fewest that OpenTofu takes. Each of its commands derives the key several times.
+      iterations = 200000
+    }
     method "aes_gcm" "m" { keys = key_provider.pbkdf2.k }
     state { method = method.aes_gcm.m }
     plan { method = method.aes_gcm.m }

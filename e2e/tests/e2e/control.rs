@@ -65,10 +65,7 @@ fn a_cancelled_apply_keeps_what_it_made_and_holds_until_a_sync() {
         space.furrow(&["cancel", name]).ok();
         assert_eq!(condition(&space.wait_for(name, "Cancelled"), "Stalled")["status"], "True");
         assert_eq!(space.phases(name), ["Cancelled"]);
-        assert!(
-            space.get("lease", &format!("lock-tfstate-default-{name}"))["spec"]["holderIdentity"]
-                .is_null()
-        );
+        assert!(space.lock_holder(name).is_null());
         gate.open();
         assert_eq!(space.sync(name), "No drift\n");
         assert_eq!(gate.made(), 1);

@@ -198,7 +198,8 @@ fn of_a_huge_repository_a_runner_gets_only_what_the_module_uses() {
         space.stack(name, repository.spec(json!({"approval": "Auto", "path": name})));
     }
     space.ready_after("app", 1);
-    assert!(!space.working_folder("app").join("source/assets").exists());
+    let source = space.working_folder("app").join("source");
+    assert!(source.join("app/main.tf").exists() && !source.join("assets").exists());
     assert_has(
         message(&space.wait_for("greedy", "SourceRefused")),
         "1100 MiB; the limit is 512 MiB",

@@ -140,7 +140,7 @@ fn a_finalizer_that_a_replace_drops_comes_back() {
 }
 
 /// A module whose destruction writes the variable and the credential that it ran with to `trace`.
-fn tracing_destruction(trace: &std::path::Path) -> String {
+fn tracing_destruction(trace: &Path) -> String {
     format!(
         "variable \"v\" {{}}\nresource \"terraform_data\" \"t\" {{\n input = var.v\n provisioner \"local-exec\" {{\n when = destroy\n \
          command = \"echo ${{self.input}} $TOKEN $KEY >>'{}'\"\n }}\n}}",
@@ -173,7 +173,7 @@ fn destroy_works_from_what_was_last_applied_with_the_credentials_that_are_left()
     }
     space.kubectl(&["delete", "stack", "s", "--wait=false"]).ok();
     space.furrow(&["approve", "s", "--plan", &space.pending("s")]).ok();
-    until_eq(|| space.get("stack", "s").is_null(), true);
+    gone(&space, "s");
     assert_eq!(std::fs::read_to_string(trace).unwrap(), "the-value new-token kept-key\n");
 }
 
@@ -207,8 +207,7 @@ fn a_deleted_namespace_goes_and_the_operator_can_restore_or_destroy_its_stacks()
     gate.open();
     until_eq(|| space.get("namespace", "vanishing").is_null(), true);
     assert!(!trace.exists());
-    let events = space.kubectl(&["get", "events", "-n", "furrow-system"]).ok();
-    assert_has(&events, "furrow recover destroyed -n vanishing --destroy");
+    space.home().announced("furrow recover destroyed -n vanishing --destroy");
 
     space.furrow(&["recover", "destroyed", "--destroy"]).ok();
     until_eq(|| std::fs::read_to_string(&trace).unwrap_or_default(), "destroyed the-token\n");

@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::harness::{ECHO, ENGINES, Repository, Space, assert_has, inline, message};
+use crate::harness::{ECHO, ENGINES, Repository, Space, assert_has, inline, message, until_eq};
 
 #[test]
 fn each_mistake_is_named_and_recovers_once_mended_while_other_stacks_carry_on() {
@@ -50,10 +50,8 @@ fn each_mistake_is_named_and_recovers_once_mended_while_other_stacks_carry_on() 
     named("path", "PathNotFound", "no folder \"later\"");
     named("input", "InputNotFound", "no Secret \"later\", which variable \"v\" needs");
     assert_has(&space.furrow(&["logs", "syntax-tofu"]).ok(), "Error: syntax/main.tf:3");
-    assert_has(
-        &space.kubectl(&["get", "events", "--field-selector=type=Warning"]).ok(),
-        "PathNotFound",
-    );
+    let warnings = || space.kubectl(&["get", "events", "--field-selector=type=Warning"]).ok();
+    until_eq(|| warnings().contains("PathNotFound"), true);
     space.ready("good");
 
     repository.commit(&[("syntax/main.tf", ECHO), ("later/main.tf", ECHO)]);

@@ -29,7 +29,7 @@ fn a_push_becomes_an_output_in_a_secret_and_a_new_commit_changes_it() {
     assert_eq!(rows[0], "NAME READY STATUS REVISION AGE");
     assert_has(&rows[2], &format!("tofu True No drift {}", repository.revision()));
     assert_has(&space.furrow(&["get", "stack/tofu"]).ok(), "No drift");
-    assert_has(&space.kubectl(&["get", "events"]).ok(), "approved by the Auto policy");
+    space.announced("approved by the Auto policy");
 
     let revision = repository.commit(&[("app/main.tf", &greeting("Goodbye"))]);
     for (_, name) in ENGINES {
@@ -65,8 +65,8 @@ fn a_check_with_nothing_new_is_one_engine_process_and_leaves_no_trace() {
                 .collect::<Vec<String>>()
         };
         let (stored_before, folder) = (stored(), format!("/stacks/{name}-"));
-        let (mut checks, seen) =
-            (vec![before["status"]["record"]["check"]["at"].clone()], calls(&folder).len());
+        // Of four checks seen from here on, the last two began after the calls were counted.
+        let (mut checks, seen) = (Vec::new(), calls(&folder).len());
 
         until(|| {
             let now = space.get("stack", &name);

@@ -1,5 +1,6 @@
 //! What makes the tests short.
 
+mod api;
 mod browser;
 mod charts;
 mod clouds;
@@ -26,9 +27,8 @@ mod space;
 mod ssh;
 mod trial;
 mod vault;
+mod waiting;
 mod web;
-
-use std::time::{Duration, Instant};
 
 pub use browser::Browser;
 pub use charts::{CHART, SETTINGS, chart, chart_folder};
@@ -53,9 +53,8 @@ pub use space::Space;
 pub use ssh::{SshServer, key_pair};
 pub use trial::{Round, Trial};
 pub use vault::Vault;
+pub use waiting::{until, until_eq};
 pub use web::{Request, Response, Tls, WebServer, send};
-
-const PATIENCE: Duration = Duration::from_secs(180);
 
 /// Each engine's name in a spec, and its program.
 pub const ENGINES: [(&str, &str); 2] = [("OpenTofu", "tofu"), ("Terraform", "terraform")];
@@ -66,31 +65,6 @@ variable "v" { default = "first" }
 resource "terraform_data" "echo" { input = var.v }
 output "o" { value = terraform_data.echo.output }
 "#;
-
-/// Tries until there is a value, and fails with the last complaint if none comes.
-#[track_caller]
-pub fn until<T>(mut attempt: impl FnMut() -> Result<T, String>) -> T {
-    let started = Instant::now();
-    loop {
-        match attempt() {
-            Ok(value) => return value,
-            Err(complaint) => assert!(started.elapsed() < PATIENCE, "gave up waiting: {complaint}"),
-        }
-        std::thread::sleep(Duration::from_millis(200));
-    }
-}
-
-/// Waits until `actual` gives `expected`.
-#[track_caller]
-pub fn until_eq<T: PartialEq<U> + std::fmt::Debug, U: std::fmt::Debug>(
-    mut actual: impl FnMut() -> T,
-    expected: U,
-) {
-    until(|| {
-        let actual = actual();
-        if actual == expected { Ok(()) } else { Err(format!("{actual:?} is not {expected:?}")) }
-    });
-}
 
 /// A port on loopback that nothing listens on.
 pub fn free_port() -> u16 {

@@ -2,11 +2,12 @@ use std::fs;
 
 use serde_json::json;
 
+use crate::approvals::outlast_max_plan_age;
 use crate::harness::{Cluster, ECHO, Run, Space, assert_has, inline, message, scratch, until};
 
 #[test]
 fn a_provider_and_outputs_are_aimed_at_a_cluster_that_another_stack_describes() {
-    let (space, cluster) = (Space::new("aimed"), Cluster::own("aimed-at", &[]));
+    let (space, cluster) = (Space::new("aimed"), Cluster::own("aimed-at", &["--no-controller"]));
     let far = Space::within(&cluster, "far");
     far.as_user("deployer", "edit");
     let (server, authority) = far.server();
@@ -91,6 +92,7 @@ fn a_provider_set_up_from_its_own_module_applies_and_destroys_after_the_plans_to
             tried.stderr.contains("logged in").then_some(()).ok_or("the token still works".into())
         });
         issue(new);
+        outlast_max_plan_age(&space, "s");
     };
     issue("one");
     let (server, authority) = space.server();

@@ -43,7 +43,7 @@ fn a_secret_that_furrow_made_is_repaired_and_follows_a_new_name() {
 
     space.edit("s", json!({"outputs": {"secret": {"name": "renamed"}}}));
     repaired("renamed");
-    assert!(space.get("secret", "out").is_null());
+    until_eq(|| space.get("secret", "out"), json!(null));
     assert_eq!(space.runs("s").len(), 1);
 }
 

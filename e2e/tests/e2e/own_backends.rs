@@ -130,10 +130,10 @@ fn another_key_holds_and_a_foreign_lock_is_only_named() {
     let gate = Gate::new("foreign-lock");
     space.stack("s", on_backend(ECHO, "OpenTofu", backend("one")));
     space.ready("s");
-    let mut state = space.furrow(&["state", "pull", "s"]).json();
+    let state = space.furrow(&["state", "pull", "s"]).ok();
     space.edit("s", json!({"backend": backend("two")}));
     assert_has(message(&space.wait_for("s", "StateConflict")), "none of the 1 resources");
-    space.client("furrow", &["state", "push", "s", "-"]).feed(&state.take().to_string()).ok();
+    space.client("furrow", &["state", "push", "s", "-"]).feed(&state).ok();
     space.ready_after("s", 1);
 
     // Someone frees the dead engine's lock and takes it, before Furrow looks.

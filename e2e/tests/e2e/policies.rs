@@ -176,7 +176,7 @@ fn a_pull_request_is_told_the_verdicts_and_its_merge_approves_no_denied_plan() {
     let head = gitea.push("writer", "change", &[("db/main.tf", &module("second"))]);
     let pull = gitea.open("writer", "change");
     until_eq(|| gitea.status(&head), "furrow/plan failure");
-    assert_has(&gitea.comment(pull, &[]), "The rule p/r denies the plan");
+    gitea.comment(pull, &["The rule p/r denies the plan"]);
     gitea.merge(pull, "merge");
     space.wait_for("db", "PolicyDenied");
     assert_eq!(space.phases("db"), ["Applied", "Reported"]);

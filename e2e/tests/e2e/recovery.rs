@@ -106,23 +106,14 @@ fn after_a_kill_what_can_be_proved_is_imported_and_a_person_settles_the_rest() {
 fn a_replacement_that_was_to_come_first_is_not_imported_over_the_old_one() {
     let (space, gate) = (Space::new("replace-first"), Gate::new("replace-first"));
     let lifecycle = "lifecycle {\n create_before_destroy = true\n replace_triggered_by = [terraform_data.echo]\n}";
-    let module = format!("{ECHO}{}", config_map(&space, "map", lifecycle));
-    space.stack("s", eager(&module, "OpenTofu"));
+    let map = config_map(&space, "map", lifecycle);
+    space.stack("s", eager(&format!("{ECHO}{map}"), "OpenTofu"));
     space.ready("s");
     let waits = format!(
         "resource \"terraform_data\" \"waits\" {{\n input = kubernetes_config_map_v1.map.id\n lifecycle {{ create_before_destroy = true }}\n {}\n}}",
         gate.provisioner
     );
-    space.stack(
-        "s",
-        eager(
-            &format!(
-                "{}{waits}",
-                module.replace("first", "second").replace("replace-second", "replace-first")
-            ),
-            "OpenTofu",
-        ),
-    );
+    space.stack("s", eager(&(ECHO.replace("first", "second") + &map + &waits), "OpenTofu"));
     kill(gate.entered());
     let stack = space.wait_for("s", "ResourcesInDoubt");
     assert_has(&stack["status"]["inDoubt"][0].to_string(), "an import would orphan that");

@@ -69,6 +69,11 @@ fn an_environment_has_settings_of_its_own_and_is_destroyed_only_with_an_approval
     until_eq(|| space.get("stack", "app-prod")["spec"]["approval"].clone(), "Manual");
 
     // A slip in the list, and its mending, cost nothing.
+    let resource = || {
+        let state = space.furrow(&["state", "pull", "app-dev"]).json();
+        state["resources"][0]["instances"][0]["attributes"]["id"].as_str().unwrap().to_owned()
+    };
+    let before = resource();
     set(&space, json!({"template": template, "environments": [prod]}));
     space.pending("app-dev");
     set(&space, json!({"template": template, "environments": [{"name": "dev"}, prod]}));
@@ -77,13 +82,7 @@ fn an_environment_has_settings_of_its_own_and_is_destroyed_only_with_an_approval
             && condition(stack, "Ready")["reason"] == "NoDrift"
     });
     assert_eq!(back["status"]["outputs"]["o"], "in dev");
-    assert!(
-        space
-            .runs("app-dev")
-            .iter()
-            .all(|run| run["status"]["phase"] != "Applied"
-                || run["spec"]["plan"]["action"] == "Apply")
-    );
+    assert_eq!(resource(), before);
 
     set(&space, json!({"template": template, "environments": [prod]}));
     let id = space.pending("app-dev");

@@ -25,7 +25,7 @@ fn versions(space: &Space, name: &str) -> Vec<u64> {
 
 /// The store's Secrets for the Stack with this name, which no other test uses. The head comes first.
 fn stored(space: &Space, name: &str) -> Vec<String> {
-    let all = space.kubectl(&["get", "secrets", "-n", "furrow-system", "-o", "name"]).ok();
+    let all = space.home().kubectl(&["get", "secrets", "-o", "name"]).ok();
     all.lines()
         .filter(|line| line.starts_with(&format!("secret/stack-{name}-")))
         .map(Into::into)
@@ -76,6 +76,9 @@ fn a_state_of_20_mb_that_does_not_compress_works_on_both_engines() {
     );
     for (engine, name) in ENGINES {
         space.stack(name, inline(&module, json!({"approval": "Auto", "engine": {"name": engine}})));
+        // Each step moves the whole state many times, and so has a wait of its own.
+        space.wait(name, |stack| stack["status"]["record"]["runs"] == 1);
+        space.wait(name, |stack| stack["status"]["record"]["accounted"] == 1);
         space.ready_after(name, 1);
         let history = space.furrow(&["state", "history", name, "-o", "json"]).json();
         assert!(history[0]["storedBytes"].as_u64().unwrap() > 20_000_000);
@@ -95,28 +98,11 @@ fn damage_in_the_store_is_mended_from_the_copy_or_named_and_never_planned_with()
     space.set_v("damaged", "second");
     space.ready_after("damaged", 2);
     let damage = || {
-        let head = stored(&space, "damaged").remove(0);
-        let json = space
-            .kubectl(&[
-                "get",
-                &head,
-                "-n",
-                "furrow-system",
-                "-o",
-                "go-template={{.data.data | base64decode}}",
-            ])
-            .json();
+        let (home, head) = (space.home(), stored(&space, "damaged").remove(0));
+        let json =
+            home.kubectl(&["get", &head, "-o", "go-template={{.data.data | base64decode}}"]).json();
         let chunk = format!("{head}-{}-0", json["versions"][0]["blob"]["name"].as_str().unwrap());
-        space
-            .kubectl(&[
-                "patch",
-                &chunk,
-                "-n",
-                "furrow-system",
-                "-p",
-                r#"{"stringData": {"data": "noise"}}"#,
-            ])
-            .ok();
+        home.kubectl(&["patch", &chunk, "-p", r#"{"stringData": {"data": "noise"}}"#]).ok();
     };
     damage();
     assert_eq!(space.sync("damaged"), "No drift\n");
@@ -150,7 +136,7 @@ fn a_stack_that_finds_no_state_or_another_engines_holds() {
     space.kubectl(&["delete", "secret", "tfstate-default-vanished"]).ok();
     stored(&space, "vanished")
         .iter()
-        .for_each(|secret| drop(space.kubectl(&["delete", secret, "-n", "furrow-system"]).ok()));
+        .for_each(|secret| drop(space.home().kubectl(&["delete", secret]).ok()));
     stack["spec"]["suspend"] = json!(true);
     space.stack("vanished", stack["spec"].take());
     space.wait_for("vanished", "Suspended");
@@ -223,32 +209,9 @@ fn earlier_versions_give_way_to_the_budget_and_to_the_current_state() {
     until_eq(|| [versions(&space, "a"), versions(&space, "b")], [vec![3], vec![3, 2, 1]]);
 
     let used = stored(&space, "a").len() + stored(&space, "b").len();
-    space
-        .kubectl(&[
-            "create",
-            "quota",
-            "full",
-            "-n",
-            "furrow-system",
-            &format!("--hard=secrets={used}"),
-        ])
-        .ok();
-    until_eq(
-        || {
-            space
-                .kubectl(&[
-                    "get",
-                    "quota",
-                    "full",
-                    "-n",
-                    "furrow-system",
-                    "-o",
-                    "jsonpath={.status.used.secrets}",
-                ])
-                .ok()
-        },
-        used.to_string(),
-    );
+    let home = space.home();
+    home.kubectl(&["create", "quota", "full", &format!("--hard=secrets={used}")]).ok();
+    until_eq(|| home.get("quota", "full")["status"]["used"]["secrets"].take(), used.to_string());
     push(&space, "a", &state(4), &[]).ok();
     assert_eq!(versions(&space, "b"), [3]);
 }

@@ -43,30 +43,10 @@ fn not_even_the_operators_word_opens_the_store_or_anothers_state() {
     space.stack("shared", reading("owner", "shared", "v"));
     space.pending("shared");
 
-    let stored = other
-        .kubectl(&[
-            "get",
-            "secrets",
-            "-n",
-            "furrow-system",
-            "-o",
-            "jsonpath={.items[0].metadata.name}",
-        ])
-        .ok();
-    other
-        .kubectl(&["annotate", "secret", &stored, "-n", "furrow-system", &format!("{GRANT}=*")])
-        .ok();
-    other
-        .kubectl(&[
-            "create",
-            "secret",
-            "generic",
-            "bucket",
-            "-n",
-            "furrow-system",
-            "--from-literal=v=key",
-        ])
-        .ok();
+    let home = other.home();
+    let stored = home.kubectl(&["get", "secrets", "-o", "jsonpath={.items[0].metadata.name}"]).ok();
+    home.kubectl(&["annotate", "secret", &stored, &format!("{GRANT}=*")]).ok();
+    home.put_secret("bucket", json!({"v": "key"}));
     for (name, namespace, secret, key) in [
         ("state", "owner", "tfstate-default-a", "tfstate"),
         ("store", "furrow-system", &stored, "data"),

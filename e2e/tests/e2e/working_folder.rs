@@ -1,10 +1,9 @@
 use std::fs;
-use std::path::Path;
 
 use age::secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
-use crate::harness::{ECHO, Run, Space, assert_has, calls, command, inline, message, scratch};
+use crate::harness::{ECHO, Run, Space, assert_has, command, inline, message, scratch};
 
 #[test]
 fn hooks_run_in_order_in_the_working_folder_and_one_that_fails_stops_the_apply() {
@@ -46,13 +45,8 @@ fn a_file_from_a_secret_is_a_masked_credential_that_does_not_stay() {
     space.ready("files");
     assert_eq!(fs::read_to_string(copy).unwrap(), "new-content");
     assert_has(&space.furrow(&["logs", "files"]).ok(), "(local-exec): (sensitive)");
-    let folder = calls("/stacks/files-").remove(0);
-    assert_eq!(
-        fs::read_dir(Path::new(folder.split(" tofu ").next().unwrap()).join("keys"))
-            .unwrap()
-            .count(),
-        0
-    );
+    let keys = space.working_folder("files").join("source/keys");
+    assert_eq!(fs::read_dir(keys).unwrap().count(), 0);
 
     space.edit("files", json!({"files": files("./main.tf")}));
     assert_has(

@@ -93,7 +93,7 @@ fn a_webhook_gates_the_plan_and_a_health_check_follows_the_apply_with_the_invent
         "writeOutputsToSecret": {"name": "out", "outputs": ["o:page"]},
         "webhooks": [{"stage": "post-planning", "url": format!("{}/policy", server.url), "testExpression": "${{ .passed }}", "errorMessageTemplate": "No: ${{ (index .found 0).why }}"}],
         "healthChecks": [
-            {"name": "port", "type": "tcp", "address": server.url.trim_start_matches("http://")},
+            {"name": "port", "type": "tcp", "address": server.host()},
             {"name": "page", "type": "http", "url": format!("{}/${{{{ .page }}}}", server.url)},
         ],
     }));
@@ -174,7 +174,7 @@ fn what_cant_be_done_is_refused_by_name_and_a_stack_of_the_same_name_is_left_alo
         ),
         (&json!("True"), Some(1))
     );
-    space.kubectl(&["delete", "stack", "taken"]).ok();
+    space.kubectl(&["delete", "stack", "taken", "--timeout=170s"]).ok();
     object.ready();
 
     object.edit(json!({"values": {"a": "${{ range .x }}"}, "readInputsFromSecrets": [{"name": "x", "as": "x"}]}));
@@ -189,7 +189,7 @@ fn what_cant_be_done_is_refused_by_name_and_a_stack_of_the_same_name_is_left_alo
     object.edit(json!({"path": "", "destroyResourcesOnDeletion": true}));
     object.ready();
     let uid = space.get("stack", "taken")["metadata"]["uid"].clone();
-    space.kubectl(&["delete", "stack", "taken"]).ok();
+    space.kubectl(&["delete", "stack", "taken", "--timeout=170s"]).ok();
     until_eq(
         || space.get("stack", "taken")["metadata"]["uid"].as_str().is_some_and(|new| uid != new),
         true,

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Repository, Space, assert_has, condition, message, until_eq};
+use crate::harness::{Repository, Space, assert_has, condition, message};
 
 const PET: &str = r#"
 variable "k" { default = "a" }
@@ -156,8 +156,7 @@ fn a_secret_that_is_not_its_own_is_neither_overwritten_nor_deleted() {
     assert_has(message(&object.wait_for("OutputsWritingFailed")), "did not make it");
     object.delete();
     object.gone();
-    until_eq(
-        || space.secret("out"),
-        std::collections::BTreeMap::from([("keep".into(), "me".into())]),
-    );
+    assert_eq!(space.secret("out"), [("keep".into(), "me".into())].into());
+    // With an owner, the garbage collector would take it a moment later.
+    assert_eq!(space.get("secret", "out")["metadata"]["ownerReferences"], Value::Null);
 }

@@ -86,7 +86,7 @@ fn fluxs_own_kinds_with_a_served_artifact_drive_a_stack_and_a_release_and_a_wron
     }
     let source = json!({"flux": {"kind": "GitRepository", "name": "source"}});
     let spec = json!({"source": source, "path": "chart", "approval": "Auto"});
-    space.apply(&json!({"apiVersion": "furrow.dev/v1", "kind": "Release", "metadata": {"name": "api"}, "spec": spec}));
+    space.apply(&Space::release_manifest("api", spec));
     space.ready("release/api");
     assert!(!space.get("configmap", "made").is_null());
     assert_eq!(server.requests().len(), 3);

@@ -57,8 +57,8 @@ pub struct Cluster {
 static SHARED: LazyLock<Cluster> = LazyLock::new(|| {
     let folder = scratch("shared");
     // A static is never dropped. The shell stops Furrow when this process's end closes its input.
-    let keeper =
-        r#"furrow up --dir "$0" --compat flux,galleybytes & cat >/dev/null; kill $!; wait"#;
+    // Gates hold runners, so there are more than the default for the tests that run at once.
+    let keeper = r#"furrow up --dir "$0" --max-runners 12 --compat flux,galleybytes & cat >/dev/null; kill $!; wait"#;
     let up = Process::start(
         command("sh").args(["-c", keeper]).arg(&folder).stdin(Stdio::piped()),
         &folder.join("up.log"),

@@ -182,9 +182,20 @@ impl Pods {
             .ok();
     }
 
+    /// Waits until a replica has the Lease, and returns its name.
+    #[track_caller]
     pub fn leader(&self) -> String {
-        self.kubectl(&["get", "lease", "furrow-leader", "-o", "jsonpath={.spec.holderIdentity}"])
-            .stdout
+        self.leader_but("")
+    }
+
+    #[track_caller]
+    pub fn leader_but(&self, old: &str) -> String {
+        let holder = ["get", "lease", "furrow-leader", "-o", "jsonpath={.spec.holderIdentity}"];
+        until(|| {
+            let Output { stdout: name, stderr, .. } = self.kubectl(&holder);
+            let complaint = format!("the Lease is with {name:?} {stderr}");
+            (!name.is_empty() && name != old).then_some(name).ok_or(complaint)
+        })
     }
 
     /// Sends a signal to the controller in this pod.

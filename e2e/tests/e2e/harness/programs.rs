@@ -9,6 +9,9 @@ use std::sync::LazyLock;
 
 use xtask::Tools;
 
+/// A Go program that lives for a moment spends a third of it on garbage, unless it may keep more.
+const LAZY_GO: [(&str, &str); 2] = [("GOGC", "800"), ("GOMEMLIMIT", "1GiB")];
+
 static ROOT: LazyLock<PathBuf> = LazyLock::new(|| {
     let root = Path::new(env!("CARGO_TARGET_TMPDIR")).join("e2e");
     if root.exists() {
@@ -22,11 +25,13 @@ static TOOLS: LazyLock<Tools> = LazyLock::new(|| {
     let built = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned();
     assert!(built.join("furrow").exists(), "the furrow program is not built; run cargo xtask test");
     let (shims, path) = (scratch("shims"), tools.env().remove(0).1);
+    fs::write(ROOT.join("calls"), "").unwrap();
+    let lazy = LAZY_GO.map(|(name, value)| format!("{name}={value}")).join(" ");
     for program in ["tofu", "terraform", "git"] {
         let real = which::which_in(program, Some(&path), ".").unwrap();
         // Unlike dash, bash passes on a variable with a port in its name.
         let script = format!(
-            "#!/usr/bin/env bash\necho \"$PWD {program} $*\" >>{:?}\nexec {real:?} \"$@\"\n",
+            "#!/usr/bin/env bash\necho \"$PWD {program} $*\" >>{:?}\n{lazy} exec {real:?} \"$@\"\n",
             ROOT.join("calls")
         );
         fs::write(shims.join(program), script).unwrap();
@@ -51,7 +56,8 @@ pub fn scratch(name: &str) -> PathBuf {
 
 /// Each run so far of an engine or of git whose folder or arguments have `part`.
 pub fn calls(part: &str) -> Vec<String> {
-    let all = fs::read_to_string(ROOT.join("calls")).unwrap_or_default();
+    let all = fs::read(ROOT.join("calls")).unwrap();
+    let all = String::from_utf8_lossy(&all);
     all.lines().filter(|line| line.contains(part)).map(Into::into).collect()
 }
 
@@ -60,7 +66,7 @@ pub fn command(program: &str) -> Command {
     let mut command = Command::new(program);
     command.env_clear().envs(TOOLS.env()).env("HOME", ROOT.join("shims")).env("USER", "tester");
     // No SDK in an engine may look for a cloud's metadata address.
-    command.env("AWS_EC2_METADATA_DISABLED", "true");
+    command.env("AWS_EC2_METADATA_DISABLED", "true").envs(LAZY_GO);
     command.env("GIT_CONFIG_NOSYSTEM", "1").current_dir(&*ROOT).stdin(Stdio::null());
     command
 }

@@ -8,7 +8,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
-use super::{Cluster, Output, Run, command, condition, until};
+use super::{Cluster, Output, Run, api, command, condition, until};
 
 pub struct Space {
     pub name: String,
@@ -159,10 +159,16 @@ impl Space {
     /// The object, or `null`.
     #[track_caller]
     pub fn get(&self, kind: &str, name: &str) -> Value {
-        serde_json::from_str(
-            &self.kubectl(&["get", kind, name, "--ignore-not-found", "-o", "json"]).ok(),
-        )
-        .unwrap_or_default()
+        let text = match api::collection(kind, &self.name) {
+            Some(collection) => api::read(&self.kubeconfig, &collection, name),
+            None => self.kubectl(&["get", kind, name, "--ignore-not-found", "-o", "json"]).ok(),
+        };
+        let mut object: Value = serde_json::from_str(&text).unwrap_or_default();
+        // As `kubectl` shows it.
+        object
+            .pointer_mut("/metadata")
+            .and_then(|all| all.as_object_mut()?.remove("managedFields"));
+        object
     }
 
     /// Waits for an Event with this text. One comes a moment after the status that it is about.

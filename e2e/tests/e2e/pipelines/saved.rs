@@ -56,7 +56,7 @@ fn a_later_job_applies_what_was_saved_and_nothing_else() {
         "0 db:Unchanged reader:Applied app:Unchanged"
     );
 
-    space.kubectl(&["patch", "configmap", "app", "-p", r#"{"data": {"v": "drifted"}}"#]).ok();
+    space.patch("configmap", "app", json!({"data": {"v": "drifted"}}));
     assert_has(&job(&apply, "hunter22").arg("app").run().refused(), "not those of the saved plan");
     assert_eq!(space.setting(), "drifted");
     job(&plan, "hunter22").arg("app").run().ok();

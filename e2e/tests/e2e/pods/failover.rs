@@ -21,8 +21,7 @@ fn another_replica_follows_the_same_run_after_a_kill_and_through_an_upgrade() {
     space.trust_runners(json!({}));
 
     let gate = PodGate::enter(&space, "killed", json!({}));
-    let dead = pods.kill_leader();
-    until(|| (pods.leader() != dead).then_some(()).ok_or("the dead leader has the Lease".into()));
+    pods.leader_but(&pods.kill_leader());
     assert_applied_once(&space, "killed", &gate);
     pods.settle();
 
@@ -37,9 +36,7 @@ fn a_leader_that_wakes_to_find_another_stops() {
     let Some(pods) = Pods::alone() else { return };
     let frozen = pods.leader();
     pods.signal(&frozen, "STOP");
-    until(|| {
-        (pods.leader() != frozen).then_some(()).ok_or("the frozen leader has the Lease".into())
-    });
+    pods.leader_but(&frozen);
     pods.signal(&frozen, "CONT");
     let end = "jsonpath={.status.containerStatuses[0].lastState.terminated.message}";
     until(|| {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{PodGate, Pods, Round, Trial, until, until_eq};
+use crate::harness::{PodGate, Pods, Round, Trial, until};
 
 const BLOWS: [&str; 4] =
     ["killed the engine", "OOM-killed the runner", "deleted the pod", "killed the leader"];
@@ -48,8 +48,7 @@ fn whichever_pod_dies_and_whenever_no_resource_is_lost_or_made_twice() {
             space.kubectl(&["delete", "pod", &pod, "--force", "--grace-period=0", "--wait=false"]);
         }
         if victims & 8 != 0 {
-            let dead = pods.kill_leader();
-            until_eq(|| pods.leader() == dead, false);
+            pods.leader_but(&pods.kill_leader());
             pods.settle();
         }
         trial.count("kills while the engine ran", ran.into());

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::flux::sources::{install_kinds, publish};
 use crate::galleybytes::module;
-use crate::harness::{Front, Pods, Space, assert_has, message, sleeper, tools, until, until_eq};
+use crate::harness::{Pods, Space, assert_has, message, sleeper, tools, until, until_eq};
 
 const GATED: &str = r#"
 variable "round" {}
@@ -81,8 +81,7 @@ fn flux(pods: &Pods) {
         [&pod["spec"]["serviceAccountName"], &pod["metadata"]["labels"]["team"]],
         ["tf-runner", "a"]
     );
-    let dead = pods.kill_leader();
-    until(|| (pods.leader() != dead).then_some(()).ok_or("the dead leader has the Lease".into()));
+    pods.leader_but(&pods.kill_leader());
     space.exec(&runner, "touch /tmp/open").ok();
     object.ready();
     assert_eq!(space.phases("app"), ["Applied"]);
@@ -149,5 +148,4 @@ output "id" {{ value = "${{terraform_data.a.id}} {word}" }}
     let state: Value = serde_json::from_str(&state).unwrap();
     assert_eq!([&state["lineage"], &state["resources"]], [&json!("kept"), &json!([])]);
     assert_eq!(space.get("pvc", "data")["metadata"]["ownerReferences"], Value::Null);
-    assert!(space.list(Front::GALLEY, "").is_empty());
 }

@@ -51,19 +51,14 @@ fn the_readmes_example_becomes_ready_under_the_charts_own_rights() {
         "helm version && sops --version --disable-version-check && ssh -G host",
     );
     assert_has(&tools.ok(), "user furrow");
-    let can = |verb, kind| {
-        pods.kubectl(&[
-            "auth",
-            "can-i",
-            verb,
-            kind,
-            "--as=system:serviceaccount:furrow-system:furrow",
-        ])
-        .code
+    let may_create = |kind: &str| {
+        let account = "--as=system:serviceaccount:furrow-system:furrow";
+        pods.kubectl(&["auth", "can-i", "create", kind, account]).code
     };
+    // Any error gives the code of a no, so one answer must be a yes.
     assert_eq!(
-        [can("create", "pods"), can("create", "runnerprofiles"), can("create", "rolebindings")],
-        [Some(1); 3]
+        ["jobs", "pods", "runnerprofiles", "rolebindings"].map(may_create),
+        [0, 1, 1, 1].map(Some)
     );
     assert_eq!(
         pods.kubectl(&["get", "poddisruptionbudgets", "-o", "name"]).ok(),

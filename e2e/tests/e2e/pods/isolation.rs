@@ -98,7 +98,7 @@ fn a_module_finds_nothing_of_the_order_before_it() {
     let runners = space.runners();
 
     // Under the same name it gets the same runner, and with another state it has no right to the first.
-    space.kubectl(&["delete", "stack", "a"]).ok();
+    space.kubectl(&["delete", "stack", "a", "--timeout=170s"]).ok();
     let search = r#"test "$(ls /furrow/stacks | wc -l)" = 2
         if grep -rls 'needle-of-th[e]' /furrow /tmp /dev/shm /proc/[0-9]*/environ /proc/[0-9]*/cmdline | grep .; then exit 1; fi
         if pidof sleep || cat /proc/1/environ || head -c1 /proc/1/maps || env | grep FURROW_RUNNER_; then exit 1; fi"#;

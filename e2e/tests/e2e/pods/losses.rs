@@ -20,10 +20,11 @@ fn an_eviction_stops_an_apply_in_good_order() {
         .args(["create", "--raw", &path, "-f", "-"])
         .feed(&eviction.to_string())
         .ok();
+    // An interrupted apply is soon tried again, and that one must not wait.
+    gate.open_for_good();
     until_eq(|| space.get("pod", &gate.pod), json!(null));
     until_eq(|| space.runs("a")[0]["status"]["reason"].clone(), "Interrupted");
     assert_has(&space.furrow(&["state", "pull", "a"]).ok(), "evicted/first-");
-    gate.open_for_good();
     space.ready("a");
     assert_eq!(gate.made(), 1);
 }

@@ -79,7 +79,7 @@ fn state_and_providers_last_on_a_claim_and_a_torn_state_is_mended() {
 
     // Without the volume the resources would be made again.
     space.profile("default", json!({"providerCache": claim}));
-    assert_has(message(&space.wait_for("tofu", "StateConflict")), "furrow");
+    assert_has(message(&space.wait_for("tofu", "StateConflict")), "furrow state push");
     assert_eq!(space.phases("tofu"), ["Applied"]);
 }
 

@@ -9,10 +9,9 @@ use crate::pull_requests::module;
 #[test]
 fn a_fork_is_planned_on_a_word_under_its_own_profile_in_a_pod_that_serves_nothing_else() {
     let own = module("${abspath(path.module)}");
-    let Some((pods, gitea)) = Pods::alone().zip(Gitea::start("pull-pods", &[("main.tf", &own)]))
-    else {
-        return;
-    };
+    // Gitea comes first, so that no other test waits for its start.
+    let Some(gitea) = Gitea::start("pull-pods", &[("main.tf", &own)]) else { return };
+    let Some(pods) = Pods::alone() else { return };
     // Only a controller outside the cluster reaches this machine's loopback.
     pods.stand_aside();
     let (space, folder) = (pods.space("pull-pods"), scratch("pull-pods-controller"));

@@ -142,10 +142,8 @@ fn a_converted_definition_runs_in_another_cluster_and_an_apply_outlasts_a_cut_an
     tenant.request("files", json!({"type": "store"}));
     tenant.requested("files", "ClusterFailed");
     let stack = tenant.stack_of("files", 0);
-    assert_has(
-        message(&platform.get("stack", &stack)),
-        "may not get pods/portforward, create pods/portforward.",
-    );
+    let lack = "may not get pods/portforward, create pods/portforward.";
+    platform.wait(&stack, |stack| message(stack).contains(lack));
     assert_eq!(far.list("jobs", "furrow.dev/runner"), [] as [Value; 0]);
     grant(role);
     platform.approve(&stack);

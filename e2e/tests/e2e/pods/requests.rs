@@ -31,7 +31,7 @@ fn editors_get_resources_in_pods_that_the_definition_shapes_and_all_goes_with_th
         assert_eq!(editor.requested("e", "Provisioned")["status"]["outputs"]["o"], app);
         assert_has(&editor.furrow(&["explain", "e"]).ok(), "chosen  echo");
         assert!(!platform.list("pods", &format!("team={app}")).is_empty());
-        editor.kubectl(&["delete", "resourcerequest", "e"]).ok();
+        editor.kubectl(&["delete", "resourcerequest", "e", "--timeout=170s"]).ok();
     }
     until_eq(|| platform.kubectl(&["get", "stacks,runnerprofiles", "-o", "name"]).ok(), "");
 }

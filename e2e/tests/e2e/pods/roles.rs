@@ -59,7 +59,8 @@ fn an_approver_only_approves_in_their_own_name_and_a_viewer_sees_no_state() {
     }
     assert_has(&editor.furrow(&["state", "pull", "a"]).ok(), "terraform_data");
     assert_has(&editor.furrow(&["shell", "a"]).refused(), "stacks/shell");
-    assert_eq!(editor.kubectl(&["auth", "can-i", "create", "runnerprofiles"]).code, Some(1));
+    let may_create = |kind: &str| editor.kubectl(&["auth", "can-i", "create", kind]).code;
+    assert_eq!(["stacks", "runnerprofiles"].map(may_create), [Some(0), Some(1)]);
 }
 
 #[test]

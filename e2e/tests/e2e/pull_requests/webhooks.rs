@@ -31,10 +31,11 @@ fn a_signed_webhook_brings_a_push_or_a_pull_request_at_once_and_any_other_does_n
         format!("sha256={}", hex::encode(mac.finalize().into_bytes()))
     };
     let post = |path: &str, header: (&str, &str), body: &str| {
-        send("POST", &format!("http://{address}/webhooks/{path}"), &[header], body).0
+        send("POST", &format!("http://{address}/webhooks/{path}"), &[header], body)
     };
     let (name, right) = ("x-hub-signature-256", sign("right", &body));
-    assert_eq!(post("unhooked/hook", (name, &right), &body), 401, "the Secret has granted nothing");
+    let (status, _) = post("unhooked/hook", (name, &right), &body);
+    assert_eq!(status, 401, "the Secret has granted nothing");
     let annotation = "furrow.dev/allow-references-from=hooked";
     other.kubectl(&["annotate", "secret", "hook", annotation]).ok();
     for (path, header) in [
@@ -45,13 +46,16 @@ fn a_signed_webhook_brings_a_push_or_a_pull_request_at_once_and_any_other_does_n
         ("hooked/unnamed", (name, &right)),
         ("nowhere/hook", (name, &right)),
     ] {
-        assert_eq!(post(path, header, &body), 401, "{path} {header:?}");
+        assert_eq!(post(path, header, &body).0, 401, "{path} {header:?}");
     }
+    // A poll comes after the answer, so only the count shows at once that there will be none.
+    let woken = |count: u8| (202, format!("Stacks and Releases on this repository: {count}\n"));
     let elsewhere = body.replace("infra", "website");
-    assert_eq!(post("unhooked/hook", (name, &sign("right", &elsewhere)), &elsewhere), 202);
+    assert_eq!(post("unhooked/hook", (name, &sign("right", &elsewhere)), &elsewhere), woken(0));
     assert_eq!((output(&space, "s"), polls()), ("first".into(), before));
-    assert_eq!(post("unhooked/hook", ("x-gitlab-token", "right"), &body), 202);
+    assert_eq!(post("unhooked/hook", ("x-gitlab-token", "right"), &body), woken(1));
     until_eq(|| output(&space, "s"), "second");
+    assert!(polls() > before);
 
     let config = json!({"url": format!("http://{address}/webhooks/unhooked/hook"), "content_type": "json", "secret": "right"});
     let events = ["push", "pull_request", "issue_comment"];

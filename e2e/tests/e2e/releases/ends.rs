@@ -13,21 +13,28 @@ fn stuck() -> String {
     SETTINGS.to_owned() + &IDLE.replace("replicas: 0", "replicas: 1")
 }
 
+/// The runner that is upgrading a release in this namespace, and its Helm.
+fn upgrading(space: &Space) -> Option<(i32, i32)> {
+    let own = format!("HELM_NAMESPACE={}", space.name);
+    let is_own = |helm: &i32| {
+        let env = std::fs::read(format!("/proc/{helm}/environ")).unwrap_or_default();
+        env.split(|byte| *byte == 0).any(|entry| entry == own.as_bytes())
+    };
+    // The shared Furrow is the child of a shell.
+    let furrow = processes::child(Cluster::shared().up.id(), "furrow")?;
+    let mut runners = processes::children(furrow, "runner").into_iter();
+    runners.find_map(|runner| Some((runner, processes::child(runner, "upgrade").filter(is_own)?)))
+}
+
 #[test]
 fn after_helm_or_its_runner_is_killed_in_an_upgrade_the_next_run_succeeds() {
-    let cluster = Cluster::own("killed-helm", &[]);
-    let space = Space::within(&cluster, "killed-helm");
+    let space = Space::new("killed-helm");
     space.release(chart(SETTINGS, json!({"approval": "Auto", "retry": {"interval": "1h"}})));
     space.ready_after(APP, 1);
     for (round, with_runner) in [(1, false), (2, true)] {
         space.edit(APP, chart(&stuck(), json!({})));
         space.wait(APP, |release| message(release) == "Waiting for Deployment/web (0 of 1 ready)");
-        let (runner, helm) = until(|| {
-            let mut runners = processes::children(cluster.up.id(), "runner").into_iter();
-            runners
-                .find_map(|runner| Some((runner, processes::child(runner, "upgrade")?)))
-                .ok_or("no helm".into())
-        });
+        let (runner, helm) = until(|| upgrading(&space).ok_or("no helm".into()));
         assert!((!with_runner || processes::kill(runner)) && processes::kill(helm));
         space.wait_for(APP, if with_runner { "RunnerLost" } else { "RolloutFailed" });
         until_eq(|| space.phases(APP).pop().unwrap(), "Failed");

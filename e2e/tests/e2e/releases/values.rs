@@ -115,6 +115,7 @@ stringData: {own: s3cr3t-chart, short: ab}
     shown += &space.planned().join("\n");
     space.edit(APP, json!({"values": {"refuse": true}}));
     assert_has(message(&space.wait_for(APP, "PlanFailed")), "(sensitive)");
+    space.announced("PlanFailed");
     shown += &space.kubectl(&["get", "events,runs", "-o", "json"]).ok();
     shown += &json!([
         space.get("release", "app")["status"],

@@ -1,0 +1,51 @@
+//! Waiting for a condition.
+
+use std::fs::File;
+use std::io::Write;
+use std::panic::Location;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+use super::scratch;
+
+const PATIENCE: Duration = Duration::from_secs(180);
+
+static SLOW: LazyLock<File> =
+    LazyLock::new(|| File::create(scratch("waits").join("slow")).unwrap());
+
+/// Tries until there is a value, and fails with the last complaint if none comes.
+#[track_caller]
+pub fn until<T>(mut attempt: impl FnMut() -> Result<T, String>) -> T {
+    let started = Instant::now();
+    loop {
+        match attempt() {
+            Ok(value) => {
+                note_if_slow(started.elapsed());
+                return value;
+            }
+            Err(complaint) => assert!(started.elapsed() < PATIENCE, "gave up waiting: {complaint}"),
+        }
+        std::thread::sleep(Duration::from_millis(200));
+    }
+}
+
+/// Waits until `actual` gives `expected`.
+#[track_caller]
+pub fn until_eq<T: PartialEq<U> + std::fmt::Debug, U: std::fmt::Debug>(
+    mut actual: impl FnMut() -> T,
+    expected: U,
+) {
+    until(|| {
+        let actual = actual();
+        if actual == expected { Ok(()) } else { Err(format!("{actual:?} is not {expected:?}")) }
+    });
+}
+
+/// Lists the waits that a slower machine could give up on.
+#[track_caller]
+fn note_if_slow(waited: Duration) {
+    if waited > PATIENCE / 3 {
+        let line = format!("{} s at {}\n", waited.as_secs(), Location::caller());
+        (&*SLOW).write_all(line.as_bytes()).unwrap();
+    }
+}

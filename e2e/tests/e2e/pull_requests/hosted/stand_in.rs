@@ -1,0 +1,186 @@
+//! The API of GitHub Enterprise or of GitLab for one repository, as its documentation has it.
+
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::harness::{Request, Response, is_from_app};
+
+/// Pull request 7 comes after this many for another branch, and its comment after as many of others.
+pub const CROWD: u64 = 120;
+pub const PAUSE: Duration = Duration::from_secs(3);
+
+#[derive(Default)]
+pub struct Hosted {
+    pub is_gitlab: bool,
+    pub app_key: String,
+    pub head: String,
+    /// The merge's commit and time.
+    pub merge: Option<(String, Timestamp)>,
+    pub comments: Vec<Value>,
+    /// Each commit, name and state that was set.
+    pub statuses: Vec<[String; 3]>,
+    pub is_down: bool,
+    /// Whether the next request is over the rate limit; then when it was, and when the next came.
+    pub is_limited: bool,
+    pub limit: Vec<Instant>,
+}
+
+impl Hosted {
+    fn pull(&self, number: u64) -> Value {
+        let (base, merge) = (
+            if number == 7 { "main" } else { "other" },
+            self.merge.as_ref().filter(|_| number == 7),
+        );
+        let (at, commit) = (merge.map(|merge| merge.1), merge.map(|merge| &merge.0));
+        let stamp = Timestamp::constant(self.comments.len() as i64, 0);
+        let [author, merger] = [(5, "author"), (6, "merger")].map(|(id, name)| self.user(id, name));
+        match self.is_gitlab {
+            true => json!({
+                "iid": number, "sha": self.head, "author": author, "source_branch": "change", "target_branch": base,
+                "source_project_id": 9, "target_project_id": 9, "state": if merge.is_some() { "merged" } else { "opened" },
+                "updated_at": stamp, "user_notes_count": self.comments.len(), "merged_at": at, "merge_user": merge.map(|_| merger),
+                "merge_commit_sha": commit, "squash_commit_sha": null,
+            }),
+            false => json!({
+                "number": number, "user": author, "state": if merge.is_some() { "closed" } else { "open" }, "updated_at": stamp,
+                "head": {"sha": self.head, "ref": "change", "repo": {"id": 9, "full_name": "shop/infra"}},
+                "base": {"ref": base, "repo": {"id": 9}}, "merged_at": at, "merged_by": merge.map(|_| merger),
+                // Before the merge, it is that of a trial.
+                "merge_commit_sha": commit.unwrap_or(&self.head),
+            }),
+        }
+    }
+
+    fn user(&self, id: u64, name: &str) -> Value {
+        match self.is_gitlab {
+            true => json!({"id": id, "username": name}),
+            false => {
+                json!({"id": id, "login": name, "type": if name.ends_with("[bot]") { "Bot" } else { "User" }})
+            }
+        }
+    }
+
+    pub fn add_comment(&mut self, user: u64, app: u64, body: &Value) -> Value {
+        let mut comment =
+            json!({"id": self.comments.len() + 1, "body": body, "updated_at": Timestamp::now()});
+        match self.is_gitlab {
+            true => comment["author"] = self.user(user, "someone"),
+            false => {
+                (comment["user"], comment["performed_via_github_app"]) =
+                    (self.user(user, "app[bot]"), json!({"id": app}))
+            }
+        }
+        self.comments.push(comment.clone());
+        comment
+    }
+
+    fn set_status(&mut self, commit: &str, body: &Value) -> Response {
+        let status = [commit, body["context"].as_str().unwrap(), body["state"].as_str().unwrap()]
+            .map(String::from);
+        let allowed = if self.is_gitlab {
+            ["pending", "success", "failed", "canceled"]
+        } else {
+            ["pending", "success", "failure", "error"]
+        };
+        assert!(
+            allowed.contains(&&*status[2]) && body["description"].as_str().unwrap().len() <= 140
+        );
+        if self.is_gitlab && status[2] == "pending" && self.statuses.last() == Some(&status) {
+            return Response::json(
+                400,
+                json!({"message": "Cannot transition status via :enqueue from :pending"}),
+            );
+        }
+        self.statuses.push(status);
+        Response::json(201, json!({}))
+    }
+
+    pub fn answer(&mut self, request: &Request) -> Response {
+        let (path, query) = request.target.split_once('?').unwrap_or((&request.target, ""));
+        if path == "/api/v3/app/installations/7/access_tokens" {
+            is_from_app(request, &self.app_key, Timestamp::now().as_second()).unwrap();
+            let rights = &request.json()["permissions"];
+            let reports = rights["pull_requests"] == "write" && rights["statuses"] == "write";
+            let end = Timestamp::now() + Duration::from_secs(3600);
+            return Response::json(
+                201,
+                json!({"token": if reports { "reports" } else { "reads" }, "expires_at": end}),
+            );
+        }
+        self.limit.extend((self.is_limited || self.limit.len() == 1).then(Instant::now));
+        if std::mem::take(&mut self.is_limited) {
+            let limited = Response::json(
+                if self.is_gitlab { 429 } else { 403 },
+                json!({"message": "rate limit"}),
+            );
+            return limited.with("Retry-After", &PAUSE.as_secs().to_string());
+        }
+        if self.is_down || request.header("authorization") != "Bearer reports" {
+            return Response::new(if self.is_down { 503 } else { 401 }, "");
+        }
+        let page = |all: &[Value]| {
+            let number = |name| {
+                query.split('&').find_map(|pair| pair.strip_prefix(name)?.parse::<usize>().ok())
+            };
+            let mut pages = all
+                .chunks(number("per_page=").unwrap_or(20).min(100))
+                .skip(number("page=").unwrap_or(1) - 1);
+            let response = Response::json(200, json!(pages.next().unwrap_or_default()));
+            pages.take(1).fold(response, |response, _| {
+                response.with("Link", "<https://127.0.0.1:1/>; rel=\"next\"")
+            })
+        };
+        let own = if self.is_gitlab {
+            "/api/v4/projects/shop%2Finfra"
+        } else {
+            "/api/v3/repos/shop/infra"
+        };
+        let (found, body) = (|json| Response::json(200, json), request.json());
+        match (
+            &*request.method,
+            &Vec::from_iter(path.strip_prefix(own).unwrap_or(path).split('/').skip(1))[..],
+            self.is_gitlab,
+        ) {
+            ("GET", ["api", "v4", "user"], true) => found(self.user(1, "furrow")),
+            ("GET", [], _) => found(json!({"default_branch": "main"})),
+            ("GET", ["pulls"], false) | ("GET", ["merge_requests"], true) => page(&Vec::from_iter(
+                (100..100 + CROWD)
+                    .chain(self.merge.is_none().then_some(7))
+                    .map(|number| self.pull(number)),
+            )),
+            ("GET", ["pulls", "7"], false) | ("GET", ["merge_requests", "7"], true) => {
+                found(self.pull(7))
+            }
+            ("GET", ["collaborators", "author", "permission"], false) => {
+                found(json!({"permission": "write"}))
+            }
+            ("GET", ["members", "all", "5"], true) => found(json!({"access_level": 30})),
+            ("GET", ["activity"], false) => {
+                page(&[json!({"after": self.head, "actor": self.user(8, "pusher")})])
+            }
+            ("GET", ["api", "v4", "projects", "9", "events"], true) => page(&[
+                json!({"push_data": {"commit_to": self.head}, "author": self.user(8, "pusher")}),
+            ]),
+            ("GET", ["issues", "7", "comments"], false)
+            | ("GET", ["merge_requests", "7", "notes"], true) => page(&self.comments),
+            ("POST", ["issues", "7", "comments"], false)
+            | ("POST", ["merge_requests", "7", "notes"], true) => {
+                Response::json(201, self.add_comment(1, 42, &body["body"]))
+            }
+            ("PATCH", ["issues", "comments", id], false)
+            | ("PUT", ["merge_requests", "7", "notes", id], true) => {
+                if !self.is_gitlab && body["body"].as_str().unwrap().chars().count() > 65_536 {
+                    return Response::json(422, json!({"message": "Body is too long"}));
+                }
+                let comment = &mut self.comments[id.parse::<usize>().unwrap() - 1];
+                (comment["body"], comment["updated_at"]) =
+                    (body["body"].clone(), json!(Timestamp::now()));
+                found(comment.clone())
+            }
+            ("POST", ["statuses", commit], _) => self.set_status(commit, &body),
+            _ => Response::json(404, json!({"message": "Not Found"})),
+        }
+    }
+}
