@@ -19,7 +19,7 @@ pub async fn time(lab: &Lab, work: &str, path: &str, part: &str) -> Result<()> {
     BufReader::new(ui.0.stdout.take().context("it has no output")?).read_line(&mut line)?;
     let (base, token) = line.trim().split_once("/?token=").context("it has printed no address")?;
     let cookie = format!("furrow-{}={token}", base.rsplit(':').next().unwrap_or_default());
-    let client = furrow_programs::http::client().no_proxy().build()?;
+    let client = furrow_http::client().no_proxy().build()?;
     let get = async || -> reqwest::Result<String> {
         let answer = client.get(format!("{base}{path}")).header("cookie", &cookie).send().await?;
         answer.error_for_status()?.text().await

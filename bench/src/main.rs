@@ -34,7 +34,7 @@ fn part(word: &str) -> Result<(&'static str, usize)> {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
-    furrow_programs::http::install_cryptography();
+    furrow_http::install_cryptography();
     let args = Vec::from_iter(std::env::args().skip(1));
     let (program, words) = args.split_first().context("run cargo xtask bench")?;
     let parts = words.iter().map(|word| part(word)).collect::<Result<Vec<_>>>()?;

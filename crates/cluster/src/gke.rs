@@ -2,7 +2,7 @@
 
 use furrow_api::Gke;
 use furrow_core::SignIn;
-use furrow_programs::jwt;
+use furrow_http::jwt;
 use jiff::Timestamp;
 use reqwest::Client;
 use serde_json::{Value, json};

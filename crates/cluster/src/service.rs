@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use furrow_core::ClusterAccess;
-use furrow_programs::http;
 use reqwest::{Client, RequestBuilder, Url, redirect};
 use serde_json::Value;
 
@@ -20,8 +19,8 @@ pub(crate) struct Token {
 pub(crate) type Entry = (ClusterAccess, Duration);
 
 pub(crate) fn client() -> Result<Client, String> {
-    let client = http::client().timeout(TIMEOUT).redirect(redirect::Policy::none());
-    client.build().map_err(|error| http::cause(&error))
+    let client = furrow_http::client().timeout(TIMEOUT).redirect(redirect::Policy::none());
+    client.build().map_err(|error| furrow_http::cause(&error))
 }
 
 /// The address of `path` at the service that the variable names, or else at the usual one.
@@ -39,10 +38,11 @@ pub(crate) fn form(fields: &[(&str, &str)]) -> String {
 
 /// The answer to a request that is to do `what`.
 pub(crate) async fn text(request: RequestBuilder, what: &str) -> Result<String, String> {
-    let broke =
-        |error: reqwest::Error| format!("can't {what}: {}", http::cause(&error.without_url()));
+    let broke = |error: reqwest::Error| {
+        format!("can't {what}: {}", furrow_http::cause(&error.without_url()))
+    };
     let mut response = request.send().await.map_err(broke)?;
-    let body = http::body(&mut response, 4 << 20).await.map_err(broke)?;
+    let body = furrow_http::body(&mut response, 4 << 20).await.map_err(broke)?;
     let body = body.ok_or_else(|| format!("can't {what}: the answer is over 4 MiB, the limit"))?;
     let (status, body) = (response.status(), String::from_utf8_lossy(&body).into_owned());
     if status.is_success() {

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use furrow_api::{Reason, Stack, StackKey, names};
 use furrow_compat::{System, flux};
-use furrow_programs::http;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -87,7 +86,7 @@ impl Events {
 
 /// Sends events in their order, so that a commit's status ends as the last one says.
 async fn post(url: Url, mut events: mpsc::Receiver<String>) {
-    let Ok(client) = http::client().no_proxy().timeout(TIMEOUT).build() else { return };
+    let Ok(client) = furrow_http::client().no_proxy().timeout(TIMEOUT).build() else { return };
     while let Some(event) = events.recv().await {
         for pause in [Some(1), Some(4), None] {
             let request = client.post(url.clone()).header("Content-Type", "application/json");
@@ -97,7 +96,7 @@ async fn post(url: Url, mut events: mpsc::Receiver<String>) {
                     break;
                 }
                 Ok(status) => status.to_string(),
-                Err(error) => http::cause(&error),
+                Err(error) => furrow_http::cause(&error),
             };
             match pause {
                 Some(seconds) => tokio::time::sleep(Duration::from_secs(seconds)).await,

@@ -9,7 +9,6 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use furrow_api::{Stack, Topic, names};
 use furrow_client::channels::{self, Channel, Form};
-use furrow_programs::http;
 use hmac::{Hmac, KeyInit, Mac};
 use jiff::Timestamp;
 use kube::{Client, ResourceExt};
@@ -116,7 +115,7 @@ async fn deliver(
     metrics: Arc<Metrics>,
     mut queue: mpsc::Receiver<(Arc<Channel>, Arc<Notification>)>,
 ) {
-    let client = http::client().timeout(TIMEOUT).redirect(redirect::Policy::none()).build();
+    let client = furrow_http::client().timeout(TIMEOUT).redirect(redirect::Policy::none()).build();
     let Ok(client) = client else { return };
     while let Some((mut channel, notification)) = queue.recv().await {
         let mut pause = Duration::from_secs(1);
@@ -161,7 +160,7 @@ async fn post(
     let answer = request
         .send()
         .await
-        .map_err(|error| (http::cause(&error.without_url()), Some(Duration::ZERO)))?;
+        .map_err(|error| (furrow_http::cause(&error.without_url()), Some(Duration::ZERO)))?;
     let (status, asked) = (answer.status(), answer.headers().get(header::RETRY_AFTER));
     let wait =
         Duration::from_secs(asked.and_then(|text| text.to_str().ok()?.parse().ok()).unwrap_or(0));

@@ -14,7 +14,6 @@ use furrow_api::{ObjectKind, Reason, StackKey};
 use furrow_core::Problem;
 use furrow_flow::{Error, Flow};
 use furrow_forge::Webhook;
-use furrow_programs::http;
 use tokio::net::TcpListener;
 use tokio::sync::{Semaphore, watch};
 
@@ -106,8 +105,10 @@ async fn pass_on(leader: &str, mut parts: Parts, body: Bytes) -> reqwest::Result
     for name in [header::HOST, header::CONTENT_LENGTH, header::TRANSFER_ENCODING, header::EXPECT] {
         parts.headers.remove(name);
     }
-    let request =
-        http::client().no_proxy().build()?.post(format!("http://{leader}{}", parts.uri.path()));
+    let request = furrow_http::client()
+        .no_proxy()
+        .build()?
+        .post(format!("http://{leader}{}", parts.uri.path()));
     let response = request.headers(parts.headers).header(PASSED_ON, "1").body(body).send().await?;
     Ok((response.status(), response.text().await?))
 }

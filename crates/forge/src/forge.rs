@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use furrow_api::{ForgeAddress, ForgeKind};
 use furrow_core::access::Grant;
-use furrow_programs::http;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Client, Method, Response, StatusCode, header};
 use serde_json::Value;
@@ -51,9 +50,9 @@ impl Forge {
     pub fn new(address: ForgeAddress, grant: &Grant, app: Option<&str>) -> Result<Self, String> {
         let token = ["bearerToken", "password"].iter().find_map(|key| grant.keys.get(*key));
         let token = token.ok_or("there is no token")?.trim().into();
-        let client =
-            http::client_with(&grant.keys).and_then(|client| client.timeout(TIMEOUT).build());
-        let client = client.map_err(|error| http::cause(&error))?;
+        let client = furrow_http::client_with(&grant.keys)
+            .and_then(|client| client.timeout(TIMEOUT).build());
+        let client = client.map_err(|error| furrow_http::cause(&error))?;
         Ok(Self { address, client, token, app: app.map(Into::into), me: OnceCell::new() })
     }
 
@@ -113,7 +112,7 @@ impl Forge {
     ) -> Result<(Value, bool), Error> {
         let unreached = |error: reqwest::Error| {
             let pause = (!error.is_builder()).then_some(Duration::ZERO);
-            self.failure(format!("can't be reached: {}", http::cause(&error)), pause)
+            self.failure(format!("can't be reached: {}", furrow_http::cause(&error)), pause)
         };
         let mut request =
             (self.client.request(method.clone(), format!("{}/{path}", self.address.api)))
@@ -125,7 +124,8 @@ impl Forge {
         }
         let mut response = request.send().await.map_err(unreached)?;
         let path = path.split('?').next().unwrap_or(path);
-        let Some(bytes) = http::body(&mut response, MOST_BYTES).await.map_err(unreached)? else {
+        let Some(bytes) = furrow_http::body(&mut response, MOST_BYTES).await.map_err(unreached)?
+        else {
             let words = format!("answered {path} with over {} MiB, the limit", MOST_BYTES >> 20);
             return Err(self.failure(words, None));
         };

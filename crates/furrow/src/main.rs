@@ -22,7 +22,7 @@ use clap::Parser;
 use crate::cli::{Cli, Command};
 
 fn main() {
-    furrow_programs::http::install_cryptography();
+    furrow_http::install_cryptography();
     // kubectl runs a program of this name as a command of its own.
     let mut args = Vec::from_iter(std::env::args_os());
     if let Some(name) = args.first_mut().filter(|name| Path::new(name).ends_with("kubectl-furrow"))

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use furrow_api::Ignored;
-use furrow_programs::http;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResource;
 use kube::api::{Api, ApiResource, DeleteParams, DynamicObject, Patch, PatchParams, PostParams};
 use kube::config::{KubeConfigOptions, Kubeconfig};
@@ -34,7 +33,7 @@ pub struct Cluster {
 pub(crate) fn said(error: kube::Error) -> String {
     match error {
         kube::Error::Api(status) => status.message,
-        other => format!("The cluster can't be reached: {}", http::cause(&other)),
+        other => format!("The cluster can't be reached: {}", furrow_http::cause(&other)),
     }
 }
 

@@ -7,7 +7,6 @@ use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
-use crate::http;
 use crate::release::{Packing, Release};
 
 const MAX_TEXT: usize = 64 * 1024 * 1024;
@@ -23,7 +22,10 @@ impl Origin {
     pub fn new(mirror: Option<&str>) -> Result<Self, String> {
         let base =
             mirror.map_or("https://".into(), |url| format!("{}/", url.trim_end_matches('/')));
-        Ok(Self { base, client: http::client().build().map_err(|error| http::cause(&error))? })
+        Ok(Self {
+            base,
+            client: furrow_http::client().build().map_err(|error| furrow_http::cause(&error))?,
+        })
     }
 
     /// The address without the mirror's user and password.
@@ -40,7 +42,7 @@ impl Origin {
         to: &mut (impl Write + Send),
     ) -> Result<String, String> {
         let failed = |why: String| format!("{}: {why}", self.shown(address));
-        let broke = |error: reqwest::Error| failed(http::cause(&error.without_url()));
+        let broke = |error: reqwest::Error| failed(furrow_http::cause(&error.without_url()));
         let request = self.client.get(format!("{}{address}", self.base));
         let mut response = request.send().await.map_err(broke)?;
         if !response.status().is_success() {

@@ -5,8 +5,6 @@
 
 mod download;
 mod finder;
-pub mod http;
-pub mod jwt;
 mod release;
 
 pub use finder::{Finder, Found};

@@ -73,7 +73,7 @@ pub struct Events(Streaming<Event>);
 
 fn failed(status: Status) -> Problem {
     match std::error::Error::source(&status) {
-        Some(cause) => fault(furrow_programs::http::cause(cause)),
+        Some(cause) => fault(furrow_http::cause(cause)),
         None => fault(status.message()),
     }
 }

@@ -6,7 +6,7 @@
 use std::io;
 use std::sync::Arc;
 
-use furrow_programs::http::cryptography;
+use furrow_http::cryptography;
 use ring::hmac;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls13_signature};

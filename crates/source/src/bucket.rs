@@ -7,7 +7,6 @@ use std::time::Duration;
 use furrow_api::{BucketSource, Reason};
 use furrow_core::access::Grant;
 use furrow_core::{Hasher, Problem};
-use furrow_programs::http;
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::aws::{AmazonS3, AmazonS3Builder};
 use object_store::path::Path;
@@ -24,7 +23,7 @@ const AT_ONCE: usize = 16;
 
 fn open(source: &BucketSource, grant: Option<&Grant>) -> Result<AmazonS3, Error> {
     let key = |name| grant.and_then(|grant| grant.keys.get(name));
-    http::install_cryptography();
+    furrow_http::install_cryptography();
     let is_plain = source.endpoint.as_ref().is_some_and(|url| url.starts_with("http://"));
     let mut options =
         ClientOptions::new().with_allow_http(is_plain).with_timeout(Duration::from_secs(300));
@@ -56,7 +55,7 @@ fn open(source: &BucketSource, grant: Option<&Grant>) -> Result<AmazonS3, Error>
 
 /// The spec chooses the address, so of what that answers only S3's code for an error is passed on.
 fn failed(source: &BucketSource, error: &Error) -> Problem {
-    let cause = http::cause(error);
+    let cause = furrow_http::cause(error);
     let code = cause.split_once("<Code>").and_then(|(_, rest)| rest.split('<').next());
     let why = match (error, code) {
         (Error::Precondition { .. }, _) => "an object changed while it was fetched".into(),

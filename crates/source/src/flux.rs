@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use furrow_api::Reason;
 use furrow_core::Problem;
-use furrow_programs::http;
 use reqwest::Url;
 use ring::digest::{self, Context};
 
@@ -75,9 +74,9 @@ impl FluxArtifact {
             } else {
                 ""
             };
-            unavailable(http::cause(&error.without_url()) + hint)
+            unavailable(furrow_http::cause(&error.without_url()) + hint)
         };
-        let client = http::client().no_proxy().build().map_err(broke)?;
+        let client = furrow_http::client().no_proxy().build().map_err(broke)?;
         let (mut response, mut bytes) =
             (client.get(url.clone()).send().await.map_err(broke)?, Vec::new());
         if !response.status().is_success() {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use furrow_api::Reason;
 use furrow_core::access::{App, Grant};
 use furrow_core::{Digest, Hasher, Problem};
-use furrow_programs::{http, jwt};
+use furrow_http::jwt;
 use jiff::Timestamp;
 use reqwest::{Client, RequestBuilder, StatusCode, redirect};
 use serde_json::{Value, json};
@@ -76,7 +76,7 @@ impl Tokens {
 
 async fn ask(grant: &Grant, app: &App<'_>, rights: Rights) -> Result<(String, Timestamp), String> {
     let jwt = sign(app).ok_or("githubAppPrivateKey is not an RSA private key in PEM")?;
-    let client = client(grant).map_err(|error| http::cause(&error))?;
+    let client = client(grant).map_err(|error| furrow_http::cause(&error))?;
     let call = |request: RequestBuilder| answer(request.bearer_auth(&jwt), rights);
     let installation = match app.installation {
         Some(id) => id.to_owned(),
@@ -100,14 +100,17 @@ async fn ask(grant: &Grant, app: &App<'_>, rights: Rights) -> Result<(String, Ti
 }
 
 fn client(grant: &Grant) -> reqwest::Result<Client> {
-    http::client_with(&grant.keys)?.timeout(TIMEOUT).redirect(redirect::Policy::none()).build()
+    furrow_http::client_with(&grant.keys)?
+        .timeout(TIMEOUT)
+        .redirect(redirect::Policy::none())
+        .build()
 }
 
 async fn answer(request: RequestBuilder, rights: Rights) -> Result<Value, String> {
-    let broke = |error: reqwest::Error| http::cause(&error.without_url());
+    let broke = |error: reqwest::Error| furrow_http::cause(&error.without_url());
     let request = request.header("accept", "application/vnd.github+json");
     let mut response = request.send().await.map_err(broke)?;
-    let body = http::body(&mut response, MAX_ANSWER).await.map_err(broke)?;
+    let body = furrow_http::body(&mut response, MAX_ANSWER).await.map_err(broke)?;
     let body = body.ok_or("It answered with over 4 MiB, the limit")?;
     // The Secret chooses the address, so nothing that it says is passed on but its status.
     let why = match response.status() {

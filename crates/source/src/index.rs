@@ -7,7 +7,6 @@ use std::sync::Arc;
 use furrow_api::{HelmSource, OciSource, Reason, VersionRange};
 use furrow_core::access::Grant;
 use furrow_core::{Digest, Problem, yaml};
-use furrow_programs::http;
 use reqwest::{Certificate, Client, Url};
 use serde::Deserialize;
 use serde::de::{Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
@@ -128,8 +127,9 @@ fn unavailable(source: &HelmSource, why: impl fmt::Display) -> Problem {
 impl Repository<'_> {
     /// The spec chooses the address, so no body that it answers with is passed on.
     async fn get(&self, what: &str, address: &str) -> Result<Vec<u8>, Problem> {
-        let broke =
-            |error: reqwest::Error| unavailable(self.source, http::cause(&error.without_url()));
+        let broke = |error: reqwest::Error| {
+            unavailable(self.source, furrow_http::cause(&error.without_url()))
+        };
         let url = self
             .base
             .join(address)
@@ -153,7 +153,7 @@ impl Repository<'_> {
                 format!("it answered {status} for the {what}{hint}"),
             ));
         }
-        http::body(&mut response, MAX_BYTES).await.map_err(broke)?.ok_or_else(|| {
+        furrow_http::body(&mut response, MAX_BYTES).await.map_err(broke)?.ok_or_else(|| {
             let message = format!("The {what} is over {} MiB, the limit", MAX_BYTES >> 20);
             Problem::new(Reason::SourceRefused, message)
         })
@@ -213,8 +213,8 @@ pub(crate) async fn fetch(
 ) -> Result<Arc<Fetched>, Problem> {
     let authority = grant.and_then(|grant| grant.keys.get("ca.crt"));
     let client = (authority.map(|pem| Certificate::from_pem_bundle(pem.as_bytes())).transpose())
-        .and_then(|more| http::client().tls_certs_merge(more.unwrap_or_default()).build())
-        .map_err(|error| unavailable(source, http::cause(&error)))?;
+        .and_then(|more| furrow_http::client().tls_certs_merge(more.unwrap_or_default()).build())
+        .map_err(|error| unavailable(source, furrow_http::cause(&error)))?;
     let base = Url::parse(&format!("{}/", source.repository.trim_end_matches('/')));
     let repository = Repository {
         source,

@@ -7,7 +7,6 @@ use std::time::Duration;
 use furrow_api::{OciSource, Reason, VersionRange};
 use furrow_core::access::Grant;
 use furrow_core::{Digest, Problem};
-use furrow_programs::http;
 use futures::TryStreamExt;
 use oci_client::client::{Certificate, CertificateEncoding, ClientConfig, ClientProtocol};
 use oci_client::errors::{OciDistributionError, OciErrorCode};
@@ -74,7 +73,7 @@ impl Registry<'_> {
                     .into()
             }
             Error::ServerError { code, .. } => format!("the registry answered {code}"),
-            Error::RequestError(error) => http::cause(error),
+            Error::RequestError(error) => furrow_http::cause(error),
             _ => "the answer is not a registry's".into(),
         };
         Problem::new(Reason::SourceUnavailable, format!("Can't read {}: {why}", self.url))
@@ -174,7 +173,7 @@ pub(crate) async fn fetch(
     let key = |name| grant.and_then(|grant| grant.keys.get(name).cloned());
     let authority =
         |pem: String| Certificate { encoding: CertificateEncoding::Pem, data: pem.into() };
-    http::install_cryptography();
+    furrow_http::install_cryptography();
     let config = ClientConfig {
         protocol: if source.insecure { ClientProtocol::Http } else { ClientProtocol::Https },
         extra_root_certificates: key("ca.crt").map(authority).into_iter().collect(),

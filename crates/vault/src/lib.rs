@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use furrow_api::{Reason, Vault, VaultRef};
 use furrow_core::{Json, Problem};
-use furrow_programs::http;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use reqwest::{Certificate, Method, StatusCode, redirect};
 use serde::{Deserialize, Serialize};
@@ -93,11 +92,11 @@ impl Session {
             failed(format!(
                 "Vault at {} can't be reached: {}",
                 self.address,
-                http::cause(&error.without_url())
+                furrow_http::cause(&error.without_url())
             ))
         };
         // A redirect would take the token elsewhere.
-        let mut client = http::client().timeout(TIMEOUT).redirect(redirect::Policy::none());
+        let mut client = furrow_http::client().timeout(TIMEOUT).redirect(redirect::Policy::none());
         if let Some(pem) = &self.authority {
             client =
                 client.tls_certs_only(Certificate::from_pem_bundle(pem.as_bytes()).map_err(broke)?);
@@ -115,8 +114,10 @@ impl Session {
         }
         let mut response = request.send().await.map_err(broke)?;
         let too_long = || failed(format!("Vault answered {path} with over 4 MiB, the limit"));
-        let bytes =
-            http::body(&mut response, MAX_ANSWER).await.map_err(broke)?.ok_or_else(too_long)?;
+        let bytes = furrow_http::body(&mut response, MAX_ANSWER)
+            .await
+            .map_err(broke)?
+            .ok_or_else(too_long)?;
         let answer = Json::parse(&String::from_utf8_lossy(&bytes)).unwrap_or_default();
         match response.status() {
             StatusCode::NOT_FOUND => Ok(None),

@@ -59,7 +59,7 @@ enum Way {
 
 pub async fn run(args: Args, flags: &Flags) -> Result<()> {
     service::start_logging(args.controller.log_format);
-    furrow_programs::http::gather_authorities()?;
+    furrow_http::gather_authorities()?;
     let stop = service::stop_signal()?;
     let ready = match args.probe_port {
         Some(port) => Some(

@@ -42,7 +42,7 @@ pub async fn run(command: Command) -> Result<i32> {
                 .map(std::fs::create_dir_all)
                 .transpose()
                 .context("can't make $HOME")?;
-            furrow_programs::http::gather_authorities()?;
+            furrow_http::gather_authorities()?;
             furrow_runner::serve_pod(&home, Duration::from_secs(idle)).await?
         }
         Command::Pack { folder } => furrow_runner::luggage::pack(&folder)?,

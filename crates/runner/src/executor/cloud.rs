@@ -5,7 +5,6 @@ use std::fs;
 
 use furrow_api::Reason;
 use furrow_core::Problem;
-use furrow_programs::http;
 use reqwest::{Certificate, Url};
 use serde_json::Value;
 
@@ -49,7 +48,7 @@ impl Execution<'_> {
         };
         let workspace = workspaces["name"].as_str().map_or_else(prefixed, Into::into);
 
-        let mut client = http::client().redirect(reqwest::redirect::Policy::none());
+        let mut client = furrow_http::client().redirect(reqwest::redirect::Policy::none());
         if let Some(pem) = self
             .engine
             .variable("SSL_CERT_FILE")

@@ -2,7 +2,6 @@
 
 use furrow_api::{HealthCheck, Reason};
 use furrow_core::{Outputs, Problem, Template};
-use furrow_programs::http;
 use tokio::net::TcpStream;
 
 use super::Execution;
@@ -48,8 +47,8 @@ async fn probe(check: &HealthCheck, outputs: &Outputs) -> Result<(), String> {
             .map(drop)
             .map_err(|error| unreached(error.to_string()));
     }
-    let answer = async { http::client().build()?.get(&address).send().await }.await;
-    match answer.map_err(|error| unreached(http::cause(&error.without_url())))?.status() {
+    let answer = async { furrow_http::client().build()?.get(&address).send().await }.await;
+    match answer.map_err(|error| unreached(furrow_http::cause(&error.without_url())))?.status() {
         status if status.is_success() || status.is_redirection() => Ok(()),
         status => Err(format!("got {status} from {address}")),
     }

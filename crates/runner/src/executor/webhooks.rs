@@ -5,7 +5,6 @@ use std::fs;
 
 use furrow_api::{PlanWebhook, Reason};
 use furrow_core::{Json, Problem, Template};
-use furrow_programs::http;
 use reqwest::header::CONTENT_TYPE;
 use reqwest::redirect::Policy;
 use reqwest::{Identity, StatusCode};
@@ -41,14 +40,15 @@ impl Execution<'_> {
 
     async fn ask(&self, hook: &PlanWebhook, plan: &[u8]) -> Result<Json, String> {
         let broke = |error: reqwest::Error| {
-            format!("can't be asked: {}", http::cause(&error.without_url()))
+            format!("can't be asked: {}", furrow_http::cause(&error.without_url()))
         };
         let pem = |name: &str| {
             fs::read_to_string(self.folder.module().join(hook.tls_folder.as_ref()?).join(name)).ok()
         };
         let authority = BTreeMap::from_iter(pem("ca.crt").map(|pem| ("ca.crt".to_owned(), pem)));
         // The plan has secrets, and is for this address alone.
-        let mut client = http::client_with(&authority).map_err(broke)?.redirect(Policy::none());
+        let mut client =
+            furrow_http::client_with(&authority).map_err(broke)?.redirect(Policy::none());
         if let Some((certificate, key)) = pem("tls.crt").zip(pem("tls.key")) {
             client = client.identity(
                 Identity::from_pem(format!("{certificate}\n{key}").as_bytes()).map_err(broke)?,
@@ -61,7 +61,7 @@ impl Execution<'_> {
         if response.status() != StatusCode::OK {
             return Err(format!("answered {}", response.status()));
         }
-        let bytes = http::body(&mut response, MAX_ANSWER).await.map_err(broke)?;
+        let bytes = furrow_http::body(&mut response, MAX_ANSWER).await.map_err(broke)?;
         let bytes = bytes.ok_or("answered with over 1 MiB, the limit")?;
         match serde_json::from_slice(&bytes) {
             Ok(answer @ Json::Object(_)) => Ok(answer),

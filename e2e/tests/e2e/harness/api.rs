@@ -41,7 +41,7 @@ fn client(kubeconfig: &Path) -> Client {
     if let Some(known) = CLIENTS.lock().unwrap().get(&text) {
         return known.clone();
     }
-    furrow_programs::http::install_cryptography();
+    furrow_http::install_cryptography();
     let client = RUNTIME.block_on(async {
         let file = Kubeconfig::from_yaml(&text).unwrap();
         let mut config = Config::from_custom_kubeconfig(file, &Default::default()).await.unwrap();

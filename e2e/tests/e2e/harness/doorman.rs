@@ -62,7 +62,7 @@ impl Doorman {
     /// Whoever is admitted acts as the service account `visitor` in `far`.
     #[expect(deprecated, reason = "ring is the provider that this workspace builds")]
     pub fn start(far: &Space, admits: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
-        furrow_programs::http::install_cryptography();
+        furrow_http::install_cryptography();
         let made = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
         let key = PrivateKeyDer::Pkcs8(made.signing_key.serialize_der().into());
         let own = ServerConfig::builder()

@@ -81,7 +81,7 @@ impl S3 {
     }
 
     pub fn put(&self, key: &str, text: &str) {
-        furrow_programs::http::install_cryptography();
+        furrow_http::install_cryptography();
         let bucket = AmazonS3Builder::new()
             .with_endpoint(&self.endpoint)
             .with_allow_http(true)
@@ -208,7 +208,7 @@ impl Azurite {
             .chain_update(signed)
             .finalize()
             .into_bytes();
-        let client = furrow_programs::http::client()
+        let client = furrow_http::client()
             .tls_certs_only([reqwest::Certificate::from_pem(made.cert.pem().as_bytes()).unwrap()]);
         let request = client
             .no_proxy()

@@ -72,7 +72,7 @@ impl WebServer {
     pub fn start(tls: Tls, answer: impl Fn(&Request) -> Response + Send + Sync + 'static) -> Self {
         let made = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
         let key = PrivateKeyDer::Pkcs8(made.signing_key.serialize_der().into());
-        furrow_programs::http::install_cryptography();
+        furrow_http::install_cryptography();
         let clients = match tls {
             Tls::Mutual(pem) => {
                 let mut roots = RootCertStore::empty();
@@ -162,7 +162,7 @@ fn serve(stream: impl Read + Write, answer: &impl Fn(&Request) -> Response) -> i
 
 /// Makes a request, and returns the answer's status and text.
 pub fn send(method: &str, url: &str, headers: &[(&str, &str)], body: &str) -> (u16, String) {
-    let client = furrow_programs::http::client().no_proxy().build().unwrap();
+    let client = furrow_http::client().no_proxy().build().unwrap();
     let request =
         client.request(method.parse().unwrap(), url).header("content-type", "application/json");
     let request =

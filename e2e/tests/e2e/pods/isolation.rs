@@ -31,7 +31,7 @@ fn a_client_without_the_pinned_certificate_gets_nothing() {
     let keys = space.secret(pod.rsplit_once('-').unwrap().0);
     let certificate =
         CertificateDer::from_pem_slice(keys["FURROW_RUNNER_CERTIFICATE"].as_bytes()).unwrap();
-    furrow_programs::http::install_cryptography();
+    furrow_http::install_cryptography();
     let mut roots = RootCertStore::empty();
     roots.add(certificate.clone()).unwrap();
     #[expect(deprecated, reason = "ring is the provider that this workspace builds")]

@@ -1,5 +1,7 @@
 //! What Furrow's HTTP clients share.
 
+pub mod jwt;
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 
