@@ -186,6 +186,16 @@ mod tests {
     }
 
     #[test]
+    fn a_syntax_error_names_a_no_break_space_beside_it() {
+        for (text, line) in [("a:\u{a0}1\nb: 2\n", 1), ("a: 1\nb:\u{a0}2\nc: 3\n", 2)] {
+            let report = read(text.as_bytes()).1;
+            assert!(report.contains(&format!("line {line} has a no-break space")), "{report}");
+        }
+        let far = read("a: 1\u{a0}km\nb: 2\nc: d: e\n".as_bytes()).1;
+        assert!(far.contains("not valid YAML") && !far.contains("no-break"), "{far}");
+    }
+
+    #[test]
     fn files_as_editors_save_them_read_like_clean_ones() {
         let clean = STACK.replace("café", "cafe").replace("''", "\"# é\"");
         let utf16: Vec<u8> =

@@ -30,8 +30,18 @@ pub fn parse(text: &str) -> Result<Vec<Spanned<Node>>, (String, Option<Place>)> 
         }
         let words = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
         let words = words.rsplit_once(" at line ").map_or(words.as_str(), |(words, _)| words);
-        (format!("this is not valid YAML: {words}"), place)
+        let pasted = place.and_then(|place| no_break_space(text, place.line)).map(|line| {
+            format!("; line {line} has a no-break space, which YAML doesn't take for a space")
+        });
+        (format!("this is not valid YAML: {words}{}", pasted.unwrap_or_default()), place)
     })
+}
+
+/// Which of this line and the one above has a no-break space, as text from a web page may. It can't
+/// be seen, and the parser reads it as part of a word and may only stumble on the next line.
+fn no_break_space(text: &str, line: usize) -> Option<usize> {
+    let mut near = (1..=line).zip(text.lines()).skip(line.saturating_sub(2));
+    near.find(|(_, text)| text.contains('\u{a0}')).map(|(number, _)| number)
 }
 
 /// The place of a field such as `spec.vars[1].name`, or of the nearest one around it that is there.
