@@ -8339,6 +8339,11 @@ spec:
                 description: The id of the plan that waits for approval.
                 nullable: true
                 type: string
+              plannedRevision:
+                description: The revision that was last planned. Those after it have
+                  changed no file that is in use.
+                nullable: true
+                type: string
               providers:
                 additionalProperties:
                   type: string
@@ -8423,6 +8428,12 @@ spec:
                         description: Why a health check failed after it.
                         nullable: true
                         type: string
+                      warnings:
+                        description: The engine's first warnings, failed checks among
+                          them.
+                        items:
+                          type: string
+                        type: array
                     required:
                     - at
                     - credentials
@@ -8661,7 +8672,8 @@ spec:
                     type: string
                 type: object
               revision:
-                description: The revision of the source that the conditions describe.
+                description: The newest revision of the source that has been seen.
+                  The conditions hold for it.
                 nullable: true
                 type: string
               state:
@@ -8842,6 +8854,9 @@ spec:
                           - Import
                           - Move
                           - Read
+                          - Invoke
+                          - Run
+                          - Unrecognized
                           type: string
                         address:
                           description: The thing's name, as its engine writes it.
@@ -8853,6 +8868,12 @@ spec:
                       type: object
                     maxItems: 200
                     type: array
+                  diffDigest:
+                    description: The SHA-256 of all that `furrow diff` shows, so that
+                      a diff which was edited is refused.
+                    maxLength: 64
+                    nullable: true
+                    type: string
                   drift:
                     description: Whether the changes undo drift, rather than follow
                       a changed input.
@@ -8922,9 +8943,17 @@ spec:
                         description: Resources to stop managing.
                         format: int32
                         type: integer
+                      hooks:
+                        description: A chart's hooks to run.
+                        format: int32
+                        type: integer
                       import:
                         default: 0
                         description: Resources to start managing.
+                        format: int32
+                        type: integer
+                      invoke:
+                        description: Terraform's actions to invoke.
                         format: int32
                         type: integer
                       move:
@@ -8940,6 +8969,10 @@ spec:
                       replace:
                         default: 0
                         description: Resources to delete and make again.
+                        format: int32
+                        type: integer
+                      unrecognized:
+                        description: Parts of the plan that Furrow does not understand.
                         format: int32
                         type: integer
                       update:
@@ -9074,6 +9107,32 @@ spec:
                 - Superseded
                 - Reported
                 type: string
+              progress:
+                description: Which changes were made, if the apply did not succeed.
+                nullable: true
+                properties:
+                  done:
+                    default: []
+                    description: The changes that were made.
+                    items:
+                      format: int32
+                      type: integer
+                    type: array
+                  notDone:
+                    default: []
+                    description: Those that were not made.
+                    items:
+                      format: int32
+                      type: integer
+                    type: array
+                  unfinished:
+                    default: []
+                    description: Those that were started, and failed or were interrupted.
+                    items:
+                      format: int32
+                      type: integer
+                    type: array
+                type: object
               reason:
                 description: Why it ended as it did.
                 nullable: true
@@ -12952,6 +13011,11 @@ spec:
                 description: The id of the plan that waits for approval.
                 nullable: true
                 type: string
+              plannedRevision:
+                description: The revision that was last planned. Those after it have
+                  changed no file that is in use.
+                nullable: true
+                type: string
               record:
                 default:
                   accounted: 0
@@ -13031,6 +13095,12 @@ spec:
                         description: Why a health check failed after it.
                         nullable: true
                         type: string
+                      warnings:
+                        description: The engine's first warnings, failed checks among
+                          them.
+                        items:
+                          type: string
+                        type: array
                     required:
                     - at
                     - credentials
@@ -13269,7 +13339,8 @@ spec:
                     type: string
                 type: object
               revision:
-                description: The revision of the source that the conditions describe.
+                description: The newest revision of the source that has been seen.
+                  The conditions hold for it.
                 nullable: true
                 type: string
               warnings:

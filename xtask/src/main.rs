@@ -1,8 +1,8 @@
 //! `cargo xtask demo`, `test`, `faults`, `bench`, `cluster` and `dist`.
 
 mod demo;
+mod suite;
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -11,15 +11,13 @@ use xtask::cluster::PodCluster;
 use xtask::dist::Dist;
 use xtask::{Tools, image, root, run, system, target};
 
-const THREADS: &str = "RUST_TEST_THREADS";
-
 fn main() -> Result<()> {
     let args: Vec<String> = std::env::args().skip(1).collect();
     match args.split_first() {
         Some((task, [])) if task == "demo" => demo::run(true),
         Some((task, [flag])) if task == "demo" && flag == "--exit" => demo::run(false),
-        Some((task, [flag])) if task == "test" && flag == "--all" => test(&[], true),
-        Some((task, filters)) if task == "test" => test(filters, false),
+        Some((task, [flag])) if task == "test" && flag == "--all" => suite::run(&[], true),
+        Some((task, filters)) if task == "test" => suite::run(filters, false),
         Some((task, [flag, numbers @ ..])) if task == "faults" && flag == "--pods" => {
             faults("pods::faults::", numbers)
         }
@@ -53,40 +51,6 @@ fn cargo() -> Command {
 /// `cargo test` alone would not build the program that the end-to-end tests run.
 fn build() -> Result<()> {
     run(cargo().args(["build", "--workspace", "--all-targets", "--locked"]))
-}
-
-/// Installs what the tests need, and says which can't run here, and why.
-fn left_out() -> Result<Vec<String>> {
-    let tools = Tools::get()?;
-    let missing = tools.add_servers()?.into_iter();
-    let missing = missing.map(|name| {
-        format!(
-            "the tests that need {name}: it is not on PATH, and micromamba, npm or apt would install it"
-        )
-    });
-    let pods = system::obstacle_to_pods(&tools.bin.join("kubelet"))?;
-    Ok(missing.chain(pods.map(|why| format!("the tests with pods: {why}"))).collect())
-}
-
-/// With `all`, no test may be left out.
-fn test(filters: &[String], all: bool) -> Result<()> {
-    let left_out = left_out()?;
-    ensure!(!all || left_out.is_empty(), "these would be left out: {}", left_out.join("; "));
-    system::sshd()?;
-    build()?;
-    let tested = run(cargo()
-        .env(THREADS, threads())
-        .args(["test", "--workspace", "--locked", "--no-fail-fast", "--"])
-        .args(filters));
-    let tested = tested.and_then(|()| if filters.is_empty() { demo::show(false) } else { Ok(()) });
-    left_out.iter().for_each(|tests| eprintln!("Left out: {tests}"));
-    tested
-}
-
-/// How many tests run at once. They wait for much of their time, so even two cores can serve four.
-fn threads() -> OsString {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    std::env::var_os(THREADS).unwrap_or_else(|| (2 * cores).min(4).to_string().into())
 }
 
 fn need_pods() -> Result<Tools> {

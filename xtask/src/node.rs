@@ -42,6 +42,8 @@ fn command(line: &str) -> Command {
 fn start(line: &str) -> io::Result<()> {
     let mut command = command(line);
     let log = File::create(Path::new(command.get_program()).with_extension("log"))?;
+    // On two busy cores, Go's servers waste less with one thread and fewer collections.
+    command.envs([("GOMAXPROCS", "1"), ("GOGC", "400")]);
     command.stdout(log.try_clone()?).stderr(log).spawn().map(drop)
 }
 
@@ -129,7 +131,7 @@ fn write_settings() -> io::Result<()> {
 }
 
 fn start_servers(images: &[String]) -> Result<()> {
-    start("etcd --data-dir etcd")?;
+    start("etcd --data-dir etcd --unsafe-no-fsync")?;
     start("containerd --config containerd.toml")?;
     start(&format!(
         "kube-apiserver --etcd-servers http://127.0.0.1:2379 --secure-port 443 --advertise-address {NODE}

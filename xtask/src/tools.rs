@@ -26,10 +26,13 @@ const PROVIDERS: [(&str, &str); 5] = [
     ("hashicorp/local", "2.9.0"),
     ("hashicorp/random", "3.9.0"),
 ];
-/// Only the benchmark needs it, and it takes over a gigabyte.
+/// It takes over a gigabyte, and so stays out of the mirror that the pods' image has.
 const AWS: &str = "terraform-provider-aws=6.46.0";
-const PACKAGES: [&str; 12] = [
+/// A local AWS for that provider. It gets a prefix of its own, with its Python.
+const MOTO: [&str; 3] = ["moto=5.1.22", "flask", "flask-cors"];
+const PACKAGES: [&str; 13] = [
     "actionlint=1.7.12",
+    "age=1.3.1",
     "etcd=3.4.16",
     "flux=2.8.8",
     "go-sops=3.13.1",
@@ -47,8 +50,10 @@ const GITEA: &str = "gitea=1.25.5";
 /// From npm, which is the only place where its makers publish it.
 const AZURITE: &str = "azurite@3.35.0";
 /// The programs that some tests need, and that have no release that Furrow could download.
-const SERVERS: [&str; 11] = [
+const SERVERS: [&str; 13] = [
     "actionlint",
+    "age-keygen",
+    "moto_server",
     "chromedriver",
     "promtool",
     "docker-registry",
@@ -121,13 +126,19 @@ impl Tools {
         Ok(tools)
     }
 
-    /// Installs Azurite, the registry, Chromium and promtool if it can, and returns the programs that are still missing.
+    /// Installs Azurite, moto, the registry, Chromium and promtool if it can, and returns the programs that are still missing.
     pub fn add_servers(&self) -> Result<Vec<&'static str>> {
         let debian = [("docker-registry", "docker-registry"), ("chromedriver", "chromium-driver")];
         let wanted = debian.into_iter().filter(|(program, _)| self.missing().contains(program));
         crate::system::install(&Vec::from_iter(wanted.map(|(_, package)| package)))?;
         if self.missing().contains(&"promtool") {
             crate::system::unpack("prometheus", "promtool", &self.bin)?;
+        }
+        if self.missing().contains(&"moto_server") && which::which("micromamba").is_ok() {
+            self.aws_provider()?;
+            // Python compiles the few files that are used as it needs them.
+            run(create(&self.bin.with_file_name("moto")).arg("--no-pyc").args(MOTO))?;
+            symlink("../moto/bin/moto_server", self.bin.join("moto_server"))?;
         }
         if self.missing().contains(&"azurite-blob") && which::which("npm").is_ok() {
             let folder = self.mirror.with_file_name("env").join("azurite");
@@ -152,7 +163,7 @@ impl Tools {
         Ok(folder)
     }
 
-    /// The servers whose tests are left out.
+    /// The programs that some tests need, and that are not there.
     pub fn missing(&self) -> Vec<&'static str> {
         let path = self.env().remove(0).1;
         SERVERS

@@ -7747,6 +7747,12 @@ spec:
                 description: The id of the plan that waits for approval.
                 nullable: true
                 type: string
+              plannedRevision:
+                description: >-
+                  The revision that was last planned. Those after it have changed no file that is
+                  in use.
+                nullable: true
+                type: string
               providers:
                 additionalProperties:
                   type: string
@@ -7828,6 +7834,11 @@ spec:
                         description: Why a health check failed after it.
                         nullable: true
                         type: string
+                      warnings:
+                        description: The engine's first warnings, failed checks among them.
+                        items:
+                          type: string
+                        type: array
                     required:
                     - at
                     - credentials
@@ -8057,7 +8068,9 @@ spec:
                     type: string
                 type: object
               revision:
-                description: The revision of the source that the conditions describe.
+                description: >-
+                  The newest revision of the source that has been seen. The conditions hold for
+                  it.
                 nullable: true
                 type: string
               state:
@@ -8228,6 +8241,9 @@ spec:
                           - Import
                           - Move
                           - Read
+                          - Invoke
+                          - Run
+                          - Unrecognized
                           type: string
                         address:
                           description: The thing's name, as its engine writes it. An output is `output.NAME`.
@@ -8238,6 +8254,13 @@ spec:
                       type: object
                     maxItems: 200
                     type: array
+                  diffDigest:
+                    description: >-
+                      The SHA-256 of all that `furrow diff` shows, so that a diff which was edited is
+                      refused.
+                    maxLength: 64
+                    nullable: true
+                    type: string
                   drift:
                     description: Whether the changes undo drift, rather than follow a changed input.
                     type: boolean
@@ -8304,9 +8327,17 @@ spec:
                         description: Resources to stop managing.
                         format: int32
                         type: integer
+                      hooks:
+                        description: A chart's hooks to run.
+                        format: int32
+                        type: integer
                       import:
                         default: 0
                         description: Resources to start managing.
+                        format: int32
+                        type: integer
+                      invoke:
+                        description: Terraform's actions to invoke.
                         format: int32
                         type: integer
                       move:
@@ -8322,6 +8353,10 @@ spec:
                       replace:
                         default: 0
                         description: Resources to delete and make again.
+                        format: int32
+                        type: integer
+                      unrecognized:
+                        description: Parts of the plan that Furrow does not understand.
                         format: int32
                         type: integer
                       update:
@@ -8451,6 +8486,32 @@ spec:
                 - Superseded
                 - Reported
                 type: string
+              progress:
+                description: Which changes were made, if the apply did not succeed.
+                nullable: true
+                properties:
+                  done:
+                    default: []
+                    description: The changes that were made.
+                    items:
+                      format: int32
+                      type: integer
+                    type: array
+                  notDone:
+                    default: []
+                    description: Those that were not made.
+                    items:
+                      format: int32
+                      type: integer
+                    type: array
+                  unfinished:
+                    default: []
+                    description: Those that were started, and failed or were interrupted.
+                    items:
+                      format: int32
+                      type: integer
+                    type: array
+                type: object
               reason:
                 description: Why it ended as it did.
                 nullable: true
@@ -12178,6 +12239,12 @@ spec:
                 description: The id of the plan that waits for approval.
                 nullable: true
                 type: string
+              plannedRevision:
+                description: >-
+                  The revision that was last planned. Those after it have changed no file that is
+                  in use.
+                nullable: true
+                type: string
               record:
                 default:
                   accounted: 0
@@ -12254,6 +12321,11 @@ spec:
                         description: Why a health check failed after it.
                         nullable: true
                         type: string
+                      warnings:
+                        description: The engine's first warnings, failed checks among them.
+                        items:
+                          type: string
+                        type: array
                     required:
                     - at
                     - credentials
@@ -12483,7 +12555,9 @@ spec:
                     type: string
                 type: object
               revision:
-                description: The revision of the source that the conditions describe.
+                description: >-
+                  The newest revision of the source that has been seen. The conditions hold for
+                  it.
                 nullable: true
                 type: string
               warnings:

@@ -6,6 +6,7 @@
 //! as a [`ResourceDefinition`] says, and a [`Policy`] says what may be applied, and when. Doc comments
 //! on their fields are what `kubectl explain` prints.
 
+mod change;
 mod checks;
 mod cloud;
 mod cluster;
@@ -44,6 +45,7 @@ mod validation;
 mod vault;
 mod versions;
 
+pub use change::{ApplyProgress, Change, ChangeAction, Summary};
 pub use checks::{HealthCheck, InventoryEntry, PlanSecret, PlanWebhook};
 pub use cloud::{Aks, Cloud, Eks, Gke};
 pub use cluster::ClusterRef;
@@ -78,8 +80,8 @@ pub use request::{
 };
 pub use rotation::Rotation;
 pub use run::{
-    Action, Approval, ApprovalRoute, Change, ChangeAction, Decision, Override, Phase, Plan, PlanId,
-    Run, RunSpec, RunStatus, RunnerCluster, RunnerRef, Subject, Summary, Verdict,
+    Action, Approval, ApprovalRoute, Decision, Override, Phase, Plan, PlanId, Run, RunSpec,
+    RunStatus, RunnerCluster, RunnerRef, Subject, Verdict,
 };
 pub use set::{
     Environment, Folders, Member, Promotion, StackSet, StackSetSpec, StackSetStatus, Template,

@@ -140,6 +140,9 @@ pub struct Check {
     /// Why a health check failed after it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unhealthy: Option<String>,
+    /// The engine's first warnings, failed checks among them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 /// What a plan found.

@@ -235,9 +235,12 @@ pub struct ReleaseStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
-    /// The revision of the source that the conditions describe.
+    /// The newest revision of the source that has been seen. The conditions hold for it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
+    /// The revision that was last planned. Those after it have changed no file that is in use.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub planned_revision: Option<String>,
     /// The id of the plan that waits for approval.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pending_plan: Option<PlanId>,

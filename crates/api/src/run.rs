@@ -9,7 +9,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Operation, Ruling, StackKey};
+use crate::{ApplyProgress, Change, Operation, Ruling, StackKey, Summary};
 
 /// A plan, and the one decision on it.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -132,6 +132,10 @@ pub struct Plan {
     /// The first 200 changes. `furrow diff` shows their fields.
     #[schemars(length(max = 200))]
     pub changes: Vec<Change>,
+    /// The SHA-256 of all that `furrow diff` shows, so that a diff which was edited is refused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 64))]
+    pub diff_digest: Option<String>,
     /// What each rule has said of it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 256))]
@@ -162,102 +166,6 @@ pub enum Action {
     Destroy,
     /// No plan: a person works in the folder, under the same lock.
     Shell,
-}
-
-/// One thing that a plan changes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Change {
-    /// The thing's name, as its engine writes it. An output is `output.NAME`.
-    pub address: String,
-    /// What happens to it.
-    pub action: ChangeAction,
-}
-
-/// What a plan does to one thing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum ChangeAction {
-    /// It is made.
-    Create,
-    /// It is changed in place.
-    Update,
-    /// It is deleted and made again, in either order.
-    Replace,
-    /// It is deleted.
-    Delete,
-    /// It stays, and is no longer managed.
-    Forget,
-    /// It exists, and becomes managed.
-    Import,
-    /// It gets another address.
-    Move,
-    /// It is read during the apply.
-    Read,
-}
-
-/// How many changes there are of each kind.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Summary {
-    /// Resources to make.
-    pub create: i32,
-    /// Resources to change in place.
-    pub update: i32,
-    /// Resources to delete and make again.
-    pub replace: i32,
-    /// Resources to delete.
-    pub delete: i32,
-    /// Resources to stop managing.
-    pub forget: i32,
-    /// Resources to start managing.
-    pub import: i32,
-    /// Resources to give another address.
-    #[serde(rename = "move")]
-    pub moves: i32,
-    /// Outputs that change.
-    pub outputs: i32,
-}
-
-impl Summary {
-    /// Whether the plan deletes, replaces or forgets a resource.
-    pub fn is_deleting(&self) -> bool {
-        self.delete + self.replace + self.forget > 0
-    }
-}
-
-impl std::iter::Sum for Summary {
-    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
-        all.fold(Self::default(), |sum, one| Self {
-            create: sum.create + one.create,
-            update: sum.update + one.update,
-            replace: sum.replace + one.replace,
-            delete: sum.delete + one.delete,
-            forget: sum.forget + one.forget,
-            import: sum.import + one.import,
-            moves: sum.moves + one.moves,
-            outputs: sum.outputs + one.outputs,
-        })
-    }
-}
-
-impl fmt::Display for Summary {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let outputs = if self.outputs == 1 { "output to change" } else { "outputs to change" };
-        let parts: Vec<_> = [
-            (self.create, "to create"),
-            (self.update, "to update"),
-            (self.replace, "to replace"),
-            (self.delete, "to delete"),
-            (self.forget, "to forget"),
-            (self.import, "to import"),
-            (self.moves, "to move"),
-            (self.outputs, outputs),
-        ]
-        .into_iter()
-        .filter(|(count, _)| *count > 0)
-        .map(|(count, words)| format!("{count} {words}"))
-        .collect();
-        if parts.is_empty() { f.pad("no resource changes") } else { f.pad(&parts.join(", ")) }
-    }
 }
 
 /// A person's decision on a plan.
@@ -300,6 +208,9 @@ pub struct RunStatus {
     /// The runner that was given the apply.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub runner: Option<RunnerRef>,
+    /// Which changes were made, if the apply did not succeed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub progress: Option<ApplyProgress>,
     /// When the apply started.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub started_at: Option<Timestamp>,

@@ -111,23 +111,21 @@ impl StackClient {
         Ok(api.get_opt(name).await?.and_then(|found| found.data).unwrap_or_default())
     }
 
-    /// A Run's diff. Anyone who can write ConfigMaps can change one, so it is refused unless it
-    /// agrees with the Run, which can't be changed.
+    /// A Run's diff, with how far its apply came if that failed. Anyone who can write ConfigMaps can
+    /// change one, so it is refused unless it has the digest in the Run, which can't be changed.
     pub async fn diff(&self, stack: &Stack, run: &Run) -> Result<Diff, Error> {
         let (name, plan) = (names::diff(&run.name_any()), &run.spec.plan);
-        records::to_diff(&self.config_map(stack, &name).await?)
-            .filter(|diff| {
-                diff.plan == plan.id
-                    && diff.summary == plan.summary
-                    && diff.listed() == plan.changes
-                    && diff.verdicts == plan.verdicts
-            })
-            .ok_or_else(|| {
-                Error::Refused(format!(
-                    "the ConfigMap {name} is missing, or is not the diff of plan {}",
-                    plan.id
-                ))
-            })
+        let found = records::to_diff(&self.config_map(stack, &name).await?);
+        let Some(mut diff) = found.filter(|diff| diff.is_of(plan)) else {
+            return Err(Error::Refused(format!(
+                "the ConfigMap {name} is missing, or is not the diff of plan {}",
+                plan.id
+            )));
+        };
+        if let Some(progress) = run.status.as_ref().and_then(|status| status.progress.as_ref()) {
+            diff.show_progress(progress);
+        }
+        Ok(diff)
     }
 
     /// The diff of the Stack's last plan for a pull request.

@@ -204,7 +204,8 @@ fn approval(run: &Run, facts: &Facts) -> Option<ApprovalRoute> {
     let by_policy = match spec.approval {
         ApprovalMode::Never => return None,
         ApprovalMode::Manual => false,
-        ApprovalMode::AutoUnlessDeleting => !plan.summary.is_deleting(),
+        // An action can do anything, and no plan tells what.
+        ApprovalMode::AutoUnlessDeleting => !plan.summary.is_deleting() && plan.summary.invoke == 0,
         ApprovalMode::Auto => true,
     };
     if Ruling::denial(&plan.verdicts).is_some() {
@@ -218,7 +219,8 @@ fn approval(run: &Run, facts: &Facts) -> Option<ApprovalRoute> {
     } else if facts.merged && spec.merge_approves() {
         Some(ApprovalRoute::Merge)
     } else {
-        let is_safe = takeover::caution(facts.stack, facts.record, plan).is_none();
+        let is_safe = takeover::caution(facts.stack, facts.record, plan).is_none()
+            && plan.summary.unrecognized == 0;
         (by_policy && is_safe && account::converges(facts.record, plan))
             .then_some(ApprovalRoute::Policy)
     }

@@ -90,7 +90,7 @@ pub struct FileValue {
 }
 
 /// Keyed digests of all that a plan depends on. Equal fingerprints need no new plan.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fingerprint {
     /// Of the pinned inputs, and of what the plan is for.
     pub inputs: String,

@@ -68,6 +68,12 @@ impl Json {
         }
     }
 
+    /// An object's fields; none for any other value.
+    pub fn fields(&self) -> impl Iterator<Item = (&String, &Self)> {
+        let fields = if let Self::Object(fields) = self { Some(fields) } else { None };
+        fields.into_iter().flatten()
+    }
+
     /// An array's item; `null` if there is none.
     pub fn item(&self, index: usize) -> &Self {
         self.items().get(index).unwrap_or(&Self::Null)

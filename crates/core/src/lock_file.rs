@@ -19,6 +19,33 @@ pub struct Toolchain {
     pub providers: LockFile,
 }
 
+impl Toolchain {
+    /// A sentence for the engine, and for each provider, whose version is not that of `earlier`.
+    pub fn changes_since(&self, earlier: &Self) -> Vec<String> {
+        let (old, new, mut changes) = (&earlier.engine, &self.engine, Vec::new());
+        if old != new {
+            changes.push(format!(
+                "The engine changes from {:?} {} to {:?} {}",
+                old.name, old.version, new.name, new.version
+            ));
+        }
+        // Each engine has the same provider under its own registry's name.
+        let name = |address: &'_ str| address.split_once('/').map(|(_, name)| name.to_owned());
+        for (address, new) in &self.providers.0 {
+            let mut olds = earlier.providers.0.iter();
+            let twin = olds.find(|(other, _)| name(other) == name(address)).map(|(_, old)| old);
+            let old = earlier.providers.0.get(address).or(twin);
+            if let Some(old) = old.filter(|old| old.version != new.version) {
+                changes.push(format!(
+                    "The provider {address} changes from {} to {}",
+                    old.version, new.version
+                ));
+            }
+        }
+        changes
+    }
+}
+
 /// Each provider by its address.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]

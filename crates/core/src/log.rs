@@ -129,6 +129,6 @@ mod tests {
     fn escape_codes_never_reach_a_terminal() {
         let mut log = Log::default();
         log.push("a\x1b[2Jb");
-        assert_eq!(log.lines[0], "a\u{fffd}[2Jb");
+        assert_eq!(log.lines[0], r"a\u001b[2Jb");
     }
 }

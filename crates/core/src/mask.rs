@@ -109,16 +109,26 @@ impl Masker {
 
     /// The text without its secrets.
     pub fn mask(&self, text: &str) -> String {
-        let mut masked = String::with_capacity(text.len());
-        let mut done = 0;
+        let parts = self.split(text).into_iter();
+        parts.map(|(part, is_secret)| if is_secret { Self::MASK } else { part }).collect()
+    }
+
+    /// The text in parts, each with whether it is a secret. Secrets that overlap are one part.
+    pub(crate) fn split<'a>(&self, text: &'a str) -> Vec<(&'a str, bool)> {
+        let mut merged = Vec::<Range<usize>>::new();
         for range in self.ranges(text) {
-            if range.start >= done {
-                masked.push_str(&text[done..range.start]);
-                masked.push_str(Self::MASK);
+            match merged.last_mut() {
+                Some(last) if range.start < last.end => last.end = last.end.max(range.end),
+                _ => merged.push(range),
             }
-            done = done.max(range.end);
         }
-        masked + &text[done..]
+        let (mut parts, mut done) = (Vec::new(), 0);
+        for range in merged {
+            parts.extend([(&text[done..range.start], false), (&text[range.clone()], true)]);
+            done = range.end;
+        }
+        parts.push((&text[done..], false));
+        parts
     }
 
     fn ranges(&self, text: &str) -> Vec<Range<usize>> {

@@ -65,8 +65,7 @@ impl Trial {
 
 /// One change as rules see it. `sides` has the values before and after, and which are not known yet.
 pub fn change(address: &str, kind: &str, action: ChangeAction, sides: [Json; 3]) -> Json {
-    let words =
-        [address.into(), kind.into(), format!("{action:?}").to_lowercase()].map(Json::String);
+    let words = [address.into(), kind.into(), action.verb()].map(Json::String);
     let names = ["address", "type", "action", "before", "after", "unknown"].map(String::from);
     Json::Object(names.into_iter().zip(words.into_iter().chain(sides)).collect())
 }

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::Checks;
+use crate::diff::Diff;
 
 /// What became of one Stack or Release.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -45,6 +46,10 @@ pub struct Preview {
     pub checks: Checks,
     /// The plan's id and counts, if it has changes.
     pub plan: Option<(PlanId, Summary)>,
+    /// The digest of its diff.
+    pub diff_digest: Option<String>,
+    /// The engine's first warnings.
+    pub warnings: Vec<String>,
     /// The outputs that it changes.
     pub outputs: Vec<String>,
     /// Since when, by the forge's clock, the comment has had its whole diff.
@@ -70,6 +75,12 @@ pub struct Merge {
 pub type Previews = BTreeMap<u64, Preview>;
 
 impl Preview {
+    /// Whether this is its diff, as that was made. One of format 1 has no digest.
+    pub fn is_of(&self, diff: &Diff) -> bool {
+        self.plan == Some((diff.plan.clone(), diff.summary))
+            && self.diff_digest.as_ref().is_none_or(|digest| *digest == diff.digest())
+    }
+
     /// The approval that the merge gives to `plan`, or why it gives none.
     pub fn approval(&self, plan: &PlanId) -> Result<Approval, &'static str> {
         let merge = self.merge.as_ref().ok_or("the pull request is not merged")?;

@@ -189,7 +189,11 @@ impl Standing {
         let why = match (takeover::caution(stack, record, plan), stack.spec.approval) {
             _ if let Some(demand) = demand => format!(" because of the rule {}", demand.rule),
             (Some(caution), _) => format!(" because {}", caution.words()),
-            (None, ApprovalMode::AutoUnlessDeleting) => " because it removes something".into(),
+            _ if summary.unrecognized > 0 => " because Furrow does not understand all of it".into(),
+            (None, ApprovalMode::AutoUnlessDeleting) if summary.is_deleting() => {
+                " because it removes something".into()
+            }
+            (None, ApprovalMode::AutoUnlessDeleting) => " because it invokes an action".into(),
             _ => String::new(),
         };
         let approve = command("approve", stack);

@@ -1,8 +1,36 @@
 //! Making any text fit where it is put.
 
-/// One line with no character that a terminal would act on.
+/// One line with no character that a terminal would act on, or that hides or reorders text. Each
+/// becomes its escape in JSON, such as `\u202e`, so JSON stays the same JSON.
 pub fn printable(line: &str) -> String {
-    line.chars().map(|c| if c.is_control() && c != '\t' { '\u{fffd}' } else { c }).collect()
+    let mut text = String::with_capacity(line.len());
+    for c in line.chars() {
+        match c {
+            '\n' => text += "\\n",
+            '\r' => text += "\\r",
+            c if is_invisible(c) => c
+                .encode_utf16(&mut [0; 2])
+                .iter()
+                .for_each(|unit| text += &format!("\\u{unit:04x}")),
+            c => text.push(c),
+        }
+    }
+    text
+}
+
+/// The same for each line of a text.
+pub fn printable_lines(text: &str) -> String {
+    Vec::from_iter(text.split('\n').map(printable)).join("\n")
+}
+
+/// Controls other than a tab, and Unicode's characters that take no room or set the direction.
+fn is_invisible(c: char) -> bool {
+    (c.is_control() && c != '\t')
+        || matches!(c,
+            '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{180e}'
+            | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}'
+            | '\u{3164}' | '\u{feff}' | '\u{ffa0}' | '\u{fff9}'..='\u{fffb}'
+            | '\u{1d173}'..='\u{1d17a}' | '\u{e0000}'..='\u{e0fff}')
 }
 
 /// At most `bytes` of the text, marked if it was cut. Mask first: a cut secret is not recognised.

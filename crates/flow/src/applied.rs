@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use furrow_api::{Action, Reason};
 use furrow_core::access::HostKeys;
-use furrow_core::{Inputs, Problem, Profile};
+use furrow_core::{Fingerprint, Inputs, Problem, Profile};
 use furrow_source::{Checkout, Layout, Snapshot};
 use furrow_store::{Applied, Blob, Shelf};
 use serde::{Deserialize, Serialize};
@@ -60,7 +60,7 @@ pub(crate) async fn keep(
             };
             let mut bytes = serde_json::to_vec(&recipe).map_err(unusable)?;
             bytes.push(b'\n');
-            let files = resolved.checkout.snapshot.only(&module.scope)?;
+            let files = resolved.checkout.snapshot.only(&module.used_paths())?;
             if files.size <= MAX_FILES {
                 let pack = move || files.write_archive(&mut bytes).map(|()| bytes);
                 Some(shelf.put(&tokio::task::spawn_blocking(pack).await.map_err(unusable)??).await?)
@@ -107,8 +107,6 @@ pub(crate) async fn resolve(
     }
     inputs.secrets = shelf.remember(Some(&inputs.secrets)).await?;
     let (action, engine) = (Action::Destroy, toolchain::allowed(stack, &module)?);
-    let fingerprint =
-        inputs.fingerprint(&shelf.head().key, &stack.spec, action, shelf.state_digest());
     Ok(Resolved {
         checkout,
         module,
@@ -116,8 +114,9 @@ pub(crate) async fn resolve(
         engine,
         action,
         profile: Profile::default(),
-        plain: fingerprint.clone(),
-        fingerprint,
+        fingerprint: Fingerprint::default(),
+        plain: Fingerprint::default(),
+        is_observed: false,
         folder: applied.bundle,
         warnings: Vec::new(),
     })

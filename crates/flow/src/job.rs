@@ -78,7 +78,13 @@ pub(crate) struct Job {
     pub work: Work,
     stop: watch::Sender<Option<Problem>>,
     waiting: Waiting,
-    result: oneshot::Receiver<Result<Option<Planned>, Problem>>,
+    result: oneshot::Receiver<Finish>,
+}
+
+/// The two fields of an [`Ending`] that come from the job.
+struct Finish {
+    result: Result<Option<Planned>, Problem>,
+    observed: Option<Arc<Resolved>>,
 }
 
 /// What a job came to.
@@ -88,6 +94,8 @@ pub(crate) struct Ending {
     pub at: Timestamp,
     /// A check's plan, or what kept the job from getting anywhere. How an apply went is in its Run.
     pub result: Result<Option<Planned>, Problem>,
+    /// What a check was made from, with the files that it was seen to read.
+    pub observed: Option<Arc<Resolved>>,
 }
 
 /// What a job works with.
@@ -103,6 +111,8 @@ pub(crate) struct Context {
     leases: Option<Leases>,
     /// The pull request that it makes a preview for.
     pull: Option<u64>,
+    /// What its plan was made from, with the files that this was seen to read.
+    observed: Option<Arc<Resolved>>,
 }
 
 /// Tells a job that it should stop, and why.
@@ -151,7 +161,9 @@ impl Job {
             (tokio::spawn(context.work(work.clone())), flow.clone(), stack.key());
         flow.jobs.spawn(async move {
             let crashed = |error| {
-                Err(Problem::new(Reason::RunnerFailed, format!("Furrow itself failed: {error}")))
+                let problem =
+                    Problem::new(Reason::RunnerFailed, format!("Furrow itself failed: {error}"));
+                Finish { result: Err(problem), observed: None }
             };
             let _ = send.send(working.await.unwrap_or_else(crashed));
             waker.wake(key);
@@ -161,12 +173,13 @@ impl Job {
 
     /// What the job came to, once.
     pub fn ending(&mut self) -> Option<Ending> {
-        let result = self.result.try_recv().ok()?;
+        let Finish { result, observed } = self.result.try_recv().ok()?;
         Some(Ending {
             stack: self.stack.clone(),
             work: self.work.clone(),
             at: Timestamp::now(),
             result,
+            observed,
         })
     }
 
@@ -213,17 +226,28 @@ impl Context {
     ) -> (Self, watch::Sender<Option<Problem>>) {
         let (sender, asked) = watch::channel(None);
         let (stop, stack) = (Stop { asked, flow: flow.clone() }, Arc::new(stack));
-        let (waiting, errand, seat, leases, pull) = Default::default();
+        let (waiting, errand, seat, leases, pull, observed) = Default::default();
         (
-            Self { flow: flow.clone(), stack, shelf, stop, waiting, errand, seat, leases, pull },
+            Self {
+                flow: flow.clone(),
+                stack,
+                shelf,
+                stop,
+                waiting,
+                errand,
+                seat,
+                leases,
+                pull,
+                observed,
+            },
             sender,
         )
     }
 
-    async fn work(mut self, work: Work) -> Result<Option<Planned>, Problem> {
+    async fn work(mut self, work: Work) -> Finish {
         let result = self.perform(work).await;
         self.leave_leases().await;
-        result
+        Finish { result, observed: self.observed }
     }
 
     async fn perform(&mut self, work: Work) -> Result<Option<Planned>, Problem> {

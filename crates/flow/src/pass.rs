@@ -16,7 +16,7 @@ mod step;
 use std::sync::Arc;
 use std::time::Duration;
 
-use furrow_api::{Reason, Record, Run, Stack, StackStatus};
+use furrow_api::{Phase, Reason, Record, Run, Stack, StackStatus};
 use furrow_core::dependencies::Upstream;
 use furrow_core::{
     Facts, Incident, Problem, Standing, Step, account, decide, leaves_at_once, preview,
@@ -30,7 +30,7 @@ use self::seating::Place;
 pub(crate) use self::seating::Seating;
 use crate::flow::Memory;
 use crate::resolve::{Resolved, resolve};
-use crate::{Asked, Error, Flow};
+use crate::{Asked, Error, Flow, tree};
 
 /// When to look again at a problem whose end nothing would announce.
 const RETRY: Duration = Duration::from_secs(10);
@@ -207,6 +207,14 @@ impl<'a> Pass<'a> {
                 self.handled_sync();
             }
             account::cancelled(&mut self.record);
+        }
+        if let (Some(run), Some(saved), Ok(now)) = (self.active(), &shelf.head().plan, &*resolution)
+            && run.phase() == Phase::Waiting
+            && run.spec.plan.inputs == now.fingerprint.inputs
+            && tree::is_lost(&self.stack, saved, &run.spec.plan, &now.checkout)
+        {
+            let why = "The source has changed, and the files that it was planned in are not kept";
+            self.close(Phase::Superseded, why, shelf).await?;
         }
         let closure = self.mind_guards(shelf).await?;
         let recovery = self.recovery(resolution, shelf);

@@ -4,9 +4,9 @@
 use std::sync::Arc;
 
 use furrow_api::{Reason, Stack, StackKey, names};
-use furrow_core::Problem;
 use furrow_core::access::Grant;
 use furrow_core::preview::{Outcome, Preview, Previews};
+use furrow_core::{Problem, Reads};
 use furrow_runner::Wait;
 use furrow_source::{Access, Checkout, Freshness, Layout, Proposal, Snapshot};
 use furrow_store::Shelf;
@@ -15,7 +15,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::job::Context;
-use crate::{Error, Flow, grants};
+use crate::{Error, Flow, grants, reads};
 
 /// What a preview shares with whoever asked for it.
 pub struct Previewing {
@@ -68,14 +68,11 @@ impl Flow {
         proposal: &Proposal,
         freshness: Freshness,
     ) -> Result<(bool, [Arc<Snapshot>; 2]), Problem> {
-        let (layout, (_, both)) =
+        let (layout, (shelf, both)) =
             (Layout::of(stack), self.proposed(stack, proposal, freshness).await?);
         let both = both.map(|checkout| checkout.snapshot);
-        let compared =
-            tokio::task::spawn_blocking(move || (layout.differs(&both[0], &both[1]), both));
-        compared.await.map_err(|error| {
-            Problem::new(Reason::SourceRefused, format!("The module can't be read: {error}"))
-        })
+        let known = reads::known(stack, &shelf).unwrap_or_else(Reads::everything);
+        reads::blocking(move || Ok((layout.differs(&known, &both[0], &both[1]), both))).await
     }
 
     /// Plans the proposal. An error is a trouble that will pass, and no verdict on it.

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use furrow_api::{Action, Constraint, Operation, Reason, Record, Stack, names};
+use furrow_api::{Action, Constraint, Hooks, Operation, Reason, Record, Stack, names};
 use furrow_core::{Digest, Fingerprint, Inputs, Problem, Profile, promotion};
-use furrow_source::{Checkout, Freshness, Keys, Layout, Module, Snapshot};
+use furrow_source::{Checkout, Freshness, Keys, Layout, Module, Reach, Snapshot};
 use furrow_store::{Blob, Shelf};
 use kube::ResourceExt;
 
@@ -12,9 +12,10 @@ use crate::decryption::Decrypted;
 use crate::lookup::Lookup;
 use crate::origin::{Included, Origin};
 use crate::variables::resolve_inputs;
-use crate::{Parts, applied, grants, profile, toolchain, vault};
+use crate::{Parts, applied, grants, profile, reads, toolchain, vault};
 
 /// All that a plan is made from.
+#[derive(Clone)]
 pub(crate) struct Resolved {
     pub checkout: Checkout,
     pub module: Arc<Module>,
@@ -29,7 +30,36 @@ pub(crate) struct Resolved {
     pub plain: Fingerprint,
     /// The folder of an earlier plan to start from.
     pub folder: Option<Blob>,
+    /// Whether its plan is watched for what it reads.
+    pub is_observed: bool,
     pub warnings: Vec<String>,
+}
+
+impl Resolved {
+    /// Sets the two fingerprints from all else.
+    pub fn take_fingerprints(&mut self, stack: &Stack, shelf: &Shelf) {
+        let (key, operation) = (&shelf.head().key, self.inputs.operation.clone());
+        let of_revision = operation.clone().filter(|one| one.revision.is_some());
+        [self.plain, self.fingerprint] = [of_revision, operation].map(|operation| {
+            self.inputs.operation = operation;
+            let mut taken =
+                self.inputs.fingerprint(key, &stack.spec, self.action, shelf.state_digest());
+            // Like a new credential, this asks for a plan and voids no approval.
+            if self.is_observed && shelf.head().reads.is_none() {
+                taken.credentials += "-unobserved";
+            }
+            self.profile.mark(key, &mut taken);
+            taken
+        });
+    }
+
+    /// Whether a hook, a variable or the code has a path that climbs out of a folder.
+    pub fn climbs(&self, stack: &Stack) -> bool {
+        let mut scripts = stack.spec.hooks.iter().flat_map(Hooks::scripts);
+        self.module.reach == Reach::Outside
+            || scripts.any(|(_, script)| script.contains(".."))
+            || self.inputs.variables.values().any(|one| one.value.to_string().contains("../"))
+    }
 }
 
 /// What spares a Stack's next pass from fetching and parsing again.
@@ -46,6 +76,8 @@ pub(crate) struct Cache {
     pub vault: vault::Known,
     /// With the snapshot that has its submodules.
     module: Option<(ModuleKey, Arc<Snapshot>, Arc<Module>)>,
+    /// The same module with its reads, and the digest of the snapshot in which those were looked up.
+    read: Option<(Digest, Arc<Module>)>,
 }
 
 type Occasion = (Option<String>, i64, [Option<String>; 2]);
@@ -90,9 +122,7 @@ async fn with_profile(
 ) -> Result<Resolved, Problem> {
     // Always as it is now, even for a destroy: an identity that was withdrawn must not be used.
     resolved.profile = profile::find(parts, stack).await?;
-    for fingerprint in [&mut resolved.fingerprint, &mut resolved.plain] {
-        resolved.profile.mark(&shelf.head().key, fingerprint);
-    }
+    resolved.take_fingerprints(stack, shelf);
     Ok(resolved)
 }
 
@@ -140,6 +170,7 @@ async fn from_checkout(
         shelf.pin(keys).await?;
     }
     let module = module(parts, stack, &mut checkout, shelf, cache).await?;
+    let module = with_reads(parts, stack, module, &checkout, shelf, cache).await?;
     let engine = toolchain::allowed(stack, &module)?;
     let decrypted = cache.decrypted.files(&*parts.values, stack, &module).await?;
     let (mut inputs, warnings) =
@@ -148,11 +179,7 @@ async fn from_checkout(
     inputs.secrets.extend(&parts.secrets);
     let action =
         if stack.is_deleting() || stack.spec.destroy { Action::Destroy } else { Action::Apply };
-    let [plain, fingerprint] =
-        [operation.filter(|one| one.revision.is_some()), operation].map(|operation| {
-            inputs.operation = operation.cloned();
-            inputs.fingerprint(&shelf.head().key, &stack.spec, action, shelf.state_digest())
-        });
+    inputs.operation = operation.cloned();
     Ok(Resolved {
         checkout,
         module,
@@ -160,9 +187,10 @@ async fn from_checkout(
         engine,
         action,
         profile: Profile::default(),
-        fingerprint,
-        plain,
+        fingerprint: Fingerprint::default(),
+        plain: Fingerprint::default(),
         folder: None,
+        is_observed: reads::are_observed(stack),
         warnings,
     })
 }
@@ -255,13 +283,30 @@ async fn module(
         shelf.pin(&checkout.host_keys).await?;
     }
     let snapshot = checkout.snapshot.clone();
-    let read = tokio::task::spawn_blocking(move || layout.read(&snapshot)).await;
-    let module = read.map_err(|error| {
-        Problem::new(Reason::SourceRefused, format!("The module can't be read: {error}"))
-    })??;
+    let module = reads::blocking(move || layout.read(&snapshot)).await?;
+    cache.read = None;
+    Ok(cache.module.insert((key, checkout.snapshot.clone(), Arc::new(module))).2.clone())
+}
+
+/// Adds to the module what its plans were seen to read.
+async fn with_reads(
+    parts: &Parts,
+    stack: &Stack,
+    module: Arc<Module>,
+    checkout: &Checkout,
+    shelf: &Shelf,
+    cache: &mut Cache,
+) -> Result<Arc<Module>, Problem> {
+    let (snapshot, known) = (&checkout.snapshot, reads::known(stack, shelf).unwrap_or_default());
+    if let Some((digest, read)) = &cache.read
+        && (digest, &read.reads) == (&snapshot.digest, &known)
+    {
+        return Ok(read.clone());
+    }
+    let module = reads::add(module, snapshot.clone(), known).await?;
     // A preview's module is not the Stack's.
     if cache.fetched.is_some() {
-        parts.sources.expect(stack, &module.scope);
+        parts.sources.expect(stack, &module.used_paths());
     }
-    Ok(cache.module.insert((key, checkout.snapshot.clone(), Arc::new(module))).2.clone())
+    Ok(cache.read.insert((snapshot.digest.clone(), module)).1.clone())
 }

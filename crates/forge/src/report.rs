@@ -2,7 +2,7 @@
 
 use furrow_api::Summary;
 use furrow_core::preview::Outcome;
-use furrow_core::{Checks, Verdict, printable};
+use furrow_core::{Checks, Verdict, printable, printable_lines};
 
 /// The least room in which a text is worth showing.
 const LEAST: usize = 600;
@@ -23,6 +23,8 @@ pub struct Item {
     pub summary: Option<Summary>,
     /// Why it failed or waits, and what else a reader should know.
     pub notes: Vec<String>,
+    /// The engine's warnings, failed checks among them.
+    pub warnings: Vec<String>,
     /// Its diff, with or without colours.
     pub diff: String,
 }
@@ -64,8 +66,8 @@ fn code(text: &str) -> String {
 fn fenced(text: &str, room: usize) -> String {
     let text = anstream::adapter::strip_str(text).to_string();
     // Forges differ on long fences, so long runs are broken instead.
-    let text = text.trim_matches('\n').replace("```", "``\u{200b}`\u{200b}");
-    let mut body: String = text.split('\n').map(|line| format!(" {}\n", printable(line))).collect();
+    let text = printable_lines(text.trim_matches('\n')).replace("```", "``\u{200b}`\u{200b}");
+    let mut body: String = text.split('\n').map(|line| format!(" {line}\n")).collect();
     let room = room.saturating_sub(" ```diff\n ```\n".len());
     if body.len() > room {
         body.truncate(body.floor_char_boundary(room.saturating_sub(CUT.len() + 3)));
@@ -84,8 +86,10 @@ impl Item {
     }
 
     fn notes(&self) -> String {
-        Vec::from_iter(self.notes.iter().map(String::as_str).chain(self.checks.failures()))
-            .join("\n")
+        let mut notes = self.notes.clone();
+        notes.extend(self.checks.failures().map(Into::into));
+        notes.extend(self.warnings.iter().map(|warning| format!("Warning: {warning}")));
+        notes.join("\n")
     }
 
     fn is_quiet(&self) -> bool {
@@ -95,10 +99,11 @@ impl Item {
     fn row(&self) -> String {
         let changes = self.summary.map(|summary| summary.to_string()).unwrap_or_default();
         let changes = if self.is_deleting() { format!("**{changes}**") } else { changes };
+        let warned = if self.warnings.is_empty() { "" } else { ", **with warnings**" };
         let [format, validate] =
             [&self.checks.format, &self.checks.validate].map(|one| word(one.as_ref()));
         format!(
-            "| {} | {:?} | {changes} | {format} | {validate} |\n",
+            "| {} | {:?}{warned} | {changes} | {format} | {validate} |\n",
             code(&self.name),
             self.outcome
         )

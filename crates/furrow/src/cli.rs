@@ -102,6 +102,8 @@ pub enum Command {
     Fetch(fetch::Args),
     #[command(hide = true)]
     Tether(tether::Args),
+    #[command(hide = true, subcommand)]
+    Observe(crate::commands::observe::Command),
 }
 
 impl Cli {
@@ -144,6 +146,7 @@ impl Cli {
             Command::Runner(command) => return runner::run(command).await,
             Command::Fetch(args) => fetch::run(&args).await,
             Command::Tether(args) => Err(tether::run(&args)),
+            Command::Observe(command) => crate::commands::observe::run(&command),
         }
         .map(|()| 0)
     }

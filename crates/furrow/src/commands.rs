@@ -16,6 +16,7 @@ pub mod history;
 pub mod init;
 pub mod logs;
 pub mod migrate;
+pub mod observe;
 pub mod outputs;
 pub mod plan;
 pub mod recover;

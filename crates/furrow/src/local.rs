@@ -26,7 +26,7 @@ use furrow_api::{
 };
 use furrow_core::diff::Diff;
 use furrow_core::errand::{Errand, Reply};
-use furrow_core::{Checks, Digest};
+use furrow_core::{Checks, Digest, Reads};
 use furrow_flow::{Asked, Flow, Parts};
 use furrow_runner::{Limits, Pool};
 use furrow_source::{LocalPaths, Sources, Waker, Woken};
@@ -202,9 +202,13 @@ impl Session {
         let stack = self.stack();
         let status = stack.status.clone().unwrap_or_default();
         if self.ledger.is_first_report() {
-            status.warnings.iter().for_each(|warning| {
-                anstream::eprintln!("{CHANGED}warning:{CHANGED:#} {}", plain(warning))
-            });
+            // The engine's own are in the log, which has just been shown.
+            let logged = status.record.check.iter().flat_map(|check| &check.warnings);
+            for warning in
+                status.warnings.iter().filter(|one| !logged.clone().any(|other| other == *one))
+            {
+                anstream::eprintln!("{CHANGED}warning:{CHANGED:#} {}", plain(warning));
+            }
         }
         let ready = stack.ready().context("the Stack has no status")?;
         // A failure's own message lacks the advice that is only for a cluster.
@@ -242,6 +246,18 @@ impl Session {
         let book = self.ledger.book();
         let run = book.runs.last()?;
         Some((run.clone(), book.diffs.get(&names::diff(&run.name_any()))?.clone()))
+    }
+
+    /// Plans, and returns what that was seen to read beyond the module's own files; `None` if no plan
+    /// ran to its end.
+    pub async fn observe(&mut self) -> Result<Option<Reads>> {
+        self.rest().await?;
+        let stack = self.stack();
+        let record = stack.status.clone().unwrap_or_default().record;
+        let has_planned = record.failure.is_none()
+            && record.check.is_some_and(|check| check.generation == stack.generation());
+        let shelf = self.flow.parts.store.find(&stack.state_key(), &stack.spec.workspace).await?;
+        Ok(shelf.filter(|_| has_planned).and_then(|shelf| shelf.head().reads.clone()))
     }
 
     /// What to say when there are none.

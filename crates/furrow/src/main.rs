@@ -34,8 +34,14 @@ fn main() {
         let _ = error.print();
         std::process::exit(error.use_stderr().into())
     });
-    if let Command::Tether(args) = &cli.command {
-        std::process::exit(failure::report(&commands::tether::run(args)));
+    // These become another program or trace one, and so start no threads.
+    let done = match &cli.command {
+        Command::Tether(args) => Some(Err(commands::tether::run(args))),
+        Command::Observe(command) => Some(commands::observe::run(command)),
+        _ => None,
+    };
+    if let Some(done) = done {
+        std::process::exit(done.map_or_else(|error| failure::report(&error), |()| 0));
     }
     // In a debug build, a pass needs more than the default.
     let runtime = (tokio::runtime::Builder::new_multi_thread()

@@ -11,6 +11,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use furrow_core::preview::Outcome;
+use furrow_core::printable_lines;
 use furrow_forge::Item;
 use futures::FutureExt;
 
@@ -21,7 +22,7 @@ pub use self::turn::Consent;
 use self::turn::Turn;
 use crate::cluster::{Flags, Name};
 use crate::failure::{self, hinted};
-use crate::local::{self, Catalog, Purpose, Session, Subject};
+use crate::local::{self, Catalog, Purpose, Session, Stop, Subject};
 use crate::terminal::plain;
 use crate::terminal::style::BOLD;
 
@@ -72,6 +73,7 @@ impl Args {
         catalog: &Catalog,
         flags: &Flags,
         saved: Option<&Saved>,
+        stop: &Stop,
     ) -> Result<Vec<bool>> {
         let subjects = &catalog.subjects;
         let environments: BTreeSet<&str> = subjects
@@ -116,7 +118,8 @@ impl Args {
             );
         }
         if let Some(revision) = &self.changed_since {
-            let mut changed = catalog.changed_since(revision, &self.catalog.files).await?;
+            let mut changed =
+                catalog.changed_since(revision, &self.catalog.files, flags, stop).await?;
             order::add_dependants(subjects, &mut changed);
             chosen.iter_mut().zip(changed).for_each(|(chosen, changed)| *chosen &= changed);
         }
@@ -140,14 +143,15 @@ struct Agenda {
 }
 
 impl Agenda {
-    async fn draw_up(args: &Args, flags: &Flags, verb: Verb<'_>) -> Result<Self> {
+    async fn draw_up(args: &Args, flags: &Flags, verb: Verb<'_>, stop: &Stop) -> Result<Self> {
         let saved = match verb {
             Verb::Apply(_, file) => file.map(Saved::read).transpose()?,
             // One that is left from before must not pass for this command's.
             Verb::Plan(file) => file.map(Saved::clear).transpose().map(|_| None)?,
         };
-        let catalog = Catalog::read(&args.catalog, flags).await?;
-        let chosen = args.choose(&catalog, flags, saved.as_ref()).await?;
+        let (Verb::Plan(file) | Verb::Apply(_, file)) = verb;
+        let catalog = Catalog::read(&args.catalog, flags, file).await?;
+        let chosen = args.choose(&catalog, flags, saved.as_ref(), stop).await?;
         let taken = catalog.subjects.iter().zip(&chosen).filter(|(_, chosen)| **chosen);
         let branches = BTreeSet::from_iter(taken.filter_map(|(one, _)| one.branch.as_deref()));
         if branches.len() > 1 && matches!(verb, Verb::Apply(..)) {
@@ -171,7 +175,8 @@ pub async fn run(args: &Args, flags: &Flags, verb: Verb<'_>) -> Result<Vec<Outco
         Verb::Apply(consent, _) => (Some(consent), "apply"),
     };
     let audience = Audience::new(args, flags, title)?;
-    let (agenda, stop) = (Agenda::draw_up(args, flags, verb).await, local::stop()?);
+    let stop = local::stop()?;
+    let agenda = Agenda::draw_up(args, flags, verb, &stop).await;
     if let Err(error) = &agenda {
         let notes = vec![format!("{error:#}. The job's log has more")];
         audience
@@ -213,6 +218,7 @@ pub async fn run(args: &Args, flags: &Flags, verb: Verb<'_>) -> Result<Vec<Outco
             outcome: Outcome::Waiting,
             message,
             checks: Default::default(),
+            warnings: Vec::new(),
             essence: None,
             plan: None,
             status: Default::default(),
@@ -249,7 +255,7 @@ pub async fn run(args: &Args, flags: &Flags, verb: Verb<'_>) -> Result<Vec<Outco
         _ => args.say(&format!("\n{}", results::to_table(&all))),
     }
     if let Some(Format::Json) = args.output {
-        anstream::println!("{:#}", results::to_json(&all));
+        anstream::println!("{}", printable_lines(&format!("{:#}", results::to_json(&all))));
     }
     audience.tell(all.iter().map(Done::item).collect(), stop.clone()).await;
     // An interrupt must not make a plan that never ran pass for one that had to wait.

@@ -86,7 +86,7 @@ impl Place {
                     secrets: secrets.clone(),
                     working_tree: *working_tree,
                 };
-                let catalog = Catalog::read(&args, flags).await?;
+                let catalog = Catalog::read(&args, flags, None).await?;
                 let subject = catalog.named(name, flags)?;
                 Self::Files(Session::open(&catalog, subject, flags, Purpose::Plan, local::stop()?)?)
             }

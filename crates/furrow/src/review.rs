@@ -78,12 +78,10 @@ impl Review {
     fn groups(&self, grouped: bool) -> Vec<Vec<&Item>> {
         let (mut groups, mut places) = (Vec::<Vec<&Item>>::new(), BTreeMap::new());
         for item in &self.0 {
-            let whole = item.diff.omitted == 0
-                && item.diff.changes.iter().all(|entry| entry.omitted_fields == 0);
-            let place = match grouped && whole {
-                true => *places
-                    .entry(json!([item.run.spec.plan.action, item.diff.changes]).to_string())
-                    .or_insert(groups.len()),
+            let Diff { changes, outside, notes, warnings, .. } = &item.diff;
+            let shown = json!([item.run.spec.plan.action, changes, outside, notes, warnings]);
+            let place = match grouped && item.diff.is_whole() {
+                true => *places.entry(shown.to_string()).or_insert(groups.len()),
                 false => groups.len(),
             };
             groups.resize_with(groups.len().max(place + 1), Vec::new);
@@ -94,9 +92,9 @@ impl Review {
 
     pub fn to_json(&self, grouped: bool) -> Value {
         let group = |items: Vec<&Item>| {
-            let Diff { summary, changes, omitted, .. } = &items[0].diff;
+            let Diff { summary, changes, omitted, outside, notes, warnings, .. } = &items[0].diff;
             let stacks: Vec<Value> = items.iter().map(|item| item.to_json()).collect();
-            json!({"stacks": stacks, "summary": summary, "changes": changes, "omitted": omitted})
+            json!({"stacks": stacks, "summary": summary, "changes": changes, "omitted": omitted, "outside": outside, "notes": notes, "warnings": warnings})
         };
         json!({"set": self.id(), "groups": self.groups(grouped).into_iter().map(group).collect::<Vec<_>>()})
     }

@@ -28,8 +28,10 @@ impl Output {
 
     /// Prints `value` as JSON if that was asked for, and otherwise `text`.
     pub fn print(&self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
-        let printed =
-            if self.is_json() { serde_json::to_string_pretty(value)? + "\n" } else { text() };
+        let printed = match self.is_json() {
+            true => furrow_core::printable_lines(&serde_json::to_string_pretty(value)?) + "\n",
+            false => text(),
+        };
         anstream::print!("{printed}");
         Ok(())
     }

@@ -1,13 +1,14 @@
 //! What happens to one object, before and after its secrets are taken out.
 
 use furrow_api::{ChangeAction, FieldPath, Summary};
-use furrow_core::diff::{Diff, Entry, Field, Shown, label};
+use furrow_core::diff::{Comparison, Diff, Entry, Value as Side, label};
 use furrow_core::{Hasher, Json, Masker};
 use serde_json::{Value, json};
 
 use crate::fields::{self, Delta, Fields};
 use crate::object::is_secret;
 use crate::review::Reviewed;
+use crate::unstable::UnstableText;
 
 /// What happens to one object. The type can't be printed.
 pub(crate) struct Change {
@@ -15,15 +16,43 @@ pub(crate) struct Change {
     pub action: ChangeAction,
     pub notes: Vec<String>,
     pub deltas: Vec<Delta>,
+    /// All the fields that it has now, among which a reader finds what tells a list's items apart.
+    pub found: Fields,
+    /// All the fields that it will have.
+    pub result: Fields,
     pub is_secret: bool,
+    pub is_hook: bool,
+    /// Whether it is a hook that the apply runs.
+    pub runs: bool,
     pub unstable: Vec<FieldPath>,
+    pub texts: Vec<(FieldPath, UnstableText)>,
 }
 
 impl Change {
     /// A change with no fields.
     pub fn plain(address: impl ToString, action: ChangeAction) -> Self {
-        let (notes, deltas, unstable) = Default::default();
-        Self { address: address.to_string(), action, notes, deltas, is_secret: false, unstable }
+        Self {
+            address: address.to_string(),
+            action,
+            notes: Vec::new(),
+            deltas: Vec::new(),
+            found: Fields::new(),
+            result: Fields::new(),
+            is_secret: false,
+            is_hook: false,
+            runs: false,
+            unstable: Vec::new(),
+            texts: Vec::new(),
+        }
+    }
+
+    /// Gives it these two sides for all that is under these keys.
+    pub fn replace_fields_under(&mut self, keys: &[&str], before: Fields, after: Fields) {
+        for (own, given) in [(&mut self.found, before), (&mut self.result, after)] {
+            own.retain(|path, _| !keys.iter().any(|key| path.starts_with(&[key])));
+            own.extend(given);
+        }
+        self.deltas = fields::compare(&self.found, &self.result);
     }
 
     /// The update of an object from `before` to `after`.
@@ -35,6 +64,9 @@ impl Change {
         }
         Self {
             deltas: fields::compare(before, after),
+            found: before.clone(),
+            result: after.clone(),
+            texts: target.texts.clone(),
             is_secret: is_secret(&object.value),
             unstable: target.unstable.clone(),
             ..Self::plain(address, ChangeAction::Update)
@@ -84,24 +116,58 @@ impl Change {
         furrow_core::policy::change(&self.address, kind, self.action, sides)
     }
 
-    fn field(&self, Delta { path, before, after }: &Delta, masker: &Masker) -> Field {
-        let is_data = self.is_secret && path.starts_with(&["data"]);
+    /// The two sides of a field that changes, as far as they may be shown.
+    fn sides(&self, Delta { path, before, after }: &Delta, masker: &Masker) -> [Option<Side>; 2] {
+        let side = |value: &Value| Side::from(&Json::from(value));
+        let hidden =
+            |value: &Option<Value>| value.as_ref().map(|value| Side::Hidden(side(value).into()));
         let has_secret = |value: &Option<Value>| {
             value.as_ref().is_some_and(|value| masker.finds(&Json::from(value).to_text()))
         };
-        let unstable = self.unstable_above(path).is_some();
+        let [old, new] = [before, after].map(|value| value.as_ref().and_then(Value::as_str));
+        let text = self.texts.iter().find(|(known, _)| known == path).map(|(_, text)| text);
         // What a secret or a random value replaces may be a secret that nothing else knows of.
-        let was_secret = unstable || (has_secret(after) && !has_secret(before));
-        let shown = |value: &Value, hide: bool| {
-            if hide { Shown::Sensitive } else { Shown::masked(&value.into(), masker) }
-        };
-        Field {
-            path: label(&path.to_string(), masker),
-            before: before.as_ref().map(|value| shown(value, is_data || was_secret)),
-            after: after
-                .as_ref()
-                .map(|value| if unstable { Shown::Unstable } else { shown(value, is_data) }),
-            forces_replacement: false,
+        match (text, self.unstable_above(path), old.zip(new)) {
+            (Some(text), ..) if new.is_some() => {
+                let earlier = old.map(|old| Side::Text(text.hide_replaced(old)));
+                [earlier.or(hidden(before)), Some(Side::Text(text.shown()))]
+            }
+            (_, Some(_), _) => [hidden(before), after.as_ref().map(|_| Side::Unstable)],
+            _ if self.is_secret && path.starts_with(&["data"]) => [hidden(before), hidden(after)],
+            _ if !has_secret(after) || has_secret(before) => {
+                [before, after].map(|value| value.as_ref().map(side))
+            }
+            (.., Some((old, new))) if old.trim_end().contains('\n') => {
+                let line = |line| {
+                    if new.split('\n').any(|kept| kept == line) { line } else { Masker::MASK }
+                };
+                let earlier = Vec::from_iter(old.split('\n').map(line)).join("\n");
+                [Some(Side::Text(earlier)), after.as_ref().map(side)]
+            }
+            _ => [hidden(before), after.as_ref().map(side)],
+        }
+    }
+
+    fn entry(&self, masker: &Masker) -> Entry {
+        let [mut before, mut after] = [&self.found, &self.result].map(|fields| {
+            let side = |(path, value): (&FieldPath, &Value)| {
+                (path.clone(), Side::from(&Json::from(value)))
+            };
+            fields.iter().map(side).collect::<fields::Shown>()
+        });
+        for delta in self.deltas.iter().filter(|delta| !fields::is_order(&delta.path)) {
+            for (fields, side) in
+                [&mut before, &mut after].into_iter().zip(self.sides(delta, masker))
+            {
+                fields.extend(side.map(|side| (delta.path.clone(), side)));
+            }
+        }
+        let comparison = Comparison { by_name: true, ..Comparison::new(masker) };
+        Entry {
+            hook: self.is_hook,
+            notes: self.notes.iter().map(|note| label(note, masker)).collect(),
+            fields: comparison.fields(&fields::assemble(before), &fields::assemble(after)),
+            ..Entry::new(&self.address, self.action, masker)
         }
     }
 }
@@ -115,14 +181,9 @@ pub(crate) fn diff(changes: &[Change], masker: &Masker) -> Diff {
         delete: count(ChangeAction::Delete),
         forget: count(ChangeAction::Forget),
         import: count(ChangeAction::Import),
+        hooks: changes.iter().filter(|change| change.runs).count() as i32,
         ..Summary::default()
     };
-    let entry = |change: &Change| Entry {
-        address: label(&change.address, masker),
-        action: change.action,
-        notes: change.notes.iter().map(|note| label(note, masker)).collect(),
-        fields: change.deltas.iter().map(|delta| change.field(delta, masker)).collect(),
-        omitted_fields: 0,
-    };
-    Diff::bounded(summary, changes.iter().map(entry).collect())
+    let changes = changes.iter().map(|change| change.entry(masker)).collect();
+    Diff { summary, changes, ..Diff::default() }.bounded()
 }

@@ -1,6 +1,7 @@
 //! The cluster that a release is in, with objects of any kind.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use furrow_api::Ignored;
@@ -12,6 +13,7 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
 use crate::Object;
+use crate::merge::{self, Schema};
 use crate::object::{items, text};
 
 /// Helm's field manager. Under any other, Helm's next upgrade would meet a conflict.
@@ -21,13 +23,16 @@ pub(crate) const FLUX: &str = "helm-controller";
 const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A cluster, and the release's namespace in it.
+#[derive(Clone)]
 pub struct Cluster {
     /// Its address.
     pub server: String,
     pub(crate) client: Client,
     pub(crate) namespace: String,
     /// The resources of each API version that has been asked about.
-    served: Mutex<HashMap<String, Vec<APIResource>>>,
+    served: Arc<Mutex<HashMap<String, Vec<APIResource>>>>,
+    /// The same for their OpenAPI documents.
+    schemas: Arc<Mutex<HashMap<String, Arc<Value>>>>,
 }
 
 pub(crate) fn said(error: kube::Error) -> String {
@@ -46,36 +51,16 @@ fn is_fluxs(entry: &Value) -> bool {
     entry["manager"] == FLUX && entry["operation"] == "Apply"
 }
 
-/// Sends an object as Helm's. With `merges`, one with a stray field or a name twice in a list, which
-/// only a merge on the client's side lets pass, is merged or made instead.
-pub(crate) async fn send(
-    api: &Api<DynamicObject>,
-    object: &Object,
-    params: &PatchParams,
-    merges: bool,
-) -> kube::Result<DynamicObject> {
-    let (name, value) = (&object.id.name, &object.value);
-    let mut sent = api.patch(name, params, &Patch::Apply(value)).await;
-    let is = |sent: &kube::Result<_>, code| {
-        merges && matches!(sent, Err(kube::Error::Api(status)) if status.code == code)
-    };
-    let plain = PatchParams { force: false, ..params.clone() };
-    if is(&sent, 500) {
-        sent = api.patch(name, &plain, &Patch::Strategic(value)).await;
-        if is(&sent, 415) {
-            sent = api.patch(name, &plain, &Patch::Merge(value)).await;
-        }
-        if is(&sent, 404) {
-            let params = PostParams { dry_run: plain.dry_run, field_manager: plain.field_manager };
-            sent = api
-                .create(
-                    &params,
-                    &serde_json::from_value(value.clone()).map_err(kube::Error::SerdeError)?,
-                )
-                .await;
-        }
-    }
-    sent
+/// How an object is written.
+#[derive(Clone, Copy)]
+pub(crate) enum Method<'a> {
+    ServerSide,
+    /// As Helm upgrades on the client's side, from what it has recorded of the object.
+    ClientSide {
+        recorded: &'a Value,
+    },
+    /// The same with nothing to drop, and with every field set even of a custom resource.
+    ClientSideRepair,
 }
 
 impl Cluster {
@@ -98,7 +83,8 @@ impl Cluster {
             server,
             client: Client::try_from(config).map_err(said)?,
             namespace: namespace.into(),
-            served: Mutex::default(),
+            served: Arc::default(),
+            schemas: Arc::default(),
         })
     }
 
@@ -204,13 +190,77 @@ impl Cluster {
         Ok(api.get_opt(&object.id.name).await.map_err(said)?.map(|live| json!(live)))
     }
 
-    /// The objects as one manifest, with their ignored fields as they are now. `None` if that is as
-    /// they are anyway.
+    async fn schemas(&self, object: &Object) -> kube::Result<Arc<Value>> {
+        let (version, mut known) = (text(&object.value["apiVersion"]), self.schemas.lock().await);
+        if let Some(document) = known.get(version) {
+            return Ok(document.clone());
+        }
+        let (root, name) = match version.split_once('/') {
+            Some((group, name)) => (format!("/openapi/v3/apis/{group}"), name),
+            None => ("/openapi/v3/api".into(), version),
+        };
+        let request = kube::core::Request::new(root).get(name, &Default::default());
+        let document = match self.client.request(request.map_err(kube::Error::BuildRequest)?).await
+        {
+            // A new CRD's comes late, and a custom resource needs none.
+            Err(kube::Error::Api(status)) if status.is_not_found() => Value::Null,
+            document => document?,
+        };
+        Ok(known.entry(version.into()).or_insert(document.into()).clone())
+    }
+
+    /// Writes an object as Helm's over `live`, and returns what it then is.
+    pub(crate) async fn send(
+        &self,
+        api: &Api<DynamicObject>,
+        (object, live): (&Object, Option<&Value>),
+        method: Method<'_>,
+        params: &PatchParams,
+    ) -> kube::Result<Value> {
+        let (name, wanted) = (&object.id.name, &object.value);
+        let plain = PatchParams { force: false, ..params.clone() };
+        let (recorded, live) = match (method, live) {
+            (Method::ServerSide, _) => {
+                return Ok(json!(api.patch(name, params, &Patch::Apply(wanted)).await?));
+            }
+            (_, None) => {
+                let params =
+                    PostParams { dry_run: plain.dry_run, field_manager: plain.field_manager };
+                let new =
+                    serde_json::from_value(wanted.clone()).map_err(kube::Error::SerdeError)?;
+                return Ok(json!(api.create(&params, &new).await?));
+            }
+            (Method::ClientSide { recorded }, Some(live)) => (recorded, live),
+            (Method::ClientSideRepair, Some(live)) => (wanted, live),
+        };
+        if merge::is_within(recorded, wanted) && merge::is_within(wanted, live) {
+            return Ok(live.clone());
+        }
+        // Helm takes an APIService for a custom resource, since client-go does not have its type.
+        if object.id.group != "apiregistration.k8s.io" {
+            let document = self.schemas(object).await?;
+            let schema = Schema::of_kind(&document, &object.id.group, &object.id.kind);
+            let patch = merge::three_way(recorded, wanted, live, schema);
+            match api.patch(name, &plain, &Patch::Strategic(patch)).await {
+                // A custom resource takes no strategic patch.
+                Err(kube::Error::Api(status)) if status.code == 415 => {}
+                sent => return Ok(json!(sent?)),
+            }
+        }
+        let patch = match method {
+            Method::ClientSide { recorded } => merge::two_way(recorded, wanted),
+            _ => wanted.clone(),
+        };
+        Ok(json!(api.patch(name, &plain, &Patch::Merge(patch)).await?))
+    }
+
+    /// The objects as one manifest, with their ignored fields as they are now, and whether that
+    /// makes any of them differ.
     pub async fn keeping(
         &self,
         objects: &[Object],
         rules: &[Ignored],
-    ) -> Result<Option<String>, String> {
+    ) -> Result<(String, bool), String> {
         let (mut manifest, mut differs) = (String::new(), false);
         for object in objects {
             let kept = self.kept(object, rules).await?;
@@ -218,7 +268,7 @@ impl Cluster {
             // Helm writes what it gets from a post-renderer anew, and so changes YAML's blocks of text.
             manifest += &format!("---\n{:#}\n", kept.value);
         }
-        Ok(differs.then_some(manifest))
+        Ok((manifest, differs))
     }
 
     async fn kept(&self, object: &Object, rules: &[Ignored]) -> Result<Object, String> {
@@ -229,7 +279,7 @@ impl Cluster {
 
     /// Makes Helm the only manager of the fields that Flux has applied of this recorded object.
     pub async fn take_from_flux(&self, object: &Object, rules: &[Ignored]) -> Result<(), String> {
-        self.apply(object, rules).await?;
+        self.apply(object, rules, false).await?;
         let Some((api, mut live)) = self.api(object).await?.zip(self.live(object).await?) else {
             return Ok(());
         };
@@ -258,13 +308,23 @@ impl Cluster {
     }
 
     /// Applies the object as Helm does, but for its ignored fields. A CRD is served on return.
-    pub async fn apply(&self, object: &Object, rules: &[Ignored]) -> Result<(), String> {
+    pub async fn apply(
+        &self,
+        object: &Object,
+        rules: &[Ignored],
+        is_client_side: bool,
+    ) -> Result<(), String> {
         let (id, object) = (&object.id, self.kept(object, rules).await?);
         let api = self
             .api(&object)
             .await?
             .ok_or(format!("The cluster does not have the kind of {id}"))?;
-        let applied = send(&api, &object, &PatchParams::apply(MANAGER).force(), true).await;
+        let (method, live) = match is_client_side {
+            true => (Method::ClientSideRepair, self.live(&object).await?),
+            false => (Method::ServerSide, None),
+        };
+        let params = PatchParams::apply(MANAGER).force();
+        let applied = self.send(&api, (&object, live.as_ref()), method, &params).await;
         applied.map_err(|error| format!("{id} can't be applied: {}", said(error)))?;
         let Some((group, kind)) = object.defines() else { return Ok(()) };
         let served = async {

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use furrow_api::{FieldPath, Step};
+use furrow_core::diff::Value as Side;
 use serde_json::Value;
 
 use crate::object::{is_secret, items, text};
@@ -68,6 +69,42 @@ fn add(fields: &mut Fields, path: FieldPath, value: &Value) {
             .enumerate()
             .for_each(|(index, item)| add(fields, path.then(Step::Index(index)), item)),
         _ => drop(fields.insert(path, value.clone())),
+    }
+}
+
+/// The same fields, with what is known of how each may be shown.
+pub(crate) type Shown = BTreeMap<FieldPath, Side>;
+
+/// The object that has these fields.
+pub(crate) fn assemble(fields: Shown) -> Side {
+    assemble_below(Vec::from_iter(fields), 0)
+}
+
+fn assemble_below(fields: Vec<(FieldPath, Side)>, depth: usize) -> Side {
+    let (mut own, mut groups) = (Side::Null, BTreeMap::<Step, Vec<_>>::new());
+    for (path, value) in fields {
+        match path.0.get(depth) {
+            Some(step) => groups.entry(step.clone()).or_default().push((path, value)),
+            None => own = value,
+        }
+    }
+    let (mut map, mut list, mut order) = (BTreeMap::new(), Vec::new(), Vec::new());
+    for (step, group) in groups {
+        match (step, assemble_below(group, depth + 1)) {
+            (Step::Key(key), value) => drop(map.insert(key, value)),
+            (Step::Any, Side::List(names)) => order = names,
+            (Step::Any, _) => {}
+            (step, value) => list.push((step, value)),
+        }
+    }
+    list.sort_by_key(|(step, _)| match step {
+        Step::Named(name) => order.iter().position(|one| *one == Side::Text(name.clone())),
+        _ => None,
+    });
+    match (map.is_empty(), list.is_empty()) {
+        (false, _) => Side::Map(map),
+        (_, false) => Side::List(list.into_iter().map(|(_, value)| value).collect()),
+        _ => own,
     }
 }
 

@@ -219,6 +219,11 @@ impl History {
         Ok(())
     }
 
+    /// Whether Helm will apply on the client's side, as it goes on doing for a release of Helm 3's.
+    pub fn is_client_side(&self) -> bool {
+        self.is_installed && self.newest.as_ref().is_some_and(|newest| !newest.is_server_side())
+    }
+
     /// The newest revision's number, or 0.
     pub fn number(&self) -> i64 {
         self.newest.as_ref().map_or(0, |newest| newest.number)

@@ -2,22 +2,30 @@
 //!
 //! A chart gives [`Object`]s. Two renders of it give a [`Review`], which knows the fields that
 //! differ each time. A [`Planner`] compares the objects with Helm's [`History`] and with the live
-//! ones, and says what an apply is to do in an [`Intent`]. A [`Rollout`] watches that apply.
+//! ones, and says what an apply is to do in an [`Intent`]. Helm's writes pass a [`Guard`], which
+//! checks what the plan assumed of each object. A [`Rollout`] watches that apply.
 //!
 //! Errors are text that has not been masked yet.
 
+mod assumption;
 mod change;
 mod cluster;
 mod fields;
+mod guard;
 mod history;
+mod hooks;
+mod merge;
 mod object;
 mod plan;
 mod review;
 mod rollout;
 mod sightings;
 mod trial;
+mod unstable;
 
+pub use assumption::Assumption;
 pub use cluster::Cluster;
+pub use guard::{Guard, Guarded};
 pub use history::{History, Revision};
 pub use object::{Id, Object};
 pub use plan::{Intent, Plan, Planner, Render};

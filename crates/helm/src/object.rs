@@ -113,6 +113,16 @@ impl Object {
         self.value["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep"
     }
 
+    /// Whether it is marked as a release's.
+    pub fn is_owned(&self) -> bool {
+        owner(&self.value).is_some()
+    }
+
+    /// Whether an uninstall leaves it, as Helm does whatever the policy says.
+    pub(crate) fn has_resource_policy(&self) -> bool {
+        self.value["metadata"]["annotations"]["helm.sh/resource-policy"].is_string()
+    }
+
     /// The group and the kind that it defines, if it is a CRD.
     pub(crate) fn defines(&self) -> Option<(&str, &str)> {
         let spec = &self.value["spec"];

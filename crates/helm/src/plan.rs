@@ -12,13 +12,16 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::assumption::Fate;
 use crate::change::{self, Change};
 use crate::cluster::is_held_by_flux;
-use crate::fields::{self, Delta};
+use crate::fields::{self, Fields};
 use crate::object::owner;
 use crate::review::Reviewed;
 use crate::trial::Trial;
-use crate::{Cluster, History, Id, Object, Review, Rollout, Sightings, history};
+use crate::{
+    Assumption, Cluster, History, Id, Object, Review, Revision, Rollout, Sightings, history, hooks,
+};
 
 /// How many objects are asked about at once.
 const AT_ONCE: usize = 8;
@@ -67,6 +70,9 @@ pub struct Intent {
     pub recheck: bool,
     /// The objects whose spec changes.
     pub moving: Vec<Id>,
+    /// What the plan found of each object that is written or deleted.
+    #[serde(default)]
+    pub assumptions: Vec<Assumption>,
 }
 
 /// A plan with changes.
@@ -81,6 +87,17 @@ pub struct Plan {
     pub intent: Intent,
 }
 
+/// Who writes some objects.
+#[derive(Clone, Copy, PartialEq)]
+enum Writer {
+    /// Helm does, changed or not.
+    Helm,
+    /// Furrow writes those that have changed, as the release's.
+    Furrow,
+    /// The same for objects that are no release's, as those in `crds` are.
+    FurrowUnowned,
+}
+
 /// Makes one plan.
 pub struct Planner<'a> {
     cluster: &'a Cluster,
@@ -93,10 +110,6 @@ pub struct Planner<'a> {
     redefined: Vec<(String, String)>,
     /// What is in the Secrets that it has met.
     pub seen: Sightings,
-}
-
-fn fixed(object: Object) -> Reviewed {
-    Reviewed { object, unstable: Vec::new() }
 }
 
 impl<'a> Planner<'a> {
@@ -132,7 +145,13 @@ impl<'a> Planner<'a> {
             self.changes.push(Change::plain(self.address(), ChangeAction::Delete));
             self.intent.uninstall = true;
         }
-        self.remove_all_but(&[]).await
+        self.remove_all_but(&[]).await?;
+        if let Some(newest) =
+            self.history.newest.as_ref().filter(|_| self.intent.uninstall && self.order.spec.hooks)
+        {
+            self.name_recorded_hooks(newest, &hooks::DELETE).await?;
+        }
+        Ok(())
     }
 
     /// Plans what must be there before Helm starts: the namespace, and the chart's `crds`.
@@ -153,10 +172,10 @@ impl<'a> Planner<'a> {
             if wanted.iter().all(|one| one.object.id != object.id)
                 && (is_updated || !self.cluster.has(&object).await?)
             {
-                wanted.push(fixed(object));
+                wanted.push(Reviewed::fixed(object));
             }
         }
-        let changed = self.try_all(&Vec::from_iter(&wanted), false).await?;
+        let changed = self.try_all(&Vec::from_iter(&wanted), Writer::FurrowUnowned).await?;
         self.intent.direct.extend(changed);
         Ok(())
     }
@@ -168,9 +187,9 @@ impl<'a> Planner<'a> {
                 .iter()
                 .filter(|object| object.hook().is_none() && !object.expires())
                 .cloned()
-                .map(fixed),
+                .map(Reviewed::fixed),
         );
-        let changed = self.try_all(&Vec::from_iter(&stored), true).await?;
+        let changed = self.try_all(&Vec::from_iter(&stored), Writer::Furrow).await?;
         self.intent
             .direct
             .extend(changed.iter().map(|object| object.owned_by(&self.order.inputs.key)));
@@ -184,13 +203,17 @@ impl<'a> Planner<'a> {
             let again = Change::plain(self.address(), ChangeAction::Update)
                 .noting("its last rollout did not succeed, and is waited for again");
             self.changes.extend(self.intent.recheck.then_some(again));
+            if let Some(current) =
+                self.history.current.as_ref().filter(|_| self.intent.recheck && spec.test)
+            {
+                self.name_recorded_hooks(current, &hooks::TEST).await?;
+            }
         }
         Ok(())
     }
 
-    /// Plans an upgrade to what two renders agree on, or only a repair if Helm has recorded that.
-    pub async fn converge(&mut self, first: Render, second: &Render) -> Result<(), String> {
-        let review = Review::new(first.objects, &second.objects)?;
+    /// Plans an upgrade to the review, or only a repair if Helm has recorded that. `first` is one of its renders.
+    pub async fn converge(&mut self, review: Review, first: &Render) -> Result<(), String> {
         let own = self.own_change(first.release.as_ref());
         let is_used = |object: &Object| self.order.spec.hooks || object.hook().is_none();
         let used = Vec::from_iter(review.0.iter().filter(|one| is_used(&one.object)));
@@ -208,12 +231,11 @@ impl<'a> Planner<'a> {
             return self.repair().await;
         }
 
-        let (hooks, objects): (Vec<_>, Vec<_>) =
-            used.into_iter().partition(|one| one.object.hook().is_some());
+        let objects = Vec::from_iter(used.into_iter().filter(|one| one.object.hook().is_none()));
         let (crds, others): (Vec<_>, Vec<_>) =
             objects.iter().partition(|one| one.object.defines().is_some());
         // Helm can't read an object whose CRD is only among the same templates.
-        for crd in self.try_all(&crds, true).await? {
+        for crd in self.try_all(&crds, Writer::Helm).await? {
             let is_its = |one: &&Reviewed| {
                 crd.defines() == Some((&one.object.id.group, &one.object.id.kind))
             };
@@ -221,16 +243,18 @@ impl<'a> Planner<'a> {
                 self.intent.direct.push(crd.owned_by(&self.order.inputs.key));
             }
         }
-        self.try_all(&others, true).await?;
+        self.try_all(&others, Writer::Helm).await?;
         self.remove_all_but(&objects).await?;
-        let changed = hooks.into_iter().filter(|hook| !self.is_stored(hook));
-        let changed = Vec::from_iter(changed.map(|hook| self.hook_change(hook)));
-        self.changes.extend(changed);
+        let hooks = self.hook_changes(&review).await?;
         if !own.deltas.is_empty() {
             self.changes.insert(0, own);
-        } else if self.changes.is_empty() {
+        } else if self.changes.is_empty()
+            && hooks.iter().all(|hook| hook.action == ChangeAction::Run)
+        {
             self.changes.push(own.noting("only Helm's record of it changes"));
         }
+        self.changes.extend(hooks);
+        self.name_rollback_hooks().await?;
         self.intent.upgrade = Some(review);
         Ok(())
     }
@@ -239,7 +263,10 @@ impl<'a> Planner<'a> {
     pub fn finish(self, masker: &Masker) -> Option<Plan> {
         let (Self { changes, intent, .. }, mut hasher) = (self, Hasher::default());
         hasher.part(json!([intent.base, intent.upgrade.as_ref().map(Review::digest)]).to_string());
-        changes.iter().for_each(|change| change.hash_into(&mut hasher));
+        // A hook that has not changed is in the review or in Helm's record, and so in the id already.
+        let counts =
+            |change: &&Change| change.action != ChangeAction::Run || !change.deltas.is_empty();
+        changes.iter().filter(counts).for_each(|change| change.hash_into(&mut hasher));
         (!changes.is_empty()).then(|| Plan {
             changes: changes.iter().map(Change::for_rules).collect(),
             diff: change::diff(&changes, masker),
@@ -262,18 +289,15 @@ impl<'a> Planner<'a> {
         };
         let chart =
             rendered.map(|new| ("chart", history::chart(&current.release), history::chart(new)));
+        let (mut found, mut result) = (Fields::new(), Fields::new());
         for (name, before, after) in
             chart.into_iter().chain([("status", newest.status().into(), "deployed".into())])
         {
-            if before != after {
-                let path = FieldPath(vec![Step::Key(name.into())]);
-                change.deltas.push(Delta {
-                    path,
-                    before: Some(before.into()),
-                    after: Some(after.into()),
-                });
-            }
+            let path = FieldPath(vec![Step::Key(name.into())]);
+            found.insert(path.clone(), before.into());
+            result.insert(path, after.into());
         }
+        change.replace_fields_under(&[], found, result);
         change
     }
 
@@ -284,27 +308,78 @@ impl<'a> Planner<'a> {
         let is_same = |old: &Object| {
             let ignore = &self.order.spec.ignore;
             let own = one.object.yielding_to(&old.value, ignore);
-            one.difference(&own, &old.yielding_to(&own.value, ignore)).is_none()
+            one.differences(&own, &old.yielding_to(&own.value, ignore)).is_empty()
         };
         self.stored.iter().filter(may_be).any(is_same)
     }
 
-    /// A hook is made anew each time, so it is compared with the last one and not with the cluster.
-    fn hook_change(&self, hook: &Reviewed) -> Change {
-        let change = match self.stored.iter().find(|old| old.id == hook.object.id) {
-            Some(old) => {
-                Change::update(hook, &fields::of(&old.value), &fields::of(&hook.object.value))
+    /// The hooks that the upgrade runs, and those that change.
+    async fn hook_changes(&mut self, review: &Review) -> Result<Vec<Change>, String> {
+        let (spec, mut changes) = (&self.order.spec, Vec::new());
+        let events = if self.history.is_installed { hooks::UPGRADE } else { hooks::INSTALL };
+        for hook in review.0.iter().filter(|one| one.object.hook().is_some()) {
+            let runs = (spec.hooks && hook.object.runs_at(&events))
+                || (spec.test && hook.object.runs_at(&hooks::TEST));
+            let change = match self.is_stored(hook) {
+                true => hooks::unchanged(hook),
+                false => {
+                    hooks::changed(hook, self.stored.iter().find(|old| old.id == hook.object.id))
+                }
+            };
+            if runs {
+                changes.push(self.running(change, hook).await?);
+            } else if spec.hooks && change.action != ChangeAction::Run {
+                changes.push(change.noting("it does not run now"));
             }
-            None => Change::create(hook),
+        }
+        Ok(changes)
+    }
+
+    async fn running(&mut self, change: Change, hook: &Reviewed) -> Result<Change, String> {
+        let live = self.cluster.live(&hook.object).await?;
+        live.iter().for_each(|live| self.seen.add_live(live));
+        Ok(hooks::run(change, hook, live.as_ref()))
+    }
+
+    /// Adds the hooks of a revision that run at these events.
+    async fn name_recorded_hooks(
+        &mut self,
+        revision: &Revision,
+        events: &[&str],
+    ) -> Result<(), String> {
+        let objects = revision.objects(self.cluster).await?;
+        self.seen.add(&objects);
+        for hook in objects.into_iter().filter(|object| object.runs_at(events)).map(Reviewed::fixed)
+        {
+            let change = self.running(hooks::unchanged(&hook), &hook).await?;
+            self.changes.push(change);
+        }
+        Ok(())
+    }
+
+    async fn name_rollback_hooks(&mut self) -> Result<(), String> {
+        let spec = &self.order.spec;
+        let Some(good) = self.history.good.filter(|_| spec.rollback && spec.hooks) else {
+            return Ok(());
         };
-        change.noting(format!("a hook for {}", hook.object.hook().unwrap_or_default()))
+        let Some(good) = Revision::read(self.cluster, &self.order.inputs.key.name, good).await?
+        else {
+            return Ok(());
+        };
+        let first = self.changes.len();
+        self.name_recorded_hooks(&good, &hooks::ROLLBACK).await?;
+        for change in &mut self.changes[first..] {
+            change.runs = false;
+            change.notes.push("only if the upgrade fails and is rolled back".into());
+        }
+        Ok(())
     }
 
     /// Adds what applying these would change, and returns those that it would.
     async fn try_all(
         &mut self,
         targets: &[&Reviewed],
-        are_owned: bool,
+        writer: Writer,
     ) -> Result<Vec<Object>, String> {
         let lives = self.lives(targets.iter().map(|one| &one.object).collect()).await?;
         lives.iter().flatten().for_each(|live| self.seen.add_live(live));
@@ -318,12 +393,12 @@ impl<'a> Planner<'a> {
         );
         let trial = Trial {
             cluster: self.cluster,
-            release: are_owned.then_some(&self.order.inputs.key),
+            release: (writer != Writer::FurrowUnowned).then_some(&self.order.inputs.key),
             stored: &self.stored,
             ignore: &self.order.spec.ignore,
             take_ownership: self.order.spec.take_ownership,
-            merges: self.history.is_installed
-                && self.history.newest.as_ref().is_some_and(|newest| !newest.is_server_side()),
+            is_client_side: writer != Writer::FurrowUnowned && self.history.is_client_side(),
+            is_direct: writer != Writer::Helm,
             redefined: &self.redefined,
         };
         let trials = Vec::from_iter(
@@ -331,7 +406,14 @@ impl<'a> Planner<'a> {
         );
         let changes: Vec<_> = stream::iter(trials).buffered(AT_ONCE).try_collect().await?;
         let mut changed = Vec::new();
-        for (Reviewed { object, .. }, change) in targets.iter().zip(changes) {
+        for ((Reviewed { object, .. }, live), change) in targets.iter().zip(&lives).zip(changes) {
+            if writer == Writer::Helm || change.is_some() {
+                let recorded = self.stored.iter().find(|old| old.id == object.id);
+                let assumption = Assumption::new(object, Fate::Written, live.as_ref(), recorded);
+                // A namespace or a CRD that is only made if it is missing may be made by anyone.
+                let is_shared = writer == Writer::FurrowUnowned && live.is_none();
+                self.intent.assumptions.extend((!is_shared).then_some(assumption));
+            }
             let Some(change) = change else { continue };
             self.intent.moving.extend(change.moves().then(|| object.id.clone()));
             self.redefined
@@ -359,22 +441,32 @@ impl<'a> Planner<'a> {
         }
         for (old, live) in going.iter().zip(self.lives(going.iter().collect()).await?) {
             let is_ours = |live: &Value| owner(live).as_ref() == Some(&self.order.inputs.key);
-            let Some(live) =
-                live.filter(|live| is_ours(live) || self.stored.iter().any(|one| one.id == old.id))
-            else {
+            let is_recorded = self.stored.iter().any(|one| one.id == old.id);
+            let Some(live) = live else {
+                self.intent
+                    .assumptions
+                    .extend(is_recorded.then(|| Assumption::new(old, Fate::Deleted, None, None)));
                 continue;
             };
+            if !is_recorded && !is_ours(&live) {
+                continue;
+            }
             // An uninstall goes by the record, and an upgrade by the live object.
             let is_kept = if self.intent.uninstall {
-                old.is_kept()
+                old.has_resource_policy()
             } else {
                 Object::new(live.clone(), "").is_kept()
             };
+            let other = owner(&live).filter(|_| !is_ours(&live));
+            let (fate, action) = match is_kept || other.is_some() {
+                true => (Fate::Spared, ChangeAction::Forget),
+                false => (Fate::Deleted, ChangeAction::Delete),
+            };
+            self.intent.assumptions.push(Assumption::new(old, fate, Some(&live), None));
             self.intent.going.extend((!is_kept && is_ours(&live)).then(|| old.clone()));
-            self.changes.push(Change::plain(
-                &old.id,
-                if is_kept { ChangeAction::Forget } else { ChangeAction::Delete },
-            ));
+            let mut change = Change::plain(&old.id, action);
+            change.notes.extend(other.map(|other| format!("it is now of the release {other}")));
+            self.changes.push(change);
         }
         Ok(())
     }

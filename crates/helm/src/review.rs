@@ -3,23 +3,32 @@
 use furrow_api::FieldPath;
 use furrow_core::Digest;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::Object;
-use crate::fields::{self, Fields};
+use crate::fields::{self, Delta, Fields};
+use crate::unstable::{self, UnstableText};
 
 /// The objects of a render, in Helm's order. The type can't be printed.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Review(pub(crate) Vec<Reviewed>);
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Reviewed {
     pub object: Object,
     /// The fields that differ in each render, with all below them.
     pub unstable: Vec<FieldPath>,
+    /// Those of them that are text, of which only some lines differ.
+    #[serde(default)]
+    pub texts: Vec<(FieldPath, UnstableText)>,
 }
 
 impl Reviewed {
+    /// An object that is the same each time.
+    pub fn fixed(object: Object) -> Self {
+        Self { object, unstable: Vec::new(), texts: Vec::new() }
+    }
+
     pub fn has_stable_name(&self) -> bool {
         !self.unstable.iter().any(|path| path.starts_with(&["metadata", "name"]))
     }
@@ -30,12 +39,18 @@ impl Reviewed {
         fields
     }
 
-    /// The first stable field in which two renders of it differ.
-    pub fn difference(&self, one: &Object, other: &Object) -> Option<FieldPath> {
-        fields::compare(&self.stable(one), &self.stable(other))
-            .into_iter()
-            .next()
-            .map(|delta| delta.path)
+    /// The stable fields in which another render of it differs from `own`.
+    pub fn differences(&self, own: &Object, other: &Object) -> Vec<Delta> {
+        let mut deltas = fields::compare(&self.stable(own), &self.stable(other));
+        for (path, text) in &self.texts {
+            let [before, after] = [own, other].map(|object| fields::of(&object.value).remove(path));
+            if before != after
+                && !after.as_ref().and_then(Value::as_str).is_some_and(|other| text.matches(other))
+            {
+                deltas.push(Delta { path: path.clone(), before, after });
+            }
+        }
+        deltas
     }
 }
 
@@ -65,7 +80,11 @@ impl Review {
                 fields::compare(&one, &other).into_iter().map(|delta| shared(delta.path)),
             );
             unstable.dedup();
-            Reviewed { object, unstable }
+            let text = |path: &FieldPath| {
+                let text = UnstableText::new(one.get(path)?.as_str()?, other.get(path)?.as_str()?)?;
+                Some((path.clone(), text))
+            };
+            Reviewed { object, texts: unstable.iter().filter_map(text).collect(), unstable }
         };
         Ok(Self(first.into_iter().zip(second).map(reviewed).collect()))
     }
@@ -76,11 +95,48 @@ impl Review {
             return Err(format!("it has {} objects, and had {}", again.len(), self.0.len()));
         }
         self.0.iter().zip(again).try_for_each(|(own, other)| {
-            match own.difference(&own.object, other) {
-                Some(path) => Err(format!("{} differs in {path}", own.object.id)),
+            match own.differences(&own.object, other).first() {
+                Some(delta) => Err(format!("{} differs in {}", own.object.id, delta.path)),
                 None => Ok(()),
             }
         })
+    }
+
+    /// Whether all that `again` has anew is also in `offline`, a render of the same moment with no
+    /// cluster. Then it is the time that has changed, and not what the chart looks up.
+    pub fn differs_only_by_time(&self, again: &[Object], offline: &[Object]) -> bool {
+        let is_by_time = |(own, other): (&Reviewed, &Object)| {
+            let alone = offline.iter().find(|alone| alone.id == other.id);
+            let alone = alone.map(|alone| fields::of(&alone.value)).unwrap_or_default();
+            own.differences(&own.object, other).iter().all(|Delta { path, before, after }| {
+                let lines =
+                    |value: Option<&Value>| value.and_then(Value::as_str).map(unstable::lines);
+                match (lines(before.as_ref()), lines(after.as_ref()), lines(alone.get(path))) {
+                    (Some(old), Some(new), Some(alone)) if old.len() == new.len() => {
+                        let text = own.texts.iter().find(|(known, _)| known == path);
+                        let is_drawn =
+                            |place| text.is_some_and(|(_, text)| text.is_unstable(place));
+                        (0..new.len()).all(|place| {
+                            is_drawn(place)
+                                || old[place] == new[place]
+                                || alone.contains(&new[place])
+                        })
+                    }
+                    _ => after.is_some() && after.as_ref() == alone.get(path),
+                }
+            })
+        };
+        self.0.len() == again.len() && self.0.iter().zip(again).all(is_by_time)
+    }
+
+    /// Whether another render has objects of the same kinds, in the same order.
+    pub fn has_kinds_of(&self, again: &[Object]) -> bool {
+        self.0.iter().map(|one| &one.object.id.kind).eq(again.iter().map(|object| &object.id.kind))
+    }
+
+    /// The objects as they were reviewed.
+    pub fn objects(&self) -> Vec<Object> {
+        self.0.iter().map(|one| one.object.clone()).collect()
     }
 
     pub(crate) fn is_stable(&self) -> bool {
@@ -88,7 +144,10 @@ impl Review {
     }
 
     pub(crate) fn digest(&self) -> Digest {
-        let stable = |one: &Reviewed| Vec::from_iter(one.stable(&one.object));
+        let stable = |one: &Reviewed| {
+            let texts = one.texts.iter().map(|(path, text)| (path.clone(), text.shown().into()));
+            Vec::from_iter(one.stable(&one.object).into_iter().chain(texts))
+        };
         Digest::of(json!(Vec::from_iter(self.0.iter().map(stable))).to_string())
     }
 }

@@ -3,10 +3,10 @@
 use furrow_api::{ChangeAction, Ignored, StackKey};
 use kube::api::PatchParams;
 use kube::core::Status;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::change::Change;
-use crate::cluster::{FLUX, MANAGER, is_held_by_flux, said, send};
+use crate::cluster::{FLUX, MANAGER, Method, is_held_by_flux, said};
 use crate::object::owner;
 use crate::review::Reviewed;
 use crate::{Cluster, Object, fields};
@@ -21,7 +21,9 @@ pub(crate) struct Trial<'a> {
     pub ignore: &'a [Ignored],
     pub take_ownership: bool,
     /// Whether Helm merges on the client's side, as it goes on doing for a release of Helm 3's.
-    pub merges: bool,
+    pub is_client_side: bool,
+    /// Whether Furrow will write the objects by itself, and not Helm.
+    pub is_direct: bool,
     /// The groups and kinds whose CRDs the plan makes or changes.
     pub redefined: &'a [(String, String)],
 }
@@ -77,17 +79,24 @@ impl Trial<'_> {
         );
         object = self.release.map_or_else(|| object.clone(), |release| object.owned_by(release));
         let rendered = fields::of(&object.value);
-        let had = stored
-            .zip(live)
-            .map(|(stored, live)| fields::of(&stored.yielding_to(live, self.ignore).value))
-            .unwrap_or_default();
+        let recorded =
+            stored.zip(live).map(|(stored, live)| stored.yielding_to(live, self.ignore).value);
+        let had = recorded.as_ref().map(fields::of).unwrap_or_default();
         // A dry run on the server's side drops only the fields that Helm alone has applied there.
         let is_dropped = |path: &_| {
             had.contains_key(path) && !fields::reaches(&rendered, path) && !fields::is_order(path)
         };
         let keeps_dropped =
-            (self.merges || live.is_some_and(is_held_by_flux)) && had.keys().any(is_dropped);
-        let (result, notes) = self.dry_run(&object, live.is_none(), keeps_dropped).await?;
+            !self.is_client_side && live.is_some_and(is_held_by_flux) && had.keys().any(is_dropped);
+        let method = match (self.is_client_side, self.is_direct) {
+            (false, _) => Method::ServerSide,
+            (true, true) => Method::ClientSideRepair,
+            // Helm takes an object that it adopts as having been recorded just as it is now.
+            (true, false) => {
+                Method::ClientSide { recorded: recorded.as_ref().unwrap_or(&object.value) }
+            }
+        };
+        let (result, notes) = self.dry_run((&object, live), method, keeps_dropped).await?;
         let Some(live) = live else { return Ok(Some(Change { notes, ..Change::create(target) })) };
 
         let before = fields::of(live);
@@ -102,7 +111,9 @@ impl Trial<'_> {
         };
         after.retain(|path, _| !((keeps_dropped || result.is_none()) && is_dropped(path)));
         let change = Change { notes, ..Change::update(target, &before, &after) };
-        if stored.is_some() || self.release.is_none() || owner(live).as_ref() == self.release {
+        // A revision that failed has also recorded the objects that it was refused.
+        let is_own = owner(live).map_or(stored.is_some(), |owner| Some(&owner) == self.release);
+        if is_own || self.release.is_none() {
             return Ok((!change.deltas.is_empty()).then_some(change));
         }
         let whose =
@@ -118,8 +129,8 @@ impl Trial<'_> {
     /// The object as it would be, unless that can't be told yet, and notes on it.
     async fn dry_run(
         &self,
-        object: &Object,
-        is_new: bool,
+        (object, live): (&Object, Option<&Value>),
+        method: Method<'_>,
         keeps_dropped: bool,
     ) -> Result<(Option<Value>, Vec<String>), String> {
         let id = &object.id;
@@ -135,8 +146,8 @@ impl Trial<'_> {
         };
         let (mut params, mut notes) = (PatchParams::apply(MANAGER).dry_run(), Vec::new());
         loop {
-            let status = match send(&api, object, &params, self.merges).await {
-                Ok(result) => return Ok((Some(json!(result)), notes)),
+            let status = match self.cluster.send(&api, (object, live), method, &params).await {
+                Ok(result) => return Ok((Some(result), notes)),
                 Err(kube::Error::Api(status)) => status,
                 Err(error) => return Err(said(error)),
             };
@@ -144,7 +155,7 @@ impl Trial<'_> {
             let lacks = status.code == 404 || status.message.ends_with("not found");
             match status.code {
                 409 if !params.force => (params.force, notes) = (true, conflicts(&status)),
-                _ if is_new && lacks => return unchecked(&status.message),
+                _ if live.is_none() && lacks => return unchecked(&status.message),
                 _ if is_redefined => return unchecked("its CRD changes with it"),
                 422 if keeps_dropped && !is_immutable(&status.message) => {
                     return unchecked("a dry run would keep the fields that it drops");

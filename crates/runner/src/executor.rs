@@ -6,6 +6,7 @@ mod bundle;
 mod checks;
 mod chores;
 mod cloud;
+mod diagnostic;
 mod engine;
 mod examine;
 mod folder;
@@ -17,6 +18,7 @@ mod kept;
 mod location;
 mod messages;
 mod needs;
+mod observation;
 mod occupancy;
 mod plan;
 mod providers;
@@ -41,6 +43,7 @@ use furrow_core::{Checks, LockFile, Problem, State};
 use self::engine::Engine;
 pub(crate) use self::folder::{Folder, remove};
 pub(crate) use self::kept::Kept;
+use self::observation::{Watching, work_watched};
 pub(crate) use self::occupancy::home_id;
 use self::report::Report;
 pub use self::shell::visit;
@@ -69,6 +72,7 @@ struct Execution<'a> {
     /// The providers to keep where the lock file has no word.
     chosen: LockFile,
     finished: &'a mut Finished,
+    watching: &'a mut Watching,
 }
 
 /// Returns the order's last event, and the folder, which stays locked until it is dropped.
@@ -80,7 +84,7 @@ pub(crate) async fn execute(task: Task) -> (Finished, Option<Folder>) {
         return (finished, salvaged.ok().flatten());
     }
     let (result, folder) = match Folder::enter(&task).await {
-        Ok(mut folder) => (work(&task, &mut folder, &mut finished).await, Some(folder)),
+        Ok(mut folder) => (work_watched(&task, &mut folder, &mut finished).await, Some(folder)),
         Err(problem) => (Err(problem), None),
     };
     if let Err(problem) = result {
@@ -91,7 +95,12 @@ pub(crate) async fn execute(task: Task) -> (Finished, Option<Folder>) {
     (finished, folder)
 }
 
-async fn work(task: &Task, folder: &mut Folder, finished: &mut Finished) -> Result<(), Problem> {
+async fn work(
+    task: &Task,
+    folder: &mut Folder,
+    finished: &mut Finished,
+    watching: &mut Watching,
+) -> Result<(), Problem> {
     let order = &task.order;
     if let Some(release) = &order.release {
         return release::work(task, release, folder, finished).await;
@@ -103,6 +112,9 @@ async fn work(task: &Task, folder: &mut Folder, finished: &mut Finished) -> Resu
     finished.engine_version = engine.version.to_string();
     folder.unpack(order, &task.blobs).map_err(fault)?;
     if let Some(digest) = &order.bundle {
+        if order.work() == Work::Apply {
+            bundle::clear_strays(folder).map_err(fault)?;
+        }
         bundle::unpack(&task.blobs.path(digest).map_err(fault)?, folder).map_err(fault)?;
         // The folder of the last apply may name a backend that the state has since left.
         if order.work() == Work::PlanDestroy {
@@ -117,17 +129,21 @@ async fn work(task: &Task, folder: &mut Folder, finished: &mut Finished) -> Resu
     folder.link_root(order)?;
     let _volume = Volume::guard(order, &report)?;
     let chosen = LockFile::parse(&order.providers).unwrap_or_default();
-    let mut execution = Execution { task, folder, engine, report, chosen, finished };
+    let mut execution = Execution { task, folder, engine, report, chosen, finished, watching };
     execution.engine.set_variables(execution.variable_args()?);
     let mut checks = Checks::default();
     if order.checks {
         checks.format = execution.check_format().await?;
         execution.report.checks(&checks);
     }
+    // What the two checks read has no bearing on the plan.
+    execution.engine.set_observer(execution.watching.observer.clone());
     execution.init(&state).await?;
     if order.checks {
+        let observer = execution.engine.set_observer(None);
         checks.validate = Some(execution.validate().await?);
         execution.report.checks(&checks);
+        execution.engine.set_observer(observer);
     }
 
     match order.work() {
@@ -143,7 +159,7 @@ async fn work(task: &Task, folder: &mut Folder, finished: &mut Finished) -> Resu
 impl Execution<'_> {
     /// The arguments that give the engine its variables. No value is ever an argument.
     fn variable_args(&self) -> Result<Vec<String>, Problem> {
-        let generated = self.folder.scratch().join(report::VARIABLES_FILE);
+        let generated = self.folder.scratch().join(diagnostic::VARIABLES_FILE);
         fs::write(&generated, &self.task.order.variables).map_err(fault)?;
         let files =
             self.task.order.var_files.iter().cloned().chain([generated.display().to_string()]);

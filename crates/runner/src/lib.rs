@@ -10,6 +10,7 @@ mod connection;
 mod executor;
 mod launcher;
 pub mod luggage;
+pub mod observer;
 mod pinning;
 mod pool;
 mod processes;

@@ -89,8 +89,12 @@ impl Module {
                 if sops::is_encrypted(&text) { (Some(text), None) } else { (None, Some(text)) };
             var_files.push(VarFile { name: name.clone(), encrypted, plain, sets: BTreeSet::new() });
         }
+        let digest = scope.digest(&folder, files)?;
         Ok(Self {
-            digest: scope.digest(&folder, files)?,
+            reach: scope.reach,
+            reads: Default::default(),
+            code: digest.clone(),
+            digest,
             folder,
             scope: scope.paths,
             var_files,

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use furrow_api::{Stack, SubjectKind};
-use furrow_core::Problem;
+use furrow_core::{Problem, Reads};
 
 use crate::chart::{self, CHART};
 use crate::module::Scope;
 use crate::snapshot::Submodule;
-use crate::{Module, Snapshot};
+use crate::{Module, Reach, Snapshot};
 
 /// Where a Stack's module, or a Release's chart, is.
 #[derive(Clone, PartialEq)]
@@ -59,14 +59,17 @@ impl Layout {
         folders.into_iter().map(Into::into).collect()
     }
 
-    /// Whether anything that it uses may differ between two snapshots. It fetches no submodule.
-    pub fn differs(&self, one: &Snapshot, other: &Snapshot) -> bool {
+    /// Whether anything that it uses, or was seen to read, may differ between two snapshots. It
+    /// fetches no submodule.
+    pub fn differs(&self, reads: &Reads, one: &Snapshot, other: &Snapshot) -> bool {
         let mark = |snapshot: &Snapshot| {
             // One submodule may lead to another, so with any in use they all count.
             let used = self
                 .missing_submodule(snapshot)
                 .map(|used| used.map(|_| snapshot.submodules.clone()));
-            (self.read(snapshot).map(|module| module.digest), used)
+            let module =
+                self.read(snapshot).and_then(|one| one.with_reads(snapshot, reads.clone()));
+            (module.map(|module| module.digest), used)
         };
         mark(one) != mark(other)
     }
@@ -97,6 +100,9 @@ impl Layout {
             .iter()
             .filter_map(|name| snapshot.resolve(&folder, name))
             .for_each(|file| scope.add(file));
+        if scope.reach == Reach::Outside {
+            scope.add(String::new());
+        }
         let overlaps = |one: &Path, other: &Path| one.starts_with(other) || other.starts_with(one);
         let is_used = |one: &&Submodule| {
             scope.paths.iter().any(|path| overlaps(path.as_ref(), one.path.as_ref()))

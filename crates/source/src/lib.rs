@@ -35,7 +35,7 @@ pub use flux::FluxArtifact;
 pub use github_app::Rights;
 pub use hcl::{Declaration, Shape, assignments, parse_literal};
 pub use layout::Layout;
-pub use module::{Module, VarFile};
+pub use module::{Module, Reach, VarFile};
 pub use packing::Archive;
 pub use repository::{Commit, Proposal};
 pub use snapshot::Snapshot;

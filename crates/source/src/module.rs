@@ -1,13 +1,15 @@
 //! What one root module uses of a snapshot.
 
+mod reads;
 mod scope;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use furrow_api::{Constraint, EngineName, Reason};
 use furrow_core::hcl::CODE;
-use furrow_core::{Digest, Problem, Secrets};
+use furrow_core::{Digest, Problem, Reads, Secrets};
 
+pub use self::scope::Reach;
 pub(crate) use self::scope::{Scope, too_large};
 use crate::file::File;
 use crate::hcl::{Declaration, assignments};
@@ -25,7 +27,13 @@ pub struct Module {
     /// Its folder, the local modules that it calls and its variable files, as paths in the
     /// snapshot. Where that can't be told, the empty path, which is all of it.
     pub scope: BTreeSet<String>,
+    /// What its code suggests that it reads beyond that. It is a guess, and only ever adds work or care.
+    pub reach: Reach,
+    /// What its plans were seen to read beyond that.
+    pub reads: Reads,
     /// The digest of the files in scope, Furrow's own manifests aside.
+    pub(crate) code: Digest,
+    /// The digest of that, and of what its reads find.
     pub digest: Digest,
     /// The variables that it declares.
     pub variables: BTreeMap<String, Declaration>,
@@ -77,7 +85,9 @@ impl Module {
         let mut scope = Scope::new(snapshot);
         let (root, mut assigned) = (scope.add_modules(&folder)?, Vec::new());
         for (_, file) in files_in(snapshot, &folder, &AUTO_LOADED) {
-            assigned.extend(assignments(&file.text()?));
+            let text = file.text()?;
+            scope.reach = scope.reach.max(Reach::of(&text, 0));
+            assigned.extend(assignments(&text));
         }
         let mut named = Vec::new();
         for name in var_files {
@@ -85,6 +95,7 @@ impl Module {
                 not_found(format!("There is no variable file {name:?}. Check spec.varFiles, which is relative to spec.path"))
             })?;
             let text = file.text()?;
+            scope.reach = scope.reach.max(Reach::of(&text, 0));
             let encrypted = sops::is_encrypted(&text).then(|| text.clone());
             let values = if encrypted.is_some() { Vec::new() } else { assignments(&text) };
             named.push(VarFile {
@@ -112,6 +123,9 @@ impl Module {
         let digest = scope.digest(&folder, var_files)?;
         Ok(Self {
             folder,
+            reach: scope.reach,
+            reads: Reads::default(),
+            code: digest.clone(),
             digest,
             variables,
             secrets,
@@ -214,13 +228,65 @@ mod tests {
     }
 
     #[test]
-    fn code_that_reaches_out_or_cannot_be_read_covers_the_whole_source() {
-        for code in [
-            "locals { a = file(\"${path.module}/../x\") }",
-            "module \"m\" { source = var.m }",
-            "a {",
-        ] {
+    fn code_that_cannot_be_read_covers_the_whole_source() {
+        for code in ["module \"m\" { source = var.m }", "a {"] {
             assert!(scope(&[("app/main.tf", code)], &[]).contains(&String::new()), "{code}");
+        }
+    }
+
+    #[test]
+    fn code_suggests_how_far_it_reads() {
+        for (code, variables, expected) in [
+            ("module \"m\" { source = \"../lib\" }", "", Reach::Scope),
+            ("locals { a = templatefile(var.a, {}) }", "", Reach::Unknown),
+            ("data \"external\" \"a\" {}", "", Reach::Unknown),
+            ("locals { a = file(\"${path.module}/../x\") }", "", Reach::Outside),
+            ("", "settings = \"../shared/site.yaml\"", Reach::Outside),
+        ] {
+            let files = [("app/main.tf", code), ("app/terraform.tfvars", variables)];
+            assert_eq!(
+                Module::read(&snapshot(&files), "app", &[]).unwrap().reach,
+                expected,
+                "{code}"
+            );
+        }
+    }
+
+    #[test]
+    fn the_digest_follows_just_what_a_read_would_find() {
+        use furrow_core::Read::{Checked, Listed, Opened, Whole};
+        let manifest = "apiVersion: furrow.dev/v1\nsize: 1\n";
+        let before = [
+            ("app/main.tf", ""),
+            ("app/a.yaml", manifest),
+            ("shared/a", "1"),
+            ("link", "->shared"),
+        ];
+        let digest = |change: &[(&str, &str)], path, read| {
+            let (files, mut reads) = (snapshot(&[&before, change].concat()), Reads::default());
+            reads.add(path, read);
+            let module = Module::read(&files, "app", &[]).unwrap();
+            module.with_reads(&files, module.unaccounted(&files, &reads)).unwrap().digest
+        };
+        for (path, read, change, matters) in [
+            ("shared/a", Opened, ("shared/a", "2"), true),
+            ("shared/a", Opened, ("shared/b", ""), false),
+            ("link/a", Opened, ("shared/a", "2"), true),
+            ("link", Checked, ("link", "->others"), true),
+            ("shared/a", Checked, ("shared/a", "2"), false),
+            ("shared/a", Checked, ("shared/a", ""), true),
+            ("shared/flag", Checked, ("shared/flag", ""), true),
+            ("zones", Checked, ("zones/a", ""), true),
+            ("shared", Listed, ("shared/a", "2"), false),
+            ("shared", Listed, ("shared/b/c", ""), true),
+            ("", Checked, ("README.md", ""), false),
+            ("", Whole, ("README.md", ""), true),
+            ("app/a.yaml", Checked, ("app/a.yaml", "apiVersion: furrow.dev/v1\nsize: 2\n"), false),
+            ("app/a.yaml", Opened, ("app/a.yaml", "apiVersion: furrow.dev/v1\nsize: 2\n"), true),
+            ("app/a.yaml", Opened, ("app/a.yaml", &format!("{manifest}approvePlan: a\n")), false),
+        ] {
+            let differs = digest(&[], path, read) != digest(&[change], path, read);
+            assert_eq!(differs, matters, "{path} {read:?} {change:?}");
         }
     }
 

@@ -91,7 +91,7 @@ impl Repository {
         Ok(Checkout { revision, commit: Some(commit.into()), snapshot, host_keys })
     }
 
-    async fn snapshot(&self, id: &str) -> Result<Arc<Snapshot>, Problem> {
+    pub async fn snapshot(&self, id: &str) -> Result<Arc<Snapshot>, Problem> {
         let mut snapshots = self.snapshots.lock().await;
         let snapshot = match snapshots.get(id).and_then(Weak::upgrade) {
             Some(snapshot) => snapshot,

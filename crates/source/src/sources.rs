@@ -353,6 +353,17 @@ impl Sources {
             .await
     }
 
+    /// The files of a commit of `stack`'s repository, even if no branch has it any more. `None` if
+    /// neither the copy nor the remote has it.
+    pub async fn snapshot_of(&self, stack: &StackKey, commit: &str) -> Option<Arc<Snapshot>> {
+        let repository = &self.repository(stack).await?.remote;
+        if let Ok(snapshot) = repository.snapshot(commit).await {
+            return Some(snapshot);
+        }
+        repository.git.fetch_commit(commit).await.ok()?;
+        repository.snapshot(commit).await.ok()
+    }
+
     /// Whether a revision of `stack`'s repository is known to have this commit in its history.
     pub async fn contains(&self, stack: &StackKey, revision: &str, commit: &str) -> bool {
         let found = self.repository(stack).await.zip(revision.rsplit_once("sha1:"));
@@ -389,109 +400,4 @@ impl Sources {
 }
 
 #[cfg(test)]
-mod tests {
-    use std::path::Path;
-
-    use serde_json::json;
-
-    use super::*;
-
-    fn git(folder: &Path, args: &[&str]) {
-        let mut command = std::process::Command::new("git");
-        command.current_dir(folder).args([
-            "-c",
-            "user.name=test",
-            "-c",
-            "user.email=test@example.com",
-        ]);
-        assert!(command.args(args).output().unwrap().status.success());
-    }
-
-    async fn checkout(sources: &Sources, git: serde_json::Value) -> Result<Checkout, Problem> {
-        let stack = StackKey { namespace: "n".into(), name: git.to_string() };
-        sources
-            .checkout(
-                &stack,
-                &serde_json::from_value(json!({"git": git})).unwrap(),
-                &Access { grant: None, pinned: &HostKeys::default() },
-                Freshness::Now,
-            )
-            .await
-    }
-
-    #[tokio::test]
-    async fn branches_tags_and_commits_share_one_snapshot_with_every_file_as_committed() {
-        let (origin, cache) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
-        let url = origin.path();
-        std::fs::write(url.join("é b.tf"), "a\r\n").unwrap();
-        std::fs::write(url.join("empty"), "").unwrap();
-        std::fs::write(url.join(".gitattributes"), "* export-ignore").unwrap();
-        git(url, &["init", "-b", "trunk"]);
-        git(url, &["add", "."]);
-        git(url, &["commit", "-m", "first"]);
-        git(url, &["tag", "-a", "v1", "-m", "v1"]);
-        let sources = Sources::new(cache.path().into(), LocalPaths::Allowed, Waker::new().0);
-
-        let head = checkout(&sources, json!({"url": url})).await.unwrap();
-        let commit = head.commit.clone().unwrap();
-        assert_eq!(head.revision, format!("trunk@sha1:{commit}"));
-        assert_eq!(head.snapshot.file("é b.tf").unwrap().read().unwrap(), b"a\r\n");
-        for (field, value) in [("branch", "trunk"), ("tag", "v1"), ("commit", &commit)] {
-            let other = checkout(&sources, json!({"url": url, field: value})).await.unwrap();
-            assert!(Arc::ptr_eq(&other.snapshot, &head.snapshot), "{field}");
-        }
-        let missing =
-            checkout(&sources, json!({"url": url, "branch": "main"})).await.err().unwrap();
-        assert!(missing.message.ends_with("It has: trunk"), "{missing}");
-    }
-
-    #[tokio::test]
-    async fn a_pull_requests_commit_is_no_source_until_a_branch_has_it() {
-        let (origin, cache) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
-        let (url, reference) = (origin.path(), "refs/pull/1/head");
-        git(url, &["init", "-b", "trunk"]);
-        git(url, &["commit", "--allow-empty", "-m", "first"]);
-        git(url, &["commit", "--allow-empty", "-m", "proposed"]);
-        git(url, &["update-ref", reference, "HEAD"]);
-        git(url, &["reset", "HEAD~"]);
-        let head = std::fs::read_to_string(url.join(".git").join(reference)).unwrap();
-        let sources = Sources::new(cache.path().into(), LocalPaths::Allowed, Waker::new().0);
-
-        let (trunk, pinned) = (json!({"url": url}), json!({"url": url, "commit": head.trim()}));
-        let stack = StackKey { namespace: "n".into(), name: trunk.to_string() };
-        let base = checkout(&sources, trunk).await.unwrap();
-        let proposal =
-            Proposal { number: 1, reference: reference.into(), head: head.trim().into() };
-        sources.merged(&stack, &base, &proposal).await.unwrap();
-        let problem = checkout(&sources, pinned.clone()).await.err().unwrap();
-        assert_eq!(problem.reason, Reason::RevisionNotFound, "{problem}");
-
-        git(url, &["reset", reference]);
-        git(url, &["commit", "--allow-empty", "-m", "later"]);
-        assert_eq!(checkout(&sources, pinned).await.unwrap().commit, Some(proposal.head));
-    }
-
-    #[tokio::test]
-    async fn a_commit_at_a_detached_head_is_a_source() {
-        let (origin, cache) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
-        let url = origin.path();
-        git(url, &["init", "-b", "trunk"]);
-        git(url, &["commit", "--allow-empty", "-m", "first"]);
-        git(url, &["checkout", "--detach"]);
-        git(url, &["commit", "--allow-empty", "-m", "as a pipeline has it"]);
-        let head = std::fs::read_to_string(url.join(".git/HEAD")).unwrap();
-        let sources = Sources::new(cache.path().into(), LocalPaths::Allowed, Waker::new().0);
-        let found = checkout(&sources, json!({"url": url, "commit": head.trim()})).await.unwrap();
-        assert_eq!(found.commit.as_deref(), Some(head.trim()));
-    }
-
-    #[tokio::test]
-    async fn local_paths_are_refused_where_there_are_tenants() {
-        let cache = tempfile::tempdir().unwrap();
-        let sources = Sources::new(cache.path().into(), LocalPaths::Refused, Waker::new().0);
-        for url in ["/srv/git/infra", "file:///srv/git/infra", "../infra", "./a:b"] {
-            let problem = checkout(&sources, json!({"url": url})).await.err().unwrap();
-            assert_eq!(problem.reason, Reason::InvalidSpec, "{url}");
-        }
-    }
-}
+mod tests;

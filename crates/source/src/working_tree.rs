@@ -38,8 +38,12 @@ pub(crate) fn git(within: &Path, args: &[&str]) -> Command {
 }
 
 impl WorkingTree {
-    /// Records the checkout that has `within`. The folder `repository` is made anew.
-    pub async fn record(within: &Path, repository: PathBuf) -> Result<Self, Problem> {
+    /// Records the checkout that has `within`, but for the file `without`. The folder `repository` is made anew.
+    pub async fn record(
+        within: &Path,
+        repository: PathBuf,
+        without: Option<&Path>,
+    ) -> Result<Self, Problem> {
         let top = PathBuf::from(output(&mut git(within, &["rev-parse", "--show-toplevel"])).await?);
         let objects =
             top.join(output(&mut git(&top, &["rev-parse", "--git-path", "objects"])).await?);
@@ -63,6 +67,9 @@ impl WorkingTree {
             output(&mut own.in_theirs(&["read-tree", "HEAD"])).await?;
         }
         output(&mut own.in_theirs(&["add", "--all"])).await?;
+        if let Some(path) = without.and_then(|file| own.path_of(file)) {
+            output(own.in_theirs(&["update-index", "--force-remove", "--"]).arg(path)).await?;
+        }
         own.tree = output(&mut own.in_theirs(&["write-tree"])).await?;
 
         // Equal files give an equal commit.

@@ -1,8 +1,10 @@
 //! The one mutable object on a shelf.
 
-use furrow_api::{ClusterRef, EngineName, KnownState, ObjectKind, PlanId, Run, StackKey};
+use furrow_api::{
+    ApplyProgress, ClusterRef, EngineName, KnownState, ObjectKind, PlanId, Run, StackKey,
+};
 use furrow_core::access::HostKeys;
-use furrow_core::{Digest, HashKey, Problem, Toolchain};
+use furrow_core::{Digest, HashKey, Problem, Reads, Toolchain};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -49,6 +51,12 @@ pub struct Head {
     /// The engine and the providers in use.
     #[serde(default)]
     pub toolchain: Option<Toolchain>,
+    /// Those with which the resources were last applied, or found to match.
+    #[serde(default)]
+    pub applied_toolchain: Option<Toolchain>,
+    /// What plans were seen to read beyond the module's own files, once one has been watched.
+    #[serde(default)]
+    pub reads: Option<Reads>,
     /// The plan that waits.
     #[serde(default)]
     pub plan: Option<SavedPlan>,
@@ -148,8 +156,22 @@ pub struct SavedPlan {
     /// What tells it from another plan in any store.
     #[serde(default)]
     pub essence: Option<Digest>,
-    /// When it was planned.
+    /// The source that it was planned in, if that has more than the archive.
+    #[serde(default)]
+    pub tree: Option<Tree>,
+    /// When it was planned; the epoch if it must be made again before it is applied.
     pub at: Timestamp,
+}
+
+/// All the files of the source that a plan was made in, which its apply must have too.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tree {
+    /// The digest of the snapshot.
+    pub digest: Digest,
+    /// The commit, if that has just these files.
+    pub commit: Option<String>,
+    /// Otherwise the files as a tar archive, if they are few enough.
+    pub archive: Option<Blob>,
 }
 
 /// Where a version came from.
@@ -201,6 +223,9 @@ pub struct Applying {
 pub struct Outcome {
     /// Why it failed, if it did.
     pub problem: Option<Problem>,
+    /// Which changes it had made by then.
+    #[serde(default)]
+    pub progress: Option<ApplyProgress>,
 }
 
 impl PartialEq for Applying {
@@ -264,6 +289,7 @@ impl Head {
         (self.versions.iter().map(|version| &version.blob))
             .chain(self.plan.as_ref().map(|plan| &plan.bundle))
             .chain(self.plan.iter().flat_map(|plan| &plan.creations))
+            .chain(self.plan.iter().flat_map(|plan| &plan.tree).flat_map(|tree| &tree.archive))
             .chain(
                 self.applying
                     .iter()

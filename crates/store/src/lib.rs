@@ -23,7 +23,9 @@ mod versions;
 pub use bucket::BucketObjects;
 pub use error::Error;
 pub use folder::{FileMirror, FolderObjects, replace_file};
-pub use head::{Applied, Applying, Blob, Head, Origin, Outcome, Published, SavedPlan, Version};
+pub use head::{
+    Applied, Applying, Blob, Head, Origin, Outcome, Published, SavedPlan, Tree, Version,
+};
 pub use kubernetes::{BackendMirror, SecretObjects, delete};
 pub use mirror::{Copy, Mirror, Place};
 pub use objects::{Objects, Stored};

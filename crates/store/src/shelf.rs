@@ -80,6 +80,8 @@ impl Store {
             incident: None,
             applied: None,
             toolchain: None,
+            applied_toolchain: None,
+            reads: None,
             plan: None,
             previews: None,
             outputs: None,

@@ -121,6 +121,11 @@ document.addEventListener("submit", async (event) => {
   }
 });
 
+// The second half of a double click may land on a page that the first has opened.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target instanceof Element && event.target.closest("#decision button")) event.preventDefault();
+});
+
 document.addEventListener("click", ({ target }) => {
   if (!(target instanceof Element) || target.id !== "theme") return;
   const root = document.documentElement;

@@ -1,15 +1,17 @@
 //! A diff, by resource. What removes something comes first, with the fields that force it.
 
 use furrow_api::ChangeAction;
-use furrow_core::diff::{Diff, Entry, Field, Shown};
+use furrow_core::diff::{ApplyResult, Diff, Entry, Field, Line, LineKind, Shown};
+use furrow_core::{printable, printable_lines};
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
-use similar::{ChangeTag, TextDiff};
 
 use crate::layout;
 
 /// With more changes than this, only those that remove something are unfolded.
 const FEW: usize = 20;
+/// The most changes made outside that a page shows.
+const MOST_OUTSIDE: usize = 200;
 
 #[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default)]
@@ -20,8 +22,11 @@ pub(crate) struct Filter {
 
 fn class(action: ChangeAction) -> &'static str {
     match action {
-        ChangeAction::Delete | ChangeAction::Replace | ChangeAction::Forget => "failing",
-        ChangeAction::Update => "drifted",
+        ChangeAction::Delete
+        | ChangeAction::Replace
+        | ChangeAction::Forget
+        | ChangeAction::Unrecognized => "failing",
+        ChangeAction::Update | ChangeAction::Invoke | ChangeAction::Run => "drifted",
         ChangeAction::Create => "ready",
         ChangeAction::Import | ChangeAction::Move | ChangeAction::Read => "waiting",
     }
@@ -38,6 +43,15 @@ pub(crate) fn render(diff: &Diff, filter: &Filter, running: &[String]) -> Markup
     let (entries, pager) =
         layout::paged(&all, filter.page, |page| layout::link(&Filter { page, ..filter.clone() }));
     html! {
+        section #warnings {
+            @for warning in &diff.warnings {
+                details .notice.drifted data-key=(warning.summary) open[diff.warnings.len() <= 3] {
+                    summary { "Warning: " (printable(&warning.summary)) }
+                    pre { (printable_lines(&warning.detail)) }
+                }
+            }
+            @for note in &diff.notes { p .notice { (printable(note)) } }
+        }
         form #filter role="search" {
             h2 { "Changes" }
             @if diff.changes.len() > FEW {
@@ -50,39 +64,65 @@ pub(crate) fn render(diff: &Diff, filter: &Filter, running: &[String]) -> Markup
             @for entry in entries { (self::entry(entry, all.len() <= FEW, running.contains(&entry.address))) }
             (pager)
         }
-    }
-}
-
-fn entry(entry: &Entry, is_one_of_few: bool, is_running: bool) -> Markup {
-    let (forcing, rest): (Vec<_>, Vec<_>) =
-        entry.fields.iter().partition(|field| field.forces_replacement);
-    html! {
-        details .change data-key=(entry.address) open[is_one_of_few || class(entry.action) == "failing"] {
-            summary .row {
-                (layout::badge(class(entry.action), &format!("{:?}", entry.action)))
-                code { (entry.address) }
-                @if !forcing.is_empty() { small .forces { "forced by " (Vec::from_iter(forcing.iter().map(|field| field.path.as_str())).join(", ")) } }
-                @for note in &entry.notes { small { (note) } }
-                @if is_running { (layout::badge("working", "Now")) }
+        section #outside {
+            @if !diff.outside.is_empty() { h2 { "Changed outside of Furrow since the last apply" } }
+            @for entry in diff.outside.iter().take(MOST_OUTSIDE) {
+                details .change data-key={ "outside " (entry.address) } open[diff.outside.len() <= FEW] {
+                    summary .row {
+                        (layout::badge("suspended", if entry.action == ChangeAction::Delete { "Was deleted" } else { "Has changed" }))
+                        code { (entry.address) }
+                    }
+                    (body(entry))
+                }
             }
-            @if !entry.fields.is_empty() { table { tbody { @for one in forcing.iter().chain(&rest) { (field(one)) } } } }
-            @if entry.omitted_fields > 0 { p .none { (entry.omitted_fields) " more fields are not shown: the diff is at its limit." } }
+            @if diff.outside.len() > MOST_OUTSIDE { p .none { (diff.outside.len() - MOST_OUTSIDE) " more are in furrow diff." } }
         }
     }
 }
 
-fn text(value: Option<&Shown>) -> Option<&str> {
-    match value? {
-        Shown::String(text) | Shown::Json(text) => Some(text),
-        _ => None,
+/// The engine's own text of the plan.
+pub(crate) fn engine_text(text: &str) -> Markup {
+    html! { section #engine { h2 { "The engine's text" } pre .engine { (printable_lines(text)) } } }
+}
+
+fn entry(entry: &Entry, is_one_of_few: bool, is_running: bool) -> Markup {
+    let forcing = entry.fields.iter().filter(|field| field.forces_replacement);
+    let forcing = Vec::from_iter(forcing.map(|field| field.path.as_str()));
+    let is_weighty = class(entry.action) == "failing" || entry.action == ChangeAction::Invoke;
+    html! {
+        details .change data-key=(entry.address) open[is_one_of_few || is_weighty] {
+            summary .row {
+                (layout::badge(class(entry.action), &format!("{:?}", entry.action)))
+                code { (entry.address) }
+                @if !forcing.is_empty() { small .forces { "forced by " (forcing.join(", ")) } }
+                @for note in &entry.notes { small { (note) } }
+                @if is_running { (layout::badge("working", "Now")) }
+                @if let Some(result) = entry.result {
+                    (layout::badge(if result == ApplyResult::Done { "ready" } else { "failing" }, result.as_str()))
+                }
+            }
+            (body(entry))
+        }
+    }
+}
+
+fn body(entry: &Entry) -> Markup {
+    html! {
+        @if !entry.identity.is_empty() { p .none { code { (entry.identity) } } }
+        @if !entry.fields.is_empty() || !entry.imported.is_empty() {
+            table { tbody {
+                @for one in &entry.fields { (field(one, false)) }
+                @for one in &entry.imported { (field(one, true)) }
+            } }
+        }
+        @if entry.omitted_fields > 0 { p .none { (entry.omitted_fields) " more fields are not shown: the diff is at its limit." } }
     }
 }
 
 fn value(shown: &Shown) -> Markup {
     html! {
         @match shown {
-            Shown::String(text) => code { "\"" (text) "\"" },
-            Shown::Json(json) => code { (json) },
+            Shown::String(_) | Shown::Json(_) => code { (shown.to_line()) },
             Shown::Sensitive => em { "sensitive" },
             Shown::Unknown => em { "known after apply" },
             Shown::Unstable => em { "differs in every render" },
@@ -90,14 +130,24 @@ fn value(shown: &Shown) -> Markup {
     }
 }
 
-fn field(Field { path, before, after, forces_replacement }: &Field) -> Markup {
-    let texts = text(before.as_ref()).zip(text(after.as_ref()));
+/// `stays` is for an attribute that an import takes over as it is.
+fn field(field: &Field, stays: bool) -> Markup {
+    let (Field { before, after, .. }, lines) = (field, field.shown_lines());
     html! {
+        @for element in &field.elements {
+            tr .element { th scope="row" { code { (element.path) } } td { code { (element.describe()) } } }
+        }
         tr {
-            th scope="row" { code { (if path.is_empty() { "value" } else { path }) } @if *forces_replacement { small .forces { "forces the replacement" } } }
+            th scope="row" {
+                code { (field.name()) }
+                @if field.forces_replacement { small .forces { "forces the replacement" } }
+            }
             td {
-                @if let Some((old, new)) = texts.filter(|(old, new)| old.contains('\n') || new.contains('\n')) {
-                    (lines(old, new))
+                @if let Some(note) = &field.note { small .remark { (note) } }
+                @if !lines.is_empty() {
+                    pre .hunk { @for one in lines.iter() { (line(one, stays)) } }
+                } @else if let (true, Some(after)) = (stays, after) {
+                    (value(after))
                 } @else {
                     @if let Some(before) = before { del { (value(before)) } }
                     @if before.is_some() && after.is_some() { " → " }
@@ -108,20 +158,16 @@ fn field(Field { path, before, after, forces_replacement }: &Field) -> Markup {
     }
 }
 
-fn lines(old: &str, new: &str) -> Markup {
-    let diff = TextDiff::from_lines(old, new);
+fn line(line: &Line, stays: bool) -> Markup {
+    let text = html! {
+        @for (piece, is_marked) in line.pieces() { @if is_marked { mark { (piece) } } @else { (piece) } }
+    };
     html! {
-        @for hunk in diff.grouped_ops(2) {
-            pre .hunk {
-                @for change in hunk.iter().flat_map(|operation| diff.iter_changes(operation)) {
-                    @let line = change.value().trim_end_matches('\n');
-                    @match change.tag() {
-                        ChangeTag::Delete => del { "- " (line) },
-                        ChangeTag::Insert => ins { "+ " (line) },
-                        ChangeTag::Equal => span { "  " (line) },
-                    }
-                }
-            }
+        @match line.kind {
+            LineKind::Removed => del { "- " (text) },
+            LineKind::Added if !stays => ins { "+ " (text) },
+            LineKind::Added | LineKind::Same => span { "  " (text) },
+            LineKind::Gap => em { "  " (text) },
         }
     }
 }

@@ -5,6 +5,7 @@ use axum::http::{StatusCode, Uri};
 use axum::response::Redirect;
 use furrow_api::{Action, Phase, RuleResult, Ruling, Run, Stack, StackKey, Verdict, names};
 use furrow_core::Log;
+use furrow_core::diff::Diff;
 use kube::{Api, ResourceExt};
 use maud::{Markup, html};
 use serde::Deserialize;
@@ -45,6 +46,13 @@ async fn find(dashboard: &Dashboard, key: &StackKey) -> Result<(Run, Stack), Tro
     Ok((run, stack))
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct View {
+    /// Whether to show the engine's own text in place of Furrow's diff.
+    engine: bool,
+}
+
 pub(crate) async fn page(
     State(dashboard): Shared,
     Path(path): Path<(String, String)>,
@@ -55,6 +63,7 @@ pub(crate) async fn page(
     let (diff, log) = tokio::join!(client.diff(&stack, &run), client.log(&stack, &log));
     let (plan, log, kind) =
         (&run.spec.plan, log?.unwrap_or_default(), Kind::of(stack.subject_kind()));
+    let view: View = layout::query(&uri);
     let what = match plan.action {
         Action::Destroy => "Destroy plan",
         Action::Apply if plan.drift => "Drift plan",
@@ -83,7 +92,14 @@ pub(crate) async fn page(
         }
         // While it applies, the log is what a person watches.
         @if run.approval().is_some() { (layout::log("Log", &log)) }
+        @if diff.as_ref().is_ok_and(|diff| diff.engine_text.is_some()) {
+            nav #views aria-label="Views of the plan" {
+                a href=(link(&run)) aria-current=[(!view.engine).then_some("page")] { "Diff" }
+                a #engine-view href={ (link(&run)) "?engine=true" } aria-current=[view.engine.then_some("page")] { "The engine's text" }
+            }
+        }
         @match &diff {
+            Ok(Diff { engine_text: Some(text), .. }) if view.engine => (changes::engine_text(text)),
             Ok(diff) => (changes::render(diff, &layout::query(&uri), &log.running)),
             Err(error) => p #changes .notice.failing { "The changes can't be shown: " (error) },
         }
@@ -94,6 +110,11 @@ pub(crate) async fn page(
         &dashboard.user,
         body,
     ))
+}
+
+/// What a person types to approve. No click can do that, and it fits no other plan of the Stack but by chance.
+fn confirmation(run: &Run) -> String {
+    format!("{:.4}", run.spec.plan.id)
 }
 
 /// A plan that is not `shown` can only be rejected.
@@ -113,8 +134,13 @@ fn standing(run: &Run, stack: &Stack, log: &Log, shown: bool) -> Markup {
                     "An approval covers exactly this plan, once."
                 }
                 input type="hidden" name="plan" value=(run.spec.plan.id);
-                button #reject name="verdict" value="Reject" { "Reject" }
-                @if shown { button #approve .primary name="verdict" value="Approve" { "Approve" } }
+                @if shown {
+                    label { "To approve, type " code { (confirmation(run)) } " "
+                        input #confirm name="confirm" size="5" required pattern=(confirmation(run)) autocomplete="off" autocapitalize="off" spellcheck="false" title="The start of this plan's id";
+                    }
+                    button #approve .primary name="verdict" value="Approve" { "Approve" }
+                }
+                button #reject name="verdict" value="Reject" formnovalidate { "Reject" }
             },
             (Phase::Waiting, Some(decision)) => p .notice.working { "Decided by " (decision.by) ". " (said) },
             (Phase::Applying, _) => div .notice.working {
@@ -138,6 +164,8 @@ fn standing(run: &Run, stack: &Stack, log: &Log, shown: bool) -> Markup {
 struct Form {
     plan: String,
     verdict: Verdict,
+    #[serde(default)]
+    confirm: String,
 }
 
 pub(crate) async fn decide(
@@ -155,6 +183,11 @@ pub(crate) async fn decide(
         // A later Run may have the same plan, under other rules.
         if dashboard.client.waiting(&stack, Some(&form.plan)).await?.uid() != run.uid() {
             return Err(Trouble(StatusCode::CONFLICT, "this Run is superseded".into()));
+        }
+        if form.verdict == Verdict::Approve && form.confirm != confirmation(&run) {
+            let why =
+                format!("to approve, type {}, the start of the plan's id", confirmation(&run));
+            return Err(Trouble(StatusCode::BAD_REQUEST, why));
         }
         Ok(dashboard.client.decide(&run, form.verdict).await?)
     };

@@ -39,7 +39,8 @@ async fn page(dashboard: &Dashboard, kind: SubjectKind, key: StackKey) -> Page {
         }
         dl #facts {
             div { dt { "Source" } dd { (stack.source_address().unwrap_or("Inline".into())) " " code { (stack.spec.path) } } }
-            div { dt { "Revision" } dd { (layout::revision(status.revision.as_deref().unwrap_or("-"))) } }
+            div { dt { "Last seen" } dd { (layout::revision(status.revision.as_deref().unwrap_or("-"))) } }
+            div { dt { "Last planned" } dd { (layout::revision(status.planned_revision.as_deref().unwrap_or("-"))) } }
             @if let Some(engine) = &status.engine { div { dt { "Engine" } dd { (format!("{:?} {}", engine.name, engine.version)) } } }
             @if let Some(helm) = &status.helm { div { dt { "Chart" } dd { (helm.chart) ", revision " (helm.revision) } } }
             div { dt { "Approval" } dd { (format!("{:?}", stack.spec.approval)) } }

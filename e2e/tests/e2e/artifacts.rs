@@ -16,7 +16,7 @@ fn comes_to(space: &Space, name: &str, word: &str) -> Value {
 
 #[test]
 fn an_oci_artifact_is_followed_by_tag_range_or_digest_and_verified() {
-    let Some(registry) = Registry::start("oci") else { return };
+    let registry = Registry::start("oci");
     let space = Space::new("oci");
     let first = registry.push("1.0.0", &says("one"));
     let stack = |name: &str, mut oci: Value| {
@@ -57,7 +57,7 @@ fn an_oci_artifact_is_followed_by_tag_range_or_digest_and_verified() {
 
 #[test]
 fn a_bucket_is_followed_under_its_prefix() {
-    let Some(s3) = S3::shared() else { return };
+    let s3 = S3::shared();
     let space = Space::new("bucket");
     s3.put(
         "source/app/main.tf",

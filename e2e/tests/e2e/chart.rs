@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Run, assert_current, assert_has, command, helm, shipped, tools, yaml};
+use crate::harness::{Run, assert_current, assert_has, command, helm, need, shipped, yaml};
 
 fn render(values: Value) -> crate::harness::Output {
     helm("template", &["--values", "-"]).feed(&values.to_string())
@@ -49,9 +49,7 @@ fn the_flux_examples_values_fit_and_each_named_namespace_gets_a_network_policy()
 
 #[test]
 fn argo_cds_health_check_tells_work_from_waiting_from_failure() {
-    if tools().missing().contains(&"lua") {
-        return;
-    }
+    need("lua");
     let patch = &yaml(&shipped("deploy/argocd-cm.yaml"))[0];
     let script = patch["data"]["resource.customizations.health.furrow.dev_Stack"].as_str().unwrap();
     let health = |status: &str| {

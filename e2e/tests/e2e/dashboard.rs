@@ -37,13 +37,19 @@ impl Ui {
     }
 }
 
+fn approve(browser: &Browser, plan: &str) {
+    browser.click("#confirm");
+    browser.press(&plan[..4]);
+    browser.click("#approve");
+}
+
 fn reads(name: &str) -> Value {
     json!([{"name": "v", "valueFrom": {"stackOutput": {"name": name, "output": "o"}}}])
 }
 
 #[test]
 fn a_waiting_plan_is_found_read_approved_and_watched_with_no_reload_and_only_if_it_still_waits() {
-    let Some(browser) = Browser::start("approval") else { return };
+    let browser = Browser::start("approval");
     let (space, gate) = (Space::new("on-call"), Gate::new("on-call"));
     let viewer = space.with_verbs("viewer", &["get", "list", "watch"]);
     let ui = Ui::open(&space, &browser, "admin");
@@ -66,28 +72,40 @@ fn a_waiting_plan_is_found_read_approved_and_watched_with_no_reload_and_only_if_
     );
     space.set_v("api", "second");
     let second = space.pending_but("api", &first);
-    browser.click("#approve");
+    approve(&browser, &first);
     browser.sees(
         "#refusal",
         &format!("Nothing was done: plan {first} is superseded; plan {second} waits now"),
     );
     browser.sees("#newest", "See the newest plan");
     browser.shoot("run-superseded");
-    browser.click("#newest");
+    browser.point_at("#newest");
+    browser.click_again();
     browser.sees("h1", &second);
+    // Neither the second half of a double click, nor any click by itself, decides anything.
+    browser.click_again();
+    browser.click("#approve");
+    let form = format!("{{method: 'POST', body: 'plan={second}&verdict=Approve'}}");
+    assert_eq!(
+        browser.eval(&format!("fetch(location.href, {form}).then(answer => answer.status)")),
+        400
+    );
+    browser.click("#engine-view");
+    browser.sees("#engine", "# terraform_data.echo will be created");
+    browser.shoot("run-engine");
     let page = browser.eval("location.pathname").as_str().unwrap().to_owned();
 
     let theirs = Ui::open(&viewer, &browser, "viewer");
     browser.open(&format!("{}{page}", theirs.base));
     browser.sees(".change", "\"second\"");
-    browser.click("#approve");
+    approve(&browser, &second);
     browser.sees("#refusal", "forbidden");
     assert_eq!(space.phases("api"), ["Superseded", "Waiting"]);
     assert!(space.runs("api").iter().all(|run| run["spec"]["decision"].is_null()));
 
     browser.open(&format!("{}{page}", ui.base));
     browser.eval("window.untouched = true");
-    browser.click("#approve");
+    approve(&browser, &second);
     gate.entered();
     browser.sees("#standing", "Now: terraform_data.gated");
     browser.sees("#log", "terraform_data.first: Creation complete");
@@ -110,7 +128,7 @@ fn a_waiting_plan_is_found_read_approved_and_watched_with_no_reload_and_only_if_
 
 #[test]
 fn what_needs_a_person_comes_first_and_every_page_shows_a_modules_words_as_text() {
-    let Some(browser) = Browser::start("pages") else { return };
+    let browser = Browser::start("pages");
     let (space, platform) = (Space::new("storefront"), Space::new("storefront-platform"));
     let database = r#"
 variable "v" {}
@@ -198,12 +216,17 @@ output "password" {
     space.ready_after("markup", 1);
     space.edit("markup", json!({"vars": [], "policy": denial}));
     let run = space.wait_for("markup", "PolicyDenied")["status"]["lastRun"].take();
-    for (path, selector, name) in [
-        ("/".into(), ".message", "overview-dark"),
-        ("/stacks/storefront/markup".into(), "#outputs", "stack-held"),
-        (format!("/runs/storefront/{}", run.as_str().unwrap()), "#changes", "run-denied"),
+    let (run, quoted) =
+        (format!("/runs/storefront/{}", run.as_str().unwrap()), json!(MARKUP).to_string());
+    for (path, selector, text, name) in [
+        ("/".into(), ".message", MARKUP, "overview-dark"),
+        ("/stacks/storefront/markup".into(), "#outputs", MARKUP, "stack-held"),
+        (format!("{run}?engine=true"), "#engine", &quoted, "run-engine"),
+        (run, "#changes", &quoted, "run-denied"),
     ] {
-        visit(&path, selector, MARKUP, name);
+        browser.open(&format!("{}{path}", ui.base));
+        browser.sees(selector, text);
+        browser.shoot(name);
         assert!(browser.texts("main img, #intruder, #approve").is_empty());
     }
 }

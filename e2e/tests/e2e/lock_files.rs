@@ -123,6 +123,26 @@ fn a_provider_moves_only_when_the_module_or_a_person_asks() {
     }
 }
 
+#[test]
+fn a_diff_says_that_a_providers_version_changes() {
+    let (space, (newest, _)) = (Space::new("version-note"), random_provider(&tools().mirror));
+    let mirror = scratch("version-note");
+    link_tree(&tools().old.join("mirror"), &mirror).unwrap();
+    link_tree(&tools().mirror, &mirror).unwrap();
+    space.put_secret("cli", json!({"tfrc": cli_config(&[&mirror])}));
+    for (version, length) in [(OLD_RANDOM, 1), (&newest, 2)] {
+        let code = format!(
+            "resource \"random_pet\" \"p\" {{ length = {length} }}\n\
+             terraform {{\n required_providers {{ random = \"{version}\" }}\n}}"
+        );
+        let engine = json!({"cliConfig": {"secretKeyRef": {"name": "cli", "key": "tfrc"}}});
+        space.stack("s", inline(&code, json!({"approval": "Auto", "engine": engine})));
+        space.ready_after("s", length);
+    }
+    let note = format!("/hashicorp/random changes from {OLD_RANDOM} to {newest}");
+    assert_has(&space.furrow(&["diff", "s", "--run", "2"]).ok(), &note);
+}
+
 /// The registry is a stand-in, built from the engines' module registry protocol.
 #[test]
 fn a_registry_gets_its_token_and_no_other_host_or_script_does() {

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::harness::{
-    Cluster, ECHO, Metrics, Run, Space, command, free_port, helm, inline, scratch, tools, yaml,
+    Cluster, ECHO, Metrics, Run, Space, command, free_port, helm, inline, need, scratch, yaml,
 };
 
 /// The alerts, and the dashboard's queries, as the chart installs them.
@@ -25,9 +25,7 @@ fn installed() -> (Value, Vec<String>) {
 
 #[test]
 fn promtool_takes_every_alert_and_query_and_sees_alerts_fire_only_when_they_should() {
-    if tools().missing().contains(&"promtool") {
-        return;
-    }
+    need("promtool");
     let ((mut rules, queries), folder) = (installed(), scratch("promtool"));
     let recorded = queries
         .iter()

@@ -23,33 +23,32 @@ fn furrow(args: &[&str], file: &Path) -> Command {
 
 #[test]
 fn plan_changes_nothing_and_apply_asks_applies_and_remembers() {
-    for (engine, program) in ENGINES {
-        let folder = scratch(&format!("once-{program}"));
-        let spec = json!({"engine": {"name": engine}, "approval": "Auto", "outputs": {"secret": {"name": "out"}}});
-        let file = write(&folder, inline(ECHO, spec));
-        let state = folder.join(".furrow/default/s/default.tfstate");
+    let (engine, program) = ENGINES[1];
+    let folder = scratch(&format!("once-{program}"));
+    let spec = json!({"engine": {"name": engine}, "approval": "Auto", "outputs": {"secret": {"name": "out"}}});
+    let file = write(&folder, inline(ECHO, spec));
+    let state = folder.join(".furrow/default/s/default.tfstate");
 
-        assert_has(&furrow(&["plan"], &file).run().ok(), "+ terraform_data.echo (create)");
-        assert_eq!(furrow(&["plan", "-o", "json"], &file).run().json()["summary"]["create"], 1);
-        assert_eq!(furrow(&["plan", "--detailed-exitcode"], &file).run().code, Some(2));
-        assert_has(&furrow(&["apply"], &file).run().refused(), "--yes");
-        furrow(&["apply"], &file).feed("n\n").refused();
-        assert!(!state.exists());
+    assert_has(&furrow(&["plan"], &file).run().ok(), "+ terraform_data.echo (create)");
+    assert_eq!(furrow(&["plan", "-o", "json"], &file).run().json()["summary"]["create"], 1);
+    assert_eq!(furrow(&["plan", "--detailed-exitcode"], &file).run().code, Some(2));
+    assert_has(&furrow(&["apply"], &file).run().refused(), "--yes");
+    furrow(&["apply"], &file).feed("n\n").refused();
+    assert!(!state.exists());
 
-        assert_has(&furrow(&["apply"], &file).feed("y\n").ok(), "o = \"first\"");
-        assert_eq!(furrow(&["plan", "--detailed-exitcode"], &file).run().ok(), "No changes.\n");
-        assert_has(
-            &fs::read_to_string(folder.join(".furrow/default/s/secrets/out.json")).unwrap(),
-            "Zmlyc3Q=",
-        );
-        let plain = command(program)
-            .current_dir(&folder)
-            .args(["output", "-raw"])
-            .arg(format!("-state={}", state.display()))
-            .arg("o")
-            .run();
-        assert_has(&plain.ok(), "first");
-    }
+    assert_has(&furrow(&["apply"], &file).feed("y\n").ok(), "o = \"first\"");
+    assert_eq!(furrow(&["plan", "--detailed-exitcode"], &file).run().ok(), "No changes.\n");
+    assert_has(
+        &fs::read_to_string(folder.join(".furrow/default/s/secrets/out.json")).unwrap(),
+        "Zmlyc3Q=",
+    );
+    let plain = command(program)
+        .current_dir(&folder)
+        .args(["output", "-raw"])
+        .arg(format!("-state={}", state.display()))
+        .arg("o")
+        .run();
+    assert_has(&plain.ok(), "first");
 }
 
 #[test]

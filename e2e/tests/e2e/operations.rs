@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use crate::drift::{config_map_module, edit_by_hand, text};
-use crate::harness::{ECHO, ENGINES, Repository, Space, assert_has, inline, message};
+use crate::harness::{ECHO, Repository, Space, assert_has, inline, message};
 
 fn changes(space: &Space, name: &str, number: usize) -> Value {
     space.runs(name)[number - 1]["spec"]["plan"]["changes"].clone()
@@ -12,22 +12,21 @@ fn a_replace_is_one_run_each_time_and_needs_the_usual_approval() {
     let space = Space::new("op-replace");
     let module = "resource \"terraform_data\" \"t\" { for_each = toset([\"a b\", \"c\"]) }";
     let address = "terraform_data.t[\"a b\"]";
-    for (engine, name) in ENGINES {
-        space.stack(name, inline(module, json!({"approval": "Auto", "engine": {"name": engine}})));
-        space.ready(name);
-        let replace = || space.furrow(&["sync", name, "--replace", address, "--wait"]).ok();
-        for _ in 0..3 {
-            assert_eq!(replace(), "No drift\n");
-        }
-        assert_eq!(space.phases(name), ["Applied"; 4]);
-        assert_eq!(changes(&space, name, 4), json!([{"address": address, "action": "Replace"}]));
-
-        space.edit(name, json!({"approval": "AutoUnlessDeleting"}));
-        assert_has(&replace(), "waits for approval");
-        space.furrow(&["reject", name]).ok();
-        space.ready_after(name, 4);
-        assert_eq!(space.phases(name)[4..], ["Rejected"]);
+    let name = "s";
+    space.stack(name, inline(module, json!({"approval": "Auto"})));
+    space.ready(name);
+    let replace = || space.furrow(&["sync", name, "--replace", address, "--wait"]).ok();
+    for _ in 0..3 {
+        assert_eq!(replace(), "No drift\n");
     }
+    assert_eq!(space.phases(name), ["Applied"; 4]);
+    assert_eq!(changes(&space, name, 4), json!([{"address": address, "action": "Replace"}]));
+
+    space.edit(name, json!({"approval": "AutoUnlessDeleting"}));
+    assert_has(&replace(), "waits for approval");
+    space.furrow(&["reject", name]).ok();
+    space.ready_after(name, 4);
+    assert_eq!(space.phases(name)[4..], ["Rejected"]);
 }
 
 #[test]

@@ -7,8 +7,8 @@ use crate::harness::{Cluster, ECHO, Run, Space, assert_has, inline, message, scr
 
 #[test]
 fn a_provider_and_outputs_are_aimed_at_a_cluster_that_another_stack_describes() {
-    let (space, cluster) = (Space::new("aimed"), Cluster::own("aimed-at", &["--no-controller"]));
-    let far = Space::within(&cluster, "far");
+    let (space, cluster) = (Space::new("aimed"), Cluster::elsewhere());
+    let far = Space::within(cluster, "far");
     far.as_user("deployer", "edit");
     let (server, authority) = far.server();
     let maker = format!(

@@ -65,7 +65,7 @@ fn s3_backend(space: &Space, endpoint: &str, key: &str) -> Value {
 
 #[test]
 fn s3_has_a_dead_runs_lock_freed() {
-    let (Some(s3), space) = (S3::shared(), Space::new("s3")) else { return };
+    let (s3, space) = (S3::shared(), Space::new("s3"));
     survives_a_kill(&space, |name| s3_backend(&space, &s3.endpoint, name), true);
 }
 
@@ -84,7 +84,7 @@ fn kubernetes_has_a_dead_runs_lock_freed() {
 
 #[test]
 fn pg_takes_its_settings_from_a_secret_and_frees_its_own_lock() {
-    let (Some(server), space) = (Postgres::start("kill"), Space::new("pg")) else { return };
+    let (server, space) = (Postgres::start("kill"), Space::new("pg"));
     space.put_secret("keys", json!({}));
     space.put_secret("pg", json!({"url": format!("{}\n", server.url)}));
     let url =
@@ -98,7 +98,7 @@ fn pg_takes_its_settings_from_a_secret_and_frees_its_own_lock() {
 
 #[test]
 fn azurerm_has_a_dead_runs_lock_freed() {
-    let (Some(azurite), space) = (Azurite::start(), Space::new("azurerm")) else { return };
+    let (azurite, space) = (Azurite::start(), Space::new("azurerm"));
     space.put_secret("keys", azurite.env.clone());
     let backend = |name: &str| json!({"type": "azurerm", "config": ([pairs(&azurite.settings), pairs(&json!({"key": name}))].concat())});
     survives_a_kill(&space, backend, true);
@@ -106,7 +106,7 @@ fn azurerm_has_a_dead_runs_lock_freed() {
 
 #[test]
 fn a_last_write_that_the_backend_refuses_is_kept_and_offered() {
-    let (Some(s3), space) = (S3::shared(), Space::new("rescue")) else { return };
+    let (s3, space) = (S3::shared(), Space::new("rescue"));
     for (engine, name) in ENGINES {
         let (gate, line) = (Gate::new(&format!("rescue-{name}")), Line::to(&s3.endpoint));
         space.stack(name, on_backend(&gate.module, engine, s3_backend(&space, &line.url, name)));

@@ -4,7 +4,7 @@ use std::fs;
 
 use xtask::dist::Dist;
 
-use crate::harness::{Run, assert_has, command, scratch, shipped, tools, yaml};
+use crate::harness::{Run, assert_has, command, need, scratch, shipped, tools, yaml};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -37,7 +37,6 @@ fn the_archive_applies_an_example_and_the_chart_names_the_owners_image() {
 
 #[test]
 fn the_release_workflow_passes_actionlint() {
-    if !tools().missing().contains(&"actionlint") {
-        command("actionlint").arg("-").feed(&shipped(".github/workflows/release.yml")).ok();
-    }
+    need("actionlint");
+    command("actionlint").arg("-").feed(&shipped(".github/workflows/release.yml")).ok();
 }

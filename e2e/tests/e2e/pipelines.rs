@@ -12,8 +12,8 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::harness::{
-    ECHO, Gate, Postgres, Process, Repository, Run, Space, assert_has, command, inline, scratch,
-    shipped, tools,
+    ECHO, Gate, Postgres, Process, Repository, Run, Space, assert_has, command, inline, need,
+    scratch, shipped,
 };
 
 const FAILING: &str =
@@ -56,7 +56,7 @@ fn set(name: &str, spec: Value) -> Value {
 
 #[test]
 fn the_example_runs_a_module_and_its_chart_for_one_environment_in_jobs_that_keep_nothing() {
-    let Some(postgres) = Postgres::start("pipeline") else { return };
+    let postgres = Postgres::start("pipeline");
     let space = Space::new("pipeline");
     let files =
         ["module/main.tf", "chart/Chart.yaml", "chart/values.yaml", "chart/templates/api.yaml"];
@@ -275,9 +275,8 @@ fn the_workflow_passes_actionlint_and_the_action_passes_its_inputs_as_text() {
         ("a $(b).json", &stack),
     ];
     let folder = Repository::new("pipeline-action", &files).folder;
-    if !tools().missing().contains(&"actionlint") {
-        command("actionlint").current_dir(&folder).run().ok();
-    }
+    need("actionlint");
+    command("actionlint").current_dir(&folder).run().ok();
 
     let steps = &crate::harness::yaml(&action)[0]["runs"]["steps"];
     let script = steps.as_array().unwrap().last().unwrap()["run"].as_str().unwrap();

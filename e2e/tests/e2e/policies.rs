@@ -164,9 +164,7 @@ fn with_no_cluster_the_verdicts_are_shown_and_a_denied_plan_is_not_applied() {
 
 #[test]
 fn a_pull_request_is_told_the_verdicts_and_its_merge_approves_no_denied_plan() {
-    let Some(gitea) = Gitea::start("judged-pull", &[("db/main.tf", &module("first"))]) else {
-        return;
-    };
+    let gitea = Gitea::start("judged-pull", &[("db/main.tf", &module("first"))]);
     let space = Space::new("judged-pull");
     gitea.let_in(&space, "owner");
     space.policy("p", rule("summary.update == 0", "Deny"));

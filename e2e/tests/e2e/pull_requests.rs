@@ -38,7 +38,7 @@ fn two_pushes_and_a_merge_give_one_comment_the_right_statuses_and_an_apply_only_
         ("chart/Chart.yaml", CHART),
         ("chart/templates/all.yaml", SETTINGS),
     ];
-    let Some(gitea) = Gitea::start("pull-flow", &files) else { return };
+    let gitea = Gitea::start("pull-flow", &files);
     let (space, entered) = (Space::new("pull-flow"), scratch("pull-flow-hook").join("entered"));
     gitea.let_in(&space, "owner");
     let hook = format!("test ! -e slow || {{ touch {entered:?}; sleep 600; }}");
@@ -128,11 +128,8 @@ fn two_pushes_and_a_merge_give_one_comment_the_right_statuses_and_an_apply_only_
 #[test]
 fn a_plan_stays_text_keeps_its_secrets_and_says_why_it_fails() {
     let code = "variable \"secret\" {}\n";
-    let Some(gitea) =
-        Gitea::start("pull-text", &[("a/main.tf", code), ("b/main.tf", code), ("c/main.tf", code)])
-    else {
-        return;
-    };
+    let gitea =
+        Gitea::start("pull-text", &[("a/main.tf", code), ("b/main.tf", code), ("c/main.tf", code)]);
     let space = Space::new("pull-text");
     gitea.let_in(&space, "owner");
     space.put_secret("in", json!({"v": "hunter22"}));
@@ -195,7 +192,7 @@ fn a_plan_stays_text_keeps_its_secrets_and_says_why_it_fails() {
 
 #[test]
 fn an_author_who_cant_write_waits_for_a_word_on_each_commit_and_process_runners_refuse_a_fork() {
-    let Some(gitea) = Gitea::start("pull-trust", &[("main.tf", &module("first"))]) else { return };
+    let gitea = Gitea::start("pull-trust", &[("main.tf", &module("first"))]);
     let space = Space::new("pull-trust");
     gitea.let_in(&space, "writer");
     space.stack("s", gitea.spec("", json!({"approval": "Auto"})));
@@ -242,7 +239,7 @@ fn an_author_who_cant_write_waits_for_a_word_on_each_commit_and_process_runners_
 
 #[test]
 fn a_merge_approves_no_plan_but_the_one_shown_even_across_a_restart_and_a_command_plans_again() {
-    let Some(gitea) = Gitea::start("pull-stale", &[("main.tf", &module("first"))]) else { return };
+    let gitea = Gitea::start("pull-stale", &[("main.tf", &module("first"))]);
     let mut cluster = Cluster::own("pull-stale", &[]);
     let (space, gate) = (Space::within(&cluster, "pull-stale"), Gate::new("pull-stale"));
     gitea.let_in(&space, "owner");

@@ -1,10 +1,13 @@
 //! Releases, in a cluster that runs no pods. Their rollouts are in `pods`.
 
 mod adoption;
+mod assumptions;
+mod comparison;
 mod crds;
 mod diffs;
 mod drift;
 mod ends;
+mod renders;
 mod sources;
 mod surroundings;
 mod values;
@@ -42,3 +45,6 @@ metadata:
   name: hook
   annotations: {helm.sh/hook: "pre-install,pre-upgrade"}
 "#;
+
+/// What the diff of an upgrade says of that hook.
+const HOOK_RUNS: &str = "! ConfigMap/hook (run, a hook for pre-install,pre-upgrade, the one that exists is deleted first)";

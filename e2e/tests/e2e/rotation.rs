@@ -17,7 +17,7 @@ resource "kubernetes_secret_v1" "own" {
 
 #[test]
 fn the_password_example_logs_in_is_restored_and_is_rotated_with_one_restart() {
-    let Some(postgres) = Postgres::start("password") else { return };
+    let postgres = Postgres::start("password");
     let space = Space::new("password");
     let module = shipped("examples/password/module/main.tf");
     let repository =

@@ -104,7 +104,7 @@ output "password" {
     space.edit("s", inline("locals {}", json!({})));
     space.ready_after("s", 2);
     let shown = everything_shown(&space, "s");
-    assert_has(&shown, "- terraform_data.copy (delete)");
+    assert_has(&shown, "- terraform_data.copy (delete, because");
     assert!(password.len() == 24 && !shown.contains(&password));
 }
 

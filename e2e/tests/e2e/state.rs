@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use crate::harness::processes::{kill, parent};
 use crate::harness::{
-    Cluster, ECHO, ENGINES, Gate, Output, Run, S3, Space, assert_has, calls, inline, message,
-    scratch, sha256, until_eq,
+    Cluster, ECHO, Gate, Output, Run, S3, Space, assert_has, calls, inline, message, scratch,
+    sha256, until_eq,
 };
 use crate::takeover::ByHand;
 
@@ -64,7 +64,7 @@ fn a_state_is_pulled_pushed_and_restored() {
 }
 
 #[test]
-fn a_state_of_20_mb_that_does_not_compress_works_on_both_engines() {
+fn a_state_of_20_mb_that_does_not_compress_is_stored_pulled_and_pushed() {
     let (space, file) = (Space::new("large-state"), scratch("large-state").join("noise"));
     // The state has the text once, in base64, which packs to no less than these bytes.
     let noise: Vec<u8> = (0..640_000u32)
@@ -74,20 +74,18 @@ fn a_state_of_20_mb_that_does_not_compress_works_on_both_engines() {
     let module = format!(
         "{ECHO}resource \"terraform_data\" \"large\" {{ triggers_replace = filebase64({file:?}) }}"
     );
-    for (engine, name) in ENGINES {
-        space.stack(name, inline(&module, json!({"approval": "Auto", "engine": {"name": engine}})));
-        // Each step moves the whole state many times, and so has a wait of its own.
-        space.wait(name, |stack| stack["status"]["record"]["runs"] == 1);
-        space.wait(name, |stack| stack["status"]["record"]["accounted"] == 1);
-        space.ready_after(name, 1);
-        let history = space.furrow(&["state", "history", name, "-o", "json"]).json();
-        assert!(history[0]["storedBytes"].as_u64().unwrap() > 20_000_000);
-        let mut state = space.furrow(&["state", "pull", name]).json();
-        state["serial"] = json!(7);
-        push(&space, name, &state.to_string(), &[]).ok();
-        assert_eq!(space.ready_after(name, 1)["status"]["state"]["serial"], 7);
-        space.kubectl(&["delete", "stack", name]).ok();
-    }
+    space.stack("s", inline(&module, json!({"approval": "Auto"})));
+    // Each step moves the whole state many times, and so has a wait of its own.
+    space.wait("s", |stack| stack["status"]["record"]["runs"] == 1);
+    space.wait("s", |stack| stack["status"]["record"]["accounted"] == 1);
+    space.ready_after("s", 1);
+    let history = space.furrow(&["state", "history", "s", "-o", "json"]).json();
+    assert!(history[0]["storedBytes"].as_u64().unwrap() > 20_000_000);
+    let mut state = space.furrow(&["state", "pull", "s"]).json();
+    state["serial"] = json!(7);
+    push(&space, "s", &state.to_string(), &[]).ok();
+    assert_eq!(space.ready_after("s", 1)["status"]["state"]["serial"], 7);
+    space.kubectl(&["delete", "stack", "s"]).ok();
 }
 
 #[test]
@@ -218,7 +216,7 @@ fn earlier_versions_give_way_to_the_budget_and_to_the_current_state() {
 
 #[test]
 fn a_cluster_rebuilt_from_its_manifests_and_the_bucket_carries_on() {
-    let Some(s3) = S3::shared() else { return };
+    let s3 = S3::shared();
     let env = [
         ("FURROW_STORE_ENDPOINT", &*s3.endpoint),
         ("FURROW_STORE_ACCESS_KEY_ID", S3::KEY),

@@ -15,7 +15,7 @@ fn values_come_from_both_kv_versions_as_the_stacks_own_service_account() {
 path "secret/data/shop" { capabilities = ["read"] }
 path "old/shop" { capabilities = ["read"] }
 "#;
-    let Some(vault) = Vault::start(&space, policy) else { return };
+    let vault = Vault::start(&space, policy);
     vault.write("sys/mounts/old", json!({"type": "kv", "options": {"version": "1"}}));
     vault.write("old/shop", json!({"token": "from-version-1"}));
     vault.write("secret/data/shop", json!({"data": {"password": "from-version-2"}}));
@@ -56,9 +56,7 @@ path "old/shop" { capabilities = ["read"] }
 fn dynamic_credentials_are_made_anew_for_the_apply_last_through_it_and_are_revoked() {
     let space = Space::new("vault-dynamic");
     let policy = r#"path "database/creds/admin" { capabilities = ["read"] }"#;
-    let Some((vault, postgres)) = Vault::start(&space, policy).zip(Postgres::start("vault")) else {
-        return;
-    };
+    let (vault, postgres) = (Vault::start(&space, policy), Postgres::start("vault"));
     vault.write("sys/mounts/database", json!({"type": "database"}));
     vault.write(
         "database/config/main",

@@ -1,9 +1,8 @@
 use std::fs;
 
-use age::secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
-use crate::harness::{ECHO, Run, Space, assert_has, command, inline, message, scratch};
+use crate::harness::{ECHO, Run, Space, age_key, assert_has, command, inline, message, scratch};
 
 #[test]
 fn hooks_run_in_order_in_the_working_folder_and_one_that_fails_stops_the_apply() {
@@ -58,11 +57,7 @@ fn a_file_from_a_secret_is_a_masked_credential_that_does_not_stay() {
 #[test]
 fn sops_files_of_each_format_are_decrypted_in_their_order_and_masked() {
     let (space, folder) = (Space::new("sops"), scratch("sops"));
-    #[expect(deprecated, reason = "these are the keys that most users have")]
-    let identities = [(); 2].map(|()| age::x25519::Identity::generate());
-    let recipient = identities[0].to_public().to_string();
-    let [key, wrong] =
-        identities.map(|one| format!("# A comment\n{}\n", one.to_string().expose_secret()));
+    let ((key, recipient), (wrong, _)) = (age_key(), age_key());
     let encrypted = |name: &str, text: &str| {
         fs::write(folder.join(name), text).unwrap();
         command("sops")

@@ -95,7 +95,8 @@ impl Fronts {
             return Ok(());
         }
         let data = api.get_opt(&names::diff(&run.name_any())).await?.and_then(|record| record.data);
-        let Some(diff) = data.as_ref().and_then(records::to_diff) else { return Ok(()) };
+        let diff = data.as_ref().and_then(records::to_diff);
+        let Some(diff) = diff.filter(|diff| diff.is_of(&run.spec.plan)) else { return Ok(()) };
         let text = anstream::adapter::strip_str(&render_changes(&diff)).to_string();
         let mut owner = front.owner();
         owner.controller = None;

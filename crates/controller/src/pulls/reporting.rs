@@ -65,6 +65,7 @@ impl Board {
                 (Some(preview), _) => {
                     (item.outcome, item.checks) = (preview.outcome, preview.checks.clone());
                     item.notes.splice(0..0, preview.message.clone());
+                    item.warnings.clone_from(&preview.warnings);
                     if let Some((id, summary)) = &preview.plan {
                         (item.summary, item.diff) = (Some(*summary), format!("Plan {id}\n"));
                     }
@@ -246,7 +247,7 @@ impl Board {
                 .ledger
                 .diff(stack, &names::diff(&names::preview(stack, number)))
                 .await?;
-            let diff = diff.filter(|diff| preview.plan == Some((diff.plan.clone(), diff.summary)));
+            let diff = diff.filter(|diff| preview.is_of(diff));
             item.diff += &diff
                 .as_ref()
                 .map_or("Its diff has been lost. Ask for another plan".into(), render_changes);

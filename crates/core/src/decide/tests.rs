@@ -88,6 +88,7 @@ impl World {
         }
         let generation = self.stack.generation();
         let check = Check {
+            warnings: Vec::new(),
             at: self.now,
             generation,
             inputs,
@@ -174,6 +175,23 @@ fn each_approval_mode_applies_what_it_says() {
         assert_eq!(world.step(), expected, "{mode}, deleting: {deleting}");
     }
     assert!(matches!(World::new(json!({"approval": "Never"})).plan(true).step(), Step::Rest(_)));
+}
+
+#[test]
+fn an_action_waits_unless_the_mode_is_auto_and_an_unrecognized_part_always_waits() {
+    for (mode, invoke, unrecognized, expected) in [
+        ("AutoUnlessDeleting", 1, 0, Step::Await),
+        ("Auto", 1, 0, Step::Apply(ApprovalRoute::Policy)),
+        ("AutoUnlessDeleting", 0, 1, Step::Await),
+        ("Auto", 0, 1, Step::Await),
+    ] {
+        let mut world = World::new(json!({"approval": mode}));
+        let summary = &mut world.plan(true).run.as_mut().unwrap().spec.plan.summary;
+        (summary.invoke, summary.unrecognized) = (invoke, unrecognized);
+        assert_eq!(world.step(), expected, "{mode}, {invoke} actions, {unrecognized} unrecognized");
+        world.decide_on_run(Verdict::Approve);
+        assert!(matches!(world.step(), Step::Apply(_)));
+    }
 }
 
 #[test]

@@ -8,6 +8,7 @@ use flate2::Compression;
 use flate2::read::{GzDecoder, GzEncoder};
 
 use super::Diff;
+use crate::printable;
 
 /// A diff as it is kept.
 pub enum Stored {
@@ -23,7 +24,7 @@ impl Stored {
 
     /// The form in which this diff is kept.
     pub fn of(diff: &Diff) -> io::Result<Self> {
-        let (json, mut packed) = (serde_json::to_string(diff)?, Vec::new());
+        let (json, mut packed) = (printable(&serde_json::to_string(diff)?), Vec::new());
         if json.len() <= Self::MAX_BYTES {
             return Ok(Self::Plain(json));
         }

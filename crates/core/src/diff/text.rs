@@ -2,16 +2,12 @@
 
 use anstyle::Style;
 use furrow_api::{ChangeAction, RuleResult};
-use similar::{ChangeTag, TextDiff};
 
-use super::{Diff, Entry, Field, Shown};
-use crate::printable;
+use super::{ApplyResult, Diff, Entry, Field, Line, LineKind, Shown};
 use crate::style::{BAD, BOLD, CHANGED, DIM, GOOD, NOTE};
+use crate::{Warning, printable};
 
-/// The lines shown around each change in a value of several lines.
-const CONTEXT: usize = 2;
-
-/// A diff's changes and their counts.
+/// A diff's changes, its warnings and its counts.
 pub fn render_changes(diff: &Diff) -> String {
     let mut text = String::new();
     diff.changes.iter().for_each(|entry| text += &render_entry(entry));
@@ -20,6 +16,21 @@ pub fn render_changes(diff: &Diff) -> String {
             "\n{BAD}{} more changes are not shown: the diff is at its limit{BAD:#}\n",
             diff.omitted
         );
+    }
+    if !diff.outside.is_empty() {
+        text += &format!("\n{BOLD}Changed outside of Furrow since the last apply:{BOLD:#}\n");
+    }
+    for entry in &diff.outside {
+        let verb = if entry.action == ChangeAction::Delete { "was deleted" } else { "has changed" };
+        text += &format!("\n  {BOLD}{}{BOLD:#} {verb}\n", printable(&entry.address));
+        text += &render_body(entry);
+    }
+    diff.warnings.iter().for_each(|warning| text += &render_warning(warning));
+    if !diff.notes.is_empty() {
+        text.push('\n');
+    }
+    for note in &diff.notes {
+        text += &format!("{NOTE}Note:{NOTE:#} {}\n", printable(note));
     }
     text += &format!("\n{BOLD}{}{BOLD:#}\n", diff.summary);
     for verdict in &diff.verdicts {
@@ -33,24 +44,57 @@ pub fn render_changes(diff: &Diff) -> String {
     text
 }
 
+fn render_warning(warning: &Warning) -> String {
+    let detail = warning.detail.lines().map(|line| format!("    {}", printable(line)));
+    let detail: String = detail.map(|line| format!("{}\n", line.trim_end())).collect();
+    format!("\n{CHANGED}Warning:{CHANGED:#} {}\n{detail}", printable(&warning.summary))
+}
+
 /// One change, after an empty line.
 pub fn render_entry(entry: &Entry) -> String {
-    let (sign, style, verb) = match entry.action {
-        ChangeAction::Create => ("+", GOOD, "create"),
-        ChangeAction::Update => ("~", CHANGED, "update"),
-        ChangeAction::Replace => ("-/+", BAD, "replace"),
-        ChangeAction::Delete => ("-", BAD, "delete"),
-        ChangeAction::Forget => (".", BAD, "forget"),
-        ChangeAction::Import => ("<-", NOTE, "import"),
-        ChangeAction::Move => ("->", NOTE, "move"),
-        ChangeAction::Read => ("<=", NOTE, "read"),
+    let style = match entry.action {
+        ChangeAction::Create => GOOD,
+        ChangeAction::Update | ChangeAction::Invoke | ChangeAction::Run => CHANGED,
+        ChangeAction::Replace
+        | ChangeAction::Delete
+        | ChangeAction::Forget
+        | ChangeAction::Unrecognized => BAD,
+        ChangeAction::Import | ChangeAction::Move | ChangeAction::Read => NOTE,
     };
     let notes: String = entry.notes.iter().map(|note| format!(", {}", printable(note))).collect();
-    let mut text = format!(
-        "\n{style}{sign}{style:#} {BOLD}{}{BOLD:#} {style}({verb}{notes}){style:#}\n",
-        printable(&entry.address)
-    );
-    entry.fields.iter().for_each(|field| text += &render_field(field));
+    let result = entry.result.map(|result| {
+        let style = if result == ApplyResult::Done { GOOD } else { BAD };
+        format!(" {style}[{}]{style:#}", result.as_str())
+    });
+    format!(
+        "\n{style}{}{style:#} {BOLD}{}{BOLD:#} {style}({}{notes}){style:#}{}\n{}",
+        entry.sign(),
+        printable(&entry.address),
+        entry.action.verb(),
+        result.unwrap_or_default(),
+        render_body(entry),
+    )
+}
+
+fn render_body(entry: &Entry) -> String {
+    let mut text = String::new();
+    if !entry.identity.is_empty() {
+        text += &format!("      {DIM}{}{DIM:#}\n", printable(&entry.identity));
+    }
+    for field in &entry.fields {
+        let (sign, style) = match (&field.before, &field.after) {
+            (None, Some(_)) => ('+', GOOD),
+            (Some(_), None) => ('-', BAD),
+            _ => ('~', CHANGED),
+        };
+        text +=
+            &render_field(field, &format!("{style}{sign}{style:#}"), field.shown_lines().iter());
+    }
+    for field in &entry.imported {
+        let same = |line: &Line| Line { kind: LineKind::Same, ..line.clone() };
+        text +=
+            &render_field(field, " ", Vec::from_iter(field.shown_lines().iter().map(same)).iter());
+    }
     if entry.omitted_fields > 0 {
         text += &format!(
             "    {BAD}{} more fields are not shown: the diff is at its limit{BAD:#}\n",
@@ -60,65 +104,54 @@ pub fn render_entry(entry: &Entry) -> String {
     text
 }
 
-fn render_field(field: &Field) -> String {
-    let path = if field.path.is_empty() { "value".into() } else { printable(&field.path) };
-    let forces = if field.forces_replacement {
-        format!(" {BAD}# forces replacement{BAD:#}")
-    } else {
-        String::new()
-    };
-    let (sign, style) = match (&field.before, &field.after) {
-        (None, _) => ('+', GOOD),
-        (_, None) => ('-', BAD),
-        _ => ('~', CHANGED),
-    };
-    let start = format!("    {style}{sign}{style:#} {path}");
-    if let (Some(before), Some(after)) =
-        (as_text(field.before.as_ref()), as_text(field.after.as_ref()))
-        && (before.trim_end().contains('\n') || after.trim_end().contains('\n'))
-        && before.lines().ne(after.lines())
-    {
-        return format!("{start}:{forces}\n{}", render_lines(before, after));
+fn render_field<'a>(field: &Field, sign: &str, lines: impl Iterator<Item = &'a Line>) -> String {
+    let mut text = String::new();
+    for element in &field.elements {
+        let words = printable(&format!("{}: {}", element.path, element.describe()));
+        text += &format!("      {DIM}{words}{DIM:#}\n");
     }
-    let values: Vec<String> = field.before.iter().chain(&field.after).map(render_value).collect();
-    format!("{start} = {}{forces}\n", values.join(&format!(" {CHANGED}->{CHANGED:#} ")))
-}
-
-fn as_text(value: Option<&Shown>) -> Option<&str> {
-    match value {
-        Some(Shown::String(text) | Shown::Json(text)) => Some(text),
-        Some(_) => None,
-        None => Some(""),
+    text += &format!("    {sign} {}", field.name());
+    let lines: String = lines.map(render_line).collect();
+    let values = Vec::from_iter(field.before.iter().chain(&field.after).map(render_value));
+    if !lines.is_empty() {
+        text.push(':');
+    } else if !values.is_empty() {
+        text += &format!(" = {}", values.join(&format!(" {CHANGED}->{CHANGED:#} ")));
     }
+    if let Some(note) = &field.note {
+        text += &format!(" {NOTE}# {}{NOTE:#}", printable(note));
+    }
+    if field.forces_replacement {
+        text += &format!(" {BAD}# forces replacement{BAD:#}");
+    }
+    format!("{text}\n{lines}")
 }
 
 fn render_value(value: &Shown) -> String {
-    match value {
-        Shown::String(text) => printable(&serde_json::Value::from(text.as_str()).to_string()),
-        Shown::Json(json) => printable(json),
-        Shown::Sensitive => format!("{DIM}(sensitive){DIM:#}"),
-        Shown::Unstable => format!("{DIM}(differs in every render){DIM:#}"),
-        Shown::Unknown => format!("{DIM}(known after apply){DIM:#}"),
-    }
+    let style = if value.text().is_some() { Style::new() } else { DIM };
+    format!("{style}{}{style:#}", value.to_line())
 }
 
-fn render_lines(before: &str, after: &str) -> String {
-    let diff = TextDiff::from_lines(before, after);
-    let hunk = |operations: Vec<similar::DiffOp>| {
-        let lines =
-            operations.iter().flat_map(|operation| diff.iter_changes(operation)).map(|change| {
-                let (sign, style) = match change.tag() {
-                    ChangeTag::Insert => ('+', GOOD),
-                    ChangeTag::Delete => ('-', BAD),
-                    ChangeTag::Equal => (' ', Style::new()),
-                };
-                format!(
-                    "        {style}{sign} {}{style:#}\n",
-                    printable(change.value().trim_end_matches('\n'))
-                )
-            });
-        lines.collect::<String>()
+/// Carets go under the marks, since colours don't reach a file or a pull request.
+fn render_line(line: &Line) -> String {
+    let (sign, style) = match line.kind {
+        LineKind::Added => ('+', GOOD),
+        LineKind::Removed => ('-', BAD),
+        LineKind::Same => (' ', Style::new()),
+        LineKind::Gap => return format!("          {DIM}({}){DIM:#}\n", printable(&line.text)),
     };
-    let hunks: Vec<String> = diff.grouped_ops(CONTEXT).into_iter().map(hunk).collect();
-    hunks.join(&format!("        {DIM}  ...{DIM:#}\n"))
+    let (mut text, mut carets) = (format!("        {style}{sign} {style:#}"), String::new());
+    for (piece, is_marked) in line.pieces() {
+        let (piece, style) = (printable(piece), if is_marked { style.invert() } else { style });
+        text += &format!("{style}{piece}{style:#}");
+        carets.extend(piece.chars().map(|c| match c {
+            _ if is_marked => '^',
+            '\t' => '\t',
+            _ => ' ',
+        }));
+    }
+    if line.marks.is_empty() {
+        return text + "\n";
+    }
+    format!("{text}\n          {style}{}{style:#}\n", carets.trim_end())
 }

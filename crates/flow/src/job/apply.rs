@@ -12,15 +12,15 @@ use furrow_api::{Action, Approval, ApprovalRoute, Phase, Reason, Run, RunStatus,
 use furrow_core::{Fingerprint, Log, Problem, preview};
 use furrow_runner::protocol::Work;
 use furrow_runner::{Connection, Loan, Priority};
-use furrow_store::{Error, SavedPlan};
+use furrow_store::{Error, Head, SavedPlan};
 use jiff::Timestamp;
 use kube::ResourceExt;
 
 use super::order::Parcel;
 use super::transcript::Transcript;
 use super::{Context, ended};
-use crate::applied;
 use crate::resolve::Resolved;
+use crate::{applied, tree};
 
 impl Context {
     pub(super) async fn apply(
@@ -32,7 +32,15 @@ impl Context {
         let loan = self.borrow_runner(resolved, Priority::Apply).await?;
         let connection = loan.connection();
         let mut transcript = self.transcript_of(&run).await?;
-        let Some(bundle) = self.fresh_bundle(connection, resolved, &run, &mut transcript).await?
+        let (parts, plan) = (&self.flow.parts, &run.spec.plan);
+        let Some(planned) =
+            tree::as_planned(parts, &self.stack, resolved, plan, &self.shelf).await?
+        else {
+            return self
+                .supersede(&run, "Its saved plan, or the files that it was planned in, are gone")
+                .await;
+        };
+        let Some(bundle) = self.fresh_bundle(connection, &planned, &run, &mut transcript).await?
         else {
             return self
                 .supersede(
@@ -42,7 +50,7 @@ impl Context {
                 .await;
         };
         let Some(approval) = self.approval(resolved, &run, route).await? else { return Ok(()) };
-        self.start(loan, resolved, (run, approval), Some(&bundle), transcript).await
+        self.start(loan, &planned, (run, approval), Some(&bundle), transcript).await
     }
 
     /// A shell is an apply with no plan, whose approval is the right to ask for it.
@@ -119,7 +127,11 @@ impl Context {
         else {
             return Ok(());
         };
-        self.shelf.set(|head| head.toolchain.clone_from(&saved.toolchain)).await?;
+        let adopt = |head: &mut Head| {
+            head.toolchain.clone_from(&saved.toolchain);
+            head.applied_toolchain.clone_from(&saved.toolchain);
+        };
+        self.shelf.set(adopt).await?;
         if run.spec.plan.action == Action::Apply {
             applied::keep(&mut self.shelf, resolved, Some(saved.bundle)).await?;
         }
@@ -154,6 +166,8 @@ impl Context {
         let (age, now) = (self.stack.spec.max_plan_age, Timestamp::now());
         let why = if !resolved.inputs.leased.is_empty() {
             "The plan's credentials from Vault have been revoked".into()
+        } else if saved.at == Timestamp::UNIX_EPOCH {
+            "The plan's credentials may have changed".into()
         } else if now.duration_since(saved.at).unsigned_abs() > age.duration() {
             format!("The plan is over {age} old")
         } else {

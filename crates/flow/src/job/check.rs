@@ -1,12 +1,14 @@
 //! Having a runner plan.
 
+use std::sync::Arc;
+
 use furrow_api::{
-    Action, EngineStatus, HelmStatus, InventoryEntry, KnownState, Reason, StackSpec, names,
+    Action, EngineStatus, HelmStatus, Hooks, InventoryEntry, KnownState, Reason, StackSpec, names,
 };
 use furrow_core::access::HostKeys;
 use furrow_core::diff::Diff;
 use furrow_core::policy::Trial;
-use furrow_core::{Digest, LockFile, Log, Outputs, Problem, Toolchain};
+use furrow_core::{Digest, Hasher, LockFile, Log, Outputs, Problem, Toolchain};
 use furrow_runner::protocol::{self, Finished, Work};
 use furrow_runner::{Connection, Priority};
 use jiff::Timestamp;
@@ -14,6 +16,7 @@ use jiff::Timestamp;
 use super::Context;
 use super::results::{download, download_json, parse};
 use super::transcript::Transcript;
+use crate::reads::{self, Observation};
 use crate::resolve::Resolved;
 
 /// A plan that ran to its end.
@@ -31,10 +34,13 @@ pub(crate) struct Planned {
     pub log: Log,
     pub unhealthy: Option<String>,
     pub inventory: Vec<InventoryEntry>,
+    pub warnings: Vec<String>,
 }
 
 pub(crate) struct Changes {
     pub content: Digest,
+    /// Whether its apply may run a provisioner or an action.
+    runs_scripts: bool,
     pub diff: Diff,
     /// The digest of the rules that have judged it.
     pub rules: Option<String>,
@@ -118,9 +124,48 @@ impl Context {
         self.flow.meters.count("plan", result, begun.elapsed());
         let finished = finished?;
         self.shelf.pin(&HostKeys::parse(&finished.host_keys)).await?;
+        if let Some(protocol::Observation { reads, complete }) = &finished.observation {
+            let seen = Observation {
+                reads: download_json(connection, reads).await?,
+                is_complete: *complete,
+            };
+            let observed = reads::record(&self.stack, resolved, seen, &mut self.shelf).await?;
+            self.observed = Some(Arc::new(observed));
+        }
         let planned =
             collect(connection, (&self.stack.spec, &trial), finished, &transcript.log).await;
         connection.acknowledge(&id).await?;
+        Ok(match planned {
+            Ok(planned) => self.complete(planned, resolved).await,
+            failed => failed,
+        })
+    }
+
+    /// Adds to a plan's changes what only the controller knows.
+    async fn complete(
+        &self,
+        mut planned: Planned,
+        resolved: &Resolved,
+    ) -> Result<Planned, Problem> {
+        let Some(changes) = &mut planned.changes else { return Ok(planned) };
+        let head = self.shelf.head();
+        let earlier = head.applied_toolchain.as_ref().or(head.toolchain.as_ref());
+        if let Some((now, earlier)) = planned.toolchain.as_ref().zip(earlier) {
+            changes.diff.notes.extend(now.changes_since(earlier));
+        }
+        // What the apply will read is not known yet. So that no plan of another commit can inherit
+        // this one's approval, its id then covers the whole source.
+        let mut hooks = self.stack.spec.hooks.iter().flat_map(Hooks::scripts);
+        let has_hooks = hooks.any(|(name, _)| name.ends_with("Apply"));
+        if resolved.is_observed
+            && (changes.runs_scripts || has_hooks || resolved.climbs(&self.stack))
+        {
+            let (module, snapshot) = (resolved.module.clone(), resolved.checkout.snapshot.clone());
+            if let Some(whole) = reads::blocking(move || module.whole_source(&snapshot)).await? {
+                changes.content =
+                    Hasher::default().part(changes.content.as_str()).part(whole.as_str()).digest();
+            }
+        }
         Ok(planned)
     }
 }
@@ -143,27 +188,31 @@ async fn collect(
         helm,
         unhealthy,
         inventory,
+        warnings,
         ..
     } = finished;
     if let Some(failure) = failure {
         return Err(failure.into());
     }
     let changes = match changes {
-        Some(protocol::Changes { content, diff, bundle, creations, json }) => Some(Changes {
-            content: Digest::try_from(content)
-                .map_err(|error| Problem::new(Reason::RunnerFailed, error))?,
-            diff: download_json(connection, &diff).await?,
-            rules: trial.digest(),
-            bundle: download(connection, &bundle).await?,
-            json: match json {
-                Some(digest) => Some(download(connection, &digest).await?),
-                None => None,
-            },
-            creations: match creations {
-                Some(digest) => Some(download(connection, &digest).await?),
-                None => None,
-            },
-        }),
+        Some(protocol::Changes { content, diff, bundle, creations, json, runs_scripts }) => {
+            Some(Changes {
+                runs_scripts,
+                content: Digest::try_from(content)
+                    .map_err(|error| Problem::new(Reason::RunnerFailed, error))?,
+                diff: download_json(connection, &diff).await?,
+                rules: trial.digest(),
+                bundle: download(connection, &bundle).await?,
+                json: match json {
+                    Some(digest) => Some(download(connection, &digest).await?),
+                    None => None,
+                },
+                creations: match creations {
+                    Some(digest) => Some(download(connection, &digest).await?),
+                    None => None,
+                },
+            })
+        }
         None => None,
     };
     if changes.as_ref().is_some_and(|changes| changes.diff.verdicts.len() != trial.rules.len()) {
@@ -188,6 +237,7 @@ async fn collect(
         changes,
         log: log.clone(),
         unhealthy,
+        warnings,
         inventory: inventory.map(parse).transpose()?.unwrap_or_default(),
     })
 }

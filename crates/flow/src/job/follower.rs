@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use furrow_core::doubt::Entry;
+use furrow_core::progress::Report;
 use furrow_core::{Problem, Progress, Stage};
 use furrow_runner::protocol::event::Kind;
 use furrow_runner::protocol::{Event, Finished};
@@ -25,6 +26,7 @@ pub(super) enum News {
     /// A state's blob, and the event's number.
     State(String, u64),
     Entry(Entry),
+    Step(Report),
     Door(String),
     /// What a Release's apply waits for.
     Waits(Problem),
@@ -111,6 +113,7 @@ impl<'a> Follower<'a> {
         match event.kind? {
             Kind::State(digest) => return Some(News::State(digest, event.number)),
             Kind::Entry(json) => return parse(json).ok().map(News::Entry),
+            Kind::Step(json) => return parse(json).ok().map(News::Step),
             Kind::Door(file) => return Some(News::Door(file)),
             Kind::Waits(waits) => return Some(News::Waits(waits.into())),
             Kind::Finished(finished) => return Some(News::Finished(Box::new(finished))),

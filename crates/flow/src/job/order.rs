@@ -32,13 +32,10 @@ impl Context {
         }
     }
 
-    /// A hook or a variable that climbs out of the module's folder may lead to any file.
+    /// A path that climbs out of the module's folder may lead to any file.
     async fn archive(&self, resolved: &Resolved) -> Result<Archive, Problem> {
-        let mut scripts = self.stack.spec.hooks.iter().flat_map(Hooks::scripts);
-        let climbs = scripts.any(|(_, script)| script.contains(".."))
-            || resolved.inputs.variables.values().any(|one| one.value.to_string().contains("../"));
-        let mut paths = resolved.module.scope.clone();
-        paths.extend(climbs.then(String::new));
+        let mut paths = resolved.module.used_paths();
+        paths.extend(resolved.climbs(&self.stack).then(String::new));
         self.flow.parts.sources.archive(&resolved.checkout.snapshot, &paths).await
     }
 
@@ -143,6 +140,7 @@ impl Context {
             work: work.into(),
             folder: self.folder(),
             checks: asks_checks && work == Work::Plan && bundle.is_none(),
+            observe: is_plan && resolved.is_observed && bundle.is_none(),
             unmerged: self.pull.is_some(),
             snapshot: archive.digest.to_string(),
             keeping: self.keeping(resolved).filter(|_| work == Work::Plan && bundle.is_none()),

@@ -1,8 +1,9 @@
 //! Storing how an apply ended, with all that it leaves to settle, in one write.
 
-use furrow_api::{Action, KnownState, Reason, Run};
+use furrow_api::{Action, ApplyProgress, KnownState, Reason, Run, names};
 use furrow_core::doubt::{Doubt, End, Journal};
-use furrow_core::{Incident, Outputs, Problem, Rescue, State, continuity};
+use furrow_core::progress::Steps;
+use furrow_core::{Incident, Masker, Outputs, Problem, Rescue, State, continuity};
 use furrow_runner::Connection;
 use furrow_runner::protocol::Finished;
 use furrow_store::{Error, Head, Outcome};
@@ -15,6 +16,7 @@ use super::results::{download, download_json, parse};
 #[derive(Default)]
 pub(super) struct Findings {
     pub journal: Journal,
+    pub steps: Steps,
     /// Whether the newest state was gone before it could be had. A newer one makes up for that.
     pub missed: bool,
     /// The newest state, and why the store refused it.
@@ -51,6 +53,10 @@ impl Context {
             Some((_, why)) => Some(Problem::new(Reason::StateNotStored, why)),
             None => finished.failure.map(Into::into),
         };
+        let progress = match problem {
+            Some(_) => self.progress(run, &findings.steps, finished.gaps).await,
+            None => None,
+        };
         let destroyed = problem.is_none() && self.stack.is_ended_by(run.spec.plan.action);
         let mut outputs = self.shelf.head().outputs.clone().filter(|_| !destroyed);
         if let Some(digest) = finished.outputs.as_ref().filter(|_| !destroyed && rescued.is_none())
@@ -68,7 +74,8 @@ impl Context {
             else {
                 return;
             };
-            applying.outcome = Some(Outcome { problem: problem.clone() });
+            applying.outcome =
+                Some(Outcome { problem: problem.clone(), progress: progress.clone() });
             let found = head.held(engine).or(reported.clone());
             // A shell must not pass off as known the very state that the Stack holds on.
             let is_breach = |found: &KnownState| {
@@ -84,6 +91,14 @@ impl Context {
             head.applied.take_if(|_| destroyed);
         };
         Ok(self.shelf.set(conclude).await?)
+    }
+
+    /// Which changes a failed apply has made. Its outcome is stored even if that can't be told.
+    async fn progress(&mut self, run: &Run, steps: &Steps, gaps: bool) -> Option<ApplyProgress> {
+        let diff = self.flow.parts.ledger.diff(&self.stack, &names::diff(&run.name_any())).await;
+        let diff = diff.ok()?.filter(|diff| diff.is_of(&run.spec.plan))?;
+        let masker = Masker::new(&self.shelf.remember(None).await.ok()?);
+        Some(steps.progress(&diff, &masker, gaps))
     }
 
     /// What the apply leaves to settle. A shell may have been opened with something left already.

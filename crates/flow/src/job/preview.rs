@@ -64,13 +64,14 @@ impl Context {
             self.transcribe(resolved, Priority::Change, &mut transcript, names::log(name)).await;
         preview.checks = transcript.log.checks;
         let (planned, head) = (planned?, self.shelf.head());
+        let resolved = self.observed.as_deref().unwrap_or(resolved);
         let states = head.known.as_ref().zip(planned.found.as_ref());
         let breach = states.and_then(|(known, found)| {
             continuity::breach(&self.stack, known, found, planned.changes.is_some())
         });
         breach.map_or(Ok(()), Err)?;
         let mut diff = Diff::default();
-        preview.outcome = Outcome::Unchanged;
+        (preview.outcome, preview.warnings) = (Outcome::Unchanged, planned.warnings);
         if let Some(changes) = planned.changes {
             let applies = self.stack.status.as_ref().map_or(0, |status| status.record.applies);
             let id = resolved.fingerprint.plan_id(
@@ -81,6 +82,7 @@ impl Context {
             );
             diff = Diff { plan: id.clone(), ..changes.diff };
             (preview.outcome, preview.plan) = (Outcome::Planned, Some((id, diff.summary)));
+            preview.diff_digest = Some(diff.digest());
             preview.outputs = diff.outputs().map(Into::into).collect();
             preview.message = Ruling::worst(&diff.verdicts).map(ToString::to_string);
             if Ruling::denial(&diff.verdicts).is_some() {

@@ -14,7 +14,7 @@ use furrow_core::errand::Reply;
 use furrow_core::{Masker, Problem, State};
 use furrow_runner::protocol::Finished;
 use furrow_runner::{Connection, Loan};
-use furrow_store::Error;
+use furrow_store::{Error, Outcome};
 use jiff::Timestamp;
 use kube::ResourceExt;
 
@@ -131,7 +131,7 @@ impl Context {
         outcome.problem.iter().for_each(|problem| transcript.log.conclude(problem));
         transcript.log.close();
         transcript.flush().await;
-        self.finish(&run, outcome.problem).await?;
+        self.finish(&run, outcome).await?;
         if mirrored {
             self.shelf.unlock(&name).await?;
         }
@@ -154,6 +154,8 @@ impl Context {
         transcript: &mut Transcript,
         findings: &mut Findings,
     ) -> Result<Option<News>, Problem> {
+        // Each follower is told all the steps from the start.
+        findings.steps = Default::default();
         let mut follower = Follower::new(self, connection, order, transcript);
         loop {
             match follower.next().await {
@@ -172,6 +174,7 @@ impl Context {
                     }
                 }
                 Ok(News::Entry(entry)) => findings.journal.add(entry),
+                Ok(News::Step(step)) => findings.steps.add(step),
                 Ok(News::Door(file)) => self.reply(&Reply::Shell(file), &[]).await,
                 // The apply goes on whether or not people can be told.
                 Ok(News::Waits(waits)) => drop(self.note(run, &waits).await),
@@ -208,7 +211,7 @@ impl Context {
         Ok(None)
     }
 
-    async fn finish(&self, run: &Run, problem: Option<Problem>) -> Result<(), Error> {
+    async fn finish(&self, run: &Run, Outcome { problem, progress }: Outcome) -> Result<(), Error> {
         let plan = &run.spec.plan;
         let done = match (plan.action, run.approval()) {
             (Action::Shell, Some(approval)) => format!("The shell of {} is closed", approval.by),
@@ -236,7 +239,11 @@ impl Context {
             Some(problem) if problem.reason == Reason::Cancelled => (Phase::Cancelled, problem),
             Some(problem) => (Phase::Failed, problem),
         };
-        self.change_run(&run.name_any(), |live| *live = ended(live, phase, &why)).await
+        let end = |live: &mut Run| {
+            live.status.get_or_insert_default().progress = progress;
+            *live = ended(live, phase, &why);
+        };
+        self.change_run(&run.name_any(), end).await
     }
 
     /// The Run as it is now, if it still exists and is still claimed.

@@ -1,19 +1,21 @@
 //! Taking in what a job came to. A pass that fails takes in the same ending again.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use furrow_api::{Action, Check, Finding, Phase, Reason, Ruling};
 use furrow_core::account::{self, Attempt};
 use furrow_core::errand::Errand;
 use furrow_core::{Fingerprint, Problem, continuity, takeover};
-use furrow_store::{SavedPlan, Shelf};
+use furrow_source::Snapshot;
+use furrow_store::{Head, SavedPlan, Shelf};
 use jiff::Timestamp;
 use kube::ResourceExt;
 
 use super::{Pass, Resolution};
 use crate::job::{Changes, Ending, Planned, Work};
 use crate::resolve::Resolved;
-use crate::{Asked, Error, applied};
+use crate::{Asked, Error, applied, tree};
 
 /// The pause before a claimed Run is followed again after the store or the API failed.
 const FOLLOW_AGAIN: Duration = Duration::from_secs(2);
@@ -52,6 +54,7 @@ impl Pass<'_> {
         if ending.stack.uid() != self.stack.uid() {
             return Ok(None);
         }
+        let then = self.with_observed_reads(then, ending.observed.as_ref());
         let is_current = |now: &Fingerprint| {
             now.inputs == then.fingerprint.inputs && now.state == then.fingerprint.state
         };
@@ -72,6 +75,24 @@ impl Pass<'_> {
             self.handled_sync();
         }
         Ok(None)
+    }
+
+    /// What a plan counts as made from. Learning what it reads changes no input, so what was drift stays drift.
+    fn with_observed_reads<'r>(
+        &mut self,
+        started: &'r Arc<Resolved>,
+        observed: Option<&'r Arc<Resolved>>,
+    ) -> &'r Resolved {
+        let Some(observed) = observed else { return started };
+        // The runner had only some files of so large a source, and may have missed the new ones.
+        let is_partial = started.checkout.snapshot.size > Snapshot::MAX_BYTES;
+        if is_partial && observed.module.digest != started.module.digest {
+            return started;
+        }
+        if account::is_drift(&self.record, &started.plain) {
+            self.record.settled = Some(observed.plain.inputs.clone());
+        }
+        observed
     }
 
     /// Two Stacks on one state would each destroy what the other made, so the second is refused.
@@ -144,6 +165,9 @@ impl Pass<'_> {
             inputs,
             credentials: Some(credentials),
         };
+        if matches!(ending.work, Work::Check(..)) {
+            self.status().planned_revision = Some(then.checkout.revision.clone());
+        }
         account::failed(&mut self.record, &self.stack.spec, &attempt, problem, ending.at);
         if problem.reason == Reason::Cancelled {
             self.handled_sync();
@@ -158,6 +182,7 @@ impl Pass<'_> {
         shelf: &mut Shelf,
     ) -> Result<(), Error> {
         let clean = planned.changes.is_none() && then.action == Action::Apply;
+        self.status().planned_revision = Some(then.checkout.revision.clone());
         self.status().helm.clone_from(&planned.helm);
         self.status().inventory.clone_from(&planned.inventory);
         if (clean && self.stack.spec.release.is_none()) || !planned.outputs.0.is_empty() {
@@ -171,7 +196,14 @@ impl Pass<'_> {
         }
         // The versions of an operation's plan count only once it is applied, or has nothing to apply.
         if then.inputs.operation.as_ref().is_none_or(|operation| operation.upgrade && clean) {
-            shelf.set(|head| head.toolchain.clone_from(&planned.toolchain)).await?;
+            let adopt = |head: &mut Head| {
+                let earlier = std::mem::replace(&mut head.toolchain, planned.toolchain.clone());
+                head.applied_toolchain = match clean {
+                    true => planned.toolchain.clone(),
+                    false => head.applied_toolchain.take().or(earlier),
+                };
+            };
+            shelf.set(adopt).await?;
         }
         let finding = match &planned.changes {
             Some(changes) => self.take_changes(ending, then, (planned, changes), shelf).await?,
@@ -190,6 +222,7 @@ impl Pass<'_> {
             finding,
             rules: planned.changes.as_ref().and_then(|changes| changes.rules.clone()),
             unhealthy: planned.unhealthy.clone(),
+            warnings: planned.warnings.clone(),
         };
         account::checked(&mut self.record, then.action, check);
         self.record.destroyed &= self.stack.spec.targets.is_empty() || self.stack.is_deleting();
@@ -219,21 +252,41 @@ impl Pass<'_> {
             finding => finding,
         };
         let phase = if finding == Finding::Offered { Phase::Waiting } else { Phase::Reported };
-        let known = self.runs.last().is_some_and(|run| {
+        let mut known = self.runs.last().is_some_and(|run| {
             (&run.spec.plan.id, &run.spec.plan.rules, run.phase()) == (&id, &changes.rules, phase)
         });
-        if !known {
-            self.close(Phase::Superseded, "A new plan had other changes", shelf).await?;
+        let waiting = self.active().filter(|_| known).zip(shelf.head().plan.as_ref());
+        let is_of_other_files = self.stack.spec.release.is_none()
+            && waiting
+                .is_some_and(|(run, saved)| !tree::is_same(saved, &run.spec.plan, &then.checkout));
+        if is_of_other_files {
+            // A Run names one revision, and applies that. A sync asks for the newest.
+            let is_decided = self.active().is_some_and(|run| run.spec.decision.is_some());
+            known = is_decided || ending.stack.sync_request().is_none();
         }
-        if finding == Finding::Offered {
-            let (bundle, creations) = tokio::join!(
+        if !known {
+            let why = if is_of_other_files {
+                "A sync planned a newer revision"
+            } else {
+                "A new plan had other changes"
+            };
+            self.close(Phase::Superseded, why, shelf).await?;
+        }
+        if known && is_of_other_files {
+            shelf
+                .set(|head| head.plan.iter_mut().for_each(|saved| saved.at = Timestamp::UNIX_EPOCH))
+                .await?;
+        } else if finding == Finding::Offered {
+            let (bundle, creations, tree) = tokio::join!(
                 shelf.put(&changes.bundle),
-                shelf.put_some(changes.creations.as_deref())
+                shelf.put_some(changes.creations.as_deref()),
+                tree::keep(&self.flow.parts, &self.stack, &then.checkout, shelf),
             );
             let saved = SavedPlan {
                 id: id.clone(),
                 bundle: bundle?,
                 creations: creations?,
+                tree: tree?,
                 toolchain: plan.0.toolchain.clone(),
                 essence: Some(then.inputs.essence(&self.stack.spec, then.action, &changes.content)),
                 at: ending.at,

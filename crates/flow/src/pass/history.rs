@@ -94,6 +94,7 @@ impl Pass<'_> {
             report_only: finding == Finding::Reported,
             summary: changes.diff.summary,
             changes: changes.diff.listed(),
+            diff_digest: None,
             verdicts: changes.diff.verdicts.clone(),
             rules: changes.rules.clone(),
             inputs: resolved.fingerprint.inputs.clone(),
@@ -126,8 +127,9 @@ impl Pass<'_> {
         self.create(plan, Log::new(self.now), Diff { plan: id, ..Diff::default() }).await
     }
 
-    async fn create(&mut self, plan: Plan, mut log: Log, diff: Diff) -> Result<Run, Error> {
+    async fn create(&mut self, mut plan: Plan, mut log: Log, diff: Diff) -> Result<Run, Error> {
         let (ledger, number) = (&self.flow.parts.ledger, self.record.runs + 1);
+        plan.diff_digest = Some(diff.digest());
         let mut status = RunStatus { message: plan.summary.to_string(), ..RunStatus::default() };
         if plan.report_only {
             (status.phase, status.finished_at) = (Phase::Reported, Some(self.now));

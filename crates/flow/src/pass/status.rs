@@ -57,6 +57,7 @@ impl Pass<'_> {
         status.revision = revision.or(status.revision.take());
         status.warnings =
             resolution.as_ref().map(|resolved| resolved.warnings.clone()).unwrap_or_default();
+        status.warnings.extend(self.record.check.iter().flat_map(|check| check.warnings.clone()));
         status.warnings.extend(trouble);
         if !self.flow.parts.webhooks
             && self

@@ -4,9 +4,11 @@ use anyhow::{Context, Result};
 use furrow_api::{Run, Stack};
 use furrow_client::StackClient;
 use furrow_core::diff::{Diff, Entry};
+use furrow_core::printable_lines;
 use serde_json::json;
 
 use crate::cluster::{Flags, pick_run};
+use crate::failure::hinted;
 use crate::review::Review;
 use crate::selection::Selection;
 use crate::terminal::diff::{render, render_changes, render_entry};
@@ -26,11 +28,29 @@ pub struct Args {
     /// The plan for this pull request
     #[arg(long, value_name = "NUMBER", requires = "name", conflicts_with = "run")]
     pull_request: Option<u64>,
+    /// Print the engine's own text of the plan, masked
+    #[arg(long, requires = "name", conflicts_with_all = ["against", "output"])]
+    engine: bool,
     /// Show changes that several Stacks share once
     #[arg(long, conflicts_with = "name")]
     group: bool,
     #[command(flatten)]
     output: Output,
+}
+
+impl Args {
+    /// Prints one diff in the form that was asked for. `text` is Furrow's own.
+    fn print(&self, diff: &Diff, text: impl FnOnce() -> String) -> Result<()> {
+        if !self.engine {
+            return self.output.print(&Diff { engine_text: None, ..diff.clone() }, text);
+        }
+        let Some(text) = &diff.engine_text else {
+            let why = "this plan has no text of the engine's: Helm prints none, and an earlier Furrow kept none";
+            return Err(hinted(why, "leave out --engine"));
+        };
+        anstream::print!("{}", printable_lines(text));
+        Ok(())
+    }
 }
 
 pub async fn run(args: Args, flags: &Flags) -> Result<()> {
@@ -46,18 +66,21 @@ pub async fn run(args: Args, flags: &Flags) -> Result<()> {
     }
     if let Some((pull, stack)) = args.pull_request.zip(selected.named()) {
         let diff = selected.client.preview(stack, pull).await?;
-        return args.output.print(&diff, || render_changes(&diff).trim_start().into());
+        return args.print(&diff, || render_changes(&diff).trim_start().into());
     }
     let review = Review::gather(&selected).await?;
     match (selected.named(), review.0.first()) {
         (None, _) => args.output.print(&review.to_json(args.group), || review.render(args.group)),
-        (Some(_), Some(item)) => args.output.print(&item.diff, || render(&item.run, &item.diff)),
+        (Some(_), Some(item)) => args.print(&item.diff, || render(&item.run, &item.diff)),
         (Some(stack), None) => {
             let status = stack
                 .ready()
                 .map(|ready| format!(" Status: {}", plain(&ready.message)))
                 .unwrap_or_default();
-            args.output.print(&Diff::default(), || format!("No changes wait.{status}\n"))
+            let warnings = stack.status.iter().flat_map(|status| &status.warnings);
+            let warnings: String =
+                warnings.map(|one| format!("Warning: {}\n", plain(one))).collect();
+            args.output.print(&Diff::default(), || format!("No changes wait.{status}\n{warnings}"))
         }
     }
 }
@@ -67,7 +90,7 @@ async fn past(args: &Args, client: &StackClient, stack: &Stack, which: &str) -> 
     let run = pick_run(&runs, stack, which)?;
     let diff = client.diff(stack, run).await?;
     let Some(other) = &args.against else {
-        return args.output.print(&diff, || render(run, &diff));
+        return args.print(&diff, || render(run, &diff));
     };
     let other = pick_run(&runs, stack, other)?;
     let against = client.diff(stack, other).await?;

@@ -1,5 +1,7 @@
 //! The Stacks and Releases that some files stand for, with their sources as they are read here.
 
+mod changes;
+
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -141,7 +143,8 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    pub async fn read(args: &Args, flags: &Flags) -> Result<Self> {
+    /// The file of `saved` plans is not part of the working tree, wherever it lies.
+    pub async fn read(args: &Args, flags: &Flags, saved: Option<&Path>) -> Result<Self> {
         let Manifests { stacks, sets, mut objects, object_files, policies, .. } =
             Manifests::read(&args.files)?;
         args.secrets.iter().try_for_each(|secret| secret.add_to(&mut objects))?;
@@ -169,7 +172,7 @@ impl Catalog {
             catalog.shared = Some((sources, lock));
             if args.working_tree {
                 catalog.tree =
-                    Some(WorkingTree::record(Path::new("."), folder.join("tree")).await?);
+                    Some(WorkingTree::record(Path::new("."), folder.join("tree"), saved).await?);
             }
         }
 
@@ -286,43 +289,5 @@ impl Catalog {
         let top = self.tree.as_ref().filter(|_| subject.reads_tree)?.top();
         let file = top.join(&subject.stack.spec.path).join("terraform.tfstate");
         file.metadata().is_ok_and(|found| found.len() > 0).then_some(file)
-    }
-
-    /// For each subject, whether it may differ from what it was at `revision`.
-    pub async fn changed_since(&self, revision: &str, files: &Files) -> Result<Vec<bool>> {
-        let tree = self.tree.as_ref().context("--changed-since needs --working-tree")?;
-        let changed = tree.changed_since(revision).await?;
-        let differs =
-            |path: &Path| changed.iter().any(|one| one.starts_with(path) || path.starts_with(one));
-        // Of a file that Git does not see, nothing is known.
-        let recorded = tree.files().await?;
-        let is_edited = |file: &String| {
-            tree.path_of(file.as_ref())
-                .is_none_or(|path| !recorded.contains(&path) || differs(&path))
-        };
-        let is_manifest = |path: &Path| {
-            path.extension().is_some_and(|end| end == "yaml" || end == "yml" || end == "json")
-        };
-        let gone = Vec::from_iter(
-            changed.iter().filter(|path| !recorded.contains(*path) && is_manifest(path)),
-        );
-        let has_lost = |folder: PathBuf| gone.iter().any(|path| path.starts_with(&folder));
-        let all = self.object_files.iter().any(is_edited)
-            || files.paths.iter().filter_map(|path| tree.path_of(path)).any(has_lost);
-        let mut found = Vec::new();
-        // It is held so that it is built once.
-        let mut snapshot = None;
-        for Subject { stack, file, reads_tree, .. } in &self.subjects {
-            found.push(match (all || is_edited(file), reads_tree) {
-                (true, _) => true,
-                (_, false) => stack.spec.source.inline.is_none(),
-                // One that can't be read is planned, which says why.
-                (_, true) => {
-                    (Layout::of(stack).read(snapshot.insert(self.snapshot(stack).await?)).ok())
-                        .is_none_or(|module| module.scope.iter().any(|path| differs(path.as_ref())))
-                }
-            });
-        }
-        Ok(found)
     }
 }

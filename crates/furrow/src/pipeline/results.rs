@@ -20,6 +20,8 @@ pub struct Done<'a> {
     /// Why it failed or waits.
     pub message: Option<String>,
     pub checks: Checks,
+    /// The engine's warnings about the plan.
+    pub warnings: Vec<String>,
     /// What a saved plan knows it by.
     pub essence: Option<Digest>,
     /// The plan that was shown, if it has changes.
@@ -39,6 +41,7 @@ impl Done<'_> {
             checks: self.checks.clone(),
             summary: self.summary(),
             notes: Vec::from_iter(self.message.clone()),
+            warnings: self.warnings.clone(),
             diff: self.plan.as_ref().map(|(run, diff)| render(run, diff)).unwrap_or_default(),
         }
     }
@@ -52,9 +55,10 @@ impl Done<'_> {
             "environment": member.as_ref().map(|member| &member.environment),
             "outcome": self.outcome,
             "message": self.message,
-        "checks": self.checks,
+            "checks": self.checks,
+            "warnings": self.warnings,
             "revision": self.status.revision,
-            "diff": self.plan.as_ref().map(|(_, diff)| diff),
+            "diff": self.plan.as_ref().map(|(_, diff)| Diff { engine_text: None, ..diff.clone() }),
             "outputs": self.status.outputs,
             "withheldOutputs": self.status.withheld_outputs,
         })

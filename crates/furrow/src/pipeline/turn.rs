@@ -62,6 +62,8 @@ impl Turn<'_> {
                 "give the module a backend, or keep --dir between jobs and add --local-state",
             ));
         }
+        let check = self.session.stack().status.and_then(|status| status.record.check);
+        done.warnings = check.map(|check| check.warnings).unwrap_or_default();
         done.plan = self.session.changes();
         if done.plan.is_some() {
             self.mind_what_is_unknown()?;

@@ -49,6 +49,9 @@ impl<'a> Aftermath<'a> {
         if let Some(entry) = message.entry().and_then(|entry| serde_json::to_string(&entry).ok()) {
             journal.emit(Kind::Entry(entry));
         }
+        if let Some(step) = message.step() {
+            journal.emit(Kind::Step(serde_json::json!(step).to_string()));
+        }
     }
 
     fn said(&self, summary: &str) -> bool {

@@ -16,7 +16,7 @@ const MAX_BYTES: u64 = 256 * 1024 * 1024;
 /// The archive's folder for what is not part of the source. Git allows no file of this name.
 const OWN: &str = ".git";
 
-/// Archives the plan and its secrets, the files in `scope`, and every file that is not from the snapshot.
+/// Archives the plan and its secrets, the files in `scope`, and every file that is not as the snapshot has it.
 pub fn pack(folder: &Folder, scope: &[String]) -> Result<Vec<u8>, Problem> {
     let (source, providers, state) = (folder.source(), folder.providers(), folder.state_file());
     let wanted = |entry: &DirEntry| {
@@ -34,8 +34,9 @@ pub fn pack(folder: &Folder, scope: &[String]) -> Result<Vec<u8>, Problem> {
     for entry in WalkDir::new(&source).into_iter().filter_entry(wanted) {
         let entry = entry.map_err(fault)?;
         let name = entry.path().strip_prefix(&source).map_err(fault)?;
-        let used =
-            !folder.stamp.files.contains(name) || scope.iter().any(|path| name.starts_with(path));
+        let used = !folder.stamp.files.contains(name)
+            || scope.iter().any(|path| name.starts_with(path))
+            || folder.is_edited(&entry.metadata().map_err(fault)?);
         if used && (entry.file_type().is_file() || entry.file_type().is_symlink()) {
             if tar.get_ref().len() as u64 + entry.metadata().map_err(fault)?.len() > MAX_BYTES {
                 let message = format!(
@@ -48,6 +49,20 @@ pub fn pack(folder: &Folder, scope: &[String]) -> Result<Vec<u8>, Problem> {
         }
     }
     tar.into_inner().map_err(fault)
+}
+
+/// Removes each file that is not from the snapshot, outside `.terraform`. The archive has those that
+/// the plan saw, and any other is from a plan of another commit.
+pub fn clear_strays(folder: &Folder) -> io::Result<()> {
+    let files = WalkDir::new(folder.source()).into_iter();
+    let kept = |entry: &DirEntry| entry.file_name() == ".terraform" || entry.file_name() == OWN;
+    for entry in files.filter_entry(|entry| !kept(entry)) {
+        let entry = entry?;
+        if !entry.file_type().is_dir() && !folder.has_committed(entry.path()) {
+            remove(entry.path())?;
+        }
+    }
+    Ok(())
 }
 
 /// Lays the archive over the folder, in place of any modules fetched since.

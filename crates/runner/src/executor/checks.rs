@@ -7,7 +7,7 @@ use furrow_core::{Problem, Verdict};
 use serde::Deserialize;
 
 use super::Execution;
-use super::messages::Diagnostic;
+use super::diagnostic::Diagnostic;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

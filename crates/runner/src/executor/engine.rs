@@ -12,6 +12,7 @@ use rustix::process::{kill_process, kill_process_group};
 
 use super::site::{Exit, Site};
 use super::{Folder, Report, Stop};
+use crate::observer::Observer;
 use crate::protocol::{Order, fault};
 
 const PULL_TIMEOUT: Duration = Duration::from_secs(30);
@@ -83,6 +84,11 @@ impl Engine {
 
     fn is_tofu_from(&self, minor: u64) -> bool {
         self.name == EngineName::OpenTofu && (self.version.major, self.version.minor) >= (1, minor)
+    }
+
+    /// Has the next commands watched by this observer, and returns the one that watched the last.
+    pub fn set_observer(&mut self, observer: Option<Observer>) -> Option<Observer> {
+        std::mem::replace(&mut self.site.observer, observer)
     }
 
     pub fn set_variables(&mut self, args: Vec<String>) {

@@ -11,19 +11,20 @@
 //! HOME/rescued/                states of applies that nobody followed to their end
 //! ```
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, DirBuilder, File};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use furrow_core::{Problem, State};
+use furrow_core::{Digest, Problem, State};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Task;
 use super::occupancy::{Marker, Occupancy, boot};
+use crate::observer::Observer;
 use crate::protocol::event::Kind;
 use crate::protocol::{Order, Work, fault};
 use crate::server::blobs::Blobs;
@@ -52,6 +53,8 @@ pub(super) struct Stamp {
     pub providers: String,
     /// The files that came from the snapshot.
     pub files: BTreeSet<PathBuf>,
+    /// When the last of them was written.
+    unpacked: Option<SystemTime>,
     /// The digest of all that the last `init` depended on.
     pub init: String,
     /// The same with only what the code asks of `init`, if that can be told.
@@ -59,6 +62,19 @@ pub(super) struct Stamp {
     /// The lock file that the snapshot has, and the one that the last `init` left.
     pub committed_lock: Option<String>,
     pub lock: Option<String>,
+    /// The digest of the hooks, if they or a script of the module can't work under the observer.
+    unwatchable: Option<String>,
+}
+
+impl Stamp {
+    fn distrusted(&self) -> Self {
+        Self { files: self.files.clone(), unwatchable: self.unwatchable.clone(), ..Self::default() }
+    }
+}
+
+fn digest_of_hooks(order: &Order) -> Option<String> {
+    let hooks = BTreeMap::from_iter(&order.hooks);
+    Some(Digest::of(format!("{hooks:?}")).to_string())
 }
 
 /// Removes a file or a folder that may not be there.
@@ -190,6 +206,11 @@ impl Folder {
         file.strip_prefix(self.source()).is_ok_and(|path| self.stamp.files.contains(path))
     }
 
+    /// Whether a file from the snapshot has been written since it was unpacked, as by a hook.
+    pub(super) fn is_edited(&self, file: &fs::Metadata) -> bool {
+        file.modified().ok().zip(self.stamp.unpacked).is_some_and(|(edited, then)| edited > then)
+    }
+
     pub(super) fn share_lock(&self) -> io::Result<File> {
         self.lock.try_clone()
     }
@@ -200,10 +221,26 @@ impl Folder {
 
     /// Makes the next order unpack and `init` again.
     pub(super) fn distrust(&self) {
-        let stamp = Stamp { files: self.stamp.files.clone(), ..Stamp::default() };
-        if write_stamp(&self.occupancy.0, &stamp).is_err() {
+        if write_stamp(&self.occupancy.0, &self.stamp.distrusted()).is_err() {
             let _ = remove(&self.occupancy.0.join("stamp.json"));
         }
+    }
+
+    /// An observer of the source, with an empty log.
+    pub(super) fn observer(&self) -> io::Result<Observer> {
+        let root = self.occupancy.0.canonicalize()?.join("source");
+        Ok(Observer { root, log: self.scratch().join("reads") })
+    }
+
+    pub(super) fn is_unwatchable(&self, order: &Order) -> bool {
+        self.stamp.unwatchable == digest_of_hooks(order)
+    }
+
+    /// Clears away what an order has done so far.
+    pub(super) fn start_again_unwatched(&mut self, order: &Order) -> io::Result<()> {
+        self.stamp = Stamp { unwatchable: digest_of_hooks(order), ..self.stamp.distrusted() };
+        self.added.drain(..).try_for_each(|file| remove(&file))?;
+        remove(&self.scratch()).and_then(|()| fs::create_dir(self.scratch()))
     }
 
     /// Sets the fetched modules aside for an upgrade, and brings them back unless that went through.
@@ -261,6 +298,7 @@ impl Folder {
             self.stamp.files.insert(entry.path()?.into_owned());
             entry.unpack_in(&source)?;
         }
+        self.stamp.unpacked = Some(SystemTime::now());
         self.forget_moved_modules()?;
         self.stamp.committed_lock = fs::read_to_string(&lock_file).ok();
         chosen

@@ -43,6 +43,7 @@ impl Execution<'_> {
             self.hook("beforeInit").await?;
             self.init_backend(held).await?;
         }
+        self.watching.has_gaps |= !cold && self.is_init_steered();
         // A provider that only the state still needs is found only once the engine sees that state.
         let (backend, again) = match self.backend() {
             Backend::Remote(kind) => (Some(kind), cold && self.task.order.workspace != "default"),
@@ -199,15 +200,19 @@ impl Execution<'_> {
         hasher.digest().to_string()
     }
 
-    /// `None` if a hook or an argument may have `init` depend on any file.
+    /// Whether a hook or an argument may have `init` depend on any file.
+    fn is_init_steered(&self) -> bool {
+        INIT_HOOKS.iter().any(|name| self.task.order.hooks.contains_key(*name))
+            || ["TF_CLI_ARGS", "TF_CLI_ARGS_init"]
+                .iter()
+                .any(|name| self.engine.variable(name).is_some())
+    }
+
+    /// `None` if `init` may depend on more than the code.
     fn needs_digest(&self) -> Option<String> {
         let (order, stamp, mut hasher) =
             (&self.task.order, &self.folder.stamp, self.init_setting());
-        let is_steered = INIT_HOOKS.iter().any(|name| order.hooks.contains_key(*name))
-            || ["TF_CLI_ARGS", "TF_CLI_ARGS_init"]
-                .iter()
-                .any(|name| self.engine.variable(name).is_some());
-        let needs = (!is_steered).then(|| self.folder.needs()?.of_init())??;
+        let needs = (!self.is_init_steered()).then(|| self.folder.needs()?.of_init())??;
         hasher.part(needs.as_str()).part(&order.path).part(format!("{:?}", stamp.committed_lock));
         Some(hasher.digest().to_string())
     }

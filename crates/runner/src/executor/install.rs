@@ -11,8 +11,8 @@ use furrow_core::access::{Grant, HostKeys, Setup, explain};
 use furrow_core::{Hasher, LockFile, Problem};
 
 use super::Execution;
+use super::diagnostic::unwrapped;
 use super::providers::Providers;
-use super::report::unwrapped;
 use super::site::Exit;
 use crate::protocol::fault;
 use crate::server::blobs::private_folder;

@@ -1,8 +1,11 @@
 //! What the engines print with `-json`.
 
 use furrow_core::doubt::{Entry, Mark};
+use furrow_core::progress::Report;
 use jiff::Timestamp;
 use serde::Deserialize;
+
+use super::diagnostic::Diagnostic;
 
 /// One line of it.
 #[derive(Default, Deserialize)]
@@ -22,7 +25,8 @@ pub struct Message {
 #[serde(default)]
 pub struct Hook {
     pub resource: Resource,
-    pub action: String,
+    /// A word for a resource, and an object with an `addr` for one of Terraform's actions.
+    pub action: serde_json::Value,
     pub id_key: String,
     pub id_value: String,
 }
@@ -33,36 +37,28 @@ pub struct Resource {
     pub addr: String,
 }
 
-#[derive(Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
-pub struct Diagnostic {
-    pub severity: String,
-    pub summary: String,
-    pub detail: String,
-    pub address: Option<String>,
-    pub range: Option<Range>,
-}
-
-#[derive(Debug, PartialEq, Deserialize)]
-pub struct Range {
-    pub filename: String,
-    pub start: Position,
-}
-
-#[derive(Debug, PartialEq, Deserialize)]
-pub struct Position {
-    pub line: u32,
-}
-
 impl Message {
     pub fn parse(line: &str) -> Option<Self> {
         serde_json::from_str(line).ok()
     }
 
+    /// What it says of a step of an apply.
+    pub fn step(&self) -> Option<Report> {
+        let Hook { resource, action, .. } = &self.hook;
+        let (address, is_done) = match self.kind.as_str() {
+            "apply_start" => (resource.addr.as_str(), false),
+            "apply_complete" => (resource.addr.as_str(), true),
+            "action_start" => (action["addr"].as_str()?, false),
+            "action_complete" => (action["addr"].as_str()?, true),
+            _ => return None,
+        };
+        Some(Report { address: address.into(), deletes: action == "delete", is_done })
+    }
+
     /// What it adds to an apply's journal.
     pub fn entry(&self) -> Option<Entry> {
         let Hook { resource, action, id_key, id_value } = &self.hook;
-        let mark = match (self.kind.as_str(), action.as_str()) {
+        let mark = match (self.kind.as_str(), action.as_str()?) {
             ("apply_start", "create" | "replace") => Mark::Started,
             // With no `id`, the engines print the name or a tag, by which nothing can be imported.
             ("apply_complete", "create" | "replace") => {

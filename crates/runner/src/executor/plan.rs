@@ -7,13 +7,13 @@ use std::path::Path;
 use furrow_api::Reason;
 use furrow_core::diff::Diff;
 use furrow_core::plan::SavedPlan;
-use furrow_core::{Problem, State};
+use furrow_core::{Problem, State, Warning};
 use serde_json::Value;
 
 use super::folder::remove;
 use super::site::Exit;
 use super::{Execution, bundle, cloud, trial};
-use crate::protocol::{Changes, fault};
+use crate::protocol::{Changes, Work, fault};
 
 impl Execution<'_> {
     pub(super) async fn plan(&mut self, destroy: bool) -> Result<(), Problem> {
@@ -51,21 +51,41 @@ impl Execution<'_> {
         let prior = prior.unwrap_or_else(|| State::seed(""));
         self.report_state(&prior)?;
         // Code 2 also covers plans of only outputs, moves, imports or forgets, whose counts are 0.
-        let json = if exit.code == Some(2) { Some(self.show_plan().await?) } else { None };
+        let observer = self.engine.set_observer(None);
+        let json = if exit.code == Some(2) { Some(self.show_plan("-json").await?) } else { None };
         let plan = json.as_deref().map(|json| self.parse_plan(json)).transpose()?;
+        let warnings = self.report.warnings();
+        self.finished.warnings = Warning::listed(&warnings);
         self.report.conclude(&exit);
+        self.engine.set_observer(observer);
         if order.upgrade && plan.is_none() {
             remove(&self.folder.modules_aside()).map_err(fault)?;
         }
         // After the plan's secrets are known, and before what the hook adds is saved with it.
         self.hook("afterPlan").await?;
         if let Some(plan) = plan {
-            let mut diff = plan.diff(self.report.masker());
+            self.engine.set_observer(None);
+            let mut diff = self.diff(&plan, warnings).await?;
             trial::judge(self.task, &self.report, &mut diff, || plan.for_rules()).await?;
             self.finished.changes =
                 Some(self.changes((&plan, &diff), &prior, refreshed.as_ref())?);
         }
         self.do_extras(json.as_deref(), &prior).await
+    }
+
+    async fn diff(&mut self, plan: &SavedPlan, warnings: Vec<Warning>) -> Result<Diff, Problem> {
+        let order = &self.task.order;
+        // A plan that is made again for its apply is only compared, and nobody reads it.
+        let is_read = order.bundle.is_none() || order.work() == Work::PlanDestroy;
+        let text = if is_read { Some(self.show_plan("-no-color").await?) } else { None };
+        let masker = self.report.masker();
+        let engine_text =
+            text.map(|text| plan.mask_engine_text(&String::from_utf8_lossy(&text), masker));
+        let hooks = ["beforeApply", "afterApply"]
+            .into_iter()
+            .filter(|name| order.hooks.contains_key(*name));
+        let notes = hooks.map(|name| format!("The apply runs the {name} hook")).collect();
+        Ok(Diff { warnings, notes, engine_text, ..plan.diff(masker) }.bounded())
     }
 
     /// `json` is that of a plan with changes.
@@ -106,12 +126,12 @@ impl Execution<'_> {
     }
 
     pub(super) async fn read_plan(&mut self) -> Result<SavedPlan, Problem> {
-        let json = self.show_plan().await?;
+        let json = self.show_plan("-json").await?;
         self.parse_plan(&json)
     }
 
-    async fn show_plan(&mut self) -> Result<Vec<u8>, Problem> {
-        self.on_state(&["show", "-json"], &[&self.folder.plan_file().to_string_lossy()]).await
+    async fn show_plan(&mut self, format: &str) -> Result<Vec<u8>, Problem> {
+        self.on_state(&["show", format], &[&self.folder.plan_file().to_string_lossy()]).await
     }
 
     fn parse_plan(&mut self, json: &[u8]) -> Result<SavedPlan, Problem> {
@@ -141,6 +161,7 @@ impl Execution<'_> {
             bundle: write(&bundle::pack(self.folder, &self.task.order.scope)?)?,
             creations: creations.transpose()?,
             json: None,
+            runs_scripts: plan.runs_scripts(),
         })
     }
 }

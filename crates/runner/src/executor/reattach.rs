@@ -49,6 +49,7 @@ impl Execution<'_> {
             kept.spoil(key);
             return super::remove(&self.folder.plan_file()).map(|()| None).map_err(fault);
         }
+        self.watching.has_gaps = true;
         let names = Vec::from_iter(running.ways.keys().map(String::as_str)).join(", ");
         self.report.text(&format!("Checked with running providers: {names}"));
         lines.iter().for_each(|line| self.report.message(line));

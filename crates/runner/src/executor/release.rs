@@ -2,8 +2,10 @@
 
 mod apply;
 mod chart;
+mod guard;
 mod helm;
 mod plan;
+mod render;
 mod watch;
 
 use std::path::PathBuf;
@@ -57,7 +59,7 @@ pub(super) async fn work(
         Execution { task, folder, order: &order, cluster: &cluster, helm, report, chart: None };
     let saved = execution.unpack()?;
     let done = match (work, saved) {
-        (Work::Plan | Work::PlanDestroy, _) => execution.plan(finished).await,
+        (Work::Plan | Work::PlanDestroy, earlier) => execution.plan(earlier, finished).await,
         (Work::Apply, Some(intent)) => execution.apply(intent).await,
         _ => Err(fault("it does not know this kind of order").into()),
     };

@@ -1,18 +1,15 @@
 //! Turning an engine's output into masked events, and its errors into one line.
 
-use std::path::Path;
-
 use furrow_api::Reason;
-use furrow_core::{Checks, Masker, Problem, Secrets, Verdict};
+use furrow_core::{Checks, Masker, Problem, Secrets, Verdict, Warning};
 
-use super::messages::{Diagnostic, Hook, Message, Position, Range};
+use super::diagnostic::{Diagnostic, Wording};
+use super::messages::{Hook, Message};
 use super::site::Exit;
 use crate::protocol::event::Kind;
 use crate::protocol::{Order, Work};
 use crate::server::journal::Journal;
 
-/// The name of the file in which the engine gets the Stack's variables.
-pub const VARIABLES_FILE: &str = "furrow.tfvars.json";
 /// How many of the last lines of standard error are kept when they are not diagnostics.
 const STDERR_LINES: usize = 200;
 
@@ -124,7 +121,7 @@ impl Report {
     /// Logs what the command held against the module, and returns the gist in one masked line.
     pub fn conclude(&mut self, exit: &Exit) -> String {
         let mut diagnostics = std::mem::take(&mut self.diagnostics);
-        let written = parse_text(&exit.stderr);
+        let written = Diagnostic::parse_text(&exit.stderr);
         let stderr = self.masker.mask(exit.stderr.trim());
         let lines: Vec<&str> = stderr.lines().collect();
         if written.is_empty() && !lines.is_empty() {
@@ -133,8 +130,10 @@ impl Report {
         }
         diagnostics.extend(written);
         for diagnostic in &diagnostics {
-            let label = if diagnostic.severity == "error" { "Error" } else { "Warning" };
-            self.journal.emit(Kind::Text(format!("{label}: {}", self.describe(diagnostic, "\n"))));
+            let label = if diagnostic.is_error() { "Error" } else { "Warning" };
+            let Warning { summary, detail } = self.wording().whole(diagnostic);
+            self.journal
+                .emit(Kind::Text(format!("{label}: {summary}\n{detail}").trim_end().into()));
         }
         self.gist(&diagnostics, exit)
     }
@@ -142,12 +141,14 @@ impl Report {
     /// The first of a command's errors, masked.
     pub fn gist(&self, diagnostics: &[Diagnostic], exit: &Exit) -> String {
         let errors: Vec<_> =
-            diagnostics.iter().filter(|diagnostic| diagnostic.severity == "error").collect();
+            diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).collect();
         // Terraform's `init` opens with an error that only says that there are errors.
         let placed: Vec<_> = errors.iter().filter(|error| error.range.is_some()).collect();
         match (placed.first().copied().or(errors.first()), placed.len()) {
-            (Some(first), 0 | 1) => self.describe(first, ": "),
-            (Some(first), count) => format!("{} (1 of {count} errors)", self.describe(first, ": ")),
+            (Some(first), 0 | 1) => self.wording().brief(first),
+            (Some(first), count) => {
+                format!("{} (1 of {count} errors)", self.wording().brief(first))
+            }
             (None, _) => match exit.code {
                 Some(code) => {
                     let stderr = self.masker.mask(exit.stderr.trim());
@@ -161,54 +162,15 @@ impl Report {
         }
     }
 
-    fn describe(&self, diagnostic: &Diagnostic, between: &str) -> String {
-        let place = diagnostic.range.as_ref().map(|Range { filename, start }| {
-            if filename.ends_with(VARIABLES_FILE) {
-                return "spec.vars: ".into();
-            }
-            format!("{}:{}: ", Path::new(&self.folder).join(filename).display(), start.line)
-        });
-        let address =
-            diagnostic.address.as_ref().map(|address| format!(" ({address})")).unwrap_or_default();
-        let detail = diagnostic.detail.replace(
-            "Use a -var or -var-file command line argument to provide a value for this variable.",
-            "Set it in spec.vars, spec.varsFrom or spec.varFiles.",
-        );
-        let between = if detail.is_empty() { "" } else { between };
-        let words = self.masker.mask(&format!("{}{address}{between}{detail}", diagnostic.summary));
-        place.unwrap_or_default() + &words
+    /// The warnings of the command that is not yet concluded.
+    pub fn warnings(&self) -> Vec<Warning> {
+        let warnings = self.diagnostics.iter().filter(|diagnostic| !diagnostic.is_error());
+        Warning::bounded(warnings.map(|warning| self.wording().whole(warning)))
     }
-}
 
-/// The text on one line, since the engines wrap theirs anywhere.
-pub(super) fn unwrapped(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
-/// Reads the errors in output for people. `init` has no `-json` in older engines.
-fn parse_text(text: &str) -> Vec<Diagnostic> {
-    let parse = |block: &str| {
-        let (summary, rest) = block.split_once("\n\n").unwrap_or((block, ""));
-        let place = rest.lines().find_map(|line| line.strip_prefix("  on ")?.rsplit_once(" line "));
-        let range = place.and_then(|(filename, rest)| {
-            let line = rest.split([',', ':']).next()?.parse().ok()?;
-            Some(Range { filename: filename.into(), start: Position { line } })
-        });
-        // The first paragraph after a place quotes the code.
-        let prose = if range.is_some() {
-            rest.split_once("\n\n").map_or("", |(_, prose)| prose)
-        } else {
-            rest
-        };
-        Diagnostic {
-            severity: "error".into(),
-            summary: unwrapped(summary),
-            detail: unwrapped(prose),
-            address: None,
-            range,
-        }
-    };
-    format!("\n{text}").split("\nError: ").skip(1).map(parse).collect()
+    fn wording(&self) -> Wording<'_> {
+        Wording { folder: &self.folder, secrets: &self.secrets, masker: &self.masker }
+    }
 }
 
 #[cfg(test)]
@@ -229,7 +191,10 @@ mod tests {
                       on main.tf line 7, in resource \"x\":\n   7: resource \"x\" {\n\nIt has two\nwords in it.\n";
         let gist =
             report(&Journal::default()).conclude(&Exit { code: Some(1), stderr: stderr.into() });
-        assert_eq!(gist, "app/main.tf:7: Bad block: It has (sensitive) in it.");
+        assert_eq!(
+            gist,
+            "app/main.tf:7: Bad block: It has (sensitive) in it. (at `resource \"x\" {`)"
+        );
     }
 
     #[tokio::test]

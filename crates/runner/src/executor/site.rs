@@ -16,6 +16,7 @@ use tokio::time::Instant;
 
 use super::occupancy::Occupancy;
 use super::{Folder, Stop};
+use crate::observer::Observer;
 use crate::protocol::{Order, Work, fault};
 
 /// How often the engine's output is read.
@@ -32,6 +33,8 @@ pub(super) struct Site {
     pub scratch: PathBuf,
     pub env: BTreeMap<OsString, OsString>,
     pub stop: Stop,
+    /// Watches what the programs read, while it is set.
+    pub observer: Option<Observer>,
     folder: PathBuf,
     lock: File,
     grace: Duration,
@@ -84,6 +87,7 @@ impl Site {
             scratch,
             env,
             stop,
+            observer: None,
             folder: within,
             lock: folder.share_lock()?,
             grace,
@@ -151,7 +155,10 @@ impl Site {
     }
 
     fn command(&self, program: &Path, stdout: &Path, stderr: &Path) -> io::Result<Command> {
-        let mut command = Command::new(program);
+        let mut command = match &self.observer {
+            Some(observer) => observer.command(program).into(),
+            None => Command::new(program),
+        };
         command.current_dir(&self.folder).env_clear().envs(&self.env).process_group(0);
         // Files, not pipes: were the runner to die, SIGPIPE would kill the engine in mid-apply.
         command.stdout(File::create(stdout)?).stderr(File::create(stderr)?);

@@ -10,9 +10,51 @@ use crate::file::{File, Kind};
 use crate::hcl::Outline;
 use crate::snapshot::Snapshot;
 
+/// What a module's text suggests that it reads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    /// It has no way to read a file, but for giving a provider a path that stays in its folder.
+    #[default]
+    Scope,
+    /// It reads files, works out paths or runs programs.
+    Unknown,
+    /// It has a path that climbs out of a folder.
+    Outside,
+}
+
+impl Reach {
+    /// That of a text, in which so many `..` are in the sources of modules.
+    pub fn of(text: &str, in_calls: usize) -> Self {
+        const SIGNS: [&str; 9] = [
+            "path.cwd", "abspath", "dirname", "external", "local_", "command", "script", "kustom",
+            "exec",
+        ];
+        let calls_a_file_function = text.match_indices("file").any(|(at, _)| {
+            text[at..]
+                .trim_start_matches(|c: char| c.is_ascii_alphanumeric())
+                .trim_start()
+                .starts_with('(')
+        });
+        // `description` is no script.
+        let text = text.replace("description", "");
+        if climbs(&text) > in_calls {
+            Self::Outside
+        } else if calls_a_file_function || SIGNS.iter().any(|sign| text.contains(sign)) {
+            Self::Unknown
+        } else {
+            Self::Scope
+        }
+    }
+}
+
+fn climbs(text: &str) -> usize {
+    text.matches("../").count() + text.matches("..\"").count()
+}
+
 pub(crate) struct Scope<'a> {
     pub snapshot: &'a Snapshot,
     pub paths: BTreeSet<String>,
+    pub reach: Reach,
     /// Whether it is a chart's, whose templates count even where they are of Furrow's kinds.
     pub is_chart: bool,
     pub(super) required: BTreeMap<String, Vec<String>>,
@@ -20,7 +62,13 @@ pub(crate) struct Scope<'a> {
 
 impl<'a> Scope<'a> {
     pub fn new(snapshot: &'a Snapshot) -> Self {
-        Self { snapshot, paths: BTreeSet::new(), is_chart: false, required: BTreeMap::new() }
+        Self {
+            snapshot,
+            paths: BTreeSet::new(),
+            reach: Reach::Scope,
+            is_chart: false,
+            required: BTreeMap::new(),
+        }
     }
 
     /// Adds a file or folder, and whatever the links in it lead to.
@@ -50,8 +98,10 @@ impl<'a> Scope<'a> {
                 self.required.extend(
                     outline.as_ref().map(|outline| (path.into(), outline.required.clone())),
                 );
-                match outline.as_ref().and_then(|outline| local_calls(outline, &text)) {
+                match outline.as_ref().and_then(local_calls) {
                     Some(calls) => {
+                        let in_calls = calls.iter().map(|call| climbs(&format!("{call}\""))).sum();
+                        self.reach = self.reach.max(Reach::of(&text, in_calls));
                         // The engine joins the text before it follows any link.
                         let called =
                             calls.into_iter().filter_map(|call| furrow_core::joined(&folder, call));
@@ -89,8 +139,8 @@ impl<'a> Scope<'a> {
             .collect();
         for (file, rest) in rests {
             // An approval may be added to it as a patch.
-            let kustomizes = ends_in(file.path, &["kustomization.yaml", "kustomization.yml"])
-                && with_manifests.contains(parent(file.path));
+            let kustomizes =
+                is_kustomization(file.path) && with_manifests.contains(parent(file.path));
             match rest {
                 _ if kustomizes => &mut hasher,
                 Some(rest) if rest.trim().is_empty() => &mut hasher,
@@ -113,18 +163,24 @@ pub(crate) fn too_large(size: u64) -> Problem {
     Problem::new(Reason::SourceRefused, message)
 }
 
-/// The local modules that a file calls; `None` if it may reach out of its folder in another way.
-fn local_calls<'a>(outline: &'a Outline, text: &str) -> Option<Vec<&'a str>> {
-    let climbs = |text: &str| text.matches("../").count() + text.matches("..\"").count();
+/// The local modules that a file calls; `None` if the source of one is computed.
+fn local_calls(outline: &Outline) -> Option<Vec<&str>> {
     let calls: Vec<&str> = outline.calls.iter().map(Option::as_deref).collect::<Option<_>>()?;
-    let in_calls: usize = calls.iter().map(|call| climbs(&format!("{call}\""))).sum();
-    let local = |call: &&str| call.starts_with("./") || call.starts_with("../");
-    (climbs(text) <= in_calls).then(|| calls.into_iter().filter(local).collect())
+    Some(
+        calls
+            .into_iter()
+            .filter(|call| call.starts_with("./") || call.starts_with("../"))
+            .collect(),
+    )
+}
+
+pub(super) fn is_kustomization(path: &str) -> bool {
+    ends_in(path, &["kustomization.yaml", "kustomization.yml"])
 }
 
 /// What is left of a YAML or JSON file without the documents that Furrow serves; `None` if it has none.
 /// Were they hashed, the commit that approves a plan would change that plan's id.
-fn without_manifests(file: &File, in_chart: bool) -> Result<Option<String>, Problem> {
+pub(super) fn without_manifests(file: &File, in_chart: bool) -> Result<Option<String>, Problem> {
     // A chart may itself make objects of Furrow's kinds.
     let is_rendered =
         |part: &str| part == "templates" || part == "files" || part.starts_with("values");

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::harness::{
     Cluster, ECHO, Repository, Response, Run, Space, Tls, WebServer, assert_has, command, message,
-    sha256, tools, until, yaml,
+    need, sha256, until, yaml,
 };
 
 fn archive(repository: &Repository) -> Vec<u8> {
@@ -39,9 +39,7 @@ pub fn publish(space: &Space, kind: &str, artifact: Value) {
 #[test]
 fn fluxs_own_kinds_with_a_served_artifact_drive_a_stack_and_a_release_and_a_wrong_digest_is_refused()
  {
-    if tools().missing().contains(&"flux") {
-        return;
-    }
+    need("flux");
     let cluster = Cluster::own("flux-real", &[]);
     let space = Space::within(&cluster, "shop");
     install_kinds(&space);

@@ -1,5 +1,5 @@
-//! Reading one object from the API server. A wait reads five times a second, and so many starts of
-//! `kubectl` would take a quarter of the suite's time.
+//! The requests that tests make most often, from their own process. A start of `kubectl` for each
+//! would take an eighth of the suite's time.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -7,6 +7,7 @@ use std::sync::{LazyLock, Mutex};
 
 use kube::config::Kubeconfig;
 use kube::{Client, Config};
+use serde_json::Value;
 use tokio::runtime::Runtime;
 
 use super::Front;
@@ -15,24 +16,58 @@ static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 /// By the text of their kubeconfigs.
 static CLIENTS: Mutex<BTreeMap<String, Client>> = Mutex::new(BTreeMap::new());
 
-/// Where a namespace's objects are, for the kinds that tests wait on.
+/// The kinds that are reached this way: the API, the plural, and each name that tests use for one.
+const KINDS: [(&str, &str, &[&str]); 17] = [
+    ("apis/furrow.dev/v1", "stacks", &["stack"]),
+    ("apis/furrow.dev/v1", "releases", &["release"]),
+    ("apis/furrow.dev/v1", "runs", &["run"]),
+    ("apis/furrow.dev/v1", "stacksets", &["stackset"]),
+    ("apis/furrow.dev/v1", "runnerprofiles", &["runnerprofile"]),
+    ("apis/furrow.dev/v1", "resourcerequests", &["resourcerequest"]),
+    ("apis/furrow.dev/v1", "resourcedefinitions", &["resourcedefinition"]),
+    ("api/v1", "secrets", &["secret"]),
+    ("api/v1", "configmaps", &["configmap"]),
+    ("api/v1", "pods", &["pod"]),
+    ("api/v1", "events", &["event"]),
+    ("api/v1", "serviceaccounts", &["serviceaccount"]),
+    ("apis/apps/v1", "deployments", &["deployment"]),
+    ("apis/batch/v1", "jobs", &["job"]),
+    ("apis/coordination.k8s.io/v1", "leases", &["lease"]),
+    ("apis/infra.contrib.fluxcd.io/v1alpha2", "terraforms", &[Front::FLUX]),
+    ("apis/tf.galleybytes.com/v1beta1", "terraforms", &[Front::GALLEY]),
+];
+
+/// Where a namespace's objects are, by a name of their kind.
 pub fn collection(kind: &str, namespace: &str) -> Option<String> {
-    let (api, singular) = match kind {
-        "stack" | "release" | "stackset" | "resourcerequest" => ("apis/furrow.dev/v1", kind),
-        "secret" | "configmap" | "pod" => ("api/v1", kind),
-        Front::FLUX => ("apis/infra.contrib.fluxcd.io/v1alpha2", "terraform"),
-        _ => return None,
-    };
-    Some(format!("/{api}/namespaces/{namespace}/{singular}s"))
+    let (api, plural, _) =
+        KINDS.iter().find(|(_, plural, names)| names.contains(&kind) || *plural == kind)?;
+    Some(format!("/{api}/namespaces/{namespace}/{plural}"))
 }
 
-/// The object's JSON, or nothing if there is no such object.
-#[track_caller]
-pub fn read(kubeconfig: &Path, collection: &str, name: &str) -> String {
-    let request = kube::core::Request::new(collection).get(name, &Default::default()).unwrap();
-    match RUNTIME.block_on(client(kubeconfig).request_text(request)) {
-        Err(kube::Error::Api(status)) if status.is_not_found() => String::new(),
-        answer => answer.unwrap(),
+/// Where this object belongs.
+pub fn collection_of(object: &Value, namespace: &str) -> Option<String> {
+    let (version, plural) =
+        (object["apiVersion"].as_str()?, object["kind"].as_str()?.to_lowercase() + "s");
+    let (api, ..) = KINDS
+        .iter()
+        .find(|(api, own, _)| *own == plural && api.ends_with(&format!("/{version}")))?;
+    Some(format!("/{api}/namespaces/{namespace}/{plural}"))
+}
+
+/// Sends a request, with a merge patch if it is a `PATCH`. The error has the code and the message.
+pub fn send(
+    kubeconfig: &Path,
+    method: &str,
+    path: &str,
+    body: &Value,
+) -> Result<Value, (u16, String)> {
+    super::programs::time_this_test();
+    let kind = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
+    let body = if body.is_null() { Vec::new() } else { body.to_string().into() };
+    let request = http::Request::builder().method(method).uri(path).header("content-type", kind);
+    match RUNTIME.block_on(client(kubeconfig).request(request.body(body).unwrap())) {
+        Err(kube::Error::Api(status)) => Err((status.code, status.message)),
+        answer => answer.map_err(|error| (0, error.to_string())),
     }
 }
 

@@ -7,8 +7,8 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
-use super::servers::{await_port, has};
-use super::{Process, command, free_port, scratch, send, until};
+use super::servers::await_port;
+use super::{Process, command, free_port, need, scratch, send, until};
 
 pub struct Browser {
     /// Where its log and its screenshots are.
@@ -18,11 +18,8 @@ pub struct Browser {
 }
 
 impl Browser {
-    /// `None` if there is no Chromium.
-    pub fn start(name: &str) -> Option<Self> {
-        if !has("chromedriver") {
-            return None;
-        }
+    pub fn start(name: &str) -> Self {
+        need("chromedriver");
         let (folder, port) = (scratch(&format!("browser-{name}")), free_port());
         let mut driver = command("chromedriver");
         let driver = Process::start(driver.arg(format!("--port={port}")), &folder.join("log"));
@@ -49,7 +46,7 @@ impl Browser {
             json!({"capabilities": {"alwaysMatch": {"goog:chromeOptions": {"args": args}}}});
         let made = browser.call("POST", "", wanted).unwrap();
         browser.session += &format!("/{}", made["sessionId"].as_str().unwrap());
-        Some(browser)
+        browser
     }
 
     fn call(&self, method: &str, path: &str, body: Value) -> Result<Value, String> {
@@ -97,6 +94,23 @@ impl Browser {
             let id = found.as_object().unwrap().values().next().unwrap().as_str().unwrap();
             self.call("POST", &format!("/element/{id}/click"), json!({}))
         });
+    }
+
+    /// Clicks once more where the mouse is, as the second half of a double click does.
+    pub fn click_again(&self) {
+        let strokes = ["pointerDown", "pointerUp"].map(|way| json!({"type": way, "button": 0}));
+        let mouse = json!({"type": "pointer", "id": "mouse", "actions": strokes});
+        self.call("POST", "/actions", json!({"actions": [mouse]})).unwrap();
+    }
+
+    /// Moves the mouse to the middle of an element.
+    pub fn point_at(&self, selector: &str) {
+        let found = until(|| {
+            self.call("POST", "/element", json!({"using": "css selector", "value": selector}))
+        });
+        let way = json!({"type": "pointerMove", "origin": found, "x": 0, "y": 0});
+        let mouse = json!({"type": "pointer", "id": "mouse", "actions": [way]});
+        self.call("POST", "/actions", json!({"actions": [mouse]})).unwrap();
     }
 
     /// Presses each key. A newline is Enter, and `↓` that arrow.

@@ -54,19 +54,23 @@ pub struct Cluster {
     env: Vec<(String, String)>,
 }
 
-static SHARED: LazyLock<Cluster> = LazyLock::new(|| {
-    let folder = scratch("shared");
-    // A static is never dropped. The shell stops Furrow when this process's end closes its input.
-    // Gates hold runners, so there are more than the default for the tests that run at once.
-    let keeper = r#"furrow up --dir "$0" --max-runners 12 --compat flux,galleybytes & cat >/dev/null; kill $!; wait"#;
+/// Gates hold runners, so there are more than the default for the tests that run at once.
+static SHARED: LazyLock<Cluster> =
+    LazyLock::new(|| lasting("shared", &["--max-runners", "12", "--compat", "flux,galleybytes"]));
+static ELSEWHERE: LazyLock<Cluster> = LazyLock::new(|| lasting("elsewhere", &["--no-controller"]));
+
+/// A static is never dropped. The shell stops Furrow when this process's end closes its input.
+fn lasting(name: &str, flags: &[&str]) -> Cluster {
+    let (folder, keeper) =
+        (scratch(name), r#"furrow up --dir "$0" "$@" & cat >/dev/null; kill $!; wait"#);
     let up = Process::start(
-        command("sh").args(["-c", keeper]).arg(&folder).stdin(Stdio::piped()),
+        command("sh").args(["-c", keeper]).arg(&folder).args(flags).stdin(Stdio::piped()),
         &folder.join("up.log"),
     );
     let mut cluster = Cluster { folder, up, env: Vec::new() };
     cluster.await_ready(0);
     cluster
-});
+}
 
 fn up(folder: &Path, flags: &[&str], env: &[(String, String)]) -> Process {
     Process::start(
@@ -78,6 +82,11 @@ fn up(folder: &Path, flags: &[&str], env: &[(String, String)]) -> Process {
 impl Cluster {
     pub fn shared() -> &'static Self {
         &SHARED
+    }
+
+    /// A second cluster, with no controller, for the tests that only aim at one.
+    pub fn elsewhere() -> &'static Self {
+        &ELSEWHERE
     }
 
     /// A cluster for one test.

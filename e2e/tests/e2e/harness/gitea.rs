@@ -5,8 +5,8 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::servers::{await_port, has};
-use super::{Process, Repository, Run, Space, command, free_port, scratch, send, until};
+use super::servers::await_port;
+use super::{Process, Repository, Run, Space, command, free_port, need, scratch, send, until};
 
 const INFRA: &str = "repos/owner/infra";
 
@@ -19,8 +19,9 @@ pub struct Gitea {
 }
 
 impl Gitea {
-    pub fn start(name: &str, files: &[(&str, &str)]) -> Option<Self> {
-        let folder = has("gitea").then(|| scratch(&format!("gitea-{name}")))?;
+    pub fn start(name: &str, files: &[(&str, &str)]) -> Self {
+        need("gitea");
+        let folder = scratch(&format!("gitea-{name}"));
         let (port, config) = (free_port(), folder.join("app.ini"));
         let settings = format!(
             "I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true\nWORK_PATH = {}\n\
@@ -67,7 +68,7 @@ impl Gitea {
         gitea.push_to("owner", "owner", "main");
         // It learns of a first branch after the push has returned.
         until(|| gitea.attempt("owner", &format!("GET {INFRA}/branches/main"), &Value::Null));
-        Some(gitea)
+        gitea
     }
 
     fn attempt(&self, user: &str, request: &str, body: &Value) -> Result<Value, String> {

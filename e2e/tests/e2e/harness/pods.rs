@@ -10,13 +10,12 @@ use serde_json::{Value, json};
 use xtask::cluster::PodCluster;
 use xtask::image;
 
-use super::{Output, Run, Space, command, scratch, tools, until};
+use super::{Output, Run, Space, api, command, scratch, tools, until};
 
-static CLUSTER: LazyLock<Option<PodCluster>> = LazyLock::new(|| {
-    // `cargo xtask test` says why these tests are left out, and CI allows none to be.
-    if xtask::system::obstacle_to_pods(&tools().bin.join("kubelet")).unwrap().is_some() {
-        return None;
-    }
+static CLUSTER: LazyLock<PodCluster> = LazyLock::new(|| {
+    // Where there can be no pods, `cargo xtask test` leaves these tests out, and CI does not allow that.
+    let obstacle = xtask::system::obstacle_to_pods(&tools().bin.join("kubelet")).unwrap();
+    assert_eq!(obstacle, None, "this test needs pods");
     let cluster = PodCluster::start(tools(), &tools().folders[1], &scratch("pods")).unwrap();
     let pods = Pods {
         kubeconfig: cluster.kubeconfig.clone(),
@@ -26,7 +25,7 @@ static CLUSTER: LazyLock<Option<PodCluster>> = LazyLock::new(|| {
     pods.clear();
     pods.start_helper();
     pods.install(&[]);
-    Some(cluster)
+    cluster
 });
 /// Written by the tests that disturb the controller.
 static TURNS: RwLock<()> = RwLock::new(());
@@ -59,24 +58,18 @@ pub fn sleeper() -> Value {
 }
 
 impl Pods {
-    /// `None` where there can be no pods.
-    pub fn shared() -> Option<Self> {
-        let kubeconfig = CLUSTER.as_ref()?.kubeconfig.clone();
-        Some(Self {
-            kubeconfig,
-            changed: Cell::default(),
-            _turn: Box::new(TURNS.read().unwrap_or_else(PoisonError::into_inner)),
-        })
+    /// Beside other tests that leave the controller alone.
+    pub fn shared() -> Self {
+        let kubeconfig = CLUSTER.kubeconfig.clone();
+        let turn = TURNS.read().unwrap_or_else(PoisonError::into_inner);
+        Self { kubeconfig, changed: Cell::default(), _turn: Box::new(turn) }
     }
 
-    /// The same, while no other test uses it.
-    pub fn alone() -> Option<Self> {
-        let kubeconfig = CLUSTER.as_ref()?.kubeconfig.clone();
-        Some(Self {
-            kubeconfig,
-            changed: Cell::default(),
-            _turn: Box::new(TURNS.write().unwrap_or_else(PoisonError::into_inner)),
-        })
+    /// While no other test uses it.
+    pub fn alone() -> Self {
+        let kubeconfig = CLUSTER.kubeconfig.clone();
+        let turn = TURNS.write().unwrap_or_else(PoisonError::into_inner);
+        Self { kubeconfig, changed: Cell::default(), _turn: Box::new(turn) }
     }
 
     pub fn command(&self, program: &str) -> Command {
@@ -159,18 +152,13 @@ impl Pods {
     #[track_caller]
     pub fn settle(&self) {
         until(|| {
-            let pods = self
-                .kubectl(&[
-                    "get",
-                    "pods",
-                    "-l",
-                    "app.kubernetes.io/component=controller",
-                    "-o",
-                    "name",
-                ])
-                .ok();
-            let leader = format!("pod/{}\n", self.leader());
-            (pods.lines().count() == 2 && pods.contains(&leader)).then_some(()).ok_or(pods)
+            let path = "/api/v1/namespaces/furrow-system/pods?labelSelector=app.kubernetes.io/component=controller";
+            let pods = api::send(&self.kubeconfig, "GET", path, &Value::Null).unwrap();
+            let pods = pods["items"].as_array().unwrap().iter();
+            let names = Vec::from_iter(pods.map(|pod| pod["metadata"]["name"].as_str().unwrap()));
+            (names.len() == 2 && names.contains(&&*self.leader()))
+                .then_some(())
+                .ok_or(names.join(" "))
         });
     }
 
@@ -190,11 +178,14 @@ impl Pods {
 
     #[track_caller]
     pub fn leader_but(&self, old: &str) -> String {
-        let holder = ["get", "lease", "furrow-leader", "-o", "jsonpath={.spec.holderIdentity}"];
+        let lease = "/apis/coordination.k8s.io/v1/namespaces/furrow-system/leases/furrow-leader";
         until(|| {
-            let Output { stdout: name, stderr, .. } = self.kubectl(&holder);
-            let complaint = format!("the Lease is with {name:?} {stderr}");
-            (!name.is_empty() && name != old).then_some(name).ok_or(complaint)
+            let lease =
+                api::send(&self.kubeconfig, "GET", lease, &Value::Null).map_err(|(_, why)| why)?;
+            let name = lease["spec"]["holderIdentity"].as_str().unwrap_or_default();
+            (!name.is_empty() && name != old)
+                .then(|| name.into())
+                .ok_or(format!("the Lease is with {name:?}"))
         })
     }
 

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::servers::{await_port, has};
-use super::{Process, Run, command, free_port, scratch};
+use super::servers::await_port;
+use super::{Process, Run, command, free_port, need, scratch};
 
 pub struct Registry {
     pub host: String,
@@ -20,9 +20,10 @@ impl Registry {
     /// The password, by bcrypt.
     const HASH: &str = "$2b$04$axi2afzRv/juzxZTCeSGxegKJ4c8v7GM/BzkEcx93EMm7hdSAPouS";
 
-    pub fn start(name: &str) -> Option<Self> {
-        let folder = (has("docker-registry") && has("flux"))
-            .then(|| scratch(&format!("registry-{name}")))?;
+    pub fn start(name: &str) -> Self {
+        need("docker-registry");
+        need("flux");
+        let folder = scratch(&format!("registry-{name}"));
         let port = free_port();
         let host = format!("127.0.0.1:{port}");
         fs::write(folder.join("users"), format!("{}:{}\n", Self::USER, Self::HASH)).unwrap();
@@ -38,7 +39,7 @@ impl Registry {
             &folder.join("log"),
         );
         await_port(port);
-        Some(Self { host, folder, _process })
+        Self { host, folder, _process }
     }
 
     /// A pull Secret's data.

@@ -15,13 +15,8 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::{
-    Process, Response, Run, Tls, WebServer, command, free_port, relay, scratch, tools, until,
+    Process, Response, Run, Tls, WebServer, command, free_port, need, relay, scratch, until,
 };
-
-/// Whether the server is installed. `cargo xtask test` says which are not, and CI allows none to be.
-pub(super) fn has(program: &str) -> bool {
-    !tools().missing().contains(&program)
-}
 
 pub(super) fn await_port(port: u16) {
     until(|| {
@@ -35,8 +30,9 @@ pub struct S3 {
     _keeper: Process,
 }
 
-static S3_SERVER: LazyLock<Option<S3>> = LazyLock::new(|| {
-    let folder = has("weed").then(|| scratch("seaweedfs"))?;
+static S3_SERVER: LazyLock<S3> = LazyLock::new(|| {
+    need("weed");
+    let folder = scratch("seaweedfs");
     let ports = ["master", "volume", "filer", "s3"].map(|part| (part, free_port(), free_port()));
     // A static is never dropped. The shell ends the server when this process's end closes its input.
     let mut weed = command("sh");
@@ -69,15 +65,15 @@ static S3_SERVER: LazyLock<Option<S3>> = LazyLock::new(|| {
         .args(["shell", &address(ports[0]), &address(ports[2])])
         .feed("s3.bucket.create -name state\n");
     super::assert_has(&made.ok(), "created bucket");
-    Some(S3 { endpoint: format!("http://127.0.0.1:{}", ports[3].1), _keeper: keeper })
+    S3 { endpoint: format!("http://127.0.0.1:{}", ports[3].1), _keeper: keeper }
 });
 
 impl S3 {
     pub const KEY: &str = "key-of-the-tests";
     pub const SECRET: &str = "secret-of-the-tests";
 
-    pub fn shared() -> Option<&'static Self> {
-        S3_SERVER.as_ref()
+    pub fn shared() -> &'static Self {
+        &S3_SERVER
     }
 
     pub fn put(&self, key: &str, text: &str) {
@@ -104,9 +100,9 @@ pub struct Postgres {
 }
 
 impl Postgres {
-    pub fn start(name: &str) -> Option<Self> {
-        let (folder, port) =
-            (has("postgres").then(|| scratch(&format!("pg-{name}")))?, free_port());
+    pub fn start(name: &str) -> Self {
+        need("postgres");
+        let (folder, port) = (scratch(&format!("pg-{name}")), free_port());
         // It refuses to run as root, and so gets a user namespace in which it is not.
         let program = |name: &str| {
             let mut program =
@@ -127,11 +123,11 @@ impl Postgres {
         let flags = ["-h", "127.0.0.1", "-k", "", "-F", "-p", &port.to_string()];
         let process = Process::start(program("postgres").args(flags), &folder.join("log"));
         await_port(port);
-        Some(Self {
+        Self {
             url: format!("postgres://postgres@127.0.0.1:{port}/postgres?sslmode=disable"),
             port,
             process,
-        })
+        }
     }
 
     #[track_caller]
@@ -167,8 +163,9 @@ pub struct Azurite {
 }
 
 impl Azurite {
-    pub fn start() -> Option<Self> {
-        let (folder, port) = (has("azurite-blob").then(|| scratch("azurite"))?, free_port());
+    pub fn start() -> Self {
+        need("azurite-blob");
+        let (folder, port) = (scratch("azurite"), free_port());
         let (secret, made) = (
             b"key-of-the-tests",
             rcgen::generate_simple_self_signed(["acct.blob.az.test".into(), "127.0.0.1".into()])
@@ -243,6 +240,6 @@ impl Azurite {
         });
         relay::tunnel(proxy, port);
         let settings = json!({"storage_account_name": "acct", "container_name": "state", "metadata_host": cloud.host()});
-        Some(Self { settings, env, _process: process })
+        Self { settings, env, _process: process }
     }
 }

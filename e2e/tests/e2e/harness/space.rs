@@ -16,6 +16,13 @@ pub struct Space {
     shared: bool,
 }
 
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+fn as_kubectl_shows(mut object: Value) -> Value {
+    object["metadata"].as_object_mut().unwrap().remove("managedFields");
+    object
+}
+
 /// The kind and the name in `NAME` or `release/NAME`.
 fn subject(name: &str) -> (&str, &str) {
     name.split_once('/').unwrap_or(("stack", name))
@@ -38,8 +45,12 @@ impl Space {
 
     pub(super) fn at(kubeconfig: PathBuf, name: &str, shared: bool) -> Self {
         let space = Self { name: name.into(), kubeconfig, shared };
-        space.kubectl(&["create", "namespace", name]).ok();
+        space.send("POST", "/api/v1/namespaces", &json!({"metadata": {"name": name}})).unwrap();
         space
+    }
+
+    fn send(&self, method: &str, path: &str, body: &Value) -> Result<Value, (u16, String)> {
+        api::send(&self.kubeconfig, method, path, body)
     }
 
     /// The same namespace, as a service account that has this ClusterRole in it.
@@ -75,10 +86,14 @@ impl Space {
     /// The objects of a kind that match a selector.
     #[track_caller]
     pub fn list(&self, kind: &str, selector: &str) -> Vec<Value> {
-        self.kubectl(&["get", kind, "-l", selector, "-o", "json"]).json()["items"]
-            .as_array()
-            .unwrap()
-            .clone()
+        let list = match api::collection(kind, &self.name) {
+            Some(path) => {
+                let query = serde_urlencoded::to_string([("labelSelector", selector)]).unwrap();
+                self.send("GET", &format!("{path}?{query}"), &Value::Null).unwrap()
+            }
+            None => self.kubectl(&["get", kind, "-l", selector, "-o", "json"]).json(),
+        };
+        list["items"].as_array().unwrap().iter().cloned().map(as_kubectl_shows).collect()
     }
 
     #[track_caller]
@@ -114,8 +129,17 @@ impl Space {
         self.client("furrow", args).run()
     }
 
+    /// Makes a new object as `kubectl apply` would. One that exists, or is of a rare kind, goes through that.
     #[track_caller]
     pub fn apply(&self, object: &Value) {
+        if let Some(path) = api::collection_of(object, &self.name) {
+            let mut new = object.clone();
+            new["metadata"]["annotations"][LAST_APPLIED] = object.to_string().into();
+            let query = "fieldManager=kubectl-client-side-apply&fieldValidation=Strict";
+            if self.send("POST", &format!("{path}?{query}"), &new).is_ok() {
+                return;
+            }
+        }
         self.client("kubectl", &["apply", "-f", "-"]).feed(&object.to_string()).ok();
     }
 
@@ -130,7 +154,15 @@ impl Space {
 
     #[track_caller]
     pub fn patch(&self, kind: &str, name: &str, patch: Value) {
-        self.kubectl(&["patch", kind, name, "--type=merge", "-p", &patch.to_string()]).ok();
+        match api::collection(kind, &self.name) {
+            Some(path) => drop(
+                self.send("PATCH", &format!("{path}/{name}?fieldManager=kubectl-patch"), &patch)
+                    .unwrap(),
+            ),
+            None => drop(
+                self.kubectl(&["patch", kind, name, "--type=merge", "-p", &patch.to_string()]).ok(),
+            ),
+        }
     }
 
     /// Changes some fields of a Stack's spec.
@@ -159,23 +191,24 @@ impl Space {
     /// The object, or `null`.
     #[track_caller]
     pub fn get(&self, kind: &str, name: &str) -> Value {
-        let text = match api::collection(kind, &self.name) {
-            Some(collection) => api::read(&self.kubeconfig, &collection, name),
-            None => self.kubectl(&["get", kind, name, "--ignore-not-found", "-o", "json"]).ok(),
+        let Some(path) = api::collection(kind, &self.name) else {
+            let text = self.kubectl(&["get", kind, name, "--ignore-not-found", "-o", "json"]).ok();
+            return serde_json::from_str(&text).unwrap_or_default();
         };
-        let mut object: Value = serde_json::from_str(&text).unwrap_or_default();
-        // As `kubectl` shows it.
-        object
-            .pointer_mut("/metadata")
-            .and_then(|all| all.as_object_mut()?.remove("managedFields"));
-        object
+        match self.send("GET", &format!("{path}/{name}"), &Value::Null) {
+            Err((404, _)) => Value::Null,
+            found => as_kubectl_shows(found.unwrap()),
+        }
     }
 
     /// Waits for an Event with this text. One comes a moment after the status that it is about.
     #[track_caller]
     pub fn announced(&self, text: &str) {
         until(|| {
-            let events = self.kubectl(&["get", "events"]).ok();
+            let line = |event: &Value| {
+                ["reason", "message"].map(|key| event[key].as_str().unwrap_or_default()).join(" ")
+            };
+            let events = Vec::from_iter(self.list("events", "").iter().map(line)).join("\n");
             events.contains(text).then_some(()).ok_or(format!("{text:?} is not in:\n{events}"))
         });
     }
@@ -304,25 +337,18 @@ impl Space {
 impl Drop for Space {
     /// Keeps this test's Stacks from taking runners and time from later tests.
     fn drop(&mut self) {
-        if self.shared {
-            // Their Stacks would be resumed.
-            for object in self.kubectl(&["get", super::Front::FLUX, "-o", "name"]).stdout.lines() {
-                self.kubectl(&[
-                    "patch",
-                    object,
-                    "--type=merge",
-                    "-p",
-                    r#"{"spec": {"suspend": true}}"#,
-                ]);
-            }
-            for stack in self.kubectl(&["get", "stacks,releases", "-o", "name"]).stdout.lines() {
-                self.kubectl(&[
-                    "patch",
-                    stack,
-                    "--type=merge",
-                    "-p",
-                    r#"{"spec": {"suspend": true, "pullRequests": null}}"#,
-                ]);
+        if !self.shared {
+            return;
+        }
+        let suspended = json!({"spec": {"suspend": true, "pullRequests": null}});
+        // Flux's objects come first, since they would resume their Stacks.
+        for kind in [super::Front::FLUX, "stacks", "releases"] {
+            let path = api::collection(kind, &self.name).unwrap();
+            let list = self.send("GET", &path, &Value::Null).unwrap_or_default();
+            for object in list["items"].as_array().into_iter().flatten() {
+                let name = object["metadata"]["name"].as_str().unwrap();
+                // It may have gone meanwhile.
+                let _ = self.send("PATCH", &format!("{path}/{name}"), &suspended);
             }
         }
     }

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::servers::{await_port, has};
-use super::{Output, Process, Run, Space, command, free_port, scratch, until};
+use super::servers::await_port;
+use super::{Output, Process, Run, Space, command, free_port, need, scratch, until};
 
 pub struct Vault {
     address: String,
@@ -12,8 +12,9 @@ pub struct Vault {
 
 impl Vault {
     /// Its role `stacks` is for the namespace's service account `default`, and has this policy.
-    pub fn start(space: &Space, policy: &str) -> Option<Self> {
-        let folder = has("vault").then(|| scratch(&format!("vault-{}", space.name)))?;
+    pub fn start(space: &Space, policy: &str) -> Self {
+        need("vault");
+        let folder = scratch(&format!("vault-{}", space.name));
         let port = free_port();
         let mut server = command("vault");
         server.args(["server", "-dev", "-dev-root-token-id=root", "-dev-no-store-token"]);
@@ -43,7 +44,7 @@ impl Vault {
             "auth/kubernetes/role/stacks",
             json!({"bound_service_account_names": "default", "bound_service_account_namespaces": space.name, "audience": "vault", "token_policies": "stacks"}),
         );
-        Some(vault)
+        vault
     }
 
     /// What goes in `spec.vault`.

@@ -6,7 +6,7 @@ use crate::harness::{ECHO, Pods, inline, sleeper, until_eq};
 
 #[test]
 fn a_sets_stack_feeds_a_config_map_and_its_workload_comes_back_with_the_new_value() {
-    let Some(pods) = Pods::shared() else { return };
+    let pods = Pods::shared();
     let space = pods.space("fed");
     let mut pod = sleeper();
     pod["containers"][0]["envFrom"] = json!([{"configMapRef": {"name": "dev"}}]);

@@ -16,7 +16,7 @@ fn assert_applied_once(space: &Space, name: &str, gate: &PodGate) {
 
 #[test]
 fn another_replica_follows_the_same_run_after_a_kill_and_through_an_upgrade() {
-    let Some(pods) = Pods::alone() else { return };
+    let pods = Pods::alone();
     let space = pods.space("failover");
     space.trust_runners(json!({}));
 
@@ -33,7 +33,7 @@ fn another_replica_follows_the_same_run_after_a_kill_and_through_an_upgrade() {
 
 #[test]
 fn a_leader_that_wakes_to_find_another_stops() {
-    let Some(pods) = Pods::alone() else { return };
+    let pods = Pods::alone();
     let frozen = pods.leader();
     pods.signal(&frozen, "STOP");
     pods.leader_but(&frozen);

@@ -11,7 +11,7 @@ const FIRST_ROUNDS: [u8; 4] = [2, 4, 5, 15];
 
 #[test]
 fn whichever_pod_dies_and_whenever_no_resource_is_lost_or_made_twice() {
-    let Some(pods) = Pods::alone() else { return };
+    let pods = Pods::alone();
     let (space, world) = (pods.space("pod-faults"), pods.space("pod-faults-world"));
     space.trust_runners(
         json!({"resources": {"requests": {"memory": "8Mi"}, "limits": {"memory": "400Mi"}}}),

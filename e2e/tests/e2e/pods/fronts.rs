@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::flux::sources::{install_kinds, publish};
 use crate::galleybytes::module;
-use crate::harness::{Pods, Space, assert_has, message, sleeper, tools, until, until_eq};
+use crate::harness::{Pods, Space, assert_has, message, need, sleeper, until, until_eq};
 
 const GATED: &str = r#"
 variable "round" {}
@@ -17,7 +17,8 @@ output "seen" { value = "${path.cwd} ${file("/home/runner/.tool/key")} ${file("/
 
 #[test]
 fn both_systems_objects_run_in_pods_as_their_specs_shape_them() {
-    let Some(pods) = Pods::alone().filter(|_| !tools().missing().contains(&"flux")) else { return };
+    need("flux");
+    let pods = Pods::alone();
     pods.install(&["--set", "compat.flux=true,compat.galleybytes=true"]);
     flux(&pods);
     galleybytes(&pods);

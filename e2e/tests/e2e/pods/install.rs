@@ -34,7 +34,7 @@ fn serve(space: &Space, path: &str, module: &str) -> String {
 
 #[test]
 fn the_readmes_example_becomes_ready_under_the_charts_own_rights() {
-    let Some(pods) = Pods::shared() else { return };
+    let pods = Pods::shared();
     let (space, readme) = (pods.space("shop"), shipped("README.md"));
     let mut stack =
         yaml(readme.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap()).remove(0);
@@ -72,7 +72,7 @@ fn the_readmes_example_becomes_ready_under_the_charts_own_rights() {
 
 #[test]
 fn the_kinds_outlast_the_chart_and_a_single_namespace_install_takes_over() {
-    let Some(pods) = Pods::alone() else { return };
+    let pods = Pods::alone();
     let (space, other) = (pods.space("single"), pods.space("single-not-served"));
     space.stack("a", inline(ECHO, json!({"approval": "Auto"})));
     space.ready_after("a", 1);
@@ -124,7 +124,7 @@ fn the_kinds_outlast_the_chart_and_a_single_namespace_install_takes_over() {
 
 #[test]
 fn the_plain_manifests_are_accepted() {
-    let Some(pods) = Pods::shared() else { return };
+    let pods = Pods::shared();
     let mut apply = pods.command("kubectl");
     apply.args(["apply", "--server-side", "--force-conflicts", "--dry-run=server", "-f", "-"]);
     assert_has(&apply.feed(&shipped("deploy/furrow.yaml")).ok(), "deployment.apps/furrow");

@@ -23,7 +23,7 @@ fn connected<T>(space: &Space, pod: &str, talk: impl FnOnce(TcpStream) -> T) -> 
 
 #[test]
 fn a_client_without_the_pinned_certificate_gets_nothing() {
-    let Some(pods) = Pods::shared() else { return };
+    let pods = Pods::shared();
     let space = pods.space("pinned");
     space.stack("a", inline(ECHO, json!({})));
     space.pending("a");
@@ -61,7 +61,7 @@ fn a_client_without_the_pinned_certificate_gets_nothing() {
 
 #[test]
 fn a_module_reads_secrets_only_as_an_account_that_may() {
-    let Some(pods) = Pods::shared() else { return };
+    let pods = Pods::shared();
     let space = pods.space("rights");
     space.put_secret("guarded", json!({"key": "guarded-value"}));
     let module = r#"
@@ -86,7 +86,7 @@ output "length" { value = nonsensitive(length(data.kubernetes_secret_v1.guarded.
 
 #[test]
 fn a_module_finds_nothing_of_the_order_before_it() {
-    let Some(pods) = Pods::shared() else { return };
+    let pods = Pods::shared();
     let space = pods.space("leftovers");
     space.put_secret("first", json!({"v": "needle-of-the-first"}));
     let litter = r#"cat terraform.tfstate | tee /tmp/copy $HOME/copy /dev/shm/copy >/dev/null

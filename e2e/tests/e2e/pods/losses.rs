@@ -6,7 +6,7 @@ use crate::harness::{PodGate, Pods, Run, assert_has, message, until_eq};
 
 #[test]
 fn an_eviction_stops_an_apply_in_good_order() {
-    let Some(pods) = Pods::shared() else { return };
+    let pods = Pods::shared();
     let space = pods.space("evicted");
     space.trust_runners(json!({}));
     let gate = PodGate::enter(&space, "a", json!({}));
@@ -31,7 +31,7 @@ fn an_eviction_stops_an_apply_in_good_order() {
 
 #[test]
 fn a_runner_that_is_oom_killed_says_so_and_what_it_made_is_salvaged() {
-    let Some(pods) = Pods::shared() else { return };
+    let pods = Pods::shared();
     let space = pods.space("starved");
     space.trust_runners(
         json!({"resources": {"requests": {"memory": "8Mi"}, "limits": {"memory": "400Mi"}}}),
@@ -53,7 +53,7 @@ fn a_runner_that_is_oom_killed_says_so_and_what_it_made_is_salvaged() {
 
 #[test]
 fn a_pod_that_dies_with_its_folder_is_proved_dead_and_its_lock_is_freed() {
-    let Some(pods) = Pods::shared() else { return };
+    let pods = Pods::shared();
     let space = pods.space("vanished");
     space.trust_runners(json!({}));
     let settings =

@@ -11,7 +11,7 @@ const PET: &str = r#"resource "random_pet" "a" {}"#;
 
 #[test]
 fn an_image_without_furrow_or_a_c_library_plans_applies_and_has_a_shell() {
-    let Some(pods) = Pods::shared() else { return };
+    let pods = Pods::shared();
     let space = pods.space("own-image");
     let container = json!({"name": "runner", "env": [{"name": "TF_VAR_ignored", "value": "1"}, {"name": "OWN", "value": "yes"}]});
     let template =
@@ -41,7 +41,7 @@ fn an_image_without_furrow_or_a_c_library_plans_applies_and_has_a_shell() {
 
 #[test]
 fn state_and_providers_last_on_a_claim_and_a_torn_state_is_mended() {
-    let Some(pods) = Pods::shared() else { return };
+    let pods = Pods::shared();
     let space = pods.space("claimed");
     pods.claim(&space);
     let claim = json!({"claimName": "data"});
@@ -85,7 +85,7 @@ fn state_and_providers_last_on_a_claim_and_a_torn_state_is_mended() {
 
 #[test]
 fn a_profile_in_another_namespace_needs_its_grant_and_runs_there() {
-    let Some(pods) = Pods::shared() else { return };
+    let pods = Pods::shared();
     let (space, platform) = (pods.space("borrower"), pods.space("lender"));
     platform.profile("shared", json!({}));
     let profile = json!({"name": "shared", "namespace": "lender"});

@@ -10,8 +10,8 @@ use crate::pull_requests::module;
 fn a_fork_is_planned_on_a_word_under_its_own_profile_in_a_pod_that_serves_nothing_else() {
     let own = module("${abspath(path.module)}");
     // Gitea comes first, so that no other test waits for its start.
-    let Some(gitea) = Gitea::start("pull-pods", &[("main.tf", &own)]) else { return };
-    let Some(pods) = Pods::alone() else { return };
+    let gitea = Gitea::start("pull-pods", &[("main.tf", &own)]);
+    let pods = Pods::alone();
     // Only a controller outside the cluster reaches this machine's loopback.
     pods.stand_aside();
     let (space, folder) = (pods.space("pull-pods"), scratch("pull-pods-controller"));
@@ -76,7 +76,7 @@ fn a_fork_is_planned_on_a_word_under_its_own_profile_in_a_pod_that_serves_nothin
 
 #[test]
 fn a_replica_that_stands_by_passes_a_webhook_on_to_the_leader() {
-    let Some(pods) = Pods::alone() else { return };
+    let pods = Pods::alone();
     let space = pods.space("pod-webhooks");
     space.put_secret("hook", json!({"token": "right"}));
     space.stack("s", json!({"source": {"git": {"url": "http://127.0.0.1:1/shop/infra.git", "webhookSecretRef": {"name": "hook"}}}}));

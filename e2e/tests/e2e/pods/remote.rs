@@ -95,7 +95,7 @@ fn controller(cluster: &Cluster, clouds: &Clouds) -> Process {
 
 #[test]
 fn a_converted_definition_runs_in_another_cluster_and_an_apply_outlasts_a_cut_and_its_token() {
-    let Some(pods) = Pods::shared() else { return };
+    let pods = Pods::shared();
     let (far, cluster) = (pods.space("remote-far"), Cluster::own("remote", &["--no-controller"]));
     let clouds = Clouds::start(&far, Duration::from_secs(20));
     let mut first = controller(&cluster, &clouds);

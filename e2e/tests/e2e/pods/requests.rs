@@ -6,7 +6,7 @@ use crate::harness::{ECHO, Pods, Run, assert_has, helm, message, until_eq, yaml}
 
 #[test]
 fn editors_get_resources_in_pods_that_the_definition_shapes_and_all_goes_with_their_requests() {
-    let Some(pods) = Pods::shared() else { return };
+    let pods = Pods::shared();
     let platform = pods.space("pod-platform");
     let runner = json!({"podTemplate": {"metadata": {"labels": {"team": "${context.app.id}"}}}});
     let inputs = json!({"script": ECHO, "variables": {"v": "${context.app.id}"}, "runner": runner});

@@ -6,7 +6,7 @@ use crate::harness::{ECHO, Pods, assert_has, inline};
 
 #[test]
 fn an_approver_only_approves_in_their_own_name_and_a_viewer_sees_no_state() {
-    let Some(pods) = Pods::shared() else { return };
+    let pods = Pods::shared();
     let space = pods.space("roles");
     let [viewer, approver, editor] =
         ["viewer", "approver", "editor"].map(|name| space.as_user(name, &format!("furrow-{name}")));
@@ -65,7 +65,7 @@ fn an_approver_only_approves_in_their_own_name_and_a_viewer_sees_no_state() {
 
 #[test]
 fn only_an_overrider_gets_past_a_freeze_which_no_tenants_role_can_lift() {
-    let Some(pods) = Pods::shared() else { return };
+    let pods = Pods::shared();
     let space = pods.space("frozen");
     let [admin, overrider] =
         ["admin", "overrider"].map(|name| space.as_user(name, &format!("furrow-{name}")));

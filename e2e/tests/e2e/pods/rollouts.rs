@@ -45,7 +45,7 @@ fn space(pods: &Pods, name: &str) -> Space {
 
 #[test]
 fn each_cause_of_a_stuck_rollout_is_in_the_status_while_helm_still_waits() {
-    let Some(pods) = Pods::shared() else { return };
+    let pods = Pods::shared();
     let space = space(&pods, "stuck");
     let changed = |field: &str, value: Value| {
         let mut pod = sleeper();
@@ -103,7 +103,7 @@ fn each_cause_of_a_stuck_rollout_is_in_the_status_while_helm_still_waits() {
 
 #[test]
 fn a_pod_that_crashes_once_succeeds_and_a_failed_upgrade_is_rolled_back_with_its_evidence_kept() {
-    let Some(pods) = Pods::shared() else { return };
+    let pods = Pods::shared();
     let space = space(&pods, "rolled-back");
     let mut once = pod("test -e /data/ran && exec sleep 3600; touch /data/ran; exit 1");
     once["volumes"] = json!([{"name": "data", "emptyDir": {}}]);
@@ -136,7 +136,7 @@ fn a_pod_that_crashes_once_succeeds_and_a_failed_upgrade_is_rolled_back_with_its
 
 #[test]
 fn a_failed_test_fails_the_release_and_hooks_can_be_left_out() {
-    let Some(pods) = Pods::shared() else { return };
+    let pods = Pods::shared();
     let space = pods.space("chart-tests");
     let spec = json!({"approval": "Auto", "test": true, "retry": {"interval": "1h"}, "values": {"code": 1}});
     space.release(chart(

@@ -17,7 +17,7 @@ fn assert_named(space: &Space, profile: Value, reason: &str, cause: &str) {
 
 #[test]
 fn each_obstacle_is_named_and_the_stack_goes_on_once_it_is_gone() {
-    let Some(pods) = Pods::shared() else { return };
+    let pods = Pods::shared();
     let space = pods.space("obstacles");
     space.stack(
         "a",
@@ -49,7 +49,7 @@ fn each_obstacle_is_named_and_the_stack_goes_on_once_it_is_gone() {
 
 #[test]
 fn a_quota_is_named_and_idle_runners_make_room_in_it() {
-    let Some(pods) = Pods::shared() else { return };
+    let pods = Pods::shared();
     let space = pods.space("quota");
     space.kubectl(&["create", "quota", "pods", "--hard=pods=0"]).ok();
     space.stack("a", inline(ECHO, json!({"approval": "Auto"})));
@@ -62,7 +62,7 @@ fn a_quota_is_named_and_idle_runners_make_room_in_it() {
 
 #[test]
 fn a_plan_that_runs_out_of_memory_says_so_whichever_process_is_killed() {
-    let Some(pods) = Pods::shared() else { return };
+    let pods = Pods::shared();
     let space = pods.space("oom");
     space.profile(
         "default",

@@ -19,7 +19,7 @@ fn pods_started(space: &Space) -> usize {
 #[test]
 fn a_second_check_starts_no_pod_and_nothing_is_left_after_the_idle_time() {
     // Other tests' runners would take its place under the limits.
-    let Some(pods) = Pods::alone() else { return };
+    let pods = Pods::alone();
     let space = pods.space("warm");
     space.profile("default", json!({"idleTimeout": "10s"}));
     space.stack("a", inline(ECHO, json!({"approval": "Auto"})));
@@ -36,7 +36,7 @@ fn a_second_check_starts_no_pod_and_nothing_is_left_after_the_idle_time() {
 
 #[test]
 fn a_shard_has_its_own_leader_and_runners_and_a_kept_provider_outlasts_what_an_order_leaves() {
-    let Some(pods) = Pods::alone() else { return };
+    let pods = Pods::alone();
     pods.install(&["--set", "shards={east}"]);
     let space = pods.space("warm-shard");
     space.profile("default", json!({"keepProviders": {}}));

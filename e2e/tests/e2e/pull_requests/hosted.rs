@@ -150,11 +150,11 @@ fn github_and_gitlab_get_one_comment_through_pages_a_rate_limit_and_an_outage() 
 
 #[test]
 fn a_plan_that_was_replaced_or_has_a_shortened_value_is_not_approved_by_the_merge() {
-    for (name, value) in
-        [("pull-replaced", "second".into()), ("pull-shortened", "long ".repeat(7000))]
-    {
+    // GitLab's comments take a megabyte.
+    let huge = r#"${format("%0900000d", 0)}"#;
+    for (name, value) in [("pull-replaced", "second"), ("pull-shortened", huge)] {
         let project = Project::new(name, "GitLab");
-        let head = project.propose(&module(&value));
+        let head = project.propose(&module(value));
         project.reported([&head, "furrow/plan", "success"]);
         if name == "pull-replaced" {
             project.hosted.lock().unwrap().comments[CROWD as usize]["body"] =

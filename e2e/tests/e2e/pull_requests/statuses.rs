@@ -7,9 +7,7 @@ use crate::harness::{Gitea, Space, until_eq};
 
 #[test]
 fn no_success_hides_another_branchs_failure_a_stack_with_no_token_or_another_credentials_plan() {
-    let Some(gitea) = Gitea::start("pull-status", &[("main.tf", "variable \"v\" {}\n")]) else {
-        return;
-    };
+    let gitea = Gitea::start("pull-status", &[("main.tf", "variable \"v\" {}\n")]);
     let space = Space::new("pull-status");
     gitea.let_in(&space, "owner");
     gitea.push_to("owner", "owner", "staging");

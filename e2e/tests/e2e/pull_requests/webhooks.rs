@@ -8,7 +8,7 @@ use crate::harness::{Cluster, Gitea, Space, calls, free_port, send, until_eq};
 
 #[test]
 fn a_signed_webhook_brings_a_push_or_a_pull_request_at_once_and_any_other_does_nothing() {
-    let Some(gitea) = Gitea::start("webhooks", &[("main.tf", &module("first"))]) else { return };
+    let gitea = Gitea::start("webhooks", &[("main.tf", &module("first"))]);
     let address = format!("127.0.0.1:{}", free_port());
     let cluster = Cluster::own("webhooks", &["--webhook-address", &address]);
     let (space, other) = (Space::within(&cluster, "hooked"), Space::within(&cluster, "unhooked"));

@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::{APP, HOOK, IDLE};
+use super::{APP, HOOK, HOOK_RUNS, IDLE};
 use crate::harness::{Run, SETTINGS, Space, assert_has, chart, chart_folder, inline, message};
 
 const TEMPLATES: [&str; 4] = [
@@ -36,7 +36,8 @@ fn adopt(space: &Space) {
         r#"- data.more = "here""#,
         "~ Deployment/web (update)",
         r#"~ spec.template.spec.containers[web].image = "example.com/web:1" -> "example.com/web:2""#,
-        "2 to update",
+        HOOK_RUNS,
+        "2 to update, 1 hook to run",
     ];
     assert_eq!(space.planned(), expected);
     space.approve(APP);

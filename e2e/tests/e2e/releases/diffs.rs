@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::{APP, HOOK, IDLE};
+use super::{APP, HOOK, HOOK_RUNS, IDLE};
 use crate::harness::{CHART, Repository, SETTINGS, Space, assert_has, chart, message};
 
 #[test]
@@ -23,7 +23,12 @@ fn one_of_200_values_shows_as_one_field_and_no_change_makes_no_run_revision_or_h
     space.edit(APP, json!({"values": {"many": {"k77": "changed"}}}));
     assert_eq!(
         space.planned(),
-        ["~ ConfigMap/many (update)", r#"~ data.k77 = "v77" -> "changed""#, "1 to update"]
+        [
+            "~ ConfigMap/many (update)",
+            r#"~ data.k77 = "v77" -> "changed""#,
+            HOOK_RUNS,
+            "1 to update, 1 hook to run"
+        ]
     );
     space.approve(APP);
     space.ready_after(APP, 2);

@@ -53,7 +53,7 @@ fn an_ignored_field_is_left_alone_by_a_check_a_repair_and_an_upgrade() {
     space.sync(APP);
     space.approve(APP);
     space.edit(APP, json!({"values": {"tag": 2}}));
-    assert_eq!(space.planned().len(), 3);
+    assert_eq!(space.planned().len(), 4);
     space.approve(APP);
     space.ready_after(APP, 3);
     let spec = &space.get("deployment", "web")["spec"];

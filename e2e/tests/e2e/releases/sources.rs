@@ -81,7 +81,7 @@ fn a_chart_and_a_dependency_come_from_a_private_repository() {
 
 #[test]
 fn a_chart_and_a_dependency_come_from_a_registry() {
-    let Some(registry) = Registry::start("charts") else { return };
+    let registry = Registry::start("charts");
     let (space, folder, url) = (
         Space::new("chart-registry"),
         scratch("packages"),

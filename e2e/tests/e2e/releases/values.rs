@@ -1,10 +1,9 @@
 use std::fs;
 
-use age::secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
 use super::APP;
-use crate::harness::{Run, Space, assert_has, chart, command, inline, message, scratch};
+use crate::harness::{Run, Space, age_key, assert_has, chart, command, inline, message, scratch};
 
 /// Every value as JSON, and some as a template prints them.
 const ALL: &str = r#"
@@ -71,16 +70,15 @@ fn values_reach_the_chart_unchanged_from_every_source_and_in_order() {
 #[test]
 fn secrets_are_masked_wherever_they_land() {
     let (space, folder) = (Space::new("chart-secrets"), scratch("chart-secrets"));
-    #[expect(deprecated, reason = "these are the keys that most users have")]
-    let identity = age::x25519::Identity::generate();
+    let (key, recipient) = age_key();
     fs::write(folder.join("s.yaml"), "sealed: s3cr3t-sops\nopen_unencrypted: in-the-clear\n")
         .unwrap();
     let sealed = command("sops")
-        .args(["--encrypt", "--age", &identity.to_public().to_string()])
+        .args(["--encrypt", "--age", &recipient])
         .arg(folder.join("s.yaml"))
         .run()
         .ok();
-    let secret = |one: &str| json!({"a.agekey": identity.to_string().expose_secret(), "doc": "whole: s3cr3t-doc", "one": one});
+    let secret = |one: &str| json!({"a.agekey": key, "doc": "whole: s3cr3t-doc", "one": one});
     space.put_secret("given", secret("s3cr3t-old"));
     let key = |key: &str| json!({"secretKeyRef": {"name": "given", "key": key}});
     let templates = ALL.to_owned()

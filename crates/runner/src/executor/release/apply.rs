@@ -2,9 +2,11 @@
 
 use furrow_api::Reason;
 use furrow_core::Problem;
-use furrow_helm::{History, Intent, Review, Revision, Rollout};
+use furrow_core::progress::Report;
+use furrow_helm::{Guarded, History, Intent, Object, Review, Revision, Rollout};
 use jiff::Timestamp;
 
+use super::render::Likeness;
 use super::watch::{Until, Watch};
 use super::{Execution, Failure};
 use crate::protocol::fault;
@@ -16,9 +18,12 @@ impl Execution<'_> {
             let (now, then) = (history.number(), intent.base);
             return Err(format!("Helm's newest revision is {now}, and the plan was made for {then}. Nothing was changed").into());
         }
+        self.check_assumptions(&intent, None)
+            .await
+            .map_err(|how| format!("{how}. Nothing was changed"))?;
         self.folder.begin(&self.task.order.id, false).map_err(fault)?;
         if intent.uninstall {
-            self.uninstall(&history).await?;
+            self.uninstall(&intent, &history).await?;
             return self.sweep(&intent).await;
         }
         if let Some(dead) = history.newest.clone().filter(Revision::is_pending) {
@@ -35,7 +40,11 @@ impl Execution<'_> {
         let mut refusal = Ok(());
         for object in &intent.direct {
             self.task.stop.check()?;
-            let applied = cluster.apply(object, &spec.ignore).await;
+            self.check_assumptions(&intent, Some(&object.id)).await?;
+            let is_client_side =
+                intent.upgrade.is_none() && history.is_client_side() && object.is_owned();
+            let applied =
+                self.step(object, false, cluster.apply(object, &spec.ignore, is_client_side)).await;
             applied.iter().for_each(|()| self.report.text(&format!("{}: applied", object.id)));
             refusal = refusal.and(applied);
         }
@@ -54,7 +63,21 @@ impl Execution<'_> {
         Ok(settled.map_err(|failure| watch.explain(failure))?)
     }
 
-    async fn uninstall(&self, history: &History) -> Result<(), Failure> {
+    /// Writes or deletes an object, and says so.
+    async fn step(
+        &self,
+        object: &Object,
+        deletes: bool,
+        write: impl Future<Output = Result<(), String>>,
+    ) -> Result<(), String> {
+        let report = |is_done| {
+            self.step_reporter()(Report { address: object.id.to_string(), deletes, is_done })
+        };
+        report(false);
+        write.await.inspect(|()| report(true))
+    }
+
+    async fn uninstall(&self, intent: &Intent, history: &History) -> Result<(), Failure> {
         let mut watch = Watch::new(self, Rollout::before(self.cluster, &[], &[]).await?, None);
         if let Some(newest) = &history.newest {
             let hooks = newest
@@ -65,13 +88,19 @@ impl Execution<'_> {
             watch.rollout.watch(hooks.collect(), Timestamp::now());
         }
         self.report.text("Uninstalling");
-        let done = watch.during(&self.command("uninstall", Vec::new())).await;
+        let mut args = self.command("uninstall", Vec::new());
+        // Helm would wait for ever for another release's object to go.
+        if intent.assumptions.iter().any(|one| one.is_anothers(&self.order.inputs.key)) {
+            args.push("--wait=hookOnly".into());
+        }
+        let done = self.run_guarded(&mut watch, args, self.guarded(intent)).await;
         Ok(done.map_err(|failure| watch.explain(failure))?)
     }
 
     async fn sweep(&self, intent: &Intent) -> Result<(), Failure> {
         for object in &intent.going {
-            self.cluster.delete(object).await?;
+            self.check_assumptions(intent, Some(&object.id)).await?;
+            self.step(object, true, self.cluster.delete(object)).await?;
         }
         Ok(())
     }
@@ -111,9 +140,18 @@ impl Execution<'_> {
         history: &History,
     ) -> Result<(), Failure> {
         let (chart, again) = (self.chart().await?, self.render(history).await?);
-        review.verify(&again.objects).map_err(|how| {
-            format!("The chart no longer renders what was reviewed: {how}. It was not applied")
-        })?;
+        let (objects, is_aged) = match self.likeness(review, &again, history).await? {
+            Likeness::Same => (again.objects, false),
+            Likeness::Aged => (review.objects(), true),
+            Likeness::Other(how) => {
+                return Err(format!(
+                    "The chart no longer renders what was reviewed: {how}. It was not applied"
+                )
+                .into());
+            }
+        };
+        // Helm renders once more by itself, and by then the minute may be another.
+        let is_pinned = is_aged || self.may_call("now").await?;
         let (cluster, name, number) = (self.cluster, &self.order.inputs.key.name, intent.base + 1);
         let mut flags = [
             self.conduct(),
@@ -121,8 +159,12 @@ impl Execution<'_> {
         ]
         .concat();
         flags.push(format!("--labels={}", Revision::labels(&self.order.mark, number)));
-        if let Some(manifest) = cluster.keeping(&again.objects, &self.order.spec.ignore).await? {
+        let (manifest, has_ignored) = cluster.keeping(&objects, &self.order.spec.ignore).await?;
+        let mut guarded = self.guarded(intent);
+        if is_pinned || has_ignored {
             flags.push(self.helm.replacing(&manifest)?);
+        } else {
+            guarded.review = Some((number, review.clone()));
         }
         for object in &intent.held {
             cluster.take_from_flux(object, &self.order.spec.ignore).await?;
@@ -135,11 +177,12 @@ impl Execution<'_> {
         self.report.text(&format!("Making revision {number} of {name}"));
         let mut watch = Watch::new(
             self,
-            Rollout::before(cluster, &again.objects, &intent.moving).await?,
+            Rollout::before(cluster, &objects, &intent.moving).await?,
             Some(number),
         );
         let rolled_out = async {
-            watch.during(&self.upgrade_args(&chart, history, flags)).await?;
+            self.run_guarded(&mut watch, self.upgrade_args(&chart, history, flags), guarded)
+                .await?;
             self.settle(&mut watch, Until::Steady, true).await
         };
         let Err(failure) = rolled_out.await else {
@@ -164,7 +207,7 @@ impl Execution<'_> {
         let good =
             history.good.filter(|_| self.order.spec.rollback && self.task.stop.check().is_ok());
         let Some(good) = good else { return Err(problem.into()) };
-        let then = match self.roll_back(good, number + 1).await {
+        let then = match self.roll_back(intent, good, number + 1).await {
             Ok(()) => format!("Rolled back to revision {good}"),
             Err(why) => format!("The rollback failed too: {why}"),
         };
@@ -190,7 +233,7 @@ impl Execution<'_> {
         Ok(())
     }
 
-    async fn roll_back(&self, good: i64, number: i64) -> Result<(), Problem> {
+    async fn roll_back(&self, intent: &Intent, good: i64, number: i64) -> Result<(), Problem> {
         self.report.text(&format!("Rolling back to revision {good}"));
         let failed = |why: String| self.report.error(Reason::ApplyFailed, &why);
         let target = Revision::read(self.cluster, &self.order.inputs.key.name, good)
@@ -202,9 +245,8 @@ impl Execution<'_> {
             Some(number),
         );
         let more = [vec![good.to_string()], self.revising(target.as_ref())].concat();
-        watch
-            .during(&self.command("rollback", more))
-            .await
-            .map_err(|failure| watch.explain(failure))
+        let guarded = Guarded { is_rollback: true, report: Box::new(drop), ..self.guarded(intent) };
+        let done = self.run_guarded(&mut watch, self.command("rollback", more), guarded).await;
+        done.map_err(|failure| watch.explain(failure))
     }
 }

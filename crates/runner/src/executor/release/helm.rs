@@ -1,6 +1,8 @@
 //! The one place that runs `helm`.
 
 use std::fs;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use furrow_api::{Reason, Version};
@@ -54,8 +56,11 @@ impl Helm {
     /// Writes a file in Helm's own folders.
     pub fn configure(&self, name: &str, text: &str) -> Result<PathBuf, Problem> {
         let file = self.site.scratch.join(name);
-        (file.parent().map(fs::create_dir_all).transpose().and_then(|_| fs::write(&file, text)))
-            .map_err(fault)?;
+        file.parent().map(fs::create_dir_all).transpose().map_err(fault)?;
+        // Helm warns of a kubeconfig that others can read.
+        let opened =
+            fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(&file);
+        opened.and_then(|mut opened| opened.write_all(text.as_bytes())).map_err(fault)?;
         Ok(file)
     }
 

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use furrow_core::{Checks, Hasher, Verdict};
-use furrow_helm::{History, Plan, Planner, Render};
+use furrow_helm::{History, Intent, Plan, Planner, Review};
 
+use super::render::Likeness;
 use super::{Execution, Failure, Saved};
 use crate::executor::trial;
 use crate::protocol::{Changes, Finished, Work, fault};
@@ -13,7 +14,12 @@ use crate::protocol::{Changes, Finished, Work, fault};
 const APART: Duration = Duration::from_secs(1);
 
 impl Execution<'_> {
-    pub(super) async fn plan(&mut self, finished: &mut Finished) -> Result<(), Failure> {
+    /// `earlier` is the saved plan, if this one is made again to be applied in its place.
+    pub(super) async fn plan(
+        &mut self,
+        earlier: Option<Intent>,
+        finished: &mut Finished,
+    ) -> Result<(), Failure> {
         let (key, history) = (&self.order.inputs.key, self.history().await?);
         let location = Hasher::default()
             .part("helm")
@@ -25,7 +31,7 @@ impl Execution<'_> {
             history.newest.as_ref().map(|newest| serde_json::json!(newest.summary()).to_string());
         self.report.text(&format!("Comparing the release {key} with {}", self.cluster.server));
         let mut planner = Planner::new(self.cluster, self.order, &history).await?;
-        let planned = self.find_changes(&mut planner, &history).await;
+        let planned = self.find_changes(&mut planner, &history, earlier).await;
         self.report.learn(&planner.seen.secrets());
         // Only now, when the most secrets are known. A chart that can't be packaged has failed already.
         if self.task.order.checks && (planned.is_ok() || self.chart.is_some()) {
@@ -48,6 +54,7 @@ impl Execution<'_> {
         &mut self,
         planner: &mut Planner<'_>,
         history: &History,
+        earlier: Option<Intent>,
     ) -> Result<(), Failure> {
         if self.task.order.work() == Work::PlanDestroy {
             return Ok(planner.destroy().await?);
@@ -59,10 +66,16 @@ impl Execution<'_> {
         self.report.learn(&planner.seen.secrets());
         let first = self.render(history).await?;
         planner.seen.add(&first.objects);
+        if let Some(review) = earlier.and_then(|intent| intent.upgrade)
+            && !matches!(self.likeness(&review, &first, history).await?, Likeness::Other(_))
+        {
+            planner.seen.add(&review.objects());
+            return Ok(planner.converge(review, &first).await?);
+        }
         tokio::time::sleep(APART).await;
         let second = self.render(history).await?;
         planner.seen.add(&second.objects);
-        Ok(planner.converge(first, &second).await?)
+        Ok(planner.converge(Review::new(first.objects.clone(), &second.objects)?, &first).await?)
     }
 
     async fn lint(&mut self) -> Result<Verdict, Failure> {
@@ -74,68 +87,9 @@ impl Execution<'_> {
         })
     }
 
-    /// The arguments of a command that renders the chart.
-    pub(super) fn args(&self, command: &str, chart: &str, flags: Vec<String>) -> Vec<String> {
-        let start = [command, &self.order.inputs.key.name, chart].map(String::from);
-        [&start[..], &self.helm.values, &flags].concat()
-    }
-
-    /// The arguments of an install or an upgrade, be it a dry run or not. Furrow has seen to ownership
-    /// and to CRDs.
-    pub(super) fn upgrade_args(
-        &self,
-        chart: &str,
-        history: &History,
-        mut flags: Vec<String>,
-    ) -> Vec<String> {
-        let (command, own) = if history.is_installed {
-            ("upgrade", "--reset-values")
-        } else {
-            ("install", "--replace")
-        };
-        flags.extend([own, "--skip-crds", "--take-ownership", "--output=json"].map(String::from));
-        self.args(command, chart, flags)
-    }
-
-    /// Renders the chart as an upgrade would, or as nearly so as Helm allows.
-    pub(super) async fn render(&mut self, history: &History) -> Result<Render, Failure> {
-        let (chart, cluster) = (self.chart().await?, self.cluster);
-        let template = async |mut flags: Vec<String>| {
-            flags.extend(history.is_installed.then(|| "--is-upgrade".into()));
-            Ok::<_, Failure>(
-                Render::of_template(
-                    cluster,
-                    &self.helm.run(&self.args("template", &chart, flags), &self.report).await?,
-                )
-                .await?,
-            )
-        };
-        let server = String::from("--dry-run=server");
-        if history.newest.as_ref().is_some_and(|newest| newest.is_pending()) {
-            return template(vec![server, "--take-ownership".into()]).await;
-        }
-        let refusal = match self
-            .helm
-            .run(&self.upgrade_args(&chart, history, vec![server]), &self.report)
-            .await
-        {
-            Ok(json) => return Ok(Render::of_dry_run(cluster, &json).await?),
-            Err(refusal) => refusal,
-        };
-        // Helm refuses an object whose CRD is not there yet, even if that is the chart's own.
-        match template(cluster.capabilities().await?).await {
-            Ok(render) if !cluster.serves(&render.objects).await? => Ok(render),
-            _ => Err(refusal),
-        }
-    }
-
     fn save(&self, Plan { diff, content, intent, .. }: Plan) -> Result<Changes, Failure> {
         for entry in &diff.changes {
-            self.report.text(&format!(
-                "{}: Plan to {}",
-                entry.address,
-                format!("{:?}", entry.action).to_lowercase()
-            ));
+            self.report.text(&format!("{}: Plan to {}", entry.address, entry.action.verb()));
         }
         self.report.text(&format!("Plan: {}", diff.summary));
         let chart = self
@@ -154,6 +108,7 @@ impl Execution<'_> {
             bundle: write(&[saved, b"\n".into(), chart.unwrap_or_default()].concat())?,
             creations: None,
             json: None,
+            runs_scripts: false,
         })
     }
 }

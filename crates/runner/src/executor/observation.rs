@@ -1,0 +1,55 @@
+//! Watching what a plan reads of the source, and reporting that.
+
+use furrow_core::{Problem, Reads};
+
+use super::{Folder, Task, work};
+use crate::observer::Observer;
+use crate::protocol::event::Kind;
+use crate::protocol::{Finished, Observation, fault};
+
+/// Whether all that a plan depends on was done under the observer, as far as it has come.
+#[derive(Default)]
+pub(super) struct Watching {
+    pub observer: Option<Observer>,
+    /// Set where an earlier order's work is used, such as its `init` or its running providers.
+    pub has_gaps: bool,
+}
+
+/// Does the order's work, watched if the order asks for that.
+pub(super) async fn work_watched(
+    task: &Task,
+    folder: &mut Folder,
+    finished: &mut Finished,
+) -> Result<(), Problem> {
+    if !task.order.observe {
+        return work(task, folder, finished, &mut Watching::default()).await;
+    }
+    if !folder.is_unwatchable(&task.order) {
+        let observer = folder.observer().map_err(fault)?;
+        let mut watching = Watching { observer: Some(observer.clone()), has_gaps: false };
+        let result = work(task, folder, finished, &mut watching).await;
+        let seen = observer.seen();
+        if !seen.is_disturbed || task.stop.check().is_err() {
+            report(task, &seen.reads, result.is_ok() && !watching.has_gaps, finished)?;
+            return result;
+        }
+        let text = "A program of this plan can't work while Furrow watches which files it reads. \
+                    The plan starts again unwatched, and any commit will plan this Stack";
+        task.journal.emit(Kind::Text(text.into()));
+        *finished = Finished::default();
+        folder.start_again_unwatched(&task.order).map_err(fault)?;
+    }
+    report(task, &Reads::everything(), false, finished)?;
+    work(task, folder, finished, &mut Watching::default()).await
+}
+
+fn report(
+    task: &Task,
+    reads: &Reads,
+    complete: bool,
+    finished: &mut Finished,
+) -> Result<(), Problem> {
+    let reads = task.blobs.write(&serde_json::to_vec(reads).map_err(fault)?).map_err(fault)?;
+    finished.observation = Some(Observation { reads, complete });
+    Ok(())
+}

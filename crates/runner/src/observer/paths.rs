@@ -1,0 +1,110 @@
+//! Finding the path that a stopped system call is about.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::io::{self, IoSliceMut};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+
+use nix::sys::uio::{RemoteIoVec, process_vm_readv};
+use nix::unistd::Pid;
+
+use super::calls::Form;
+
+/// The most links that one path may pass through, as on Linux.
+const MAX_LINKS: usize = 40;
+/// The kernel takes no longer path. No page of memory is smaller.
+const PAGE: usize = 4096;
+
+/// The absolute path in the call at which `pid` is stopped; `None` if the call will fail for want of one.
+pub(super) fn named(pid: Pid, form: Form) -> io::Result<Option<PathBuf>> {
+    // The call's number, and then its arguments in hexadecimal.
+    let call = fs::read_to_string(format!("/proc/{pid}/syscall"))?;
+    let argument = |index: usize| {
+        let text = call.split_whitespace().nth(index + 1).and_then(|text| text.strip_prefix("0x"));
+        text.and_then(|text| usize::from_str_radix(text, 16).ok()).ok_or(io::ErrorKind::InvalidData)
+    };
+    let (folder, path) = match form {
+        Form::Path => (libc::AT_FDCWD, text_at(pid, argument(0)?)?),
+        Form::PathAt => (argument(0)? as i32, text_at(pid, argument(1)?)?),
+        Form::Open => (argument(0)? as i32, Some(PathBuf::new())),
+    };
+    let Some(path) = path.filter(|path| form == Form::Open || *path != Path::new("")) else {
+        return Ok(None);
+    };
+    if path.is_absolute() {
+        // To the tracer, `/proc/self` is the tracer.
+        let own = path
+            .strip_prefix("/proc/self")
+            .map(|rest| Path::new(&format!("/proc/{pid}")).join(rest));
+        return Ok(Some(own.unwrap_or_else(|_| path.clone())));
+    }
+    let base = match folder {
+        libc::AT_FDCWD => fs::read_link(format!("/proc/{pid}/cwd")),
+        open => fs::read_link(format!("/proc/{pid}/fd/{open}")),
+    };
+    match base {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        base => Ok(Some(base?.join(path))),
+    }
+}
+
+/// The string at an address of the process. It is read by pages, since the next may not exist.
+fn text_at(pid: Pid, mut base: usize) -> io::Result<Option<PathBuf>> {
+    let mut text = Vec::new();
+    while text.len() < PAGE {
+        let mut page = vec![0; PAGE - base % PAGE];
+        let remote = [RemoteIoVec { base, len: page.len() }];
+        match process_vm_readv(pid, &mut [IoSliceMut::new(&mut page)], &remote) {
+            Err(nix::Error::EFAULT) => return Ok(None),
+            read => base += read?,
+        }
+        text.extend(page.iter().take_while(|byte| **byte != 0));
+        if page.contains(&0) {
+            return Ok(Some(OsStr::from_bytes(&text).into()));
+        }
+    }
+    Ok(None)
+}
+
+/// Where an absolute path leads, and the links and the folders with `..` that it passes through.
+/// What is not there is taken as it is written.
+pub(super) fn follow(path: &Path) -> (PathBuf, Vec<PathBuf>) {
+    let parts =
+        |path: &Path| Vec::from_iter(path.components().rev().map(|part| PathBuf::from(&part)));
+    let (mut ahead, mut reached, mut passed, mut links) =
+        (parts(path), PathBuf::new(), Vec::new(), 0);
+    while let Some(part) = ahead.pop() {
+        match part.components().next() {
+            Some(Component::ParentDir) => {
+                passed.push(reached.clone());
+                reached.pop();
+            }
+            Some(Component::CurDir) | None => {}
+            Some(_) => reached.push(part),
+        }
+        if let Some(target) = fs::read_link(&reached).ok().filter(|_| links < MAX_LINKS) {
+            links += 1;
+            passed.push(reached.clone());
+            reached.pop();
+            ahead.extend(parts(&target));
+        }
+    }
+    (reached, passed)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_is_followed_through_links_and_on_past_what_is_missing() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        fs::create_dir_all(root.join("shared/eu")).unwrap();
+        std::os::unix::fs::symlink("shared/eu", root.join("site")).unwrap();
+        let (reached, passed) = follow(&root.join("./site/../missing/flag"));
+        assert_eq!(reached, root.join("shared/missing/flag"));
+        assert_eq!(passed, [root.join("site"), root.join("shared/eu")]);
+    }
+}
