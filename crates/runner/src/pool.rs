@@ -231,6 +231,20 @@ impl Pool {
         Ok(())
     }
 
+    /// Tells the runner that all of the order is stored, and returns whether it heard. If it has just
+    /// died, the one that replaces it in its pod is told, which would otherwise wait for a salvage.
+    pub async fn acknowledge(&self, loan: &Loan, order: &str) -> bool {
+        let is_heard = loan.connection().acknowledge(order).await.is_ok();
+        let runner = loan.connection().runner.clone();
+        if !is_heard && runner.job().is_some() {
+            let (launcher, order) = (self.launcher.clone(), order.to_owned());
+            tokio::spawn(async move {
+                launcher.heir(&runner).await?.connection.acknowledge(&order).await
+            });
+        }
+        is_heard
+    }
+
     /// What ended a runner that gave `problem`, if more is known of that.
     pub async fn explain(&self, connection: &Connection, problem: Problem) -> Problem {
         match self.launcher.fate(&connection.runner).await {

@@ -72,7 +72,8 @@ fn a_sensitive_value_is_hidden_on_both_sides_and_wherever_it_was_copied() {
 #[test]
 fn what_a_later_engine_adds_is_named_counted_and_part_of_the_content_but_not_shown() {
     let update = |extra: &str, value: &str| json!({"actions": ["update"], extra: value});
-    let cases: [(&str, &dyn Fn(&str) -> Value); 5] = [
+    type PlanWith<'a> = &'a dyn Fn(&str) -> Value;
+    let cases: [(&str, PlanWith); 5] = [
         ("rituals", &|value| json!({"rituals": [value]})),
         (
             "resource_changes.aura",

@@ -82,7 +82,7 @@ impl Context {
 
     /// Tells the runner that all the order made is stored, and gives it back.
     pub(super) async fn release(&self, loan: Loan, order: &str) {
-        if loan.connection().acknowledge(order).await.is_ok() {
+        if self.flow.parts.pool.acknowledge(&loan, order).await {
             self.flow.parts.pool.give_back(loan);
         }
     }

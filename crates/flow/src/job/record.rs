@@ -106,7 +106,7 @@ impl Context {
             self.flow.parts.pool.launcher.release(&runner, &name).await?;
             match incident.is_some() || run.spec.plan.action == Action::Shell {
                 // Its folder may keep a copy of the state, which no other Stack's module should find.
-                true => drop(loan.connection().acknowledge(&order).await),
+                true => _ = self.flow.parts.pool.acknowledge(&loan, &order).await,
                 false => self.release(loan, &order).await,
             }
         }

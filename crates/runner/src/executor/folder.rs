@@ -112,10 +112,10 @@ impl Folder {
         Occupancy(home.join("stacks").join(name.replace(['/', '.'], "-")))
     }
 
-    /// Whether any folder under `home` has an apply that is not acknowledged.
-    pub(crate) fn any_applying(home: &Path) -> bool {
-        let mut folders = fs::read_dir(home.join("stacks")).into_iter().flatten().flatten();
-        folders.any(|folder| Occupancy(folder.path()).marker().is_some())
+    /// The orders of the applies under `home` that are not acknowledged.
+    pub(crate) fn unacknowledged(home: &Path) -> Vec<String> {
+        let folders = fs::read_dir(home.join("stacks")).into_iter().flatten().flatten();
+        folders.filter_map(|folder| Some(Occupancy(folder.path()).marker()?.order)).collect()
     }
 
     /// Removes the folder of a stack that is gone, unless an engine still works in it.

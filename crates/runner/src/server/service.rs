@@ -72,7 +72,7 @@ impl Desk {
 
 impl Service {
     pub fn new(home: &Path, container: Option<Container>) -> io::Result<Self> {
-        let inherited = container.is_some() && Folder::any_applying(home);
+        let inherited = container.is_some() && !Folder::unacknowledged(home).is_empty();
         Ok(Self {
             instance: format!("{:016x}", rand::random::<u64>()),
             home_id: home_id(home)?,
@@ -273,6 +273,9 @@ impl Runner for Service {
                 desk.inherited = false;
                 current.folder.map(Folder::acknowledge).transpose()?;
                 self.blobs.keep_only(&current.snapshot)?;
+            } else if desk.inherited && Folder::unacknowledged(&self.home) == [id] {
+                // The earlier runner reported all of it before it died, so no salvage will come.
+                desk.inherited = false;
             }
             Ok(Response::new(Done {}))
         })
@@ -293,5 +296,25 @@ impl Runner for Service {
             current.stop.request(why.unwrap_or_default().into());
         }
         Ok(Response::new(Done {}))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_restarted_runner_may_leave_once_the_apply_that_it_inherited_is_acknowledged() {
+        let home = tempfile::tempdir().unwrap();
+        let folder = home.path().join("stacks/a");
+        std::fs::create_dir_all(&folder).unwrap();
+        let marker = serde_json::json!({"order": "a-1", "module": "m", "state": "s", "started": "2026-01-01T00:00:00Z", "boot": ""});
+        std::fs::write(folder.join("applying"), marker.to_string()).unwrap();
+        let service = Service::new(home.path(), None).unwrap();
+        service.with_desk(|desk| desk.inherited = true);
+        for (id, may_leave) in [("another", false), ("a-1", true)] {
+            service.acknowledge(Request::new(OrderRef { id: id.into() })).await.unwrap();
+            assert_eq!(service.with_desk(|desk| desk.is_spent()), may_leave, "{id}");
+        }
     }
 }
