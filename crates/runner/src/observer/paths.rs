@@ -2,11 +2,11 @@
 
 use std::ffi::OsStr;
 use std::fs;
-use std::io::{self, IoSliceMut};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
 use std::path::{Component, Path, PathBuf};
 
-use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
 
 use super::calls::Form;
@@ -51,14 +51,15 @@ pub(super) fn named(pid: Pid, form: Form) -> io::Result<Option<PathBuf>> {
 
 /// The string at an address of the process. It is read by pages, since the next may not exist.
 fn text_at(pid: Pid, mut base: usize) -> io::Result<Option<PathBuf>> {
-    let mut text = Vec::new();
+    // containerd's default seccomp profile may allow ptrace and still refuse `process_vm_readv`.
+    let (memory, mut text) = (fs::File::open(format!("/proc/{pid}/mem"))?, Vec::new());
     while text.len() < PAGE {
         let mut page = vec![0; PAGE - base % PAGE];
-        let remote = [RemoteIoVec { base, len: page.len() }];
-        match process_vm_readv(pid, &mut [IoSliceMut::new(&mut page)], &remote) {
-            Err(nix::Error::EFAULT) => return Ok(None),
-            read => base += read?,
+        match memory.read_exact_at(&mut page, base as u64) {
+            Err(error) if error.raw_os_error() == Some(libc::EIO) => return Ok(None),
+            read => read?,
         }
+        base += page.len();
         text.extend(page.iter().take_while(|byte| **byte != 0));
         if page.contains(&0) {
             return Ok(Some(OsStr::from_bytes(&text).into()));

@@ -40,11 +40,20 @@ fn the_readmes_example_becomes_ready_under_the_charts_own_rights() {
         yaml(readme.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap()).remove(0);
     stack["spec"]["source"]["git"]["url"] =
         serve(&space, stack["spec"]["path"].as_str().unwrap(), DATABASE).into();
+    stack["spec"]["source"]["git"]["interval"] = "5s".into();
     space.put_secret("database-seed", json!({"seed": "a-seed-of-the-test"}));
     space.apply(&stack);
     space.ready_after("database", 1);
     assert_eq!(space.secret("database")["size"], "20");
     assert_has(&space.furrow(&["state", "pull", "database"]).ok(), "random_pet");
+
+    // Plans are watched under a pod's own limits too, so a commit elsewhere plans nothing.
+    let planned = space.ready("database")["status"]["plannedRevision"].take();
+    let commit = "cd /tmp/infra.git; echo Hello >README; git add .; \
+                  git -c user.name=Tester -c user.email=tester@example.com commit -qm Greet";
+    space.exec("git", commit).ok();
+    space.wait("database", |stack| stack["status"]["revision"] != planned);
+    assert_eq!(space.ready("database")["status"]["plannedRevision"], planned);
 
     let tools = space.exec(
         &space.runners()[0],
