@@ -131,6 +131,10 @@ impl Tools {
         let debian = [("docker-registry", "docker-registry"), ("chromedriver", "chromium-driver")];
         let wanted = debian.into_iter().filter(|(program, _)| self.missing().contains(program));
         crate::system::install(&Vec::from_iter(wanted.map(|(_, package)| package)))?;
+        let absent =
+            [("git-lfs", "git-lfs"), ("gpg", "gpg"), ("gpg-agent", "gpg-agent"), ("gpgv", "gpgv")];
+        let absent = absent.into_iter().filter(|(program, _)| which::which(program).is_err());
+        crate::system::install(&Vec::from_iter(absent.map(|(_, package)| package)))?;
         if self.missing().contains(&"promtool") {
             crate::system::unpack("prometheus", "promtool", &self.bin)?;
         }

@@ -60,16 +60,34 @@ impl Origin {
         Ok(hex::encode(hash.finalize()))
     }
 
-    pub async fn text(&self, address: &str) -> Result<String, String> {
+    async fn bytes(&self, address: &str) -> Result<Vec<u8>, String> {
         let mut bytes = Vec::new();
-        self.copy(address, MAX_TEXT, &mut bytes).await?;
-        Ok(String::from_utf8_lossy(&bytes).into_owned())
+        self.copy(address, MAX_TEXT, &mut bytes).await.map(|_| bytes)
+    }
+
+    /// The release's checksums, once their signature is found good.
+    async fn checksums(
+        &self,
+        Release { checksums, signer, .. }: &Release,
+    ) -> Result<String, String> {
+        let (bytes, name) = (self.bytes(checksums).await?, self.shown(checksums));
+        if let Some(signer) = signer {
+            let (signature, key) =
+                tokio::try_join!(self.bytes(&signer.signature), self.text(signer.key))?;
+            signer.verify(&bytes, &signature, &key).await.map_err(|why| format!("{name} {why}"))?;
+        }
+        furrow_core::decode(&bytes).map_err(|why| format!("{name} {why}"))
+    }
+
+    pub async fn text(&self, address: &str) -> Result<String, String> {
+        let bytes = self.bytes(address).await?;
+        furrow_core::decode(&bytes).map_err(|why| format!("{} {why}", self.shown(address)))
     }
 
     /// Puts the release's program at `path`, whole and checked or not at all.
     pub async fn install(&self, release: Release, path: &Path) -> Result<(), String> {
         let name = release.file.rsplit('/').next().unwrap_or_default();
-        let expected = checksum(&self.text(&release.checksums).await?, name).ok_or_else(|| {
+        let expected = checksum(&self.checksums(&release).await?, name).ok_or_else(|| {
             format!("{} has no checksum for {name}", self.shown(&release.checksums))
         })?;
         let (path, folder) = (path.to_owned(), path.parent().unwrap_or(path).to_owned());
@@ -99,7 +117,7 @@ fn checksum(text: &str, name: &str) -> Option<String> {
         [sum, file] if file.rsplit(['*', '/']).next() == Some(name) => Some(sum.to_lowercase()),
         _ => None,
     };
-    text.trim_start_matches('\u{feff}').lines().filter_map(of_name).find(|sum| sum.len() == 64)
+    text.lines().filter_map(of_name).find(|sum| sum.len() == 64)
 }
 
 fn unpack(mut packed: File, packing: &Packing, to: &mut impl Write) -> io::Result<u64> {

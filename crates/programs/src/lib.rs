@@ -6,6 +6,7 @@
 mod download;
 mod finder;
 mod release;
+mod signature;
 
 pub use finder::{Finder, Found};
 pub use release::{Program, platform_name};

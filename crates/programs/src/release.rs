@@ -3,6 +3,8 @@
 use furrow_api::{EngineName, Version};
 use serde_json::Value;
 
+use crate::signature::Signer;
+
 /// A program that Furrow, or its development tasks, may run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Program {
@@ -27,6 +29,7 @@ pub(crate) struct Release {
     pub file: String,
     pub checksums: String,
     pub packing: Packing,
+    pub signer: Option<Signer>,
 }
 
 /// How the program is packed, and its path in the archive.
@@ -115,7 +118,20 @@ impl Program {
                 (file.clone(), format!("{file}.sha256"), Packing::Bare)
             }
         };
-        Release { file, checksums, packing }
+        let signer = match self {
+            Self::Engine(EngineName::OpenTofu) => Some(Signer {
+                signature: format!("{checksums}.gpgsig"),
+                key: "get.opentofu.org/opentofu.asc",
+                fingerprint: "E3E6E43D84CB852EADB0051D0C0AF313E5FD9F80",
+            }),
+            Self::Engine(EngineName::Terraform) => Some(Signer {
+                signature: format!("{checksums}.72D7468F.sig"),
+                key: "www.hashicorp.com/.well-known/pgp-key.txt",
+                fingerprint: "C874011F0AB405110D02105534365D9472D7468F",
+            }),
+            _ => None,
+        };
+        Release { file, checksums, packing, signer }
     }
 }
 

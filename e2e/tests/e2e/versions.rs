@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::fs;
 use std::os::unix::fs::symlink;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use furrow_programs::platform_name;
 use rustix::process::Signal;
@@ -22,24 +23,63 @@ fn mirror(files: HashMap<String, Vec<u8>>) -> WebServer {
     })
 }
 
-/// The oldest engines, and a version 1.7.0 of each whose checksum is wrong.
-fn engine_releases() -> HashMap<String, Vec<u8>> {
+/// A key of the test's own, which signs in the makers' place.
+struct Key(PathBuf);
+
+impl Key {
+    fn new(name: &str) -> Self {
+        let key = Self(scratch(name));
+        key.gpg(&["--passphrase", "", "--quick-generate-key", "tests", "ed25519"]).run().ok();
+        key
+    }
+
+    fn gpg(&self, args: &[&str]) -> Command {
+        let mut gpg = command("gpg");
+        gpg.env("GNUPGHOME", &self.0).args(["--batch", "--armor"]).args(args);
+        gpg
+    }
+
+    fn fingerprint(&self) -> String {
+        let listed = self.gpg(&["--with-colons", "--list-keys"]).run().ok();
+        listed.lines().find_map(|line| line.strip_prefix("fpr:")).unwrap().replace(':', "")
+    }
+}
+
+impl Drop for Key {
+    fn drop(&mut self) {
+        command("gpgconf").env("GNUPGHOME", &self.0).args(["--kill", "all"]).run();
+    }
+}
+
+/// The oldest engines; a version 1.7.0 of each whose checksum is wrong; and a 1.8.0 that a stranger has signed.
+fn engine_releases(key: &Key) -> HashMap<String, Vec<u8>> {
+    let stranger = Key::new("gpg-other");
     let mut files = HashMap::new();
     for ((_, name), oldest) in ENGINES.into_iter().zip(OLDEST) {
         let real = zipped(name, &fs::read(tools().old.join("bin").join(name)).unwrap());
         let sum = sha256(&real);
-        for (version, package) in [(oldest, real), ("1.7.0", zipped(name, b"#!/bin/sh"))] {
+        for (version, package) in
+            [(oldest, real), ("1.7.0", zipped(name, b"#!/bin/sh")), ("1.8.0", Vec::new())]
+        {
             let folder = match name {
                 "tofu" => format!("github.com/opentofu/opentofu/releases/download/v{version}"),
                 _ => format!("releases.hashicorp.com/terraform/{version}"),
             };
             let file = format!("{name}_{version}_{}.zip", platform_name());
-            files.insert(
-                format!("{folder}/{name}_{version}_SHA256SUMS"),
-                format!("{sum}  {file}\n").into(),
-            );
+            let (sums, text) =
+                (format!("{folder}/{name}_{version}_SHA256SUMS"), format!("{sum}  {file}\n"));
+            let signature = if version == "1.8.0" { &stranger } else { key }
+                .gpg(&["--detach-sign"])
+                .feed(&text)
+                .ok();
+            let ending = if name == "tofu" { "gpgsig" } else { "72D7468F.sig" };
+            files.extend([(format!("{sums}.{ending}"), signature.into()), (sums, text.into())]);
             files.insert(format!("{folder}/{file}"), package);
         }
+    }
+    let keys = String::from_iter([key, &stranger].map(|one| one.gpg(&["--export"]).run().ok()));
+    for address in ["get.opentofu.org/opentofu.asc", "www.hashicorp.com/.well-known/pgp-key.txt"] {
+        files.insert(address.into(), keys.clone().into());
     }
     let tofu = json!({"versions": [{"id": "1.9.9-rc1"}, {"id": OLDEST[0]}, {"id": "1.7.0"}]});
     let terraform = json!({"versions": {"1.4.7": {}, OLDEST[1]: {}, "1.7.0": {}}});
@@ -51,8 +91,11 @@ fn engine_releases() -> HashMap<String, Vec<u8>> {
 
 #[test]
 fn the_oldest_engines_are_downloaded_once_and_stay_in_use_until_another_is_asked_for() {
-    let (server, cache) = (mirror(engine_releases()), scratch("versions-cache"));
+    let key = Key::new("gpg");
+    let (server, cache, signer) =
+        (mirror(engine_releases(&key)), scratch("versions-cache"), key.fingerprint());
     let env = [
+        ("FURROW_PROGRAMS_SIGNERS", &*signer),
         ("FURROW_PROGRAMS_MIRROR", &*server.url),
         ("FURROW_PROGRAMS_CACHE", cache.to_str().unwrap()),
     ];
@@ -90,6 +133,8 @@ fn the_oldest_engines_are_downloaded_once_and_stay_in_use_until_another_is_asked
             message(&space.wait_for(&other, "ProgramNotFound")),
             "does not match its checksum",
         );
+        space.edit(&other, json!({"engine": {"version": "1.8.0"}}));
+        space.wait(&other, |stack| message(stack).contains("SHA256SUMS is not signed by the key"));
         space.edit(&other, json!({"engine": {"version": "1.4.7"}}));
         assert_has(message(&space.wait_for(&other, "InvalidSpec")), "Furrow needs >= 1.");
     }
