@@ -22,7 +22,7 @@ spec:
   policyTypes: [Ingress, Egress]
   ingress:
     - ports: [{port: probes}, {port: metrics}]
-  egress: [{}]
+  egress: [{"to":[{"ipBlock":{"cidr":"0.0.0.0/0","except":["169.254.0.0/16","168.63.129.16/32","100.100.100.200/32"]}},{"ipBlock":{"cidr":"::/0","except":["fe80::/10","fd00:ec2::/32","fd00:c1::/32","fd20:ce::/32"]}},{"namespaceSelector":{}}]},{"ports":[{"port":53,"protocol":"UDP"},{"port":53},{"port":443},{"port":6443}]}]
 ---
 # Source: furrow/templates/network-policies.yaml
 apiVersion: networking.k8s.io/v1
@@ -49,6 +49,25 @@ spec:
             matchLabels:
               app.kubernetes.io/name: furrow
               app.kubernetes.io/instance: "furrow"
+  egress: [{"to":[{"ipBlock":{"cidr":"0.0.0.0/0","except":["169.254.0.0/16","168.63.129.16/32","100.100.100.200/32"]}},{"ipBlock":{"cidr":"::/0","except":["fe80::/10","fd00:ec2::/32","fd00:c1::/32","fd20:ce::/32"]}},{"namespaceSelector":{}}]},{"ports":[{"port":53,"protocol":"UDP"},{"port":53},{"port":443},{"port":6443}]}]
+---
+# Source: furrow/templates/network-policies.yaml
+# A service account gets its cloud identity at the metadata address, on GKE and with EKS Pod Identity.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: furrow-runners-with-account
+  namespace: "furrow-system"
+  labels:
+    app.kubernetes.io/name: furrow
+    app.kubernetes.io/instance: "furrow"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  podSelector:
+    matchLabels:
+      furrow.dev/controller: "furrow-system"
+      furrow.dev/service-account: "true"
+  policyTypes: [Egress]
   egress: [{}]
 
 ---
@@ -2170,8 +2189,9 @@ spec:
                 type: array
               historyLimit:
                 default: 10
-                description: How many finished Runs to keep, with their diffs and
-                  logs.
+                description: |-
+                  How many finished Runs to keep, with their diffs and logs. An applied Run gives way only to
+                  newer applied ones.
                 format: int32
                 maximum: 100
                 minimum: 1
@@ -8383,6 +8403,35 @@ spec:
                       plan's id.
                     format: int64
                     type: integer
+                  awaits:
+                    description: The dependencies that it waits for, once it is planned
+                      without waiting for them any longer.
+                    items:
+                      description: A Stack or a Release.
+                      properties:
+                        kind:
+                          default: Stack
+                          description: Its kind.
+                          enum:
+                          - Stack
+                          - Release
+                          type: string
+                        name:
+                          description: Its name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                        namespace:
+                          description: Its namespace, if that is another, which must
+                            grant the reference.
+                          maxLength: 63
+                          nullable: true
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
                   caughtUp:
                     description: |-
                       The generation, if the resources match it at status.revision and no dependency lags. Those
@@ -8428,6 +8477,10 @@ spec:
                         description: Why a health check failed after it.
                         nullable: true
                         type: string
+                      unsettled:
+                        description: Whether it had changes that never settle, which
+                          count as none.
+                        type: boolean
                       warnings:
                         description: The engine's first warnings, failed checks among
                           them.
@@ -8488,6 +8541,10 @@ spec:
                     description: How many plans and applies have failed in a row.
                     format: int32
                     type: integer
+                  inherited:
+                    description: Whether the state has resources that the Stack did
+                      not make, and has neither applied nor matched.
+                    type: boolean
                   known:
                     description: The state as it was last seen.
                     nullable: true
@@ -8526,6 +8583,11 @@ spec:
                     - resources
                     - serial
                     type: object
+                  leftOut:
+                    description: The digest of the inputs of which a --target has
+                      applied only a part. The rest needs a person.
+                    nullable: true
+                    type: string
                   notice:
                     description: What people were last notified of, until it is ready
                       again.
@@ -8580,6 +8642,10 @@ spec:
                           that are allowed.
                         type: boolean
                     type: object
+                  provisional:
+                    description: Whether the last plan was made ahead of a dependency,
+                      and is made again once that has caught up.
+                    type: boolean
                   rollCall:
                     description: The last roll call of its StackSet that the three
                       above answer.
@@ -8778,6 +8844,36 @@ spec:
                   Run waits.
                 nullable: true
                 properties:
+                  aheadOf:
+                    description: The dependencies that an approved plan is applied
+                      without waiting for.
+                    items:
+                      description: A Stack or a Release.
+                      properties:
+                        kind:
+                          default: Stack
+                          description: Its kind.
+                          enum:
+                          - Stack
+                          - Release
+                          type: string
+                        name:
+                          description: Its name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                        namespace:
+                          description: Its namespace, if that is another, which must
+                            grant the reference.
+                          maxLength: 63
+                          nullable: true
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 500
+                    type: array
                   by:
                     description: The Kubernetes user who decides. The admission policy
                       refuses any other name.
@@ -10551,6 +10647,10 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              knownHosts:
+                description: The SSH host keys that were pinned on first use, for
+                  want of a known_hosts, in that file's form.
+                type: string
               observedGeneration:
                 description: The generation that the conditions describe.
                 format: int64
@@ -11793,8 +11893,8 @@ spec:
                     >= duration('1s') && duration(self) < duration('100000h')
               historyLimit:
                 default: 10
-                description: How many finished Runs to keep, and how many of Helm's
-                  revisions.
+                description: How many finished Runs to keep, as for a Stack, and how
+                  many of Helm's revisions.
                 format: int32
                 maximum: 100
                 minimum: 1
@@ -13050,6 +13150,35 @@ spec:
                       plan's id.
                     format: int64
                     type: integer
+                  awaits:
+                    description: The dependencies that it waits for, once it is planned
+                      without waiting for them any longer.
+                    items:
+                      description: A Stack or a Release.
+                      properties:
+                        kind:
+                          default: Stack
+                          description: Its kind.
+                          enum:
+                          - Stack
+                          - Release
+                          type: string
+                        name:
+                          description: Its name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                        namespace:
+                          description: Its namespace, if that is another, which must
+                            grant the reference.
+                          maxLength: 63
+                          nullable: true
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
                   caughtUp:
                     description: |-
                       The generation, if the resources match it at status.revision and no dependency lags. Those
@@ -13095,6 +13224,10 @@ spec:
                         description: Why a health check failed after it.
                         nullable: true
                         type: string
+                      unsettled:
+                        description: Whether it had changes that never settle, which
+                          count as none.
+                        type: boolean
                       warnings:
                         description: The engine's first warnings, failed checks among
                           them.
@@ -13155,6 +13288,10 @@ spec:
                     description: How many plans and applies have failed in a row.
                     format: int32
                     type: integer
+                  inherited:
+                    description: Whether the state has resources that the Stack did
+                      not make, and has neither applied nor matched.
+                    type: boolean
                   known:
                     description: The state as it was last seen.
                     nullable: true
@@ -13193,6 +13330,11 @@ spec:
                     - resources
                     - serial
                     type: object
+                  leftOut:
+                    description: The digest of the inputs of which a --target has
+                      applied only a part. The rest needs a person.
+                    nullable: true
+                    type: string
                   notice:
                     description: What people were last notified of, until it is ready
                       again.
@@ -13247,6 +13389,10 @@ spec:
                           that are allowed.
                         type: boolean
                     type: object
+                  provisional:
+                    description: Whether the last plan was made ahead of a dependency,
+                      and is made again once that has caught up.
+                    type: boolean
                   rollCall:
                     description: The last roll call of its StackSet that the three
                       above answer.
@@ -14005,7 +14151,8 @@ rules:
   # It makes and deletes the Stacks and Releases of StackSets, and the Stacks of requests.
   - {apiGroups: [furrow.dev], resources: [stacks, releases], verbs: [get, list, watch, create, update, patch, delete]}
   - {apiGroups: [furrow.dev], resources: [resourcedefinitions, policies], verbs: [list, watch]}
-  - {apiGroups: [furrow.dev], resources: [stacksets, resourcerequests], verbs: [get, list, watch, patch]}
+  # It creates none of these. The dry run of a create tells whether their CRD is being deleted.
+  - {apiGroups: [furrow.dev], resources: [stacksets, resourcerequests], verbs: [get, list, watch, create, patch]}
   - {apiGroups: [furrow.dev], resources: [runs], verbs: [get, list, watch, create, delete, deletecollection]}
   - {apiGroups: [furrow.dev], resources: [stacks/status, releases/status, stacksets/status, resourcerequests/status, runs/status], verbs: [update]}
   - {apiGroups: [furrow.dev], resources: [runnerprofiles], verbs: [get, list, watch]}
@@ -14035,7 +14182,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - {apiGroups: [furrow.dev], resources: [stacks, releases, stacksets, runs, runnerprofiles, resourcedefinitions, resourcerequests, policies], verbs: [get, list, watch]}
-  - {apiGroups: [""], resources: [configmaps], verbs: [get]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list]}
   - {apiGroups: [""], resources: [events], verbs: [get, list, watch]}
   - {apiGroups: [furrow.dev], resources: [runs], verbs: [patch]}
   - {apiGroups: [furrow.dev], resources: [stacks, releases, stacksets, resourcerequests], verbs: [create, update, patch, delete, deletecollection]}
@@ -14057,7 +14204,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - {apiGroups: [furrow.dev], resources: [stacks, releases, stacksets, runs, runnerprofiles, resourcedefinitions, resourcerequests, policies], verbs: [get, list, watch]}
-  - {apiGroups: [""], resources: [configmaps], verbs: [get]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list]}
   - {apiGroups: [""], resources: [events], verbs: [get, list, watch]}
   - {apiGroups: [furrow.dev], resources: [runs], verbs: [patch]}
 ---
@@ -14073,7 +14220,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - {apiGroups: [furrow.dev], resources: [stacks, releases, stacksets, runs, runnerprofiles, resourcedefinitions, resourcerequests, policies], verbs: [get, list, watch]}
-  - {apiGroups: [""], resources: [configmaps], verbs: [get]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list]}
   - {apiGroups: [""], resources: [events], verbs: [get, list, watch]}
   - {apiGroups: [furrow.dev], resources: [stacks, releases, stacksets, resourcerequests], verbs: [create, update, patch, delete, deletecollection]}
   # furrow state and furrow recover talk to the controller through Secrets.
@@ -14090,7 +14237,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - {apiGroups: [furrow.dev], resources: [stacks, releases, stacksets, runs, runnerprofiles, resourcedefinitions, resourcerequests, policies], verbs: [get, list, watch]}
-  - {apiGroups: [""], resources: [configmaps], verbs: [get]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list]}
   - {apiGroups: [""], resources: [events], verbs: [get, list, watch]}
   - {apiGroups: [furrow.dev], resources: [runs], verbs: [patch]}
   - {apiGroups: [furrow.dev], resources: [runs/override], verbs: [create]}
@@ -14107,7 +14254,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - {apiGroups: [furrow.dev], resources: [stacks, releases, stacksets, runs, runnerprofiles, resourcedefinitions, resourcerequests, policies], verbs: [get, list, watch]}
-  - {apiGroups: [""], resources: [configmaps], verbs: [get]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list]}
   - {apiGroups: [""], resources: [events], verbs: [get, list, watch]}
 
 ---

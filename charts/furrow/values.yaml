@@ -105,7 +105,8 @@ networkPolicy:
   enabled: true
   # The namespaces, beside the release's and watchNamespace, whose runners get a policy.
   runnerNamespaces: []
-  # Egress rules. With none, all egress is allowed.
+  # Egress rules. With none, all but the clouds' metadata addresses is allowed, and a runner whose
+  # profile names a service account may reach those too.
   controllerEgress: []
   runnerEgress: []
 

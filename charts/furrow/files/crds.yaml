@@ -1976,7 +1976,9 @@ spec:
                 type: array
               historyLimit:
                 default: 10
-                description: How many finished Runs to keep, with their diffs and logs.
+                description: |-
+                  How many finished Runs to keep, with their diffs and logs. An applied Run gives way only to
+                  newer applied ones.
                 format: int32
                 maximum: 100.0
                 minimum: 1.0
@@ -7790,6 +7792,35 @@ spec:
                     description: How many applies have started. It is part of every plan's id.
                     format: int64
                     type: integer
+                  awaits:
+                    description: >-
+                      The dependencies that it waits for, once it is planned without waiting for them
+                      any longer.
+                    items:
+                      description: A Stack or a Release.
+                      properties:
+                        kind:
+                          default: Stack
+                          description: Its kind.
+                          enum:
+                          - Stack
+                          - Release
+                          type: string
+                        name:
+                          description: Its name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                        namespace:
+                          description: Its namespace, if that is another, which must grant the reference.
+                          maxLength: 63
+                          nullable: true
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
                   caughtUp:
                     description: |-
                       The generation, if the resources match it at status.revision and no dependency lags. Those
@@ -7834,6 +7865,9 @@ spec:
                         description: Why a health check failed after it.
                         nullable: true
                         type: string
+                      unsettled:
+                        description: Whether it had changes that never settle, which count as none.
+                        type: boolean
                       warnings:
                         description: The engine's first warnings, failed checks among them.
                         items:
@@ -7892,6 +7926,11 @@ spec:
                     description: How many plans and applies have failed in a row.
                     format: int32
                     type: integer
+                  inherited:
+                    description: >-
+                      Whether the state has resources that the Stack did not make, and has neither
+                      applied nor matched.
+                    type: boolean
                   known:
                     description: The state as it was last seen.
                     nullable: true
@@ -7930,6 +7969,12 @@ spec:
                     - resources
                     - serial
                     type: object
+                  leftOut:
+                    description: >-
+                      The digest of the inputs of which a --target has applied only a part. The rest
+                      needs a person.
+                    nullable: true
+                    type: string
                   notice:
                     description: What people were last notified of, until it is ready again.
                     nullable: true
@@ -7979,6 +8024,11 @@ spec:
                         description: Choose the newest engine, providers and modules that are allowed.
                         type: boolean
                     type: object
+                  provisional:
+                    description: >-
+                      Whether the last plan was made ahead of a dependency, and is made again once
+                      that has caught up.
+                    type: boolean
                   rollCall:
                     description: The last roll call of its StackSet that the three above answer.
                     format: date-time
@@ -8167,6 +8217,34 @@ spec:
                 description: A person's decision. It can be written once, while the Run waits.
                 nullable: true
                 properties:
+                  aheadOf:
+                    description: The dependencies that an approved plan is applied without waiting for.
+                    items:
+                      description: A Stack or a Release.
+                      properties:
+                        kind:
+                          default: Stack
+                          description: Its kind.
+                          enum:
+                          - Stack
+                          - Release
+                          type: string
+                        name:
+                          description: Its name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                        namespace:
+                          description: Its namespace, if that is another, which must grant the reference.
+                          maxLength: 63
+                          nullable: true
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 500
+                    type: array
                   by:
                     description: The Kubernetes user who decides. The admission policy refuses any other name.
                     maxLength: 1024
@@ -9884,6 +9962,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              knownHosts:
+                description: >-
+                  The SSH host keys that were pinned on first use, for want of a known_hosts, in
+                  that file's form.
+                type: string
               observedGeneration:
                 description: The generation that the conditions describe.
                 format: int64
@@ -11074,7 +11157,9 @@ spec:
                     duration(self) < duration('100000h')
               historyLimit:
                 default: 10
-                description: How many finished Runs to keep, and how many of Helm's revisions.
+                description: >-
+                  How many finished Runs to keep, as for a Stack, and how many of Helm's
+                  revisions.
                 format: int32
                 maximum: 100.0
                 minimum: 1.0
@@ -12277,6 +12362,35 @@ spec:
                     description: How many applies have started. It is part of every plan's id.
                     format: int64
                     type: integer
+                  awaits:
+                    description: >-
+                      The dependencies that it waits for, once it is planned without waiting for them
+                      any longer.
+                    items:
+                      description: A Stack or a Release.
+                      properties:
+                        kind:
+                          default: Stack
+                          description: Its kind.
+                          enum:
+                          - Stack
+                          - Release
+                          type: string
+                        name:
+                          description: Its name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                        namespace:
+                          description: Its namespace, if that is another, which must grant the reference.
+                          maxLength: 63
+                          nullable: true
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
                   caughtUp:
                     description: |-
                       The generation, if the resources match it at status.revision and no dependency lags. Those
@@ -12321,6 +12435,9 @@ spec:
                         description: Why a health check failed after it.
                         nullable: true
                         type: string
+                      unsettled:
+                        description: Whether it had changes that never settle, which count as none.
+                        type: boolean
                       warnings:
                         description: The engine's first warnings, failed checks among them.
                         items:
@@ -12379,6 +12496,11 @@ spec:
                     description: How many plans and applies have failed in a row.
                     format: int32
                     type: integer
+                  inherited:
+                    description: >-
+                      Whether the state has resources that the Stack did not make, and has neither
+                      applied nor matched.
+                    type: boolean
                   known:
                     description: The state as it was last seen.
                     nullable: true
@@ -12417,6 +12539,12 @@ spec:
                     - resources
                     - serial
                     type: object
+                  leftOut:
+                    description: >-
+                      The digest of the inputs of which a --target has applied only a part. The rest
+                      needs a person.
+                    nullable: true
+                    type: string
                   notice:
                     description: What people were last notified of, until it is ready again.
                     nullable: true
@@ -12466,6 +12594,11 @@ spec:
                         description: Choose the newest engine, providers and modules that are allowed.
                         type: boolean
                     type: object
+                  provisional:
+                    description: >-
+                      Whether the last plan was made ahead of a dependency, and is made again once
+                      that has caught up.
+                    type: boolean
                   rollCall:
                     description: The last roll call of its StackSet that the three above answer.
                     format: date-time

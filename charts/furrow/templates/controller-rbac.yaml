@@ -23,7 +23,8 @@ rules:
   # It makes and deletes the Stacks and Releases of StackSets, and the Stacks of requests.
   - {apiGroups: [furrow.dev], resources: [stacks, releases], verbs: [get, list, watch, create, update, patch, delete]}
   - {apiGroups: [furrow.dev], resources: [resourcedefinitions, policies], verbs: [list, watch]}
-  - {apiGroups: [furrow.dev], resources: [stacksets, resourcerequests], verbs: [get, list, watch, patch]}
+  # It creates none of these. The dry run of a create tells whether their CRD is being deleted.
+  - {apiGroups: [furrow.dev], resources: [stacksets, resourcerequests], verbs: [get, list, watch, create, patch]}
   - {apiGroups: [furrow.dev], resources: [runs], verbs: [get, list, watch, create, delete, deletecollection]}
   - {apiGroups: [furrow.dev], resources: [stacks/status, releases/status, stacksets/status, resourcerequests/status, runs/status], verbs: [update]}
   - {apiGroups: [furrow.dev], resources: [runnerprofiles], verbs: [get, list, watch]}
@@ -41,7 +42,8 @@ rules:
   - {apiGroups: [source.toolkit.fluxcd.io], resources: [gitrepositories, buckets, ocirepositories], verbs: [get, list, watch]}
   {{- range $system, $group := dict "flux" "infra.contrib.fluxcd.io" "galleybytes" "tf.galleybytes.com" }}
   {{- if get $.Values.compat $system }}
-  - {apiGroups: [{{ $group }}], resources: [terraforms], verbs: [get, list, watch, patch]}
+  # It creates none, as above.
+  - {apiGroups: [{{ $group }}], resources: [terraforms], verbs: [get, list, watch, create, patch]}
   - {apiGroups: [{{ $group }}], resources: [terraforms/status], verbs: [update]}
   {{- end }}
   {{- end }}
@@ -78,7 +80,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ if not $only }}Cluster{{
 subjects: [{kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}]
 {{- if and $only (ne $only .Release.Namespace) }}
 ---
-# In its own: the store, the operator's Policies, the leader's Lease, and the manifests of Stacks that went with their namespace.
+# In its own: the store, the operator's Policies, the leader's Lease, and the list of states that have no Stack.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -88,7 +90,7 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [secrets], verbs: [get, list, create, update, delete]}
   - {apiGroups: [furrow.dev], resources: [policies], verbs: [list, watch]}
-  - {apiGroups: [""], resources: [configmaps], verbs: [create, patch, delete]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [list, create, patch, delete]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get]}

@@ -1,4 +1,4 @@
-{{- /* Not in crds/, which Helm never upgrades. Deleting a CRD would delete every Stack. */}}
+{{- /* Not in crds/, which Helm never upgrades. Deleting a CRD deletes every object of its kind. */}}
 {{- $keep := dict "helm.sh/resource-policy" "keep" "argocd.argoproj.io/sync-options" "Delete=false,Prune=false" }}
 {{- $others := .Values.compat.installCRDs }}
 {{- range $file, $wanted := dict "crds" true "flux" (and $others .Values.compat.flux) "galleybytes" (and $others .Values.compat.galleybytes) }}

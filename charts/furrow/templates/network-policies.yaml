@@ -1,5 +1,13 @@
 {{- with .Values.networkPolicy }}
 {{- if .enabled }}
+{{- /* Cilium matches no pod and no node by an address. So pods are named, and the API server goes by its ports, on which no metadata service answers. DNS is link-local on GKE and with NodeLocal DNSCache. */}}
+{{- $allButMetadata := list
+  (dict "to" (list
+    (dict "ipBlock" (dict "cidr" "0.0.0.0/0" "except" (list "169.254.0.0/16" "168.63.129.16/32" "100.100.100.200/32")))
+    (dict "ipBlock" (dict "cidr" "::/0" "except" (list "fe80::/10" "fd00:ec2::/32" "fd00:c1::/32" "fd20:ce::/32")))
+    (dict "namespaceSelector" dict)))
+  (dict "ports" (list (dict "port" 53 "protocol" "UDP") (dict "port" 53) (dict "port" 443) (dict "port" 6443)))
+}}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -12,7 +20,7 @@ spec:
   policyTypes: [Ingress, Egress]
   ingress:
     - ports: [{port: probes}{{ if $.Values.metrics.enabled }}, {port: metrics}{{ end }}{{ if $.Values.webhooks.enabled }}, {port: webhooks}{{ end }}]
-  egress: {{ .controllerEgress | default (list dict) | toJson }}
+  egress: {{ .controllerEgress | default $allButMetadata | toJson }}
 {{- range concat (list $.Release.Namespace $.Values.watchNamespace) .runnerNamespaces | compact | uniq }}
 ---
 apiVersion: networking.k8s.io/v1
@@ -34,7 +42,24 @@ spec:
               kubernetes.io/metadata.name: {{ $.Release.Namespace | quote }}
           podSelector:
             matchLabels: {{- include "furrow.selector" $ | nindent 14 }}
-  egress: {{ $.Values.networkPolicy.runnerEgress | default (list dict) | toJson }}
+  egress: {{ $.Values.networkPolicy.runnerEgress | default $allButMetadata | toJson }}
+{{- if not $.Values.networkPolicy.runnerEgress }}
+---
+# A service account gets its cloud identity at the metadata address, on GKE and with EKS Pod Identity.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: {{ include "furrow.name" $ }}-runners-with-account
+  namespace: {{ quote . }}
+  labels: {{- include "furrow.labels" $ | nindent 4 }}
+spec:
+  podSelector:
+    matchLabels:
+      furrow.dev/controller: {{ $.Release.Namespace | quote }}
+      furrow.dev/service-account: "true"
+  policyTypes: [Egress]
+  egress: [{}]
+{{- end }}
 {{- end }}
 {{- end }}
 {{- end }}

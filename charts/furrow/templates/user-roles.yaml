@@ -15,7 +15,7 @@ metadata:
     {{- end }}
 rules:
   - {apiGroups: [furrow.dev], resources: [stacks, releases, stacksets, runs, runnerprofiles, resourcedefinitions, resourcerequests, policies], verbs: [get, list, watch]}
-  - {apiGroups: [""], resources: [configmaps], verbs: [get]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list]}
   - {apiGroups: [""], resources: [events], verbs: [get, list, watch]}
   {{- if has $role (list "approver" "overrider" "admin") }}
   - {apiGroups: [furrow.dev], resources: [runs], verbs: [patch]}

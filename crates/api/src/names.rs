@@ -26,7 +26,14 @@ pub const SUBJECT: &str = "furrow.dev/subject";
 pub const ERRAND: &str = "errand.furrow.dev/";
 /// An annotation: the resources in the state are the Stack's to destroy, although it has never planned.
 pub const OWNS_STATE: &str = "furrow.dev/owns-state";
-/// A label on the ConfigMap that keeps the manifest of a Stack that went with its namespace.
+/// An annotation: when the Stack is deleted, its state is removed for good, and its resources stay.
+/// The value is the type of the module's own backend, if the state is in one.
+pub const DISCARD_STATE: &str = "furrow.dev/discard-state";
+/// An annotation on a StackSet's new Stack: those that left the set as it came, with commas.
+pub const CAME_AFTER: &str = "furrow.dev/came-after";
+/// A label on a runner's pod whose profile names a service account.
+pub const HAS_ACCOUNT: &str = "furrow.dev/service-account";
+/// A label on the ConfigMap that lists a state with no Stack: the namespace of that state.
 pub const ORPHAN: &str = "furrow.dev/orphan";
 /// An annotation on an object or its Namespace: the other namespaces that may refer to it.
 pub const ALLOW_REFERENCES: &str = "furrow.dev/allow-references-from";
@@ -172,7 +179,9 @@ pub fn plan_log(stack: &Stack) -> String {
     format!("{}-plan-log", prefix(stack))
 }
 
-/// The ConfigMap, in the store's namespace, for a Stack that went with its namespace.
-pub fn orphan(stack: &StackKey) -> String {
-    format!("orphan-{}-{}", stem(&stack.name, 40), short_hash(&[&stack.namespace, &stack.name], 12))
+/// The ConfigMap that lists a state with no Stack, or a Release that went with its namespace.
+pub fn orphan(stack: &StackKey, workspace: &str) -> String {
+    let mut parts = vec![&*stack.namespace, &stack.name];
+    parts.extend((workspace != "default").then_some(workspace));
+    format!("orphan-{}-{}", stem(&stack.name, 40), short_hash(&parts, 12))
 }

@@ -175,6 +175,9 @@ impl Reason {
         matches!(
             self,
             Self::SourceUnavailable
+                | Self::VaultFailed
+                | Self::ClusterFailed
+                | Self::ProgramNotFound
                 | Self::StorageFailed
                 | Self::StateLocked
                 | Self::Suspended

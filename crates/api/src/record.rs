@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Dependency, KnownState, Operation, StateAddress};
+use crate::{Dependency, KnownState, Operation, Reason, StateAddress};
 
 /// What the controller remembers between checks.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -41,6 +41,18 @@ pub struct Record {
     /// The last roll call of its StackSet that the three above answer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub roll_call: Option<Timestamp>,
+    /// The dependencies that it waits for, once it is planned without waiting for them any longer.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub awaits: Vec<Dependency>,
+    /// Whether the last plan was made ahead of a dependency, and is made again once that has caught up.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub provisional: bool,
+    /// Whether the state has resources that the Stack did not make, and has neither applied nor matched.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub inherited: bool,
+    /// The digest of the inputs of which a --target has applied only a part. The rest needs a person.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub left_out: Option<String>,
     /// What its resources may still depend on, whatever the spec says by now.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub uses: Vec<Dependency>,
@@ -140,6 +152,9 @@ pub struct Check {
     /// Why a health check failed after it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unhealthy: Option<String>,
+    /// Whether it had changes that never settle, which count as none.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unsettled: bool,
     /// The engine's first warnings, failed checks among them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
@@ -176,4 +191,11 @@ pub struct Failure {
     /// The digest of the credentials, if new ones lift it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub credentials: Option<String>,
+}
+
+impl Failure {
+    /// Whether a person has rejected or cancelled the work.
+    pub fn is_by_a_person(&self) -> bool {
+        Reason::Rejected.is(&self.reason) || Reason::Cancelled.is(&self.reason)
+    }
 }

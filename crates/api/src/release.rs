@@ -163,7 +163,7 @@ pub struct ReleaseSpec {
     /// How failed plans and applies are tried again.
     #[serde(default)]
     pub retry: Retry,
-    /// How many finished Runs to keep, and how many of Helm's revisions.
+    /// How many finished Runs to keep, as for a Stack, and how many of Helm's revisions.
     #[serde(default = "default_history_limit")]
     #[schemars(range(min = 1, max = 100))]
     pub history_limit: i32,

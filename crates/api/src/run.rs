@@ -9,7 +9,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ApplyProgress, Change, Operation, Ruling, StackKey, Summary};
+use crate::{ApplyProgress, Change, Dependency, Operation, Ruling, StackKey, Summary};
 
 /// A plan, and the one decision on it.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -179,6 +179,10 @@ pub struct Decision {
     /// The Kubernetes user who decides. The admission policy refuses any other name.
     #[schemars(length(min = 1, max = 1024))]
     pub by: String,
+    /// The dependencies that an approved plan is applied without waiting for.
+    #[serde(rename = "aheadOf", default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 500))]
+    pub ahead_of: Vec<Dependency>,
 }
 
 /// Yes or no.
@@ -334,11 +338,21 @@ impl Run {
         self.status.as_ref()?.approval.as_ref()
     }
 
-    /// What ends a sentence about its approval, if it has an override.
+    /// The dependencies that its approval goes ahead of.
+    pub fn ahead_of(&self) -> &[Dependency] {
+        self.spec.decision.as_ref().map_or(&[], |decision| &decision.ahead_of)
+    }
+
+    /// What ends a sentence about its approval, if that goes ahead of a dependency or has an override.
     pub fn override_words(&self) -> String {
-        let words =
-            |Override { by, reason }: &Override| format!(", with an override by {by}: {reason:?}");
-        self.spec.emergency.as_ref().map(words).unwrap_or_default()
+        let mut words = String::new();
+        if !self.ahead_of().is_empty() {
+            words += &format!(", ahead of {}", Dependency::listed(self.ahead_of()));
+        }
+        if let Some(Override { by, reason }) = &self.spec.emergency {
+            words += &format!(", with an override by {by}: {reason:?}");
+        }
+        words
     }
 
     /// The status message.

@@ -137,6 +137,9 @@ pub struct StackSetStatus {
     /// Its Stacks.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stacks: Vec<Member>,
+    /// The SSH host keys that were pinned on first use, for want of a known_hosts, in that file's form.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub known_hosts: String,
 }
 
 /// One Stack of a set.

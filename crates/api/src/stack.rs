@@ -195,7 +195,8 @@ pub struct StackSpec {
     /// How failed plans and applies are tried again.
     #[serde(default)]
     pub retry: Retry,
-    /// How many finished Runs to keep, with their diffs and logs.
+    /// How many finished Runs to keep, with their diffs and logs. An applied Run gives way only to
+    /// newer applied ones.
     #[serde(default = "default_history_limit")]
     #[schemars(range(min = 1, max = 100))]
     pub history_limit: i32,

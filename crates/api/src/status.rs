@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    DoubtStatus, EngineName, HelmStatus, InventoryEntry, PlanId, Record, Stack, StateStatus,
+    Dependency, DoubtStatus, EngineName, HelmStatus, InventoryEntry, PlanId, Record, Stack,
+    StateStatus,
 };
 
 /// Where the Stack stands.
@@ -106,6 +107,11 @@ impl Stack {
     /// The Ready condition, whose reason and message say where the Stack stands.
     pub fn ready(&self) -> Option<&Condition> {
         self.status.as_ref()?.condition("Ready")
+    }
+
+    /// The dependencies that it waits for, and that an approval may go ahead of.
+    pub fn awaited(&self) -> &[Dependency] {
+        self.status.as_ref().map_or(&[], |status| &status.record.awaits)
     }
 
     /// Whether it has stopped until a person acts.

@@ -95,6 +95,13 @@ impl Dependency {
         }
     }
 
+    /// The first few in words, such as `the Stack "network"`.
+    pub fn listed(all: &[Self]) -> String {
+        let named = |one: &Self| format!("the {} {}", one.kind, one.object());
+        let first = Vec::from_iter(all.iter().take(3).map(named)).join(", ");
+        if all.len() > 3 { format!("{first} and {} more", all.len() - 3) } else { first }
+    }
+
     /// The same, without its kind.
     pub fn object(&self) -> NameRef {
         NameRef { name: self.name.clone(), namespace: self.namespace.clone() }

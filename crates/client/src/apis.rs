@@ -2,7 +2,7 @@
 
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::Namespace;
-use kube::api::{Api, ObjectMeta, PostParams};
+use kube::api::{Api, ApiResource, DynamicObject, ObjectMeta, PostParams};
 use kube::core::DynamicResourceScope;
 use kube::{Client, Resource};
 
@@ -36,4 +36,29 @@ pub async fn ensure_namespace(client: &Client, name: &str) -> kube::Result<()> {
         api.create(&PostParams::default(), &Namespace { metadata, ..Namespace::default() }).await?;
     }
     Ok(())
+}
+
+/// Whether the CustomResourceDefinition of a kind is being deleted, which deletes all its objects.
+/// A controller of one namespace may not read CRDs, so this makes a dry run of a new object. The API
+/// server refuses that for an ending kind before any other admission, and before it validates.
+pub async fn is_kind_ending(
+    client: &Client,
+    kind: &ApiResource,
+    namespace: &str,
+) -> kube::Result<bool> {
+    let api = Api::<DynamicObject>::namespaced_with(client.clone(), namespace, kind);
+    let dry_run = PostParams { dry_run: true, ..PostParams::default() };
+    let status = match api.create(&dry_run, &DynamicObject::new("dry-run", kind)).await {
+        Err(kube::Error::Api(status)) => status,
+        made => return made.map(|_| false),
+    };
+    // These refusals have no codes of their own.
+    let says = |words: &str| status.message.contains(words);
+    match status.code {
+        _ if says("definition is terminating") => Ok(true),
+        400 | 409 | 422 => Ok(false),
+        403 if !says("cannot create resource") => Ok(false),
+        _ if says("webhook") => Ok(false),
+        _ => Err(kube::Error::Api(status)),
+    }
 }

@@ -1,6 +1,9 @@
 //! Where notifications go: the Secrets in Furrow's own namespace that have the label for it.
 
+use std::collections::BTreeMap;
+
 use furrow_api::{Topic, is_listed, names};
+use furrow_core::decode;
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::{Api, ListParams};
 use kube::{Client, ResourceExt};
@@ -37,12 +40,14 @@ pub async fn list(
 
 impl Channel {
     fn read(secret: &Secret) -> Result<Self, String> {
-        let data = secret.data.clone().unwrap_or_default();
-        let text = |key: &str| {
-            let text =
-                data.get(key).map(|bytes| furrow_core::yaml::decode(&bytes.0)).unwrap_or_default();
-            text.trim().to_owned()
-        };
+        let mut data = BTreeMap::new();
+        for (key, bytes) in secret.data.iter().flatten() {
+            data.insert(
+                key.clone(),
+                decode(&bytes.0).map_err(|why| format!("its key {key} {why}"))?,
+            );
+        }
+        let text = |key: &str| data.get(key).map_or("", |text| text.trim()).to_owned();
         let words =
             |key| Vec::from_iter(text(key).replace(',', " ").split_whitespace().map(String::from));
         let (form, known) = match secret.labels().get(names::NOTIFY).map(String::as_str) {

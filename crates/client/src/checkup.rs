@@ -1,5 +1,7 @@
 //! Checking an install, as far as the user's rights show it.
 
+mod exposure;
+
 use std::collections::BTreeSet;
 
 use furrow_api::{Policy, Stack, StackKey, names};
@@ -9,7 +11,7 @@ use k8s_openapi::api::admissionregistration::v1::{
     ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding,
 };
 use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::api::core::v1::{ConfigMap, Pod};
+use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::api::{Api, ListParams};
 use kube::{Client, ResourceExt};
@@ -63,7 +65,7 @@ pub async fn run(client: &Client, home: &str, namespace: Option<&str>) -> Vec<Fi
             level,
             check,
             message,
-            remedy: Some(remedy),
+            remedy: (!remedy.is_empty()).then_some(remedy),
         })),
         Err(error) => {
             let is_refused = matches!(&error, Error::Api(cause) if matches!(&**cause, kube::Error::Api(status) if status.code == 403));
@@ -85,7 +87,13 @@ pub async fn run(client: &Client, home: &str, namespace: Option<&str>) -> Vec<Fi
         );
         add("Policies", "all can be read", policies(client, namespace).await);
         add("Notifications", "all channels can be read", notifications(client, home).await);
-        add("Orphans", "no Stack has gone with its namespace", orphans(client, home).await);
+        add("Orphans", "every state has a Stack", exposure::orphans(client, home, namespace).await);
+        add("Store", "it is in a bucket", exposure::store(client, home).await);
+        add(
+            "Network",
+            "no runner's pod lacks a NetworkPolicy",
+            exposure::network(client, home, namespace).await,
+        );
     }
     findings
 }
@@ -280,16 +288,4 @@ async fn notifications(client: &Client, home: &str) -> Faults {
         ))
     };
     Ok(channels::list(client, home).await?.into_iter().filter_map(broken).collect())
-}
-
-async fn orphans(client: &Client, home: &str) -> Faults {
-    let labelled = ListParams::default().labels(names::ORPHAN);
-    let found = Api::<ConfigMap>::namespaced(client.clone(), home).list_metadata(&labelled).await?;
-    let remedy = format!("kubectl -n {home} get configmap NAME -o yaml says how to get each back");
-    Ok(Vec::from_iter(fault(
-        Level::Warning,
-        found.iter().map(ResourceExt::name_any),
-        "their resources have no Stack",
-        &remedy,
-    )))
 }

@@ -53,9 +53,9 @@ pub async fn left_state(
     client: &Client,
     place: &Place,
 ) -> Result<(Copy, Option<EngineName>), Error> {
-    let mirror = BackendMirror::new(client.clone());
+    let mirror = BackendMirror::new(client.clone(), true);
     let (copy, secrets) = (
-        mirror.read(place).await?,
+        mirror.read(place, None).await?,
         Api::<Secret>::namespaced(client.clone(), &place.stack.namespace),
     );
     // Only Terraform splits a state.

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use furrow_api::{
-    Decision, Operation, Override, Phase, Ruling, Run, RunnerRef, Stack, StackKey, SubjectKind,
-    Suspension, Verdict, names,
+    Decision, Dependency, Operation, Override, Phase, Ruling, Run, RunnerRef, Stack, StackKey,
+    SubjectKind, Suspension, Verdict, names,
 };
 use furrow_core::Log;
 use furrow_core::diff::Diff;
@@ -223,10 +223,17 @@ impl StackClient {
         Ok(review.status.and_then(|status| status.user_info?.username).unwrap_or_default())
     }
 
-    /// Writes this user's decision on a waiting Run.
-    pub async fn decide(&self, run: &Run, verdict: Verdict) -> Result<Run, Error> {
+    /// Writes this user's decision on a waiting Run. An approved one does not wait for those in `ahead_of`.
+    pub async fn decide(
+        &self,
+        run: &Run,
+        verdict: Verdict,
+        ahead_of: &[Dependency],
+    ) -> Result<Run, Error> {
+        let ahead_of = if verdict == Verdict::Approve { ahead_of.to_vec() } else { Vec::new() };
         let (plan, by) = (run.spec.plan.id.clone(), self.user().await?);
-        self.patch_run(run, json!({"spec": {"decision": Decision { plan, verdict, by }}})).await
+        self.patch_run(run, json!({"spec": {"decision": Decision { plan, verdict, by, ahead_of }}}))
+            .await
     }
 
     /// Writes this user's word that a waiting Run may be applied at any time.

@@ -37,7 +37,6 @@ const USER_FIELDS: [&str; 4] =
 
 /// PEM, which the clouds' providers give as it is or in base64.
 pub fn pem(text: &str) -> Result<String, String> {
-    let text = text.trim_start_matches('\u{feff}');
     let decoded = STANDARD.decode(text.split_whitespace().collect::<String>()).ok();
     let text =
         decoded.and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or_else(|| text.into());
@@ -47,7 +46,7 @@ pub fn pem(text: &str) -> Result<String, String> {
 
 /// An API server's address, which some providers give with no scheme.
 pub fn server(text: &str) -> Result<String, String> {
-    let text = text.trim_start_matches('\u{feff}').trim().trim_end_matches('/');
+    let text = text.trim().trim_end_matches('/');
     let url = if text.contains("://") { text.into() } else { format!("https://{text}") };
     let host = url.strip_prefix("https://").filter(|host| !host.is_empty());
     let fits = host.is_some_and(|host| !host.contains(|c: char| c == '@' || c.is_whitespace()));
@@ -56,8 +55,7 @@ pub fn server(text: &str) -> Result<String, String> {
 
 /// The current context of a kubeconfig, or its only one.
 pub fn from_kubeconfig(text: &str) -> Result<ClusterAccess, String> {
-    let config: Value = serde_saphyr::from_str(text.trim_start_matches('\u{feff}'))
-        .map_err(|_| "is not YAML or JSON")?;
+    let config: Value = serde_saphyr::from_str(text).map_err(|_| "is not YAML or JSON")?;
     from_config(&config)
 }
 
@@ -123,7 +121,7 @@ mod tests {
 
     fn read(cluster: &str, user: &str) -> Result<ClusterAccess, String> {
         from_kubeconfig(&format!(
-            "\u{feff}contexts: [{{name: a, context: {{cluster: c, user: u}}}}]\r\n\
+            "contexts: [{{name: a, context: {{cluster: c, user: u}}}}]\r\n\
              clusters: [{{name: c, cluster: {{server: 'https://c.test/', {cluster}}}}}]\r\n\
              users: [{{name: other, user: {{exec: {{}}}}}}, {{name: u, user: {{{user}}}}}]\r\n"
         ))

@@ -49,7 +49,7 @@ impl Draft<'_> {
     /// Overrides the module's backend with this text, and returns what that declares. State in a
     /// Secret beside the object is held, if it `may_be`.
     pub fn override_backend(&mut self, text: &str, may_be: bool) -> Option<Declared> {
-        let text = text.trim_start_matches('\u{feff}');
+        let text = &furrow_core::decode(text.as_bytes()).ok()?;
         push(&mut self.spec["files"], json!({"path": OVERRIDE, "value": text}));
         let (backend, own) = (declared(text)?, self.front.key().namespace);
         let setting = |name: &str| backend.settings.get(name).map(Json::to_text);

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use furrow_api::{Reason, Stack, StackKey, names};
-use furrow_client::{fronts, subjects, takeover};
+use furrow_client::{apis, fronts, subjects, takeover};
 use furrow_compat::{DETACHED, ENGINE, Front, Surroundings, System, Translation, View};
 use furrow_core::Problem;
 use furrow_flow::{Error, Flow};
@@ -88,6 +88,11 @@ impl Fronts {
         if self.stands_back(&front, stack.as_ref()).await? {
             return Ok(Some(now + RETRY));
         }
+        if front.is_deleting()
+            && apis::is_kind_ending(&self.client, &system.resource(), &own.namespace).await?
+        {
+            return self.outlast(&mut front, stack).await.map(|()| None);
+        }
         let outcome = match clash {
             true => Self::refused(
                 &front,
@@ -136,6 +141,21 @@ impl Fronts {
         }
         // A Stack's going is not told if the watch is broken just then.
         Ok((hold.is_some() || front.is_deleting()).then(|| now + RETRY * 3))
+    }
+
+    /// Lets an object go whose CRD is being deleted. Its Stack goes on as one of Furrow's own.
+    async fn outlast(&self, front: &mut Front, stack: Option<Stack>) -> Result<(), Error> {
+        let pods = self.flow.parts.pool.launcher.has_pods();
+        let surroundings = fronts::surroundings(&self.client, front, stack.as_ref(), pods).await?;
+        match front.translate(&surroundings) {
+            Ok(translation) if stack.as_ref().is_some_and(|stack| !stack.is_deleting()) => {
+                Ok(takeover::detach(&self.client, front, &translation).await?)
+            }
+            _ => {
+                self.abandon(stack).await?;
+                self.set_finalizer(front, false).await
+            }
+        }
     }
 
     /// An object with no Stack may go, unless its resources were to go with it.

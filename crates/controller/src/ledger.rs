@@ -7,13 +7,15 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use flate2::read::GzEncoder;
 use furrow_api::{
-    PlanId, PlanSecret, Reason, Record, Run, Stack, StackKey, StackStatus, Topic, names,
+    PlanId, PlanSecret, Reason, Record, Run, Stack, StackKey, StackStatus, SubjectKind, Topic,
+    names,
 };
 use furrow_client::lists::Unreadable;
-use furrow_client::{orphans, records, subjects};
+use furrow_client::{apis, records, subjects};
 use furrow_core::diff::Diff;
+use furrow_core::ownership::UnmanagedState;
 use furrow_core::{Log, Problem, Standing};
-use furrow_flow::{Error, Ledger};
+use furrow_flow::{DeletedWith, Error, Ledger};
 use furrow_store::delete;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
@@ -25,6 +27,7 @@ use serde_json::json;
 
 use crate::Tenancy;
 use crate::events::Events;
+use crate::orphans::Orphans;
 use crate::readers::Readers;
 use crate::tenancy::Namespaced;
 
@@ -33,6 +36,7 @@ pub(crate) struct ClusterLedger {
     readers: Arc<Readers>,
     tenancy: Tenancy,
     events: Events,
+    orphans: Orphans,
 }
 
 /// An annotation on an object with a plan in it: the plan's id. tofu-controller's have it too.
@@ -68,6 +72,14 @@ pub(crate) async fn is_ending(client: &Client, namespace: &str) -> Result<bool, 
     Ok(found.is_none_or(|found| found.metadata.deletion_timestamp.is_some()))
 }
 
+/// Nothing, if the kind that was asked for is gone, as that of Runs may be during an uninstall.
+fn unless_uninstalled<T: Default>(result: kube::Result<T>) -> Result<T, Error> {
+    match result {
+        Err(kube::Error::Api(status)) if status.code == 404 => Ok(T::default()),
+        result => Ok(result?),
+    }
+}
+
 /// The metadata of something in a Stack's history. It has no owner reference: a foreground deletion
 /// would take the Run that destroys.
 fn history_metadata(stack: &Stack, name: &str) -> ObjectMeta {
@@ -81,11 +93,9 @@ fn history_metadata(stack: &Stack, name: &str) -> ObjectMeta {
 
 impl ClusterLedger {
     pub fn new(client: Client, readers: Arc<Readers>, tenancy: Tenancy, events: Events) -> Self {
-        Self { client, readers, tenancy, events }
-    }
-
-    fn orphans(&self) -> Api<ConfigMap> {
-        Api::namespaced(self.client.clone(), &self.tenancy.home)
+        let orphans =
+            Orphans { client: client.clone(), tenancy: tenancy.clone(), events: events.clone() };
+        Self { client, readers, tenancy, events, orphans }
     }
 
     /// The API of `K` in the namespace of `object`.
@@ -178,7 +188,10 @@ impl Ledger for ClusterLedger {
         if finalizers.contains(&names::FINALIZER) {
             return Ok(stack);
         }
-        delete(&self.orphans(), &names::orphan(&stack.key()), &DeleteParams::default()).await?;
+        // A Stack's state is taken off the list once it is found. A Release has none.
+        if stack.subject_kind() == SubjectKind::Release {
+            self.orphans.forget(&UnmanagedState::of(&stack)).await?;
+        }
         finalizers.push(names::FINALIZER);
         self.set_finalizers(&stack, finalizers).await
     }
@@ -196,7 +209,9 @@ impl Ledger for ClusterLedger {
         let (params, history) =
             (DeleteParams::default(), ListParams::default().labels(&names::selector(stack)));
         self.beside::<ConfigMap>(stack).delete_collection(&params, &history).await?;
-        self.beside::<Run>(stack).delete_collection(&params, &history).await?;
+        unless_uninstalled(
+            self.beside::<Run>(stack).delete_collection(&params, &history).await.map(drop),
+        )?;
         self.set_finalizers(stack, others).await?;
         tracing::info!(stack = %stack.key(), "deleted");
         Ok(())
@@ -232,7 +247,7 @@ impl Ledger for ClusterLedger {
     }
 
     async fn history(&self, stack: &Stack) -> Result<Vec<Run>, Error> {
-        Ok(furrow_client::list_runs(&self.client, stack).await?)
+        unless_uninstalled(furrow_client::list_runs(&self.client, stack).await)
     }
 
     /// A list costs the API server every Run in the namespace. So they are read by name, for as long
@@ -247,7 +262,7 @@ impl Ledger for ClusterLedger {
         let api = self.beside::<Run>(stack);
         let find = async |number| match number {
             0 => Ok(None),
-            _ => api.get_opt(&names::run(stack, number)).await,
+            _ => unless_uninstalled(api.get_opt(&names::run(stack, number)).await),
         };
         match tokio::try_join!(find(record.runs), find(record.runs + 1))? {
             (last, None) if last.is_some() || record.runs == 0 => Ok(Vec::from_iter(last)),
@@ -330,18 +345,33 @@ impl Ledger for ClusterLedger {
         self.write_record(stack, name, records::from_log(log)).await
     }
 
-    async fn is_namespace_ending(&self, stack: &Stack) -> Result<bool, Error> {
-        is_ending(&self.client, &stack.key().namespace).await
+    async fn deleted_with(&self, stack: &Stack) -> Result<Option<DeletedWith>, Error> {
+        let (kind, namespace) = (stack.subject_kind().resource(), stack.key().namespace);
+        if is_ending(&self.client, &namespace).await? {
+            return Ok(Some(DeletedWith::Namespace));
+        }
+        Ok(apis::is_kind_ending(&self.client, &kind, &namespace)
+            .await?
+            .then_some(DeletedWith::Kind))
     }
 
-    async fn keep_orphan(&self, stack: &Stack) -> Result<(), Error> {
-        let (orphan, advice) = orphans::describe(stack, &self.tenancy.home);
-        let params = PatchParams::apply(names::MANAGER).force();
-        let kept =
-            self.orphans().patch(&orphan.name_any(), &params, &Patch::Apply(&orphan)).await?;
-        tracing::warn!(stack = %stack.key(), "{advice}");
-        self.events.record(kept.object_ref(&()), Reason::NamespaceDeleted, &advice).await;
-        Ok(())
+    async fn keep_orphan(
+        &self,
+        state: &UnmanagedState,
+        stack: Option<&Stack>,
+    ) -> Result<(), Error> {
+        self.orphans.keep(state, stack).await
+    }
+
+    async fn forget_orphan(&self, state: &UnmanagedState) -> Result<(), Error> {
+        self.orphans.forget(state).await
+    }
+
+    async fn predecessors(
+        &self,
+        stack: &Stack,
+    ) -> Result<Vec<(UnmanagedState, Option<Stack>)>, Error> {
+        self.orphans.predecessors(stack, &self.readers).await
     }
 
     fn notify(&self, stack: &Stack, topic: Topic) {

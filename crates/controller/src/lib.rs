@@ -13,6 +13,7 @@ mod fronts;
 mod ledger;
 mod metrics;
 mod notifications;
+mod orphans;
 mod outlet;
 mod pods;
 pub mod probes;
@@ -40,7 +41,7 @@ use furrow_compat::System;
 use furrow_flow::{Flow, Parts};
 use furrow_runner::{Launcher, Limits, Pool, Processes};
 use furrow_source::{LocalPaths, Sources, Urgency, Waker};
-use furrow_store::{BackendMirror, BucketObjects, Budget, SecretObjects, Store};
+use furrow_store::{BackendMirror, BucketObjects, Budget, SecretObjects, Store, Witness};
 use kube::Client;
 use kube::api::ListParams;
 use tokio::net::TcpListener;
@@ -55,6 +56,7 @@ use crate::fronts::Fronts;
 use crate::ledger::ClusterLedger;
 use crate::metrics::Metrics;
 use crate::notifications::Notifications;
+use crate::orphans::Orphans;
 use crate::outlet::ClusterOutlet;
 use crate::pods::Pods;
 pub use crate::pods::{PodConfig, Route};
@@ -76,6 +78,8 @@ pub struct Config {
     pub budget: Budget,
     /// Where copies of repositories are kept.
     pub repositories: PathBuf,
+    /// Where the last serial of each state is noted, outside the store.
+    pub serials: PathBuf,
     /// Whether a source may be a path on this machine.
     pub local_paths: LocalPaths,
     /// Where runners live.
@@ -205,17 +209,21 @@ impl Controller {
         let (Self { client, config, hearer, metrics }, (roster, venues)) = (self, Roster::new());
         let ((waker, woken), tenancy) = (Waker::new(), config.tenancy);
         let readers = Arc::new(Readers::new(roster, tenancy.shard.clone()));
+        let mirror = Arc::new(BackendMirror::new(client.clone(), config.bucket.is_none()));
         let store = Store {
             objects: match config.bucket {
                 Some(bucket) => Arc::new(bucket),
                 None => Arc::new(SecretObjects::new(client.clone(), &tenancy.home)),
             },
-            mirror: Arc::new(BackendMirror::new(client.clone())),
+            mirror,
+            witness: Some(Witness(config.serials)),
             budget: config.budget,
         };
         let notifications =
             Notifications::start(client.clone(), tenancy.home.clone(), metrics.clone());
         let events = Events::new(client.clone(), config.flux_events, notifications);
+        let orphans =
+            Orphans { client: client.clone(), tenancy: tenancy.clone(), events: events.clone() };
         let flow = Flow::new(Parts {
             ledger: Arc::new(ClusterLedger::new(
                 client.clone(),
@@ -265,7 +273,7 @@ impl Controller {
             tokio::select! {
                 () = dispatch::run(passers, metrics, woken) => {}
                 // It reads every head, and would slow the survey.
-                () = keep_tidy(&store) => {}
+                () = keep_tidy(&store, &orphans, &readers) => {}
                 () = fronts.look_out(|key| waker.wake(key, Urgency::Soon)), if is_main => {}
                 () = pulls::run(flow.clone(), config.limits, venues) => {}
             }
@@ -281,9 +289,12 @@ impl Controller {
 }
 
 /// Tidies the store at the start, whenever it is over its budget, and every hour.
-async fn keep_tidy(store: &Store) {
+/// That also finds the states which have no Stack and are not listed.
+async fn keep_tidy(store: &Store, orphans: &Orphans, readers: &Readers) {
     loop {
-        if let Err(error) = store.tidy(store.budget.all).await {
+        let tidied =
+            async { orphans.complete(store.tidy(store.budget.all).await?.states, readers).await };
+        if let Err(error) = tidied.await {
             tracing::warn!(%error, "the store was not tidied");
         }
         let _ = tokio::time::timeout(Duration::from_secs(3600), store.budget.exceeded()).await;

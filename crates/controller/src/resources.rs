@@ -12,14 +12,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use furrow_api::{Reason, RequestContext, ResourceDefinition, ResourceRequest, StackKey, names};
-use furrow_client::{lists, records};
+use furrow_client::{apis, lists, records};
 use furrow_core::resources::{Graph, Identity, Resolved, Value};
 use furrow_core::{Problem, Standing, dependencies};
 use furrow_flow::{Error, Flow};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::Client;
-use kube::api::{Api, ListParams};
+use kube::api::{Api, ApiResource, ListParams};
 
 pub(crate) use self::scope::{Scope, definitions_of};
 use self::stacks::Stacks;
@@ -79,6 +79,21 @@ impl Resources {
         let platform = &context.platform;
         self.readers.note(&scope.key(), [definitions_of(platform)], false);
         let members = self.members(scope, context).await?;
+        // Nobody has asked for the resources to go, so their Stacks are left as they are.
+        if let Some(going) =
+            members.requests.iter().find(|one| one.metadata.deletion_timestamp.is_some())
+            && apis::is_kind_ending(
+                &self.client,
+                &ApiResource::erase::<ResourceRequest>(&()),
+                &StackKey::of(going).namespace,
+            )
+            .await?
+        {
+            for request in &members.requests {
+                self.set_finalizer(request, false).await?;
+            }
+            return Ok(false);
+        }
         let all = ListParams::default();
         let definitions =
             lists::list::<ResourceDefinition>(&self.client, Some(platform.as_str()), &all).await?;

@@ -10,11 +10,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use furrow_api::{Member, Reason, Stack, StackKey, StackSet, StackSetStatus, names};
+use furrow_client::apis;
+use furrow_core::access::HostKeys;
 use furrow_core::{Problem, Standing, promotion, set};
 use furrow_flow::{Error, Flow};
 use furrow_source::Freshness;
 use jiff::Timestamp;
-use kube::api::Api;
+use kube::api::{Api, ApiResource};
 use kube::{Client, ResourceExt};
 
 use self::members::Members;
@@ -59,26 +61,41 @@ impl Sets {
         let Some(mut set) = found else { return Ok(None) };
         if !is_deleting {
             set = set_finalizer(&api, set, true).await?;
+        } else if apis::is_kind_ending(
+            &self.client,
+            &ApiResource::erase::<StackSet>(&()),
+            &own.namespace,
+        )
+        .await?
+        {
+            // Nobody has asked for its environments to go, so their Stacks stay.
+            return set_finalizer(&api, set, false).await.map(|_| None);
         }
         let mut members = Members::list(&self.client, &set).await?;
         if is_deleting && members.stacks.is_empty() && members.unreadable.is_empty() {
             return set_finalizer(&api, set, false).await.map(|_| None);
         }
         let (before, now) = (set.status.clone().unwrap_or_default(), Timestamp::now());
+        let mut pinned = HostKeys::parse(&before.known_hosts);
         let converged = match is_deleting {
             true => members
                 .dismiss_but(&[])
                 .await
                 .and_then(|leaving| members.check().map(|()| leaving))
                 .map(|leaving| (promotion::standing(&[], &leaving), Vec::new())),
-            false => self.converge(&set, &mut members).await,
+            false => self.converge(&set, &mut members, &mut pinned).await,
         };
         let next = converged.is_err().then(|| now + RETRY);
         let (standing, stacks) = converged
             .unwrap_or_else(|problem| (Standing::blocked(&problem), before.stacks.clone()));
         let observed_generation = set.metadata.generation;
         let conditions = standing.conditions(&before.conditions, observed_generation, now);
-        let status = StackSetStatus { observed_generation, conditions, stacks };
+        let status = StackSetStatus {
+            observed_generation,
+            conditions,
+            stacks,
+            known_hosts: pinned.to_text(),
+        };
         if status != before {
             api.replace_status(
                 &own.name,
@@ -95,8 +112,9 @@ impl Sets {
         &self,
         set: &StackSet,
         members: &mut Members<'_>,
+        pinned: &mut HostKeys,
     ) -> Result<(Standing, Vec<Member>), Problem> {
-        let wanted = set::expand(set, &self.folders(set).await?)?;
+        let wanted = set::expand(set, &self.folders(set, pinned).await?)?;
         let environments = Vec::from_iter(wanted.iter().map(|one| one.environment.as_str()));
         let order = set
             .spec
@@ -104,6 +122,7 @@ impl Sets {
             .as_ref()
             .map(|order| promotion::stages(order, &environments).map(|stages| (order, stages)));
         let (order, mut stacks) = (order.transpose()?, Vec::new());
+        members.expect(&wanted);
         for one in &wanted {
             if !members.unreadable.contains_key(&members.key(one)) {
                 stacks.push(members.write(one).await?);
@@ -131,7 +150,7 @@ impl Sets {
         ))
     }
 
-    async fn folders(&self, set: &StackSet) -> Result<Vec<String>, Problem> {
+    async fn folders(&self, set: &StackSet, pinned: &mut HostKeys) -> Result<Vec<String>, Problem> {
         let own = StackKey::of(set);
         let Some(template) = set::source_of_folders(set, key(&own))? else { return Ok(Vec::new()) };
         let occasion =
@@ -146,6 +165,7 @@ impl Sets {
                 &template,
                 set.spec.template.kind,
                 if last == Some(occasion) { Freshness::Polled } else { Freshness::Now },
+                pinned,
             )
             .await
     }

@@ -138,10 +138,9 @@ async fn act(
             Err(problem) if problem.reason == Reason::ReferenceRefused => continue,
             data => data?.unwrap_or_default(),
         };
-        if !data
-            .get("token")
-            .is_some_and(|token| webhook.is_signed_with(&String::from_utf8_lossy(token)))
-        {
+        if !data.get("token").is_some_and(|token| {
+            furrow_core::decode(token).is_ok_and(|token| webhook.is_signed_with(&token))
+        }) {
             break;
         }
         signed.insert(key.namespace.clone());

@@ -97,8 +97,8 @@ fn value((secret, data): Named, key: &str) -> Result<Option<String>, Problem> {
     let Some(bytes) = data.get(key) else { return Ok(None) };
     let refuse =
         |why| Problem::new(Reason::InvalidInput, format!("Key {key:?} of Secret {secret:?} {why}"));
-    let text = str::from_utf8(bytes).map_err(|_| refuse("is not UTF-8 text"))?;
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let text = crate::decode(bytes).map_err(|_| refuse("is not UTF-8 text"))?;
+    let text = text.replace("\r\n", "\n");
     let text = text.trim_end_matches('\n');
     let is_line = matches!(
         key,

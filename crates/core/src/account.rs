@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use crate::{Fingerprint, Problem, rotation};
 
 /// Some providers settle only on a second apply. One that needs a third never will.
-const APPLIES_TO_CONVERGE: i32 = 2;
+pub(crate) const APPLIES_TO_CONVERGE: i32 = 2;
 /// A lock is soon free, and waiting for one is no failure.
 const LOCK_RETRY: Duration = Duration::from_secs(5);
 
@@ -47,10 +47,11 @@ pub fn checked(record: &mut Record, action: Action, check: Check) {
     // An operation's plan says nothing of whether the resources match the spec.
     if record.operation.is_some() {
         record.operation.take_if(|_| check.finding != Finding::Offered);
-    } else if check.finding == Finding::Clean {
+    } else if check.finding == Finding::Clean && !record.provisional {
         record.settled = Some(check.inputs.clone());
         (record.streak, record.unfinished) = (None, false);
         record.destroyed = action == Action::Destroy;
+        record.left_out = None;
     }
     record.check = Some(check);
 }
@@ -128,11 +129,17 @@ pub fn run(
     }
     record.accounted = run.spec.number;
     record.check.take_if(|_| started);
+    record.provisional &= !started;
     if plan.action == Action::Shell {
         return true;
     }
     if started {
         (record.unfinished, record.destroyed) = (run.phase() != Phase::Applied, false);
+        if plan.operation.is_none() {
+            record.left_out = None;
+            // With targets, a plan shows only a part of the state, so it takes a person's word.
+            record.inherited &= !stack.spec.targets.is_empty() && run.spec.decision.is_none();
+        }
         // After most operations the resources match the spec no less than they did before.
         let harmless = |operation: &Operation| {
             operation.revision.is_none()

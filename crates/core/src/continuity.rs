@@ -1,7 +1,7 @@
 //! Telling whether a state follows from the one that a Stack last saw. A plan against one that
 //! does not would make resources again, or destroy someone else's.
 
-use furrow_api::{KnownState, Reason, Stack};
+use furrow_api::{KnownState, Reason, Record, Stack};
 
 use crate::Problem;
 use crate::standing::command;
@@ -34,9 +34,9 @@ pub fn breach(
         return Some(problem);
     } else if changes && !same {
         (format!("has the lineage {}, and the Stack's has {}", found.lineage, known.lineage), back)
-    } else if changes && found.serial < known.serial {
+    } else if (changes || (same && found.backend.is_none())) && found.serial < known.serial {
         let what = format!(
-            "is older (serial {}) than the Stack's (serial {})",
+            "is older (serial {}) than the Stack's (serial {}), as after a restore from a backup",
             found.serial, known.serial
         );
         (what, "Bring back the newer one")
@@ -60,6 +60,15 @@ pub fn other_engine(stack: &Stack, known: &KnownState, found: &KnownState) -> Op
         "The state was last used by {other:?}, and spec.engine is {engine:?}, which would take it over"
     );
     (known.resources > 0).then(|| hold(stack, &message))
+}
+
+/// Why a Release must hold on finding its target at another address, with no Helm record there.
+pub fn other_cluster(stack: &Stack, record: &Record) -> Option<Problem> {
+    let key = stack.helm_key().filter(|_| !crate::ownership::is_new(record))?;
+    let cause = format!(
+        "The target is now a cluster at another address, which has no release {key}. It would be installed a second time, and stay in the earlier cluster"
+    );
+    Some(hold(stack, &cause))
 }
 
 fn hold(stack: &Stack, cause: &str) -> Problem {

@@ -7,8 +7,9 @@ use furrow_api::{
 use jiff::Timestamp;
 use kube::ResourceExt;
 
+use crate::ownership::Caution;
 use crate::policy::Closure;
-use crate::{Fingerprint, Problem, account, schedule, takeover};
+use crate::{Fingerprint, Problem, account, schedule};
 
 /// Everything that a decision rests on.
 #[derive(Clone, Copy)]
@@ -27,6 +28,8 @@ pub struct Facts<'a> {
     pub recovery: Option<&'a Recovery>,
     /// What holds back a change, or a deletion. Inputs that the resources have matched are still checked.
     pub gates: &'a [Problem],
+    /// Why the waiting Run needs a person, whatever the approval mode.
+    pub caution: Option<&'a Caution>,
     /// Why the waiting Run may not be applied now.
     pub closure: Option<&'a Closure>,
     /// Whether a pull request that showed the waiting Run's plan has been merged.
@@ -84,6 +87,7 @@ pub fn leaves_at_once(stack: &Stack, record: &Record) -> bool {
     // A clean plan on a state that was taken over makes its resources the Stack's too.
     let claims = record.applies > 0
         || record.settled.is_some()
+        || record.inherited
         || stack.annotations().contains_key(names::OWNS_STATE);
     let owns_nothing = record.destroyed || !claims;
     stack.is_deleting() && (!stack.destroys() || owns_nothing)
@@ -94,7 +98,12 @@ pub fn decide(facts: &Facts) -> Step {
     let step = ungated(facts);
     let is_gated = match step {
         Step::Apply(_) | Step::Leave => true,
+        // It is planned ahead of these, so that a person can see the plan and go ahead with it.
+        Step::Check if !facts.record.awaits.is_empty() => false,
         Step::Check => !facts.fingerprint.is_ok_and(|now| account::is_drift(facts.record, now)),
+        Step::Await => facts.record.provisional || !facts.record.awaits.is_empty(),
+        Step::Rest(_) | Step::Defer(_) => facts.record.provisional,
+        Step::BackOff(ref failure) => facts.record.provisional && !failure.is_by_a_person(),
         _ => false,
     };
     facts.gates.first().filter(|_| is_gated).map_or(step, |gate| Step::Block(gate.clone()))
@@ -150,6 +159,8 @@ fn ungated(facts: &Facts) -> Step {
         Some(run) => match approval(run, facts) {
             // A sync is answered by a plan, which goes on outside the windows.
             Some(_) if facts.closure.is_some() && check.is_none() => Step::Check,
+            // A plan from before a dependency's apply may have read what that has changed since.
+            Some(_) if record.provisional && check.is_none() => Step::Check,
             Some(route) => facts.closure.cloned().map_or(Step::Apply(route), Step::Defer),
             None if check.is_some() => Step::Await,
             None => Step::Check,
@@ -219,8 +230,7 @@ fn approval(run: &Run, facts: &Facts) -> Option<ApprovalRoute> {
     } else if facts.merged && spec.merge_approves() {
         Some(ApprovalRoute::Merge)
     } else {
-        let is_safe = takeover::caution(facts.stack, facts.record, plan).is_none()
-            && plan.summary.unrecognized == 0;
+        let is_safe = facts.caution.is_none() && plan.summary.unrecognized == 0;
         (by_policy && is_safe && account::converges(facts.record, plan))
             .then_some(ApprovalRoute::Policy)
     }

@@ -86,8 +86,20 @@ pub fn cycle(stack: &Stack, upstream: &Upstream) -> Option<Problem> {
     None
 }
 
-/// Why the Stack may not go ahead with `revision` yet.
-pub fn gate(stack: &Stack, revision: Option<&str>, upstream: &Upstream) -> Option<Problem> {
+/// A dependency that holds a Stack back.
+pub struct Lag {
+    /// The dependency.
+    pub dependency: Dependency,
+    /// What the Stack says of it.
+    pub problem: Problem,
+    /// Whether it has stopped, so that it will not catch up in a moment.
+    pub has_stopped: bool,
+    /// Whether it is changing its resources. Nothing goes ahead of it then.
+    pub is_applying: bool,
+}
+
+/// Each dependency for which the Stack may not go ahead with `revision` yet, the direct ones first.
+pub fn lags(stack: &Stack, revision: Option<&str>, upstream: &Upstream) -> Vec<Lag> {
     let (own, direct) = (stack.key().namespace, stack.dependencies());
     let lag = |key: &StackKey| {
         let why = match upstream.get(key)? {
@@ -113,12 +125,28 @@ pub fn gate(stack: &Stack, revision: Option<&str>, upstream: &Upstream) -> Optio
             key.kind(),
             Dependency::to(key, &own).object()
         );
-        Some(Problem::new(Reason::AwaitingDependency, message))
+        let other = upstream.get(key)?.as_ref();
+        let ready = other.and_then(Stack::ready);
+        let is_applying = ready.is_some_and(|ready| {
+            Reason::Applying.is(&ready.reason) || Reason::RolloutStuck.is(&ready.reason)
+        });
+        let is_unready = ready.is_some_and(|ready| ready.status == "False");
+        Some(Lag {
+            dependency: Dependency::to(key, &own),
+            problem: Problem::new(Reason::AwaitingDependency, message),
+            has_stopped: other
+                .is_none_or(|other| other.is_observed() && is_unready && !is_applying),
+            is_applying,
+        })
     };
-    direct.iter().chain(upstream.keys().filter(|key| !direct.contains(key))).find_map(lag)
+    direct
+        .iter()
+        .chain(upstream.keys().filter(|key| !direct.contains(key)))
+        .filter_map(lag)
+        .collect()
 }
 
-/// What a [`gate`] with this message waits for, as `NAMESPACE/NAME`. `own` is the Stack's namespace.
+/// What a [`Lag`] with this message waits for, as `NAMESPACE/NAME`. `own` is the Stack's namespace.
 pub fn awaited(message: &str, own: &str) -> String {
     let name = message.split('"').nth(1).unwrap_or_default();
     if name.contains('/') { name.into() } else { format!("{own}/{name}") }
@@ -153,6 +181,10 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+
+    fn gate(stack: &Stack, revision: Option<&str>, upstream: &Upstream) -> Option<Problem> {
+        lags(stack, revision, upstream).into_iter().next().map(|lag| lag.problem)
+    }
 
     #[test]
     fn a_spec_that_is_filled_from_earlier_outputs_waits_for_the_new_ones() {

@@ -8,7 +8,55 @@ use std::collections::BTreeMap;
 use furrow_api::Evidence;
 use serde::{Deserialize, Serialize};
 
-use crate::{Object, State};
+use crate::{Instance, Object, State};
+
+/// Something that a plan does, and that recovery must know of if its apply ends badly.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Effect {
+    /// It makes a resource.
+    Creation(Creation),
+    /// It gives one another address.
+    Move(Move),
+}
+
+impl Effect {
+    /// The effects of each kind.
+    pub fn split(effects: Vec<Self>) -> (Vec<Creation>, Vec<Move>) {
+        let (mut creations, mut moves) = (Vec::new(), Vec::new());
+        for effect in effects {
+            match effect {
+                Self::Creation(creation) => creations.push(creation),
+                Self::Move(one) => moves.push(one),
+            }
+        }
+        (creations, moves)
+    }
+}
+
+/// A resource that a plan moves, or forgets at one address and imports at another. In the middle of an
+/// apply OpenTofu writes it at the new address and leaves it at the old one too, where the next plan
+/// would destroy it.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Move {
+    /// Its old address.
+    pub from: String,
+    /// Its new one.
+    pub to: String,
+    /// Whether it is also replaced, and deleted only after the new one is made.
+    pub outlived: bool,
+}
+
+impl Move {
+    /// Whether the state's entry at the old address is only what the apply has left behind.
+    pub fn is_left_behind(&self, instances: &[Instance]) -> bool {
+        let at = |address: &str| Vec::from_iter(instances.iter().filter(|one| one.is_at(address)));
+        let (old, new) = (at(&self.from), at(&self.to));
+        // Without a deposed twin, the old entry is the only record of an object that may still exist.
+        let has_twin = |old: &&Instance| new.iter().any(|new| new.id == old.id);
+        !old.is_empty() && !new.is_empty() && (!self.outlived || old.iter().all(has_twin))
+    }
+}
 
 /// A resource that a plan makes, or makes again.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -115,6 +163,12 @@ impl Journal {
         }
     }
 
+    /// The moves, less the claim that an old resource outlives its replacement where it has been deleted.
+    pub fn moves(&self, mut moves: Vec<Move>) -> Vec<Move> {
+        moves.iter_mut().for_each(|one| one.outlived &= !self.deleted.contains(&one.to));
+        moves
+    }
+
     /// The creations that may have happened unrecorded, in the order in which they were made.
     pub fn doubts(&self, creations: Vec<Creation>, end: End) -> Vec<Doubt> {
         let doubt = |mut creation: Creation| {
@@ -209,6 +263,29 @@ mod tests {
         }
         let password = &doubts(&[Mark::Made("none".into()), Mark::Deleted], killed)[0];
         assert!(password.id.is_none() && !password.creation.outlived);
+    }
+
+    #[test]
+    fn an_old_address_is_left_behind_only_if_the_new_one_accounts_for_its_object() {
+        let resource = |name: &str, ids: &[&str]| {
+            let instances = Vec::from_iter(
+                ids.iter().map(|id| json!({"index_key": "k", "attributes": {"id": id}})),
+            );
+            json!({"mode": "managed", "module": "module.m[0]", "type": "t", "name": name, "instances": instances})
+        };
+        for (old, new, outlived, expected) in [
+            (&["1"][..], &["1"][..], false, true),
+            (&["1"], &["2"], false, true),
+            (&["1"], &["2", "1"], true, true),
+            (&["1"], &["2"], true, false),
+            (&["1"], &[], false, false),
+            (&[], &["1"], false, false),
+        ] {
+            let file = json!({"version": 4, "serial": 1, "lineage": "l", "resources": [resource("a", old), resource("b", new)]});
+            let state = State::parse(file.to_string().into_bytes()).unwrap();
+            let [from, to] = ["a", "b"].map(|name| format!("module.m[0].t.{name}[\"k\"]"));
+            assert_eq!(Move { from, to, outlived }.is_left_behind(&state.managed()), expected);
+        }
     }
 
     #[test]

@@ -4,7 +4,7 @@ use furrow_api::{DoubtStatus, Evidence, Reason, Stack};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::doubt::{Answer, Doubt};
+use crate::doubt::{Answer, Doubt, Move};
 use crate::standing::command;
 use crate::{Fingerprint, Masker, Problem, Recovery, diff};
 
@@ -26,6 +26,9 @@ pub struct Incident {
     pub unlisted: bool,
     /// The resources that may exist.
     pub doubts: Vec<Doubt>,
+    /// The resources that the state may have under two addresses.
+    #[serde(default)]
+    pub moves: Vec<Move>,
     /// The lock that the dead engine may have left on the module's own backend.
     pub lock: Option<DeadLock>,
     /// A state that could not be written where it belongs.
@@ -100,7 +103,11 @@ impl DeadLock {
 impl Incident {
     /// Whether nothing is left.
     pub fn is_settled(&self) -> bool {
-        !self.unproven && self.doubts.is_empty() && self.lock.is_none() && self.rescue.is_none()
+        !self.unproven
+            && self.doubts.is_empty()
+            && self.moves.is_empty()
+            && self.lock.is_none()
+            && self.rescue.is_none()
     }
 
     /// Whether to examine it now or to hold. `now` is `None` if the inputs can't be had.
@@ -133,6 +140,10 @@ impl Incident {
             Some(_) => (
                 Reason::StateNotStored,
                 format!("Run {run} could not write its last state, which Furrow has kept"),
+            ),
+            None if self.doubts.is_empty() && !self.moves.is_empty() => (
+                Reason::ResourcesInDoubt,
+                format!("Run {run} may have left a moved resource under two addresses"),
             ),
             None if self.doubts.is_empty() => {
                 (Reason::StateLocked, format!("Run {run} may have left a lock"))

@@ -76,7 +76,7 @@ impl LockFile {
     }
 
     fn read(text: &str) -> Option<Self> {
-        let body: Body = text.trim_start_matches('\u{feff}').parse().ok()?;
+        let body: Body = text.parse().ok()?;
         let entry = |block: &Block| {
             let value = |name| block.body.get_attribute(name).map(|attribute| &attribute.value);
             let (address, version) = (block.labels.first()?.as_str(), value("version")?.as_str()?);
@@ -129,7 +129,7 @@ mod tests {
 
     #[test]
     fn a_lock_file_as_windows_saves_it_is_read_and_written_again() {
-        let text = "\u{feff}# Note\r\nprovider \"a.io/b/c\" {\r\n  version = \"1.0.0\"\r\n  \
+        let text = "# Note\r\nprovider \"a.io/b/c\" {\r\n  version = \"1.0.0\"\r\n  \
                     constraints = \">= 1\"\r\n  hashes = [\r\n    \"h1:x=\",\r\n    \"zh:y\",\r\n  ]\r\n}\r\n";
         let lock = LockFile::parse(text).unwrap();
         assert_eq!(lock.0["a.io/b/c"].hashes, ["h1:x=".into(), "zh:y".into()].into());

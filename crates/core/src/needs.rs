@@ -189,7 +189,6 @@ impl Needs {
             }
             let mut module = Module::default();
             for (name, text) in code(&folder).filter(|_| seen.len() <= MOST_FOLDERS)? {
-                let text = text.trim_start_matches('\u{feff}');
                 with_stack(|| {
                     let body: Body = text.parse().ok().filter(|_| !name.ends_with(".json"))?;
                     body.blocks().for_each(|block| module.add(&name, block));

@@ -65,7 +65,7 @@ impl Profile {
     }
 
     /// What the Stack needs of a runner under this profile. A module is code, so no runner is
-    /// shared beyond one namespace, profile and repository, or between namespaces that request resources.
+    /// shared beyond one namespace, profile, repository and branch, or between namespaces that request resources.
     pub fn posting(&self, stack: &Stack) -> Posting {
         let key = stack.key();
         let source = stack.source_address().unwrap_or_else(|| key.name.clone());
@@ -74,7 +74,10 @@ impl Profile {
             .iter()
             .fold(format!("{} {source}", key.namespace), |origin, one| format!("{origin} {one}"));
         let alone = (self.spec.isolation != Isolation::Repository).then_some(&stack.metadata.uid);
-        let group = json!([origin, alone, self.namespace, self.name, self.spec]).to_string();
+        // Whoever can push to one branch must not get at what a Stack on another is given.
+        let branch = stack.spec.source.git.as_ref().map(|_| stack.spec.source.selector());
+        let group =
+            json!([origin, branch, alone, self.namespace, self.name, self.spec]).to_string();
         Posting {
             tenant: key.namespace,
             name: key.name,

@@ -26,6 +26,13 @@ pub fn gate(stack: &Stack, inputs: &str) -> Option<Problem> {
     Some(Problem::new(Reason::AwaitingPromotion, format!("The change waits for its turn. {why}")))
 }
 
+const STOPPED: &str = "Promotion has stopped";
+
+/// Whether the Stack's turn will not come until other environments are mended.
+pub fn has_stopped(stack: &Stack) -> bool {
+    stack.annotations().get(names::PROMOTION).is_some_and(|word| word.starts_with(STOPPED))
+}
+
 fn environment(stack: &Stack) -> &str {
     stack.labels().get(names::ENVIRONMENT).map_or("", String::as_str)
 }
@@ -152,7 +159,7 @@ pub fn admit<'a>(
         };
         let ahead: Vec<_> = up_to(stage).filter(lags).collect();
         let word = if failed.len() > promotion.max_failures.unsigned_abs() as usize {
-            format!("Promotion has stopped, since these have failed: {}", listed(failed))
+            format!("{STOPPED}, since these have failed: {}", listed(failed))
         } else if !ahead.is_empty() {
             format!("These go first: {}", listed(ahead))
         } else if promotion.max_parallel.is_some_and(|most| running >= most.unsigned_abs() as usize)

@@ -1,14 +1,15 @@
 //! Where a Stack stands, in the words and conditions that a person sees.
 
 use furrow_api::{
-    Action, ApprovalMode, Failure, Finding, Operation, Reason, Record, Ruling, Run, Stack,
+    Action, ApprovalMode, Failure, Finding, Operation, Plan, Reason, Record, Ruling, Run, Stack,
     SubjectKind, Suspension,
 };
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
-use crate::{Problem, account, takeover};
+use crate::ownership::Caution;
+use crate::{Problem, account};
 
 /// The content of the Ready, Reconciling and Stalled conditions.
 #[derive(Clone, Debug, PartialEq)]
@@ -166,7 +167,7 @@ impl Standing {
     }
 
     /// A Run waits for a person.
-    pub fn awaiting(stack: &Stack, record: &Record, run: &Run) -> Self {
+    pub fn awaiting(stack: &Stack, record: &Record, run: &Run, caution: Option<&Caution>) -> Self {
         let plan = &run.spec.plan;
         let (id, summary) = (&plan.id, plan.summary);
         if !account::converges(record, plan) {
@@ -186,7 +187,7 @@ impl Standing {
             Action::Apply | Action::Shell => "Plan",
         };
         let demand = Ruling::worst(&plan.verdicts);
-        let why = match (takeover::caution(stack, record, plan), stack.spec.approval) {
+        let why = match (caution, stack.spec.approval) {
             _ if let Some(demand) = demand => format!(" because of the rule {}", demand.rule),
             (Some(caution), _) => format!(" because {}", caution.words()),
             _ if summary.unrecognized > 0 => " because Furrow does not understand all of it".into(),
@@ -197,8 +198,29 @@ impl Standing {
             _ => String::new(),
         };
         let approve = command("approve", stack);
-        let message = format!("{what} {id} waits for approval{why} ({summary}): {approve}");
+        let mut message = format!("{what} {id} waits for approval{why} ({summary}): {approve}");
+        if let Some(alternative) = caution.and_then(|caution| caution.alternative(stack)) {
+            message += &format!(". {alternative}");
+        }
         Self::stopped(false, Reason::AwaitingApproval.to_string(), message)
+    }
+
+    /// A dependency lags. `waiting` is the Run that was planned without waiting for it.
+    pub fn behind(stack: &Stack, record: &Record, gate: &Problem, waiting: Option<&Run>) -> Self {
+        let more = match (&record.failure, waiting) {
+            (Some(failure), _) if record.provisional => {
+                format!(". A plan ahead of it failed: {}", failure.message)
+            }
+            (_, Some(run)) if run.spec.decision.is_none() && !record.awaits.is_empty() => {
+                let Plan { id, summary, .. } = &run.spec.plan;
+                format!(
+                    ". To apply plan {id} ({summary}) without waiting: {}",
+                    command("approve", stack)
+                )
+            }
+            _ => String::new(),
+        };
+        Self::blocked(&Problem::new(gate.reason, format!("{gate}{more}")))
     }
 
     /// The last plan is current, and nothing waits. `latest` is the newest Run.
@@ -211,6 +233,13 @@ impl Standing {
             return Self::stopped(false, Reason::Unhealthy.to_string(), why);
         }
         match finding {
+            Some(Finding::Clean) if record.check.as_ref().is_some_and(|check| check.unsettled) => {
+                Self::at_rest(
+                    true,
+                    Reason::NoDrift,
+                    "No drift, apart from what never settles. The warnings name that",
+                )
+            }
             Some(Finding::Clean) => Self::at_rest(true, Reason::NoDrift, "No drift"),
             Some(Finding::Ignored) => {
                 Self::at_rest(true, Reason::DriftIgnored, "Drift found and ignored")

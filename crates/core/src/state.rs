@@ -44,6 +44,56 @@ pub struct Object {
     pub attributes: Digest,
 }
 
+/// One object that a state manages, current or deposed. The type can't be printed.
+pub struct Instance {
+    /// Its address, with any key in JSON.
+    address: String,
+    /// The digest of its id.
+    pub id: Option<Digest>,
+}
+
+impl Instance {
+    /// Whether it has this address, as a plan writes that.
+    pub fn is_at(&self, address: &str) -> bool {
+        let (resource, key) = match address.strip_suffix("\"]") {
+            Some(_) => address.split_at(address.len() - last_key(address).len()),
+            None => (address, ""),
+        };
+        let Some(quoted) = key.strip_prefix('[').and_then(|key| key.strip_suffix(']')) else {
+            return self.address == address;
+        };
+        let key = Json::parse(&quoted.replace("$${", "${").replace("%%{", "%{"));
+        key.is_ok_and(|key| self.address == format!("{resource}[{key}]"))
+    }
+
+    /// Its address with no key or index, which is that of its block in the code.
+    pub fn block(&self) -> String {
+        block_of(&self.address)
+    }
+}
+
+/// The quoted key in brackets at the end of an address. A quote inside a key follows a backslash.
+fn last_key(address: &str) -> &str {
+    let inner = &address[..address.len() - "\"]".len()];
+    inner.rfind("[\"").map_or("", |start| &address[start..])
+}
+
+/// An address with no key or index.
+pub fn block_of(address: &str) -> String {
+    let (mut block, mut chars) = (String::new(), address.chars());
+    let (mut in_brackets, mut in_quotes) = (false, false);
+    while let Some(c) = chars.next() {
+        match c {
+            '\\' if in_quotes => drop(chars.next()),
+            '"' => in_quotes = !in_quotes,
+            '[' | ']' if !in_quotes => in_brackets = c == '[',
+            c if !in_brackets => block.push(c),
+            _ => {}
+        }
+    }
+    block
+}
+
 /// Bytes that are not a whole state file. The message quotes none of them.
 #[derive(Debug, thiserror::Error)]
 pub enum InvalidState {
@@ -98,11 +148,11 @@ struct Resource<'a> {
     #[serde(default)]
     provider: String,
     #[serde(default, borrow)]
-    instances: Vec<Instance<'a>>,
+    instances: Vec<Entry<'a>>,
 }
 
 #[derive(Deserialize)]
-struct Instance<'a> {
+struct Entry<'a> {
     #[serde(default, borrow)]
     attributes: Option<&'a RawValue>,
     #[serde(default)]
@@ -112,7 +162,7 @@ struct Instance<'a> {
     deposed: Option<IgnoredAny>,
 }
 
-impl Instance<'_> {
+impl Entry<'_> {
     /// Its attributes; `null` if they are missing or can't be read.
     fn values(&self) -> Json {
         self.attributes.and_then(|raw| Json::parse(raw.get()).ok()).unwrap_or_default()
@@ -222,13 +272,56 @@ impl State {
         objects
     }
 
+    /// The file's next version, which has no managed object at these addresses. `state rm` can't make
+    /// that, since it takes an address with no key for every instance of the resource.
+    pub fn without(&self, addresses: &[&str]) -> Result<String, InvalidState> {
+        let mut file: BTreeMap<String, Json> = serde_json::from_slice(&self.bytes)?;
+        file.insert("serial".into(), Json::Number((self.serial + 1).to_string()));
+        let mut managed = self.managed().into_iter();
+        let mut stays = |_: &Json| {
+            managed.next().is_none_or(|one| !addresses.iter().any(|address| one.is_at(address)))
+        };
+        if let Some(Json::Array(resources)) = file.get_mut("resources") {
+            resources.retain_mut(|resource| {
+                let is_managed = resource.field("mode").as_str() == Some("managed");
+                let Json::Object(fields) = resource else { return true };
+                match fields.get_mut("instances") {
+                    Some(Json::Array(instances)) if is_managed => {
+                        instances.retain(&mut stays);
+                        !instances.is_empty()
+                    }
+                    _ => true,
+                }
+            });
+        }
+        Ok(Json::Object(file).to_string())
+    }
+
+    /// Each object that it manages.
+    pub fn managed(&self) -> Vec<Instance> {
+        let mut all = Vec::new();
+        for resource in self.resources().iter().filter(|resource| resource.mode == "managed") {
+            let Resource { module, kind, name, .. } = resource;
+            let dot = if module.is_empty() { "" } else { "." };
+            for entry in &resource.instances {
+                let key = match &entry.index_key {
+                    Json::Null => String::new(),
+                    key => format!("[{key}]"),
+                };
+                let id = entry.values().field("id").as_str().map(Digest::of);
+                all.push(Instance { address: format!("{module}{dot}{kind}.{name}{key}"), id });
+            }
+        }
+        all
+    }
+
     /// Its first resources and data sources, for a status.
     pub fn inventory(&self, masker: &Masker) -> Vec<InventoryEntry> {
         let resources = self.resources();
         let all = resources
             .iter()
             .flat_map(|resource| resource.instances.iter().map(move |one| (resource, one)));
-        let entry = |(resource, instance): (&Resource, &Instance)| {
+        let entry = |(resource, instance): (&Resource, &Entry)| {
             let attributes = instance.values();
             let id = ["arn", "id"].iter().find_map(|name| attributes.field(name).as_str());
             let [kind, name, id] = [&resource.kind, &resource.name, id.unwrap_or_default()]
@@ -245,7 +338,7 @@ impl State {
             .unwrap_or_default()
     }
 
-    fn instances(&self) -> Vec<Instance<'_>> {
+    fn instances(&self) -> Vec<Entry<'_>> {
         self.resources().into_iter().flat_map(|resource| resource.instances).collect()
     }
 

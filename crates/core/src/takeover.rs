@@ -3,22 +3,12 @@
 use furrow_api::{KnownState, Plan, Reason, Record, Stack, names};
 use kube::ResourceExt;
 
+use crate::ownership::{self, Caution};
 use crate::{Problem, Standing};
-
-/// Why policy may not apply a plan.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Caution {
-    /// It would delete, replace or forget something.
-    Removes,
-    /// The state has no resources although the other tool has applied, so it may be the wrong one.
-    EmptyState,
-}
 
 /// Whether the Stack was taken over, and has neither applied nor found its resources to match.
 fn is_on_trial(stack: &Stack, record: &Record) -> bool {
-    stack.annotations().contains_key(names::TAKEN_OVER)
-        && record.applies == 0
-        && record.settled.is_none()
+    stack.annotations().contains_key(names::TAKEN_OVER) && ownership::is_new(record)
 }
 
 fn was_applied(stack: &Stack) -> bool {
@@ -39,26 +29,14 @@ pub fn missing_state(stack: &Stack, record: &Record, found: &KnownState) -> Opti
 }
 
 /// What speaks against applying `plan` with nobody's word.
-pub fn caution(stack: &Stack, record: &Record, plan: &Plan) -> Option<Caution> {
+pub(crate) fn caution(stack: &Stack, record: &Record, plan: &Plan) -> Option<Caution> {
     let is_empty = record.known.as_ref().is_none_or(|known| known.resources == 0);
     match plan.summary {
         _ if !is_on_trial(stack, record) => None,
-        summary if summary.is_deleting() => Some(Caution::Removes),
+        summary if summary.is_deleting() => Some(Caution::TakeoverRemoves),
         summary if was_applied(stack) && is_empty && summary.create > 0 => {
-            Some(Caution::EmptyState)
+            Some(Caution::TakeoverEmpty)
         }
         _ => None,
-    }
-}
-
-impl Caution {
-    /// Words that follow "because".
-    pub fn words(self) -> &'static str {
-        match self {
-            Self::Removes => "it is the first since the takeover, and removes something",
-            Self::EmptyState => {
-                "the state is empty although the old controller has applied, so it may make everything twice"
-            }
-        }
     }
 }

@@ -1,4 +1,23 @@
-//! Making any text fit where it is put.
+//! Reading bytes as text, and making any text fit where it is put.
+
+/// Bytes that are no text. The words follow the name of a file or a value, and quote nothing of it.
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("is not UTF-8 text (line {line}). Save it as UTF-8")]
+pub struct NotText {
+    /// The first line that is not.
+    pub line: usize,
+}
+
+/// The text of a user's file or value: UTF-8, or UTF-16 with a byte-order mark. The mark is dropped.
+pub fn decode(bytes: &[u8]) -> Result<String, NotText> {
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        (text, _, true) => {
+            let before = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
+            Err(NotText { line: before.matches('\n').count() + 1 })
+        }
+    }
+}
 
 /// One line with no character that a terminal would act on, or that hides or reorders text. Each
 /// becomes its escape in JSON, such as `\u202e`, so JSON stays the same JSON.
@@ -45,4 +64,18 @@ pub(crate) fn shortened(mut text: String, bytes: usize) -> String {
 /// One word for a shell.
 pub fn quoted(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mark_is_dropped_and_bad_bytes_are_refused_by_line() {
+        let utf16 = Vec::from_iter("\u{feff}Zürich".encode_utf16().flat_map(u16::to_be_bytes));
+        for bytes in ["Zürich".as_bytes(), "\u{feff}Zürich".as_bytes(), &utf16] {
+            assert_eq!(decode(bytes).unwrap(), "Zürich");
+        }
+        assert_eq!(decode(b"a\nZ\xfcrich"), Err(NotText { line: 2 }));
+    }
 }

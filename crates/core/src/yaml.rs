@@ -43,11 +43,6 @@ fn value(node: &Spanned<Node>, text: &str) -> Value {
     }
 }
 
-/// A file's text, from UTF-8 or from UTF-16 with a byte-order mark.
-pub fn decode(bytes: &[u8]) -> String {
-    encoding_rs::UTF_8.decode(bytes).0.into_owned()
-}
-
 /// The parser's limit that the text is over, such as `64 levels`, if that is the error.
 pub fn limit(error: &Error) -> Option<String> {
     let most = Budget::default();

@@ -119,5 +119,7 @@ pub(crate) async fn resolve(
         is_observed: false,
         folder: applied.bundle,
         warnings: Vec::new(),
+        is_provisional: false,
+        just_applied: None,
     })
 }

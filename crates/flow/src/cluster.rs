@@ -35,12 +35,12 @@ async fn sign_in(
         if let Some(key) = needed.iter().find(|key| !data.contains_key(**key)) {
             return Err(grants::missing_key(ObjectKind::Secret, name, key, &user));
         }
-        let text = |key: &&str| {
-            Some((key.to_string(), furrow_core::yaml::decode(data.get(*key)?).trim().to_owned()))
-        };
-        keys.extend(
-            needed.iter().chain(optional).filter_map(text).filter(|(_, text)| !text.is_empty()),
-        );
+        for key in needed.iter().chain(optional) {
+            let Some(bytes) = data.get(*key) else { continue };
+            let text =
+                grants::text(bytes, &format!("Key {key:?} of Secret {name}"))?.trim().to_owned();
+            keys.extend((!text.is_empty()).then(|| (key.to_string(), text)));
+        }
     }
     let mut account =
         cloud.account().map(|name| StackKey { name: name.into(), ..lookup.stack.key() });
@@ -153,7 +153,7 @@ async fn read(
             "certificateAuthority" => access.authority = pem()?,
             "clientCertificate" => access.certificate = pem()?,
             "clientKey" => access.key = pem()?,
-            _ => access.token = Some(text.trim_start_matches('\u{feff}').trim().into()),
+            _ => access.token = Some(text.trim().into()),
         }
     }
     access.reveal_to(&mut lookup.secrets);

@@ -54,12 +54,10 @@ async fn identities(values: &dyn Values, stack: &Stack, file: &str) -> Result<St
     let files = data
         .iter()
         .filter(|(key, _)| key.ends_with(".agekey"))
-        .map(|(_, bytes)| String::from_utf8_lossy(bytes));
-    let text = files.collect::<Vec<_>>().join("\n");
-    let keys: Vec<&str> = text
-        .split([' ', '\r', '\n', '\u{feff}'])
-        .filter(|word| word.starts_with("AGE-SECRET-KEY-"))
-        .collect();
+        .map(|(key, bytes)| grants::text(bytes, &format!("Key {key:?} of Secret {name}")));
+    let text = files.collect::<Result<Vec<_>, _>>()?.join("\n");
+    let keys: Vec<&str> =
+        text.split_whitespace().filter(|word| word.starts_with("AGE-SECRET-KEY-")).collect();
     if keys.is_empty() {
         return Err(refuse(format!(
             "Secret {name} has no age identity under a key that ends in .agekey"

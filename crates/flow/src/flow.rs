@@ -125,9 +125,13 @@ impl Flow {
         template: &Stack,
         kind: SubjectKind,
         freshness: Freshness,
+        pinned: &mut HostKeys,
     ) -> Result<Vec<String>, Problem> {
         let Parts { values, sources, .. } = &self.parts;
-        Ok(Layout::folders(kind, &*snapshot(&**values, sources, template, freshness).await?))
+        Ok(Layout::folders(
+            kind,
+            &*snapshot(&**values, sources, template, freshness, pinned).await?,
+        ))
     }
 
     /// The Stack's outputs as they are stored, and what knows its secrets.
@@ -163,15 +167,17 @@ impl Flow {
     }
 }
 
-/// The files in a Stack's source, for whoever needs them outside a pass.
+/// The files in a Stack's source, for whoever needs them outside a pass. A new host's key is added to `pinned`.
 pub async fn snapshot(
     values: &dyn Values,
     sources: &Sources,
     stack: &Stack,
     freshness: Freshness,
+    pinned: &mut HostKeys,
 ) -> Result<Arc<Snapshot>, Problem> {
-    let origin = Origin { values, sources, stack, pinned: &HostKeys::default(), freshness };
+    let origin = Origin { values, sources, stack, pinned, freshness };
     let mut checkout = origin.checkout(None).await?;
     origin.include(&mut checkout, &mut None).await?;
+    *pinned = pinned.with(&checkout.host_keys)?;
     Ok(checkout.snapshot)
 }

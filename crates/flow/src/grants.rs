@@ -137,3 +137,9 @@ pub(crate) fn masked<'a>(
     grants.into_iter().for_each(|grant| grant.reveal_to(&mut secrets));
     Problem::new(problem.reason, Masker::new(&secrets).mask(&problem.message))
 }
+
+/// The text of a value, which `what` names.
+pub(crate) fn text(bytes: &[u8], what: &str) -> Result<String, Problem> {
+    furrow_core::decode(bytes)
+        .map_err(|why| Problem::new(Reason::InvalidInput, format!("{what} {why}")))
+}

@@ -29,5 +29,7 @@ mod vault;
 pub use flow::{Flow, Parts, snapshot};
 pub use furrow_store::Error;
 pub use meters::Meters;
-pub use ports::{Asked, Content, Data, Destination, Errands, FluxOffer, Ledger, Outlet, Values};
+pub use ports::{
+    Asked, Content, Data, DeletedWith, Destination, Errands, FluxOffer, Ledger, Outlet, Values,
+};
 pub use previews::Previewing;

@@ -47,7 +47,7 @@ impl Value {
 
     /// A string as it is, and any other type as JSON.
     pub fn into_text(self, user: &str) -> Result<String, Problem> {
-        String::from_utf8(self.into_bytes()).map_err(|_| {
+        furrow_core::decode(&self.into_bytes()).map_err(|_| {
             let message = format!("The value for {user} is not UTF-8 text. Store it in base64, and decode it in the module");
             Problem::new(Reason::InvalidInput, message)
         })

@@ -7,6 +7,7 @@ mod gates;
 mod history;
 mod leaving;
 mod operation;
+mod ownership;
 mod seating;
 mod shelf;
 mod state;
@@ -18,6 +19,7 @@ use std::time::Duration;
 
 use furrow_api::{Phase, Reason, Record, Run, Stack, StackStatus};
 use furrow_core::dependencies::Upstream;
+use furrow_core::ownership::Caution;
 use furrow_core::{
     Facts, Incident, Problem, Standing, Step, account, decide, leaves_at_once, preview,
 };
@@ -50,6 +52,8 @@ pub(crate) struct Pass<'a> {
     incident: Option<Incident>,
     /// What holds back a change or a deletion.
     gates: Vec<Problem>,
+    /// Why the waiting Run needs a person, whatever the approval mode.
+    caution: Option<Caution>,
     /// An errand that needs a runner.
     errand: Option<Asked>,
     /// Its place in the line for a runner, which is given up unless this pass needs it too.
@@ -77,6 +81,7 @@ impl<'a> Pass<'a> {
             adrift: None,
             incident: None,
             gates: Vec::new(),
+            caution: None,
             errand: None,
             news: Vec::new(),
             now,
@@ -117,13 +122,14 @@ impl<'a> Pass<'a> {
             Ok(Err(_)) if self.stack.is_deleting() && self.record.known.is_none() => {
                 return parts.ledger.let_go(&self.stack).await.map(|()| None);
             }
-            _ if self.goes_with_namespace(None).await?
+            _ if self.deleted_with().await?.is_some()
                 || (self.claimed().is_none() && leaves_at_once(&self.stack, &self.record)) =>
             {
-                return parts.ledger.let_go(&self.stack).await.map(|()| None);
+                return self.let_go_unseen().await;
             }
             Ok(Err(problem)) => {
                 self.stand(&Standing::blocked(&problem), true);
+                self.handled_sync();
                 self.refuse_errands(&problem).await?;
                 return self.write_status().await.map(|()| self.now.checked_add(RETRY).ok());
             }
@@ -136,7 +142,7 @@ impl<'a> Pass<'a> {
         self.incident = shelf.incident().await?;
         let mut mirrored = self.reconcile(&mut shelf).await?;
         self.account(&shelf).await?;
-        if self.goes_with_namespace(Some(&shelf)).await? {
+        if self.deleted_with().await?.is_some() {
             return self.let_go(shelf).await;
         }
         self.errand = self.run_errands(&mut shelf).await?;
@@ -158,6 +164,7 @@ impl<'a> Pass<'a> {
         }
         let mut step = self.decide(&upstream, &mut resolution, &shelf).await?;
         self.rotate_if_due(&step);
+        self.note_left_out(&step, &resolution);
         // An operation has just begun, or has ended and the spec's own plan takes its place.
         if self.record.operation != operation {
             resolution = self.resolve(&ready, &mut shelf).await;
@@ -218,6 +225,7 @@ impl<'a> Pass<'a> {
         }
         let closure = self.mind_guards(shelf).await?;
         let recovery = self.recovery(resolution, shelf);
+        self.caution = self.find_caution().await?;
         let merged = match self.active().filter(|_| self.stack.spec.merge_approves()) {
             Some(run) => preview::approval(&shelf.previews().await?, &run.spec.plan.id).is_some(),
             None => false,
@@ -231,6 +239,7 @@ impl<'a> Pass<'a> {
                 state_is_empty: self.state_is_empty(shelf),
                 recovery: recovery.as_ref(),
                 gates: &self.gates,
+                caution: self.caution.as_ref(),
                 closure: closure.as_ref(),
                 merged,
                 sync: self.stack.sync_request().is_some(),

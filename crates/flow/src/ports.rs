@@ -9,6 +9,7 @@ use furrow_api::{
 };
 use furrow_core::diff::Diff;
 use furrow_core::errand::{Errand, Reply};
+use furrow_core::ownership::UnmanagedState;
 use furrow_core::policy::Governance;
 use furrow_core::{ClusterAccess, Log, Problem};
 use furrow_source::FluxArtifact;
@@ -83,17 +84,40 @@ pub trait Ledger: Send + Sync {
     /// Writes one of the Stack's logs.
     async fn write_log(&self, stack: &Stack, name: &str, log: &Log) -> Result<(), Error>;
 
-    /// Whether the Stack's namespace is being deleted.
-    async fn is_namespace_ending(&self, stack: &Stack) -> Result<bool, Error>;
+    /// What a deleted Stack goes with, if nobody has asked for the Stack itself to go.
+    async fn deleted_with(&self, _: &Stack) -> Result<Option<DeletedWith>, Error> {
+        Ok(None)
+    }
 
-    /// Keeps the manifest of a Stack that goes with its namespace, and tells the operator.
-    async fn keep_orphan(&self, stack: &Stack) -> Result<(), Error>;
+    /// Lists a state as having no Stack, with the manifest of the one that had it.
+    async fn keep_orphan(&self, _: &UnmanagedState, _: Option<&Stack>) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// Takes a state off that list.
+    async fn forget_orphan(&self, _: &UnmanagedState) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// The states in the Stack's namespace that have no Stack or are about to lose it, with those Stacks.
+    async fn predecessors(&self, _: &Stack) -> Result<Vec<(UnmanagedState, Option<Stack>)>, Error> {
+        Ok(Vec::new())
+    }
 
     /// Tells people that something happened. It may be lost.
     async fn announce(&self, stack: &Stack, reason: Reason, message: &str);
 
     /// Has people notified of the Stack's new state, without waiting for that.
     fn notify(&self, _: &Stack, _: Topic) {}
+}
+
+/// What has taken a Stack with it. Nothing is destroyed then, whatever `onDelete` says.
+#[derive(Clone, Copy, PartialEq)]
+pub enum DeletedWith {
+    /// Its namespace, in which no Run can be made or approved any longer.
+    Namespace,
+    /// The CustomResourceDefinition of its kind, as when Furrow is uninstalled.
+    Kind,
 }
 
 /// An errand that waits for its reply.

@@ -33,6 +33,10 @@ pub(crate) struct Resolved {
     /// Whether its plan is watched for what it reads.
     pub is_observed: bool,
     pub warnings: Vec<String>,
+    /// Whether it is planned ahead of a dependency.
+    pub is_provisional: bool,
+    /// The Run whose apply its plan follows at once, if there is one.
+    pub just_applied: Option<String>,
 }
 
 impl Resolved {
@@ -192,6 +196,8 @@ async fn from_checkout(
         folder: None,
         is_observed: reads::are_observed(stack),
         warnings,
+        is_provisional: false,
+        just_applied: None,
     })
 }
 

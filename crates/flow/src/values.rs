@@ -43,7 +43,7 @@ pub(crate) async fn resolve(
             continue;
         }
         let (is_secret, bytes) = (value.is_secret(), value.into_bytes());
-        let text = yaml::decode(&bytes);
+        let text = crate::grants::text(&bytes, &format!("The value for {user}"))?;
         // A parser's own words, and so Helm's, could quote a value.
         let unfit = |why: String| {
             let words = format!("The value for {user} is not a map in YAML or JSON{why}");

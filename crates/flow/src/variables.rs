@@ -15,7 +15,7 @@ fn typed(text: &str, shape: Shape) -> Json {
     match shape {
         Shape::Text => Json::String(text.into()),
         // A Secret made from a file ends in a newline.
-        Shape::Scalar => Json::String(text.trim_start_matches('\u{feff}').trim().into()),
+        Shape::Scalar => Json::String(text.trim().into()),
         Shape::Collection => parse_literal(text).unwrap_or_else(|| Json::String(text.into())),
     }
 }
@@ -140,7 +140,9 @@ async fn files(lookup: &mut Lookup<'_>) -> Result<BTreeMap<String, FileValue>, P
         let Some(value) = found else { continue };
         let (secret, content) = (value.is_secret(), value.into_bytes());
         if secret {
-            let text = String::from_utf8_lossy(&content);
+            // A file that is no text is still masked wherever its readable parts show.
+            let text = furrow_core::decode(&content)
+                .unwrap_or_else(|_| String::from_utf8_lossy(&content).into());
             lookup.secrets.add_text(&text);
             furrow_source::assignments(&text)
                 .iter()

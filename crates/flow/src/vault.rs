@@ -34,7 +34,7 @@ pub(crate) async fn sign_in(
         let mut known = Known::default();
         let mut lookup = Lookup::new(parts, stack, &mut known);
         let pem = lookup.key(ObjectKind::Secret, wanted, "spec.vault").await?;
-        authority = pem.map(|pem| String::from_utf8_lossy(&pem.into_bytes()).into_owned());
+        authority = pem.map(|pem| pem.into_text("spec.vault")).transpose()?;
     }
     let account = profile.account(stack);
     let jwt = parts.values.token(&account, AUDIENCE).await?;

@@ -39,7 +39,7 @@ impl Webhook<'_> {
 
     /// Whether its sender has this secret, which must not be empty.
     pub fn is_signed_with(&self, secret: &str) -> bool {
-        let secret = secret.trim_start_matches('\u{feff}').trim();
+        let secret = secret.trim();
         let ways = [Self::is_githubs, Self::is_standard, Self::has_token];
         !secret.is_empty() && ways.iter().any(|way| way(self, secret) == Some(true))
     }

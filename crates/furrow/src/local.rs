@@ -121,6 +121,7 @@ impl Session {
                 objects: Arc::new(shelves),
                 mirror: Arc::new(FileMirror::new(folder.clone())),
                 budget: Budget::mib(Budget::EACH_MIB, Budget::ALL_MIB),
+                witness: None,
             },
             sources: Sources::new(folder.join("repositories"), LocalPaths::Allowed, Waker::new().0),
             pool: Pool::new(

@@ -14,6 +14,7 @@ mod selection;
 mod service;
 mod terminal;
 mod up;
+mod wait;
 
 use std::path::Path;
 

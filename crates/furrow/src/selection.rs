@@ -15,7 +15,7 @@ pub struct Fleet {
     pub all_namespaces: bool,
     /// Those with these labels
     #[arg(short = 'l', long)]
-    selector: Option<String>,
+    pub selector: Option<String>,
 }
 
 impl Fleet {

@@ -84,6 +84,7 @@ impl ControllerFlags {
             bucket: self.bucket().await?,
             budget: Budget::mib(self.history_per_stack, self.history_total),
             repositories: private_folder(&folder.join("repositories"))?,
+            serials: private_folder(&folder.join("serials"))?,
             local_paths: LocalPaths::Refused,
             runners,
             limits: Limits { all: self.max_runners.into(), each: each.into() },

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::object::owner;
+use crate::shared::{Shared, dropped_keys};
 use crate::{Cluster, Id, Object, fields};
 
 /// What a plan found of an object that its apply writes or deletes. The type can't be printed.
@@ -17,6 +18,12 @@ pub struct Assumption {
     found: Option<Value>,
     /// The fields that the chart drops.
     dropped: Vec<FieldPath>,
+    /// The fields that a write leaves as they are.
+    #[serde(default)]
+    pub(crate) shared: Shared,
+    /// The keys of a Secret that are removed once it is written.
+    #[serde(default)]
+    pub(crate) dropped_keys: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -42,7 +49,18 @@ impl Assumption {
         let now = fields::of(&object.value);
         let had = recorded.into_iter().flat_map(|old| fields::of(&old.value).into_keys());
         let dropped = had.filter(|path| !now.contains_key(path)).collect();
-        Self { object: object.clone(), fate, found, dropped }
+        let dropped_keys = match recorded.zip(live) {
+            Some((recorded, live)) => dropped_keys(&recorded.value, &object.value, live),
+            None => Vec::new(),
+        };
+        Self {
+            object: object.clone(),
+            fate,
+            found,
+            dropped,
+            shared: Shared::default(),
+            dropped_keys,
+        }
     }
 
     /// Which object it is of.
@@ -116,7 +134,9 @@ impl Assumption {
 
     /// A field that the apply would set or drop, and that is neither as the plan found it nor as the chart has it.
     fn changed_field(&self, found: &Value, live: &Value, ignore: &[Ignored]) -> Option<FieldPath> {
-        let wanted = fields::of(&self.object.yielding_to(live, ignore).value);
+        let mut wanted = self.object.yielding_to(live, ignore).value;
+        self.shared.keep(&mut wanted, live);
+        let wanted = fields::of(&wanted);
         // A list whose items have no names is written whole.
         let is_in_list = |path: &FieldPath| {
             let end = path.0.iter().position(|step| matches!(step, Step::Index(_)));

@@ -15,6 +15,7 @@ use tokio::sync::Mutex;
 use crate::Object;
 use crate::merge::{self, Schema};
 use crate::object::{items, text};
+use crate::shared::Shared;
 
 /// Helm's field manager. Under any other, Helm's next upgrade would meet a conflict.
 pub(crate) const MANAGER: &str = "helm";
@@ -278,8 +279,12 @@ impl Cluster {
     }
 
     /// Makes Helm the only manager of the fields that Flux has applied of this recorded object.
-    pub async fn take_from_flux(&self, object: &Object, rules: &[Ignored]) -> Result<(), String> {
-        self.apply(object, rules, false).await?;
+    pub async fn take_from_flux(
+        &self,
+        object: &Object,
+        sharing: (&[Ignored], &Shared),
+    ) -> Result<(), String> {
+        self.apply(object, sharing, false).await?;
         let Some((api, mut live)) = self.api(object).await?.zip(self.live(object).await?) else {
             return Ok(());
         };
@@ -296,6 +301,18 @@ impl Cluster {
             .map_err(said)
     }
 
+    /// Removes these keys of a Secret.
+    pub(crate) async fn remove_keys(&self, secret: &Object, keys: &[String]) -> Result<(), String> {
+        let Some(api) = self.api(secret).await?.filter(|_| !keys.is_empty()) else { return Ok(()) };
+        let data = serde_json::Map::from_iter(keys.iter().map(|key| (key.clone(), Value::Null)));
+        let params = PatchParams { field_manager: Some(MANAGER.into()), ..PatchParams::default() };
+        let removed =
+            api.patch(&secret.id.name, &params, &Patch::Merge(json!({"data": data}))).await;
+        removed
+            .map(drop)
+            .map_err(|error| format!("{} keeps its dropped keys: {}", secret.id, said(error)))
+    }
+
     /// Deletes the object, if it is there.
     pub async fn delete(&self, object: &Object) -> Result<(), String> {
         let Some(api) = self.api(object).await? else { return Ok(()) };
@@ -307,22 +324,21 @@ impl Cluster {
         }
     }
 
-    /// Applies the object as Helm does, but for its ignored fields. A CRD is served on return.
+    /// Applies the object as Helm does, but for its ignored and shared fields. A CRD is served on return.
     pub async fn apply(
         &self,
         object: &Object,
-        rules: &[Ignored],
+        (rules, shared): (&[Ignored], &Shared),
         is_client_side: bool,
     ) -> Result<(), String> {
-        let (id, object) = (&object.id, self.kept(object, rules).await?);
+        let (id, mut object) = (&object.id, self.kept(object, rules).await?);
         let api = self
             .api(&object)
             .await?
             .ok_or(format!("The cluster does not have the kind of {id}"))?;
-        let (method, live) = match is_client_side {
-            true => (Method::ClientSideRepair, self.live(&object).await?),
-            false => (Method::ServerSide, None),
-        };
+        let live = self.live(&object).await?;
+        live.iter().for_each(|live| shared.keep(&mut object.value, live));
+        let method = if is_client_side { Method::ClientSideRepair } else { Method::ServerSide };
         let params = PatchParams::apply(MANAGER).force();
         let applied = self.send(&api, (&object, live.as_ref()), method, &params).await;
         applied.map_err(|error| format!("{id} can't be applied: {}", said(error)))?;

@@ -3,7 +3,8 @@
 //! Helm looks at who owns an object once, before its hooks, and then writes and deletes blindly. So
 //! it gets a kubeconfig for a server on loopback that passes each request on. Before the first write,
 //! that server compares what Helm has rendered with what was reviewed. Before each write or deletion
-//! of one of the plan's objects, it checks the plan's [`Assumption`] about it. Only whoever can read
+//! of one of the plan's objects, it checks the plan's [`Assumption`] about it, and gives the fields that
+//! the release shares with others their live values. Only whoever can read
 //! that kubeconfig knows the path under which it answers.
 
 use std::collections::HashMap;
@@ -170,7 +171,16 @@ impl Server {
             .get(header::CONTENT_TYPE)
             .is_some_and(|kind| kind == "application/apply-patch+yaml");
         match &live {
-            Some(live) => self.check(assumption, live, deletes)?,
+            Some(live) => {
+                self.check(assumption, live, deletes)?;
+                if head.method == Method::PATCH && sent.is_object() {
+                    let unshared = sent.clone();
+                    assumption.shared.keep(&mut sent, live);
+                    if sent != unshared {
+                        body = sent.to_string().into();
+                    }
+                }
+            }
             // No object has this version, so the write fails if someone makes it in this very moment.
             None if is_applied && sent["metadata"].is_object() => {
                 sent["metadata"]["resourceVersion"] = "1".into();
@@ -182,6 +192,12 @@ impl Server {
         (self.guarded.report)(report(false));
         let response = self.send(head, body).await;
         if response.status().is_success() {
+            if !deletes && !self.guarded.is_rollback {
+                self.cluster
+                    .remove_keys(&assumption.object, &assumption.dropped_keys)
+                    .await
+                    .map_err(Refusal::Forbidden)?;
+            }
             (self.guarded.report)(report(true));
         } else if response.status() == StatusCode::CONFLICT && live.is_none() {
             return Err(Refusal::Forbidden(format!(

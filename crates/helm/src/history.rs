@@ -47,6 +47,8 @@ pub struct History {
     pub current: Option<Revision>,
     /// The number of the newest that was ever deployed.
     pub good: Option<i64>,
+    /// The number of the newest of those that Furrow made.
+    pub own: Option<i64>,
     /// Whether it has ever been installed. A first install that failed is made again, with its hooks.
     pub is_installed: bool,
     /// The last revisions, which are after the last good one. Helm forgets what only they have made.
@@ -188,6 +190,11 @@ impl History {
             None => newest.clone(),
         };
         let (good, mut failed) = (last(&["deployed", "superseded"]), Vec::new());
+        let is_own = |number: &i64| {
+            let record = all.iter().find(|one| one.name_any() == record(name, *number));
+            record.is_some_and(|one| one.labels().get(NUMBER) == Some(&number.to_string()))
+        };
+        let own = numbers(&["deployed", "superseded"]).into_iter().rfind(is_own);
         let numbers = Vec::from_iter(numbers(&[]));
         for later in numbers
             .iter()
@@ -202,6 +209,7 @@ impl History {
             newest,
             current,
             good,
+            own,
             is_installed: good.is_some() || numbers[0] != 1,
             failed,
             numbers,

@@ -8,17 +8,22 @@
 //! Errors are text that has not been masked yet.
 
 mod assumption;
+mod autoscalers;
 mod change;
 mod cluster;
+mod drift;
 mod fields;
 mod guard;
 mod history;
 mod hooks;
+mod intent;
+mod managers;
 mod merge;
 mod object;
 mod plan;
 mod review;
 mod rollout;
+mod shared;
 mod sightings;
 mod trial;
 mod unstable;
@@ -27,8 +32,9 @@ pub use assumption::Assumption;
 pub use cluster::Cluster;
 pub use guard::{Guard, Guarded};
 pub use history::{History, Revision};
+pub use intent::Intent;
 pub use object::{Id, Object};
-pub use plan::{Intent, Plan, Planner, Render};
+pub use plan::{Plan, Planner, Render};
 pub use review::Review;
 pub use rollout::{Progress, Rollout, Trouble, View};
 pub use sightings::Sightings;

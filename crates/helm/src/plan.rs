@@ -3,24 +3,27 @@
 //! Only a chart that renders other objects than Helm has recorded is upgraded. Drift is repaired
 //! from the record, so it makes no revision, runs no hook and draws no new random value.
 
+use std::collections::BTreeSet;
+
 use furrow_api::{ChangeAction, CrdPolicy, FieldPath, Step};
 use furrow_core::diff::Diff;
 use furrow_core::values::ReleaseOrder;
 use furrow_core::{Digest, Hasher, Masker};
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::assumption::Fate;
+use crate::autoscalers::Autoscalers;
 use crate::change::{self, Change};
 use crate::cluster::is_held_by_flux;
 use crate::fields::{self, Fields};
 use crate::object::owner;
 use crate::review::Reviewed;
-use crate::trial::Trial;
+use crate::trial::{Trial, Tried};
 use crate::{
-    Assumption, Cluster, History, Id, Object, Review, Revision, Rollout, Sightings, history, hooks,
+    Assumption, Cluster, History, Intent, Object, Review, Revision, Rollout, Sightings, history,
+    hooks,
 };
 
 /// How many objects are asked about at once.
@@ -49,30 +52,6 @@ impl Render {
     pub async fn of_template(cluster: &Cluster, manifest: &str) -> Result<Self, String> {
         Ok(Self { objects: cluster.objects(manifest).await?, release: None })
     }
-}
-
-/// What an apply is to do. The type can't be printed.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Intent {
-    /// The number of Helm's newest revision, which must still be that.
-    pub base: i64,
-    /// What Furrow applies by itself, in order: the namespace, CRDs, and repairs.
-    pub direct: Vec<Object>,
-    /// What Helm then installs or upgrades to.
-    pub upgrade: Option<Review>,
-    /// Whether Helm uninstalls.
-    pub uninstall: bool,
-    /// The recorded objects that Flux has applied, which Helm must take from it to upgrade them.
-    pub held: Vec<Object>,
-    /// What must be gone afterwards. Helm does not know of what only a failed revision had.
-    pub going: Vec<Object>,
-    /// Whether to wait for every workload, and test, since the last apply did not get through that.
-    pub recheck: bool,
-    /// The objects whose spec changes.
-    pub moving: Vec<Id>,
-    /// What the plan found of each object that is written or deleted.
-    #[serde(default)]
-    pub assumptions: Vec<Assumption>,
 }
 
 /// A plan with changes.
@@ -110,14 +89,21 @@ pub struct Planner<'a> {
     redefined: Vec<(String, String)>,
     /// What is in the Secrets that it has met.
     pub seen: Sightings,
+    autoscalers: Autoscalers,
+    given_up: &'a BTreeSet<String>,
+    /// The keys of the fields that it repairs.
+    pub repaired: Vec<String>,
+    /// The key and the name of each field that differs, and is no longer repaired.
+    pub left: Vec<(String, String)>,
 }
 
 impl<'a> Planner<'a> {
-    /// A planner that has found no changes yet.
+    /// A planner that has found no changes yet. It repairs no field whose key is among `given_up`.
     pub async fn new(
         cluster: &'a Cluster,
         order: &'a ReleaseOrder,
         history: &'a History,
+        given_up: &'a BTreeSet<String>,
     ) -> Result<Self, String> {
         let stored = match &history.current {
             Some(current) => current.objects(cluster).await?,
@@ -136,6 +122,10 @@ impl<'a> Planner<'a> {
             intent,
             redefined: Vec::new(),
             seen,
+            autoscalers: Autoscalers::default(),
+            given_up,
+            repaired: Vec::new(),
+            left: Vec::new(),
         })
     }
 
@@ -400,16 +390,25 @@ impl<'a> Planner<'a> {
             is_client_side: writer != Writer::FurrowUnowned && self.history.is_client_side(),
             is_direct: writer != Writer::Helm,
             redefined: &self.redefined,
+            autoscalers: &self.autoscalers,
+            given_up: self.given_up,
         };
         let trials = Vec::from_iter(
             targets.iter().zip(&lives).map(|(target, live)| trial.run(target, live.as_ref())),
         );
         let changes: Vec<_> = stream::iter(trials).buffered(AT_ONCE).try_collect().await?;
         let mut changed = Vec::new();
-        for ((Reviewed { object, .. }, live), change) in targets.iter().zip(&lives).zip(changes) {
+        for ((Reviewed { object, .. }, live), tried) in targets.iter().zip(&lives).zip(changes) {
+            let Tried { change, shared, repaired, left } = tried;
+            self.repaired.extend(repaired.into_iter().map(|one| one.key));
+            self.left.extend(
+                left.into_iter().map(|one| (one.key, format!("{} {}", object.id, one.path))),
+            );
             if writer == Writer::Helm || change.is_some() {
                 let recorded = self.stored.iter().find(|old| old.id == object.id);
-                let assumption = Assumption::new(object, Fate::Written, live.as_ref(), recorded);
+                let mut assumption =
+                    Assumption::new(object, Fate::Written, live.as_ref(), recorded);
+                assumption.shared = shared;
                 // A namespace or a CRD that is only made if it is missing may be made by anyone.
                 let is_shared = writer == Writer::FurrowUnowned && live.is_none();
                 self.intent.assumptions.extend((!is_shared).then_some(assumption));

@@ -1,14 +1,20 @@
 //! Asking the API server what would become of one object. Helm's own dry run never sends it any.
 
-use furrow_api::{ChangeAction, Ignored, StackKey};
+use std::collections::BTreeSet;
+
+use furrow_api::{ChangeAction, FieldPath, Ignored, StackKey, Step};
 use kube::api::PatchParams;
 use kube::core::Status;
 use serde_json::Value;
 
+use crate::autoscalers::Autoscalers;
 use crate::change::Change;
-use crate::cluster::{FLUX, MANAGER, Method, is_held_by_flux, said};
+use crate::cluster::{MANAGER, Method, is_held_by_flux, said};
+use crate::drift::{self, Difference};
+use crate::managers::is_helm;
 use crate::object::owner;
 use crate::review::Reviewed;
+use crate::shared::{Shared, at, dropped_keys};
 use crate::{Cluster, Object, fields};
 
 /// What is the same for each object of one plan.
@@ -26,6 +32,20 @@ pub(crate) struct Trial<'a> {
     pub is_direct: bool,
     /// The groups and kinds whose CRDs the plan makes or changes.
     pub redefined: &'a [(String, String)],
+    pub autoscalers: &'a Autoscalers,
+    /// The keys of the fields that are no longer repaired.
+    pub given_up: &'a BTreeSet<String>,
+}
+
+/// What would become of one object.
+#[derive(Default)]
+pub(crate) struct Tried {
+    pub change: Option<Change>,
+    pub shared: Shared,
+    /// The fields that the change repairs.
+    pub repaired: Vec<Difference>,
+    /// Those that differ, and are no longer repaired.
+    pub left: Vec<Difference>,
 }
 
 /// The causes in a refusal, which are shorter than its message.
@@ -53,23 +73,84 @@ fn refusal(object: &Object, status: &Status) -> String {
     format!("{} would be refused: {why}{remedy}", object.id)
 }
 
-/// A note for each field that another manager has. Helm has had other names inside other programs.
+/// A note for each field that another manager has.
 fn conflicts(status: &Status) -> Vec<String> {
     let note = |(field, cause): (&str, &str)| {
         let manager = cause.split('"').nth(1).unwrap_or(cause);
-        let is_helm =
-            manager == MANAGER || manager.starts_with("terraform-provider-helm") || manager == FLUX;
-        (!is_helm).then(|| format!("takes {field} from the manager {manager}"))
+        (!is_helm(manager)).then(|| format!("takes {field} from the manager {manager}"))
     };
     causes(status).into_iter().filter_map(note).collect()
 }
 
 impl Trial<'_> {
-    /// What applying `target` over `live` would change, if anything.
-    pub async fn run(
+    /// What applying `target` over `live` would do, with the fields that it shares left as they are.
+    pub async fn run(&self, target: &Reviewed, live: Option<&Value>) -> Result<Tried, String> {
+        let (wanted, mut tried) = (&target.object, Tried::default());
+        let stored = self.stored.iter().find(|old| old.id == wanted.id);
+        // An object that is taken over has no record, and so no field that the chart has changed.
+        let recorded = &stored.unwrap_or(wanted).value;
+        if let Some(live) = live {
+            tried.shared = Shared::new(recorded, &wanted.value);
+            tried.shared.left.extend(self.autoscaled(wanted, recorded, live).await?);
+        }
+        tried.change = self.compare(target, live, &tried.shared).await?;
+        let (Some(live), Some(change)) = (live, &tried.change) else { return Ok(tried) };
+        let differences = drift::differences(change, recorded, wanted, live);
+        if differences.is_empty()
+            || change.action == ChangeAction::Import
+            || (stored.is_none() && !self.is_direct)
+        {
+            return Ok(tried);
+        }
+        let (new, shared) =
+            (drift::as_if_new(self.cluster, wanted).await?, tried.shared.left.len());
+        for difference in differences {
+            let found = at(live, &difference.path);
+            if !found.is_null()
+                && new.as_ref().is_some_and(|new| at(new, &difference.path) == found)
+            {
+                tried.shared.left.push(difference.path);
+            } else if self.given_up.contains(&difference.key) {
+                tried.shared.left.push(difference.path.clone());
+                tried.left.push(difference);
+            } else {
+                tried.repaired.push(difference);
+            }
+        }
+        if tried.shared.left.len() > shared {
+            tried.change = self.compare(target, Some(live), &tried.shared).await?;
+        }
+        if let Some(change) = tried.change.as_mut().filter(|_| self.is_direct) {
+            drift::drop_admissions(self.cluster, wanted, change).await?;
+        }
+        tried.change.take_if(|change| change.deltas.is_empty());
+        let deltas = tried.change.as_ref().map_or(&[][..], |change| &change.deltas);
+        tried.repaired.retain(|one| deltas.iter().any(|delta| delta.path.is_under(&one.path)));
+        Ok(tried)
+    }
+
+    /// The path of the object's replicas, if the chart has not changed them and an autoscaler sets them.
+    async fn autoscaled(
+        &self,
+        wanted: &Object,
+        recorded: &Value,
+        live: &Value,
+    ) -> Result<Option<FieldPath>, String> {
+        let path = FieldPath(["spec", "replicas"].map(|key| Step::Key(key.into())).into());
+        let own = at(&wanted.value, &path);
+        // A check of replicas that are as the chart has them needs no look at the autoscalers.
+        if own.is_null() || own != at(recorded, &path) || (self.is_direct && own == at(live, &path))
+        {
+            return Ok(None);
+        }
+        Ok(self.autoscalers.target(self.cluster, wanted, self.stored).await?.then_some(path))
+    }
+
+    async fn compare(
         &self,
         target: &Reviewed,
         live: Option<&Value>,
+        shared: &Shared,
     ) -> Result<Option<Change>, String> {
         let (id, stored) =
             (&target.object.id, self.stored.iter().find(|old| old.id == target.object.id));
@@ -78,6 +159,7 @@ impl Trial<'_> {
             |live| target.object.yielding_to(live, self.ignore),
         );
         object = self.release.map_or_else(|| object.clone(), |release| object.owned_by(release));
+        live.into_iter().for_each(|live| shared.keep(&mut object.value, live));
         let rendered = fields::of(&object.value);
         let recorded =
             stored.zip(live).map(|(stored, live)| stored.yielding_to(live, self.ignore).value);
@@ -110,6 +192,10 @@ impl Trial<'_> {
                 .collect(),
         };
         after.retain(|path, _| !((keeps_dropped || result.is_none()) && is_dropped(path)));
+        for key in recorded.iter().flat_map(|recorded| dropped_keys(recorded, &object.value, live))
+        {
+            after.remove(&FieldPath(vec![Step::Key("data".into()), Step::Key(key)]));
+        }
         let change = Change { notes, ..Change::update(target, &before, &after) };
         // A revision that failed has also recorded the objects that it was refused.
         let is_own = owner(live).map_or(stored.is_some(), |owner| Some(&owner) == self.release);

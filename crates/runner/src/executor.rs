@@ -5,6 +5,7 @@ mod apply;
 mod bundle;
 mod checks;
 mod chores;
+mod classify;
 mod cloud;
 mod diagnostic;
 mod engine;
@@ -14,6 +15,7 @@ mod health;
 mod hooks;
 mod init;
 mod install;
+mod journal_file;
 mod kept;
 mod location;
 mod messages;
@@ -24,6 +26,7 @@ mod plan;
 mod providers;
 mod reattach;
 mod release;
+mod remote_modules;
 mod report;
 mod salvage;
 mod shell;
@@ -124,6 +127,9 @@ async fn work(
         report.learn(
             &serde_json::from_slice(&secrets).map_err(|_| fault("the saved plan is damaged"))?,
         );
+    }
+    if let Some(last) = &order.remote_modules {
+        folder.forget_other_modules(last).map_err(fault)?;
     }
     folder.add_files(order)?;
     folder.link_root(order)?;

@@ -52,6 +52,21 @@ pub struct Extras {
     pub inventory: bool,
     /// The rules that judge it.
     pub trial: furrow_core::policy::Trial,
+    /// What tells whether its changes never settle, if they may be such.
+    pub precedent: Option<furrow_core::convergence::Precedent>,
+    /// Set if it matters whether its changes are only drift, and the record may not tell.
+    pub baseline: Option<Baseline>,
+    /// The keys of the fields of a Release's objects that are no longer repaired.
+    pub given_up: std::collections::BTreeSet<String>,
+}
+
+/// What a Stack's record tells of the inputs that its resources last matched.
+#[derive(Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
+pub enum Baseline {
+    /// Nothing, as on a machine that has never seen the Stack.
+    Missing,
+    /// They were others, and the state then had this serial. With another, someone else has applied since.
+    At(i64),
 }
 
 impl Order {

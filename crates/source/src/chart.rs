@@ -44,8 +44,7 @@ impl Scope<'_> {
                 if ![CHART, "requirements.yaml"].contains(&name) {
                     continue;
                 }
-                let chart: serde_json::Value =
-                    yaml::parse(&yaml::decode(&file.read()?)).unwrap_or_default();
+                let chart: serde_json::Value = yaml::parse(&file.text()?).unwrap_or_default();
                 let named = chart["dependencies"].as_array().into_iter().flatten();
                 let local =
                     named.filter_map(|one| one["repository"].as_str()?.strip_prefix("file://"));
@@ -77,7 +76,7 @@ impl Module {
             let file = file(snapshot, &folder, name).ok_or_else(|| {
                 not_found(format!("There is no file of values {name:?}. Check spec.valuesFiles, which is relative to the chart"))
             })?;
-            let text = yaml::decode(&file.read()?);
+            let text = file.text()?;
             scope.add(file.path.into());
             if let Err(why) = yaml::documents(&text) {
                 return Err(Problem::new(

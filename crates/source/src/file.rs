@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use furrow_api::Reason;
 use furrow_core::{Digest, Problem};
 
+use crate::lfs::{LargeFile, Pointer};
 use crate::objects::Objects;
 use crate::snapshot::refused;
 
@@ -41,6 +42,7 @@ pub(crate) struct Entry {
 enum Bytes {
     Held(Arc<[u8]>),
     InGit(Arc<Objects>),
+    InLfs(Box<LargeFile>),
 }
 
 impl Entry {
@@ -67,6 +69,25 @@ impl Entry {
         }
         let (bytes, digest) = (Bytes::InGit(objects.clone()), OnceLock::new());
         Ok(Self { kind, size: blob.1, id: blob.0.into(), raw_path: None, bytes, digest })
+    }
+
+    pub fn in_lfs(kind: Kind, file: LargeFile) -> Self {
+        let (size, digest) = (file.pointer.size, file.pointer.digest.clone());
+        let (id, bytes) = (digest.as_str().into(), Bytes::InLfs(file.into()));
+        Self { kind, size, id, raw_path: None, bytes, digest: digest.into() }
+    }
+
+    /// Where its bytes are, if that is in Git LFS.
+    pub fn large_file(&self) -> Option<&LargeFile> {
+        match &self.bytes {
+            Bytes::InLfs(file) => Some(file),
+            _ => None,
+        }
+    }
+
+    /// Whether it is the pointer to a file in Git LFS, in a source that has no way to that file.
+    pub fn is_bare_pointer(&self) -> bool {
+        matches!(&self.bytes, Bytes::Held(bytes) if Pointer::SIZES.contains(&self.size) && Pointer::parse(bytes).is_some())
     }
 
     /// Where it leads, if it is a link.
@@ -107,6 +128,7 @@ impl File<'_> {
         let taken = match &self.entry.bytes {
             Bytes::Held(bytes) => take(&mut &bytes[..]),
             Bytes::InGit(objects) => objects.read((&self.entry.id, self.entry.size), take),
+            Bytes::InLfs(file) => file.open().and_then(|mut bytes| take(&mut bytes)),
         };
         taken.map_err(|error| {
             Problem::new(Reason::SourceUnavailable, format!("Can't read {:?}: {error}", self.path))
@@ -125,7 +147,9 @@ impl File<'_> {
     }
 
     pub fn text(&self) -> Result<String, Problem> {
-        Ok(String::from_utf8_lossy(&self.read()?).into_owned())
+        furrow_core::decode(&self.read()?).map_err(|why| {
+            Problem::new(Reason::InvalidInput, format!("The file {:?} {why}", self.path))
+        })
     }
 
     /// The digest of its bytes, wherever they came from.

@@ -1,5 +1,7 @@
 //! The one place that builds `git`'s commands for a copy of a remote repository.
 
+mod lfs;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File, Permissions, TryLockError};
 use std::io;
@@ -32,6 +34,7 @@ const MAX_FILES: usize = 500_000;
 pub(crate) const HEAD: &str = "refs/furrow/HEAD";
 
 /// A bare copy of one remote repository.
+#[derive(Clone)]
 pub(crate) struct Git {
     pub url: String,
     pub folder: PathBuf,
@@ -319,12 +322,17 @@ impl Git {
             return Err(Problem::new(Reason::SourceRefused, message));
         }
         let submodules = self.submodules(commit, &listing).await;
+        let lfs = self.lfs(commit, &listing).await;
         let (objects, damaged) =
             (self.objects.clone(), self.unavailable("the local copy is damaged"));
         let build = move || {
             let mut builder = Builder::new();
             for blob in listing.split(|byte| *byte == 0).filter_map(Blob::parse) {
-                let entry = Entry::in_git(blob.kind, (blob.id, blob.size), &objects);
+                let entry = match lfs.as_ref().map(|lfs| blob.in_lfs(lfs, &objects)).transpose() {
+                    Ok(Some(Some(file))) => Ok(Entry::in_lfs(blob.kind, file)),
+                    looked => looked
+                        .and_then(|_| Entry::in_git(blob.kind, (blob.id, blob.size), &objects)),
+                };
                 builder.put(blob.path, entry.map_err(|_| damaged.clone())?)?;
             }
             builder.finish(submodules)

@@ -63,7 +63,6 @@ pub(crate) struct Outline {
 
 impl Outline {
     pub fn read(path: &str, text: &str) -> Option<Self> {
-        let text = text.trim_start_matches('\u{feff}');
         if path.ends_with(".json") {
             return Json::parse(text).ok().map(|json| Self::of_json(&json));
         }
@@ -162,7 +161,6 @@ pub(crate) fn all_assignments(text: &str) -> Option<Vec<(String, Json)>> {
 }
 
 fn read_assignments(text: &str) -> Option<Vec<Option<(String, Json)>>> {
-    let text = text.trim_start_matches('\u{feff}');
     if let Ok(Json::Object(values)) = Json::parse(text) {
         return Some(values.into_iter().map(Some).collect());
     }
@@ -177,7 +175,7 @@ fn read_assignments(text: &str) -> Option<Vec<Option<(String, Json)>>> {
 
 /// Reads text as a JSON value or a constant HCL expression.
 pub fn parse_literal(text: &str) -> Option<Json> {
-    let text = text.trim_start_matches('\u{feff}').trim();
+    let text = text.trim();
     Json::parse(text).ok().or_else(|| with_stack(|| constant(&text.parse().ok()?, 0)))
 }
 
@@ -187,7 +185,7 @@ mod tests {
 
     #[test]
     fn both_syntaxes_give_the_same_outline() {
-        let native = "\u{feff}variable \"v\" {\r\n  type = list(string)\r\n  sensitive = true\r\n}\r\nmodule \"m\" { source = \"../m\" }";
+        let native = "variable \"v\" {\r\n  type = list(string)\r\n  sensitive = true\r\n}\r\nmodule \"m\" { source = \"../m\" }";
         let json = r#"{"variable": [{"v": {"type": "list(string)", "sensitive": true}}], "module": {"m": {"source": "../m"}}}"#;
         for (path, text) in [("main.tf", native), ("main.tf.json", json)] {
             let outline = Outline::read(path, text).unwrap();

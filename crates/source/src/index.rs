@@ -162,9 +162,12 @@ impl Repository<'_> {
 
 /// The highest version of the chart that the source allows.
 fn choose(source: &HelmSource, index: &[u8]) -> Result<Entry, Problem> {
-    let mut index: Index = yaml::parse(&yaml::decode(index)).map_err(|why| {
-        unavailable(source, format!("its index.yaml is not an index of charts: it {why}"))
-    })?;
+    let mut index: Index = furrow_core::decode(index)
+        .map_err(|why| why.to_string())
+        .and_then(|text| yaml::parse(&text))
+        .map_err(|why| {
+            unavailable(source, format!("its index.yaml is not an index of charts: it {why}"))
+        })?;
     let (HelmSource { chart, repository, .. }, range) =
         (source, source.version.as_deref().unwrap_or("*"));
     let missing = |message: String| Problem::new(Reason::RevisionNotFound, message);

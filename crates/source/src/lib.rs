@@ -17,6 +17,7 @@ mod github_app;
 mod hcl;
 mod index;
 mod layout;
+mod lfs;
 mod module;
 mod objects;
 mod oci;

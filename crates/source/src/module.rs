@@ -86,6 +86,13 @@ impl Module {
         let (root, mut assigned) = (scope.add_modules(&folder)?, Vec::new());
         for (_, file) in files_in(snapshot, &folder, &AUTO_LOADED) {
             let text = file.text()?;
+            if sops::is_encrypted(&text) {
+                let message = format!(
+                    "The engine would load {:?} by its name, and find it encrypted. Rename it, and list it in spec.varFiles",
+                    file.path
+                );
+                return Err(Problem::new(Reason::InvalidInput, message));
+            }
             scope.reach = scope.reach.max(Reach::of(&text, 0));
             assigned.extend(assignments(&text));
         }

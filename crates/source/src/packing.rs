@@ -14,7 +14,7 @@ use tokio::sync::OnceCell;
 
 use crate::file::Kind;
 use crate::snapshot::{Builder, refused};
-use crate::{Snapshot, Sources};
+use crate::{Snapshot, Sources, lfs};
 
 /// How many archives are kept for the next order, and how many bytes of them.
 const KEPT: (usize, u64) = (64, 512 << 20);
@@ -51,14 +51,25 @@ fn unwritten(error: impl std::fmt::Display) -> Problem {
 }
 
 impl Sources {
-    /// What a runner needs for a module that uses these paths: the whole source if it may have that,
-    /// since a module can use files without naming them.
+    /// What a runner needs for a module that uses these paths, and may `climb` to any other: the whole
+    /// source if it may have that, since a module can use files without naming them.
     pub async fn archive(
         &self,
         snapshot: &Arc<Snapshot>,
         paths: &BTreeSet<String>,
+        climbs: bool,
     ) -> Result<Archive, Problem> {
-        let files = if snapshot.size <= Snapshot::MAX_BYTES {
+        if let Some(file) = paths
+            .iter()
+            .flat_map(|path| snapshot.under(path))
+            .find(|file| file.entry.is_bare_pointer())
+        {
+            return Err(refused(
+                file.path,
+                "is only a pointer to a file in Git LFS. Use source.git, which fetches such files",
+            ));
+        }
+        let files = if snapshot.size <= Snapshot::MAX_BYTES || climbs {
             snapshot.clone()
         } else {
             snapshot.only(paths)?.into()
@@ -66,6 +77,7 @@ impl Sources {
         if files.size > Snapshot::MAX_BYTES {
             return Err(crate::module::too_large(files.size));
         }
+        let files = files.with_large_files(paths).await?;
         let (cell, folder) = (self.archives.lock().await.cell(&files), self.folder.clone());
         let write = async || {
             tokio::task::spawn_blocking(move || files.spool(&folder)).await.map_err(unwritten)?
@@ -75,6 +87,29 @@ impl Sources {
 }
 
 impl Snapshot {
+    /// Fetches its files that are in Git LFS. One outside `paths` that can't be had is left out, so
+    /// that it stops no module which does not read it.
+    async fn with_large_files(
+        self: Arc<Self>,
+        paths: &BTreeSet<String>,
+    ) -> Result<Arc<Self>, Problem> {
+        let large = Vec::from_iter(self.under("").filter_map(|file| file.entry.large_file()));
+        let Err(problem) = lfs::fetch(&large).await else { return Ok(self) };
+        let is_missing = |file: &crate::file::File| {
+            file.entry.large_file().is_some_and(|large| !large.is_fetched())
+        };
+        if let Some(file) = paths.iter().flat_map(|path| self.under(path)).find(is_missing) {
+            let message =
+                format!("The file {:?} is in Git LFS, and can't be fetched. {problem}", file.path);
+            return Err(Problem::new(problem.reason, message));
+        }
+        let mut builder = Builder::new();
+        for file in self.under("").filter(|file| !is_missing(file)) {
+            builder.put(file.raw_path(), file.entry.clone())?;
+        }
+        Ok(builder.finish(Vec::new())?.into())
+    }
+
     fn spool(&self, folder: &Path) -> Result<Archive, Problem> {
         let made = std::fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder));
         let mut file = made.map_err(unwritten)?;

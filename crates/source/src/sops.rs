@@ -35,7 +35,6 @@ pub async fn decrypt(
     let refuse = |why: &str| {
         Problem::new(Reason::InvalidInput, format!("The file {name:?} can't be decrypted: {why}"))
     };
-    let text = text.trim_start_matches('\u{feff}');
     // An empty home keeps this user's own keys out of it.
     let home = tempfile::tempdir().map_err(|error| refuse(&error.to_string()))?;
     std::fs::write(home.path().join("file"), text).map_err(|error| refuse(&error.to_string()))?;
@@ -43,26 +42,30 @@ pub async fn decrypt(
     let mut command = Command::new(Finder::from_env().program(Program::Sops, &|_| {}).await?);
     command.env_clear().envs(OFFLINE).envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
     command.env("HOME", home.path()).env("SOPS_AGE_KEY", identities).current_dir(home.path());
-    command.args(["--decrypt", "--input-type", format, "--output-type", "json", "file"]);
+    // SOPS encrypts a file of any other format, such as HCL, as one string. JSON would repair its bytes.
+    let is_whole = !is_structured(name)
+        && matches!(Json::parse(text), Ok(Json::Object(all)) if all.keys().eq(["data", "sops"]));
+    let wanted = if is_whole { "binary" } else { "json" };
+    command.args(["--decrypt", "--input-type", format, "--output-type", wanted, "file"]);
     let output =
         (tokio::time::timeout(TIMEOUT, command.stdin(Stdio::null()).kill_on_drop(true).output())
             .await)
             .map_err(|_| refuse("sops did not finish. Most likely no age key opens it, and its other keys are out of reach"))?
             .map_err(|error| refuse(&format!("sops can't be run: {error}")))?;
     // Its own words could quote a key, so only its exit code is read.
-    match (output.status.code(), Json::parse(&String::from_utf8_lossy(&output.stdout))) {
-        (Some(0), Ok(Json::Object(values))) => {
-            Ok(match values.get("data").and_then(Json::as_str) {
-                // SOPS encrypts a file of any other format, such as HCL, as one string.
-                Some(whole) if values.len() == 1 && !is_structured(name) => all_assignments(whole)
-                    .ok_or_else(|| {
-                        refuse("what it holds is not HCL that gives each variable a plain value")
-                    })?,
-                _ => values.into_iter().collect(),
-            })
-        }
-        (Some(128), _) => Err(refuse("no age key in spec.decryption.secretRef opens it")),
-        _ => Err(refuse("it is damaged, or was edited without sops")),
+    let damaged = || refuse("it is damaged, or was edited without sops");
+    let plain = match output.status.code() {
+        Some(0) => furrow_core::decode(&output.stdout)
+            .map_err(|why| refuse(&format!("what it holds {why}")))?,
+        Some(128) => return Err(refuse("no age key in spec.decryption.secretRef opens it")),
+        _ => return Err(damaged()),
+    };
+    match Json::parse(&plain) {
+        _ if is_whole => all_assignments(&plain).ok_or_else(|| {
+            refuse("what it holds is not HCL that gives each variable a plain value")
+        }),
+        Ok(Json::Object(values)) => Ok(values.into_iter().collect()),
+        _ => Err(damaged()),
     }
 }
 

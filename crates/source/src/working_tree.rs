@@ -91,7 +91,9 @@ impl WorkingTree {
 
     /// With the user's settings and refs, and our index and objects.
     fn in_theirs(&self, args: &[&str]) -> Command {
-        let mut git = git(&self.top, &[&["-c", "core.splitIndex=false"], args].concat());
+        let lfs = format!("lfs.storage={}", self.repository.join("lfs").display());
+        let mut git =
+            git(&self.top, &[&["-c", "core.splitIndex=false", "-c", &lfs], args].concat());
         git.env("GIT_INDEX_FILE", self.repository.join("index"));
         git.env("GIT_OBJECT_DIRECTORY", self.repository.join("objects"));
         git

@@ -29,7 +29,7 @@ impl Shelf {
 
     /// What an earlier apply has left to settle.
     pub async fn incident(&self) -> Result<Option<Incident>, Error> {
-        match self.get_json(self.head().incident.as_ref()).await {
+        match self.latest(|head| head.incident.as_ref()).await {
             // A person must then vouch for whatever it had.
             Err(Error::Damaged(_)) => {
                 let rescue = self.head().rescued.as_ref().map(|_| Rescue::Offered);

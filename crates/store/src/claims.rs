@@ -1,46 +1,73 @@
 //! Which Stack a state in a module's own backend belongs to.
+//!
+//! A Stack claims the backend's settings, and once there is a state, its lineage too. Settings can
+//! be spelt in many ways, and a lineage is the same however the state is reached. A state that was
+//! copied to be split shares its lineage, so that claim holds only against the same content.
 
 use furrow_api::StackKey;
+use furrow_core::Digest;
+use furrow_core::ownership::UnmanagedState;
 
-use crate::{Error, Shelf};
+use crate::{Error, Head, Shelf};
+
+/// What came of claiming a state.
+pub enum Claim {
+    /// It is this Stack's.
+    Granted,
+    /// The same, and it was until now listed as this state with no Stack.
+    TakenOver(UnmanagedState),
+    /// It is that Stack's.
+    Refused(StackKey),
+}
 
 impl Shelf {
-    /// Claims the state at `location` for this shelf's Stack, or returns the Stack that has it. A
-    /// claim lapses once its Stack is gone, or has claimed another state.
+    /// Claims the state at `location`, with its lineage and the digest of its content if it has been
+    /// written. A claim lapses once its Stack is gone, or has claimed another state.
     pub async fn claim<F>(
         &mut self,
         location: &str,
-        exists: impl FnOnce(StackKey) -> F,
-    ) -> Result<Option<StackKey>, Error>
+        written: Option<(&str, &Digest)>,
+        exists: impl Fn(StackKey) -> F,
+    ) -> Result<Claim, Error>
     where
         F: Future<Output = Result<bool, Error>>,
     {
-        let (key, ours) = (
-            format!("backend-{location:.40}"),
-            (self.head().stack.clone(), self.head().workspace.clone()),
-        );
-        let stored = self.store.objects.get(&key).await?;
-        let holder: Option<(StackKey, String)> =
-            stored.as_ref().and_then(|stored| serde_json::from_slice(&stored.bytes).ok());
-        if let Some((stack, workspace)) = holder.clone().filter(|holder| *holder != ours) {
-            let theirs = self.store.find(&stack, &workspace).await?;
-            let theirs = theirs.filter(|shelf| shelf.head().location.as_deref() == Some(location));
-            let owner = theirs.map(|shelf| StackKey { name: shelf.head().owner.clone(), ..stack });
-            if let Some(owner) = owner.filter(|owner| !owner.name.is_empty())
-                && exists(owner.clone()).await?
-            {
-                return Ok(Some(owner));
+        let content = written.map(|(_, content)| content.clone());
+        let is_same = |head: &Head| {
+            head.location.as_deref() == Some(location)
+                || (head.location.is_some() && content.is_some() && head.content == content)
+        };
+        let lineage =
+            written.map(|(lineage, _)| format!("lineage-{:.40}", Digest::of(lineage).as_str()));
+        let ours = (self.head().stack.clone(), self.head().workspace.clone());
+        let (mut unclaimed, mut lapsed) = (Vec::new(), None);
+        for key in [format!("backend-{location:.40}")].into_iter().chain(lineage) {
+            let stored = self.store.objects.get(&key).await?;
+            let holder: Option<(StackKey, String)> =
+                stored.as_ref().and_then(|stored| serde_json::from_slice(&stored.bytes).ok());
+            if holder.as_ref() == Some(&ours) {
+                continue;
             }
+            unclaimed.push((key, stored.map(|stored| stored.version)));
+            let Some((stack, workspace)) = holder else { continue };
+            let theirs = self.store.find(&stack, &workspace).await?;
+            let Some(theirs) = theirs.filter(|shelf| is_same(shelf.head())) else { continue };
+            let owner = StackKey { name: theirs.head().owner.clone(), ..stack };
+            if !owner.name.is_empty() && exists(owner.clone()).await? {
+                return Ok(Claim::Refused(owner));
+            }
+            lapsed = Some(theirs);
         }
         // The head comes first, so that a claim is never seen without it.
-        self.set(|head| head.location = Some(location.into())).await?;
-        if holder.as_ref() != Some(&ours) {
-            let json = serde_json::to_vec(&ours).map_err(std::io::Error::from)?;
-            self.store
-                .objects
-                .put(&key, &json, stored.as_ref().map(|stored| stored.version.as_str()))
-                .await?;
+        self.set(|head| (head.location, head.content) = (Some(location.into()), content.clone()))
+            .await?;
+        let json = serde_json::to_vec(&ours).map_err(std::io::Error::from)?;
+        for (key, version) in unclaimed {
+            self.store.objects.put(&key, &json, version.as_deref()).await?;
         }
-        Ok(None)
+        let Some(mut theirs) = lapsed else { return Ok(Claim::Granted) };
+        let listed = theirs.head().summary();
+        theirs.set(|head| (head.known, head.location) = (None, None)).await?;
+        Ok(listed.map_or(Claim::Granted, Claim::TakenOver))
     }
 }

@@ -109,7 +109,7 @@ impl Mirror for FileMirror {
         self.path(place).display().to_string()
     }
 
-    async fn read(&self, place: &Place) -> Result<Copy, Error> {
+    async fn read(&self, place: &Place, _: Option<&Digest>) -> Result<Copy, Error> {
         let Some(stored) = read(&self.path(place))? else { return Ok(Copy::default()) };
         let blank = stored.bytes.is_empty();
         let state = State::parse(stored.bytes).ok();
@@ -122,6 +122,13 @@ impl Mirror for FileMirror {
     }
 
     /// The lock ends with its holder, so there is never one to free.
+    async fn remove(&self, place: &Place) -> Result<(), Error> {
+        match fs::remove_file(self.path(place)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            removed => Ok(removed?),
+        }
+    }
+
     async fn holder(&self, _: &Place) -> Result<Option<Holder>, Error> {
         Ok(None)
     }

@@ -2,8 +2,11 @@
 
 use furrow_api::{
     ApplyProgress, ClusterRef, EngineName, KnownState, ObjectKind, PlanId, Run, StackKey,
+    SubjectKind,
 };
 use furrow_core::access::HostKeys;
+use furrow_core::ownership::UnmanagedState;
+use furrow_core::repairs::Repair;
 use furrow_core::{Digest, HashKey, Problem, Reads, Toolchain};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -39,6 +42,21 @@ pub struct Head {
     /// The state as it was last seen, wherever that is.
     #[serde(default)]
     pub known: Option<KnownState>,
+    /// How often that has changed.
+    #[serde(default)]
+    pub known_changes: u64,
+    /// The digest of what the state in the module's own backend had at the last plan.
+    #[serde(default)]
+    pub content: Option<Digest>,
+    /// The digest of the remote modules that the last plan had.
+    #[serde(default)]
+    pub remote_modules: Option<String>,
+    /// The marks of the changes that come back in every plan.
+    #[serde(default)]
+    pub unsettled: Option<Blob>,
+    /// The fields of a Release's objects that have lately been repaired.
+    #[serde(default)]
+    pub repairs: Vec<Repair>,
     /// A state that could not be written where it belongs.
     #[serde(default)]
     pub rescued: Option<Blob>,
@@ -149,7 +167,7 @@ pub struct SavedPlan {
     pub id: PlanId,
     /// The archive.
     pub bundle: Blob,
-    /// The resources that it makes, if it makes any.
+    /// The resources that it makes or moves, if there are any.
     pub creations: Option<Blob>,
     /// What it was planned with, if it is a Stack's.
     pub toolchain: Option<Toolchain>,
@@ -159,6 +177,9 @@ pub struct SavedPlan {
     /// The source that it was planned in, if that has more than the archive.
     #[serde(default)]
     pub tree: Option<Tree>,
+    /// The keys of the fields that it repairs, if it is a Release's.
+    #[serde(default)]
+    pub repairs: Vec<String>,
     /// When it was planned; the epoch if it must be made again before it is applied.
     pub at: Timestamp,
 }
@@ -209,7 +230,7 @@ pub struct Applied {
 pub struct Applying {
     /// The Run as it was claimed.
     pub run: Run,
-    /// The resources that its plan makes.
+    /// The resources that its plan makes or moves.
     pub creations: Option<Blob>,
     /// Its session with Vault, for whoever must renew and revoke that.
     #[serde(default)]
@@ -285,6 +306,25 @@ impl Head {
         })
     }
 
+    /// Whether a plan with the remote modules of this digest has others than the last plan had.
+    pub fn has_other_modules(&self, digest: Option<&String>) -> bool {
+        self.remote_modules.as_ref().zip(digest).is_some_and(|(last, now)| last != now)
+    }
+
+    /// What a listing says of the state, unless it has no resources and none are in doubt.
+    pub fn summary(&self) -> Option<UnmanagedState> {
+        let known = self.known.as_ref().map_or(0, |known| known.resources);
+        let held = self.current().filter(|current| !current.encrypted);
+        let resources = held.map_or(known, |current| current.resources as i64);
+        let is_in_use = resources > 0 || self.incident.is_some();
+        (is_in_use && self.stack.kind() == SubjectKind::Stack).then(|| UnmanagedState {
+            key: self.stack.clone(),
+            workspace: self.workspace.clone(),
+            backend: self.backend.clone(),
+            resources: Some(resources),
+        })
+    }
+
     pub(crate) fn blobs(&self) -> Vec<&Blob> {
         (self.versions.iter().map(|version| &version.blob))
             .chain(self.plan.as_ref().map(|plan| &plan.bundle))
@@ -300,6 +340,7 @@ impl Head {
                     .iter()
                     .flat_map(|applied| applied.bundle.iter().chain([&applied.recipe])),
             )
+            .chain(&self.unsettled)
             .chain(&self.previews)
             .chain(&self.incident)
             .chain(&self.rescued)

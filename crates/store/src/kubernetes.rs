@@ -1,6 +1,7 @@
 //! A store and a mirror in Secrets.
 
 mod backend;
+mod chunks;
 mod lease;
 mod secrets;
 

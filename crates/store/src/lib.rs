@@ -19,8 +19,10 @@ mod reconcile;
 mod shelf;
 mod tidy;
 mod versions;
+mod witness;
 
 pub use bucket::BucketObjects;
+pub use claims::Claim;
 pub use error::Error;
 pub use folder::{FileMirror, FolderObjects, replace_file};
 pub use head::{
@@ -30,7 +32,8 @@ pub use kubernetes::{BackendMirror, SecretObjects, delete};
 pub use mirror::{Copy, Mirror, Place};
 pub use objects::{Objects, Stored};
 pub use shelf::{Shelf, Store};
-pub use tidy::Budget;
+pub use tidy::{Budget, Inventory};
+pub use witness::Witness;
 
 #[cfg(test)]
 mod tests;

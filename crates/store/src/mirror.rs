@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use furrow_api::StackKey;
-use furrow_core::{Holder, State};
+use furrow_core::{Digest, Holder, State};
 
 use crate::Error;
 
@@ -41,11 +41,14 @@ pub trait Mirror: Send + Sync {
     /// The name under which people find the copy.
     fn name(&self, place: &Place) -> String;
 
-    /// Reads the copy.
-    async fn read(&self, place: &Place) -> Result<Copy, Error>;
+    /// Reads the copy. A large one is not unpacked if it is `known`, and only its marker is returned.
+    async fn read(&self, place: &Place, known: Option<&Digest>) -> Result<Copy, Error>;
 
     /// Replaces the copy that was read as `over`; else [`Error::Conflict`].
     async fn write(&self, place: &Place, state: &State, over: &Copy) -> Result<(), Error>;
+
+    /// Removes the copy.
+    async fn remove(&self, place: &Place) -> Result<(), Error>;
 
     /// Who has the lock, if that can be told.
     async fn holder(&self, place: &Place) -> Result<Option<Holder>, Error>;

@@ -51,7 +51,7 @@ impl Shelf {
             return Ok(());
         }
         let (mirror, place) = (self.store.mirror.clone(), self.place());
-        let copy = mirror.read(&place).await?;
+        let copy = mirror.read(&place, self.state_digest()).await?;
         match (judge(self.head(), &copy), &copy.state) {
             (Verdict::Adopt, Some(state)) => self.replace(state, Origin::Engine).await,
             (Verdict::Restore, _) => match self.state().await? {
@@ -75,7 +75,7 @@ impl Shelf {
     /// Makes a person's state current in both places. Whatever the copy has is kept as a version.
     pub async fn overwrite(&mut self, state: &State, origin: String) -> Result<(), Error> {
         let (mirror, place) = (self.store.mirror.clone(), self.place());
-        let copy = mirror.read(&place).await?;
+        let copy = mirror.read(&place, self.state_digest()).await?;
         if let (Verdict::Adopt | Verdict::Conflict, Some(theirs)) =
             (judge(self.head(), &copy), &copy.state)
         {

@@ -9,18 +9,19 @@ use std::sync::Arc;
 
 use furrow_api::{StackKey, SubjectKind, names};
 use furrow_core::access::HostKeys;
+use furrow_core::convergence::Marks;
 use furrow_core::preview::Previews;
 use furrow_core::{Digest, HashKey, Outputs, Problem, Secrets};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::compression::{compress, decompress};
-use crate::{Blob, Budget, Error, Head, Mirror, Objects, Place};
+use crate::{Blob, Budget, Error, Head, Mirror, Objects, Place, Witness};
 
 /// The most that is stored or unpacked, which is also the most that a runner may send.
-const MAX_BLOB: u64 = 1 << 30;
+pub(crate) const MAX_BLOB: u64 = 1 << 30;
 /// Leaves room in a Secret, which holds a mebibyte, for its metadata.
-const CHUNK: usize = 900 * 1024;
+pub(crate) const CHUNK: usize = 900 * 1024;
 /// How many secret values are remembered after they stop being inputs.
 const PREVIOUS_SECRETS: usize = 256;
 
@@ -33,6 +34,8 @@ pub struct Store {
     pub mirror: Arc<dyn Mirror>,
     /// How much room earlier versions may take.
     pub budget: Budget,
+    /// What tells that the store has gone back in time.
+    pub witness: Option<Witness>,
 }
 
 /// One Stack's part of the store, and its head as last read.
@@ -76,6 +79,11 @@ impl Store {
             versions: Vec::new(),
             location: None,
             known: None,
+            known_changes: 0,
+            content: None,
+            remote_modules: None,
+            unsettled: None,
+            repairs: Vec::new(),
             rescued: None,
             incident: None,
             applied: None,
@@ -136,11 +144,17 @@ impl Shelf {
             let (before, version) = live.ok_or_else(|| Error::Damaged(self.name.clone()))?;
             let mut head = before.clone();
             change(&mut head)?;
+            head.known_changes += u64::from(head.known != before.known);
             if head != before {
                 match self.store.objects.put(&self.name, &to_json(&head)?, Some(&version)).await {
                     Err(Error::Conflict) => continue,
                     written => written?,
                 }
+            }
+            if let Some(witness) =
+                self.store.witness.as_ref().filter(|_| head.known != before.known)
+            {
+                witness.note(&self.name, &head);
             }
             self.head = head;
             let kept = self.head.blobs();
@@ -178,10 +192,25 @@ impl Shelf {
             .await?;
         let Head { versions, outputs, incident, applied, .. } = &self.head;
         if versions.is_empty() && outputs.is_none() && incident.is_none() && applied.is_none() {
-            self.store.objects.delete(&self.name).await?;
-            for blob in self.head.blobs() {
-                self.discard(blob).await;
-            }
+            self.remove().await?;
+        }
+        Ok(())
+    }
+
+    /// Removes the state for good, with its versions and its copy. A state in a module's own backend
+    /// has no copy, and a Secret of that name may be the state itself.
+    pub async fn erase(self, has_own_backend: bool) -> Result<(), Error> {
+        if !has_own_backend && self.head.backend.is_none() {
+            self.store.mirror.remove(&self.place()).await?;
+        }
+        self.remove().await
+    }
+
+    async fn remove(&self) -> Result<(), Error> {
+        self.store.witness.iter().for_each(|witness| witness.forget(&self.name));
+        self.store.objects.delete(&self.name).await?;
+        for blob in self.head.blobs() {
+            self.discard(blob).await;
         }
         Ok(())
     }
@@ -196,13 +225,15 @@ impl Shelf {
             let message = format!("it is over {} MiB, the limit", MAX_BLOB >> 20);
             return Err(io::Error::new(io::ErrorKind::FileTooLarge, message).into());
         }
-        match self.put_chunks(bytes).await {
-            Err(error) if error.is_full() => {
-                self.store.tidy(0).await?;
-                self.put_chunks(bytes).await
-            }
-            blob => blob,
+        let mut stored = self.put_chunks(bytes).await;
+        // The oldest go first, and half of what is left each time, so that one write costs few of them.
+        let mut room = u64::MAX;
+        while room > 0 && stored.as_ref().is_err_and(Error::is_full) {
+            let left = self.store.tidy(room).await?.earlier_bytes;
+            stored = self.put_chunks(bytes).await;
+            room = if left == 0 { 0 } else { (left / 2).max(1) };
         }
+        stored
     }
 
     async fn put_chunks(&self, bytes: &[u8]) -> Result<Blob, Error> {
@@ -229,8 +260,36 @@ impl Shelf {
         self.put(bytes).await.map(Some)
     }
 
-    /// A blob's bytes, checked against its digest.
+    /// A blob's bytes, checked against its digest. A writer removes a blob just after the head stops
+    /// pointing at it, so one that is gone from the live head too is an [`Error::Conflict`], and no damage.
     pub async fn get(&self, blob: &Blob) -> Result<Vec<u8>, Error> {
+        let read = self.read_blob(blob).await;
+        if matches!(read, Err(Error::Damaged(_)))
+            && let Some((live, _)) = self.store.read_head(&self.name).await?
+            && !live.blobs().contains(&blob)
+        {
+            return Err(Error::Conflict);
+        }
+        read
+    }
+
+    /// The value in one of the head's blobs, or in the one that has replaced it since the head was read.
+    pub(crate) async fn latest<T: DeserializeOwned>(
+        &self,
+        which: impl Fn(&Head) -> Option<&Blob>,
+    ) -> Result<Option<T>, Error> {
+        let mut blob = which(&self.head).cloned();
+        loop {
+            match self.get_json(blob.as_ref()).await {
+                Err(Error::Conflict) => {}
+                value => return value,
+            }
+            blob =
+                self.store.read_head(&self.name).await?.and_then(|(live, _)| which(&live).cloned());
+        }
+    }
+
+    async fn read_blob(&self, blob: &Blob) -> Result<Vec<u8>, Error> {
         let mut packed = Vec::new();
         for key in self.chunks(blob) {
             packed.extend(self.store.objects.get(&key).await?.ok_or(Error::Damaged(key))?.bytes);
@@ -272,12 +331,13 @@ impl Shelf {
 
     /// The outputs, if the resources exist.
     pub async fn outputs(&self) -> Result<Option<Outputs>, Error> {
-        self.get_json(self.head.outputs.as_ref()).await
+        self.latest(|head| head.outputs.as_ref()).await
     }
 
     /// The blob with these outputs: the stored one if it has them and is whole, or else a new one.
     pub async fn put_outputs(&self, outputs: &Outputs) -> Result<Blob, Error> {
-        let whole = !matches!(self.outputs().await, Err(Error::Damaged(_)));
+        let stored = self.get_json::<Outputs>(self.head.outputs.as_ref()).await;
+        let whole = !matches!(stored, Err(Error::Damaged(_) | Error::Conflict));
         self.put_json(outputs, self.head.outputs.as_ref().filter(|_| whole)).await
     }
 
@@ -287,9 +347,29 @@ impl Shelf {
         self.set(|head| head.outputs = Some(blob.clone())).await
     }
 
+    /// The marks of the changes that never settle. If they are damaged, one more apply finds them again.
+    pub async fn unsettled(&self) -> Result<Marks, Error> {
+        match self.latest(|head| head.unsettled.as_ref()).await {
+            Err(Error::Damaged(_)) => Ok(Marks::new()),
+            found => Ok(found?.unwrap_or_default()),
+        }
+    }
+
+    /// Stores them.
+    pub async fn set_unsettled(&mut self, marks: &Marks) -> Result<(), Error> {
+        if self.head.unsettled.is_some() != marks.is_empty() && self.unsettled().await? == *marks {
+            return Ok(());
+        }
+        let blob = match marks.is_empty() {
+            true => None,
+            false => Some(self.put_json(marks, None).await?),
+        };
+        self.set(|head| head.unsettled.clone_from(&blob)).await
+    }
+
     /// The plans for pull requests. Those that are damaged count as never made.
     pub async fn previews(&self) -> Result<Previews, Error> {
-        match self.get_json(self.head.previews.as_ref()).await {
+        match self.latest(|head| head.previews.as_ref()).await {
             Err(Error::Damaged(_)) => Ok(Previews::new()),
             found => Ok(found?.unwrap_or_default()),
         }
@@ -316,8 +396,8 @@ impl Shelf {
         let known: Vec<String> = loop {
             let blob = self.head.secrets.clone();
             match self.get_json(blob.as_ref()).await {
-                // Either another writer has just replaced the blob, or nothing could bring it back.
-                // The state has the values that are still in use.
+                Err(Error::Conflict) => self.refresh().await?,
+                // Nothing could bring it back. The state has the values that are still in use.
                 Err(Error::Damaged(_)) => {
                     self.set(|head| drop(head.secrets.take_if(|now| Some(&*now) == blob.as_ref())))
                         .await?

@@ -20,6 +20,7 @@ async fn shelf(folder: &tempfile::TempDir) -> (Shelf, PathBuf) {
         objects: Arc::new(FolderObjects::new(folder.path().join("store"))),
         mirror: Arc::new(FileMirror::new(folder.path().into())),
         budget: Budget::mib(3, 3),
+        witness: None,
     };
     let stack = StackKey { namespace: "n".into(), name: "s".into() };
     let shelf = store.open(&stack, "default").await.unwrap();
@@ -187,4 +188,19 @@ async fn a_blob_too_large_to_read_back_is_not_stored() {
     let error = shelf.put(&zeros).await.err().unwrap();
     assert!(error.to_string().contains("over 1024 MiB"), "{error}");
     assert_eq!(shelf.store.objects.list().await.unwrap().len(), 1);
+}
+
+#[tokio::test]
+async fn a_reader_with_an_older_head_finds_no_damage() {
+    let folder = tempfile::tempdir().unwrap();
+    let (mut writer, _) = shelf(&folder).await;
+    let (first, second) = (state("a", 1, Some("first")), state("a", 2, Some("second")));
+    commit(&mut writer, &first, "r").await.unwrap();
+    writer.set_outputs(&first.outputs).await.unwrap();
+    let reader = writer.clone();
+    // A Run's later write takes the place of its earlier one.
+    writer.commit(&second, "r", u64::MAX).await.unwrap();
+    writer.set_outputs(&second.outputs).await.unwrap();
+    assert!(reader.outputs().await.unwrap() == Some(second.outputs));
+    assert!(matches!(reader.state().await, Err(Error::Conflict)));
 }

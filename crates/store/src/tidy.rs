@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use furrow_core::ownership::UnmanagedState;
 use jiff::Timestamp;
 use tokio::sync::Notify;
 
@@ -47,16 +48,25 @@ impl Budget {
     }
 }
 
+/// What tidying has found in the store.
+#[derive(Default)]
+pub struct Inventory {
+    /// The room that earlier versions still take.
+    pub earlier_bytes: u64,
+    /// Each state that has resources, with the name of the Stack that last used it, unless that has left it.
+    pub states: Vec<(UnmanagedState, String)>,
+}
+
 impl Store {
     /// Removes the oldest earlier versions until they take `room` bytes at most, and the blobs
     /// that a crash kept their head from pointing at.
-    pub async fn tidy(&self, room: u64) -> Result<(), Error> {
+    pub async fn tidy(&self, room: u64) -> Result<Inventory, Error> {
         let (keys, counted) =
             (self.objects.list().await?, self.budget.spent.0.load(Ordering::Relaxed));
         let is_head = |key: &&String| {
             key.starts_with("stack-") && key.rsplit('-').next().is_some_and(|end| end.len() == 16)
         };
-        let mut earlier = BTreeMap::new();
+        let (mut earlier, mut states) = (BTreeMap::new(), Vec::new());
         for name in keys.keys().filter(is_head) {
             let shelf = match self.shelf(name.clone()).await {
                 Ok(Some(shelf)) => shelf,
@@ -64,6 +74,7 @@ impl Store {
                 Err(error) => return Err(error),
             };
             shelf.sweep(&keys).await?;
+            states.extend(shelf.head().summary().map(|state| (state, shelf.head().owner.clone())));
             for version in shelf.head().versions.iter().skip(1) {
                 earlier.insert((version.at, name.clone(), version.number), version.blob.bytes);
             }
@@ -85,7 +96,7 @@ impl Store {
         }
         // What was spent during the count stays counted.
         self.budget.spent.0.fetch_add(spent.wrapping_sub(counted), Ordering::Relaxed);
-        Ok(())
+        Ok(Inventory { earlier_bytes: spent, states })
     }
 }
 

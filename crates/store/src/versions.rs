@@ -16,7 +16,7 @@ impl Shelf {
         match self.read_version(version).await {
             // The copy beside the Stack has the very same bytes, if its digest says so.
             Err(damage @ Error::State(_)) => {
-                let copy = self.store.mirror.read(&self.place()).await?.state;
+                let copy = self.store.mirror.read(&self.place(), None).await?.state;
                 let state = copy.filter(|copy| copy.digest == version.blob.digest).ok_or(damage)?;
                 let whole = self.put(state.bytes()).await?;
                 let mend = |head: &mut Head| {

@@ -37,10 +37,9 @@ fn failed(message: String) -> Problem {
     Problem::new(Reason::VaultFailed, message)
 }
 
-/// The PEM as its parser wants it, which passes in silence over a certificate that is indented or
-/// comes after a byte-order mark.
+/// The PEM as its parser wants it, which passes in silence over a certificate that is indented.
 fn certificates(saved: &str) -> Result<String, Problem> {
-    let lines = Vec::from_iter(saved.trim_start_matches('\u{feff}').lines().map(str::trim));
+    let lines = Vec::from_iter(saved.lines().map(str::trim));
     let pem = lines.join("\n");
     match Certificate::from_pem_bundle(pem.as_bytes()) {
         Ok(found) if !found.is_empty() => Ok(pem),
@@ -224,7 +223,7 @@ mod tests {
         let pem = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----";
         for saved in [
             pem.to_owned(),
-            format!("\u{feff}{}\r\n", pem.replace('\n', "\r\n")),
+            format!("{}\r\n", pem.replace('\n', "\r\n")),
             format!("  {}", pem.replace('\n', " \n  ")),
         ] {
             assert_eq!(certificates(&saved).unwrap(), pem);

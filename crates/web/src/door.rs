@@ -1,5 +1,7 @@
 //! Who is let in: a browser that has been given the token, and no other site through that browser.
 
+use std::sync::LazyLock;
+
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use axum::middleware::Next;
@@ -12,6 +14,16 @@ use crate::Shared;
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
                       connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
+/// The path under which this process serves every page. A browser sends a cookie to each port of a
+/// host, but only for that cookie's path. No other server on this machine knows this one.
+pub(crate) static ROOT: LazyLock<String> =
+    LazyLock::new(|| format!("/{}", hex::encode(rand::random::<[u8; 12]>())));
+
+/// The address of one of the dashboard's paths.
+pub(crate) fn at(path: &str) -> String {
+    format!("{}{path}", *ROOT)
+}
+
 pub(crate) struct Door {
     port: u16,
     token: String,
@@ -23,7 +35,7 @@ impl Door {
     }
 
     pub fn address(&self) -> String {
-        format!("http://127.0.0.1:{}/?token={}", self.port, self.token)
+        format!("http://127.0.0.1:{}{}/?token={}", self.port, *ROOT, self.token)
     }
 
     /// Digests are compared, so the time taken tells nothing of the token.
@@ -63,9 +75,11 @@ pub(crate) async fn guard(State(dashboard): Shared, request: Request, next: Next
     let mut response = match door.refusal(request.method(), request.headers()) {
         // The token leaves the address, and so the history and every link that is copied.
         _ if given.is_some_and(|token| door.is_token(token)) => {
-            let cookie =
-                format!("furrow-{}={}; Path=/; HttpOnly; SameSite=Lax", door.port, door.token);
-            ([(header::SET_COOKIE, cookie)], Redirect::to("/")).into_response()
+            let cookie = format!(
+                "furrow-{}={}; Path={}; HttpOnly; SameSite=Lax",
+                door.port, door.token, *ROOT
+            );
+            ([(header::SET_COOKIE, cookie)], Redirect::to(&at("/"))).into_response()
         }
         Some(refusal) => refusal.into_response(),
         None => next.run(request).await,

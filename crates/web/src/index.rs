@@ -12,6 +12,8 @@ use kube::api::{Api, ApiResource, DynamicObject};
 use kube::runtime::watcher::{self, Event, watcher};
 use kube::{Client, ResourceExt};
 
+use crate::door::at;
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Kind {
     Stack,
@@ -32,7 +34,7 @@ impl Kind {
 
     /// Kubernetes' names need no escaping in a path.
     pub fn link(self, key: &StackKey) -> String {
-        format!("/{}s/{}/{}", self.name().to_lowercase(), key.namespace, key.bare())
+        at(&format!("/{}s/{}/{}", self.name().to_lowercase(), key.namespace, key.bare()))
     }
 
     fn resource(self) -> ApiResource {

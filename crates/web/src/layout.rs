@@ -10,6 +10,8 @@ use maud::{DOCTYPE, Markup, html};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::door::at;
+
 /// How many rows a page has.
 const PAGE: usize = 100;
 
@@ -46,7 +48,7 @@ impl From<kube::Error> for Trouble {
 impl IntoResponse for Trouble {
     fn into_response(self) -> Response {
         let title = self.0.canonical_reason().unwrap_or("Error");
-        let body = html! { section #trouble .empty { h1 { (title) } p #why { (self.1) } a href="/" { "Back to the overview" } } };
+        let body = html! { section #trouble .empty { h1 { (title) } p #why { (self.1) } a href=(at("/")) { "Back to the overview" } } };
         (self.0, page(title, "", body)).into_response()
     }
 }
@@ -81,17 +83,17 @@ pub(crate) fn page(title: &str, user: &str, body: Markup) -> Html<String> {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 title { (title) " · Furrow" }
-                link rel="icon" href="/icon.svg";
-                link rel="stylesheet" href="/style.css";
-                script src="/live.js" {}
+                link rel="icon" href=(at("/icon.svg"));
+                link rel="stylesheet" href=(at("/style.css"));
+                script src=(at("/live.js")) {}
             }
             body {
                 a .skip href="#main" { "Skip to the content" }
                 header {
-                    a .brand href="/" { img src="/icon.svg" alt="" width="22" height="22"; "Furrow" }
+                    a .brand href=(at("/")) { img src=(at("/icon.svg")) alt="" width="22" height="22"; "Furrow" }
                     nav aria-label="Pages" {
                         @for (name, path) in [("Overview", "/"), ("Graph", "/graph")] {
-                            a href=(path) aria-current=[(name == title).then_some("page")] { (name) }
+                            a href=(at(path)) aria-current=[(name == title).then_some("page")] { (name) }
                         }
                     }
                     span #offline role="status" {}

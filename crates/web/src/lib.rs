@@ -17,7 +17,7 @@ use std::io;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::http::header;
+use axum::http::{StatusCode, header};
 use axum::routing::get;
 use furrow_api::SubjectKind;
 use furrow_client::{Error, StackClient, subjects};
@@ -78,6 +78,9 @@ impl Dashboard {
             .fallback(async || Trouble::missing("There is no such page"))
             .layer(axum::middleware::from_fn_with_state(own.clone(), door::guard))
             .with_state(own);
-        axum::serve(listener, routes).await
+        let elsewhere =
+            async || (StatusCode::UNAUTHORIZED, "Open the address that furrow ui has printed.\n");
+        axum::serve(listener, Router::new().nest_service(&door::ROOT, routes).fallback(elsewhere))
+            .await
     }
 }

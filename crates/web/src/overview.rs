@@ -9,6 +9,7 @@ use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 
 use crate::Shared;
+use crate::door::at;
 use crate::index::{Kind, Row};
 use crate::layout::{self, Page};
 
@@ -65,7 +66,7 @@ pub(crate) async fn page(State(dashboard): Shared, uri: Uri) -> Page {
             } @else if !tables.iter().all(|table| table.is_listed) {
                 p .empty { "Reading the cluster…" }
             } @else if all().next().is_some() {
-                p .empty { "Nothing matches. " a href="/" { "Show everything" } }
+                p .empty { "Nothing matches. " a href=(at("/")) { "Show everything" } }
             } @else {
                 div .empty { h2 { "No Stacks yet" } p { "Make one with " code { "kubectl apply -f stack.yaml" } ", and it appears here." } }
             }
@@ -89,7 +90,7 @@ pub(crate) fn table(rows: &[&Row]) -> Markup {
                         td { div .status {
                             span .message { (row.message) }
                             @if let Some(run) = &row.waiting {
-                                a .button.review href={ "/runs/" (row.key.namespace) "/" (run) } { "Review the plan" }
+                                a .button.review href={ (at("/runs/")) (row.key.namespace) "/" (run) } { "Review the plan" }
                             }
                         } }
                         td .when { (layout::time(row.since)) }

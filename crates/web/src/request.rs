@@ -7,6 +7,7 @@ use kube::Api;
 use maud::html;
 
 use crate::Shared;
+use crate::door::at;
 use crate::index::Kind;
 use crate::layout::{self, Page, Trouble};
 
@@ -25,7 +26,7 @@ pub(crate) async fn page(State(dashboard): Shared, Path(path): Path<(String, Str
         status.context.as_ref().map(|context| context.platform.clone()).unwrap_or_default();
     let body = html! {
         div #title {
-            p .crumbs { "Request in " a href={ "/?namespace=" (key.namespace) } { (key.namespace) } }
+            p .crumbs { "Request in " a href={ (at("/?namespace=")) (key.namespace) } { (key.namespace) } }
             h1 { (key.name) " " (layout::health(health)) }
             p class={ "notice " (health.name()) } { (ready.map_or("Not seen by a controller yet", |ready| &ready.message)) }
         }

@@ -3,19 +3,22 @@
 use axum::extract::{Path, State};
 use axum::http::{StatusCode, Uri};
 use axum::response::Redirect;
-use furrow_api::{Action, Phase, RuleResult, Ruling, Run, Stack, StackKey, Verdict, names};
+use furrow_api::{
+    Action, Dependency, Phase, RuleResult, Ruling, Run, Stack, StackKey, Verdict, names,
+};
 use furrow_core::Log;
 use furrow_core::diff::Diff;
 use kube::{Api, ResourceExt};
 use maud::{Markup, html};
 use serde::Deserialize;
 
+use crate::door::at;
 use crate::index::Kind;
 use crate::layout::{self, Page, Trouble};
 use crate::{Dashboard, Shared, changes};
 
 pub(crate) fn link(run: &Run) -> String {
-    format!("/runs/{}", StackKey::of(run))
+    at(&format!("/runs/{}", StackKey::of(run)))
 }
 
 pub(crate) fn phase(run: &Run) -> Markup {
@@ -129,6 +132,10 @@ fn standing(run: &Run, stack: &Stack, log: &Log, shown: bool) -> Markup {
     html! {
         @match (run.phase(), &run.spec.decision) {
             (Phase::Waiting, None) => form #decision .notice.status.waiting method="post" action=(link(run)) {
+                @if !stack.awaited().is_empty() {
+                    p #ahead { "Approving applies this plan without waiting for " (Dependency::listed(stack.awaited())) "." }
+                    input type="hidden" name="ahead" value="true";
+                }
                 span {
                     @if summary.is_deleting() { strong { "It removes something. " } }
                     "An approval covers exactly this plan, once."
@@ -154,7 +161,7 @@ fn standing(run: &Run, stack: &Stack, log: &Log, shown: bool) -> Markup {
             (Phase::Reported, _) => p .notice.drifted { "This plan is only shown, and can't be approved." },
             (phase, _) => div .notice.status {
                 span { (format!("{phase:?}")) ": " (run.message()) "." }
-                @if let Some(name) = newest { a #newest .button href={ "/runs/" (stack.key().namespace) "/" (name) } { "See the newest plan" } }
+                @if let Some(name) = newest { a #newest .button href={ (at("/runs/")) (stack.key().namespace) "/" (name) } { "See the newest plan" } }
             },
         }
     }
@@ -166,6 +173,9 @@ struct Form {
     verdict: Verdict,
     #[serde(default)]
     confirm: String,
+    /// Whether the page has said that an approval goes ahead of a dependency.
+    #[serde(default)]
+    ahead: bool,
 }
 
 pub(crate) async fn decide(
@@ -189,7 +199,10 @@ pub(crate) async fn decide(
                 format!("to approve, type {}, the start of the plan's id", confirmation(&run));
             return Err(Trouble(StatusCode::BAD_REQUEST, why));
         }
-        Ok(dashboard.client.decide(&run, form.verdict).await?)
+        Ok(dashboard
+            .client
+            .decide(&run, form.verdict, if form.ahead { stack.awaited() } else { &[] })
+            .await?)
     };
     let run = decide.await.map_err(|Trouble(code, why)| refused(code, &why))?;
     Ok(Redirect::to(&link(&run)))

@@ -6,6 +6,7 @@ use furrow_core::Health;
 use kube::ResourceExt;
 use maud::{Markup, html};
 
+use crate::door::at;
 use crate::index::Kind;
 use crate::layout::{self, Page};
 use crate::{Dashboard, Shared, overview, run};
@@ -29,7 +30,7 @@ async fn page(dashboard: &Dashboard, kind: SubjectKind, key: StackKey) -> Page {
         runs.last().filter(|run| run.phase() == Phase::Waiting && run.spec.decision.is_none());
     let body = html! {
         div #title {
-            p .crumbs { (kind) " in " a href={ "/?namespace=" (key.namespace) } { (key.namespace) } }
+            p .crumbs { (kind) " in " a href={ (at("/?namespace=")) (key.namespace) } { (key.namespace) } }
             h1 { (key.name) " " (layout::health(health)) }
             div class={ "notice status " (health.name()) } {
                 span { (stack.ready().map_or("Not seen by a controller yet", |ready| &ready.message)) }

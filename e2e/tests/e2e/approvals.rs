@@ -3,8 +3,7 @@ use serde_json::{Value, json};
 
 use crate::harness::processes::{is_alive, kill};
 use crate::harness::{
-    ECHO, ENGINES, Repository, Run, Space, assert_has, calls, condition, inline, message, scratch,
-    until_eq,
+    ECHO, ENGINES, Repository, Run, Space, assert_has, calls, inline, message, scratch, until_eq,
 };
 
 fn run_name(run: &Value) -> &str {
@@ -156,23 +155,6 @@ fn an_old_plan_that_comes_out_otherwise_is_not_applied() {
     );
     space.pending_but("stale", &id);
     assert!(!calls("/stacks/stale-").iter().any(|call| call.contains("tofu apply")));
-}
-
-#[test]
-fn a_diff_that_comes_back_after_every_apply_is_reported_and_not_applied_for_ever() {
-    let space = Space::new("converge");
-    space.stack(
-        "s",
-        inline(
-            "resource \"terraform_data\" \"t\" { input = timestamp() }",
-            json!({"approval": "Auto"}),
-        ),
-    );
-    assert_eq!(condition(&space.wait_for("s", "NotConverging"), "Stalled")["status"], "True");
-    assert_has(&space.furrow(&["sync", "s", "--wait"]).refused(), "Not converging");
-    assert_eq!(space.phases("s"), ["Applied", "Applied", "Waiting"]);
-    space.edit("s", inline("resource \"terraform_data\" \"t\" { input = 1 }", json!({})));
-    space.ready_after("s", 3);
 }
 
 #[test]

@@ -80,3 +80,26 @@ fn argo_cds_health_check_tells_work_from_waiting_from_failure() {
         );
     }
 }
+
+#[test]
+fn only_a_runner_with_a_service_account_may_reach_a_metadata_address() {
+    let objects = yaml(&render(json!({})).ok());
+    let policy = |name: &str| {
+        let is_it =
+            |one: &&Value| one["kind"] == "NetworkPolicy" && one["metadata"]["name"] == name;
+        objects.iter().find(is_it).unwrap()["spec"].clone()
+    };
+    for name in ["furrow", "furrow-runners"] {
+        let egress = policy(name)["egress"].take();
+        assert_has(&egress[0]["to"][0]["ipBlock"]["except"].to_string(), "169.254.0.0/16");
+        assert_has(&egress[0]["to"][1]["ipBlock"]["except"].to_string(), "fd00:ec2::/32");
+        // The only other rule has no address, and none of the ports that a metadata service has.
+        let ports = egress[1]["ports"].as_array().unwrap().iter().map(|one| &one["port"]);
+        assert_eq!(
+            (Vec::from_iter(ports), &egress[2]),
+            (vec![&json!(53), &json!(53), &json!(443), &json!(6443)], &Value::Null)
+        );
+    }
+    let open = policy("furrow-runners-with-account");
+    assert_eq!(open["podSelector"]["matchLabels"]["furrow.dev/service-account"], "true");
+}

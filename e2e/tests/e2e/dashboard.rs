@@ -6,8 +6,8 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use crate::harness::{
-    Browser, ECHO, Gate, Process, SETTINGS, Space, assert_has, chart, inline, scratch, send, until,
-    until_eq,
+    Browser, ECHO, Gate, Process, Response, SETTINGS, Space, Tls, WebServer, assert_has, chart,
+    inline, scratch, send, until, until_eq,
 };
 
 const MARKUP: &str = "<img src=x onerror=\"document.title='broken'\"><b id=intruder>";
@@ -93,7 +93,17 @@ fn a_waiting_plan_is_found_read_approved_and_watched_with_no_reload_and_only_if_
     browser.click("#engine-view");
     browser.sees("#engine", "# terraform_data.echo will be created");
     browser.shoot("run-engine");
-    let page = browser.eval("location.pathname").as_str().unwrap().to_owned();
+    let page =
+        browser.eval("location.origin + location.pathname").as_str().unwrap().replace(&ui.base, "");
+
+    // Another program on this machine learns neither the cookie nor the path that would fetch it.
+    let neighbour = WebServer::start(Tls::Off, |_| Response::new(200, "hello"));
+    browser.eval(&format!("location = '{}{page}'", neighbour.url));
+    browser.sees("body", "hello");
+    for request in neighbour.requests() {
+        assert_eq!(request.header("cookie"), "");
+        assert!(!request.header("referer").contains(&ui.base));
+    }
 
     let theirs = Ui::open(&viewer, &browser, "viewer");
     browser.open(&format!("{}{page}", theirs.base));
@@ -237,7 +247,7 @@ fn nobody_gets_in_without_the_token_under_another_name_or_from_another_site() {
     space.stack("s", inline(ECHO, json!({})));
     let (id, ui) = (space.pending("s"), Ui::start(&space, &scratch("door").join("log")));
     let (port, token) =
-        (ui.base.rsplit(':').next().unwrap(), ui.entrance.rsplit('=').next().unwrap());
+        (ui.base.split([':', '/']).nth(4).unwrap(), ui.entrance.rsplit('=').next().unwrap());
     let run = format!(
         "{}/runs/door/{}",
         ui.base,
@@ -250,7 +260,7 @@ fn nobody_gets_in_without_the_token_under_another_name_or_from_another_site() {
         ("GET", &[], 401),
         ("GET", &[("cookie", &wrong)], 401),
         ("GET", &[cookie, ("host", &format!("example.com:{port}"))], 403),
-        ("POST", &[("origin", &ui.base)], 401),
+        ("POST", &[("origin", &format!("http://127.0.0.1:{port}"))], 401),
         ("POST", &[cookie], 403),
         ("POST", &[cookie, ("origin", "http://127.0.0.1:1")], 403),
     ] {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Cluster, Run, Space, assert_has, inline};
+use crate::harness::{Cluster, ECHO, Run, Space, assert_has, command, helm, inline};
 
 #[test]
 fn a_sound_install_passes_and_each_fault_is_named_with_its_remedy() {
@@ -10,7 +10,7 @@ fn a_sound_install_passes_and_each_fault_is_named_with_its_remedy() {
     let space = Space::within(&cluster, "doctor");
     let sound = space.furrow(&["doctor"]).ok();
     assert!(
-        sound.lines().count() == 8 && sound.lines().all(|line| line.starts_with("ok ")),
+        sound.lines().count() == 10 && sound.lines().all(|line| line.starts_with("ok ")),
         "{sound}"
     );
     assert_has(&space.with_verbs("viewer", &["list"]).furrow(&["doctor"]).ok(), "unknown  Kinds");
@@ -46,6 +46,25 @@ fn a_sound_install_passes_and_each_fault_is_named_with_its_remedy() {
     space.kubectl(&["delete", "policy", "p"]).ok();
     space.home().kubectl(&["delete", "secret", "chat"]).ok();
     assert_eq!(space.furrow(&["doctor", "-o", "json"]).json()["findings"][1]["level"], "Ok");
+
+    assert_has(&sound, "Only a bucket (store.bucket) keeps earlier versions");
+    space.home().stack("inside", inline(ECHO, json!({"approval": "Auto"})));
+    space.home().ready_after("inside", 1);
+    let install = |template: &str, values: &[&str]| {
+        let objects = helm("template", &["--show-only", template]).args(values).run().ok();
+        command("kubectl")
+            .env("KUBECONFIG", cluster.kubeconfig())
+            .args(["apply", "-f", "-"])
+            .feed(&objects)
+            .ok();
+        space.furrow(&["doctor"]).stdout
+    };
+    install("templates/deployment.yaml", &[]);
+    let exposed = install("templates/network-policies.yaml", &[]);
+    assert_has(&exposed, "if furrow-system were deleted: furrow-system/inside");
+    assert_has(&exposed, "from the node's metadata address in: doctor\n");
+    let covering = ["--set", "networkPolicy.runnerNamespaces={doctor}"];
+    assert_has(&install("templates/network-policies.yaml", &covering), "ok       Network");
 
     cluster.up.end(rustix::process::Signal::TERM);
     assert_eq!(space.furrow(&["doctor"]).code, Some(1));

@@ -2,15 +2,17 @@
 
 use std::fs;
 
-use rustix::process::Signal;
+use rustix::process::{Pid, Resource, Rlimit, Signal, prlimit};
 use serde_json::json;
 
 use crate::harness::processes::{child, kill};
 use crate::harness::{Cluster, Round, Space, Trial, until};
 
 const VICTIMS: [&str; 4] = ["engine", "runner", "controller", "API server"];
-/// A short run has each victim alone, and then the engine with its runner, and all together.
-const FIRST_ROUNDS: [u8; 6] = [1, 2, 4, 8, 3, 15];
+/// A short run has a full disk, the engine and its runner alone and together, the two others, and all four.
+const FIRST_ROUNDS: [u8; 6] = [FULL_DISK, 1, 2, 4 | 8, 3, 15];
+/// In place of any kill, the engine can write no file from then on.
+const FULL_DISK: u8 = 16;
 
 #[test]
 fn whatever_is_killed_and_whenever_no_resource_is_lost_or_made_twice() {
@@ -18,7 +20,7 @@ fn whatever_is_killed_and_whenever_no_resource_is_lost_or_made_twice() {
     let mut controller = cluster.controller("cache", &cluster.kubeconfig());
     // The resources are in another cluster than the one that is killed.
     let trial = Trial::new(Space::within(&cluster, "faults"), Space::new("faults-world"));
-    trial.run(&FIRST_ROUNDS, |trial, Round { name, mut spec, victims, delay }| {
+    trial.run((&FIRST_ROUNDS, FULL_DISK), |trial, Round { name, mut spec, victims, delay }| {
         let note = cluster.folder.join("runner");
         let _ = fs::remove_file(&note);
         spec["env"] =
@@ -34,6 +36,13 @@ fn whatever_is_killed_and_whenever_no_resource_is_lost_or_made_twice() {
         });
         std::thread::sleep(delay);
         let engine = child(runner, "\0apply\0");
+        if let Some(engine) = engine.filter(|_| victims == FULL_DISK) {
+            let no_room = Rlimit { current: Some(0), maximum: Some(0) };
+            trial.count(
+                "full disks",
+                prlimit(Pid::from_raw(engine), Resource::Fsize, no_room).is_ok().into(),
+            );
+        }
         let pids =
             [engine, Some(runner), Some(controller.id()), child(cluster.up.id(), "kube-apiserver")];
         trial.count("kills while the engine ran", engine.iter().count());

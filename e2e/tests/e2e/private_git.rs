@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::harness::{
     Cluster, ECHO, ENGINES, Process, Repository, Space, SshServer, Tls, assert_has, calls,
-    free_port, inline, key_pair, message,
+    free_port, inline, key_pair, message, until_eq,
 };
 
 fn calling(url: &str) -> String {
@@ -71,9 +71,25 @@ fn a_private_repository_calls_a_module_in_another_with_a_different_key() {
     space.stack("other", from_git(&server.url(&root), "wrong"));
     space.wait_for("other", "SourceUnavailable");
 
+    let template = json!({"spec": from_git(&server.url(&root), "root")});
+    let set = json!({"template": template, "folders": {"pattern": "envs/*"}});
+    space.apply(&json!({"apiVersion": "furrow.dev/v1", "kind": "StackSet", "metadata": {"name": "app"}, "spec": set}));
+    until_eq(|| space.get("stackset", "app")["status"]["knownHosts"].is_string(), true);
+
     let old_hosts = server.known_hosts();
     server.serve_with_key("second");
     names(&space, "tofu", "The host key has changed");
+    space
+        .kubectl(&[
+            "patch",
+            "stackset",
+            "app",
+            "--type=merge",
+            "-p",
+            r#"{"spec":{"folders":{"pattern":"new/*"}}}"#,
+        ])
+        .ok();
+    until_eq(|| message(&space.get("stackset", "app")).contains("The host key has changed"), true);
     space.put_secret(
         "root",
         json!({"identity": root_key.0, "known_hosts": old_hosts.replace("127.0.0.1", "127.0.0.2")}),

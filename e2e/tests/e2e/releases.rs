@@ -7,6 +7,7 @@ mod crds;
 mod diffs;
 mod drift;
 mod ends;
+mod others;
 mod renders;
 mod sources;
 mod surroundings;

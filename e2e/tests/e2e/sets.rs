@@ -44,6 +44,7 @@ fn a_new_folder_becomes_a_stack_and_a_failure_in_dev_stops_promotion_to_prod() {
     let held = space.wait("app-prod", |stack| message(stack).contains("these have failed: dev"));
     assert_eq!(condition(&held, "Ready")["reason"], "AwaitingPromotion");
     assert_has(&set_says(&space, "StacksFailed"), "Failed: dev");
+    assert_has(&space.furrow(&["sync", "app-prod", "--wait"]).refused(), "these have failed: dev");
     assert_eq!(space.phases("app-prod"), ["Applied"]);
 
     repository.commit(&[("modules/m/main.tf", &ECHO.replace("first", "mended"))]);

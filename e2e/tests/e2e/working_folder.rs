@@ -99,4 +99,13 @@ fn sops_files_of_each_format_are_decrypted_in_their_order_and_masked() {
             .ok()
             .contains("s3cr3t")
     );
+
+    fs::write(folder.join("city.tfvars"), b"a = \"Z\xfcrich\"\n").unwrap();
+    let city = command("sops")
+        .args(["--encrypt", "--age", recipient.trim()])
+        .arg(folder.join("city.tfvars"))
+        .run()
+        .ok();
+    space.edit("s", json!({"source": {"inline": {"1.tfvars": city}}}));
+    assert_has(message(&space.wait_for("s", "InvalidInput")), "is not UTF-8 text");
 }

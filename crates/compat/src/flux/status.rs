@@ -2,7 +2,7 @@
 
 use furrow_api::{Action, Finding, Phase, Reason, Run};
 use furrow_core::dependencies;
-use furrow_core::takeover::{self, Caution};
+use furrow_core::ownership::{self, Caution};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::ResourceExt;
 use schemars::JsonSchema;
@@ -160,7 +160,7 @@ pub(crate) fn project(front: &Front, view: &View) -> Status {
     {
         return Status { conditions: before, ..status };
     }
-    let is_stalled = gist.stalled || caution(view) == Some(Caution::EmptyState);
+    let is_stalled = gist.stalled || caution(view) == Some(Caution::TakeoverEmpty);
     let is_spent = view
         .status()
         .and_then(|own| own.record.failure.as_ref())
@@ -270,7 +270,7 @@ impl Status {
 
 fn caution(view: &View) -> Option<Caution> {
     let run = view.runs.last().filter(|run| run.phase() == Phase::Waiting)?;
-    takeover::caution(view.stack?, &view.status()?.record, &run.spec.plan)
+    ownership::caution(view.stack?, &view.status()?.record, &run.spec.plan)
 }
 
 fn ready(front: &Front, view: &View, gist: &Gist, status: &Status) -> Said {

@@ -95,7 +95,10 @@ run() {{
 /// The content of a file, as a Stack writes it.
 fn script(at: &str, TaskOption { script, .. }: &TaskOption) -> Result<Option<Value>, String> {
     match (some(&script.inline), &script.config_map_selector, some(&script.source)) {
-        (Some(text), ..) => Ok(Some(json!({"value": text.trim_start_matches('\u{feff}')}))),
+        (Some(text), ..) => {
+            let text = furrow_core::decode(text.as_bytes()).map_err(|why| format!("{at} {why}"))?;
+            Ok(Some(json!({"value": text})))
+        }
         (None, Some(map), _) => {
             Ok(Some(json!({"valueFrom": {"configMapKeyRef": {"name": map.name, "key": map.key}}})))
         }

@@ -194,7 +194,10 @@ pub(super) fn manifest(
         merge(&mut pod, &patch, Shape::Pod);
     }
     let token = "automountServiceAccountToken";
-    if pod["spec"]["serviceAccountName"].is_null() && pod["spec"][token].is_null() {
+    // The chart's NetworkPolicy goes by this, so no template may set it.
+    let has_account = !pod["spec"]["serviceAccountName"].is_null();
+    pod["metadata"]["labels"][names::HAS_ACCOUNT] = has_account.to_string().into();
+    if !has_account && pod["spec"][token].is_null() {
         pod["spec"][token] = false.into();
     }
     Ok(json!({

@@ -1,8 +1,8 @@
 //! Writing and dismissing the Stacks of one StackSet.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use furrow_api::{ApprovalMode, Reason, Stack, StackKey, StackSet, names};
+use furrow_api::{ApprovalMode, Reason, Stack, StackKey, StackSet, SubjectKind, names};
 use furrow_client::subjects;
 use furrow_core::set::Wanted;
 use furrow_core::{Digest, Problem, promotion};
@@ -25,6 +25,8 @@ pub(super) struct Members<'a> {
     pub stacks: BTreeMap<StackKey, Stack>,
     /// Those that can't be read, and why.
     pub unreadable: BTreeMap<StackKey, String>,
+    /// The names of the first few that are no longer wanted.
+    leaving: Vec<String>,
 }
 
 impl<'a> Members<'a> {
@@ -40,7 +42,19 @@ impl<'a> Members<'a> {
             set,
             stacks: found.stacks.into_iter().map(|stack| (stack.key(), stack)).collect(),
             unreadable: found.unreadable.into_iter().collect(),
+            leaving: Vec::new(),
         })
+    }
+
+    /// Notes which Stacks leave, of which a new one may be the same under another name.
+    pub fn expect(&mut self, wanted: &[Wanted]) {
+        const MOST: usize = 20;
+        let kept = BTreeSet::from_iter(wanted.iter().map(|one| self.key(one)));
+        let leaving = self
+            .stacks
+            .keys()
+            .filter(|key| !kept.contains(key) && key.kind() == SubjectKind::Stack);
+        self.leaving = leaving.take(MOST).map(|key| key.name.clone()).collect();
     }
 
     /// Fails if one can't be read.
@@ -117,6 +131,10 @@ impl<'a> Members<'a> {
             stack.annotations().get(WRITTEN) == Some(&digest)
                 && generation == Some(stack.generation())
         };
+        // It may be planned before any pass has seen the others go.
+        if known.is_none() && !self.leaving.is_empty() {
+            manifest["metadata"]["annotations"][names::CAME_AFTER] = self.leaving.join(",").into();
+        }
         if let Some(stack) = known.filter(|stack| stands(stack) || stack.is_deleting()) {
             return Ok(stack);
         }

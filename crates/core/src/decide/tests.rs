@@ -45,6 +45,7 @@ impl World {
         decide(&Facts {
             merged: false,
             closure: None,
+            caution: None,
             stack: &self.stack,
             record: &self.record,
             active: self.run.as_ref().filter(|run| !run.phase().is_finished()),
@@ -96,6 +97,7 @@ impl World {
             state,
             finding,
             unhealthy: None,
+            unsettled: false,
             rules: None,
         };
         account::checked(&mut self.record, Action::Apply, check);
@@ -132,6 +134,7 @@ impl World {
     fn decide_on_run(&mut self, verdict: Verdict) {
         let spec = &mut self.run.as_mut().unwrap().spec;
         spec.decision.get_or_insert(Decision {
+            ahead_of: Vec::new(),
             plan: spec.plan.id.clone(),
             verdict,
             by: "a".into(),
@@ -259,7 +262,8 @@ fn changes_that_outlast_two_applies_wait_for_a_person() {
         world.end(Phase::Applied, Reason::Applied);
     }
     assert_eq!(world.plan(true).step(), Step::Await);
-    let standing = Standing::awaiting(&world.stack, &world.record, world.run.as_ref().unwrap());
+    let standing =
+        Standing::awaiting(&world.stack, &world.record, world.run.as_ref().unwrap(), None);
     assert!(standing.stalled && Reason::NotConverging.is(&standing.reason));
 }
 

@@ -1,12 +1,22 @@
 //! What recovery needs to know of a plan.
 
+use std::collections::BTreeMap;
+
 use furrow_api::ChangeAction;
 
 use super::{Resource, SavedPlan};
-use crate::doubt::Creation;
+use crate::doubt::{Creation, Effect, Move};
 use crate::{Json, State};
 
 impl Resource {
+    fn key(&self) -> String {
+        State::key(&self.module_address, &self.kind, &self.name, &self.index)
+    }
+
+    fn is_outlived(&self) -> bool {
+        self.change.actions == ["create", "delete"]
+    }
+
     /// The sensitive attributes whose values come with the apply.
     fn generated_secrets(&self) -> Vec<String> {
         let Json::Object(unknown) = &self.change.after_unknown else { return Vec::new() };
@@ -20,21 +30,53 @@ impl Resource {
 }
 
 impl SavedPlan {
-    /// The resources that it makes. `before` are the states that it starts from, stored and refreshed.
-    pub fn creations(&self, before: &[&State]) -> Vec<Creation> {
+    /// What recovery must know of it. `before` are the states that it starts from, stored and refreshed.
+    pub fn effects(&self, before: &[&State]) -> Vec<Effect> {
+        let creations = self.creations(before).into_iter().map(Effect::Creation);
+        creations.chain(self.moves().map(Effect::Move)).collect()
+    }
+
+    /// How many resources it imports into `prior`, the state in the plan's file, which has them already.
+    pub fn imported_into(&self, prior: &State) -> usize {
+        let mut imports = self.resource_changes.iter().filter(|one| one.imports()).peekable();
+        let objects = imports.peek().map(|_| prior.objects()).unwrap_or_default();
+        imports.filter(|one| objects.contains_key(&one.key())).count()
+    }
+
+    fn moves(&self) -> impl Iterator<Item = Move> {
+        let id =
+            |resource: &Resource| resource.change.before.field("id").as_str().map(String::from);
+        let forgets = |one: &&Resource| one.change.action() == Some(ChangeAction::Forget);
+        let forgotten = BTreeMap::from_iter(
+            self.resource_changes
+                .iter()
+                .filter(forgets)
+                .filter_map(|one| Some((id(one)?, &*one.address))),
+        );
+        self.resource_changes.iter().filter(|one| one.deposed.is_none()).filter_map(
+            move |resource| {
+                let from = match resource.imports() {
+                    true => *forgotten.get(&id(resource)?)?,
+                    false => resource.moved_from()?,
+                };
+                Some(Move {
+                    from: from.into(),
+                    to: resource.address.clone(),
+                    outlived: resource.is_outlived(),
+                })
+            },
+        )
+    }
+
+    fn creations(&self, before: &[&State]) -> Vec<Creation> {
         let before: Vec<_> = before.iter().map(|state| state.objects()).collect();
         let creation = |resource: &Resource| {
-            let key = State::key(
-                &resource.module_address,
-                &resource.kind,
-                &resource.name,
-                &resource.index,
-            );
+            let key = resource.key();
             Creation {
                 address: resource.address.clone(),
                 before: before.iter().filter_map(|objects| objects.get(&key).cloned()).collect(),
                 key,
-                outlived: resource.change.actions == ["create", "delete"],
+                outlived: resource.is_outlived(),
                 secrets: resource.generated_secrets(),
             }
         };

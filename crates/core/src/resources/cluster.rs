@@ -45,8 +45,7 @@ fn map(reader: &Reader, name: &str) -> Result<Option<Value>, Mistake> {
     let Some(text) = reader.get(&[name]).map(|value| value.json().to_text()) else {
         return Ok(None);
     };
-    let read =
-        yaml::parse::<Value>(text.trim_start_matches('\u{feff}')).ok().filter(Value::is_object);
+    let read = yaml::parse::<Value>(&text).ok().filter(Value::is_object);
     read.map(Some).ok_or_else(|| Mistake::new(input(&[name]), "must be a map, or JSON of one"))
 }
 

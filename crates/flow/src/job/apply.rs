@@ -9,7 +9,7 @@
 //! The steps after the start are in `record`.
 
 use furrow_api::{Action, Approval, ApprovalRoute, Phase, Reason, Run, RunStatus, Stack, names};
-use furrow_core::{Fingerprint, Log, Problem, preview};
+use furrow_core::{Fingerprint, Log, Problem, preview, repairs};
 use furrow_runner::protocol::Work;
 use furrow_runner::{Connection, Loan, Priority};
 use furrow_store::{Error, Head, SavedPlan};
@@ -127,9 +127,11 @@ impl Context {
         else {
             return Ok(());
         };
+        let now = Timestamp::now();
         let adopt = |head: &mut Head| {
             head.toolchain.clone_from(&saved.toolchain);
             head.applied_toolchain.clone_from(&saved.toolchain);
+            repairs::count(&mut head.repairs, &saved.repairs, now);
         };
         self.shelf.set(adopt).await?;
         if run.spec.plan.action == Action::Apply {

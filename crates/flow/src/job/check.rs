@@ -6,6 +6,7 @@ use furrow_api::{
     Action, EngineStatus, HelmStatus, Hooks, InventoryEntry, KnownState, Reason, StackSpec, names,
 };
 use furrow_core::access::HostKeys;
+use furrow_core::convergence::Marks;
 use furrow_core::diff::Diff;
 use furrow_core::policy::Trial;
 use furrow_core::{Digest, Hasher, LockFile, Log, Outputs, Problem, Toolchain};
@@ -35,6 +36,14 @@ pub(crate) struct Planned {
     pub unhealthy: Option<String>,
     pub inventory: Vec<InventoryEntry>,
     pub warnings: Vec<String>,
+    /// The digest of what that state has, if it is in the module's own backend.
+    pub state_content: Option<Digest>,
+    /// The digest of the remote modules that it had.
+    pub remote_modules: Option<String>,
+    /// The marks of its changes, if they never settle.
+    pub unsettled: Marks,
+    /// The keys of the fields that it no longer repairs.
+    pub left: Vec<String>,
 }
 
 pub(crate) struct Changes {
@@ -45,7 +54,11 @@ pub(crate) struct Changes {
     /// The digest of the rules that have judged it.
     pub rules: Option<String>,
     pub bundle: Vec<u8>,
-    /// The resources that it makes, in JSON.
+    /// Whether it only undoes what others have changed, where that was asked.
+    pub only_drift: bool,
+    /// The keys of the fields that it repairs.
+    pub repairs: Vec<String>,
+    /// The resources that it makes or moves, in JSON.
     pub creations: Option<Vec<u8>>,
     /// The engine's JSON, if the spec has a Secret for it.
     pub json: Option<Vec<u8>>,
@@ -153,6 +166,9 @@ impl Context {
         if let Some((now, earlier)) = planned.toolchain.as_ref().zip(earlier) {
             changes.diff.notes.extend(now.changes_since(earlier));
         }
+        if head.has_other_modules(planned.remote_modules.as_ref()) {
+            changes.diff.notes.push("A remote module has other code than at the last plan".into());
+        }
         // What the apply will read is not known yet. So that no plan of another commit can inherit
         // this one's approval, its id then covers the whole source.
         let mut hooks = self.stack.spec.hooks.iter().flat_map(Hooks::scripts);
@@ -189,30 +205,43 @@ async fn collect(
         unhealthy,
         inventory,
         warnings,
+        state_content,
+        remote_modules,
+        unsettled,
+        left,
         ..
     } = finished;
     if let Some(failure) = failure {
         return Err(failure.into());
     }
     let changes = match changes {
-        Some(protocol::Changes { content, diff, bundle, creations, json, runs_scripts }) => {
-            Some(Changes {
-                runs_scripts,
-                content: Digest::try_from(content)
-                    .map_err(|error| Problem::new(Reason::RunnerFailed, error))?,
-                diff: download_json(connection, &diff).await?,
-                rules: trial.digest(),
-                bundle: download(connection, &bundle).await?,
-                json: match json {
-                    Some(digest) => Some(download(connection, &digest).await?),
-                    None => None,
-                },
-                creations: match creations {
-                    Some(digest) => Some(download(connection, &digest).await?),
-                    None => None,
-                },
-            })
-        }
+        Some(protocol::Changes {
+            content,
+            diff,
+            bundle,
+            creations,
+            json,
+            runs_scripts,
+            only_drift,
+            repairs,
+        }) => Some(Changes {
+            runs_scripts,
+            only_drift,
+            repairs,
+            content: Digest::try_from(content)
+                .map_err(|error| Problem::new(Reason::RunnerFailed, error))?,
+            diff: download_json(connection, &diff).await?,
+            rules: trial.digest(),
+            bundle: download(connection, &bundle).await?,
+            json: match json {
+                Some(digest) => Some(download(connection, &digest).await?),
+                None => None,
+            },
+            creations: match creations {
+                Some(digest) => Some(download(connection, &digest).await?),
+                None => None,
+            },
+        }),
         None => None,
     };
     if changes.as_ref().is_some_and(|changes| changes.diff.verdicts.len() != trial.rules.len()) {
@@ -238,6 +267,10 @@ async fn collect(
         log: log.clone(),
         unhealthy,
         warnings,
+        state_content: state_content.and_then(|digest| digest.try_into().ok()),
+        unsettled: unsettled.into_iter().collect(),
+        left,
+        remote_modules,
         inventory: inventory.map(parse).transpose()?.unwrap_or_default(),
     })
 }

@@ -26,6 +26,8 @@ pub(super) enum News {
     /// A state's blob, and the event's number.
     State(String, u64),
     Entry(Entry),
+    /// An event can't be read, so the journal may lack an entry.
+    Gap,
     Step(Report),
     Door(String),
     /// What a Release's apply waits for.
@@ -110,10 +112,11 @@ impl<'a> Follower<'a> {
     fn take(&mut self, event: Event) -> Option<News> {
         self.next = event.number + 1;
         let log = &mut self.transcript.log;
-        match event.kind? {
+        let Some(kind) = event.kind else { return Some(News::Gap) };
+        match kind {
             Kind::State(digest) => return Some(News::State(digest, event.number)),
-            Kind::Entry(json) => return parse(json).ok().map(News::Entry),
-            Kind::Step(json) => return parse(json).ok().map(News::Step),
+            Kind::Entry(json) => return Some(parse(json).map_or(News::Gap, News::Entry)),
+            Kind::Step(json) => return Some(parse(json).map_or(News::Gap, News::Step)),
             Kind::Door(file) => return Some(News::Door(file)),
             Kind::Waits(waits) => return Some(News::Waits(waits.into())),
             Kind::Finished(finished) => return Some(News::Finished(Box::new(finished))),

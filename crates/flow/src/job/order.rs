@@ -1,11 +1,12 @@
 //! Writing an order for a runner.
 
-use furrow_api::{Action, Hooks, Stack, names};
+use furrow_api::{Action, DriftMode, Hooks, Stack, names};
+use furrow_core::convergence::{self, Precedent};
 use furrow_core::policy::Trial;
 use furrow_core::values::{Mark, ReleaseOrder};
-use furrow_core::{ClusterAccess, Digest, Json, Problem, State, account};
+use furrow_core::{ClusterAccess, Digest, Json, Problem, State, account, repairs};
 use furrow_runner::Cargo;
-use furrow_runner::protocol::{Extras, Grant, Keeping, Order, Work};
+use furrow_runner::protocol::{Baseline, Extras, Grant, Keeping, Order, Work};
 use furrow_source::{Archive, Rights};
 use kube::ResourceExt;
 
@@ -34,9 +35,8 @@ impl Context {
 
     /// A path that climbs out of the module's folder may lead to any file.
     async fn archive(&self, resolved: &Resolved) -> Result<Archive, Problem> {
-        let mut paths = resolved.module.used_paths();
-        paths.extend(resolved.climbs(&self.stack).then(String::new));
-        self.flow.parts.sources.archive(&resolved.checkout.snapshot, &paths).await
+        let (paths, climbs) = (resolved.module.used_paths(), resolved.climbs(&self.stack));
+        self.flow.parts.sources.archive(&resolved.checkout.snapshot, &paths, climbs).await
     }
 
     /// Providers are kept only for a check of inputs that the resources have matched.
@@ -49,6 +49,46 @@ impl Context {
                 bytes: u64::from(bounds.max_memory_mib.unsigned_abs()) << 20,
             },
         )
+    }
+
+    /// What tells whether a check's changes never settle. A changed input is always applied.
+    async fn precedent(&self, resolved: &Resolved) -> Result<Option<Precedent>, Problem> {
+        let Some(record) = self.stack.status.as_ref().map(|status| &status.record) else {
+            return Ok(None);
+        };
+        let is_drift = account::is_drift(record, &resolved.fingerprint);
+        let streak = record
+            .streak
+            .as_ref()
+            .filter(|streak| is_drift || streak.inputs == resolved.fingerprint.inputs);
+        if streak.is_none() && !(is_drift && self.shelf.head().unsettled.is_some()) {
+            return Ok(None);
+        }
+        let applied = match &resolved.just_applied {
+            Some(run) => self.flow.parts.ledger.diff(&self.stack, &names::diff(run)).await?,
+            None => None,
+        };
+        Ok(Some(Precedent {
+            unsettled: self.shelf.unsettled().await?,
+            applies: streak.map_or(0, |streak| streak.applies),
+            requested: applied.as_ref().map(convergence::requests).unwrap_or_default(),
+        }))
+    }
+
+    /// What the record tells of the last inputs that matched, if drift must not be taken for a change.
+    fn baseline(&self, resolved: &Resolved) -> Option<Baseline> {
+        let record = &self.stack.status.as_ref()?.record;
+        let has_applied = record.unfinished || record.streak.is_some();
+        if self.stack.spec.drift == DriftMode::Repair
+            || has_applied
+            || account::is_drift(record, &resolved.fingerprint)
+        {
+            return None;
+        }
+        Some(match (&record.settled, &record.known) {
+            (None, _) => Baseline::Missing,
+            (Some(_), known) => Baseline::At(known.as_ref().map_or(0, |known| known.serial)),
+        })
     }
 
     pub(super) async fn order(
@@ -118,7 +158,14 @@ impl Context {
         let generated =
             spec.generated_var_file.iter().map(|name| (name.clone(), variables.clone().into()));
         let is_plan = matches!(work, Work::Plan | Work::PlanDestroy);
+        let is_check = work == Work::Plan
+            && bundle.is_none()
+            && self.pull.is_none()
+            && inputs.operation.is_none();
         let extras = Extras {
+            precedent: if is_check { self.precedent(resolved).await? } else { None },
+            baseline: if is_check { self.baseline(resolved) } else { None },
+            given_up: repairs::given_up(&head.repairs),
             plan_webhooks: spec.plan_webhooks.clone(),
             plan_json: spec.plan_secret.is_some() && self.pull.is_none(),
             health_checks: if self.pull.is_none() && work == Work::Plan {
@@ -141,6 +188,7 @@ impl Context {
             folder: self.folder(),
             checks: asks_checks && work == Work::Plan && bundle.is_none(),
             observe: is_plan && resolved.is_observed && bundle.is_none(),
+            remote_modules: head.remote_modules.clone().filter(|_| is_check),
             unmerged: self.pull.is_some(),
             snapshot: archive.digest.to_string(),
             keeping: self.keeping(resolved).filter(|_| work == Work::Plan && bundle.is_none()),

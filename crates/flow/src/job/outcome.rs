@@ -1,7 +1,7 @@
 //! Storing how an apply ended, with all that it leaves to settle, in one write.
 
 use furrow_api::{Action, ApplyProgress, KnownState, Reason, Run, names};
-use furrow_core::doubt::{Doubt, End, Journal};
+use furrow_core::doubt::{Doubt, Effect, End, Journal};
 use furrow_core::progress::Steps;
 use furrow_core::{Incident, Masker, Outputs, Problem, Rescue, State, continuity};
 use furrow_runner::Connection;
@@ -17,6 +17,8 @@ use super::results::{download, download_json, parse};
 pub(super) struct Findings {
     pub journal: Journal,
     pub steps: Steps,
+    /// Whether an event of the runner's could not be read.
+    pub has_gaps: bool,
     /// Whether the newest state was gone before it could be had. A newer one makes up for that.
     pub missed: bool,
     /// The newest state, and why the store refused it.
@@ -54,7 +56,9 @@ impl Context {
             None => finished.failure.map(Into::into),
         };
         let progress = match problem {
-            Some(_) => self.progress(run, &findings.steps, finished.gaps).await,
+            Some(_) => {
+                self.progress(run, &findings.steps, finished.gaps || findings.has_gaps).await
+            }
             None => None,
         };
         let destroyed = problem.is_none() && self.stack.is_ended_by(run.spec.plan.action);
@@ -109,22 +113,22 @@ impl Context {
         finished: &Finished,
         rescued: bool,
     ) -> Result<Incident, Problem> {
-        let end = End {
-            unrecorded: finished.unrecorded || findings.missed || rescued,
-            cut_short: finished.cut_short,
-            gaps: finished.gaps,
-        };
+        let (unrecorded, cut_short) =
+            (finished.unrecorded || findings.missed || rescued, finished.cut_short);
+        let gaps = finished.gaps || (findings.has_gaps && (unrecorded || cut_short));
+        let end = End { unrecorded, cut_short, gaps };
         let applying = self.shelf.head().applying.as_ref().filter(|applying| applying.awaits(run));
-        let (creations, unknown) = match self
+        let (effects, unknown) = match self
             .shelf
             .get_json(applying.and_then(|applying| applying.creations.as_ref()))
             .await
         {
             // Nothing can be listed, so a person must vouch for all of it.
             Err(Error::Damaged(_)) => (None, end.unrecorded || end.cut_short),
-            creations => (creations?, false),
+            effects => (effects?, false),
         };
-        let mut doubts = findings.journal.doubts(creations.unwrap_or_default(), end);
+        let (creations, moves) = Effect::split(effects.unwrap_or_default());
+        let mut doubts = findings.journal.doubts(creations, end);
         // Doubts that are left standing here are looked into again.
         if !doubts.is_empty()
             && let Ok(Some(state)) = self.shelf.state().await
@@ -135,6 +139,9 @@ impl Context {
         let mut incident =
             earlier.unwrap_or_else(|| Incident { run: run.into(), ..Incident::default() });
         incident.doubts.extend(doubts);
+        if end.unrecorded {
+            incident.moves.extend(findings.journal.moves(moves));
+        }
         let starved = finished
             .failure
             .clone()

@@ -174,6 +174,7 @@ impl Context {
                     }
                 }
                 Ok(News::Entry(entry)) => findings.journal.add(entry),
+                Ok(News::Gap) => findings.has_gaps = true,
                 Ok(News::Step(step)) => findings.steps.add(step),
                 Ok(News::Door(file)) => self.reply(&Reply::Shell(file), &[]).await,
                 // The apply goes on whether or not people can be told.

@@ -6,9 +6,9 @@ use std::time::Duration;
 use furrow_api::{Action, Check, Finding, Phase, Reason, Ruling};
 use furrow_core::account::{self, Attempt};
 use furrow_core::errand::Errand;
-use furrow_core::{Fingerprint, Problem, continuity, takeover};
+use furrow_core::{Fingerprint, Problem, continuity, ownership, repairs, takeover};
 use furrow_source::Snapshot;
-use furrow_store::{Head, SavedPlan, Shelf};
+use furrow_store::{Claim, Head, SavedPlan, Shelf};
 use jiff::Timestamp;
 use kube::ResourceExt;
 
@@ -108,17 +108,25 @@ impl Pass<'_> {
             .location
             .as_ref()
             .is_some_and(|old| Some(old) != planned.location.as_ref());
-        if let Some(key) = self.stack.helm_key().filter(|_| has_moved) {
-            let news = format!(
-                "The target is now a cluster at another address. If that is another cluster, the release {key} stays in the earlier one"
-            );
-            self.news.push((Reason::StateChanged, news));
+        if has_moved
+            && planned.helm.is_none()
+            && let Some(problem) = continuity::other_cluster(&self.stack, &self.record)
+        {
+            return Ok(Switch::Refused(problem));
         }
-        let holder = match &planned.location {
-            Some(location) => shelf.claim(location, exists).await?,
-            None => shelf.set(|head| head.location = None).await.map(|()| None)?,
+        let lineage = planned.found.as_ref().map(|found| found.lineage.as_str());
+        let claim = match &planned.location {
+            Some(location) => {
+                shelf.claim(location, lineage.zip(planned.state_content.as_ref()), exists).await?
+            }
+            None => shelf.set(|head| head.location = None).await.map(|()| Claim::Granted)?,
         };
-        let Some(holder) = holder else { return self.follow_state(planned, shelf).await };
+        if let Claim::TakenOver(listed) = &claim {
+            ledger.forget_orphan(listed).await?;
+        }
+        let Claim::Refused(holder) = claim else {
+            return self.follow_state(planned, shelf, has_moved).await;
+        };
         let message = match self.stack.helm_key() {
             Some(key) => format!(
                 "Helm's release {key} is that of {holder}. Delete that one with onDelete: Keep, or use another releaseName"
@@ -135,9 +143,13 @@ impl Pass<'_> {
         &mut self,
         planned: &Planned,
         shelf: &mut Shelf,
+        has_moved: bool,
     ) -> Result<Switch, Error> {
         let (before, had_state) = (shelf.head().backend.clone(), shelf.state_digest().is_some());
-        let Some(mut found) = planned.found.clone() else { return Ok(Switch::Done) };
+        let Some(mut found) = planned.found.clone() else {
+            self.record.inherited |= planned.helm.is_some() && ownership::is_new(&self.record);
+            return Ok(Switch::Done);
+        };
         if before != planned.backend {
             shelf.set(|head| head.backend.clone_from(&planned.backend)).await?;
             shelf.reconcile().await?;
@@ -155,6 +167,11 @@ impl Pass<'_> {
         if before != planned.backend && (had_state || planned.backend.is_none()) {
             return Ok(Switch::PlanAgain);
         }
+        let is_another = has_moved
+            && self.record.known.as_ref().is_some_and(|known| known.lineage != found.lineage);
+        if found.resources > 0 && (is_another || ownership::is_new(&self.record)) {
+            self.inherit().await?;
+        }
         self.know(Some(found), shelf).await.map(|()| Switch::Done)
     }
 
@@ -167,6 +184,7 @@ impl Pass<'_> {
         };
         if matches!(ending.work, Work::Check(..)) {
             self.status().planned_revision = Some(then.checkout.revision.clone());
+            self.record.provisional = then.is_provisional;
         }
         account::failed(&mut self.record, &self.stack.spec, &attempt, problem, ending.at);
         if problem.reason == Reason::Cancelled {
@@ -181,7 +199,32 @@ impl Pass<'_> {
         planned: &Planned,
         shelf: &mut Shelf,
     ) -> Result<(), Error> {
-        let clean = planned.changes.is_none() && then.action == Action::Apply;
+        let clean =
+            planned.changes.is_none() && then.action == Action::Apply && !then.is_provisional;
+        self.record.provisional = then.is_provisional;
+        if planned.changes.as_ref().is_some_and(|changes| changes.only_drift)
+            && !then.is_provisional
+        {
+            self.record.settled = Some(then.plain.inputs.clone());
+        }
+        if then.action == Action::Apply
+            && then.inputs.operation.as_ref().is_none_or(|one| one.revision.is_none())
+        {
+            // New code is a change, although no input shows it.
+            if planned.changes.is_some()
+                && shelf.head().has_other_modules(planned.remote_modules.as_ref())
+            {
+                self.record.settled.take_if(|settled| *settled == then.fingerprint.inputs);
+            }
+            shelf.set(|head| head.remote_modules.clone_from(&planned.remote_modules)).await?;
+        }
+        if clean && then.inputs.operation.is_none() {
+            shelf.set_unsettled(&planned.unsettled).await?;
+            self.record.inherited &= !self.stack.spec.targets.is_empty();
+        }
+        let repaired = planned.changes.iter().flat_map(|changes| &changes.repairs);
+        let differing = Vec::from_iter(planned.left.iter().chain(repaired).cloned());
+        shelf.set(|head| repairs::expire(&mut head.repairs, &differing, ending.at)).await?;
         self.status().planned_revision = Some(then.checkout.revision.clone());
         self.status().helm.clone_from(&planned.helm);
         self.status().inventory.clone_from(&planned.inventory);
@@ -222,6 +265,7 @@ impl Pass<'_> {
             finding,
             rules: planned.changes.as_ref().and_then(|changes| changes.rules.clone()),
             unhealthy: planned.unhealthy.clone(),
+            unsettled: !(planned.unsettled.is_empty() && planned.left.is_empty()),
             warnings: planned.warnings.clone(),
         };
         account::checked(&mut self.record, then.action, check);
@@ -289,6 +333,7 @@ impl Pass<'_> {
                 tree: tree?,
                 toolchain: plan.0.toolchain.clone(),
                 essence: Some(then.inputs.essence(&self.stack.spec, then.action, &changes.content)),
+                repairs: changes.repairs.clone(),
                 at: ending.at,
             };
             shelf.set(|head| head.plan = Some(saved.clone())).await?;

@@ -1,5 +1,7 @@
 //! Finding what holds a Stack back: the Stacks above it, those below it, its StackSet and its Policies.
 
+use std::time::Duration;
+
 use furrow_api::{Check, Dependency, Finding, Phase, Reason, Stack};
 use furrow_core::dependencies::{self, Upstream};
 use furrow_core::policy::Closure;
@@ -11,6 +13,8 @@ use crate::Error;
 
 /// The most Stacks that one may depend on, directly or not.
 const MOST: usize = 500;
+/// How long a Stack waits for a dependency that is at work, before it is planned all the same.
+const PATIENCE: Duration = Duration::from_secs(25);
 
 impl Pass<'_> {
     /// Reads the Stacks above this one. It comes before their outputs are read: one that is caught
@@ -80,20 +84,37 @@ impl Pass<'_> {
         upstream: &Upstream,
         resolution: &mut Resolution,
     ) -> Result<(), Error> {
+        let ahead_of = self.active().map(|run| run.ahead_of().to_vec()).unwrap_or_default();
         let (is_applying, stack, record) =
             (self.claimed().is_some(), &self.stack, &mut self.record);
         // An apply that is only followed has no inputs, and keeps its place among those under way.
         let wanted =
             record.wants.take_if(|_| !is_applying).zip(record.wanted_at.take_if(|_| !is_applying));
         (record.caught_up, record.roll_call) = (None, promotion::roll_call(stack));
+        record.awaits.clear();
         if stack.is_deleting() {
+            record.provisional = false;
             let dependants: Vec<Stack> = self.flow.parts.ledger.dependants(stack).await?;
             self.gates = Vec::from_iter(dependencies::deletion_gate(stack, upstream, &dependants));
             return Ok(());
         }
         let revision = resolution.as_ref().ok().map(|resolved| resolved.checkout.revision.as_str());
         let revision = revision.filter(|_| dependencies::follows_its_source(record));
-        self.gates = Vec::from_iter(dependencies::gate(stack, revision, upstream));
+        let mut lags = dependencies::lags(stack, revision, upstream);
+        lags.retain(|lag| lag.is_applying || !ahead_of.contains(&lag.dependency));
+        // A dependency that is at work is mostly done in a moment, and a plan made meanwhile would be wasted.
+        let has_waited = stack.ready().is_some_and(|ready| {
+            Reason::AwaitingDependency.is(&ready.reason)
+                && ready.last_transition_time.0 + PATIENCE <= self.now
+        });
+        if has_waited || lags.iter().all(|lag| lag.has_stopped) {
+            record.awaits = lags.iter().map(|lag| lag.dependency.clone()).collect();
+        }
+        self.gates = Vec::from_iter(lags.into_iter().next().map(|lag| lag.problem));
+        if record.provisional && self.gates.is_empty() && resolution.is_ok() {
+            record.check = None;
+            record.failure.take_if(|failure| !failure.is_by_a_person());
+        }
         let mut uses = stack.supports();
         match (dependencies::cycle(stack, upstream), &resolution, self.gates.first()) {
             (Some(cycle), ..) => *resolution = Err(cycle),

@@ -173,8 +173,18 @@ impl Pass<'_> {
             return Ok(());
         }
         let all = self.flow.parts.ledger.history(&self.stack).await?;
-        let finished = all.iter().rev().filter(|run| run.phase().is_finished());
-        for run in finished.skip(limit.unsigned_abs() as usize) {
+        // A Run gives way only to newer ones of its own rank or above. So plans that nobody approves
+        // push out no apply, and failed applies push out no good one.
+        let mut newer = [0; 3];
+        for run in all.iter().rev().filter(|run| run.phase().is_finished()) {
+            let rank = match run.phase() {
+                Phase::Applied => 2,
+                _ => usize::from(run.approval().is_some()),
+            };
+            newer[..=rank].iter_mut().for_each(|count| *count += 1);
+            if newer[rank] <= limit {
+                continue;
+            }
             self.flow.parts.ledger.delete_texts(&self.stack, &run.name_any()).await?;
             self.flow.parts.ledger.delete_run(run).await?;
         }

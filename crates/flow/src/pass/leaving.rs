@@ -1,6 +1,7 @@
 //! Letting a deleted Stack go.
 
-use furrow_api::{Reason, StackKey};
+use furrow_api::{Reason, names};
+use furrow_core::ownership::{self, UnmanagedState};
 use furrow_core::{Standing, leaves_at_once};
 use furrow_store::Shelf;
 use jiff::Timestamp;
@@ -8,7 +9,7 @@ use kube::ResourceExt;
 
 use super::{Pass, RETRY};
 use crate::job::folder_name;
-use crate::{Error, outputs};
+use crate::{DeletedWith, Error, outputs};
 
 impl Pass<'_> {
     pub(super) async fn leave(&mut self, mut shelf: Shelf) -> Result<Option<Timestamp>, Error> {
@@ -33,34 +34,32 @@ impl Pass<'_> {
         self.let_go(shelf).await
     }
 
-    /// Whether the Stack goes with its namespace. No Run can be made or approved there, so nothing
-    /// is destroyed: the state stays in the store, and the operator is told how to go on.
-    pub(super) async fn goes_with_namespace(&self, shelf: Option<&Shelf>) -> Result<bool, Error> {
+    /// What the Stack goes with, if it was not deleted for its own sake. An apply is first seen to its end.
+    pub(super) async fn deleted_with(&self) -> Result<Option<DeletedWith>, Error> {
+        if !self.stack.is_deleting() || self.claimed().is_some() {
+            return Ok(None);
+        }
+        self.flow.parts.ledger.deleted_with(&self.stack).await
+    }
+
+    /// Lets the Stack go although its shelf can't be had. Only its record tells what it leaves.
+    pub(super) async fn let_go_unseen(&self) -> Result<Option<Timestamp>, Error> {
         let ledger = &self.flow.parts.ledger;
-        if !self.stack.is_deleting()
-            || self.claimed().is_some()
-            || !ledger.is_namespace_ending(&self.stack).await?
-        {
-            return Ok(false);
+        let has_resources = self.record.known.as_ref().is_some_and(|known| known.resources > 0);
+        if (has_resources && !self.record.destroyed) || self.leaves_release().await? {
+            ledger.keep_orphan(&UnmanagedState::of(&self.stack), Some(&self.stack)).await?;
         }
-        let is_beside = |key: StackKey| {
-            self.stack.spec.cluster.is_none() && Some(key.namespace) == self.stack.namespace()
-        };
-        if self.stack.helm_key().is_some_and(is_beside) {
-            return Ok(true);
-        }
-        let known = self.record.known.as_ref().map_or(0, |known| known.resources);
-        if known > 0
-            || (self.stack.spec.release.is_some()
-                && (self.record.applies > 0 || self.record.settled.is_some()))
-            || self.incident.is_some()
-            || shelf.map_or(self.record.applies > 0, |shelf| {
-                shelf.head().current().is_some_and(|current| !current.is_empty())
-            })
-        {
-            ledger.keep_orphan(&self.stack).await?;
-        }
-        Ok(true)
+        ledger.let_go(&self.stack).await.map(|()| None)
+    }
+
+    /// Whether it is a Release that goes with its namespace, and whose Helm release is elsewhere and stays.
+    async fn leaves_release(&self) -> Result<bool, Error> {
+        let Some(key) = self.stack.helm_key() else { return Ok(false) };
+        let is_beside =
+            self.stack.spec.cluster.is_none() && Some(key.namespace) == self.stack.namespace();
+        Ok(!is_beside
+            && !ownership::is_new(&self.record)
+            && self.deleted_with().await? == Some(DeletedWith::Namespace))
     }
 
     pub(super) async fn let_go(&mut self, shelf: Shelf) -> Result<Option<Timestamp>, Error> {
@@ -68,7 +67,18 @@ impl Pass<'_> {
         if let Some(run) = self.active() {
             shelf.unlock(&run.name_any()).await?;
         }
-        shelf.vacate().await?;
+        let own = UnmanagedState::of(&self.stack);
+        if let Some(backend) = self.stack.annotations().get(names::DISCARD_STATE) {
+            shelf.erase(!backend.is_empty()).await?;
+            parts.ledger.forget_orphan(&own).await?;
+        } else {
+            let left =
+                if self.leaves_release().await? { Some(own) } else { shelf.head().summary() };
+            if let Some(left) = left {
+                parts.ledger.keep_orphan(&left, Some(&self.stack)).await?;
+            }
+            shelf.vacate().await?;
+        }
         parts.pool.launcher.forget(&folder_name(&self.stack)).await;
         self.announce().await;
         self.give_replies().await?;

@@ -4,7 +4,7 @@ use furrow_api::Reason;
 use furrow_core::{Digest, Step, rotation};
 use furrow_store::Shelf;
 
-use super::Pass;
+use super::{Pass, Resolution};
 use crate::Error;
 
 impl Pass<'_> {
@@ -35,6 +35,14 @@ impl Pass<'_> {
             && self.record.operation.is_none()
         {
             rotation::advance(&mut self.record, &self.stack.spec, self.now);
+        }
+    }
+
+    /// Keeps what a `--target` leaves out from being applied by the approval mode a moment later.
+    pub(super) fn note_left_out(&mut self, step: &Step, resolution: &Resolution) {
+        let is_targeted = self.record.operation.as_ref().is_some_and(|one| !one.target.is_empty());
+        if let (Step::Apply(_), Ok(resolved), true) = (step, resolution, is_targeted) {
+            self.record.left_out = Some(resolved.plain.inputs.clone());
         }
     }
 

@@ -1,7 +1,8 @@
 //! Finding the Stack's shelf, which another name or workspace changes, and judging its state.
 
 use furrow_api::{KnownState, Reason, StackKey, StateAddress, StateName, names};
-use furrow_core::{Problem, Recovery, continuity};
+use furrow_core::ownership::UnmanagedState;
+use furrow_core::{Problem, Recovery, continuity, ownership};
 use furrow_store::{Head, Shelf, Version};
 use kube::ResourceExt;
 
@@ -12,7 +13,7 @@ impl Pass<'_> {
     /// The inner error names the other Stack whose shelf it is.
     pub(super) async fn open_shelf(&mut self) -> Result<Result<Shelf, Problem>, Error> {
         let moved = self.record.address.clone().filter(|old| *old != self.stack.state_address());
-        if let Some(old) = moved {
+        if let Some(old) = moved.clone() {
             self.leave_shelf(old).await?;
         }
         let (parts, name, address) =
@@ -33,6 +34,7 @@ impl Pass<'_> {
                 return Ok(Err(Problem::new(Reason::StateConflict, message)));
             }
         }
+        shelf.recall().await?;
         let is_exact = self.stack.spec.state.as_ref().is_some_and(|state| state.exact_suffix);
         if is_exact && shelf.head().versions.is_empty() && shelf.head().applying.is_none() {
             shelf.set(|head| head.suffix.clone_from(&address.name)).await?;
@@ -51,6 +53,18 @@ impl Pass<'_> {
             shelf.update(take).await?;
         }
         self.record.known = shelf.head().known.clone().or(self.record.known.take());
+        let is_elsewhere = self.record.address.as_ref() != Some(&address);
+        if owner != name && !is_elsewhere {
+            // The store was lost, and with it the key of the digests that tell drift from a change.
+            self.record.settled.take_if(|_| self.record.applies > 0);
+        }
+        let is_found = ownership::is_new(&self.record) || (moved.is_some() && brought.is_none());
+        if is_elsewhere && is_found && shelf.head().summary().is_some() {
+            self.inherit().await?;
+        }
+        if is_elsewhere && moved.is_some() {
+            self.flow.parts.ledger.forget_orphan(&UnmanagedState::of(&self.stack)).await?;
+        }
         self.record.address = Some(address);
         Ok(Ok(shelf))
     }
@@ -75,7 +89,11 @@ impl Pass<'_> {
             (head.owner, head.location) = (String::new(), None);
             head.known.take_if(|_| head.versions.is_empty() && head.backend.is_none());
         };
-        shelf.set(leave).await
+        shelf.set(leave).await?;
+        match shelf.head().summary() {
+            Some(left) => self.flow.parts.ledger.keep_orphan(&left, None).await,
+            None => Ok(()),
+        }
     }
 
     /// Remembers the state as it is now; with `None`, whatever is found next will do.

@@ -22,7 +22,11 @@ impl Pass<'_> {
         errand: &Errand,
         shelf: &Shelf,
     ) -> Result<Option<(Reply, Vec<u8>)>, Problem> {
-        let is_held_up = self.incident.is_some() && matches!(errand, Errand::Unlock { .. });
+        let is_held_up = match errand {
+            Errand::Unlock { .. } => self.incident.is_some(),
+            Errand::Recover(answers) => answers.accept_state,
+            _ => false,
+        };
         if self.stack.spec.release.is_some() && !is_held_up {
             return Err(refused(
                 "a Release has no state, lock or working folder of Furrow's. Use helm, which has its records",
@@ -95,9 +99,7 @@ impl Pass<'_> {
     /// Has the Stack plan again now, unless a person has stopped it.
     pub(super) fn start_afresh(&mut self) {
         self.record.check = None;
-        self.record.failure.take_if(|failure| {
-            !Reason::Cancelled.is(&failure.reason) && !Reason::Rejected.is(&failure.reason)
-        });
+        self.record.failure.take_if(|failure| !failure.is_by_a_person());
     }
 
     /// Returns who had the lock, which is freed if it has this id.

@@ -157,6 +157,10 @@ impl Pass<'_> {
         self.record = self.status().record.clone();
         self.news.clear();
         self.stand(&Standing::blocked(&Problem::from(error)), true);
+        // A sync can't lift this, and whoever waits for one must hear so.
+        if self.stack.is_stalled() {
+            self.handled_sync();
+        }
         // The pass's own error is the one to report, and this may well fail the same way.
         let _ = self.write_status().await;
         let _ = self.refuse_errands(&Problem::from(error)).await;

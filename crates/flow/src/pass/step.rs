@@ -1,15 +1,23 @@
 //! Taking the step that was decided on: starting its job, and saying where the Stack stands.
 
-use furrow_api::{Finding, Reason, Ruling};
-use furrow_core::{Problem, Standing, Step, rotation};
+use std::sync::Arc;
+use std::time::Duration;
+
+use furrow_api::{Finding, Phase, Reason, Ruling, Run};
+use furrow_core::ownership::Caution;
+use furrow_core::{Problem, Standing, Step, account, rotation};
 use furrow_runner::Priority;
 use furrow_store::Shelf;
 use jiff::Timestamp;
+use kube::ResourceExt;
 
 use super::{Pass, RETRY, Resolution, Seating};
 use crate::Error;
 use crate::job::{Job, Work};
 use crate::resolve::Resolved;
+
+/// How long after an apply a plan still counts as following it at once.
+const RECENT: Duration = Duration::from_secs(600);
 
 impl Pass<'_> {
     pub(super) async fn take(
@@ -27,8 +35,10 @@ impl Pass<'_> {
         let mut observed = true;
         match (step, resolution.clone(), self.active().cloned().map(Box::new)) {
             (Step::Check, Ok(resolved), _) => {
-                let known = self.is_known(&resolved);
-                if known {
+                let (known, resolved) = (self.is_known(&resolved), self.for_check(resolved));
+                if let Some(gate) = self.gates.first().filter(|_| resolved.is_provisional) {
+                    standing = Standing::blocked(gate);
+                } else if known {
                     observed = false;
                     standing = self.deferral().unwrap_or(standing);
                 } else {
@@ -61,17 +71,23 @@ impl Pass<'_> {
             }
             (Step::Block(problem), ..) => {
                 next = match problem.reason {
-                    Reason::StorageFailed
-                    | Reason::StateLocked
-                    | Reason::SourceUnavailable
-                    | Reason::VaultFailed => retry,
+                    reason if reason.passes() => retry,
                     // Only a direct dependency, or a dependant's going, wakes it.
                     Reason::AwaitingDependency
                     | Reason::AwaitingDependants
                     | Reason::DependencyCycle => self.now.checked_add(RETRY * 3).ok(),
                     _ => None,
                 };
-                standing = Standing::blocked(&problem);
+                standing = match problem.reason {
+                    Reason::AwaitingDependency => {
+                        Standing::behind(&self.stack, &self.record, &problem, self.active())
+                    }
+                    _ => Standing::blocked(&problem),
+                };
+            }
+            // Nothing tells it that the other state has been destroyed or discarded.
+            (Step::Await, ..) if matches!(self.caution, Some(Caution::Renamed(_))) => {
+                next = self.now.checked_add(RETRY * 3).ok();
             }
             (Step::Defer(closure), ..) => {
                 (standing, next) = (Standing::blocked(&closure.problem), Some(closure.until))
@@ -146,11 +162,30 @@ impl Pass<'_> {
         Ok(next.into_iter().chain(late).min())
     }
 
+    /// Adds what a check must know of its occasion.
+    fn for_check(&self, resolved: Arc<Resolved>) -> Arc<Resolved> {
+        let inputs = &resolved.fingerprint.inputs;
+        let follows_apply =
+            self.record.streak.as_ref().is_some_and(|streak| streak.inputs == *inputs);
+        let is_provisional = !self.record.awaits.is_empty()
+            && !follows_apply
+            && !account::is_drift(&self.record, &resolved.fingerprint);
+        // After a longer time, a change that is back may as well be drift.
+        let is_recent = |run: &&Run| {
+            let finished = run.status.as_ref().and_then(|status| status.finished_at);
+            run.phase() == Phase::Applied && finished.is_some_and(|at| at + RECENT > self.now)
+        };
+        let just_applied = self.runs.last().filter(is_recent).map(ResourceExt::name_any);
+        Arc::new(Resolved { is_provisional, just_applied, ..Arc::unwrap_or_clone(resolved) })
+    }
+
     /// Where the Stack stands by its record and its Runs.
     fn standing_now(&self) -> Standing {
         match (&self.record.failure, self.active()) {
             (Some(failure), _) => Standing::failed(&self.stack, failure),
-            (None, Some(run)) => Standing::awaiting(&self.stack, &self.record, run),
+            (None, Some(run)) => {
+                Standing::awaiting(&self.stack, &self.record, run, self.caution.as_ref())
+            }
             (None, None) => Standing::resting(&self.stack, &self.record, self.runs.last()),
         }
     }

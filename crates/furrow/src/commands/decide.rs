@@ -3,7 +3,7 @@
 use std::io::IsTerminal;
 
 use anyhow::{Result, bail};
-use furrow_api::{Phase, Reason, Run, Stack, Verdict, names};
+use furrow_api::{Dependency, Phase, Reason, Run, Span, Stack, Verdict, names};
 use furrow_client::StackClient;
 use furrow_core::Log;
 use jiff::Timestamp;
@@ -16,6 +16,7 @@ use crate::selection::{Selected, Selection};
 use crate::terminal::progress::{Progress, Stream};
 use crate::terminal::style::GOOD;
 use crate::terminal::{self, plain};
+use crate::wait::{Wait, is_blocked, is_under_way};
 
 /// How many polls a spec that has just changed is given to supersede the waiting plan.
 const SETTLE_POLLS: usize = 12;
@@ -36,9 +37,18 @@ pub struct ApproveArgs {
     /// Follow the apply, and fail if it does. It is the default after a question on a terminal
     #[arg(long)]
     pub wait: bool,
+    /// Follow the apply, and give up after this time, such as 10m
+    #[arg(long, value_name = "DURATION")]
+    pub timeout: Option<Span>,
 }
 
-pub async fn run(args: Args, verdict: Verdict, wait: bool, flags: &Flags) -> Result<()> {
+pub async fn run(
+    args: Args,
+    verdict: Verdict,
+    (wait, timeout): (bool, Option<Span>),
+    flags: &Flags,
+) -> Result<()> {
+    let wait = wait || timeout.is_some();
     let mut selected = args.selection.resolve(flags).await?;
     for _ in 0..SETTLE_POLLS {
         if selected.stacks.iter().all(Stack::is_observed) {
@@ -58,12 +68,15 @@ pub async fn run(args: Args, verdict: Verdict, wait: bool, flags: &Flags) -> Res
         // Gives the better message if the plan was superseded while it was being read.
         client.waiting(stack, Some(id.as_str())).await?;
         let planned = client.log(stack, &names::log(&run.name_any())).await?;
-        client.decide(run, verdict).await?;
+        // The Stacks of a fleet keep their order.
+        let ahead_of = if selected.named().is_some() { stack.awaited() } else { &[] };
+        let decided = client.decide(run, verdict, ahead_of).await?;
         anstream::println!(
-            "{} plan {id} of {name}.",
-            if verdict == Verdict::Approve { "Approved" } else { "Rejected" }
+            "{} plan {id} of {name}{}.",
+            if verdict == Verdict::Approve { "Approved" } else { "Rejected" },
+            plain(&decided.override_words())
         );
-        if verdict == Verdict::Approve && stack.is_suspended(Timestamp::now()) {
+        if verdict == Verdict::Approve && stack.is_suspended(Timestamp::now()) && !wait {
             anstream::println!(
                 "The Stack is suspended, so the plan is applied once it is resumed."
             );
@@ -73,11 +86,12 @@ pub async fn run(args: Args, verdict: Verdict, wait: bool, flags: &Flags) -> Res
         Ok(())
     };
     let all_decided = selected.each(&plans, |(stack, _)| stack, decide).await;
+    let wait = Wait::new(timeout);
     let watch = async |(stack, run, planned): &(Stack, Run, Option<Log>)| {
         let mut progress = Progress::new(Stream::Stdout);
         planned.iter().for_each(|log| progress.skip(log));
         anstream::print!("{}", selected.heading(stack));
-        follow(client, stack, run, progress).await
+        wait.limit(follow(client, (stack, run), progress, &wait)).await
     };
     selected.each(&to_follow, |(stack, ..)| stack, watch).await?;
     all_decided
@@ -95,7 +109,13 @@ async fn one(
         let (key, id) = (stack.key(), &run.spec.plan.id);
         anstream::print!("{}", terminal::diff::render(&run, &client.diff(stack, &run).await?));
         let instead = format!("furrow approve {} -n {} --plan {id}", key.name, key.namespace);
-        terminal::confirm(&format!("Approve plan {id}?"), &instead).await?;
+        let ahead = match stack.awaited() {
+            [] => String::new(),
+            awaited => {
+                format!(", and apply it without waiting for {}", Dependency::listed(awaited))
+            }
+        };
+        terminal::confirm(&format!("Approve plan {id}{ahead}?"), &instead).await?;
     }
     Ok((stack.clone(), run))
 }
@@ -117,11 +137,10 @@ async fn set(selected: &Selected, id: Option<&str>, asks: bool) -> Result<Vec<(S
 
 async fn follow(
     client: &StackClient,
-    stack: &Stack,
-    run: &Run,
+    (stack, run): (&Stack, &Run),
     mut progress: Progress,
+    wait: &Wait,
 ) -> Result<()> {
-    let mut obstacle = String::new();
     loop {
         let live = client.runs(stack).await?.into_iter().find(|live| live.uid() == run.uid());
         client
@@ -138,23 +157,11 @@ async fn follow(
                 bail!("the Run ended as {:?}: {}", live.phase(), plain(live.message()))
             }
             Some(live) if live.phase() == Phase::Waiting => {
-                let now = client.find(&stack.key()).await?;
-                let stops = |reason: &str| {
-                    Reason::named(reason).is_some_and(|reason| {
-                        reason == Reason::AwaitingWindow
-                            || (!reason.is_normal() && reason != Reason::NotConverging)
-                    })
-                };
-                if let Some(ready) = now
-                    .as_ref()
-                    .and_then(Stack::ready)
-                    .filter(|ready| stops(&ready.reason) && ready.message != obstacle)
-                {
-                    obstacle.clone_from(&ready.message);
-                    anstream::eprintln!("The apply waits: {}", plain(&obstacle));
+                if let Some(now) = client.find(&stack.key()).await? {
+                    await_start(client, (&now, &live), wait).await?;
                 }
             }
-            Some(_) => {}
+            Some(live) => _ = wait.note(live.message()),
             // A deleted Stack takes its Runs with it.
             None if stack.is_deleting() => {
                 anstream::println!("{GOOD}{} is deleted.{GOOD:#}", stack.name_any());
@@ -164,4 +171,32 @@ async fn follow(
         }
         tokio::time::sleep(POLL).await;
     }
+}
+
+/// Says what an approved plan waits for, and fails if that will not end by itself.
+async fn await_start(
+    client: &StackClient,
+    (stack, run): (&Stack, &Run),
+    wait: &Wait,
+) -> Result<()> {
+    let Some(ready) = stack.ready() else { return Ok(()) };
+    match Reason::named(&ready.reason) {
+        // The status is from before the approval.
+        Some(Reason::AwaitingApproval | Reason::NotConverging | Reason::Applying) => {}
+        Some(Reason::AwaitingDependency) if is_blocked(client, stack, run.ahead_of()).await => {
+            bail!(plain(&ready.message))
+        }
+        Some(Reason::AwaitingDependency) if !run.ahead_of().is_empty() => {
+            _ = wait.note(&ready.message)
+        }
+        Some(Reason::AwaitingDependency) => wait.show("The apply waits: ", &ready.message),
+        Some(Reason::StateLocked) if !stack.is_stalled() => {
+            wait.show("The apply waits: ", &ready.message)
+        }
+        _ => {
+            is_under_way(client, stack).await?;
+            wait.show("The apply waits: ", &ready.message);
+        }
+    }
+    Ok(())
 }

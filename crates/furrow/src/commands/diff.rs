@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use furrow_api::{Run, Stack};
 use furrow_client::StackClient;
 use furrow_core::diff::{Diff, Entry};
-use furrow_core::printable_lines;
+use furrow_core::{Health, printable_lines};
 use serde_json::json;
 
 use crate::cluster::{Flags, pick_run};
@@ -77,10 +77,21 @@ pub async fn run(args: Args, flags: &Flags) -> Result<()> {
                 .ready()
                 .map(|ready| format!(" Status: {}", plain(&ready.message)))
                 .unwrap_or_default();
+            let record = stack.status.as_ref().map(|status| &status.record);
+            if record.is_none_or(|record| {
+                record.check.is_none() && record.runs == 0 && record.settled.is_none()
+            }) {
+                anyhow::bail!("{} has no plan yet.{status}", stack.key().name);
+            }
+            let is_current = !matches!(
+                Health::of_stack(stack),
+                Health::Failing | Health::Held | Health::Working
+            );
+            let verdict = if is_current { "No changes wait." } else { "No plan waits." };
             let warnings = stack.status.iter().flat_map(|status| &status.warnings);
             let warnings: String =
                 warnings.map(|one| format!("Warning: {}\n", plain(one))).collect();
-            args.output.print(&Diff::default(), || format!("No changes wait.{status}\n{warnings}"))
+            args.output.print(&Diff::default(), || format!("{verdict}{status}\n{warnings}"))
         }
     }
 }

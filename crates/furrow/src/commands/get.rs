@@ -1,7 +1,8 @@
 //! `furrow get`
 
 use anyhow::Result;
-use furrow_api::{Stack, StackKey};
+use furrow_api::{Stack, StackKey, SubjectKind};
+use furrow_client::orphans::{self, Orphan, STORE_NAMESPACE};
 use jiff::Timestamp;
 use serde_json::json;
 
@@ -18,6 +19,9 @@ pub struct Args {
     name: Option<Name>,
     #[command(flatten)]
     fleet: Fleet,
+    /// Furrow's own namespace, which also lists the states that have no Stack
+    #[arg(long, value_name = "NAME", default_value = STORE_NAMESPACE)]
+    store_namespace: String,
     #[command(flatten)]
     output: Output,
 }
@@ -37,15 +41,51 @@ pub async fn run(args: Args, flags: &Flags) -> Result<()> {
     }
     let within = (!args.fleet.all_namespaces).then_some(namespace.as_str());
     let stacks = args.fleet.list(&cluster).await?;
-    if stacks.is_empty() && !args.output.is_json() {
+    // A user who may list no ConfigMaps still sees the Stacks. A state has no labels to select by.
+    let mut unmanaged = Vec::new();
+    if args.fleet.selector.is_none() {
+        unmanaged = orphans::list(cluster.client.kube(), &args.store_namespace, within)
+            .await
+            .unwrap_or_default();
+    }
+    if stacks.is_empty() && unmanaged.is_empty() && !args.output.is_json() {
         anstream::eprintln!(
             "No Stacks found{}.",
             within.map(|name| format!(" in the namespace {name}")).unwrap_or_default()
         );
         return Ok(());
     }
-    let list = json!({"apiVersion": "v1", "kind": "List", "items": Vec::from_iter(stacks.iter().map(Stack::manifest))});
-    args.output.print(&list, || render(&stacks, args.fleet.all_namespaces, Timestamp::now()))
+    let mut list = json!({"apiVersion": "v1", "kind": "List", "items": Vec::from_iter(stacks.iter().map(Stack::manifest))});
+    if !unmanaged.is_empty() {
+        list["unmanagedStates"] =
+            json!(Vec::from_iter(unmanaged.iter().map(|orphan| &orphan.state)));
+    }
+    args.output.print(&list, || {
+        let now = Timestamp::now();
+        let tables = [
+            (!stacks.is_empty()).then(|| render(&stacks, args.fleet.all_namespaces, now)),
+            (!unmanaged.is_empty())
+                .then(|| render_unmanaged(&unmanaged, &args.store_namespace, now)),
+        ];
+        Vec::from_iter(tables.into_iter().flatten()).join("\n")
+    })
+}
+
+fn render_unmanaged(all: &[Orphan], home: &str, now: Timestamp) -> String {
+    let row = |orphan: &Orphan| {
+        let next = match &orphan.stack {
+            Some(stack) if stack.subject_kind() == SubjectKind::Release => {
+                "Apply its manifest again, or use helm uninstall".into()
+            }
+            Some(_) => format!("{} --restore, --destroy or --discard", orphan.command(home)),
+            None => {
+                format!("Name it in a Stack's state.name, or: {} --discard", orphan.command(home))
+            }
+        };
+        let resources = orphan.state.resources.map_or("-".into(), |count| count.to_string());
+        vec![orphan.state.key.to_string(), resources, age(orphan.since.as_ref(), now), next]
+    };
+    table(&["STATE WITH NO STACK", "RESOURCES", "AGE", "NEXT STEP"], all.iter().map(row))
 }
 
 /// The status comes last, since it is the one column that can be long.

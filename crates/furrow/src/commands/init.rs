@@ -105,7 +105,10 @@ fn read(clone: &LocalClone) -> Result<BTreeMap<String, String>> {
     let paths = paths.map(|path| (path, clone.top.join(path))).filter(|(_, file)| file.is_file());
     let text = |(path, file): (&String, PathBuf)| {
         let bytes = fs::read(file).with_context(|| format!("can't read {path}"))?;
-        Ok((path.clone(), furrow_core::yaml::decode(&bytes)))
+        Ok((
+            path.clone(),
+            furrow_core::decode(&bytes).map_err(|why| anyhow::anyhow!("{path} {why}"))?,
+        ))
     };
     paths.map(text).collect()
 }

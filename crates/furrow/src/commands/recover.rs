@@ -1,8 +1,9 @@
 //! `furrow recover`
 
+mod orphan;
+
 use anyhow::{Result, bail};
-use furrow_api::{DoubtStatus, Evidence, Reason, Stack, StackKey, SubjectKind};
-use furrow_client::orphans::STORE_NAMESPACE;
+use furrow_api::{DoubtStatus, Evidence, Reason, Stack};
 use furrow_core::doubt::Answer;
 use furrow_core::errand::{Answers, Errand};
 
@@ -34,23 +35,16 @@ pub struct Args {
     /// Go on with the state as it is found, although it is empty, older or another's
     #[arg(long)]
     accept_state: bool,
-    /// Bring back a Stack that went with its namespace
-    #[arg(long, group = "orphan", conflicts_with_all = ANSWERS)]
-    restore: bool,
-    /// Destroy the resources of such a Stack, subject to its approval
-    #[arg(long, group = "orphan", conflicts_with_all = ANSWERS)]
-    destroy: bool,
-    /// The controller's --store-namespace, for those two
-    #[arg(long, value_name = "NAME", default_value = STORE_NAMESPACE, requires = "orphan")]
-    store_namespace: String,
+    #[command(flatten)]
+    orphan: orphan::Args,
 }
 
 const ANSWERS: [&str; 7] =
     ["import", "create", "create_rest", "forget", "rescued", "accept_state", "files"];
 
 pub async fn run(args: Args, flags: &Flags) -> Result<()> {
-    if args.restore || args.destroy {
-        return revive(&args, flags).await;
+    if args.orphan.is_asked() {
+        return orphan::run(&args.orphan, &args.stack.name, flags).await;
     }
     let mut place = Place::open(&args.stack, flags).await?;
     let given = args.answers();
@@ -174,23 +168,4 @@ async fn choose(words: &[&'static str], instead: &str) -> Result<Option<&'static
             return Ok(Some(word));
         }
     }
-}
-
-async fn revive(args: &Args, flags: &Flags) -> Result<()> {
-    if args.stack.name.kind == Some(SubjectKind::Release) {
-        return Err(hinted(
-            "a Release is not brought back",
-            "apply its manifest again, or use helm uninstall",
-        ));
-    }
-    let cluster = flags.connect().await?;
-    let key = StackKey { namespace: cluster.namespace, name: args.stack.name.name.clone() };
-    cluster.client.revive(&key, &args.store_namespace, args.destroy).await?;
-    let what = if args.destroy {
-        "is being destroyed, subject to its approval"
-    } else {
-        "is back, and needs its Secrets and ConfigMaps again"
-    };
-    anstream::println!("{key} {what}. See: furrow get {} -n {}", key.name, key.namespace);
-    Ok(())
 }

@@ -118,10 +118,7 @@ fn read(path: &Path) -> Result<State> {
     if file.take(limit as u64 + 1).read_to_end(&mut bytes)? > limit {
         bail!("it is over {} MiB, the limit", limit >> 20);
     }
-    let (text, _, damaged) = encoding_rs::UTF_8.decode(&bytes);
-    if damaged {
-        bail!("it is not UTF-8 or UTF-16 text");
-    }
+    let text = furrow_core::decode(&bytes).map_err(|why| anyhow::anyhow!("it {why}"))?;
     Ok(State::parse(text.as_bytes())?)
 }
 

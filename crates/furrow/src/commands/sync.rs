@@ -1,14 +1,16 @@
 //! `furrow sync` and `furrow rotate`
 
 use anyhow::{Result, bail};
-use furrow_api::{Operation, Reason, Rotation, Stack};
-use furrow_client::Request;
+use furrow_api::{Operation, Phase, Reason, Rotation, Ruling, Span, Stack, names};
+use furrow_client::{Request, StackClient};
 use jiff::Timestamp;
+use kube::ResourceExt;
 
-use crate::cluster::{Flags, POLL, is_working};
+use crate::cluster::{Flags, POLL};
 use crate::failure::hinted;
 use crate::selection::{Selected, Selection};
 use crate::terminal::plain;
+use crate::wait::{Wait, is_under_way, passes_by_itself};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,18 +31,26 @@ pub struct Args {
     /// Move to the newest engine, providers and modules that are allowed
     #[arg(long)]
     upgrade: bool,
-    /// Wait until the Stack is at rest or a plan waits, and fail if something else stops it
-    #[arg(long)]
-    wait: bool,
+    #[command(flatten)]
+    wait: WaitArgs,
 }
 
 #[derive(clap::Args)]
 pub struct RotateArgs {
     #[command(flatten)]
     selection: Selection,
+    #[command(flatten)]
+    wait: WaitArgs,
+}
+
+#[derive(clap::Args)]
+struct WaitArgs {
     /// Wait until the Stack is at rest or a plan waits, and fail if something else stops it
     #[arg(long)]
     wait: bool,
+    /// Wait, and give up after this time, such as 10m
+    #[arg(long, value_name = "DURATION")]
+    timeout: Option<Span>,
 }
 
 pub async fn run(args: Args, flags: &Flags) -> Result<()> {
@@ -71,10 +81,10 @@ pub async fn rotate(args: RotateArgs, flags: &Flags) -> Result<()> {
 
 async fn ask(
     selected: &Selected,
-    (verb, waits): (&str, bool),
+    (verb, args): (&str, WaitArgs),
     operation: impl Fn(&Stack) -> Result<Operation>,
 ) -> Result<()> {
-    let mut asked = Vec::new();
+    let (mut asked, waits) = (Vec::new(), args.wait || args.timeout.is_some());
     let ask = async |stack: &Stack| {
         let key = stack.key();
         if stack.is_suspended(Timestamp::now()) {
@@ -92,31 +102,66 @@ async fn ask(
     // All are asked first, so that they plan side by side.
     let all_asked = selected.each_stack(ask).await;
     if waits {
-        selected
-            .each(&asked, |stack| stack, async |stack| wait(selected, stack.clone()).await)
-            .await?;
+        let wait = Wait::new(args.timeout);
+        let follow = async |stack: &Stack| wait.limit(follow(selected, stack, &wait)).await;
+        selected.each(&asked, |stack| stack, follow).await?;
     }
     all_asked
 }
 
-async fn wait(selected: &Selected, mut stack: Stack) -> Result<()> {
-    let (client, key) = (&selected.client, stack.key());
-    while is_working(&stack) {
-        tokio::time::sleep(POLL).await;
-        let Some(live) = client.find(&key).await? else {
-            anstream::println!("{} is deleted.", key.name);
-            return Ok(());
-        };
-        stack = live;
-    }
-    let (reason, message) = stack
-        .ready()
-        .map(|ready| (Reason::named(&ready.reason), plain(&ready.message)))
-        .unwrap_or_default();
-    if !reason.is_some_and(|reason| reason.is_normal() || reason == Reason::DriftDetected) {
-        bail!("{message}");
-    }
+/// `asked` is the Stack as it was just after the request.
+async fn follow(selected: &Selected, asked: &Stack, wait: &Wait) -> Result<()> {
+    let (client, key, mut stack) = (&selected.client, asked.key(), asked.clone());
     let label = if selected.named().is_some() { String::new() } else { format!("{key}: ") };
-    anstream::println!("{label}{message}");
+    while is_under_way(client, &stack).await? {
+        // Until the request is answered, any other condition is that of an earlier plan.
+        let ready = stack.ready().filter(|ready| {
+            stack.is_observed()
+                || passes_by_itself(&ready.reason)
+                || Reason::AwaitingDependency.is(&ready.reason)
+        });
+        wait.show(&label, ready.map_or("Waiting for the plan", |ready| &ready.message));
+        tokio::time::sleep(POLL).await;
+        stack = match client.find(&key).await?.filter(|live| live.uid() == asked.uid()) {
+            Some(live) => live,
+            None if asked.is_deleting() => {
+                anstream::println!("{} is deleted.", key.name);
+                return Ok(());
+            }
+            None => bail!("{} was deleted meanwhile", key.name),
+        };
+    }
+    if let Some(operation) = asked.requested_operation()? {
+        check_operation(client, (asked, &stack), &operation).await?;
+    }
+    anstream::println!("{label}{}", plain(stack.ready().map_or("", |ready| &ready.message)));
     Ok(())
+}
+
+/// A Stack whose operation was dropped goes back to its own plan, and may well be ready.
+async fn check_operation(
+    client: &StackClient,
+    (asked, now): (&Stack, &Stack),
+    operation: &Operation,
+) -> Result<()> {
+    let token = |stack: &Stack| stack.annotations().get(names::SYNC).cloned();
+    let before = asked.status.as_ref().map_or(0, |status| status.record.runs);
+    let mut runs = client.runs(now).await?.into_iter();
+    let own = runs.rfind(|run| {
+        run.spec.number > before && run.spec.plan.operation.as_ref() == Some(operation)
+    });
+    match &own {
+        Some(run) if let Some(denial) = Ruling::denial(&run.spec.plan.verdicts) => {
+            bail!(plain(&denial.to_string()))
+        }
+        Some(run) if matches!(run.phase(), Phase::Applied | Phase::Waiting | Phase::Reported) => {
+            Ok(())
+        }
+        Some(run) => bail!("its Run ended as {:?}: {}", run.phase(), plain(run.message())),
+        None if token(asked) != token(now) => bail!("another sync has taken the place of this one"),
+        None if asked.annotations().get(names::CANCEL) != now.annotations().get(names::CANCEL) => {
+            bail!("it was cancelled")
+        }
+        None => Ok(()),
+    }
 }

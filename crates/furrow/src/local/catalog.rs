@@ -255,8 +255,14 @@ impl Catalog {
 
     async fn snapshot(&self, stack: &Stack) -> Result<Arc<Snapshot>> {
         let (sources, _) = self.shared.as_ref().context("no folder is kept for sources")?;
-        Ok(furrow_flow::snapshot(&self.values(PathBuf::new()), sources, stack, Freshness::Polled)
-            .await?)
+        Ok(furrow_flow::snapshot(
+            &self.values(PathBuf::new()),
+            sources,
+            stack,
+            Freshness::Polled,
+            &mut Default::default(),
+        )
+        .await?)
     }
 
     async fn expand(

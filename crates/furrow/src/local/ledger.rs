@@ -98,6 +98,7 @@ impl FileLedger {
         self.approved.store(true, Ordering::Relaxed);
         for live in self.book().runs.iter_mut().filter(|live| live.name_any() == run.name_any()) {
             live.spec.decision = Some(Decision {
+                ahead_of: Vec::new(),
                 plan: run.spec.plan.id.clone(),
                 verdict: Verdict::Approve,
                 by: by.clone(),
@@ -213,15 +214,6 @@ impl Ledger for FileLedger {
         }
         progress.show(log);
         self.book().logs.insert(name.into(), log.clone());
-        Ok(())
-    }
-
-    async fn is_namespace_ending(&self, _: &Stack) -> Result<bool, Error> {
-        Ok(false)
-    }
-
-    /// The manifest is the user's own file.
-    async fn keep_orphan(&self, _: &Stack) -> Result<(), Error> {
         Ok(())
     }
 

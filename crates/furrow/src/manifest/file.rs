@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
 use anyhow::{Context, Result, bail};
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use furrow_core::NotText;
 
 use super::node::Place;
 use crate::terminal::plain;
@@ -63,22 +63,12 @@ impl File {
         if bytes.len() as u64 > MAX_BYTES {
             bail!("{name} is over {} MiB, the limit for a manifest", MAX_BYTES >> 20);
         }
-        let encoding = Encoding::for_bom(bytes).map_or_else(
-            || match bytes {
-                [0, _, ..] => UTF_16BE,
-                [_, 0, ..] => UTF_16LE,
-                _ => UTF_8,
-            },
-            |(encoding, _)| encoding,
-        );
-        let (text, damaged) = encoding.decode_without_bom_handling(bytes);
-        if damaged {
-            let line = text.split('\u{fffd}').next().unwrap_or_default().matches('\n').count() + 1;
-            bail!("{name}:{line}: this is not {} text; save the file as UTF-8", encoding.name());
-        }
+        let text = furrow_core::decode(bytes).map_err(|NotText { line }| {
+            anyhow::anyhow!("{name}:{line}: this is not UTF-8 text; save the file as UTF-8")
+        })?;
         // Files that were joined with `cat` have a mark at the start of each.
         let text = text.replace("\r\n", "\n").replace('\r', "\n").replace("\n\u{feff}", "\n");
-        Ok(Self { name, folder, text: text.trim_start_matches('\u{feff}').into() })
+        Ok(Self { name, folder, text })
     }
 
     /// A mistake at a place. Its line is quoted only if `quotable`, since it may hold a secret.

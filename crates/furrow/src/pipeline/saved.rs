@@ -9,7 +9,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use furrow_api::Stack;
 use furrow_core::preview::Outcome;
-use furrow_core::{Digest, HashKey, yaml};
+use furrow_core::{Digest, HashKey};
 use serde::{Deserialize, Serialize};
 
 use super::results::Done;
@@ -68,7 +68,8 @@ impl Saved {
             file.metadata().with_context(unread)?.len() <= MOST_BYTES,
             "{name} is over 16 MiB, the limit"
         );
-        let text = yaml::decode(&std::fs::read(file).with_context(unread)?);
+        let text =
+            furrow_core::decode(&std::fs::read(file).with_context(unread)?).with_context(unread)?;
         let other = || format!("{name} is not from a furrow plan --out that ran to its end");
         let Version { format } = serde_json::from_str(&text).with_context(other)?;
         ensure!(format == FORMAT, "{name} was made by another version of Furrow");

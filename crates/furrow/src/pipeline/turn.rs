@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
-use furrow_api::{ApprovalMode, DriftMode, Phase, Ruling, Run};
+use furrow_api::{ApprovalMode, Phase, Ruling, Run};
 use furrow_core::Digest;
 use furrow_core::policy::Closure;
 use furrow_core::preview::Outcome;
@@ -66,7 +66,7 @@ impl Turn<'_> {
         done.warnings = check.map(|check| check.warnings).unwrap_or_default();
         done.plan = self.session.changes();
         if done.plan.is_some() {
-            self.mind_what_is_unknown()?;
+            self.check_state()?;
         }
         self.args.say(&match &done.plan {
             Some((run, diff)) => terminal::diff::render(run, diff),
@@ -101,8 +101,8 @@ impl Turn<'_> {
         Ok(outcome)
     }
 
-    /// What a folder with no past can't tell of a plan with changes.
-    fn mind_what_is_unknown(&self) -> Result<()> {
+    /// Says so if a plan with changes starts from no state, and refuses one that overlooks a state.
+    fn check_state(&self) -> Result<()> {
         let stack = self.session.stack();
         let (status, holds) =
             (stack.status.clone().unwrap_or_default(), self.session.holds_state());
@@ -118,15 +118,6 @@ impl Turn<'_> {
             (Some(own), None) => {
                 anstream::eprintln!(
                     "{BOLD}note:{BOLD:#} there is no state in {own}, so the plan starts from nothing"
-                );
-                Ok(())
-            }
-            _ if !holds
-                && stack.spec.drift != DriftMode::Repair
-                && status.record.settled.is_none() =>
-            {
-                anstream::eprintln!(
-                    "{CHANGED}warning:{CHANGED:#} --dir has no record of an earlier apply, so drift counts as a change, whatever spec.drift says"
                 );
                 Ok(())
             }

@@ -7,10 +7,11 @@ use furrow_api::Reason;
 use furrow_core::{DeadLock, Problem, State};
 use jiff::Timestamp;
 
+use super::diagnostic::Diagnostic;
 use super::messages::Message;
 use super::occupancy::Marker;
 use super::watcher::Watcher;
-use super::{Execution, Task};
+use super::{Execution, Task, journal_file};
 use crate::protocol::event::Kind;
 use crate::protocol::{Finished, fault};
 use crate::server::journal::Journal;
@@ -30,14 +31,29 @@ pub(super) struct Aftermath<'a> {
     asked: Timestamp,
     first_touch: Option<Timestamp>,
     errors: Vec<String>,
+    /// Whether the engine has reported an error, which it does last of all.
+    has_failed: bool,
+    /// Whether a line shows that a write of the engine's has failed.
+    pub is_torn: bool,
 }
 
 impl<'a> Aftermath<'a> {
     pub fn new(marker: &'a Marker) -> Self {
-        Self { marker, asked: marker.started, first_touch: None, errors: Vec::new() }
+        Self {
+            marker,
+            asked: marker.started,
+            first_touch: None,
+            errors: Vec::new(),
+            has_failed: false,
+            is_torn: false,
+        }
     }
 
-    pub fn take(&mut self, message: &Message, journal: &Journal) {
+    /// Takes a line of the engine's output, with its newline.
+    pub fn take(&mut self, line: &str, journal: &Journal) {
+        self.is_torn |= journal_file::is_torn(line);
+        let Some(message) = Message::parse(line) else { return };
+        self.has_failed |= message.diagnostic.as_ref().is_some_and(Diagnostic::is_error);
         match (message.kind.as_str(), message.time) {
             ("planned_change" | "apply_start", time) => {
                 self.first_touch = self.first_touch.or(time)
@@ -108,40 +124,47 @@ impl<'a> Execution<'a> {
         args.push(self.folder.plan_file().display().to_string());
 
         let (marker, mut watcher) = self.begin(before)?;
-        let mut aftermath = Aftermath::new(&marker);
+        let (mut aftermath, journal) = (Aftermath::new(&marker), self.folder.occupancy.journal());
         let watch = |line: Option<&str>| match (line, &mut watcher) {
             (Some(line), _) => {
-                Message::parse(line)
-                    .iter()
-                    .for_each(|message| aftermath.take(message, &self.task.journal));
+                aftermath.take(line, &self.task.journal);
                 self.report.message(line);
             }
-            (None, Some(watcher)) => watcher.glance(),
-            (None, None) => {}
+            (None, watcher) => {
+                // If no more room can be had, the file shows that once it has used what it has.
+                let _ = journal_file::extend(&journal);
+                watcher.iter_mut().for_each(Watcher::glance);
+            }
         };
         let exit = self.engine.run_journalled(&args, watch).await?;
 
         let whole = watcher.as_mut().is_none_or(Watcher::look);
         // Any other code is that of a crash.
         let killed = !matches!(exit.code, Some(0 | 1));
-        self.finished.unrecorded = killed || !whole;
+        // An engine that fails says why. If that is missing, so may be the word that its state is not saved.
+        let is_unexplained =
+            exit.code == Some(1) && !aftermath.has_failed && exit.stderr.trim().is_empty();
+        let is_cut = exit.code != Some(0) && (aftermath.is_torn || is_unexplained);
+        self.finished.unrecorded = killed || !whole || is_cut;
         self.finished.cut_short = self.task.stop.check().is_err()
             || exit.code != Some(0) && self.report.was_interrupted();
         let concluded = aftermath.conclude(Timestamp::now(), self.task, self.finished);
+        let has_gaps = is_cut || aftermath.is_torn || !journal_file::has_room(&journal);
+        self.finished.gaps = has_gaps && (self.finished.unrecorded || self.finished.cut_short);
         let state = self.last_state(watcher.as_ref()).await;
         if !whole || concluded.is_err() {
             self.folder.keep_state();
         }
         concluded?;
         // The apply stands even if the outputs can't be had now: the next plan brings them.
-        state.iter().try_for_each(|state| self.report_state(state))?;
+        let reported = state.iter().try_for_each(|state| self.report_state(state));
         if killed || !whole {
             self.report.conclude(&exit);
-            return Err(Problem::new(
-                Reason::RunnerLost,
-                "The engine ended without writing its last state",
-            ));
+            let full = if self.folder.is_full() { ", and the runner's disk is full" } else { "" };
+            let message = format!("The engine ended without writing its last state{full}");
+            return Err(Problem::new(Reason::RunnerLost, message));
         }
+        reported?;
         if exit.code == Some(0) {
             self.report.conclude(&exit);
             let hooked = self.hook("afterApply").await;

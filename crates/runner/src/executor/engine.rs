@@ -76,7 +76,7 @@ impl Engine {
         self.site.env.insert("PATH".into(), path.into());
         if let Some(config) = &order.cli_config {
             let file = self.site.scratch.join("engine.tfrc");
-            fs::write(&file, config.strip_prefix("\u{feff}".as_bytes()).unwrap_or(config))?;
+            fs::write(&file, config)?;
             self.site.env.insert("TF_CLI_CONFIG_FILE".into(), file.into());
         }
         Ok(())

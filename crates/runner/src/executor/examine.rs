@@ -3,7 +3,7 @@
 use std::fs;
 
 use furrow_api::{ChangeAction, Evidence, Reason};
-use furrow_core::doubt::{Answer, Doubt};
+use furrow_core::doubt::{Answer, Doubt, Move};
 use furrow_core::plan::SavedPlan;
 use furrow_core::{Incident, Problem, Rescue, State};
 
@@ -51,14 +51,17 @@ impl Execution<'_> {
             news.push(format!("Wrote the rescued state of Run {}", left.run));
         }
         let mut state = None;
-        if left.rescue.is_none() && !left.doubts.is_empty() {
+        if left.rescue.is_none() && !(left.doubts.is_empty() && left.moves.is_empty()) {
             let found = if self.is_opaque() { self.pull().await? } else { Some(held.clone()) };
             let found = found.unwrap_or_else(|| held.clone());
             Doubt::narrow(&mut left.doubts, &found);
-            self.try_out(&mut left.doubts, &found, held).await?;
-            if self.settle(&mut left.doubts, &found, &mut news).await?
-                && self.finished.backend.is_none()
-            {
+            self.try_out(&mut left.doubts, (&found, &left.moves), held).await?;
+            let imported = self.settle(&mut left.doubts, (&found, &left.moves), &mut news).await?;
+            let dropped = self.drop_old_addresses(&left.moves, &found, &mut news).await?;
+            // A later import of what is still in doubt must know of its old address.
+            left.moves
+                .retain(|one| left.doubts.iter().any(|doubt| doubt.creation.address == one.to));
+            if (imported || dropped) && self.finished.backend.is_none() {
                 let file = fs::read(self.folder.state_file()).map_err(fault)?;
                 state = Some(self.task.blobs.write(&file).map_err(fault)?);
             }
@@ -66,12 +69,40 @@ impl Execution<'_> {
         Ok(Examination { left, news, state })
     }
 
+    /// Takes each moved resource that the state has twice out of its old address, and says whether there was one.
+    async fn drop_old_addresses(
+        &mut self,
+        moves: &[Move],
+        found: &State,
+        news: &mut Vec<String>,
+    ) -> Result<bool, Problem> {
+        let instances = found.managed();
+        let twice = Vec::from_iter(moves.iter().filter(|one| one.is_left_behind(&instances)));
+        if !twice.is_empty() {
+            self.remove_from_state(&Vec::from_iter(twice.iter().map(|one| one.from.as_str())))
+                .await?;
+        }
+        for Move { from, to, .. } in &twice {
+            news.push(self.report.masker().mask(&format!("Finished moving {from} to {to}")));
+        }
+        Ok(!twice.is_empty())
+    }
+
+    async fn remove_from_state(&mut self, addresses: &[&str]) -> Result<(), Problem> {
+        let Some(state) = self.pull().await? else { return Ok(()) };
+        let file = self.folder.scratch().join("pushed.tfstate");
+        fs::write(&file, state.without(addresses).map_err(fault)?).map_err(fault)?;
+        let pushed = self.on_state(&["state", "push"], &[&file.to_string_lossy()]).await;
+        fs::remove_file(&file).map_err(fault)?;
+        pushed.map(drop)
+    }
+
     /// Imports on a scratch state each resource whose id is known, and answers for those that then
     /// plan no change.
     async fn try_out(
         &mut self,
         doubts: &mut [Doubt],
-        found: &State,
+        (found, moves): (&State, &[Move]),
         held: &State,
     ) -> Result<(), Problem> {
         for doubt in doubts.iter_mut().filter(|doubt| doubt.note.is_empty() && doubt.id.is_none()) {
@@ -93,7 +124,7 @@ impl Execution<'_> {
         }
         for doubt in &mut tried {
             let id = doubt.id.clone().unwrap_or_default();
-            match self.import(doubt, &id, found).await? {
+            match self.import(doubt, &id, (found, moves)).await? {
                 Ok(()) => doubt.answer = Some(Answer::Import(id)),
                 Err(why) => doubt.note = why,
             }
@@ -118,7 +149,7 @@ impl Execution<'_> {
     async fn settle(
         &mut self,
         doubts: &mut Vec<Doubt>,
-        found: &State,
+        found: (&State, &[Move]),
         news: &mut Vec<String>,
     ) -> Result<bool, Problem> {
         let forgotten = doubts.iter().filter(|doubt| doubt.answer == Some(Answer::Forget));
@@ -164,10 +195,16 @@ impl Execution<'_> {
         &mut self,
         doubt: &Doubt,
         id: &str,
-        found: &State,
+        (found, moves): (&State, &[Move]),
     ) -> Result<Result<(), String>, Problem> {
         let address = doubt.creation.address.as_str();
-        if found.objects().contains_key(&doubt.creation.key) {
+        // The resource that it replaces may still be at the address from which it was to move.
+        let previous = moves.iter().find(|one| one.to == address).map(|one| one.from.as_str());
+        let old = match found.objects().contains_key(&doubt.creation.key) {
+            true => Some(address),
+            false => previous.filter(|from| found.managed().iter().any(|one| one.is_at(from))),
+        };
+        if let Some(old) = old {
             if doubt.creation.outlived {
                 return Ok(Err(
                     "It was to replace one that still exists, and an import would orphan that"
@@ -175,10 +212,7 @@ impl Execution<'_> {
                 ));
             }
             // The engine deleted the old one before it started on the new.
-            let words = self.engine.with_variables(&[], &[address]);
-            if let Err(why) = self.discreetly(&["state", "rm"], words).await? {
-                return Ok(Err(why));
-            }
+            self.remove_from_state(&[old]).await?;
         }
         let words =
             [vec!["-input=false".into()], self.variable_args()?, vec![address.into(), id.into()]];
@@ -210,6 +244,6 @@ impl Execution<'_> {
             self.pull_secrets().await;
             return Err(self.engine.failure(Reason::PlanFailed, &exit, &mut self.report));
         }
-        self.read_plan().await
+        Ok(self.read_plan().await?.0)
     }
 }

@@ -187,6 +187,12 @@ impl Folder {
         self.occupancy.0.join("order")
     }
 
+    /// Whether its disk has next to no room left.
+    pub(super) fn is_full(&self) -> bool {
+        let disk = rustix::fs::statvfs(&self.occupancy.0);
+        disk.is_ok_and(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) < 1 << 20)
+    }
+
     pub(super) fn plan_file(&self) -> PathBuf {
         self.scratch().join("plan")
     }

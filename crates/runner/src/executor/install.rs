@@ -22,8 +22,8 @@ const CACHE: &str = "TF_PLUGIN_CACHE_DIR";
 impl Execution<'_> {
     /// The working copy of the lock file; `None` if it can't be read.
     pub(super) fn lock(&self) -> Option<LockFile> {
-        match fs::read_to_string(self.folder.lock_file()) {
-            Ok(text) => LockFile::parse(&text),
+        match fs::read(self.folder.lock_file()) {
+            Ok(bytes) => LockFile::parse(&furrow_core::decode(&bytes).ok()?),
             Err(error) => (error.kind() == io::ErrorKind::NotFound).then(LockFile::default),
         }
     }

@@ -17,7 +17,9 @@ fn code(folder: &Path) -> Option<Vec<(String, String)>> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let names = entries.map(|entry| entry.file_name().to_string_lossy().into_owned());
     (names.filter(|name| name != OVERRIDE && furrow_core::hcl::is_code(name)))
-        .map(|name| fs::read_to_string(folder.join(&name)).ok().map(|text| (name, text)))
+        .map(|name| {
+            Some((name.clone(), furrow_core::decode(&fs::read(folder.join(name)).ok()?).ok()?))
+        })
         .collect()
 }
 

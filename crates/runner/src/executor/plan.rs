@@ -18,7 +18,10 @@ use crate::protocol::{Changes, Work, fault};
 impl Execution<'_> {
     pub(super) async fn plan(&mut self, destroy: bool) -> Result<(), Problem> {
         self.refuse_remote_runs().await?;
+        let fetched = self.folder.remote_modules().map_err(fault)?;
+        self.finished.remote_modules = fetched.map(|digest| digest.to_string());
         self.hook("beforePlan").await?;
+        self.let_plan_time_pass().await?;
         let (order, file) = (&self.task.order, self.folder.plan_file());
         let mut options = Vec::from_iter(destroy.then(|| "-destroy".into()));
         options.extend(order.refresh_only.then(|| "-refresh-only".into()));
@@ -26,7 +29,7 @@ impl Execution<'_> {
         options.extend(order.replace.iter().map(|address| format!("-replace={address}")));
         let exit = match self.check_with_kept(&options).await? {
             Some(exit) => exit,
-            None => self.run_plan(options).await?,
+            None => self.run_plan(options.clone()).await?,
         };
         let planned = matches!(exit.code, Some(0 | 2));
         // The refreshed state has what the data sources read, and only it has the serial.
@@ -49,14 +52,28 @@ impl Execution<'_> {
             return Err(self.engine.failure(Reason::PlanFailed, &exit, &mut self.report));
         }
         let prior = prior.unwrap_or_else(|| State::seed(""));
-        self.report_state(&prior)?;
         // Code 2 also covers plans of only outputs, moves, imports or forgets, whose counts are 0.
         let observer = self.engine.set_observer(None);
-        let json = if exit.code == Some(2) { Some(self.show_plan("-json").await?) } else { None };
-        let plan = json.as_deref().map(|json| self.parse_plan(json)).transpose()?;
+        let mut shown = if exit.code == Some(2) { Some(self.read_plan().await?) } else { None };
+        // The plan's file has each import in its prior state, as the backend does not yet.
+        let imported = shown.as_ref().map_or(0, |(plan, _)| plan.imported_into(&prior));
+        let mut stored = prior.clone();
+        stored.resources -= imported.min(stored.resources);
+        self.report_state(&stored)?;
+        if stored.resources > 0 && imported == 0 && self.finished.backend.is_some() {
+            self.finished.state_content = Some(prior.content().to_string());
+        }
         let warnings = self.report.warnings();
         self.finished.warnings = Warning::listed(&warnings);
         self.report.conclude(&exit);
+        if let Some(changes) = shown.take() {
+            shown = self.unless_unsettled(changes, &options).await?;
+        }
+        let (plan, json) = shown.unzip();
+        let only_drift = match &plan {
+            Some(plan) => self.is_only_drift((plan, &stored), &options).await?,
+            None => false,
+        };
         self.engine.set_observer(observer);
         if order.upgrade && plan.is_none() {
             remove(&self.folder.modules_aside()).map_err(fault)?;
@@ -67,8 +84,8 @@ impl Execution<'_> {
             self.engine.set_observer(None);
             let mut diff = self.diff(&plan, warnings).await?;
             trial::judge(self.task, &self.report, &mut diff, || plan.for_rules()).await?;
-            self.finished.changes =
-                Some(self.changes((&plan, &diff), &prior, refreshed.as_ref())?);
+            let changes = self.changes((&plan, &diff), &prior, refreshed.as_ref())?;
+            self.finished.changes = Some(Changes { only_drift, ..changes });
         }
         self.do_extras(json.as_deref(), &prior).await
     }
@@ -125,16 +142,17 @@ impl Execution<'_> {
             .await
     }
 
-    pub(super) async fn read_plan(&mut self) -> Result<SavedPlan, Problem> {
+    /// The plan in the plan's file, and the engine's JSON for it.
+    pub(super) async fn read_plan(&mut self) -> Result<(SavedPlan, Vec<u8>), Problem> {
         let json = self.show_plan("-json").await?;
-        self.parse_plan(&json)
+        Ok((self.parse_plan(&json)?, json))
     }
 
     async fn show_plan(&mut self, format: &str) -> Result<Vec<u8>, Problem> {
         self.on_state(&["show", format], &[&self.folder.plan_file().to_string_lossy()]).await
     }
 
-    fn parse_plan(&mut self, json: &[u8]) -> Result<SavedPlan, Problem> {
+    pub(super) fn parse_plan(&mut self, json: &[u8]) -> Result<SavedPlan, Problem> {
         // The parser's own words could quote a value.
         let plan = SavedPlan::parse(json).map_err(|_| fault("the engine's plan can't be read"))?;
         let plan = if self.task.order.refresh_only { plan.into_refresh() } else { plan };
@@ -152,7 +170,7 @@ impl Execution<'_> {
         let diff = serde_json::to_vec(diff).map_err(fault)?;
         let secrets = serde_json::to_vec(self.report.secrets()).map_err(fault)?;
         fs::write(self.folder.secrets_file(), secrets).map_err(fault)?;
-        let creations = plan.creations(&Vec::from_iter(refreshed.into_iter().chain([prior])));
+        let creations = plan.effects(&Vec::from_iter(refreshed.into_iter().chain([prior])));
         let creations =
             (!creations.is_empty()).then(|| write(&serde_json::to_vec(&creations).map_err(fault)?));
         Ok(Changes {
@@ -160,8 +178,8 @@ impl Execution<'_> {
             diff: write(&diff)?,
             bundle: write(&bundle::pack(self.folder, &self.task.order.scope)?)?,
             creations: creations.transpose()?,
-            json: None,
             runs_scripts: plan.runs_scripts(),
+            ..Changes::default()
         })
     }
 }

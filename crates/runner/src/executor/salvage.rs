@@ -9,10 +9,9 @@ use furrow_core::{Problem, State};
 use rustix::process::Signal;
 
 use super::apply::Aftermath;
-use super::messages::Message;
 use super::occupancy::{Occupancy, boot, home_id};
 use super::site::APPLY_GRACE;
-use super::{Folder, Task};
+use super::{Folder, Task, journal_file};
 use crate::protocol::event::Kind;
 use crate::protocol::{Finished, fault};
 
@@ -41,15 +40,18 @@ pub(super) async fn salvage(
     let mut aftermath = Aftermath::new(&marker);
     let journal = fs::read(occupancy.journal()).unwrap_or_default();
     // Nothing of it goes to the log: what to mask is not known here.
-    for message in String::from_utf8_lossy(&journal).lines().filter_map(Message::parse) {
-        aftermath.take(&message, &task.journal);
+    for line in String::from_utf8_lossy(&journal).split_inclusive('\n') {
+        aftermath.take(line, &task.journal);
     }
     let state = marker.state.as_ref().and_then(|file| State::parse(fs::read(file).ok()?).ok());
     if let Some(state) = state.filter(|state| state.serial > 0) {
         task.journal.emit(Kind::State(task.blobs.write(state.bytes()).map_err(fault)?));
     }
     let died = occupancy.last_alive().map(|time| time + 2 * TICK);
-    (finished.unrecorded, finished.gaps) = (true, marker.boot.is_none() || marker.boot != boot());
+    let is_same_boot = marker.boot.is_some() && marker.boot == boot();
+    let is_whole =
+        is_same_boot && !aftermath.is_torn && journal_file::has_room(&occupancy.journal());
+    (finished.unrecorded, finished.gaps) = (true, !is_whole);
     aftermath.conclude(died.unwrap_or(marker.started), task, finished)?;
     Ok(Some(Folder::salvaged(occupancy, lock)))
 }

@@ -15,7 +15,7 @@ use tokio::process::Command;
 use tokio::time::Instant;
 
 use super::occupancy::Occupancy;
-use super::{Folder, Stop};
+use super::{Folder, Stop, journal_file};
 use crate::observer::Observer;
 use crate::protocol::{Order, Work, fault};
 
@@ -161,7 +161,9 @@ impl Site {
         };
         command.current_dir(&self.folder).env_clear().envs(&self.env).process_group(0);
         // Files, not pipes: were the runner to die, SIGPIPE would kill the engine in mid-apply.
-        command.stdout(File::create(stdout)?).stderr(File::create(stderr)?);
+        let is_journal = stdout == self.occupancy.journal();
+        let output = if is_journal { journal_file::create(stdout) } else { File::create(stdout) };
+        command.stdout(output?).stderr(File::create(stderr)?);
         // The lock file is empty. As the engine's input, it stays locked while the engine lives.
         command.stdin(self.lock.try_clone()?);
         Ok(command)

@@ -93,7 +93,12 @@ impl<'a> Scope<'a> {
             }
             self.add(folder.clone());
             for (path, file) in files_in(self.snapshot, &folder, &CODE) {
-                let text = file.text()?;
+                // The engine takes any bytes in a comment, and refuses them elsewhere. In JSON it would replace them.
+                // This text is only looked at, and the engine gets the bytes.
+                let text = match path.ends_with(".json") {
+                    true => file.text()?,
+                    false => encoding_rs::UTF_8.decode(&file.read()?).0.into_owned(),
+                };
                 let outline = Outline::read(path, &text);
                 self.required.extend(
                     outline.as_ref().map(|outline| (path.into(), outline.required.clone())),
@@ -199,6 +204,7 @@ pub(super) fn without_manifests(file: &File, in_chart: bool) -> Result<Option<St
         versions.any(|version| groups.iter().any(|group| version.starts_with(group)))
             || text.contains("/spec/approvePlan")
     };
-    let text = file.text()?;
+    // What is no text is no manifest, and a module may read it as bytes.
+    let Ok(text) = furrow_core::decode(&file.read()?) else { return Ok(None) };
     Ok(is_ours(&text).then(|| text.split("\n---").filter(|document| !is_ours(document)).collect()))
 }

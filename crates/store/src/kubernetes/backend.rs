@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use furrow_api::{StackKey, names};
-use furrow_core::{Holder, State};
+use furrow_core::{Digest, Holder, State};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::{Api, DeleteParams};
 use kube::{Client, ResourceExt};
 
+use super::chunks::Chunks;
 use super::lease;
 use crate::compression::{compress, decompress};
+use crate::shelf::{CHUNK, MAX_BLOB};
 use crate::{Copy, Error, Mirror, Place};
 
 const KEY: &str = "tfstate";
@@ -22,18 +24,45 @@ const MAX_STATE: u64 = 256 << 20;
 /// Stands in for a state that does not fit, and is followed by its digest. It is not gzip, so a
 /// plain engine fails on it and never finds old or empty state.
 const MARKER: &str = "This state is too large for a Secret. Furrow's store has it: ";
+/// An annotation beside the marker: how many chunks have the state.
+const CHUNKS: &str = "furrow.dev/chunks";
 /// A label's value may be this long, and the engines put the suffix in one.
 const MAX_SUFFIX: usize = 63;
 
 /// A Secret and a Lease in each Stack's namespace.
 pub struct BackendMirror {
     client: Client,
+    /// Whether a state that does not fit in one Secret is copied too.
+    copies_large: bool,
 }
 
 impl BackendMirror {
-    /// A mirror in the cluster of `client`.
-    pub fn new(client: Client) -> Self {
-        Self { client }
+    /// A mirror in the cluster of `client`. Where a bucket has the store, large states need no copy.
+    pub fn new(client: Client, copies_large: bool) -> Self {
+        Self { client, copies_large }
+    }
+
+    fn chunks(&self, place: &Place) -> Chunks {
+        Chunks::new(self.secrets(&place.stack), &secret_name(place))
+    }
+
+    /// The state that a marker stands for, unless it is `known`, and whether its chunks are as they should be.
+    async fn behind_marker(
+        &self,
+        place: &Place,
+        (secret, digest): (&Secret, &str),
+        known: Option<&Digest>,
+    ) -> Result<(Option<State>, bool), Error> {
+        let count = secret.annotations().get(CHUNKS).and_then(|count| count.parse::<usize>().ok());
+        let Some(count) = count.filter(|count| *count <= MAX_BLOB as usize / CHUNK + 1) else {
+            return Ok((None, !self.copies_large));
+        };
+        if known.is_some_and(|known| known.as_str() == digest) {
+            return Ok((None, self.chunks(place).are_all_there(digest, count).await?));
+        }
+        let bytes = decompress(&self.chunks(place).read(digest, count).await?, MAX_BLOB);
+        let state = bytes.and_then(|bytes| State::parse(bytes).ok());
+        Ok((state.filter(|state| state.digest.as_str() == digest), true))
     }
 
     fn secrets(&self, stack: &StackKey) -> Api<Secret> {
@@ -120,7 +149,7 @@ impl Mirror for BackendMirror {
         secret_name(place)
     }
 
-    async fn read(&self, place: &Place) -> Result<Copy, Error> {
+    async fn read(&self, place: &Place, known: Option<&Digest>) -> Result<Copy, Error> {
         let Some(secret) = self.secrets(&place.stack).get_opt(&secret_name(place)).await? else {
             return Ok(Copy::default());
         };
@@ -133,7 +162,10 @@ impl Mirror for BackendMirror {
             self.parts(place).await?.iter().for_each(|part| packed.extend(payload(part)));
             bytes = decompress(&packed, MAX_STATE);
         }
-        let state = bytes.and_then(|bytes| State::parse(bytes).ok());
+        let (state, is_whole) = match &marker {
+            Some(digest) => self.behind_marker(place, (&secret, digest), known).await?,
+            None => (bytes.and_then(|bytes| State::parse(bytes).ok()), true),
+        };
         let unreadable = state.is_none() && marker.is_none() && !packed.is_empty();
         if unreadable {
             // Terraform may be between the parts of a write.
@@ -141,9 +173,10 @@ impl Mirror for BackendMirror {
         }
         Ok(Copy {
             unreadable,
-            intact: labels(place)
-                .iter()
-                .all(|(name, value)| secret.labels().get(name) == Some(value)),
+            intact: is_whole
+                && labels(place)
+                    .iter()
+                    .all(|(name, value)| secret.labels().get(name) == Some(value)),
             version: secret.resource_version(),
             state,
             marker,
@@ -153,23 +186,40 @@ impl Mirror for BackendMirror {
     async fn write(&self, place: &Place, state: &State, over: &Copy) -> Result<(), Error> {
         let api = self.secrets(&place.stack);
         let mut packed = compress(state.bytes())?;
-        if packed.len() > MAX_BYTES {
-            packed = format!("{MARKER}{}", state.digest).into_bytes();
-        }
         let mut secret = api.get_opt(&secret_name(place)).await?.unwrap_or_default();
         if secret.resource_version() != over.version {
             return Err(Error::Conflict);
+        }
+        let had_chunks = secret.annotations_mut().remove(CHUNKS).is_some();
+        let has_chunks = packed.len() > MAX_BYTES && self.copies_large;
+        if has_chunks {
+            let count = self.chunks(place).write(state.digest.as_str(), &packed).await?;
+            secret.annotations_mut().insert(CHUNKS.into(), count.to_string());
+        }
+        if packed.len() > MAX_BYTES {
+            packed = format!("{MARKER}{}", state.digest).into_bytes();
         }
         secret.metadata.name = Some(secret_name(place));
         secret.labels_mut().extend(labels(place));
         secret.annotations_mut().insert("encoding".into(), "gzip".into());
         secret.data = Some([(KEY.into(), ByteString(packed))].into());
         super::swap(&api, &secret).await?;
+        if had_chunks || has_chunks {
+            self.chunks(place).keep_only(has_chunks.then_some(state.digest.as_str())).await?;
+        }
         // Terraform would add old parts to the end of the new state.
         for part in self.parts(place).await?.iter().rev() {
             api.delete(&part.name_any(), &DeleteParams::default()).await?;
         }
         Ok(())
+    }
+
+    async fn remove(&self, place: &Place) -> Result<(), Error> {
+        let (api, parts) = (self.secrets(&place.stack), self.parts(place).await?);
+        for name in parts.iter().rev().map(ResourceExt::name_any).chain([secret_name(place)]) {
+            super::delete(&api, &name, &DeleteParams::default()).await?;
+        }
+        self.chunks(place).keep_only(None).await
     }
 
     async fn holder(&self, place: &Place) -> Result<Option<Holder>, Error> {

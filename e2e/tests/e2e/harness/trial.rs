@@ -3,7 +3,7 @@
 //! Each round applies a chain of ConfigMaps whose names the API server chooses, so that one made
 //! twice is there twice.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use rand::rngs::StdRng;
@@ -19,7 +19,7 @@ fn setting(name: &str, default: u64) -> u64 {
 }
 
 /// Every second link has a provisioner, so that many kills come while a resource exists and is not finished.
-fn module(stack: &str, world: &Space) -> String {
+fn chain(stack: &str, world: &Space) -> String {
     let link = |index: usize| {
         let after = index
             .checked_sub(1)
@@ -42,6 +42,49 @@ fn module(stack: &str, world: &Space) -> String {
     format!("variable \"v\" {{}}\n{}", (0..LINKS).map(link).collect::<String>())
 }
 
+/// Resources beside the chain. The second version moves and updates one, replaces one before it deletes
+/// it, forgets one, and imports one. With `is_slow`, OpenTofu has the time to write a state half way.
+fn refactoring(stack: &str, world: &Space, version: &str, is_slow: bool) -> String {
+    let resource = |name: &str, naming: &str, rest: &str| {
+        let labels = format!("labels = {{ stack = \"{stack}\", link = \"{name}\", v = var.v }}");
+        let metadata =
+            format!("metadata {{\n {naming}\n namespace = \"{}\"\n {labels}\n}}", world.name);
+        format!("resource \"kubernetes_config_map_v1\" \"{name}\" {{\n{metadata}\n{rest}\n}}\n")
+    };
+    let (steady, at) = ("generate_name = \"steady-\"", "kubernetes_config_map_v1");
+    let swapped = resource(
+        "swapped",
+        "generate_name = \"v${var.v}-\"",
+        "lifecycle { create_before_destroy = true }",
+    );
+    if version == "0" {
+        return [swapped, resource("unmoved", steady, ""), resource("forgotten", steady, "")]
+            .concat();
+    }
+    let blocks = format!(
+        "moved {{\n from = {at}.unmoved\n to = {at}.moved\n}}\n\
+         removed {{\n from = {at}.forgotten\n lifecycle {{ destroy = false }}\n}}\n\
+         import {{\n to = {at}.imported\n id = \"{}/{stack}\"\n}}\n",
+        world.name
+    );
+    let pauses = [21, 25].map(|seconds| {
+        resource(
+            &format!("pause{seconds}"),
+            steady,
+            &format!("provisioner \"local-exec\" {{ command = \"sleep {seconds}\" }}"),
+        )
+    });
+    let imported = resource("imported", &format!("name = \"{stack}\""), "");
+    [
+        swapped,
+        resource("moved", steady, ""),
+        imported,
+        blocks,
+        if is_slow { pauses.concat() } else { String::new() },
+    ]
+    .concat()
+}
+
 /// The address, the version and the id of each real resource.
 fn real(world: &Space, stack: &str) -> Vec<(String, String, String)> {
     let describe = |item: &Value| {
@@ -60,6 +103,8 @@ pub struct Trial {
     pub space: Space,
     pub world: Space,
     counts: BTreeMap<String, usize>,
+    /// The ids of the resources that the second round must leave in existence.
+    lasting: BTreeSet<String>,
 }
 
 /// One apply, and the blow that it gets.
@@ -73,12 +118,12 @@ pub struct Round {
 
 impl Trial {
     pub fn new(space: Space, world: Space) -> Self {
-        Self { space, world, counts: BTreeMap::new() }
+        Self { space, world, counts: BTreeMap::new(), lasting: BTreeSet::new() }
     }
 
-    /// Has `strike` start each round's apply and kill. A short run has only the `first` victims.
+    /// Has `strike` start each round's apply and kill. A short run has only the `first` victims, and a long one any up to `most`.
     /// The seed fixes who is killed and after what delay, but not how far the apply has come.
-    pub fn run(mut self, first: &[u8], mut strike: impl FnMut(&mut Self, Round)) {
+    pub fn run(mut self, (first, most): (&[u8], u8), mut strike: impl FnMut(&mut Self, Round)) {
         let (rounds, seed) =
             (setting("FAULT_ROUNDS", first.len() as u64) as usize, setting("FAULT_SEED", 1));
         let mut random = StdRng::seed_from_u64(seed);
@@ -88,12 +133,18 @@ impl Trial {
             let (name, engine, own_backend) =
                 (format!("s{pair}x"), ENGINES[pair % 2].0, pair % 3 == 2);
             let spec = json!({"approval": "Auto", "engine": {"name": engine}, "retry": {"interval": "1s"}, "vars": [{"name": "v", "value": version}]});
-            let mut spec = inline(&module(&name, &self.world), spec);
+            let is_slow = round >= first.len() && version == "1" && random.random_ratio(1, 4);
+            let module =
+                chain(&name, &self.world) + &refactoring(&name, &self.world, &version, is_slow);
+            let mut spec = inline(&module, spec);
+            self.world.put_config_map(&name, json!({}));
             if own_backend {
                 spec["backend"] = json!({"type": "kubernetes", "config": [{"name": "secret_suffix", "value": name}, {"name": "namespace", "value": self.world.name}]});
             }
-            let victims = first.get(round).copied().unwrap_or(random.random_range(1..16));
-            let delay = Duration::from_millis(random.random_range(0..1500));
+            let victims = first.get(round).copied().unwrap_or(random.random_range(1..=most));
+            let delay = Duration::from_millis(
+                random.random_range(0..1500) + if is_slow { 22_000 } else { 0 },
+            );
             println!("round {round}: {name} on {engine}, victims {victims:04b} after {delay:?}");
             strike(&mut self, Round { name: name.clone(), spec, victims, delay });
             self.settle(&name, &version, own_backend);
@@ -102,6 +153,8 @@ impl Trial {
             if round % 2 == 1 {
                 self.count_events(&name);
                 self.space.kubectl(&["delete", "stack", &name]).ok();
+                // Or the next Stack, with the same resources, would be taken for this one under a new name.
+                self.space.furrow(&["recover", &name, "--discard", "--yes"]).ok();
             }
         }
         println!("seed {seed}: {:#?}", self.counts);
@@ -127,24 +180,58 @@ impl Trial {
                 .flatten()
                 .map(|doubt| doubt["address"].as_str().unwrap())
                 .collect();
-            for (address, _, id) in &real {
+            let stored: Value = serde_json::from_str(&state).unwrap_or_default();
+            let instances = stored["resources"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .flat_map(|one| one["instances"].as_array().unwrap());
+            let stored =
+                Vec::from_iter(instances.map(|one| one["attributes"]["id"].as_str().unwrap()));
+            for (address, v, id) in &real {
+                let entries = stored.iter().filter(|one| *one == id).count();
+                let is_released = version == "1"
+                    && (address.ends_with(".forgotten") || address.ends_with(".imported"));
                 assert!(
-                    state.contains(&format!("\"{id}\"")) || doubts.contains(&&**address),
+                    entries > 0 || is_released || doubts.contains(&&**address),
                     "{address} of {name} is orphaned"
                 );
+                assert!(entries < 2, "{address} of {name} is under two addresses");
+                // A replacement that comes first exists beside the old one for a while.
+                let is_twin = |other: &&(String, String, String)| {
+                    other.0 == *address && (other.1 == *v || !address.ends_with(".swapped"))
+                };
                 assert_eq!(
-                    real.iter().filter(|other| other.0 == *address).count(),
+                    real.iter().filter(is_twin).count(),
                     1,
                     "{address} of {name} was made twice"
                 );
             }
+            let lasting = real.iter().filter(|one| {
+                [".unmoved", ".moved", ".forgotten"].iter().any(|end| one.0.ends_with(end))
+            });
+            let lasting = BTreeSet::from_iter(lasting.map(|one| one.2.clone()));
+            match version {
+                "0" => self.lasting = lasting,
+                _ => assert_eq!(
+                    lasting, self.lasting,
+                    "{name} has destroyed what it was to move or forget"
+                ),
+            }
             let holder = if own_backend { &self.world } else { &self.space }.lock_holder(name);
             assert_eq!(holder, Value::Null, "{name} has a dead lock");
             if condition(&stack, "Ready")["status"] == "True" {
+                let is_current =
+                    |one: &&(String, String, String)| one.1 == version && !one.0.contains(".pause");
                 assert_eq!(
-                    real.iter().filter(|one| one.1 == version).count(),
-                    LINKS,
+                    real.iter().filter(is_current).count(),
+                    LINKS + 3,
                     "{name} has not converged"
+                );
+                assert_eq!(
+                    real.iter().filter(|one| one.1 != version).count(),
+                    usize::from(version == "1"),
+                    "{name} has kept too much"
                 );
                 return;
             }
@@ -157,6 +244,13 @@ impl Trial {
             let mut answers = vec!["recover", name];
             for address in doubts {
                 match real.iter().find(|one| one.0 == address && one.1 == version) {
+                    // It can't be imported over the old one, so a person removes it.
+                    Some((.., id)) if version == "1" && address.ends_with(".swapped") => {
+                        self.world
+                            .kubectl(&["delete", "configmap", id.split_once('/').unwrap().1])
+                            .ok();
+                        answers.extend(["--create", address]);
+                    }
                     Some((.., id)) => answers.extend(["--import", address, id]),
                     None => answers.extend(["--create", address]),
                 }

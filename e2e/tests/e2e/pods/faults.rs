@@ -25,7 +25,7 @@ fn whichever_pod_dies_and_whenever_no_resource_is_lost_or_made_twice() {
             "--serviceaccount=pod-faults:runner",
         ])
         .ok();
-    Trial::new(space, world).run(&FIRST_ROUNDS, |trial, Round { name, mut spec, victims, delay }| {
+    Trial::new(space, world).run((&FIRST_ROUNDS, 15), |trial, Round { name, mut spec, victims, delay }| {
         // An apply waits a moment for the blow to be ready.
         let hook = "touch /tmp/waits; for i in $(seq 40); do test -e /tmp/go && break; sleep 0.05; done";
         spec["hooks"] = json!({"beforeApply": hook});

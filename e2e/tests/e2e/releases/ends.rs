@@ -65,6 +65,9 @@ fn a_helm_that_a_person_runs_is_waited_for_until_the_timeout() {
     );
     theirs.end(rustix::process::Signal::KILL);
     space.edit(APP, json!({"timeout": "1s", "wait": false}));
+    // Their Deployment is not in this chart.
+    assert_has(message(&space.wait_for(APP, "AwaitingApproval")), "were there before");
+    space.furrow(&["approve", "app", "--plan", &space.pending(APP)]).ok();
     space.ready_after(APP, 1);
     assert_eq!(space.revisions().pop().unwrap(), "deployed");
 }

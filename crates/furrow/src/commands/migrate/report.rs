@@ -117,7 +117,7 @@ impl Finding {
             });
             return Ok(());
         };
-        let mirror = BackendMirror::new(client.clone());
+        let mirror = BackendMirror::new(client.clone(), true);
         let (name, (copy, _)) = (mirror.name(&place), fronts::left_state(client, &place).await?);
         if let Some(holder) =
             mirror.holder(&place).await?.filter(|holder| holder.who != names::MANAGER)

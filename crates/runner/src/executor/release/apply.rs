@@ -43,8 +43,9 @@ impl Execution<'_> {
             self.check_assumptions(&intent, Some(&object.id)).await?;
             let is_client_side =
                 intent.upgrade.is_none() && history.is_client_side() && object.is_owned();
+            let sharing = (&spec.ignore[..], &intent.shared(&object.id));
             let applied =
-                self.step(object, false, cluster.apply(object, &spec.ignore, is_client_side)).await;
+                self.step(object, false, cluster.apply(object, sharing, is_client_side)).await;
             applied.iter().for_each(|()| self.report.text(&format!("{}: applied", object.id)));
             refusal = refusal.and(applied);
         }
@@ -167,7 +168,9 @@ impl Execution<'_> {
             guarded.review = Some((number, review.clone()));
         }
         for object in &intent.held {
-            cluster.take_from_flux(object, &self.order.spec.ignore).await?;
+            cluster
+                .take_from_flux(object, (&self.order.spec.ignore, &intent.shared(&object.id)))
+                .await?;
         }
         if !history.is_installed {
             history

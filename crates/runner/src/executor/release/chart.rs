@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use furrow_api::{CrdPolicy, Reason};
+use furrow_api::{CrdPolicy, Reason, VersionRange};
 use furrow_core::access::Grant;
-use furrow_core::{Problem, yaml};
+use furrow_core::{Problem, decode, yaml};
 use furrow_helm::Object;
 use serde_json::{Value, json};
 
@@ -16,12 +17,46 @@ use super::{Execution, Failure};
 use crate::executor::remove;
 use crate::protocol::fault;
 
+fn document(file: &Path) -> Option<Value> {
+    yaml::parse(&decode(&fs::read(file).ok()?).ok()?).ok()
+}
+
+/// A file that can't be read has none, and Helm says what is wrong with it.
 fn dependencies(chart: &Path) -> Vec<Value> {
-    let listed = |name| {
-        let file: Value = yaml::parse(&yaml::decode(&fs::read(chart.join(name)).ok()?)).ok()?;
-        file["dependencies"].as_array().cloned()
-    };
+    let listed = |name| document(&chart.join(name))?["dependencies"].as_array().cloned();
     listed("Chart.yaml").or_else(|| listed("requirements.yaml")).unwrap_or_default()
+}
+
+/// The name and the version of a chart in `charts`, which is a folder or an archive.
+fn subchart(path: &Path) -> Option<(String, String)> {
+    let metadata = if path.is_dir() {
+        document(&path.join("Chart.yaml"))?
+    } else {
+        let mut archive = tar::Archive::new(flate2::read::GzDecoder::new(File::open(path).ok()?));
+        let is_own = |path: &Path| path.ends_with("Chart.yaml") && path.iter().count() == 2;
+        let entry = archive
+            .entries()
+            .ok()?
+            .flatten()
+            .find(|entry| entry.path().is_ok_and(|path| is_own(&path)))?;
+        let mut bytes = Vec::new();
+        entry.take(1 << 20).read_to_end(&mut bytes).ok()?;
+        yaml::parse(&decode(&bytes).ok()?).ok()?
+    };
+    Some((metadata["name"].as_str()?.into(), scalar(&metadata["version"])))
+}
+
+/// YAML reads a version such as `1.0` as a number.
+fn scalar(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), Into::into)
+}
+
+/// Whether the version is one that the dependency asks for. Helm installs whichever it finds.
+fn fits(dependency: &Value, version: &str) -> bool {
+    let asked = scalar(&dependency["version"]);
+    let range = VersionRange::parse(&asked)
+        .filter(|_| asked != version && VersionRange::parse(version).is_some());
+    range.is_none_or(|range| range.highest([version].into_iter()).is_some())
 }
 
 fn repository(dependency: &Value) -> &str {
@@ -29,9 +64,13 @@ fn repository(dependency: &Value) -> &str {
 }
 
 /// Adds each chart whose dependencies must be built, after those that it has in it.
-fn unbuilt(chart: &Path, seen: &mut BTreeSet<PathBuf>, charts: &mut Vec<PathBuf>) {
+fn unbuilt(
+    chart: &Path,
+    seen: &mut BTreeSet<PathBuf>,
+    charts: &mut Vec<PathBuf>,
+) -> Result<(), String> {
     if !chart.canonicalize().is_ok_and(|path| seen.insert(path)) {
-        return;
+        return Ok(());
     }
     let needed = dependencies(chart);
     let present = Vec::from_iter(
@@ -51,20 +90,30 @@ fn unbuilt(chart: &Path, seen: &mut BTreeSet<PathBuf>, charts: &mut Vec<PathBuf>
         .iter()
         .chain(&local)
         .filter(|path| path.is_dir())
-        .for_each(|inner| unbuilt(inner, seen, charts));
-    let is_present = |dependency: &Value| {
-        let name = dependency["name"].as_str().unwrap_or_default();
-        let is_version =
-            |rest: &str| rest.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit());
-        let mut files =
-            present.iter().filter_map(|path| path.file_name()?.to_str()?.strip_prefix(name));
-        repository(dependency).is_empty()
-            || files.any(|rest| rest.is_empty() || rest.strip_prefix('-').is_some_and(is_version))
-    };
+        .try_for_each(|inner| unbuilt(inner, seen, charts))?;
+    let found = Vec::from_iter(present.iter().filter_map(|path| Some((path, subchart(path)?))));
     // An archive of a local chart may be older than its folder, under the same version.
-    if !local.is_empty() || !needed.iter().all(is_present) {
-        charts.push(chart.into());
+    let mut is_unbuilt = !local.is_empty();
+    for dependency in &needed {
+        let named =
+            Vec::from_iter(found.iter().filter(|(_, (name, _))| dependency["name"] == **name));
+        if named.iter().any(|(_, (_, version))| fits(dependency, version)) {
+            continue;
+        }
+        // Helm replaces an archive that is out of date, and no folder.
+        let is_fetched = !repository(dependency).is_empty();
+        if let Some((_, (name, version))) =
+            named.iter().find(|(path, _)| path.is_dir() || !is_fetched)
+        {
+            let asked = scalar(&dependency["version"]);
+            return Err(format!(
+                "Chart.yaml asks for {name} {asked}, and charts/ has {version}. Update one of the two"
+            ));
+        }
+        is_unbuilt |= is_fetched;
     }
+    charts.extend(is_unbuilt.then(|| chart.into()));
+    Ok(())
 }
 
 impl Execution<'_> {
@@ -94,7 +143,7 @@ impl Execution<'_> {
         archive.set_preserve_mtime(false);
         archive.unpack(&source).map_err(fault)?;
         let (root, mut charts) = (Path::new("source").join(&self.task.order.path), Vec::new());
-        unbuilt(&self.folder.scratch().join(&root), &mut BTreeSet::new(), &mut charts);
+        unbuilt(&self.folder.scratch().join(&root), &mut BTreeSet::new(), &mut charts)?;
         for chart in charts {
             let mut args =
                 ["dependency", "build", &chart.to_string_lossy()].map(String::from).to_vec();

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use furrow_core::{Checks, Hasher, Verdict};
-use furrow_helm::{History, Intent, Plan, Planner, Review};
+use furrow_api::Reason;
+use furrow_core::{Checks, Hasher, Problem, Verdict, convergence};
+use furrow_helm::{History, Intent, Plan, Planner, Review, Revision};
 
 use super::render::Likeness;
 use super::{Execution, Failure, Saved};
@@ -30,7 +31,9 @@ impl Execution<'_> {
         finished.helm =
             history.newest.as_ref().map(|newest| serde_json::json!(newest.summary()).to_string());
         self.report.text(&format!("Comparing the release {key} with {}", self.cluster.server));
-        let mut planner = Planner::new(self.cluster, self.order, &history).await?;
+        let extras = self.task.order.read_extras()?;
+        let mut planner =
+            Planner::new(self.cluster, self.order, &history, &extras.given_up).await?;
         let planned = self.find_changes(&mut planner, &history, earlier).await;
         self.report.learn(&planner.seen.secrets());
         // Only now, when the most secrets are known. A chart that can't be packaged has failed already.
@@ -39,15 +42,52 @@ impl Execution<'_> {
             self.report.checks(&Checks { format: None, validate });
         }
         planned?;
-        match planner.finish(self.report.masker()) {
+        let (keys, names): (Vec<_>, Vec<_>) = planner.left.drain(..).unzip();
+        finished.left = keys;
+        let repairs = std::mem::take(&mut planner.repaired);
+        if !names.is_empty() {
+            let words = "These fields came back after two repairs, so something else sets them, and they are left as they are";
+            let warning = self.report.masker().mask(&format!("{words}: {}", names.join(", ")));
+            finished.warnings.push(Problem::new(Reason::NoDrift, warning).message);
+        }
+        let mut plan = planner.finish(self.report.masker());
+        // A repair gets its second try, whatever the first has asked for.
+        let precedent = extras.precedent.filter(|precedent| precedent.applies != 1);
+        if let Some((found, precedent)) =
+            plan.as_ref().filter(|plan| plan.intent.is_repair()).zip(precedent)
+            && let convergence::Verdict::Unsettled(marks) =
+                precedent.judge(&found.diff, Some(&found.diff))
+        {
+            finished.warnings.push(convergence::warning(&found.diff));
+            (finished.unsettled, plan) = (marks.into_iter().collect(), None);
+        }
+        finished
+            .warnings
+            .iter()
+            .for_each(|warning| self.report.text(&format!("Warning: {warning}")));
+        match plan {
             Some(mut plan) => {
                 let changes = std::mem::take(&mut plan.changes);
                 trial::judge(self.task, &self.report, &mut plan.diff, || changes).await?;
-                finished.changes = Some(self.save(plan)?);
+                let only_drift = extras.baseline.is_some()
+                    && (plan.intent.is_repair()
+                        || self.undoes_others(&plan.intent, &history).await?);
+                finished.changes = Some(Changes { only_drift, repairs, ..self.save(plan)? });
             }
             None => self.report.text("No changes"),
         }
         Ok(())
+    }
+
+    /// Whether it is an upgrade to what Furrow had applied before someone else ran Helm.
+    async fn undoes_others(&self, intent: &Intent, history: &History) -> Result<bool, String> {
+        let own = history.own.filter(|own| Some(*own) != history.good);
+        let Some((review, own)) = intent.upgrade.as_ref().zip(own) else { return Ok(false) };
+        let Some(own) = Revision::read(self.cluster, &self.order.inputs.key.name, own).await?
+        else {
+            return Ok(false);
+        };
+        Ok(review.verify(&own.objects(self.cluster).await?).is_ok())
     }
 
     async fn find_changes(
@@ -106,9 +146,7 @@ impl Execution<'_> {
             content: content.to_string(),
             diff: write(&serde_json::to_vec(&diff).map_err(fault)?)?,
             bundle: write(&[saved, b"\n".into(), chart.unwrap_or_default()].concat())?,
-            creations: None,
-            json: None,
-            runs_scripts: false,
+            ..Changes::default()
         })
     }
 }
