@@ -66,7 +66,7 @@ impl Outline {
         if path.ends_with(".json") {
             return Json::parse(text).ok().map(|json| Self::of_json(&json));
         }
-        with_stack(|| text.parse::<Body>().ok().map(|body| Self::of_body(&body)))
+        with_stack(|| parse_code(text).map(|body| Self::of_body(&body)))
     }
 
     fn of_body(body: &Body) -> Self {
@@ -179,9 +179,43 @@ pub fn parse_literal(text: &str) -> Option<Json> {
     Json::parse(text).ok().or_else(|| with_stack(|| constant(&text.parse().ok()?, 0)))
 }
 
+/// The engines let the value of `{ for … }` go on over several lines, and the parser does not. So a line
+/// break at which it stops is taken out.
+fn parse_code(text: &str) -> Option<Body> {
+    const MOST_BREAKS: usize = 32;
+    let mut text = text.to_owned();
+    for _ in 0..MOST_BREAKS {
+        let at = match text.parse::<Body>() {
+            Ok(body) => return Some(body),
+            Err(error) => error.location().offset(),
+        };
+        let (before, after) = text.split_at_checked(at)?;
+        let line_break = match ["\n", "\r\n", "#", "//"].iter().any(|end| after.starts_with(end)) {
+            true => at..at + after.find('\n')? + 1,
+            false => before.trim_end_matches([' ', '\t']).strip_suffix('\n')?.trim_end().len()..at,
+        };
+        text.replace_range(line_break, " ");
+    }
+    None
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_for_expressions_value_may_have_several_lines() {
+        let read = |value: &str| {
+            let code = format!(
+                "locals {{\n a = {{ for k in l : k => {value} }}\n}}\nvariable \"v\" {{}}\n"
+            );
+            Outline::read("main.tf", &code).map(|outline| outline.variables.len())
+        };
+        for value in ["a ? b :\n c", "a\r\n ? b\r\n : c", "a && # why\n b"] {
+            assert_eq!(read(value), Some(1), "{value}");
+        }
+        assert_eq!(read("a ?\n"), None);
+    }
 
     #[test]
     fn both_syntaxes_give_the_same_outline() {
