@@ -69,8 +69,8 @@ pub(crate) async fn keep(
             }
         }
     };
-    let applied =
-        recipe.map(|recipe| Applied { digests, module: module.digest.clone(), recipe, bundle });
+    let (module, has_profile) = (module.digest.clone(), resolved.profile.name.is_some());
+    let applied = recipe.map(|recipe| Applied { digests, module, recipe, bundle, has_profile });
     Ok(shelf.set(|head| head.applied.clone_from(&applied)).await?)
 }
 

@@ -126,6 +126,11 @@ async fn with_profile(
 ) -> Result<Resolved, Problem> {
     // Always as it is now, even for a destroy: an identity that was withdrawn must not be used.
     resolved.profile = profile::find(parts, stack).await?;
+    // Without its environment a destroy may look in the wrong place, and take the resources for gone.
+    let had_profile = shelf.head().applied.as_ref().is_some_and(|applied| applied.has_profile);
+    if stack.is_deleting() && had_profile && resolved.profile.name.is_none() {
+        return Err(grants::missing("RunnerProfile", &stack.spec.profile(), "the destroy"));
+    }
     resolved.take_fingerprints(stack, shelf);
     Ok(resolved)
 }

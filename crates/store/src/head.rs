@@ -223,6 +223,9 @@ pub struct Applied {
     pub recipe: Blob,
     /// The working folder of a plan of that module, which has the remote modules that it calls.
     pub bundle: Option<Blob>,
+    /// Whether it ran under a RunnerProfile.
+    #[serde(default)]
+    pub has_profile: bool,
 }
 
 /// An apply that is under way.

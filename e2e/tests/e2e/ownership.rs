@@ -149,3 +149,22 @@ fn plans_that_nobody_approves_push_no_applied_run_out_of_the_history() {
     until_eq(|| space.phases("s"), ["Applied", "Superseded", "Waiting"]);
     assert_has(&space.furrow(&["diff", "s", "--run", "1"]).ok(), "terraform_data.echo");
 }
+
+#[test]
+fn a_destroy_waits_for_a_default_profile_that_was_deleted_with_its_stack() {
+    let (space, log) = (Space::new("lost-profile"), scratch("lost-profile").join("log"));
+    space.profile("default", json!({"idleTimeout": "1m"}));
+    space
+        .stack("s", inline(&noted("db", &log), json!({"approval": "Auto", "onDelete": "Destroy"})));
+    space.ready_after("s", 1);
+    // No check may come between the two deletions, as it could for a module that needs no profile.
+    space.furrow(&["suspend", "s"]).ok();
+    space.wait_for("s", "Suspended");
+    space.kubectl(&["delete", "runnerprofile/default", "stack/s", "--wait=false"]).ok();
+    space.furrow(&["resume", "s"]).ok();
+    assert_has(message(&space.wait_for("s", "InputNotFound")), "which the destroy needs");
+    assert_eq!(notes(&log), "made db\n");
+    space.profile("default", json!({}));
+    until_eq(|| space.get("stack", "s"), Value::Null);
+    assert_eq!(notes(&log), "made db\ndestroyed db\n");
+}

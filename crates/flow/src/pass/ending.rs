@@ -216,7 +216,11 @@ impl Pass<'_> {
             {
                 self.record.settled.take_if(|settled| *settled == then.fingerprint.inputs);
             }
-            shelf.set(|head| head.remote_modules.clone_from(&planned.remote_modules)).await?;
+            // An upgrade's modules stay only if it is applied, so the plan after it tells which they are.
+            let is_undecided =
+                !clean && then.inputs.operation.as_ref().is_some_and(|one| one.upgrade);
+            let modules = planned.remote_modules.clone().filter(|_| !is_undecided);
+            shelf.set(|head| head.remote_modules.clone_from(&modules)).await?;
         }
         if clean && then.inputs.operation.is_none() {
             shelf.set_unsettled(&planned.unsettled).await?;
