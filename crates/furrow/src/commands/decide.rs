@@ -1,6 +1,7 @@
 //! `furrow approve` and `furrow reject`
 
 use std::io::IsTerminal;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use furrow_api::{Dependency, Phase, Reason, Run, Span, Stack, Verdict, names};
@@ -141,6 +142,9 @@ async fn follow(
     mut progress: Progress,
     wait: &Wait,
 ) -> Result<()> {
+    // A status may name a cause that was mended just before the approval, until the controller looks again.
+    const STALE_STATUS: Duration = Duration::from_secs(15);
+    let mut last_sound = Instant::now();
     loop {
         let live = client.runs(stack).await?.into_iter().find(|live| live.uid() == run.uid());
         client
@@ -157,8 +161,19 @@ async fn follow(
                 bail!("the Run ended as {:?}: {}", live.phase(), plain(live.message()))
             }
             Some(live) if live.phase() == Phase::Waiting => {
-                if let Some(now) = client.find(&stack.key()).await? {
-                    await_start(client, (&now, &live), wait).await?;
+                let Some(now) = client.find(&stack.key()).await? else {
+                    tokio::time::sleep(POLL).await;
+                    continue;
+                };
+                match await_start(client, (&now, &live), wait).await {
+                    Ok(()) => last_sound = Instant::now(),
+                    Err(stop)
+                        if last_sound.elapsed() > STALE_STATUS
+                            || now.is_suspended(Timestamp::now()) =>
+                    {
+                        return Err(stop);
+                    }
+                    Err(stop) => wait.show("The apply waits: ", &stop.to_string()),
                 }
             }
             Some(live) => _ = wait.note(live.message()),
