@@ -1,6 +1,7 @@
 //! The seeded fault test. `cargo xtask faults` runs it for longer.
 
 use std::fs;
+use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Resource, Rlimit, Signal, prlimit};
 use serde_json::json;
@@ -26,6 +27,7 @@ fn whatever_is_killed_and_whenever_no_resource_is_lost_or_made_twice() {
         spec["env"] =
             json!([{"name": "KUBE_CONFIG_PATH", "value": Cluster::shared().kubeconfig()}]);
         spec["hooks"] = json!({"beforeApply": format!("echo $PPID >'{}'", note.display())});
+        let before = trial.real(&name);
         trial.space.stack(&name, spec);
         let runner: i32 = until(|| {
             fs::read_to_string(&note)
@@ -34,7 +36,16 @@ fn whatever_is_killed_and_whenever_no_resource_is_lost_or_made_twice() {
                 .parse()
                 .map_err(|_| "no apply".into())
         });
-        std::thread::sleep(delay);
+        if victims == FULL_DISK {
+            // A delay could outlast the apply, so the disk fills once the first resource has changed.
+            let started = Instant::now();
+            while trial.real(&name) == before {
+                assert!(started.elapsed() < Duration::from_secs(180), "the apply changes nothing");
+                std::thread::sleep(Duration::from_millis(5));
+            }
+        } else {
+            std::thread::sleep(delay);
+        }
         let engine = child(runner, "\0apply\0");
         if let Some(engine) = engine.filter(|_| victims == FULL_DISK) {
             let no_room = Rlimit { current: Some(0), maximum: Some(0) };

@@ -161,6 +161,11 @@ impl Trial {
         assert!(self.counts["kills while the engine ran"] > 0);
     }
 
+    /// The names of the Stack's real resources.
+    pub fn real(&self, name: &str) -> impl PartialEq + use<> {
+        real(&self.world, name)
+    }
+
     pub fn count(&mut self, what: &str, more: usize) {
         *self.counts.entry(what.into()).or_default() += more;
     }
