@@ -133,6 +133,8 @@ pub enum Reason {
     StateConflict,
     /// The outputs Secret can't be written.
     OutputsFailed,
+    /// A ConfigMap lacks an output, because that is secret.
+    OutputsWithheld,
     /// Furrow's store or the Kubernetes API refused a request.
     StorageFailed,
 }

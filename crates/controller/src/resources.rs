@@ -236,9 +236,7 @@ impl Resources {
         if stack.is_observed() && dependencies::is_caught_up(&stack) {
             let stored = self.flow.outputs(&stack).await;
             return Ok(stored
-                .map(|(outputs, masker)| {
-                    Value::of_outputs(&outputs, &masker, inputs.marks().requested)
-                })
+                .map(|outputs| Value::of_outputs(&outputs, inputs.marks().requested))
                 .map_err(Lag::from));
         }
         let (key, ready) = (stack.key(), stack.ready().filter(|_| stack.is_observed()));

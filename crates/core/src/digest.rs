@@ -78,6 +78,11 @@ impl HashKey {
         Self(hex::encode(random))
     }
 
+    /// Another key, from which this one can't be found.
+    pub fn derive(&self, purpose: &Digest) -> Self {
+        Self(Hasher::default().part(&self.0).part(purpose.as_str()).digest().to_string())
+    }
+
     /// The first 8 bytes of the keyed hash of `digest`.
     pub fn sign(&self, digest: &Digest) -> [u8; 8] {
         let mut mac = Hmac::<Sha256>::new_from_slice(self.0.as_bytes())

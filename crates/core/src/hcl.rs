@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use hcl_edit::expr::{Expression, ObjectKey, UnaryOperator};
+use hcl_edit::structure::Body;
 
 use crate::Json;
 
@@ -52,4 +53,25 @@ pub fn constant(expression: &Expression, depth: usize) -> Option<Json> {
 pub fn with_stack<T: Send>(parse: impl FnOnce() -> Option<T> + Send) -> Option<T> {
     let thread = std::thread::Builder::new().stack_size(256 << 20);
     std::thread::scope(|scope| thread.spawn_scoped(scope, parse).ok()?.join().ok()?)
+}
+
+/// Parses a file of code. The engines let the value of `{ for … }` go on over several lines, and the
+/// parser does not. So a line break at which it stops becomes spaces, which keeps every offset.
+pub fn parse_body(text: &str) -> Option<Body> {
+    const MOST_BREAKS: usize = 32;
+    let mut text = text.to_owned();
+    for _ in 0..MOST_BREAKS {
+        let at = match text.parse::<Body>() {
+            Ok(body) => return Some(body),
+            Err(error) => error.location().offset(),
+        };
+        let (before, after) = text.split_at_checked(at)?;
+        let line_break = match ["\n", "\r\n", "#", "//"].iter().any(|end| after.starts_with(end)) {
+            true => at..at + after.find('\n')? + 1,
+            false => before.trim_end_matches([' ', '\t']).strip_suffix('\n')?.trim_end().len()..at,
+        };
+        let spaces = " ".repeat(line_break.len());
+        text.replace_range(line_break, &spaces);
+    }
+    None
 }

@@ -6,6 +6,7 @@ use furrow_api::{Action, Hooks, Operation, PlanId, StackSpec, VaultRef};
 use serde::{Deserialize, Serialize};
 
 use crate::access::Grant;
+use crate::secrecy::{Origin, SecretInputs};
 use crate::values::ReleaseInputs;
 use crate::{ClusterAccess, Digest, HashKey, Hasher, Json, Secrets};
 
@@ -38,6 +39,9 @@ pub struct Inputs {
     pub grants: Vec<Grant>,
     /// The values among them that are secret.
     pub secrets: Secrets,
+    /// The variables and the files that are secret.
+    #[serde(default)]
+    pub secret_inputs: SecretInputs,
 }
 
 /// A dynamic secret in Vault, and what it is for.
@@ -123,6 +127,10 @@ impl Inputs {
         self.grants.retain(|old| current.grants.iter().all(|new| new.prefix != old.prefix));
         self.grants.extend(current.grants);
         self.secrets.extend(&current.secrets);
+        for (name, taint) in current.secret_inputs.variables {
+            self.secret_inputs.variables.entry(name).or_insert(taint);
+        }
+        self.secret_inputs.files.extend(current.secret_inputs.files);
         self.leased.extend(current.leased);
         // Another cluster does not have the resources.
         let address = self.cluster.as_ref().map(ClusterAccess::address);
@@ -140,6 +148,8 @@ impl Inputs {
             }
             Use::Env(name) => drop(self.env.insert(name, EnvValue { value: text, credential })),
             Use::File(path) => {
+                let origin = Origin::new(format!("file {path:?} (Vault)"));
+                self.secret_inputs.files.insert(path.clone(), origin);
                 drop(self.files.insert(path, FileValue { content: text.into(), credential }))
             }
             Use::ClusterToken => {
@@ -256,6 +266,7 @@ mod tests {
             release: None,
             leased: Vec::new(),
             secrets: Secrets::default(),
+            secret_inputs: SecretInputs::default(),
         };
         let (mut applies, mut uid) = (0, "uid");
         change(&mut inputs, &mut applies, &mut uid);

@@ -2,7 +2,7 @@
 //!
 //! [`Inputs`] and the state give a [`Fingerprint`]. [`decide`] turns that, the spec and the Stack's
 //! record into the next [`Step`]; [`account`] writes what came of a step back into the record; and
-//! [`Standing`] says it all to a person. Text from an engine passes a [`Masker`] first.
+//! [`Standing`] says it all to a person. [`secrecy`] decides what that person may not see.
 
 pub mod access;
 pub mod account;
@@ -42,6 +42,7 @@ pub mod repairs;
 pub mod resources;
 pub mod rotation;
 mod schedule;
+pub mod secrecy;
 pub mod set;
 mod standing;
 mod state;
@@ -63,7 +64,7 @@ pub use inputs::{EnvValue, FileValue, Fingerprint, Inputs, Leased, Use, Variable
 pub use json::Json;
 pub use lock_file::{LockFile, Locked, Toolchain};
 pub use log::{Log, Progress, Stage};
-pub use mask::{Masker, Secrets};
+pub use mask::{Aliases, Masker, Secrets, is_setting};
 pub use needs::Needs;
 pub use outputs::{Output, Outputs};
 pub use path::joined;

@@ -1,4 +1,7 @@
-//! Keeping secret values out of text.
+//! Searching text for secret values. It is the second line of defence, after [`crate::secrecy`].
+
+mod aliases;
+mod ordinary;
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -10,11 +13,15 @@ use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD, URL_SAFE_NO_PAD
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
-use crate::Json;
+pub use self::aliases::Aliases;
+pub use self::ordinary::is_setting;
+pub(crate) use self::ordinary::{is_name, is_ordinary};
+use crate::{HashKey, Json};
 
-/// A form shorter than this is masked only where it is a whole word: a port of 80 must not eat
-/// into every number.
+/// A form shorter than this is masked only where it is a whole word.
 const WORD_BELOW: usize = 6;
+/// A value shorter than this is masked only where it is in quotes.
+const QUOTED_BELOW: usize = 3;
 /// The shortest string inside a secret structure that is a secret by itself.
 const MIN_PART: usize = 4;
 /// The shortest line of a secret of several lines that is a secret by itself.
@@ -65,6 +72,16 @@ impl Secrets {
         self.0.extend(other.0.iter().cloned());
     }
 
+    /// Those that are not among `other`.
+    pub fn without(&self, other: &Self) -> Self {
+        Self(&self.0 - &other.0)
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// The values, for the store or a runner.
     pub fn expose(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(String::as_str)
@@ -84,22 +101,44 @@ impl fmt::Debug for Secrets {
 }
 
 /// Replaces secrets in text: raw, trimmed, quoted, URL-escaped, in base64, or a line at a time.
+#[derive(Clone)]
 pub struct Masker {
     forms: Vec<String>,
     /// Finds the start of each form. `None` if they are too many, and then nothing is shown.
     starts: Option<AhoCorasick>,
+    aliases: Aliases,
+    alias_key: Option<HashKey>,
+}
+
+impl Default for Masker {
+    fn default() -> Self {
+        Self::new(&Secrets::default())
+    }
 }
 
 impl Masker {
     /// What stands in for a secret.
     pub const MASK: &str = "(sensitive)";
 
-    /// A masker for these secrets.
+    /// A masker for these secrets, but for ordinary values such as `true`, `5432` or `eu-west-1`.
     pub fn new(secrets: &Secrets) -> Self {
-        let forms: BTreeSet<String> = secrets.expose().flat_map(forms).collect();
+        Self::with_strict(secrets, &Secrets::default())
+    }
+
+    /// The same, and for every one of `strict`, ordinary or not.
+    pub(crate) fn with_strict(secrets: &Secrets, strict: &Secrets) -> Self {
+        let searched =
+            secrets.expose().filter(|secret| !is_ordinary(secret)).chain(strict.expose());
+        let forms: BTreeSet<String> = searched.flat_map(forms).collect();
         let forms: Vec<String> = forms.into_iter().filter(|form| !form.is_empty()).collect();
         let starts = forms.iter().map(|form| &form[..form.floor_char_boundary(START)]);
-        Self { starts: AhoCorasick::new(starts).ok(), forms }
+        let starts = AhoCorasick::new(starts).ok();
+        Self { starts, forms, aliases: Aliases::default(), alias_key: None }
+    }
+
+    /// The same masker, which also replaces these names with aliases that are made with `key`.
+    pub fn with_aliases(self, aliases: Aliases, key: Option<HashKey>) -> Self {
+        Self { aliases, alias_key: key, ..self }
     }
 
     /// Whether the text holds a secret.
@@ -109,8 +148,31 @@ impl Masker {
 
     /// The text without its secrets.
     pub fn mask(&self, text: &str) -> String {
-        let parts = self.split(text).into_iter();
-        parts.map(|(part, is_secret)| if is_secret { Self::MASK } else { part }).collect()
+        let (mut masked, mut done) = (String::new(), 0);
+        let mut names = self.aliases.find(text);
+        names.sort_by_key(|name| name.start);
+        let search = |text: &str| {
+            let parts = self.split(text).into_iter();
+            String::from_iter(
+                parts.map(|(part, is_secret)| if is_secret { Self::MASK } else { part }),
+            )
+        };
+        let found = if names.is_empty() { Vec::new() } else { self.found(text) };
+        for name in names {
+            // A secret that has the name in it is masked as a whole.
+            let is_in_more = |secret: &Range<usize>| {
+                secret.start < name.end
+                    && name.start < secret.end
+                    && (secret.start < name.start || name.end < secret.end)
+            };
+            let is_whole = name.start >= done && !found.iter().any(is_in_more);
+            if let Some(key) = self.alias_key.as_ref().filter(|_| is_whole) {
+                masked += &search(&text[done..name.start]);
+                masked += &aliases::alias(key, &text[name.clone()]);
+                done = name.end;
+            }
+        }
+        masked + &search(&text[done..])
     }
 
     /// The text in parts, each with whether it is a secret. Secrets that overlap are one part.
@@ -132,23 +194,36 @@ impl Masker {
     }
 
     fn ranges(&self, text: &str) -> Vec<Range<usize>> {
+        let mut ranges = [self.found(text), self.aliases.find(text)].concat();
+        ranges.sort_by_key(|range| range.start);
+        ranges
+    }
+
+    /// Where the text has one of the forms.
+    fn found(&self, text: &str) -> Vec<Range<usize>> {
         let Some(starts) = &self.starts else {
             return std::iter::once(0..text.len()).collect();
         };
-        let is_word = |range: &Range<usize>| {
-            !text[..range.start].ends_with(char::is_alphanumeric)
-                && !text[range.end..].starts_with(char::is_alphanumeric)
+        let stands_apart = |range: &Range<usize>| {
+            let (before, after) = (&text[..range.start], &text[range.end..]);
+            match range.len() {
+                WORD_BELOW.. => true,
+                QUOTED_BELOW.. => {
+                    !before.ends_with(char::is_alphanumeric)
+                        && !after.starts_with(char::is_alphanumeric)
+                }
+                _ => {
+                    range.len() == text.len()
+                        || (before.ends_with(['"', '\'']) && after.starts_with(['"', '\'']))
+                }
+            }
         };
         let whole = |found: aho_corasick::Match| {
             let pairs = self.forms[found.pattern()].bytes().zip(text[found.start()..].bytes());
             let shared = pairs.take_while(|(ours, theirs)| ours == theirs).count();
             found.start()..text.floor_char_boundary(found.start() + shared)
         };
-        let mut ranges: Vec<_> = (starts.find_overlapping_iter(text).map(whole))
-            .filter(|range| range.len() >= WORD_BELOW || is_word(range))
-            .collect();
-        ranges.sort_by_key(|range| range.start);
-        ranges
+        starts.find_overlapping_iter(text).map(whole).filter(stands_apart).collect()
     }
 }
 
@@ -175,7 +250,7 @@ fn forms(secret: &str) -> Vec<String> {
         forms.extend(inside_base64(text));
     }
     let lines = secret.lines().map(str::trim).filter(|line| line.len() >= MIN_LINE);
-    forms.extend(lines.map(str::to_owned));
+    forms.extend(lines.filter(|line| !is_ordinary(line)).map(str::to_owned));
     forms
 }
 
@@ -235,7 +310,13 @@ mod tests {
 
     #[test]
     fn a_short_secret_is_masked_only_as_a_whole_word() {
-        assert_eq!(masker(&["80"]).mask("port 80, not 8080"), "port (sensitive), not 8080");
+        assert_eq!(masker(&["abc"]).mask("key abc, not abcd"), "key (sensitive), not abcd");
+    }
+
+    #[test]
+    fn an_ordinary_value_is_not_masked_because_a_secret_has_the_same_text() {
+        let text = "https://sqs.eu-west-1.example.com:443 is true";
+        assert_eq!(masker(&["eu-west-1", "443", "true"]).mask(text), text);
     }
 
     #[test]

@@ -25,12 +25,23 @@ pub struct Output {
     /// Its type, as the engines write one.
     #[serde(default, rename = "type")]
     pub kind: Json,
+    /// The secret inputs that it comes from, in words; empty if it is public. `None` until a runner has
+    /// judged it, as in a state file.
+    #[serde(default, skip_serializing_if = "Option::is_none", rename = "secretFrom")]
+    pub secret_from: Option<String>,
 }
 
 impl Output {
-    /// Whether it is sensitive, or holds a secret that `masker` knows.
-    pub fn is_secret(&self, masker: &Masker) -> bool {
-        self.sensitive || masker.finds(&self.value.to_text())
+    /// Whether it is sensitive, comes from a secret, or has not been judged.
+    pub fn is_secret(&self) -> bool {
+        self.sensitive || self.secret_from.as_ref().is_none_or(|from| !from.is_empty())
+    }
+
+    fn why_secret(&self) -> String {
+        match self.secret_from.as_ref().filter(|_| !self.sensitive) {
+            Some(from) => format!("comes from {from}"),
+            None => "is sensitive".into(),
+        }
     }
 }
 
@@ -46,12 +57,14 @@ impl Outputs {
         &self,
         kind: ObjectKind,
         to: &Delivery,
-        masker: &Masker,
     ) -> Result<BTreeMap<String, String>, String> {
-        let fits = |output: &Output| kind == ObjectKind::Secret || !output.is_secret(masker);
+        let fits = |output: &Output| kind == ObjectKind::Secret || !output.is_secret();
         let find = |name: &str| match self.0.get(name) {
             Some(output) if fits(output) => Ok(&output.value),
-            Some(_) => Err(format!("needs the output {name:?}, which is sensitive. Use a Secret")),
+            Some(output) => Err(format!(
+                "needs the output {name:?}, which {}. Use a Secret",
+                output.why_secret()
+            )),
             None => Err(format!("needs the output {name:?}. The module has: {}", self.names())),
         };
         let whole = |(name, _): (&String, _)| OutputKey {
@@ -89,6 +102,35 @@ impl Outputs {
         Ok(data)
     }
 
+    /// The outputs that an object would get if they were not secret, each with why it is.
+    pub fn left_out(&self, kind: ObjectKind, to: &Delivery) -> Vec<String> {
+        let takes_all = kind == ObjectKind::ConfigMap && to.keys.is_empty();
+        let is_left_out = |(name, output): &(&String, &Output)| {
+            takes_all && output.is_secret() && !to.omit.contains(name)
+        };
+        let words =
+            |(name, output): (&String, &Output)| format!("{name:?} {}", output.why_secret());
+        self.0.iter().filter(is_left_out).map(words).collect()
+    }
+
+    /// Judges the outputs of format 1, which no runner has, by searching them for secrets.
+    pub fn judge_by_search(&mut self, masker: &Masker) {
+        for output in self.0.values_mut().filter(|output| output.secret_from.is_none()) {
+            let from = if masker.finds(&output.value.to_text()) { "a secret" } else { "" };
+            output.secret_from = Some(from.into());
+        }
+    }
+
+    /// Takes over the judgement of each output that `earlier` has with the same value.
+    pub fn keep_judgements(&mut self, earlier: &Self) {
+        for (name, output) in &mut self.0 {
+            if let Some(same) = earlier.0.get(name).filter(|earlier| earlier.value == output.value)
+            {
+                output.secret_from.clone_from(&same.secret_from);
+            }
+        }
+    }
+
     /// Their names, for a message.
     pub fn names(&self) -> String {
         if self.0.is_empty() {
@@ -99,12 +141,12 @@ impl Outputs {
     }
 
     /// The outputs that a status may show, and the names of the rest.
-    pub fn shown(&self, masker: &Masker) -> (BTreeMap<String, serde_json::Value>, Vec<String>) {
+    pub fn shown(&self) -> (BTreeMap<String, serde_json::Value>, Vec<String>) {
         let (mut shown, mut withheld) = (BTreeMap::new(), Vec::new());
         let mut room = Self::MAX_SHOWN_IN_ALL;
         for (name, output) in &self.0 {
             let text = output.value.to_text();
-            if text.len() > room.min(Self::MAX_SHOWN) || output.is_secret(masker) {
+            if text.len() > room.min(Self::MAX_SHOWN) || output.is_secret() {
                 withheld.push(name.clone());
             } else {
                 room -= text.len();
@@ -122,16 +164,18 @@ mod tests {
 
     #[test]
     fn a_status_gets_no_output_that_is_sensitive_or_holds_a_secret() {
-        let outputs: Outputs = serde_json::from_str(
+        let mut outputs: Outputs = serde_json::from_str(
             r#"{"host": {"value": "db"}, "key": {"value": "k", "sensitive": true},
                 "urls": {"value": ["pg://u:hunter22@db"]}}"#,
         )
         .unwrap();
         let secrets = Secrets::from_iter(["hunter22".to_owned()]);
-        let (shown, withheld) = outputs.shown(&Masker::new(&secrets));
+        assert!(outputs.shown().0.is_empty());
+        outputs.judge_by_search(&Masker::new(&secrets));
+        let (shown, withheld) = outputs.shown();
         assert_eq!(shown, BTreeMap::from([("host".into(), "db".into())]));
         assert_eq!(withheld, ["key", "urls"]);
-        let data = |kind| outputs.data(kind, &Delivery::default(), &Masker::new(&secrets)).unwrap();
+        let data = |kind| outputs.data(kind, &Delivery::default()).unwrap();
         assert_eq!(data(ObjectKind::Secret)["urls"], r#"["pg://u:hunter22@db"]"#);
         assert_eq!(Vec::from_iter(data(ObjectKind::ConfigMap).into_keys()), ["host"]);
     }

@@ -7,6 +7,7 @@ mod entries;
 mod outside;
 mod provisioners;
 mod unrecognized;
+mod values;
 
 use std::collections::BTreeMap;
 
@@ -17,6 +18,7 @@ use self::actions::Invocation;
 use self::outside::RelevantAttribute;
 use self::provisioners::Configuration;
 use self::unrecognized::Unrecognized;
+use self::values::PriorState;
 use crate::diff::Value;
 use crate::{Digest, Hasher, Json, Secrets};
 
@@ -31,6 +33,7 @@ pub struct SavedPlan {
     output_changes: BTreeMap<String, Change>,
     action_invocations: Vec<Invocation>,
     configuration: Configuration,
+    prior_state: PriorState,
     #[serde(skip)]
     unrecognized: Vec<Unrecognized>,
 }

@@ -42,6 +42,8 @@ impl Steps {
             ((label(address, masker), *deletes), *counts)
         };
         let mut left = BTreeMap::from_iter(self.0.iter().map(masked));
+        // The runner knew the code, and left a name in the clear that only happens to equal a secret.
+        left.extend(self.0.clone());
         let mut progress = ApplyProgress::default();
         for (place, entry) in (0..).zip(&diff.changes) {
             let (steps, mut reached) = (steps_of(entry), Counts::default());

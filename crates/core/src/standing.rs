@@ -81,7 +81,30 @@ impl Standing {
                     .map_or(Time(now), |old| old.last_transition_time.clone()),
             }
         };
-        values.map(condition).into()
+        let withheld = before.iter().filter(|other| Reason::OutputsWithheld.is(&other.type_));
+        values.map(condition).into_iter().chain(withheld.cloned()).collect()
+    }
+
+    /// Sets the condition that says which outputs a ConfigMap lacks, or removes it if there is no
+    /// `message`. Returns whether its message has changed.
+    pub fn set_withheld(
+        conditions: &mut Vec<Condition>,
+        message: Option<String>,
+        generation: Option<i64>,
+        now: Timestamp,
+    ) -> bool {
+        let kind = Reason::OutputsWithheld.to_string();
+        let before = conditions.extract_if(.., |condition| condition.type_ == kind).last();
+        let has_changed = before.as_ref().map(|before| &before.message) != message.as_ref();
+        conditions.extend(message.map(|message| Condition {
+            type_: kind.clone(),
+            status: "True".into(),
+            reason: kind,
+            message,
+            observed_generation: generation,
+            last_transition_time: before.map_or(Time(now), |before| before.last_transition_time),
+        }));
+        has_changed
     }
 
     /// The same, while the work waits for its turn.

@@ -10,8 +10,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::error::Category;
 use serde_json::value::RawValue;
 
+use crate::diff::Value;
+use crate::secrecy::{self, Address, Secrecy};
 use crate::text::shortened;
-use crate::{Digest, Hasher, Json, Masker, Outputs, Secrets};
+use crate::{Digest, Hasher, Json, Outputs, Secrets};
 
 /// A whole, well-formed state file.
 #[derive(Clone)]
@@ -170,6 +172,19 @@ impl Entry<'_> {
 }
 
 impl Resource<'_> {
+    fn instance(&self, entry: &Entry) -> secrecy::Instance {
+        let mut value = Value::from(&untyped(entry.values()));
+        for path in entry.sensitive_attributes.items() {
+            mark_sensitive(&mut value, path.items());
+        }
+        let prefix = if self.mode == "data" { "data." } else { "" };
+        let block = format!("{prefix}{}.{}", self.kind, self.name);
+        secrecy::Instance {
+            address: Address::in_state(&self.module, block, &entry.index_key),
+            value,
+        }
+    }
+
     /// Reads `provider["HOST/NAMESPACE/NAME"]`. The host differs between the engines.
     fn provider(&self) -> Option<String> {
         let address = self.provider.split_once("provider[\"")?.1.split('"').next()?;
@@ -316,19 +331,36 @@ impl State {
     }
 
     /// Its first resources and data sources, for a status.
-    pub fn inventory(&self, masker: &Masker) -> Vec<InventoryEntry> {
+    pub fn inventory(&self, secrecy: &Secrecy) -> Vec<InventoryEntry> {
         let resources = self.resources();
         let all = resources
             .iter()
             .flat_map(|resource| resource.instances.iter().map(move |one| (resource, one)));
-        let entry = |(resource, instance): (&Resource, &Entry)| {
-            let attributes = instance.values();
-            let id = ["arn", "id"].iter().find_map(|name| attributes.field(name).as_str());
-            let [kind, name, id] = [&resource.kind, &resource.name, id.unwrap_or_default()]
-                .map(|text| shortened(masker.mask(text), 256));
+        let entry = |(resource, entry): (&Resource, &Entry)| {
+            let secrecy::Instance { address, value } = resource.instance(entry);
+            let name = ["arn", "id"].into_iter().find(|name| *value.field(name) != Value::Null);
+            let shown = secrecy.conceal(&address.to_string(), &value);
+            let id = name.map(|name| shown.field(name).to_masked_text()).unwrap_or_default();
+            let [kind, name, id] = [&resource.kind, &resource.name, &id]
+                .map(|text| shortened(secrecy.masker().mask(text), 256));
             InventoryEntry { kind, name, id }
         };
         all.take(InventoryEntry::MOST).map(entry).collect()
+    }
+
+    /// Its resources, data sources and outputs, for following secrets through them.
+    pub fn values(&self) -> secrecy::Values {
+        let resources = self.resources();
+        let instances = resources
+            .iter()
+            .flat_map(|resource| resource.instances.iter().map(|entry| resource.instance(entry)));
+        let outputs =
+            self.outputs.0.iter().map(|(name, output)| (name.clone(), (&output.value).into()));
+        secrecy::Values {
+            instances: instances.collect(),
+            outputs: outputs.collect(),
+            are_planned: false,
+        }
     }
 
     fn resources(&self) -> Vec<Resource<'_>> {
@@ -364,7 +396,7 @@ impl State {
         for instance in self.instances() {
             let paths = instance.sensitive_attributes.items();
             let Some(raw) = instance.attributes.filter(|_| !paths.is_empty()) else { continue };
-            let attributes = Json::parse(raw.get()).unwrap_or_default();
+            let attributes = untyped(Json::parse(raw.get()).unwrap_or_default());
             for path in paths {
                 secrets.add_parts(path.items().iter().fold(&attributes, step));
             }
@@ -373,12 +405,52 @@ impl State {
     }
 }
 
-/// Follows one step of a path: an attribute's name, or a typed key or index.
+/// The attributes as a plan gives them. A state writes one that takes any type beside its type.
+fn untyped(attributes: Json) -> Json {
+    let is_type = |kind: &Json| {
+        matches!(kind, Json::Array(_))
+            || matches!(kind.as_str(), Some("string" | "number" | "bool"))
+    };
+    match attributes {
+        Json::Object(mut fields)
+            if fields.keys().eq(["type", "value"]) && fields.get("type").is_some_and(is_type) =>
+        {
+            fields.remove("value").unwrap_or_default()
+        }
+        Json::Object(fields) => {
+            Json::Object(fields.into_iter().map(|(name, field)| (name, untyped(field))).collect())
+        }
+        Json::Array(items) => Json::Array(items.into_iter().map(untyped).collect()),
+        scalar => scalar,
+    }
+}
+
+/// The key or the index in one step of a path, which is an attribute's name, or a typed key or index.
+fn step_key(step: &Json) -> &Json {
+    match step.field("value") {
+        typed @ Json::Object(_) => typed.field("value"),
+        name => name,
+    }
+}
+
+/// Marks the part of a value at the end of a path, or the last part that the path reaches.
+fn mark_sensitive(value: &mut Value, path: &[Json]) {
+    let next = match (&mut *value, path.first().map(step_key)) {
+        (Value::Null | Value::Sensitive(_), _) => return,
+        (Value::Map(fields), Some(Json::String(name))) => fields.get_mut(name),
+        (Value::List(items), Some(Json::Number(index))) => {
+            index.parse().ok().and_then(|index: usize| items.get_mut(index))
+        }
+        _ => return *value = Value::Sensitive(value.clone().into()),
+    };
+    next.into_iter().for_each(|next| mark_sensitive(next, &path[1..]));
+}
+
+/// Follows one step of a path.
 fn step<'a>(value: &'a Json, step: &Json) -> &'a Json {
-    let key = step.field("value");
-    match (key, key.field("value")) {
-        (Json::String(name), _) | (_, Json::String(name)) => value.field(name),
-        (_, Json::Number(index)) => index.parse().map_or(value, |index| value.item(index)),
+    match step_key(step) {
+        Json::String(name) => value.field(name),
+        Json::Number(index) => index.parse().map_or(value, |index| value.item(index)),
         _ => value,
     }
 }

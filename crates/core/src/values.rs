@@ -6,13 +6,14 @@ use std::fmt;
 use furrow_api::{FieldPath, ReleaseSpec, StackKey, Step};
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, HashKey, Hasher, Json, Secrets};
+use crate::secrecy::StandIn;
+use crate::{Digest, HashKey, Hasher, Json, Secrets, yaml};
 
 /// Helm reads each number in a file as a float, which a template prints as `1e+06` from here on.
 const LARGE: u64 = 1_000_000;
 
 /// A release and its values. The type can't be printed.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct ReleaseInputs {
     /// The namespace and the name that Helm knows it by.
     pub key: StackKey,
@@ -20,6 +21,53 @@ pub struct ReleaseInputs {
     pub documents: Vec<String>,
     /// Arguments for `--set`, which is the one way to give Helm an integer. None is secret.
     pub integers: Vec<String>,
+    /// The parts of the documents that are secret.
+    #[serde(default)]
+    pub secrets: Vec<SecretValues>,
+}
+
+/// One secret input among a Release's values. The type can't be printed.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct SecretValues {
+    /// Its name, such as `spec.valuesFrom[0] (Secret db)`.
+    pub input: String,
+    /// The index of its document.
+    pub document: usize,
+    /// Where it is in that.
+    pub path: FieldPath,
+    /// The values there that are public all the same, as SOPS may leave some.
+    pub clear: Json,
+}
+
+impl SecretValues {
+    /// Puts stand-ins in the place of its values.
+    fn replace(&self, document: &mut Json, stand_in: StandIn) {
+        fn replaced(value: &Json, clear: &Json, stand_in: StandIn) -> Json {
+            match value {
+                _ if value == clear => value.clone(),
+                Json::Object(fields) => {
+                    let field = |(key, field): (&String, _)| {
+                        (key.clone(), replaced(field, clear.field(key), stand_in))
+                    };
+                    Json::Object(fields.iter().map(field).collect())
+                }
+                Json::Array(items) => {
+                    let item = |(index, item)| replaced(item, clear.item(index), stand_in);
+                    Json::Array(items.iter().enumerate().map(item).collect())
+                }
+                secret => stand_in.of(secret),
+            }
+        }
+        let value = self.path.0.iter().fold(&*document, |value, step| match step {
+            Step::Key(key) => value.field(key),
+            Step::Index(index) => value.item(*index),
+            _ => value,
+        });
+        if *value != Json::Null {
+            let value = replaced(value, &self.clear, stand_in);
+            set(document, &self.path, value);
+        }
+    }
 }
 
 /// What a runner is told of a Release. The type can't be printed.
@@ -84,6 +132,11 @@ pub fn reveal(values: &Json, secrets: &mut Secrets) {
 }
 
 impl ReleaseInputs {
+    /// Says that the next document to be added has a secret input at `path`.
+    pub fn expect_secret(&mut self, input: String, path: FieldPath, clear: Json) {
+        self.secrets.push(SecretValues { input, document: self.documents.len(), path, clear });
+    }
+
     /// Adds a document. A large whole number keeps its digits: as an integer if it may be an
     /// argument, which wins over every document, and otherwise as a string.
     pub fn add(&mut self, mut values: Json, is_barred: impl Fn(&str) -> bool) {
@@ -121,9 +174,40 @@ impl ReleaseInputs {
         }
     }
 
-    /// Adds all of it to a hash.
+    /// The documents without their secrets.
+    pub fn public_documents(&self) -> Vec<String> {
+        self.documents_with(StandIn::OtherShape, None)
+    }
+
+    /// The documents with stand-ins for one secret input, or for all.
+    pub fn documents_with(&self, stand_in: StandIn, only: Option<&str>) -> Vec<String> {
+        let document = |(index, text): (usize, &String)| {
+            let is_replaced = |secret: &&SecretValues| {
+                secret.document == index && only.is_none_or(|input| secret.input == input)
+            };
+            let secrets = Vec::from_iter(self.secrets.iter().filter(is_replaced));
+            if secrets.is_empty() {
+                return text.clone();
+            }
+            let as_yaml =
+                || yaml::documents(text).into_iter().flatten().map(|(_, one)| Json::from(&one));
+            let mut parts =
+                Json::parse(text).map_or_else(|_| as_yaml().collect(), |json| vec![json]);
+            for part in &mut parts {
+                secrets.iter().for_each(|secret| secret.replace(part, stand_in));
+            }
+            Vec::from_iter(parts.iter().map(Json::to_string)).join("\n---\n")
+        };
+        self.documents.iter().enumerate().map(document).collect()
+    }
+
+    /// Adds all that Helm is given to a hash.
     pub fn hash_into(&self, hasher: &mut Hasher) {
-        hasher.part(serde_json::json!(self).to_string());
+        let Self { key, documents, integers, .. } = self;
+        hasher.part(
+            serde_json::json!({"key": key, "documents": documents, "integers": integers})
+                .to_string(),
+        );
     }
 }
 
@@ -174,8 +258,7 @@ mod tests {
 
     #[test]
     fn a_large_number_is_an_argument_unless_it_is_secret_or_too_large() {
-        let mut inputs =
-            ReleaseInputs { key: StackKey::default(), documents: Vec::new(), integers: Vec::new() };
+        let mut inputs = ReleaseInputs::default();
         let values =
             r#"{"a.b":[1000000],"huge":12345678901234567891,"pin":7654321,"small":999999}"#;
         inputs.add(Json::parse(values).unwrap(), |text| text == "7654321");

@@ -105,12 +105,13 @@ pub(crate) async fn resolve(
     if let Ok((current, _)) = resolve_inputs(lookup, &module, &BTreeMap::new()).await {
         inputs.refresh_credentials(current);
     }
-    inputs.secrets = shelf.remember(Some(&inputs.secrets)).await?;
+    let previous_secrets = shelf.remember(Some(&inputs.secrets)).await?.without(&inputs.secrets);
     let (action, engine) = (Action::Destroy, toolchain::allowed(stack, &module)?);
     Ok(Resolved {
         checkout,
         module,
         inputs,
+        previous_secrets,
         engine,
         action,
         profile: Profile::default(),

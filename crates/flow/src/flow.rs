@@ -6,7 +6,7 @@ use std::sync::Arc;
 use furrow_api::{Stack, StackKey, SubjectKind};
 use furrow_cluster::SignIns;
 use furrow_core::access::HostKeys;
-use furrow_core::{Masker, Outputs, Problem, Secrets};
+use furrow_core::{Outputs, Problem, Secrets};
 use furrow_runner::Pool;
 use furrow_source::{Freshness, Layout, Snapshot, Sources, Urgency, Waker};
 use furrow_store::{Shelf, Store};
@@ -135,7 +135,7 @@ impl Flow {
     }
 
     /// The Stack's outputs as they are stored, and what knows its secrets.
-    pub async fn outputs(&self, stack: &Stack) -> Result<(Outputs, Masker), Problem> {
+    pub async fn outputs(&self, stack: &Stack) -> Result<Outputs, Problem> {
         crate::lookup::stored_outputs(&self.parts, stack).await
     }
 

@@ -3,19 +3,20 @@
 use std::collections::BTreeMap;
 
 use furrow_api::{
-    KeyRef, NameRef, ObjectKind, Origin, OutputRef, Reason, Stack, Substitution, ValueFrom, Var,
-    VarsFrom, VaultRef,
+    KeyRef, NameRef, ObjectKind, OutputRef, Reason, Stack, Substitution, ValueFrom, Var, VarsFrom,
+    VaultRef,
 };
+use furrow_core::secrecy::{Origin, SecretInputs, Variant, of_variants};
 use furrow_core::{Json, Leased, Masker, Outputs, Problem, Secrets, Use, substitute};
 
 use crate::{Data, Parts, grants, vault};
 
-/// A value, and whether it is secret.
+/// A value. If it is secret, it has the name of where it is from, such as `Secret db`.
 pub(crate) enum Value {
     /// From an object, or from the spec. Its type is whatever its user declares.
-    Bytes(Vec<u8>, bool),
+    Bytes(Vec<u8>, Option<String>),
     /// From a Stack or from Vault.
-    Typed(Json, bool),
+    Typed(Json, Option<String>),
 }
 
 /// Reads each object once, so that its keys agree with each other.
@@ -26,16 +27,28 @@ pub(crate) struct Lookup<'a> {
     pub lenient: bool,
     /// The secret values that have been used.
     pub secrets: Secrets,
+    /// The variables and the files that they are in.
+    pub secret_inputs: SecretInputs,
     /// The dynamic secrets that have been named.
     pub leased: Vec<Leased>,
     vault: &'a mut vault::Known,
     objects: BTreeMap<(ObjectKind, NameRef), Option<Data>>,
-    outputs: BTreeMap<NameRef, (Outputs, Masker)>,
+    outputs: BTreeMap<NameRef, Outputs>,
 }
 
 impl Value {
     pub fn is_secret(&self) -> bool {
-        matches!(self, Self::Bytes(_, true) | Self::Typed(_, true))
+        matches!(self, Self::Bytes(_, Some(_)) | Self::Typed(_, Some(_)))
+    }
+
+    /// The name of the input that it is, if it is secret. `user` is what it is for.
+    pub fn secret_input(&self, user: &str) -> Option<String> {
+        let (Self::Bytes(_, source) | Self::Typed(_, source)) = self;
+        source.as_ref().map(|source| format!("{user} ({source})"))
+    }
+
+    fn of_object(bytes: &[u8], kind: ObjectKind, name: &NameRef) -> Self {
+        Self::Bytes(bytes.into(), (kind == ObjectKind::Secret).then(|| format!("Secret {name}")))
     }
 
     pub fn into_bytes(self) -> Vec<u8> {
@@ -56,8 +69,18 @@ impl Value {
 
 impl<'a> Lookup<'a> {
     pub fn new(parts: &'a Parts, stack: &'a Stack, vault: &'a mut vault::Known) -> Self {
-        let (secrets, leased, objects, outputs) = Default::default();
-        Self { parts, stack, lenient: false, secrets, leased, vault, objects, outputs }
+        let (secrets, secret_inputs, leased, objects, outputs) = Default::default();
+        Self {
+            parts,
+            stack,
+            lenient: false,
+            secrets,
+            secret_inputs,
+            leased,
+            vault,
+            objects,
+            outputs,
+        }
     }
 
     /// The result, or nothing in place of a problem that is to be passed over.
@@ -74,9 +97,9 @@ impl<'a> Lookup<'a> {
         target: Option<Use>,
     ) -> Result<Option<Value>, Problem> {
         let found = match from.origin() {
-            Some(Origin::Key(kind, key)) => self.key(kind, key, user).await,
-            Some(Origin::Output(output)) => self.output(output, user).await,
-            Some(Origin::Vault(secret)) => self.vault(secret, user, target).await,
+            Some(furrow_api::Origin::Key(kind, key)) => self.key(kind, key, user).await,
+            Some(furrow_api::Origin::Output(output)) => self.output(output, user).await,
+            Some(furrow_api::Origin::Vault(secret)) => self.vault(secret, user, target).await,
             None => Ok(None),
         };
         self.excuse(found)
@@ -104,7 +127,7 @@ impl<'a> Lookup<'a> {
                 match data.get(key) {
                     Some(bytes) => drop(values.insert(
                         format!("{}{name}", source.prefix),
-                        Value::Bytes(bytes.clone(), kind == ObjectKind::Secret),
+                        Value::of_object(bytes, kind, &wanted.object()),
                     )),
                     None if wanted.optional || self.lenient => {}
                     None => return Err(grants::missing_key(kind, &wanted.object(), key, user)),
@@ -151,7 +174,13 @@ impl<'a> Lookup<'a> {
                 self.secrets.extend(&own);
             }
         }
-        Ok(Some(Value::Typed(filled, false)))
+        let names =
+            Vec::from_iter(var.substitute.iter().map(|one| one.secret_ref.object().to_string()));
+        let origin = Origin::new(format!("{user} (Secret {})", names.join(", ")));
+        let written = Variant { value: &(&value).into(), input: None };
+        let taint = of_variants(&(&filled).into(), &[written], &origin);
+        self.secret_inputs.variables.insert(var.name.clone(), taint.for_storage());
+        Ok(Some(Value::Typed(filled, None)))
     }
 
     async fn object(
@@ -185,7 +214,7 @@ impl<'a> Lookup<'a> {
             .await?
             .and_then(|data| named(data, key))
         {
-            Some(bytes) => Ok(Some(Value::Bytes(bytes.clone(), kind == ObjectKind::Secret))),
+            Some(bytes) => Ok(Some(Value::of_object(bytes, kind, &name))),
             None if wanted.optional => Ok(None),
             None => Err(grants::missing_key(kind, &name, key, user)),
         }
@@ -200,9 +229,12 @@ impl<'a> Lookup<'a> {
             let other = other.ok_or_else(|| grants::missing("Stack", &name, user))?;
             self.outputs.insert(name.clone(), stored_outputs(self.parts, &other).await?);
         }
-        let Some((outputs, masker)) = self.outputs.get(&name) else { return Ok(None) };
+        let Some(outputs) = self.outputs.get(&name) else { return Ok(None) };
         match outputs.0.get(&wanted.output) {
-            Some(output) => Ok(Some(Value::Typed(output.value.clone(), output.is_secret(masker)))),
+            Some(output) => Ok(Some(Value::Typed(
+                output.value.clone(),
+                output.is_secret().then(|| format!("an output of the Stack {name}")),
+            ))),
             None if wanted.optional => Ok(None),
             None => Err(Problem::new(
                 Reason::InputNotFound,
@@ -227,7 +259,9 @@ impl<'a> Lookup<'a> {
             (Some(_), _) if !wanted.parameters.is_empty() => {
                 refuse(format!("{path} is in a KV engine, which takes no parameters"))
             }
-            (Some(secret), _) => Ok(Some(Value::Typed(furrow_vault::value(secret, wanted)?, true))),
+            (Some(secret), _) => {
+                Ok(Some(Value::Typed(furrow_vault::value(secret, wanted)?, Some("Vault".into()))))
+            }
             (None, Some(target)) => {
                 self.leased.push(Leased { secret: wanted.clone(), target });
                 Ok(None)
@@ -243,18 +277,12 @@ impl<'a> Lookup<'a> {
     }
 }
 
-pub(crate) async fn stored_outputs(
-    parts: &Parts,
-    stack: &Stack,
-) -> Result<(Outputs, Masker), Problem> {
+pub(crate) async fn stored_outputs(parts: &Parts, stack: &Stack) -> Result<Outputs, Problem> {
     // A Stack that names another's state does not have that one's outputs to grant.
-    let (outputs, secrets) = match parts.own_shelf(stack).await? {
-        Some(mut shelf) => {
-            (shelf.outputs().await?.unwrap_or_default(), shelf.remember(None).await?)
-        }
-        None => Default::default(),
-    };
-    Ok((outputs, Masker::new(&secrets)))
+    Ok(match parts.own_shelf(stack).await? {
+        Some(shelf) => shelf.outputs().await?.unwrap_or_default(),
+        None => Outputs::default(),
+    })
 }
 
 /// The value of `key`, or of the only key that `*END` stands for.

@@ -21,7 +21,6 @@ struct Written<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct Current<'a> {
     pub outputs: &'a Outputs,
-    pub masker: &'a Masker,
     /// Whether they are from an apply that failed. Such values may not work, and restart nothing.
     pub partial: bool,
 }
@@ -53,13 +52,26 @@ pub(crate) async fn publish(
     outputs: Option<Current<'_>>,
 ) -> Result<(), Problem> {
     let mut lookup = Lookup::new(parts, stack, vault);
-    converge(&mut lookup, shelf, outputs).await.map_err(|problem| {
-        let message = Masker::new(&lookup.secrets).mask(&problem.message);
-        Problem::new(
-            problem.reason,
-            outputs.map_or(message.clone(), |one| one.masker.mask(&message)),
-        )
-    })
+    let Err(problem) = converge(&mut lookup, shelf, outputs).await else { return Ok(()) };
+    let message = shelf.masker().await?.mask(&Masker::new(&lookup.secrets).mask(&problem.message));
+    Err(Problem::new(problem.reason, message))
+}
+
+/// Says which outputs a ConfigMap does not get because they are secret, if there are any.
+pub(crate) fn withheld_from_workloads(stack: &Stack, outputs: &Outputs) -> Option<String> {
+    let mut sentences = Vec::new();
+    for (_, kind, delivery) in stack.spec.deliveries() {
+        let left_out = outputs.left_out(kind, delivery);
+        if !left_out.is_empty() {
+            sentences.push(format!(
+                "The {kind} {} lacks outputs that are secret: {}",
+                delivery.name,
+                left_out.join("; ")
+            ));
+        }
+    }
+    let remedy = "Read them from a Secret and list them in omit, or give them as nonsensitive()";
+    (!sentences.is_empty()).then(|| format!("{}. {remedy}", sentences.join(". ")))
 }
 
 async fn converge(
@@ -111,7 +123,7 @@ async fn write<'a>(
     lookup: &mut Lookup<'_>,
     shelf: &mut Shelf,
     (at, kind, delivery): (&str, ObjectKind, &'a Delivery),
-    Current { outputs, masker, .. }: Current<'_>,
+    Current { outputs, .. }: Current<'_>,
 ) -> Result<Written<'a>, Problem> {
     let (outlet, stack) = (&lookup.parts.outlet, lookup.stack);
     let object = StackKey {
@@ -119,7 +131,7 @@ async fn write<'a>(
         name: delivery.name.clone(),
     };
     let to = destination(lookup, (kind, object), delivery.cluster.as_ref(), at).await?;
-    let data = outputs.data(kind, delivery, masker).map_err(|why| to.failed(why))?;
+    let data = outputs.data(kind, delivery).map_err(|why| to.failed(why))?;
     let values = shelf.head().key.seal(&Digest::of(serde_json::json!(data).to_string()));
     let known = shelf.head().published.iter().find(|known| to.is(known)).cloned();
     let content = Content { delivery, data };

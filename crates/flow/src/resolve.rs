@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use furrow_api::{Action, Constraint, Hooks, Operation, Reason, Record, Stack, names};
-use furrow_core::{Digest, Fingerprint, Inputs, Problem, Profile, promotion};
+use furrow_core::{Digest, Fingerprint, Inputs, Problem, Profile, Secrets, promotion};
 use furrow_source::{Checkout, Freshness, Keys, Layout, Module, Reach, Snapshot};
 use furrow_store::{Blob, Shelf};
 use kube::ResourceExt;
@@ -19,8 +19,9 @@ use crate::{Parts, applied, grants, profile, reads, toolchain, vault};
 pub(crate) struct Resolved {
     pub checkout: Checkout,
     pub module: Arc<Module>,
-    /// Its secrets include the previous ones.
     pub inputs: Inputs,
+    /// The secrets of earlier inputs, which the state may still have.
+    pub previous_secrets: Secrets,
     /// The versions of the engine that are allowed.
     pub engine: Constraint,
     pub action: Action,
@@ -184,8 +185,11 @@ async fn from_checkout(
     let decrypted = cache.decrypted.files(&*parts.values, stack, &module).await?;
     let (mut inputs, warnings) =
         resolve_inputs(Lookup::new(parts, stack, &mut cache.vault), &module, &decrypted).await?;
-    inputs.secrets = shelf.remember(Some(&inputs.secrets)).await?;
-    inputs.secrets.extend(&parts.secrets);
+    // A Stack that has destroyed its resources has no state in which an old secret could turn up.
+    let is_destroyed =
+        stack.spec.destroy && stack.status.as_ref().is_some_and(|status| status.record.destroyed);
+    let remembered = shelf.remember((!is_destroyed).then_some(&inputs.secrets)).await?;
+    let previous_secrets = remembered.without(&inputs.secrets);
     let action =
         if stack.is_deleting() || stack.spec.destroy { Action::Destroy } else { Action::Apply };
     inputs.operation = operation.cloned();
@@ -193,6 +197,7 @@ async fn from_checkout(
         checkout,
         module,
         inputs,
+        previous_secrets,
         engine,
         action,
         profile: Profile::default(),

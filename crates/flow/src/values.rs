@@ -17,7 +17,7 @@ pub(crate) async fn resolve(
     let Some((spec, key)) = lookup.stack.spec.release.as_ref().zip(lookup.stack.helm_key()) else {
         return Ok(None);
     };
-    let mut inputs = ReleaseInputs { key, documents: Vec::new(), integers: Vec::new() };
+    let mut inputs = ReleaseInputs { key, ..ReleaseInputs::default() };
     for file in &module.var_files {
         match decrypted.get(&file.name) {
             Some(values) => {
@@ -29,6 +29,7 @@ pub(crate) async fn resolve(
                 for hidden in values.leaves().into_iter().filter(|leaf| !clear.contains(leaf)) {
                     values::reveal(hidden, &mut lookup.secrets);
                 }
+                inputs.expect_secret(file.name.clone(), FieldPath::default(), written.clone());
                 inputs.documents.push(values.to_string());
             }
             None => inputs.documents.extend(file.plain.clone()),
@@ -37,8 +38,11 @@ pub(crate) async fn resolve(
     for (index, from) in spec.values_from.iter().enumerate() {
         let user = format!("spec.valuesFrom[{index}]");
         let Some(value) = lookup.value(from, &user, None).await? else { continue };
-        if let Value::Typed(map @ Json::Object(_), is_secret) = value {
-            is_secret.then(|| lookup.secrets.add_parts(&map));
+        if let Some(input) = value.secret_input(&user) {
+            inputs.expect_secret(input, FieldPath::default(), Json::Null);
+        }
+        if let Value::Typed(map @ Json::Object(_), source) = value {
+            source.iter().for_each(|_| lookup.secrets.add_parts(&map));
             inputs.add(map, |_| true);
             continue;
         }
@@ -63,10 +67,14 @@ pub(crate) async fn resolve(
         let user = format!("the value {}", setting.path);
         let found = match &setting.value_from {
             Some(from) => lookup.value(from, &user, None).await?,
-            None => setting.value.as_ref().map(|value| Value::Typed(value.into(), false)),
+            None => setting.value.as_ref().map(|value| Value::Typed(value.into(), None)),
         };
         let Some(found) = found else { continue };
         let is_secret = found.is_secret();
+        if let Some((input, path)) = found.secret_input(&user).zip(FieldPath::parse(&setting.path))
+        {
+            inputs.expect_secret(input, path, Json::Null);
+        }
         let value = match found {
             Value::Typed(value, _) => value,
             text => Json::String(text.into_text(&user)?),

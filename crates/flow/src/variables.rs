@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use furrow_api::{Reason, is_reserved_env};
-use furrow_core::{EnvValue, FileValue, Inputs, Json, Problem, Use, Variable};
-use furrow_source::{Module, Shape, parse_literal};
+use furrow_core::secrecy::{Origin, Taint};
+use furrow_core::{EnvValue, FileValue, Inputs, Json, Problem, Use, Variable, is_setting};
+use furrow_source::{Declaration, Module, Shape, parse_literal};
 
 use crate::decryption::Plaintexts;
 use crate::lookup::{Lookup, Value};
@@ -28,12 +29,14 @@ pub async fn resolve_inputs(
 ) -> Result<(Inputs, Vec<String>), Problem> {
     let (stack, spec) = (lookup.stack, &lookup.stack.spec);
     lookup.secrets = module.secrets.clone();
+    lookup.secret_inputs.has_sensitive_variable =
+        module.variables.values().any(Declaration::is_secret);
     let mut variables = variables(&mut lookup, module, decrypted).await?;
     let release = values::resolve(&mut lookup, module, decrypted).await?;
-    let files = files(&mut lookup).await?;
+    let files = files(&mut lookup, &variables).await?;
     let cli_config = cli_config(&mut lookup).await?;
     let backend = backend(&mut lookup).await?;
-    let env = environment(&mut lookup, module).await?;
+    let env = environment(&mut lookup, &variables, module).await?;
     let cluster = match &spec.cluster {
         Some(to) => {
             cluster::access(&mut lookup, to, "spec.cluster", Some(Use::ClusterToken)).await?
@@ -69,6 +72,7 @@ pub async fn resolve_inputs(
         operation: None,
         grants,
         secrets: lookup.secrets,
+        secret_inputs: lookup.secret_inputs,
     };
     Ok((inputs, warnings))
 }
@@ -86,7 +90,7 @@ async fn variables(
         given.retain(|name, _| !file.sets.contains(name));
         for (name, value) in decrypted.get(&file.name).into_iter().flatten() {
             lookup.secrets.add_value(value);
-            given.insert(name.clone(), Value::Typed(value.clone(), true));
+            given.insert(name.clone(), Value::Typed(value.clone(), Some(file.name.clone())));
         }
     }
     given.extend(lookup.all(&spec.vars_from, false, "spec.varsFrom").await?);
@@ -96,9 +100,9 @@ async fn variables(
                 lookup.substituted(var, value.into()).await?
             }
             (Some(serde_json::Value::String(text)), _) => {
-                Some(Value::Bytes(text.clone().into(), false))
+                Some(Value::Bytes(text.clone().into(), None))
             }
-            (Some(value), _) => Some(Value::Typed(value.into(), false)),
+            (Some(value), _) => Some(Value::Typed(value.into(), None)),
             (None, Some(from)) => {
                 let target = declared(&var.name).ephemeral.then(|| Use::Variable(var.name.clone()));
                 lookup.value(from, &format!("variable {:?}", var.name), target).await?
@@ -110,6 +114,7 @@ async fn variables(
     given.extend(lookup.all(&spec.vars_from, true, "spec.varsFrom").await?);
     let variable = |(name, value): (String, Value)| {
         let (declared, secret) = (declared(&name), value.is_secret());
+        add_secret_variable(lookup, &name, &value);
         let value = match value {
             // Vault's KV 1 has only strings.
             Value::Typed(Json::String(text), _) if declared.shape == Shape::Collection => {
@@ -126,7 +131,17 @@ async fn variables(
     given.into_iter().map(variable).collect()
 }
 
-async fn files(lookup: &mut Lookup<'_>) -> Result<BTreeMap<String, FileValue>, Problem> {
+/// Notes a variable whose value, or the text that sets it, may be secret.
+fn add_secret_variable(lookup: &mut Lookup<'_>, name: &str, value: &Value) {
+    if let Some(input) = value.secret_input(&format!("variable {name:?}")) {
+        lookup.secret_inputs.variables.insert(name.into(), Taint::Secret(Origin::new(input)));
+    }
+}
+
+async fn files(
+    lookup: &mut Lookup<'_>,
+    variables: &BTreeMap<String, Variable>,
+) -> Result<BTreeMap<String, FileValue>, Problem> {
     let mut files = BTreeMap::new();
     for file in &lookup.stack.spec.files {
         // Code and variables are pinned, wherever they come from.
@@ -135,18 +150,23 @@ async fn files(lookup: &mut Lookup<'_>) -> Result<BTreeMap<String, FileValue>, P
             (format!("file {:?}", file.path), (!is_input).then(|| Use::File(file.path.clone())));
         let found = match &file.value_from {
             Some(from) => lookup.value(from, &user, target).await?,
-            None => file.value.clone().map(|text| Value::Bytes(text.into(), false)),
+            None => file.value.clone().map(|text| Value::Bytes(text.into(), None)),
         };
         let Some(value) = found else { continue };
-        let (secret, content) = (value.is_secret(), value.into_bytes());
-        if secret {
+        let (input, content) = (value.secret_input(&user), value.into_bytes());
+        let secret = input.is_some();
+        if let Some(origin) = input.map(Origin::new) {
             // A file that is no text is still masked wherever its readable parts show.
             let text = furrow_core::decode(&content)
                 .unwrap_or_else(|_| String::from_utf8_lossy(&content).into());
             lookup.secrets.add_text(&text);
-            furrow_source::assignments(&text)
-                .iter()
-                .for_each(|(_, value)| lookup.secrets.add_parts(value));
+            for (name, value) in furrow_source::assignments(&text) {
+                lookup.secrets.add_parts(&value);
+                if file.path.contains(".tfvars") && !variables.contains_key(&name) {
+                    lookup.secret_inputs.variables.insert(name, Taint::Secret(origin.clone()));
+                }
+            }
+            lookup.secret_inputs.files.insert(file.path.trim_start_matches("./").into(), origin);
         }
         files.insert(file.path.clone(), FileValue { content, credential: secret && !is_input });
     }
@@ -172,7 +192,9 @@ async fn backend(lookup: &mut Lookup<'_>) -> Result<BTreeMap<String, Json>, Prob
     for (name, value) in given {
         let user = user(&name);
         let (secret, text) = (value.is_secret(), value.into_text(&user)?);
-        secret.then(|| lookup.secrets.add_text(&text));
+        if secret && !is_setting(&name) {
+            lookup.secrets.add_text(&text);
+        }
         let shape = if text.trim_start().starts_with(['{', '[']) {
             Shape::Collection
         } else {
@@ -202,6 +224,7 @@ async fn cli_config(lookup: &mut Lookup<'_>) -> Result<Option<FileValue>, Proble
 
 async fn environment(
     lookup: &mut Lookup<'_>,
+    variables: &BTreeMap<String, Variable>,
     module: &Module,
 ) -> Result<BTreeMap<String, EnvValue>, Problem> {
     // TF_VAR_x is a variable by another road, and is pinned as one.
@@ -217,12 +240,17 @@ async fn environment(
             .then(|| Use::Env(env.name.clone()));
         let found = match &env.value_from {
             Some(from) => lookup.value(from, &user(&env.name), target).await?,
-            None => Some(Value::Bytes(env.value.clone().unwrap_or_default().into(), false)),
+            None => Some(Value::Bytes(env.value.clone().unwrap_or_default().into(), None)),
         };
         given.extend(found.map(|value| (env.name.clone(), value)));
     }
     given.extend(lookup.all(&spec.env_from, true, "spec.envFrom").await?);
     let value = |(name, value): (String, Value)| {
+        if let Some(variable) =
+            name.strip_prefix("TF_VAR_").filter(|name| !variables.contains_key(*name))
+        {
+            add_secret_variable(lookup, variable, &value);
+        }
         let (secret, text) = (value.is_secret(), value.into_text(&user(&name))?);
         let refuse = |why| {
             Err(Problem::new(Reason::InvalidInput, format!("Environment variable {name:?} {why}")))
@@ -234,7 +262,8 @@ async fn environment(
             return refuse("has a NUL byte, or = in its name, which no environment can hold");
         }
         let variable = variable(&name);
-        if secret || variable.is_some_and(|declared| declared.is_secret()) {
+        let is_credential = secret && (variable.is_some() || !is_setting(&name));
+        if is_credential || variable.is_some_and(|declared| declared.is_secret()) {
             lookup.secrets.add_text(&text);
         }
         Ok((

@@ -2,6 +2,7 @@
 
 use furrow_api::{ChangeAction, FieldPath, Summary};
 use furrow_core::diff::{Comparison, Diff, Entry, Value as Side, label};
+use furrow_core::secrecy::{Secrecy, Sides};
 use furrow_core::{Hasher, Json, Masker};
 use serde_json::{Value, json};
 
@@ -13,6 +14,8 @@ use crate::unstable::UnstableText;
 /// What happens to one object. The type can't be printed.
 pub(crate) struct Change {
     pub address: String,
+    /// The same, with the name that it has in this render, if each render draws another.
+    pub id: String,
     pub action: ChangeAction,
     pub notes: Vec<String>,
     pub deltas: Vec<Delta>,
@@ -33,6 +36,7 @@ impl Change {
     pub fn plain(address: impl ToString, action: ChangeAction) -> Self {
         Self {
             address: address.to_string(),
+            id: address.to_string(),
             action,
             notes: Vec::new(),
             deltas: Vec::new(),
@@ -63,6 +67,7 @@ impl Change {
             address.push('*');
         }
         Self {
+            id: object.id.to_string(),
             deltas: fields::compare(before, after),
             found: before.clone(),
             result: after.clone(),
@@ -148,7 +153,9 @@ impl Change {
         }
     }
 
-    fn entry(&self, masker: &Masker) -> Entry {
+    /// The whole object before and after, with its secrets hidden.
+    fn concealed(&self, secrecy: &Secrecy) -> Sides {
+        let masker = secrecy.masker();
         let [mut before, mut after] = [&self.found, &self.result].map(|fields| {
             let side = |(path, value): (&FieldPath, &Value)| {
                 (path.clone(), Side::from(&Json::from(value)))
@@ -162,18 +169,22 @@ impl Change {
                 fields.extend(side.map(|side| (delta.path.clone(), side)));
             }
         }
+        secrecy.sides([&self.id; 2], &fields::assemble(before), &fields::assemble(after))
+    }
+
+    fn entry(&self, sides: &Sides, masker: &Masker) -> Entry {
         let comparison = Comparison { by_name: true, ..Comparison::new(masker) };
         Entry {
             hook: self.is_hook,
             notes: self.notes.iter().map(|note| label(note, masker)).collect(),
-            fields: comparison.fields(&fields::assemble(before), &fields::assemble(after)),
+            fields: comparison.of_sides(sides),
             ..Entry::new(&self.address, self.action, masker)
         }
     }
 }
 
 /// The changes as a viewer may see them.
-pub(crate) fn diff(changes: &[Change], masker: &Masker) -> Diff {
+pub(crate) fn diff(changes: &[Change], secrecy: &Secrecy) -> Diff {
     let count = |action| changes.iter().filter(|change| change.action == action).count() as i32;
     let summary = Summary {
         create: count(ChangeAction::Create),
@@ -184,6 +195,10 @@ pub(crate) fn diff(changes: &[Change], masker: &Masker) -> Diff {
         hooks: changes.iter().filter(|change| change.runs).count() as i32,
         ..Summary::default()
     };
-    let changes = changes.iter().map(|change| change.entry(masker)).collect();
-    Diff { summary, changes, ..Diff::default() }.bounded()
+    let sides = Vec::from_iter(changes.iter().map(|change| change.concealed(secrecy)));
+    let notes =
+        Vec::from_iter(sides.iter().any(|one| one.is_cautious).then(|| Sides::CAUTION.into()));
+    let entries =
+        changes.iter().zip(&sides).map(|(change, sides)| change.entry(sides, secrecy.masker()));
+    Diff { summary, changes: entries.collect(), notes, ..Diff::default() }.bounded()
 }

@@ -7,8 +7,9 @@ use std::collections::BTreeSet;
 
 use furrow_api::{ChangeAction, CrdPolicy, FieldPath, Step};
 use furrow_core::diff::Diff;
+use furrow_core::secrecy::Secrecy;
 use furrow_core::values::ReleaseOrder;
-use furrow_core::{Digest, Hasher, Masker};
+use furrow_core::{Digest, Hasher};
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -221,6 +222,7 @@ impl<'a> Planner<'a> {
             return self.repair().await;
         }
 
+        self.intent.upgrade = Some(review.clone());
         let objects = Vec::from_iter(used.into_iter().filter(|one| one.object.hook().is_none()));
         let (crds, others): (Vec<_>, Vec<_>) =
             objects.iter().partition(|one| one.object.defines().is_some());
@@ -244,13 +246,26 @@ impl<'a> Planner<'a> {
             self.changes.push(own.noting("only Helm's record of it changes"));
         }
         self.changes.extend(hooks);
-        self.name_rollback_hooks().await?;
-        self.intent.upgrade = Some(review);
-        Ok(())
+        self.name_rollback_hooks().await
+    }
+
+    /// Whether it has found changes.
+    pub fn has_changes(&self) -> bool {
+        !self.changes.is_empty()
+    }
+
+    /// What it upgrades to, if it does.
+    pub fn upgrade(&self) -> Option<&Review> {
+        self.intent.upgrade.as_ref()
+    }
+
+    /// The objects as Helm has recorded them.
+    pub fn recorded(&self) -> Review {
+        Review(self.stored.iter().cloned().map(Reviewed::fixed).collect())
     }
 
     /// The plan, if it has changes.
-    pub fn finish(self, masker: &Masker) -> Option<Plan> {
+    pub fn finish(self, secrecy: &Secrecy) -> Option<Plan> {
         let (Self { changes, intent, .. }, mut hasher) = (self, Hasher::default());
         hasher.part(json!([intent.base, intent.upgrade.as_ref().map(Review::digest)]).to_string());
         // A hook that has not changed is in the review or in Helm's record, and so in the id already.
@@ -259,7 +274,7 @@ impl<'a> Planner<'a> {
         changes.iter().filter(counts).for_each(|change| change.hash_into(&mut hasher));
         (!changes.is_empty()).then(|| Plan {
             changes: changes.iter().map(Change::for_rules).collect(),
-            diff: change::diff(&changes, masker),
+            diff: change::diff(&changes, secrecy),
             content: hasher.digest(),
             intent,
         })

@@ -65,6 +65,12 @@ impl UnstableText {
         lines.join("\n")
     }
 
+    /// The same for another render, if its lines are in the same places.
+    pub fn shown_of(&self, other: &str) -> Option<String> {
+        let other = Self { lines: lines(other), unstable: self.unstable.clone() };
+        (other.lines.len() == self.lines.len()).then(|| other.shown())
+    }
+
     pub fn is_unstable(&self, place: usize) -> bool {
         self.unstable.contains_key(&place)
     }

@@ -29,6 +29,7 @@ mod release;
 mod remote_modules;
 mod report;
 mod salvage;
+mod secrecy;
 mod shell;
 mod site;
 mod stop;
@@ -41,6 +42,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use furrow_core::secrecy::{Code, Secrecy};
 use furrow_core::{Checks, LockFile, Problem, State};
 
 use self::engine::Engine;
@@ -72,6 +74,8 @@ struct Execution<'a> {
     folder: &'a mut Folder,
     engine: Engine,
     report: Report,
+    /// The module's code, once there is a secret to follow through it.
+    code: Option<Code>,
     /// The providers to keep where the lock file has no word.
     chosen: LockFile,
     finished: &'a mut Finished,
@@ -109,7 +113,7 @@ async fn work(
         return release::work(task, release, folder, finished).await;
     }
     let state = State::parse(task.blobs.read(&order.state).map_err(fault)?).map_err(fault)?;
-    let mut report = Report::new(task.journal.clone(), order);
+    let mut report = Report::new(task.journal.clone(), order, Secrecy::new(order.read_briefing()?));
     report.learn(&state.secrets());
     let engine = Engine::find(order, folder, task.stop.clone(), &report).await?;
     finished.engine_version = engine.version.to_string();
@@ -123,10 +127,6 @@ async fn work(
         if order.work() == Work::PlanDestroy {
             folder.stamp.init.clear();
         }
-        let secrets = fs::read(folder.secrets_file()).map_err(fault)?;
-        report.learn(
-            &serde_json::from_slice(&secrets).map_err(|_| fault("the saved plan is damaged"))?,
-        );
     }
     if let Some(last) = &order.remote_modules {
         folder.forget_other_modules(last).map_err(fault)?;
@@ -135,7 +135,11 @@ async fn work(
     folder.link_root(order)?;
     let _volume = Volume::guard(order, &report)?;
     let chosen = LockFile::parse(&order.providers).unwrap_or_default();
-    let mut execution = Execution { task, folder, engine, report, chosen, finished, watching };
+    let mut execution =
+        Execution { task, folder, engine, report, code: None, chosen, finished, watching };
+    if order.bundle.is_some() {
+        execution.resume_secrecy()?;
+    }
     execution.engine.set_variables(execution.variable_args()?);
     let mut checks = Checks::default();
     if order.checks {
@@ -153,8 +157,8 @@ async fn work(
     }
 
     match order.work() {
-        Work::Plan => execution.plan(false).await,
-        Work::PlanDestroy => execution.plan(true).await,
+        Work::Plan => execution.plan(&state, false).await,
+        Work::PlanDestroy => execution.plan(&state, true).await,
         Work::Apply => execution.apply(&state).await,
         Work::Shell => execution.shell(&state).await,
         Work::Chore => execution.chore(&state).await,
@@ -191,14 +195,12 @@ impl Execution<'_> {
     async fn pull_secrets(&mut self) {
         if self.is_opaque() {
             let state = self.engine.pull_state().await;
-            state.iter().for_each(|state| self.report.learn(&state.secrets()));
+            state.iter().for_each(|state| self.learn_state(state));
         }
     }
 
-    /// Reports the outputs of `state`, and what to remember of it.
+    /// Reports what to remember of `state`.
     fn report_state(&mut self, state: &State) -> Result<(), Problem> {
-        let json = serde_json::to_vec(&state.outputs).map_err(fault)?;
-        self.finished.outputs = Some(self.task.blobs.write(&json).map_err(fault)?);
         let known = state.known(self.finished.backend.clone(), self.engine.name);
         self.finished.known = Some(serde_json::to_string(&known).map_err(fault)?);
         Ok(())

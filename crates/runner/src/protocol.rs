@@ -2,6 +2,7 @@
 
 use furrow_api::Reason;
 use furrow_core::Problem;
+use furrow_core::secrecy::Briefing;
 
 #[allow(missing_docs, clippy::all, clippy::unwrap_used, reason = "generated code")]
 mod generated {
@@ -70,6 +71,16 @@ pub enum Baseline {
 }
 
 impl Order {
+    /// What it says of its secrets. Nothing may run if that can't be read.
+    pub(crate) fn read_briefing(&self) -> Result<Briefing, Problem> {
+        let briefing = self.briefing.as_deref().map(serde_json::from_str).transpose();
+        let briefing = briefing.map_err(|_| fault("its order can't be read"))?;
+        Ok(Briefing {
+            secrets: self.secrets.iter().cloned().collect(),
+            ..briefing.unwrap_or_default()
+        })
+    }
+
     pub(crate) fn read_extras(&self) -> Result<Extras, Problem> {
         let extras = self.extras.as_deref().map(serde_json::from_str).transpose();
         Ok(extras.map_err(fault)?.unwrap_or_default())

@@ -3,7 +3,7 @@
 //! The engine is the judge of the code. What can't be read here is only not known.
 
 use furrow_core::Json;
-use furrow_core::hcl::{constant, with_stack};
+use furrow_core::hcl::{constant, parse_body, with_stack};
 use hcl_edit::expr::Expression;
 use hcl_edit::structure::{Attribute, Body};
 
@@ -66,7 +66,7 @@ impl Outline {
         if path.ends_with(".json") {
             return Json::parse(text).ok().map(|json| Self::of_json(&json));
         }
-        with_stack(|| parse_code(text).map(|body| Self::of_body(&body)))
+        with_stack(|| parse_body(text).map(|body| Self::of_body(&body)))
     }
 
     fn of_body(body: &Body) -> Self {
@@ -177,26 +177,6 @@ fn read_assignments(text: &str) -> Option<Vec<Option<(String, Json)>>> {
 pub fn parse_literal(text: &str) -> Option<Json> {
     let text = text.trim();
     Json::parse(text).ok().or_else(|| with_stack(|| constant(&text.parse().ok()?, 0)))
-}
-
-/// The engines let the value of `{ for … }` go on over several lines, and the parser does not. So a line
-/// break at which it stops is taken out.
-fn parse_code(text: &str) -> Option<Body> {
-    const MOST_BREAKS: usize = 32;
-    let mut text = text.to_owned();
-    for _ in 0..MOST_BREAKS {
-        let at = match text.parse::<Body>() {
-            Ok(body) => return Some(body),
-            Err(error) => error.location().offset(),
-        };
-        let (before, after) = text.split_at_checked(at)?;
-        let line_break = match ["\n", "\r\n", "#", "//"].iter().any(|end| after.starts_with(end)) {
-            true => at..at + after.find('\n')? + 1,
-            false => before.trim_end_matches([' ', '\t']).strip_suffix('\n')?.trim_end().len()..at,
-        };
-        text.replace_range(line_break, " ");
-    }
-    None
 }
 
 #[cfg(test)]

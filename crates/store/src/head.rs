@@ -90,6 +90,12 @@ pub struct Head {
     /// Secret values, present and previous, newest first.
     #[serde(default)]
     pub secrets: Option<Blob>,
+    /// The paths in the resources that hold secrets, if any do.
+    #[serde(default)]
+    pub secret_paths: Option<Blob>,
+    /// Whether those cover all that was ever applied.
+    #[serde(default)]
+    pub knows_secret_paths: bool,
     /// The SSH host keys that were pinned on first use.
     #[serde(default)]
     pub host_keys: HostKeys,
@@ -349,6 +355,7 @@ impl Head {
             .chain(&self.rescued)
             .chain(&self.outputs)
             .chain(&self.secrets)
+            .chain(&self.secret_paths)
             .collect()
     }
 }

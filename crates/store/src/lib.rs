@@ -16,6 +16,7 @@ mod mirror;
 mod objects;
 mod overlay;
 mod reconcile;
+mod secrecy;
 mod shelf;
 mod tidy;
 mod versions;
@@ -31,6 +32,7 @@ pub use head::{
 pub use kubernetes::{BackendMirror, SecretObjects, delete};
 pub use mirror::{Copy, Mirror, Place};
 pub use objects::{Objects, Stored};
+pub use secrecy::StoredPaths;
 pub use shelf::{Shelf, Store};
 pub use tidy::{Budget, Inventory};
 pub use witness::Witness;

@@ -11,7 +11,7 @@ use furrow_api::{StackKey, SubjectKind, names};
 use furrow_core::access::HostKeys;
 use furrow_core::convergence::Marks;
 use furrow_core::preview::Previews;
-use furrow_core::{Digest, HashKey, Outputs, Problem, Secrets};
+use furrow_core::{Digest, HashKey, Masker, Outputs, Problem};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -22,8 +22,6 @@ use crate::{Blob, Budget, Error, Head, Mirror, Objects, Place, Witness};
 pub(crate) const MAX_BLOB: u64 = 1 << 30;
 /// Leaves room in a Secret, which holds a mebibyte, for its metadata.
 pub(crate) const CHUNK: usize = 900 * 1024;
-/// How many secret values are remembered after they stop being inputs.
-const PREVIOUS_SECRETS: usize = 256;
 
 /// The store, and the mirror that goes with it.
 #[derive(Clone)]
@@ -95,6 +93,8 @@ impl Store {
             outputs: None,
             published: Vec::new(),
             secrets: None,
+            secret_paths: None,
+            knows_secret_paths: false,
             host_keys: HostKeys::default(),
             spent_operation: None,
             applying: None,
@@ -187,9 +187,11 @@ impl Shelf {
     pub async fn vacate(mut self) -> Result<(), Error> {
         self.set(|head| (head.plan, head.previews, head.owner) = (None, None, String::new()))
             .await?;
-        // Helm's records have all that a later Release needs.
-        self.set(|head| drop(head.applied.take_if(|_| head.stack.kind() == SubjectKind::Release)))
-            .await?;
+        // The inputs are kept only to destroy resources. Helm's records have all that a later Release needs.
+        let is_encrypted = self.head.current().is_some_and(|version| version.encrypted);
+        if self.head.summary().is_none() && !is_encrypted {
+            self.set(|head| (head.applied, head.secrets) = (None, None)).await?;
+        }
         let Head { versions, outputs, incident, applied, .. } = &self.head;
         if versions.is_empty() && outputs.is_none() && incident.is_none() && applied.is_none() {
             self.remove().await?;
@@ -331,7 +333,13 @@ impl Shelf {
 
     /// The outputs, if the resources exist.
     pub async fn outputs(&self) -> Result<Option<Outputs>, Error> {
-        self.latest(|head| head.outputs.as_ref()).await
+        let mut outputs: Option<Outputs> = self.latest(|head| head.outputs.as_ref()).await?;
+        let is_unjudged =
+            |outputs: &&mut Outputs| outputs.0.values().any(|one| one.secret_from.is_none());
+        if let Some(outputs) = outputs.as_mut().filter(is_unjudged) {
+            outputs.judge_by_search(&Masker::new(&self.clone().remember(None).await?));
+        }
+        Ok(outputs)
     }
 
     /// The blob with these outputs: the stored one if it has them and is whole, or else a new one.
@@ -388,32 +396,5 @@ impl Shelf {
     pub async fn pin(&mut self, seen: &HostKeys) -> Result<(), Problem> {
         let all = self.head.host_keys.with(seen)?;
         Ok(self.set(|head| head.host_keys = all.clone()).await?)
-    }
-
-    /// Remembers the present secret inputs, if they are known, and returns them with the previous
-    /// ones: a plan or an error can quote a value long after its Secret has changed.
-    pub async fn remember(&mut self, present: Option<&Secrets>) -> Result<Secrets, Error> {
-        let known: Vec<String> = loop {
-            let blob = self.head.secrets.clone();
-            match self.get_json(blob.as_ref()).await {
-                Err(Error::Conflict) => self.refresh().await?,
-                // Nothing could bring it back. The state has the values that are still in use.
-                Err(Error::Damaged(_)) => {
-                    self.set(|head| drop(head.secrets.take_if(|now| Some(&*now) == blob.as_ref())))
-                        .await?
-                }
-                known => break known?.unwrap_or_default(),
-            }
-        };
-        let Some(present) = present else { return Ok(known.into_iter().collect()) };
-        let mut all: Vec<String> = present.expose().map(Into::into).collect();
-        let previous: Vec<String> =
-            known.into_iter().filter(|value| all.binary_search(value).is_err()).collect();
-        all.extend(previous.into_iter().take(PREVIOUS_SECRETS));
-        if !all.is_empty() {
-            let blob = self.put_json(&all, self.head.secrets.as_ref()).await?;
-            self.set(|head| head.secrets = Some(blob.clone())).await?;
-        }
-        Ok(all.into_iter().collect())
     }
 }

@@ -148,6 +148,8 @@ impl Shelf {
 impl Head {
     fn add_version(&mut self, mut version: Version, budget: u64) {
         version.number = self.versions.first().map_or(1, |newest| newest.number + 1);
+        // Furrow has not seen the code that made a state which was pushed or restored.
+        self.knows_secret_paths &= version.origin.run().is_some();
         if let Some(newest) = self.versions.first() {
             // The copy may still be that one, and its serial would not show that it is behind.
             if newest.serial >= version.serial || newest.lineage != version.lineage {

@@ -62,7 +62,8 @@ fn each_policy_under(cascade: &str) {
     assert_eq!(remains("never"), (true, true));
 
     for (name, ..) in stacks {
-        assert!(!space.get("secret", &format!("tfstate-default-{name}")).is_null(), "{name}");
+        let has_state = !space.get("secret", &format!("tfstate-default-{name}")).is_null();
+        assert_eq!(has_state, file(name).exists(), "{name}");
     }
     assert_eq!(
         space
@@ -77,17 +78,17 @@ fn each_policy_under(cascade: &str) {
 }
 
 #[test]
-fn background_deletion_does_what_the_spec_says_and_keeps_the_state() {
+fn background_deletion_does_what_the_spec_says_and_keeps_the_state_of_what_stays() {
     each_policy_under("background");
 }
 
 #[test]
-fn foreground_deletion_does_what_the_spec_says_and_keeps_the_state() {
+fn foreground_deletion_does_what_the_spec_says_and_keeps_the_state_of_what_stays() {
     each_policy_under("foreground");
 }
 
 #[test]
-fn orphan_deletion_does_what_the_spec_says_and_keeps_the_state() {
+fn orphan_deletion_does_what_the_spec_says_and_keeps_the_state_of_what_stays() {
     each_policy_under("orphan");
 }
 

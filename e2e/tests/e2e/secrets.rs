@@ -1,3 +1,8 @@
+mod charts;
+mod copies;
+mod generated;
+mod modules;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::json;

@@ -5,7 +5,7 @@ use furrow_api::{
     names,
 };
 use furrow_core::resources::{Graph, Identity};
-use furrow_core::{Masker, Outputs, Problem, Secrets, Standing};
+use furrow_core::{Outputs, Problem, Standing};
 use furrow_flow::Error;
 use jiff::Timestamp;
 use k8s_openapi::ByteString;
@@ -137,8 +137,7 @@ impl Resources {
                 {
                     self.withdraw(request, &former).await?;
                 }
-                (status.outputs, status.withheld_outputs) =
-                    outputs.shown(&Masker::new(&Secrets::default()));
+                (status.outputs, status.withheld_outputs) = outputs.shown();
                 let definition = graph.nodes[root].definition().unwrap_or_default();
                 Standing::at_rest(
                     true,
@@ -156,11 +155,7 @@ impl Resources {
 
     async fn publish(&self, request: &ResourceRequest, outputs: &Outputs) -> Result<(), String> {
         let (key, said) = (secret_of(request), |error: kube::Error| Error::from(error).to_string());
-        let data = outputs.data(
-            ObjectKind::Secret,
-            &Delivery::default(),
-            &Masker::new(&Secrets::default()),
-        )?;
+        let data = outputs.data(ObjectKind::Secret, &Delivery::default())?;
         let data = (!data.is_empty())
             .then(|| data.into_iter().map(|(key, text)| (key, ByteString(text.into()))).collect());
         let api = self.api::<Secret>(&key.namespace);

@@ -10,6 +10,7 @@ use super::lines::{self, Line, LineKind};
 use super::print::{self, WIDTH};
 use super::value::{Concealer, is_token};
 use super::{Element, Field, Shown, Value, document};
+use crate::secrecy::Sides;
 use crate::{Json, Masker};
 
 /// Documents in the strings of documents are followed down to this many steps, since that recurses.
@@ -26,12 +27,14 @@ pub struct Comparison<'a> {
     pub forcing: &'a [Json],
     /// Whether the elements of a list go by their `name`, as in `containers[web]`, if all have one.
     pub by_name: bool,
+    /// Tells which inputs the hidden values come from.
+    pub sides: Option<&'a Sides>,
 }
 
 impl<'a> Comparison<'a> {
     /// One in which nothing forces a replacement, and elements go by their index.
     pub fn new(masker: &'a Masker) -> Self {
-        Self { masker, forcing: &[], by_name: false }
+        Self { masker, forcing: &[], by_name: false, sides: None }
     }
 
     /// The fields that differ.
@@ -47,6 +50,11 @@ impl<'a> Comparison<'a> {
         let (before, after) = (walk.concealer.conceal(before), walk.concealer.conceal(after));
         walk.compare(walk.present(Some(&before)), walk.present(Some(&after)));
         walk.fields
+    }
+
+    /// The fields in which two concealed sides differ, each hidden one with the input that it comes from.
+    pub fn of_sides(self, sides: &'a Sides) -> Vec<Field> {
+        Self { sides: Some(sides), ..self }.fields(&sides.before, &sides.after)
     }
 
     /// The unchanged attributes that tell which resource it is.
@@ -342,7 +350,14 @@ impl Walk<'_> {
 
     fn push(&mut self, field: Field) {
         let forces = |forcing: &Json| is_on_path(forcing.items(), &self.path.0);
+        let explanation = self.comparison.sides.and_then(|sides| {
+            let [old, new] = [&field.before, &field.after]
+                .map(|side| side.as_ref().is_some_and(Shown::has_hidden));
+            sides.explain(&self.path.0, new).filter(|_| old || new)
+        });
+        let notes = field.note.iter().cloned().chain(explanation);
         self.fields.push(Field {
+            note: notes.reduce(|note, more| format!("{note}; {more}")),
             path: self.written_path(),
             forces_replacement: self.comparison.forcing.iter().any(forces),
             elements: std::mem::take(&mut self.entered),

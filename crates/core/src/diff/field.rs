@@ -77,6 +77,12 @@ impl Shown {
         }
     }
 
+    /// Whether it is secret, or has a secret in it.
+    pub(super) fn has_hidden(&self) -> bool {
+        *self == Self::Sensitive
+            || self.text().is_some_and(|text| text.contains(crate::Masker::MASK))
+    }
+
     /// The value on one line, safe to print.
     pub fn to_line(&self) -> String {
         match self {

@@ -34,7 +34,7 @@ pub(super) fn inline(value: &Value) -> String {
                 fields.iter().map(|(name, field)| format!("{} = {}", key(name), inline(field)));
             format!("{{{}}}", Vec::from_iter(fields).join(", "))
         }
-        Value::Sensitive(_) | Value::Hidden(_) => Masker::MASK.into(),
+        Value::Sensitive(_) | Value::Hidden(_) | Value::Partial(_) => Masker::MASK.into(),
         Value::Unknown => Shown::UNKNOWN.into(),
         Value::Unstable => Shown::UNSTABLE.into(),
     }

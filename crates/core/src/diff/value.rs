@@ -18,6 +18,8 @@ pub enum Value {
     Literal(String),
     /// A string.
     Text(String),
+    /// A string in parts, each with whether it is secret.
+    Partial(Vec<(String, bool)>),
     /// A list or a set.
     List(Vec<Value>),
     /// A map or an object.
@@ -81,6 +83,43 @@ impl Value {
         }
     }
 
+    /// The text of a string, a number or a boolean.
+    pub fn scalar(&self) -> Option<&String> {
+        match self {
+            Self::Text(text) | Self::Literal(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// The value with its secrets. What is not known yet is `null`.
+    pub(crate) fn to_json(&self) -> Json {
+        match self {
+            Self::Null | Self::Unknown | Self::Unstable => Json::Null,
+            Self::Literal(text) => Json::parse(text).unwrap_or_default(),
+            Self::Text(text) => Json::String(text.clone()),
+            Self::Partial(parts) => {
+                Json::String(parts.iter().map(|(text, _)| text.as_str()).collect())
+            }
+            Self::List(items) => Json::Array(items.iter().map(Self::to_json).collect()),
+            Self::Map(fields) => Json::Object(
+                fields.iter().map(|(key, field)| (key.clone(), field.to_json())).collect(),
+            ),
+            Self::Sensitive(inner) | Self::Hidden(inner) => inner.to_json(),
+        }
+    }
+
+    /// A string or a number as a viewer may see it. Any other value is masked whole.
+    pub fn to_masked_text(&self) -> String {
+        match self {
+            Self::Text(text) | Self::Literal(text) => text.clone(),
+            Self::Partial(parts) => parts
+                .iter()
+                .map(|(text, is_secret)| if *is_secret { Masker::MASK } else { text })
+                .collect(),
+            _ => Masker::MASK.into(),
+        }
+    }
+
     /// The values directly in it. Those in a hidden value are not.
     pub(crate) fn children(&self) -> Vec<&Self> {
         match self {
@@ -95,7 +134,7 @@ impl Value {
         test(self) || self.children().into_iter().any(|child| child.any(test))
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         match self {
             Self::Null => true,
             Self::Text(text) => text.is_empty(),
@@ -156,6 +195,13 @@ impl<'a> Concealer<'a> {
         match value {
             Value::Literal(text) if self.masker.finds(text) => Value::Hidden(value.clone().into()),
             Value::Text(text) => Value::Text(self.text(text, is_raw)),
+            Value::Partial(parts) => {
+                let part = |(text, is_secret): &(String, bool)| match is_secret {
+                    true => self.token(text).to_string(),
+                    false => self.text(text, is_raw),
+                };
+                Value::Text(parts.iter().map(part).collect())
+            }
             Value::List(items) => {
                 Value::List(items.iter().map(|item| self.value(item, is_raw)).collect())
             }
@@ -171,12 +217,16 @@ impl<'a> Concealer<'a> {
         }
     }
 
+    fn token(&mut self, secret: &str) -> char {
+        let next = TOKENS.clone().nth(self.tokens.len()).unwrap_or(*TOKENS.end());
+        *self.tokens.entry(secret.into()).or_insert(next)
+    }
+
     fn text(&mut self, text: &str, is_raw: bool) -> String {
         let mut concealed = String::with_capacity(text.len());
         for (part, is_secret) in self.masker.split(text) {
             if is_secret {
-                let next = TOKENS.clone().nth(self.tokens.len()).unwrap_or(*TOKENS.end());
-                concealed.push(*self.tokens.entry(part.into()).or_insert(next));
+                concealed.push(self.token(part));
             } else if is_raw && part.contains(is_token) {
                 part.chars().for_each(|c| match is_token(c) {
                     true => concealed.extend(c.escape_unicode()),

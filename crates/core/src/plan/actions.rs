@@ -4,13 +4,14 @@ use furrow_api::ChangeAction;
 use serde::Deserialize;
 
 use crate::diff::{Comparison, Entry, Value, label};
-use crate::{Json, Masker, Secrets};
+use crate::secrecy::{Address, Secrecy, Sides};
+use crate::{Json, Secrets};
 
 /// One invocation of an action. The type can't be printed.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Invocation {
-    address: String,
+    pub address: String,
     #[serde(rename = "type")]
     kind: String,
     config_values: Json,
@@ -39,10 +40,17 @@ impl Invocation {
         crate::policy::change(&self.address, &self.kind, ChangeAction::Invoke, sides)
     }
 
-    pub fn entry(&self, masker: &Masker) -> Entry {
+    /// Its arguments as a change from nothing, with their secrets hidden.
+    pub fn concealed(&self, secrecy: &Secrecy) -> Sides {
+        let address = Address::parse(&self.address).to_string();
+        secrecy.sides([&address; 2], &Value::Null, &self.arguments())
+    }
+
+    pub fn entry(&self, secrecy: &Secrecy) -> Entry {
+        let masker = secrecy.masker();
         Entry {
             notes: Vec::from_iter(self.trigger().map(|note| label(&note, masker))),
-            fields: Comparison::new(masker).fields(&Value::Null, &self.arguments()),
+            fields: Comparison::new(masker).of_sides(&self.concealed(secrecy)),
             ..Entry::new(&self.address, ChangeAction::Invoke, masker)
         }
     }

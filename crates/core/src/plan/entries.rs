@@ -2,29 +2,41 @@
 
 use furrow_api::ChangeAction;
 
-use super::{Change, Resource, SavedPlan};
+use super::{Resource, SavedPlan};
 use crate::diff::{Comparison, Diff, Entry, Value, label};
+use crate::secrecy::{Secrecy, Sides};
 use crate::{Json, Masker};
 
 impl SavedPlan {
     /// The changes as a viewer may see them. The diff is not yet [bounded](Diff::bounded).
-    pub fn diff(&self, masker: &Masker) -> Diff {
+    pub fn diff(&self, secrecy: &Secrecy) -> Diff {
+        let (masker, mut is_cautious) = (secrecy.masker(), false);
         let mut changes = Vec::from_iter(self.unrecognized.iter().map(|part| part.entry(masker)));
-        changes.extend(self.action_invocations.iter().map(|action| action.entry(masker)));
+        changes.extend(self.action_invocations.iter().map(|action| action.entry(secrecy)));
         for (resource, action) in self.resources() {
-            changes.push(resource.entry(action, &self.provisioners(resource), masker));
+            let sides = resource.concealed(secrecy);
+            changes.push(resource.entry(action, &self.provisioners(resource), &sides, masker));
+            is_cautious |= sides.is_cautious;
         }
         for (name, change, action) in self.outputs() {
-            changes.push(output_entry(name, change, action, masker));
+            let sides = change.concealed_output(name, secrecy);
+            changes.push(output_entry(name, &sides, action, masker));
+            is_cautious |= sides.is_cautious;
         }
-        Diff { summary: self.summary(), changes, outside: self.outside(masker), ..Diff::default() }
+        let notes = Vec::from_iter(is_cautious.then(|| Sides::CAUTION.into()));
+        Diff {
+            summary: self.summary(),
+            changes,
+            outside: self.outside(secrecy),
+            notes,
+            ..Diff::default()
+        }
     }
 }
 
-fn output_entry(name: &str, change: &Change, action: ChangeAction, masker: &Masker) -> Entry {
-    let (mut entry, (before, after)) =
-        (Entry::new(&format!("output.{name}"), action, masker), change.sides());
-    entry.fields = Comparison::new(masker).fields(&before, &after);
+fn output_entry(name: &str, sides: &Sides, action: ChangeAction, masker: &Masker) -> Entry {
+    let mut entry = Entry::new(&format!("output.{name}"), action, masker);
+    entry.fields = Comparison::new(masker).of_sides(sides);
     if entry.fields.is_empty() && action == ChangeAction::Update {
         entry.notes.push(
             "its value stays the same, and its type or whether it is sensitive changes".into(),
@@ -34,28 +46,34 @@ fn output_entry(name: &str, change: &Change, action: ChangeAction, masker: &Mask
 }
 
 impl Resource {
-    fn entry(&self, action: ChangeAction, provisioners: &[&str], masker: &Masker) -> Entry {
-        let (mut entry, (before, after)) =
-            (Entry::new(&self.address, action, masker), self.change.sides());
+    fn entry(
+        &self,
+        action: ChangeAction,
+        provisioners: &[&str],
+        sides: &Sides,
+        masker: &Masker,
+    ) -> Entry {
+        let (mut entry, Sides { before, after, .. }) =
+            (Entry::new(&self.address, action, masker), sides);
         let forcing = self.change.replace_paths.items();
         let comparison = Comparison { forcing, ..Comparison::new(masker) };
         if action == ChangeAction::Forget {
-            entry.identity = comparison.identity(&before, &before);
+            entry.identity = comparison.identity(before, before);
         } else {
-            entry.fields = comparison.fields(&before, &after);
+            entry.fields = comparison.of_sides(sides);
         }
         if self.imports() {
             entry.imported =
-                Comparison::new(masker).fields(&Value::Null, &unchanged(&before, &after));
+                Comparison::new(masker).fields(&Value::Null, &unchanged(before, after));
             entry.imported.retain(|field| !field.is_noise());
         } else if action != ChangeAction::Forget {
-            entry.identity = comparison.identity(&before, &after);
+            entry.identity = comparison.identity(before, after);
         }
         if matches!(action, ChangeAction::Replace | ChangeAction::Delete) {
             entry.fields.retain(|field| field.after.is_some() || !field.is_noise());
         }
         entry.create_before_destroy = self.change.actions == ["create", "delete"];
-        let mut notes = self.notes(action);
+        let mut notes = self.notes(action, sides, masker);
         if action == ChangeAction::Update && entry.fields.is_empty() {
             notes.push("no attribute in the plan changes: a write-only one, or a type, may".into());
         }
@@ -68,12 +86,13 @@ impl Resource {
         entry
     }
 
-    fn notes(&self, action: ChangeAction) -> Vec<String> {
+    fn notes(&self, action: ChangeAction, sides: &Sides, masker: &Masker) -> Vec<String> {
         let (mut notes, importing) = (Vec::new(), &self.change.importing);
         notes.extend(self.moved_from().map(|previous| format!("was {previous}")));
         if self.imports() {
             notes.push(match (importing.field("id"), importing.field("identity")) {
                 (Json::Null, Json::Null) => "imported".into(),
+                _ if sides.hides_id() => "imported".into(),
                 (Json::Null, from) | (from, _) => format!("imported from {}", from.to_text()),
             });
         }
@@ -89,12 +108,12 @@ impl Resource {
         } else if has("forget") && has("create") {
             notes.push("the old one is forgotten, and not deleted".into());
         }
-        notes.extend(self.reason());
+        notes.extend(self.reason(masker));
         notes
     }
 
     /// Why the engine does this. A reason that it adds later is given in its own words.
-    fn reason(&self) -> Option<String> {
+    fn reason(&self, masker: &Masker) -> Option<String> {
         let (block, index) = (format!("{}.{}", self.kind, self.name), &self.index);
         let because = match self.action_reason.as_deref()? {
             "replace_because_cannot_update" => return None,
@@ -114,6 +133,9 @@ impl Resource {
                 _ => "the resource does not use for_each".into(),
             },
             "delete_because_count_index" => format!("index [{index}] is out of range for count"),
+            "delete_because_each_key" if masker.finds(&self.address) => {
+                "its key is not in the for_each map".into()
+            }
             "delete_because_each_key" => format!("key [{index}] is not in the for_each map"),
             "delete_because_enabled_false" => "enabled is false".into(),
             "read_because_config_unknown" => {

@@ -9,8 +9,9 @@ use furrow_api::ChangeAction;
 use serde::Deserialize;
 
 use super::{Change, Resource, SavedPlan};
+use crate::Json;
 use crate::diff::{Comparison, Entry, Value};
-use crate::{Json, Masker};
+use crate::secrecy::{Address, Secrecy};
 
 /// An attribute that a planned change refers to.
 #[derive(Default, Deserialize)]
@@ -21,7 +22,8 @@ pub(super) struct RelevantAttribute {
 }
 
 impl SavedPlan {
-    pub(super) fn outside(&self, masker: &Masker) -> Vec<Entry> {
+    pub(super) fn outside(&self, secrecy: &Secrecy) -> Vec<Entry> {
+        let masker = secrecy.masker();
         let planned = BTreeMap::from_iter(self.resources().map(|(one, _)| (&one.address, one)));
         let entry = |drifted: &Resource| {
             let plan = planned.get(&drifted.address).map(|resource| &resource.change);
@@ -35,6 +37,9 @@ impl SavedPlan {
                     || plan.is_some_and(|plan| changes(plan, name))
             };
             let (action, (before, after)) = (drifted.change.action()?, drifted.change.sides());
+            // Both sides are from earlier code, so each is hidden as an old value is.
+            let address = Address::parse(&drifted.address).to_string();
+            let (before, after) = secrecy.old_values(&address, &before, &after);
             let (mut entry, comparison) =
                 (Entry::new(&drifted.address, action, masker), Comparison::new(masker));
             if action == ChangeAction::Delete {

@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::Masker;
 use crate::diff::{Diff, Shown};
+use crate::secrecy::Secrecy;
 
 fn plan(timestamp: &str, resources: Value) -> SavedPlan {
     let json = json!({"timestamp": timestamp, "resource_changes": resources});
@@ -11,7 +11,13 @@ fn plan(timestamp: &str, resources: Value) -> SavedPlan {
 
 fn diff(resources: Value) -> Diff {
     let plan = plan("", resources);
-    plan.diff(&Masker::new(&plan.secrets()))
+    plan.diff(&secrecy(&plan))
+}
+
+fn secrecy(plan: &SavedPlan) -> Secrecy {
+    let mut secrecy = Secrecy::default();
+    secrecy.learn(&plan.secrets());
+    secrecy
 }
 
 #[test]
@@ -92,7 +98,7 @@ fn what_a_later_engine_adds_is_named_counted_and_part_of_the_content_but_not_sho
     for (path, json) in cases {
         let read = |value| SavedPlan::parse(json(value).to_string().as_bytes()).unwrap();
         let (plan, other) = (read("perhaps-secret"), read("other"));
-        let diff = plan.diff(&Masker::new(&plan.secrets())).bounded();
+        let diff = plan.diff(&secrecy(&plan)).bounded();
         assert_eq!(diff.summary.unrecognized, 1, "{path}");
         let first = &diff.changes[0];
         assert_eq!((first.address.as_str(), first.action), (path, ChangeAction::Unrecognized));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Json, Masker, Output, Outputs};
+use crate::{Json, Output, Outputs};
 
 /// What has touched a value.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -60,9 +60,9 @@ impl Value {
     }
 
     /// A Stack's outputs. Any of them may repeat a parameter, if the Stack was given one.
-    pub fn of_outputs(outputs: &Outputs, masker: &Masker, requested: bool) -> Self {
+    pub fn of_outputs(outputs: &Outputs, requested: bool) -> Self {
         let marked = |output: &Output| {
-            Self::marked(&output.value, Marks { secret: output.is_secret(masker), requested })
+            Self::marked(&output.value, Marks { secret: output.is_secret(), requested })
         };
         Self::Map(outputs.0.iter().map(|(name, output)| (name.clone(), marked(output))).collect())
     }
@@ -73,6 +73,7 @@ impl Value {
             value: value.json(),
             sensitive: value.marks().secret,
             kind: Json::Null,
+            secret_from: Some(String::new()),
         };
         Outputs(self.entries().map(|(name, value)| (name.clone(), output(value))).collect())
     }

@@ -9,7 +9,8 @@ use furrow_core::access::HostKeys;
 use furrow_core::convergence::Marks;
 use furrow_core::diff::Diff;
 use furrow_core::policy::Trial;
-use furrow_core::{Digest, Hasher, LockFile, Log, Outputs, Problem, Toolchain};
+use furrow_core::secrecy::SecretPaths;
+use furrow_core::{Digest, Hasher, LockFile, Log, Outputs, Problem, Secrets, Toolchain};
 use furrow_runner::protocol::{self, Finished, Work};
 use furrow_runner::{Connection, Priority};
 use jiff::Timestamp;
@@ -44,6 +45,10 @@ pub(crate) struct Planned {
     pub unsettled: Marks,
     /// The keys of the fields that it no longer repairs.
     pub left: Vec<String>,
+    /// Where the resources have secrets, or will have; `None` if that has not changed.
+    pub secret_paths: Option<SecretPaths>,
+    /// The previous secrets that need not be kept.
+    pub forgotten: Secrets,
 }
 
 pub(crate) struct Changes {
@@ -209,6 +214,8 @@ async fn collect(
         remote_modules,
         unsettled,
         left,
+        secret_paths,
+        forgotten,
         ..
     } = finished;
     if let Some(failure) = failure {
@@ -270,6 +277,8 @@ async fn collect(
         state_content: state_content.and_then(|digest| digest.try_into().ok()),
         unsettled: unsettled.into_iter().collect(),
         left,
+        secret_paths: secret_paths.map(parse).transpose()?,
+        forgotten: forgotten.into_iter().collect(),
         remote_modules,
         inventory: inventory.map(parse).transpose()?.unwrap_or_default(),
     })

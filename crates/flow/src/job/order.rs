@@ -3,6 +3,7 @@
 use furrow_api::{Action, DriftMode, Hooks, Stack, names};
 use furrow_core::convergence::{self, Precedent};
 use furrow_core::policy::Trial;
+use furrow_core::secrecy::Briefing;
 use furrow_core::values::{Mark, ReleaseOrder};
 use furrow_core::{ClusterAccess, Digest, Json, Problem, State, account, repairs};
 use furrow_runner::Cargo;
@@ -133,6 +134,15 @@ impl Context {
         };
         let operation = inputs.operation.clone().unwrap_or_default();
         let (mut grants, mut secrets) = (Vec::new(), inputs.secrets.clone());
+        secrets.extend(&self.flow.parts.secrets);
+        let briefing = Briefing {
+            previous: resolved.previous_secrets.without(&secrets),
+            inputs: inputs.secret_inputs.clone(),
+            recorded: self.shelf.secret_paths().await?,
+            alias_key: Some(self.shelf.alias_key()),
+            ..Briefing::default()
+        };
+        secrets.extend(&briefing.previous);
         for grant in &inputs.grants {
             // A runner gets an App's token, and never its key.
             let grant = match self.flow.parts.sources.redeem(grant, Rights::Fetch).await {
@@ -237,6 +247,7 @@ impl Context {
             ephemeral: resolved.module.variables.values().any(|declared| declared.ephemeral),
             env: inputs.env.iter().map(|(name, env)| (name.clone(), env.value.clone())).collect(),
             secrets: secrets.expose().map(Into::into).collect(),
+            briefing: Some(serde_json::json!(briefing).to_string()),
             state: state.digest.to_string(),
             bundle: bundle.as_ref().map(|(digest, _)| digest.to_string()),
             parallelism: spec.parallelism.map(i32::unsigned_abs),

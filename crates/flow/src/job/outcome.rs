@@ -3,7 +3,7 @@
 use furrow_api::{Action, ApplyProgress, KnownState, Reason, Run, names};
 use furrow_core::doubt::{Doubt, Effect, End, Journal};
 use furrow_core::progress::Steps;
-use furrow_core::{Incident, Masker, Outputs, Problem, Rescue, State, continuity};
+use furrow_core::{Incident, Outputs, Problem, Rescue, State, continuity};
 use furrow_runner::Connection;
 use furrow_runner::protocol::Finished;
 use furrow_store::{Error, Head, Outcome};
@@ -71,6 +71,10 @@ impl Context {
                 outputs = Some(self.shelf.put_outputs(&found).await?);
             }
         }
+        let secret_paths = match finished.secret_paths.as_deref().filter(|_| !destroyed) {
+            Some(json) => Some(self.shelf.put_secret_paths(&parse(json)?).await?),
+            None => None,
+        };
         let reported: Option<KnownState> = finished.known.as_deref().map(parse).transpose()?;
         let (stack, engine) = (self.stack.clone(), self.stack.spec.engine.name);
         let conclude = |head: &mut Head| {
@@ -92,7 +96,10 @@ impl Context {
             head.known = found.or(head.known.take().filter(|_| !destroyed));
             (head.outputs, head.incident) = (outputs.clone(), incident.clone());
             head.rescued = rescued.clone().or(head.rescued.take());
-            head.applied.take_if(|_| destroyed);
+            secret_paths.iter().for_each(|paths| paths.put_in(head));
+            if destroyed {
+                (head.applied, head.secrets, head.secret_paths) = (None, None, None);
+            }
         };
         Ok(self.shelf.set(conclude).await?)
     }
@@ -101,7 +108,7 @@ impl Context {
     async fn progress(&mut self, run: &Run, steps: &Steps, gaps: bool) -> Option<ApplyProgress> {
         let diff = self.flow.parts.ledger.diff(&self.stack, &names::diff(&run.name_any())).await;
         let diff = diff.ok()?.filter(|diff| diff.is_of(&run.spec.plan))?;
-        let masker = Masker::new(&self.shelf.remember(None).await.ok()?);
+        let masker = self.shelf.masker().await.ok()?;
         Some(steps.progress(&diff, &masker, gaps))
     }
 

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use furrow_api::{Action, Phase, Reason, Run, RunStatus};
 use furrow_core::errand::Reply;
-use furrow_core::{Masker, Problem, State};
+use furrow_core::{Problem, State};
 use furrow_runner::protocol::Finished;
 use furrow_runner::{Connection, Loan};
 use furrow_store::{Error, Outcome};
@@ -117,14 +117,10 @@ impl Context {
 
         // The next pass tries these two again, and reports what stops them.
         let mirrored = self.shelf.reconcile().await.is_ok();
-        if let (Ok(stored), Ok(secrets)) =
-            (self.shelf.outputs().await, self.shelf.remember(None).await)
-        {
-            let (masker, of) =
-                (Masker::new(&secrets), (&self.flow.parts, &*self.stack, &mut Default::default()));
+        if let Ok(stored) = self.shelf.outputs().await {
+            let of = (&self.flow.parts, &*self.stack, &mut Default::default());
             let partial = outcome.problem.is_some();
-            let current =
-                stored.as_ref().map(|outputs| Current { outputs, masker: &masker, partial });
+            let current = stored.as_ref().map(|outputs| Current { outputs, partial });
             let _ = outputs::publish(of, &mut self.shelf, current).await;
         }
 

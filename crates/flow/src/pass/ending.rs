@@ -233,7 +233,11 @@ impl Pass<'_> {
         self.status().helm.clone_from(&planned.helm);
         self.status().inventory.clone_from(&planned.inventory);
         if (clean && self.stack.spec.release.is_none()) || !planned.outputs.0.is_empty() {
-            shelf.set_outputs(&planned.outputs).await?;
+            // What a plan with changes will do makes no output secret, or public, before it is applied.
+            let (mut outputs, stored) =
+                (planned.outputs.clone(), shelf.outputs().await.ok().flatten());
+            stored.iter().filter(|_| !clean).for_each(|stored| outputs.keep_judgements(stored));
+            shelf.set_outputs(&outputs).await?;
         }
         if clean
             && then.inputs.operation.is_none()
@@ -242,16 +246,30 @@ impl Pass<'_> {
             tracing::warn!(stack = %self.stack.key(), %problem, "a destroy would need the source");
         }
         // The versions of an operation's plan count only once it is applied, or has nothing to apply.
-        if then.inputs.operation.as_ref().is_none_or(|operation| operation.upgrade && clean) {
-            let adopt = |head: &mut Head| {
+        let has_versions =
+            then.inputs.operation.as_ref().is_none_or(|operation| operation.upgrade && clean);
+        let is_destroyed = planned.changes.is_none()
+            && !then.is_provisional
+            && self.stack.is_ended_by(then.action);
+        let secret_paths = match &planned.secret_paths {
+            Some(paths) => Some(shelf.put_secret_paths(paths).await?),
+            None => None,
+        };
+        let adopt = |head: &mut Head| {
+            secret_paths.iter().for_each(|paths| paths.put_in(head));
+            if is_destroyed {
+                (head.applied, head.secrets) = (None, None);
+            }
+            if has_versions {
                 let earlier = std::mem::replace(&mut head.toolchain, planned.toolchain.clone());
                 head.applied_toolchain = match clean {
                     true => planned.toolchain.clone(),
                     false => head.applied_toolchain.take().or(earlier),
                 };
-            };
-            shelf.set(adopt).await?;
-        }
+            }
+        };
+        shelf.set(adopt).await?;
+        shelf.forget_secrets(&planned.forgotten).await?;
         let finding = match &planned.changes {
             Some(changes) => self.take_changes(ending, then, (planned, changes), shelf).await?,
             None => {

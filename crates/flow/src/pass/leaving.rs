@@ -62,6 +62,15 @@ impl Pass<'_> {
             && self.deleted_with().await? == Some(DeletedWith::Namespace))
     }
 
+    /// Whether the Stack has destroyed all its resources, and nothing is in doubt.
+    fn has_left_nothing(&self, shelf: &Shelf) -> bool {
+        let head = shelf.head();
+        self.record.destroyed
+            && self.stack.spec.targets.is_empty()
+            && head.summary().is_none()
+            && head.rescued.is_none()
+    }
+
     pub(super) async fn let_go(&mut self, shelf: Shelf) -> Result<Option<Timestamp>, Error> {
         let parts = &self.flow.parts;
         if let Some(run) = self.active() {
@@ -71,6 +80,9 @@ impl Pass<'_> {
         if let Some(backend) = self.stack.annotations().get(names::DISCARD_STATE) {
             shelf.erase(!backend.is_empty()).await?;
             parts.ledger.forget_orphan(&own).await?;
+        } else if self.has_left_nothing(&shelf) {
+            // Earlier versions of the state have the secrets of resources that are gone.
+            shelf.erase(false).await?;
         } else {
             let left =
                 if self.leaves_release().await? { Some(own) } else { shelf.head().summary() };

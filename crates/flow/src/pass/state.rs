@@ -2,7 +2,7 @@
 
 use furrow_api::Reason;
 use furrow_core::errand::{Answers, Errand, Pull, Reply};
-use furrow_core::{Holder, Incident, Masker, Problem, Rescue, State};
+use furrow_core::{Holder, Incident, Problem, Rescue, State};
 use furrow_store::Shelf;
 
 use super::Pass;
@@ -167,7 +167,7 @@ impl Pass<'_> {
         shelf: &mut Shelf,
     ) -> Result<String, Problem> {
         let (mut incident, mut said) = (self.incident.clone().unwrap_or_default(), Vec::new());
-        let masker = Masker::new(&shelf.remember(None).await?);
+        let masker = shelf.masker().await?;
         for (address, answer) in &answers.doubts {
             incident.answer(address, answer.clone(), &masker).map_err(refused)?;
             said.push(masker.mask(&format!("answered {answer} for {address}")));

@@ -1,7 +1,7 @@
 //! Writing what a pass has found into the Stack's status.
 
 use furrow_api::{EngineStatus, Phase, Reason, StackStatus, StateStatus};
-use furrow_core::{Health, Masker, Problem, Standing, Toolchain, notice};
+use furrow_core::{Health, Outputs, Problem, Standing, Toolchain, notice};
 use furrow_store::Shelf;
 use kube::ResourceExt;
 
@@ -72,17 +72,28 @@ impl Pass<'_> {
         }
 
         let stored = shelf.outputs().await?;
-        let masker = match resolution {
-            Ok(resolved) => Masker::new(&resolved.inputs.secrets),
-            Err(_) => Masker::new(&shelf.remember(None).await?),
+        status.in_doubt = match &self.incident {
+            Some(incident) => incident.listed(&shelf.masker().await?),
+            None => Vec::new(),
         };
-        status.in_doubt =
-            self.incident.iter().flat_map(|incident| incident.listed(&masker)).collect();
         (status.outputs, status.withheld_outputs) =
-            stored.as_ref().map(|outputs| outputs.shown(&masker)).unwrap_or_default();
+            stored.as_ref().map(Outputs::shown).unwrap_or_default();
+        self.show_withheld(stored.as_ref());
         let of = (&self.flow.parts, &self.stack, &mut self.memory.cache.vault);
-        let current = stored.as_ref().map(|outputs| Current { outputs, masker: &masker, partial });
+        let current = stored.as_ref().map(|outputs| Current { outputs, partial });
         outputs::publish(of, shelf, current).await
+    }
+
+    /// Has a condition for as long as a ConfigMap lacks an output, and announces each change of it.
+    fn show_withheld(&mut self, stored: Option<&Outputs>) {
+        let message =
+            stored.and_then(|outputs| outputs::withheld_from_workloads(&self.stack, outputs));
+        let message = message.map(|words| Problem::new(Reason::OutputsWithheld, words).message);
+        let (generation, now) = (self.stack.metadata.generation, self.now);
+        let conditions = &mut self.status().conditions;
+        if Standing::set_withheld(conditions, message.clone(), generation, now) {
+            self.news.extend(message.map(|message| (Reason::OutputsWithheld, message)));
+        }
     }
 
     /// Shows the versions in use, and announces each that is new.

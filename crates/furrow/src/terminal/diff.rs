@@ -32,7 +32,6 @@ pub fn render(run: &Run, diff: &Diff) -> String {
 #[cfg(test)]
 mod tests {
     use furrow_api::{Plan, PlanId, RunSpec, Subject};
-    use furrow_core::Masker;
     use furrow_core::plan::SavedPlan;
     use serde_json::json;
 
@@ -63,7 +62,9 @@ mod tests {
         let subject = Subject { name: "database".into(), ..Subject::default() };
         let run =
             Run::new("r", RunSpec { subject, number: 1, plan, decision: None, emergency: None });
-        let text = render(&run, &saved.diff(&Masker::new(&saved.secrets())));
+        let mut secrecy = furrow_core::secrecy::Secrecy::default();
+        secrecy.learn(&saved.secrets());
+        let text = render(&run, &saved.diff(&secrecy));
         insta::assert_snapshot!(anstream::adapter::strip_str(&text));
     }
 }

@@ -115,6 +115,7 @@ impl<'a> Execution<'a> {
     }
 
     pub(super) async fn apply(&mut self, before: &State) -> Result<(), Problem> {
+        self.learn_state(before);
         self.hook("beforeApply").await?;
         let mut args = self.args("apply");
         args.push("-lock-timeout=60s".into());
@@ -157,7 +158,12 @@ impl<'a> Execution<'a> {
         }
         concluded?;
         // The apply stands even if the outputs can't be had now: the next plan brings them.
-        let reported = state.iter().try_for_each(|state| self.report_state(state));
+        let reported = state.iter().try_for_each(|state| {
+            self.report_state(state)?;
+            // After a failure, some outputs are still those of earlier code.
+            let unfinished = (exit.code != Some(0)).then(|| state.values());
+            self.report_secrecy(state, unfinished.as_ref(), false)
+        });
         if killed || !whole {
             self.report.conclude(&exit);
             let full = if self.folder.is_full() { ", and the runner's disk is full" } else { "" };
@@ -191,6 +197,6 @@ impl<'a> Execution<'a> {
             Some(state) => Some(state.clone()),
             None => self.engine.pull_state().await,
         };
-        state.inspect(|state| self.report.learn(&state.secrets()))
+        state.inspect(|state| self.learn_state(state))
     }
 }

@@ -66,7 +66,7 @@ impl Execution<'_> {
         }
         let state = State::parse(json)
             .map_err(|error| fault(format!("the engine gave a state, but {error}")))?;
-        self.report.learn(&state.secrets());
+        self.learn_state(&state);
         Ok(Some(state))
     }
 

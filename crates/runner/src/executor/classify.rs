@@ -45,7 +45,7 @@ impl Execution<'_> {
         };
         let mut earlier = None;
         loop {
-            let diff = shown.0.diff(self.report.masker());
+            let diff = shown.0.diff(&self.report.secrecy);
             match precedent.judge(&diff, earlier.as_ref()) {
                 Verdict::Changes => return Ok(Some(shown)),
                 Verdict::Unsettled(marks) => {
@@ -95,10 +95,10 @@ impl Execution<'_> {
             Some(0) => Ok(true),
             Some(2) => {
                 let json = self.on_state(&["show", "-json"], &[&file.to_string_lossy()]).await?;
-                let (unrefreshed, masker) = (self.parse_plan(&json)?, self.report.masker());
+                let (unrefreshed, secrecy) = (self.parse_plan(&json)?, &self.report.secrecy);
                 Ok(convergence::is_drift_beside_unsettled(
-                    &plan.diff(masker),
-                    &unrefreshed.diff(masker),
+                    &plan.diff(secrecy),
+                    &unrefreshed.diff(secrecy),
                 ))
             }
             _ => Err(Problem::new(

@@ -1,16 +1,16 @@
 //! An engine's error or warning, and putting one into masked words.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
-use furrow_core::{Masker, Secrets, Warning};
+use furrow_core::Warning;
+use furrow_core::secrecy::{self, PublicDiagnostic, Secrecy};
 use serde::Deserialize;
 
 /// The name of the file in which the engine gets the Stack's variables.
 pub const VARIABLES_FILE: &str = "furrow.tfvars.json";
 /// The most lines of code that one diagnostic shows.
 const MAX_CODE_LINES: usize = 8;
-/// A shorter value is in too many secrets by chance.
-const MIN_PART: usize = 4;
 
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
@@ -57,8 +57,9 @@ struct Statement {
 pub struct Wording<'a> {
     /// The module's folder in the source.
     pub folder: &'a str,
-    pub secrets: &'a Secrets,
-    pub masker: &'a Masker,
+    pub secrecy: &'a Secrecy,
+    /// The resources whose refresh has not ended.
+    pub refreshing: &'a BTreeSet<String>,
 }
 
 impl Diagnostic {
@@ -112,17 +113,17 @@ pub(super) fn unwrapped(text: &str) -> String {
 impl Wording<'_> {
     /// The diagnostic on one line, for a status. The values come before the explanation, which may be cut.
     pub fn brief(self, diagnostic: &Diagnostic) -> String {
-        let mut words = self.heading(diagnostic);
-        let mut evidence = self.values(diagnostic);
+        let PublicDiagnostic { summary, detail, statements: mut evidence } =
+            self.public(diagnostic);
+        let mut words = self.heading(diagnostic, &summary);
         if let Some((_, code)) = self.code(diagnostic).first() {
             evidence.insert(0, format!("at `{:.160}`", code.trim()));
         }
         // A failed condition has no address, so only its block tells which resource it is of.
         let block = diagnostic.snippet.as_ref().and_then(|snippet| snippet.context.as_ref());
         if let Some(block) = block.filter(|_| diagnostic.address.is_none()) {
-            evidence.push(format!("in {}", self.masker.mask(block)));
+            evidence.push(format!("in {}", self.secrecy.masker().mask(block)));
         }
-        let detail = self.detail(diagnostic);
         if !detail.is_empty() {
             words += &format!(": {detail:.480}");
         }
@@ -135,17 +136,22 @@ impl Wording<'_> {
     /// All of it: a heading, and under that the explanation, the code and the values.
     pub fn whole(self, diagnostic: &Diagnostic) -> Warning {
         let context = diagnostic.snippet.as_ref().and_then(|snippet| snippet.context.as_ref());
-        let mut evidence =
-            Vec::from_iter(context.map(|block| format!("in {}:", self.masker.mask(block))));
+        let mut evidence = Vec::from_iter(
+            context.map(|block| format!("in {}:", self.secrecy.masker().mask(block))),
+        );
         evidence.extend(
             self.code(diagnostic).iter().map(|(number, code)| format!("{number:>4}: {code}")),
         );
-        evidence.extend(self.values(diagnostic));
-        let detail = format!("{}\n\n{}", self.detail(diagnostic), evidence.join("\n"));
-        Warning { summary: self.heading(diagnostic), detail: detail.trim_matches('\n').into() }
+        let PublicDiagnostic { summary, detail, statements } = self.public(diagnostic);
+        evidence.extend(statements);
+        let detail = format!("{detail}\n\n{}", evidence.join("\n"));
+        Warning {
+            summary: self.heading(diagnostic, &summary),
+            detail: detail.trim_matches('\n').into(),
+        }
     }
 
-    fn heading(self, diagnostic: &Diagnostic) -> String {
+    fn heading(self, diagnostic: &Diagnostic, summary: &str) -> String {
         let place = diagnostic.range.as_ref().map(|Range { filename, start }| {
             if filename.ends_with(VARIABLES_FILE) {
                 return "spec.vars: ".into();
@@ -153,15 +159,22 @@ impl Wording<'_> {
             format!("{}:{}: ", Path::new(self.folder).join(filename).display(), start.line)
         });
         let address = diagnostic.address.as_ref().map(|address| format!(" ({address})"));
-        let words = format!("{}{}", diagnostic.summary, address.unwrap_or_default());
-        place.unwrap_or_default() + &self.masker.mask(&words)
+        let words = format!("{summary}{}", address.unwrap_or_default());
+        place.unwrap_or_default() + &self.secrecy.masker().mask(&words)
     }
 
-    fn detail(self, diagnostic: &Diagnostic) -> String {
-        self.masker.mask(&diagnostic.detail.replace(
-            "Use a -var or -var-file command line argument to provide a value for this variable.",
-            "Set it in spec.vars, spec.varsFrom or spec.varFiles.",
-        ))
+    fn public(self, diagnostic: &Diagnostic) -> PublicDiagnostic {
+        let statements = diagnostic.snippet.iter().flat_map(|snippet| &snippet.values);
+        self.secrecy.diagnostic(&secrecy::Diagnostic {
+            summary: &diagnostic.summary,
+            detail: &diagnostic.detail.replace(
+                "Use a -var or -var-file command line argument to provide a value for this variable.",
+                "Set it in spec.vars, spec.varsFrom or spec.varFiles.",
+            ),
+            place: diagnostic.range.as_ref().map(|range| (range.filename.as_str(), range.start.line)),
+            statements: statements.map(|one| (one.traversal.as_str(), one.statement.as_str())).collect(),
+            is_of_refresh: diagnostic.address.as_ref().is_some_and(|address| self.refreshing.contains(address)),
+        })
     }
 
     /// The numbered lines. A file of variables is not quoted: one that can't be parsed may have secrets
@@ -173,35 +186,7 @@ impl Wording<'_> {
         else {
             return Vec::new();
         };
-        let code = self.masker.mask(&snippet.code);
+        let code = self.secrecy.masker().mask(&snippet.code);
         (snippet.start_line..).zip(code.lines().take(MAX_CODE_LINES).map(Into::into)).collect()
-    }
-
-    fn values(self, diagnostic: &Diagnostic) -> Vec<String> {
-        let statements = diagnostic.snippet.iter().flat_map(|snippet| &snippet.values);
-        let words = |Statement { traversal, statement }: &Statement| {
-            let statement = match self.is_from_secret(statement) {
-                true => &format!("is {}", Masker::MASK),
-                false => statement,
-            };
-            self.masker.mask(&format!("{traversal} {statement}"))
-        };
-        statements.map(words).collect()
-    }
-
-    /// Whether the value is a piece of a secret, as when the module has split or decoded one. A value
-    /// with Go's own escapes can't be compared, and counts as one.
-    fn is_from_secret(self, statement: &str) -> bool {
-        let Some(quoted) = statement.strip_prefix("is ").filter(|rest| rest.starts_with('"'))
-        else {
-            return false;
-        };
-        match serde_json::from_str::<String>(quoted) {
-            Ok(value) => {
-                value.len() >= MIN_PART
-                    && self.secrets.expose().any(|secret| secret.contains(&value))
-            }
-            Err(_) => self.secrets.expose().next().is_some(),
-        }
     }
 }

@@ -202,6 +202,11 @@ impl Folder {
         self.scratch().join("secrets.json")
     }
 
+    /// Where the plan has found secrets in the code.
+    pub fn findings_file(&self) -> PathBuf {
+        self.scratch().join("findings.json")
+    }
+
     /// Where the local backend keeps this workspace's state.
     pub(super) fn state_file(&self) -> PathBuf {
         state_file(&self.module(), &self.workspace)

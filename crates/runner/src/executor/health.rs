@@ -22,6 +22,7 @@ impl Execution<'_> {
             match probed.unwrap_or_else(|_| late()) {
                 Ok(()) => self.report.text(&format!("The health check {name:?} passes")),
                 Err(why) => {
+                    let why = self.report.secrecy.strict_masker().mask(&why);
                     let why = format!("The health check {name:?} {why}. It will be tried again");
                     return Ok(Some(self.report.error(Reason::Unhealthy, &why).message));
                 }

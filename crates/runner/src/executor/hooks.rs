@@ -26,12 +26,14 @@ impl Execution<'_> {
         let mut last = String::new();
         let watch = |line: Option<&str>| {
             if let Some(line) = line.filter(|line| !line.trim().is_empty()) {
-                self.report.text(line);
-                last = self.report.masker().mask(line);
+                last = self.report.secrecy.masker_for_scripts().mask(line);
+                self.report.text(&last);
             }
         };
         let exit = self.engine.run_script(&file, watch).await;
         self.engine.change_env(undo);
+        // It may have written code.
+        self.code = None;
         match exit?.code {
             Some(0) => Ok(()),
             code => {

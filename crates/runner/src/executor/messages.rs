@@ -29,6 +29,8 @@ pub struct Hook {
     pub action: serde_json::Value,
     pub id_key: String,
     pub id_value: String,
+    /// A line that a provisioner has printed.
+    pub output: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -57,7 +59,7 @@ impl Message {
 
     /// What it adds to an apply's journal.
     pub fn entry(&self) -> Option<Entry> {
-        let Hook { resource, action, id_key, id_value } = &self.hook;
+        let Hook { resource, action, id_key, id_value, .. } = &self.hook;
         let mark = match (self.kind.as_str(), action.as_str()?) {
             ("apply_start", "create" | "replace") => Mark::Started,
             // With no `id`, the engines print the name or a tag, by which nothing can be imported.

@@ -16,11 +16,12 @@ use super::{Execution, bundle, cloud, trial};
 use crate::protocol::{Changes, Work, fault};
 
 impl Execution<'_> {
-    pub(super) async fn plan(&mut self, destroy: bool) -> Result<(), Problem> {
+    pub(super) async fn plan(&mut self, stored: &State, destroy: bool) -> Result<(), Problem> {
         self.refuse_remote_runs().await?;
         let fetched = self.folder.remote_modules().map_err(fault)?;
         self.finished.remote_modules = fetched.map(|digest| digest.to_string());
         self.hook("beforePlan").await?;
+        self.learn_state(stored);
         self.let_plan_time_pass().await?;
         let (order, file) = (&self.task.order, self.folder.plan_file());
         let mut options = Vec::from_iter(destroy.then(|| "-destroy".into()));
@@ -49,6 +50,7 @@ impl Execution<'_> {
             self.pull_secrets().await;
         }
         if !planned {
+            refreshed.iter().for_each(|state| self.learn_state(state));
             return Err(self.engine.failure(Reason::PlanFailed, &exit, &mut self.report));
         }
         let prior = prior.unwrap_or_else(|| State::seed(""));
@@ -63,11 +65,25 @@ impl Execution<'_> {
         if stored.resources > 0 && imported == 0 && self.finished.backend.is_some() {
             self.finished.state_content = Some(prior.content().to_string());
         }
+        if stored.is_empty() {
+            self.report.secrecy.start_from_nothing();
+        }
+        let is_whole = !destroy && !order.refresh_only && order.target.is_empty();
+        let current = refreshed.as_ref().unwrap_or(&prior);
+        if shown.is_none() {
+            self.conclude_secrecy(current, &prior, is_whole)?;
+        }
         let warnings = self.report.warnings();
         self.finished.warnings = Warning::listed(&warnings);
         self.report.conclude(&exit);
         if let Some(changes) = shown.take() {
             shown = self.unless_unsettled(changes, &options).await?;
+            match &shown {
+                Some((plan, _)) => {
+                    self.report_secrecy(&prior, Some(&plan.outputs_after()), false)?
+                }
+                None => self.conclude_secrecy(current, &prior, is_whole)?,
+            }
         }
         let (plan, json) = shown.unzip();
         let only_drift = match &plan {
@@ -90,19 +106,36 @@ impl Execution<'_> {
         self.do_extras(json.as_deref(), &prior).await
     }
 
+    /// Judges the state after a plan with no changes. If the plan `is_whole`, the state matches the code.
+    fn conclude_secrecy(
+        &mut self,
+        refreshed: &State,
+        prior: &State,
+        is_whole: bool,
+    ) -> Result<(), Problem> {
+        if is_whole {
+            let forgotten = self.report.secrecy.forget_previous(refreshed.bytes());
+            self.finished.forgotten = forgotten.expose().map(Into::into).collect();
+        }
+        self.follow_secrets(refreshed.bytes(), || refreshed.values().matching_code());
+        let earlier = (!is_whole).then(|| prior.values());
+        self.report_secrecy(prior, earlier.as_ref(), is_whole)
+    }
+
     async fn diff(&mut self, plan: &SavedPlan, warnings: Vec<Warning>) -> Result<Diff, Problem> {
         let order = &self.task.order;
         // A plan that is made again for its apply is only compared, and nobody reads it.
         let is_read = order.bundle.is_none() || order.work() == Work::PlanDestroy;
         let text = if is_read { Some(self.show_plan("-no-color").await?) } else { None };
-        let masker = self.report.masker();
+        let secrecy = &self.report.secrecy;
         let engine_text =
-            text.map(|text| plan.mask_engine_text(&String::from_utf8_lossy(&text), masker));
+            text.map(|text| plan.mask_engine_text(&String::from_utf8_lossy(&text), secrecy));
         let hooks = ["beforeApply", "afterApply"]
             .into_iter()
             .filter(|name| order.hooks.contains_key(*name));
-        let notes = hooks.map(|name| format!("The apply runs the {name} hook")).collect();
-        Ok(Diff { warnings, notes, engine_text, ..plan.diff(masker) }.bounded())
+        let mut diff = Diff { warnings, engine_text, ..plan.diff(secrecy) };
+        diff.notes.extend(hooks.map(|name| format!("The apply runs the {name} hook")));
+        Ok(diff.bounded())
     }
 
     /// `json` is that of a plan with changes.
@@ -110,7 +143,7 @@ impl Execution<'_> {
         let extras = self.task.order.read_extras()?;
         self.finished.inventory = extras
             .inventory
-            .then(|| serde_json::json!(prior.inventory(self.report.masker())).to_string());
+            .then(|| serde_json::json!(prior.inventory(&self.report.secrecy)).to_string());
         let Some(json) = json else {
             self.finished.unhealthy =
                 self.check_health(&extras.health_checks, &prior.outputs).await?;
@@ -145,7 +178,9 @@ impl Execution<'_> {
     /// The plan in the plan's file, and the engine's JSON for it.
     pub(super) async fn read_plan(&mut self) -> Result<(SavedPlan, Vec<u8>), Problem> {
         let json = self.show_plan("-json").await?;
-        Ok((self.parse_plan(&json)?, json))
+        let plan = self.parse_plan(&json)?;
+        self.follow_secrets(&json, || plan.values());
+        Ok((plan, json))
     }
 
     async fn show_plan(&mut self, format: &str) -> Result<Vec<u8>, Problem> {
@@ -168,8 +203,7 @@ impl Execution<'_> {
     ) -> Result<Changes, Problem> {
         let write = |bytes: &[u8]| self.task.blobs.write(bytes).map_err(fault);
         let diff = serde_json::to_vec(diff).map_err(fault)?;
-        let secrets = serde_json::to_vec(self.report.secrets()).map_err(fault)?;
-        fs::write(self.folder.secrets_file(), secrets).map_err(fault)?;
+        self.save_secrecy()?;
         let creations = plan.effects(&Vec::from_iter(refreshed.into_iter().chain([prior])));
         let creations =
             (!creations.is_empty()).then(|| write(&serde_json::to_vec(&creations).map_err(fault)?));

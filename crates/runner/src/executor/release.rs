@@ -6,11 +6,13 @@ mod guard;
 mod helm;
 mod plan;
 mod render;
+mod secrecy;
 mod watch;
 
 use std::path::PathBuf;
 
 use furrow_api::Reason;
+use furrow_core::secrecy::{PlanSecrecy, Secrecy};
 use furrow_core::values::ReleaseOrder;
 use furrow_core::{Problem, Secrets};
 use furrow_helm::{Cluster, History, Intent};
@@ -27,6 +29,8 @@ struct Saved {
     intent: Intent,
     /// The values that were masked in the plan, and so must be in its apply.
     secrets: Secrets,
+    #[serde(default)]
+    findings: PlanSecrecy,
 }
 
 /// A Release's order in its folder.
@@ -49,7 +53,9 @@ pub(super) async fn work(
 ) -> Result<(), Problem> {
     let order: ReleaseOrder =
         serde_json::from_str(order).map_err(|_| fault("its order can't be read"))?;
-    let (report, work) = (Report::new(task.journal.clone(), &task.order), task.order.work());
+    let secrecy = Secrecy::new(task.order.read_briefing()?);
+    let (report, work) =
+        (Report::new(task.journal.clone(), &task.order, secrecy), task.order.work());
     let reason = if work == Work::Apply { Reason::ApplyFailed } else { Reason::PlanFailed };
     let cluster =
         Cluster::connect(task.order.kubeconfig.as_deref(), &order.inputs.key.namespace).await;
@@ -57,6 +63,7 @@ pub(super) async fn work(
     let helm = Helm::new(task, folder, &order)?;
     let mut execution =
         Execution { task, folder, order: &order, cluster: &cluster, helm, report, chart: None };
+    execution.expect_secrets();
     let saved = execution.unpack()?;
     let done = match (work, saved) {
         (Work::Plan | Work::PlanDestroy, earlier) => execution.plan(earlier, finished).await,
@@ -65,7 +72,10 @@ pub(super) async fn work(
     };
     done.map_err(|failure| match (task.stop.check(), failure) {
         (Err(problem), _) | (_, Failure::Masked(problem)) => problem,
-        (_, Failure::Raw(why)) => execution.report.error(reason, &why),
+        // An API server quotes the values that it refuses, however short they are.
+        (_, Failure::Raw(why)) => {
+            execution.report.error(reason, &execution.report.secrecy.strict_masker().mask(&why))
+        }
     })
 }
 
@@ -97,6 +107,7 @@ impl Execution<'_> {
         let saved: Saved =
             serde_json::from_slice(json).map_err(|_| fault("the saved plan is damaged"))?;
         self.report.learn(&saved.secrets);
+        self.report.secrecy.resume(saved.findings);
         if !chart.is_empty() {
             std::fs::write(self.chart.insert(self.folder.scratch().join("chart.tgz")), chart)
                 .map_err(fault)?;

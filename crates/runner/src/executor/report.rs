@@ -1,6 +1,9 @@
 //! Turning an engine's output into masked events, and its errors into one line.
 
+use std::collections::BTreeSet;
+
 use furrow_api::Reason;
+use furrow_core::secrecy::Secrecy;
 use furrow_core::{Checks, Masker, Problem, Secrets, Verdict, Warning};
 
 use super::diagnostic::{Diagnostic, Wording};
@@ -18,38 +21,32 @@ pub struct Report {
     folder: String,
     applies: bool,
     interrupted: bool,
-    secrets: Secrets,
-    masker: Masker,
+    pub secrecy: Secrecy,
     /// Held back until the command ends, when more secrets are known.
     diagnostics: Vec<Diagnostic>,
+    /// The resources whose refresh has started, and has not ended.
+    refreshing: BTreeSet<String>,
+    /// The resources of which it has said that their provisioners' output is withheld.
+    silenced: BTreeSet<String>,
 }
 
 impl Report {
-    pub fn new(journal: Journal, order: &Order) -> Self {
-        let secrets: Secrets = order.secrets.iter().cloned().collect();
-        let (folder, masker) = (order.path.clone(), Masker::new(&secrets));
+    pub fn new(journal: Journal, order: &Order, secrecy: Secrecy) -> Self {
         Self {
             journal,
-            folder,
+            folder: order.path.clone(),
             applies: order.work() == Work::Apply,
             interrupted: false,
-            masker,
-            secrets,
+            secrecy,
             diagnostics: Vec::new(),
+            refreshing: BTreeSet::new(),
+            silenced: BTreeSet::new(),
         }
     }
 
     /// Masks these too from now on.
     pub fn learn(&mut self, secrets: &Secrets) {
-        let known = self.secrets.clone();
-        self.secrets.extend(secrets);
-        if self.secrets != known {
-            self.masker = Masker::new(&self.secrets);
-        }
-    }
-
-    pub fn secrets(&self) -> &Secrets {
-        &self.secrets
+        self.secrecy.learn(secrets);
     }
 
     pub fn has_diagnostics(&self) -> bool {
@@ -62,25 +59,25 @@ impl Report {
     }
 
     pub fn masker(&self) -> &Masker {
-        &self.masker
+        self.secrecy.masker()
     }
 
     /// Adds text to the log.
     pub fn text(&self, text: &str) {
         if !text.trim().is_empty() {
-            self.journal.emit(Kind::Text(self.masker.mask(text.trim_end())));
+            self.journal.emit(Kind::Text(self.masker().mask(text.trim_end())));
         }
     }
 
     /// Logs an error that is not an engine's diagnostic, and returns it masked.
     pub fn error(&self, reason: Reason, why: &str) -> Problem {
         self.text(&format!("Error: {why}"));
-        Problem::new(reason, self.masker.mask(why))
+        Problem::new(reason, self.masker().mask(why))
     }
 
     /// The verdict of a check that has failed for this reason.
     pub fn fault(&self, why: &str) -> Verdict {
-        Err(Problem::new(Reason::PlanFailed, self.masker.mask(why)).message).into()
+        Err(Problem::new(Reason::PlanFailed, self.masker().mask(why)).message).into()
     }
 
     /// Says how the checks have gone so far.
@@ -100,29 +97,42 @@ impl Report {
         let Some(message) = Message::parse(line) else {
             return self.text(line);
         };
-        let Hook { resource, id_key, id_value, .. } = &message.hook;
+        let Hook { resource, id_key, id_value, output, .. } = &message.hook;
         self.interrupted |= message.kind == "log" && message.text.contains("Interrupt received");
         // Some resources' id is their secret value.
         let text = message.text.replace(&format!(" [{id_key}={id_value}]"), "");
         match message.kind.as_str() {
             "diagnostic" => return self.diagnostics.extend(message.diagnostic),
             "outputs" => return,
+            "provision_progress" => return self.provisioner_line(&resource.addr, &text, output),
+            "refresh_start" => drop(self.refreshing.insert(resource.addr.clone())),
+            "refresh_complete" => drop(self.refreshing.remove(&resource.addr)),
             // An apply's log follows its plan's, which has said these.
             "version" | "planned_change" if self.applies => return,
-            "apply_start" => self.journal.emit(Kind::Started(self.masker.mask(&resource.addr))),
+            "apply_start" => self.journal.emit(Kind::Started(self.masker().mask(&resource.addr))),
             "apply_complete" | "apply_errored" => {
-                self.journal.emit(Kind::Ended(self.masker.mask(&resource.addr)))
+                self.journal.emit(Kind::Ended(self.masker().mask(&resource.addr)))
             }
             _ => {}
         }
         self.text(&text);
     }
 
+    /// Logs a line that ends in what a provisioner has printed.
+    fn provisioner_line(&mut self, address: &str, line: &str, output: &str) {
+        let start = line.strip_suffix(output).unwrap_or_default();
+        match self.secrecy.provisioner_line(address, output) {
+            Ok(masked) => self.text(&format!("{start}{masked}")),
+            Err(why) if self.silenced.insert(address.into()) => self.text(&format!("{start}{why}")),
+            Err(_) => {}
+        }
+    }
+
     /// Logs what the command held against the module, and returns the gist in one masked line.
     pub fn conclude(&mut self, exit: &Exit) -> String {
         let mut diagnostics = std::mem::take(&mut self.diagnostics);
         let written = Diagnostic::parse_text(&exit.stderr);
-        let stderr = self.masker.mask(exit.stderr.trim());
+        let stderr = self.masker().mask(exit.stderr.trim());
         let lines: Vec<&str> = stderr.lines().collect();
         if written.is_empty() && !lines.is_empty() {
             self.journal
@@ -151,7 +161,7 @@ impl Report {
             }
             (None, _) => match exit.code {
                 Some(code) => {
-                    let stderr = self.masker.mask(exit.stderr.trim());
+                    let stderr = self.masker().mask(exit.stderr.trim());
                     format!(
                         "The engine exited with code {code}. {}",
                         stderr.lines().last().unwrap_or("")
@@ -169,7 +179,7 @@ impl Report {
     }
 
     fn wording(&self) -> Wording<'_> {
-        Wording { folder: &self.folder, secrets: &self.secrets, masker: &self.masker }
+        Wording { folder: &self.folder, secrecy: &self.secrecy, refreshing: &self.refreshing }
     }
 }
 
@@ -182,7 +192,7 @@ mod tests {
     fn report(journal: &Journal) -> Report {
         let order =
             Order { path: "app".into(), secrets: vec!["two words".into()], ..Order::default() };
-        Report::new(journal.clone(), &order)
+        Report::new(journal.clone(), &order, Secrecy::new(order.read_briefing().unwrap()))
     }
 
     #[test]

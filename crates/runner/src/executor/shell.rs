@@ -76,10 +76,10 @@ impl Execution<'_> {
         // The person may have changed anything.
         self.folder.distrust();
         self.finished.unrecorded = !watcher.as_mut().is_none_or(Watcher::look);
-        self.last_state(watcher.as_ref())
-            .await
-            .iter()
-            .try_for_each(|state| self.report_state(state))?;
+        if let Some(state) = self.last_state(watcher.as_ref()).await {
+            self.report_state(&state)?;
+            self.report_secrecy(&state, Some(&state.values()), false)?;
+        }
         if self.finished.unrecorded {
             self.folder.keep_state();
             return Err(Problem::new(

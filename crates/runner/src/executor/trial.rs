@@ -1,7 +1,7 @@
 //! Having the rules judge a plan. They are tenants' code too, so they run here and not in the controller.
 
 use furrow_core::diff::Diff;
-use furrow_core::{Json, Masker, Problem};
+use furrow_core::{Json, Problem};
 
 use super::{Report, Task};
 use crate::protocol::fault;
@@ -17,7 +17,7 @@ pub(super) async fn judge(
     if trial.rules.is_empty() {
         return Ok(());
     }
-    let (changes, summary, masker) = (changes(), diff.summary, Masker::new(report.secrets()));
+    let (changes, summary, masker) = (changes(), diff.summary, report.masker().clone());
     let judged = tokio::task::spawn_blocking(move || trial.judge(&changes, summary, &masker));
     diff.verdicts = tokio::select! {
         verdicts = judged => verdicts.map_err(fault)?,

@@ -32,7 +32,7 @@ fn only_the_lines_of_a_file_that_differ_in_every_render_are_left_out() {
             "- database=a",
             "+ rendered=(differs in every render)",
             "+ database=b",
-            "~ data.login: # a secret in it changes",
+            "~ data.login: # a secret in it changes; from the value password (Secret \"in\")",
             "user=a",
             "- password=(sensitive)",
             "+ password=(sensitive)",

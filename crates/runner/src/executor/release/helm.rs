@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use furrow_api::{Reason, Version};
 use furrow_core::Problem;
-use furrow_core::values::ReleaseOrder;
+use furrow_core::values::{ReleaseInputs, ReleaseOrder};
 use furrow_programs::{Finder, Program};
 use serde_json::json;
 use tokio::sync::OnceCell;
@@ -27,7 +27,7 @@ pub(super) struct Helm {
 
 impl Helm {
     pub fn new(task: &Task, folder: &Folder, order: &ReleaseOrder) -> Result<Self, Problem> {
-        let (scratch, mut values) = (folder.scratch(), Vec::new());
+        let scratch = folder.scratch();
         let mut site =
             Site::new(&task.order, folder, scratch.clone(), task.stop.clone()).map_err(fault)?;
         let is_own = |name: &str| name == "HELM_KUBECONTEXT" && task.order.kubeconfig.is_none();
@@ -44,13 +44,26 @@ impl Helm {
             site.env.insert(name.into(), scratch.join(folder).into());
         }
         site.env.insert("HELM_NAMESPACE".into(), order.inputs.key.namespace.clone().into());
-        for (index, document) in order.inputs.documents.iter().enumerate() {
-            let name = format!("values-{index}.yaml");
-            fs::write(scratch.join(&name), document).map_err(fault)?;
-            values.push(format!("--values={name}"));
+        let mut helm = Self { site, program: OnceCell::new(), values: Vec::new() };
+        helm.values = helm.write_values("values", &order.inputs.documents, &order.inputs)?;
+        Ok(helm)
+    }
+
+    /// Writes files of values, and returns the arguments that give them with the inputs' integers.
+    pub fn write_values(
+        &self,
+        stem: &str,
+        documents: &[String],
+        inputs: &ReleaseInputs,
+    ) -> Result<Vec<String>, Problem> {
+        let mut args = Vec::new();
+        for (index, document) in documents.iter().enumerate() {
+            let name = format!("{stem}-{index}.yaml");
+            fs::write(self.site.scratch.join(&name), document).map_err(fault)?;
+            args.push(format!("--values={name}"));
         }
-        values.extend(order.inputs.integers.iter().map(|integer| format!("--set={integer}")));
-        Ok(Self { site, program: OnceCell::new(), values })
+        args.extend(inputs.integers.iter().map(|integer| format!("--set={integer}")));
+        Ok(args)
     }
 
     /// Writes a file in Helm's own folders.

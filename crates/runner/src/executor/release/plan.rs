@@ -7,6 +7,7 @@ use furrow_core::{Checks, Hasher, Problem, Verdict, convergence};
 use furrow_helm::{History, Intent, Plan, Planner, Review, Revision};
 
 use super::render::Likeness;
+use super::secrecy::{ALL_HIDDEN, Command};
 use super::{Execution, Failure, Saved};
 use crate::executor::trial;
 use crate::protocol::{Changes, Finished, Work, fault};
@@ -36,6 +37,7 @@ impl Execution<'_> {
             Planner::new(self.cluster, self.order, &history, &extras.given_up).await?;
         let planned = self.find_changes(&mut planner, &history, earlier).await;
         self.report.learn(&planner.seen.secrets());
+        let is_told = self.judge_secrets(&planner, planned.is_ok(), &history, finished).await?;
         // Only now, when the most secrets are known. A chart that can't be packaged has failed already.
         if self.task.order.checks && (planned.is_ok() || self.chart.is_some()) {
             let validate = Some(self.lint().await?);
@@ -50,7 +52,10 @@ impl Execution<'_> {
             let warning = self.report.masker().mask(&format!("{words}: {}", names.join(", ")));
             finished.warnings.push(Problem::new(Reason::NoDrift, warning).message);
         }
-        let mut plan = planner.finish(self.report.masker());
+        let mut plan = planner.finish(&self.report.secrecy);
+        if let Some(plan) = plan.as_mut().filter(|_| !is_told) {
+            plan.diff.notes.push(ALL_HIDDEN.into());
+        }
         // A repair gets its second try, whatever the first has asked for.
         let precedent = extras.precedent.filter(|precedent| precedent.applies != 1);
         if let Some((found, precedent)) =
@@ -104,7 +109,12 @@ impl Execution<'_> {
             return Ok(planner.repair().await?);
         }
         self.report.learn(&planner.seen.secrets());
-        let first = self.render(history).await?;
+        let first = match self.render(history).await {
+            Err(Failure::Raw(error)) => {
+                return Err(self.public_error(error, Command::Render(history)).await?.into());
+            }
+            rendered => rendered?,
+        };
         planner.seen.add(&first.objects);
         if let Some(review) = earlier.and_then(|intent| intent.upgrade)
             && !matches!(self.likeness(&review, &first, history).await?, Likeness::Other(_))
@@ -118,13 +128,17 @@ impl Execution<'_> {
         Ok(planner.converge(Review::new(first.objects.clone(), &second.objects)?, &first).await?)
     }
 
-    async fn lint(&mut self) -> Result<Verdict, Failure> {
+    /// Runs `helm lint`, and returns its errors if it fails.
+    pub(super) async fn lint_errors(&mut self) -> Result<Option<String>, Failure> {
         let args = [&["lint".into(), "--quiet".into(), self.chart().await?][..], &self.helm.values]
             .concat();
-        Ok(match self.helm.faults(&args, &self.report).await? {
-            Some(faults) => self.report.fault(&format!("helm lint: {faults}")),
-            None => Ok(()).into(),
-        })
+        self.helm.faults(&args, &self.report).await
+    }
+
+    async fn lint(&mut self) -> Result<Verdict, Failure> {
+        let Some(errors) = self.lint_errors().await? else { return Ok(Ok(()).into()) };
+        let errors = self.public_error(errors, Command::Lint).await?;
+        Ok(self.report.fault(&format!("helm lint: {errors}")))
     }
 
     fn save(&self, Plan { diff, content, intent, .. }: Plan) -> Result<Changes, Failure> {
@@ -139,8 +153,9 @@ impl Execution<'_> {
             .map(std::fs::read)
             .transpose()
             .map_err(fault)?;
-        let saved = serde_json::to_vec(&Saved { intent, secrets: self.report.secrets().clone() })
-            .map_err(fault)?;
+        let (secrets, findings) =
+            (self.report.secrecy.learned().clone(), self.report.secrecy.for_apply());
+        let saved = serde_json::to_vec(&Saved { intent, secrets, findings }).map_err(fault)?;
         let write = |bytes: &[u8]| self.task.blobs.write(bytes).map_err(fault);
         Ok(Changes {
             content: content.to_string(),

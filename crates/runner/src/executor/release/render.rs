@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::Read;
 
-use furrow_helm::{History, Render, Review};
+use furrow_helm::{History, Object, Render, Review};
 
 use super::{Execution, Failure};
 use crate::protocol::fault;
@@ -82,14 +82,39 @@ impl Execution<'_> {
         }
     }
 
-    /// Whether the chart, or a value that it may render with `tpl`, names this function of Helm's.
-    pub(super) async fn may_call(&mut self, function: &str) -> Result<bool, Failure> {
+    /// Renders the chart with no cluster, so that it looks nothing up.
+    pub(super) async fn render_offline(
+        &mut self,
+        history: &History,
+    ) -> Result<Vec<Object>, Failure> {
+        let (chart, mut flags) = (self.chart().await?, self.cluster.capabilities().await?);
+        flags.extend(history.is_installed.then(|| "--is-upgrade".into()));
+        let manifest = self.helm.run(&self.args("template", &chart, flags), &self.report).await?;
+        Ok(self.cluster.objects(&manifest).await?)
+    }
+
+    /// All the chart's files, as one text.
+    pub(super) async fn chart_text(&mut self) -> Result<String, Failure> {
         let mut files = Vec::new();
         let chart = File::open(self.chart().await?).map_err(fault)?;
         flate2::read::GzDecoder::new(chart).read_to_end(&mut files).map_err(fault)?;
+        Ok(String::from_utf8_lossy(&files).into())
+    }
+
+    /// Whether the chart, or a value that it may render with `tpl`, names this function of Helm's.
+    pub(super) async fn may_call(&mut self, function: &str) -> Result<bool, Failure> {
         let mut values = self.order.inputs.documents.iter();
-        Ok(has_function(&String::from_utf8_lossy(&files), function)
+        Ok(has_function(&self.chart_text().await?, function)
             || values.any(|text| has_function(text, function)))
+    }
+
+    /// Whether the chart may read a Secret from the cluster.
+    pub(super) async fn looks_up_secrets(&mut self) -> Result<bool, Failure> {
+        let names_secret = |text: &str| {
+            let mut calls = text.split("lookup ").skip(1);
+            calls.any(|call| call.split_whitespace().nth(1) == Some("\"Secret\""))
+        };
+        Ok(names_secret(&self.chart_text().await?))
     }
 
     /// Compares `again`, which has just been rendered, with the review.
@@ -107,17 +132,11 @@ impl Execution<'_> {
             return Ok(Likeness::Aged);
         }
         // A minute may end between two renders, so the one with no cluster has one on each side.
-        let (chart, mut flags) = (self.chart().await?, self.cluster.capabilities().await?);
-        flags.extend(history.is_installed.then(|| "--is-upgrade".into()));
-        if let Ok(manifest) =
-            self.helm.run(&self.args("template", &chart, flags), &self.report).await
+        if let Ok(offline) = self.render_offline(history).await
+            && (review.differs_only_by_time(&again.objects, &offline)
+                || review.differs_only_by_time(&self.render(history).await?.objects, &offline))
         {
-            let offline = self.cluster.objects(&manifest).await?;
-            if review.differs_only_by_time(&again.objects, &offline)
-                || review.differs_only_by_time(&self.render(history).await?.objects, &offline)
-            {
-                return Ok(Likeness::Aged);
-            }
+            return Ok(Likeness::Aged);
         }
         Ok(Likeness::Other(how))
     }

@@ -49,8 +49,8 @@ pub(super) struct Watch<'a> {
 impl<'a> Watch<'a> {
     pub fn new(execution: &'a Execution<'a>, rollout: Rollout<'a>, awaited: Option<i64>) -> Self {
         let (shown, logged) = Default::default();
-        let mut report = Report::new(execution.task.journal.clone(), &execution.task.order);
-        report.learn(execution.report.secrets());
+        let (task, secrecy) = (execution.task, execution.report.secrecy.clone());
+        let report = Report::new(task.journal.clone(), &task.order, secrecy);
         Self { execution, report, rollout, awaited, shown, logged, waits: None, stuck: None }
     }
 
@@ -103,7 +103,9 @@ impl<'a> Watch<'a> {
         let report = &self.report;
         let failure = match failure {
             Failure::Masked(problem) => return problem,
-            Failure::Raw(why) => report.error(Reason::ApplyFailed, &why),
+            Failure::Raw(why) => {
+                report.error(Reason::ApplyFailed, &report.secrecy.strict_masker().mask(&why))
+            }
         };
         let unready = self.shown.iter().find(|(_, (_, is_done))| !is_done);
         let cause = (self.stuck.as_ref().map(|stuck| self.words(&stuck.trouble)))
@@ -114,7 +116,8 @@ impl<'a> Watch<'a> {
     }
 
     fn words(&self, trouble: &Trouble) -> String {
-        self.report.masker().mask(&format!("{}: {}", trouble.address, trouble.words))
+        let words = self.report.secrecy.masker_for_scripts().mask(&trouble.words);
+        self.report.masker().mask(&format!("{}: {words}", trouble.address))
     }
 
     async fn view(&mut self) -> Result<View, String> {
@@ -144,10 +147,10 @@ impl<'a> Watch<'a> {
         self.stuck = match (trouble, before) {
             (Some(trouble), before) => {
                 self.log_once(format!("Warning: {}: {}", trouble.address, trouble.words));
-                trouble
-                    .evidence
-                    .iter()
-                    .for_each(|line| self.log_once(format!("  {}: {line}", trouble.address)));
+                trouble.evidence.iter().for_each(|line| {
+                    let line = self.report.secrecy.masker_for_scripts().mask(line);
+                    self.log_once(format!("  {}: {line}", trouble.address))
+                });
                 let is_same = |old: &Stuck| {
                     old.trouble.address == trouble.address
                         && old.trouble.may_pass == trouble.may_pass

@@ -1,0 +1,95 @@
+//! What a plan leaves, for following secrets through it, and its changes with their secrets hidden.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{Change, Resource, SavedPlan};
+use crate::Json;
+use crate::diff::Value;
+use crate::secrecy::{Address, Instance, Secrecy, Sides, Values};
+
+/// The refreshed state. Only that has the data sources that were read while planning.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct PriorState {
+    values: PriorValues,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct PriorValues {
+    root_module: Module,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Module {
+    resources: Vec<PriorResource>,
+    child_modules: Vec<Module>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct PriorResource {
+    address: String,
+    values: Option<Box<RawValue>>,
+    sensitive_values: Json,
+}
+
+impl Module {
+    fn resources(&self) -> Vec<&PriorResource> {
+        self.resources.iter().chain(self.child_modules.iter().flat_map(Self::resources)).collect()
+    }
+}
+
+impl Change {
+    /// The change of an output, with its secrets hidden.
+    pub(super) fn concealed_output(&self, name: &str, secrecy: &Secrecy) -> Sides {
+        let (before, after) = self.sides();
+        secrecy.sides([&format!("output.{name}"); 2], &before, &after)
+    }
+}
+
+impl Resource {
+    /// Its change, with its secrets hidden.
+    pub(super) fn concealed(&self, secrecy: &Secrecy) -> Sides {
+        let (before, after) = self.change.sides();
+        let [old, new] = [self.moved_from().unwrap_or(&self.address), &self.address]
+            .map(|address| Address::parse(address).to_string());
+        secrecy.sides([&old, &new], &before, &after)
+    }
+}
+
+impl SavedPlan {
+    /// The resources, the data sources and the outputs as the apply will leave them. A resource that it
+    /// deletes is there as it is now.
+    pub fn values(&self) -> Values {
+        let mut instances = std::collections::BTreeMap::new();
+        for resource in self.resource_changes.iter().filter(|one| one.deposed.is_none()) {
+            let (before, after) = resource.change.sides();
+            instances.insert(&resource.address, if after == Value::Null { before } else { after });
+        }
+        for resource in self.prior_state.values.root_module.resources() {
+            instances.entry(&resource.address).or_insert_with(|| {
+                let json = resource.values.as_ref().and_then(|raw| Json::parse(raw.get()).ok());
+                Value::marked(&json.unwrap_or_default(), &resource.sensitive_values, &Json::Null)
+            });
+        }
+        let mut instances = Vec::from_iter(instances);
+        instances.extend(
+            self.action_invocations.iter().map(|action| (&action.address, action.arguments())),
+        );
+        let instance = |(address, value): (&String, Value)| Instance {
+            address: Address::parse(address),
+            value,
+        };
+        Values { instances: instances.into_iter().map(instance).collect(), ..self.outputs_after() }
+    }
+
+    /// Only the outputs of those.
+    pub fn outputs_after(&self) -> Values {
+        let outputs =
+            self.output_changes.iter().map(|(name, change)| (name.clone(), change.sides().1));
+        Values { instances: Vec::new(), outputs: outputs.collect(), are_planned: true }
+    }
+}

@@ -1,0 +1,68 @@
+//! The record of where a Stack's state, or a Release's objects, have secrets.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::findings::Findings;
+use super::taint::Taint;
+use crate::mask::Aliases;
+
+/// How many plans' taints are kept apart for one address. Earlier ones are joined.
+const MAX_VERSIONS: usize = 4;
+
+/// The paths that hold secrets, or will if a plan is applied. With it, an old value stays hidden after
+/// the code that made it has changed. Addresses may have secret keys, so the type can't be printed.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SecretPaths {
+    /// Whether it covers all that was ever applied. It does not on a machine that has never seen the
+    /// resources match their code.
+    pub is_complete: bool,
+    /// For a Release: the inputs whose render it is of, if it is of only one.
+    pub rendered_from: Option<String>,
+    /// For a Release: the record that takes its place once the last plan is applied.
+    pub after_apply: Option<Box<SecretPaths>>,
+    /// The names that are secret.
+    pub aliases: Aliases,
+    values: BTreeMap<String, Vec<Taint>>,
+}
+
+impl SecretPaths {
+    /// Whether it has nothing to say but whether it is complete.
+    pub fn is_empty(&self) -> bool {
+        *self == Self { is_complete: self.is_complete, ..Self::default() }
+    }
+
+    /// What was found when the inputs with this mark were rendered, if it has that.
+    pub fn findings_of(&self, mark: &str) -> Option<Findings> {
+        let mut records = self.after_apply.as_deref().into_iter().chain([self]);
+        let record = records.find(|record| record.rendered_from.as_deref() == Some(mark))?;
+        let values =
+            record.values.iter().map(|(address, taints)| (address.clone(), Taint::any_of(taints)));
+        Some(Findings {
+            values: values.collect(),
+            aliases: record.aliases.clone(),
+            ..Findings::default()
+        })
+    }
+
+    pub(super) fn at(&self, address: &str) -> Vec<&Taint> {
+        self.values.get(address).into_iter().flatten().collect()
+    }
+
+    pub(super) fn add(&mut self, findings: &Findings) {
+        self.aliases.extend(&findings.aliases);
+        for (address, taint) in findings.values.iter().filter(|(_, taint)| taint.has_secret()) {
+            let (versions, taint) =
+                (self.values.entry(address.clone()).or_default(), taint.for_storage());
+            if versions.contains(&taint) {
+                continue;
+            }
+            if versions.len() == MAX_VERSIONS {
+                *versions = vec![Taint::any_of(&*versions)];
+            }
+            versions.push(taint);
+        }
+    }
+}
