@@ -276,8 +276,8 @@ spec:
                               - name
                               type: object
                             secretKeyRef:
-                              description: A key of a Secret. Its value is masked
-                                wherever Furrow shows text.
+                              description: A key of a Secret. Its value is hidden,
+                                and so is all that is derived from it.
                               nullable: true
                               properties:
                                 key:
@@ -309,7 +309,7 @@ spec:
                               type: object
                             stackOutput:
                               description: An output of another Stack, on which this
-                                one then depends. It is masked if it is sensitive.
+                                one then depends. It is hidden if it is secret there.
                               nullable: true
                               properties:
                                 name:
@@ -434,8 +434,7 @@ spec:
                           description: Text to put before each key.
                           type: string
                         secretRef:
-                          description: A Secret. Its values are masked wherever Furrow
-                            shows text.
+                          description: A Secret. Its values are secret.
                           nullable: true
                           properties:
                             name:
@@ -582,8 +581,8 @@ spec:
                         - name
                         type: object
                       secretKeyRef:
-                        description: A key of a Secret. Its value is masked wherever
-                          Furrow shows text.
+                        description: A key of a Secret. Its value is hidden, and so
+                          is all that is derived from it.
                         nullable: true
                         properties:
                           key:
@@ -614,7 +613,7 @@ spec:
                         type: object
                       stackOutput:
                         description: An output of another Stack, on which this one
-                          then depends. It is masked if it is sensitive.
+                          then depends. It is hidden if it is secret there.
                         nullable: true
                         properties:
                           name:
@@ -709,8 +708,8 @@ spec:
                         - name
                         type: object
                       secretKeyRef:
-                        description: A key of a Secret. Its value is masked wherever
-                          Furrow shows text.
+                        description: A key of a Secret. Its value is hidden, and so
+                          is all that is derived from it.
                         nullable: true
                         properties:
                           key:
@@ -741,7 +740,7 @@ spec:
                         type: object
                       stackOutput:
                         description: An output of another Stack, on which this one
-                          then depends. It is masked if it is sensitive.
+                          then depends. It is hidden if it is secret there.
                         nullable: true
                         properties:
                           name:
@@ -836,8 +835,8 @@ spec:
                         - name
                         type: object
                       secretKeyRef:
-                        description: A key of a Secret. Its value is masked wherever
-                          Furrow shows text.
+                        description: A key of a Secret. Its value is hidden, and so
+                          is all that is derived from it.
                         nullable: true
                         properties:
                           key:
@@ -868,7 +867,7 @@ spec:
                         type: object
                       stackOutput:
                         description: An output of another Stack, on which this one
-                          then depends. It is masked if it is sensitive.
+                          then depends. It is hidden if it is secret there.
                         nullable: true
                         properties:
                           name:
@@ -1026,8 +1025,8 @@ spec:
                         - name
                         type: object
                       secretKeyRef:
-                        description: A key of a Secret. Its value is masked wherever
-                          Furrow shows text.
+                        description: A key of a Secret. Its value is hidden, and so
+                          is all that is derived from it.
                         nullable: true
                         properties:
                           key:
@@ -1058,7 +1057,7 @@ spec:
                         type: object
                       stackOutput:
                         description: An output of another Stack, on which this one
-                          then depends. It is masked if it is sensitive.
+                          then depends. It is hidden if it is secret there.
                         nullable: true
                         properties:
                           name:
@@ -1219,8 +1218,8 @@ spec:
                         - name
                         type: object
                       secretKeyRef:
-                        description: A key of a Secret. Its value is masked wherever
-                          Furrow shows text.
+                        description: A key of a Secret. Its value is hidden, and so
+                          is all that is derived from it.
                         nullable: true
                         properties:
                           key:
@@ -1251,7 +1250,7 @@ spec:
                         type: object
                       stackOutput:
                         description: An output of another Stack, on which this one
-                          then depends. It is masked if it is sensitive.
+                          then depends. It is hidden if it is secret there.
                         nullable: true
                         properties:
                           name:
@@ -1347,8 +1346,8 @@ spec:
                         - name
                         type: object
                       secretKeyRef:
-                        description: A key of a Secret. Its value is masked wherever
-                          Furrow shows text.
+                        description: A key of a Secret. Its value is hidden, and so
+                          is all that is derived from it.
                         nullable: true
                         properties:
                           key:
@@ -1379,7 +1378,7 @@ spec:
                         type: object
                       stackOutput:
                         description: An output of another Stack, on which this one
-                          then depends. It is masked if it is sensitive.
+                          then depends. It is hidden if it is secret there.
                         nullable: true
                         properties:
                           name:
@@ -1633,8 +1632,8 @@ spec:
                         - name
                         type: object
                       secretKeyRef:
-                        description: A key of a Secret. Its value is masked wherever
-                          Furrow shows text.
+                        description: A key of a Secret. Its value is hidden, and so
+                          is all that is derived from it.
                         nullable: true
                         properties:
                           key:
@@ -1665,7 +1664,7 @@ spec:
                         type: object
                       stackOutput:
                         description: An output of another Stack, on which this one
-                          then depends. It is masked if it is sensitive.
+                          then depends. It is hidden if it is secret there.
                         nullable: true
                         properties:
                           name:
@@ -1798,8 +1797,8 @@ spec:
                           - name
                           type: object
                         secretKeyRef:
-                          description: A key of a Secret. Its value is masked wherever
-                            Furrow shows text.
+                          description: A key of a Secret. Its value is hidden, and
+                            so is all that is derived from it.
                           nullable: true
                           properties:
                             key:
@@ -1830,7 +1829,7 @@ spec:
                           type: object
                         stackOutput:
                           description: An output of another Stack, on which this one
-                            then depends. It is masked if it is sensitive.
+                            then depends. It is hidden if it is secret there.
                           nullable: true
                           properties:
                             name:
@@ -1956,8 +1955,7 @@ spec:
                       description: Text to put before each key.
                       type: string
                     secretRef:
-                      description: A Secret. Its values are masked wherever Furrow
-                        shows text.
+                      description: A Secret. Its values are secret.
                       nullable: true
                       properties:
                         name:
@@ -2039,8 +2037,8 @@ spec:
                           - name
                           type: object
                         secretKeyRef:
-                          description: A key of a Secret. Its value is masked wherever
-                            Furrow shows text.
+                          description: A key of a Secret. Its value is hidden, and
+                            so is all that is derived from it.
                           nullable: true
                           properties:
                             key:
@@ -2071,7 +2069,7 @@ spec:
                           type: object
                         stackOutput:
                           description: An output of another Stack, on which this one
-                            then depends. It is masked if it is sensitive.
+                            then depends. It is hidden if it is secret there.
                           nullable: true
                           properties:
                             name:
@@ -2529,8 +2527,8 @@ spec:
                                 - name
                                 type: object
                               secretKeyRef:
-                                description: A key of a Secret. Its value is masked
-                                  wherever Furrow shows text.
+                                description: A key of a Secret. Its value is hidden,
+                                  and so is all that is derived from it.
                                 nullable: true
                                 properties:
                                   key:
@@ -2562,7 +2560,8 @@ spec:
                                 type: object
                               stackOutput:
                                 description: An output of another Stack, on which
-                                  this one then depends. It is masked if it is sensitive.
+                                  this one then depends. It is hidden if it is secret
+                                  there.
                                 nullable: true
                                 properties:
                                   name:
@@ -2661,8 +2660,8 @@ spec:
                                 - name
                                 type: object
                               secretKeyRef:
-                                description: A key of a Secret. Its value is masked
-                                  wherever Furrow shows text.
+                                description: A key of a Secret. Its value is hidden,
+                                  and so is all that is derived from it.
                                 nullable: true
                                 properties:
                                   key:
@@ -2694,7 +2693,8 @@ spec:
                                 type: object
                               stackOutput:
                                 description: An output of another Stack, on which
-                                  this one then depends. It is masked if it is sensitive.
+                                  this one then depends. It is hidden if it is secret
+                                  there.
                                 nullable: true
                                 properties:
                                   name:
@@ -2792,8 +2792,8 @@ spec:
                                 - name
                                 type: object
                               secretKeyRef:
-                                description: A key of a Secret. Its value is masked
-                                  wherever Furrow shows text.
+                                description: A key of a Secret. Its value is hidden,
+                                  and so is all that is derived from it.
                                 nullable: true
                                 properties:
                                   key:
@@ -2825,7 +2825,8 @@ spec:
                                 type: object
                               stackOutput:
                                 description: An output of another Stack, on which
-                                  this one then depends. It is masked if it is sensitive.
+                                  this one then depends. It is hidden if it is secret
+                                  there.
                                 nullable: true
                                 properties:
                                   name:
@@ -2987,8 +2988,8 @@ spec:
                                 - name
                                 type: object
                               secretKeyRef:
-                                description: A key of a Secret. Its value is masked
-                                  wherever Furrow shows text.
+                                description: A key of a Secret. Its value is hidden,
+                                  and so is all that is derived from it.
                                 nullable: true
                                 properties:
                                   key:
@@ -3020,7 +3021,8 @@ spec:
                                 type: object
                               stackOutput:
                                 description: An output of another Stack, on which
-                                  this one then depends. It is masked if it is sensitive.
+                                  this one then depends. It is hidden if it is secret
+                                  there.
                                 nullable: true
                                 properties:
                                   name:
@@ -3184,8 +3186,8 @@ spec:
                                 - name
                                 type: object
                               secretKeyRef:
-                                description: A key of a Secret. Its value is masked
-                                  wherever Furrow shows text.
+                                description: A key of a Secret. Its value is hidden,
+                                  and so is all that is derived from it.
                                 nullable: true
                                 properties:
                                   key:
@@ -3217,7 +3219,8 @@ spec:
                                 type: object
                               stackOutput:
                                 description: An output of another Stack, on which
-                                  this one then depends. It is masked if it is sensitive.
+                                  this one then depends. It is hidden if it is secret
+                                  there.
                                 nullable: true
                                 properties:
                                   name:
@@ -3316,8 +3319,8 @@ spec:
                                 - name
                                 type: object
                               secretKeyRef:
-                                description: A key of a Secret. Its value is masked
-                                  wherever Furrow shows text.
+                                description: A key of a Secret. Its value is hidden,
+                                  and so is all that is derived from it.
                                 nullable: true
                                 properties:
                                   key:
@@ -3349,7 +3352,8 @@ spec:
                                 type: object
                               stackOutput:
                                 description: An output of another Stack, on which
-                                  this one then depends. It is masked if it is sensitive.
+                                  this one then depends. It is hidden if it is secret
+                                  there.
                                 nullable: true
                                 properties:
                                   name:
@@ -3678,8 +3682,8 @@ spec:
                                   - name
                                   type: object
                                 secretKeyRef:
-                                  description: A key of a Secret. Its value is masked
-                                    wherever Furrow shows text.
+                                  description: A key of a Secret. Its value is hidden,
+                                    and so is all that is derived from it.
                                   nullable: true
                                   properties:
                                     key:
@@ -3711,7 +3715,8 @@ spec:
                                   type: object
                                 stackOutput:
                                   description: An output of another Stack, on which
-                                    this one then depends. It is masked if it is sensitive.
+                                    this one then depends. It is hidden if it is secret
+                                    there.
                                   nullable: true
                                   properties:
                                     name:
@@ -3810,8 +3815,8 @@ spec:
                                   - name
                                   type: object
                                 secretKeyRef:
-                                  description: A key of a Secret. Its value is masked
-                                    wherever Furrow shows text.
+                                  description: A key of a Secret. Its value is hidden,
+                                    and so is all that is derived from it.
                                   nullable: true
                                   properties:
                                     key:
@@ -3843,7 +3848,8 @@ spec:
                                   type: object
                                 stackOutput:
                                   description: An output of another Stack, on which
-                                    this one then depends. It is masked if it is sensitive.
+                                    this one then depends. It is hidden if it is secret
+                                    there.
                                   nullable: true
                                   properties:
                                     name:
@@ -3941,8 +3947,8 @@ spec:
                                   - name
                                   type: object
                                 secretKeyRef:
-                                  description: A key of a Secret. Its value is masked
-                                    wherever Furrow shows text.
+                                  description: A key of a Secret. Its value is hidden,
+                                    and so is all that is derived from it.
                                   nullable: true
                                   properties:
                                     key:
@@ -3974,7 +3980,8 @@ spec:
                                   type: object
                                 stackOutput:
                                   description: An output of another Stack, on which
-                                    this one then depends. It is masked if it is sensitive.
+                                    this one then depends. It is hidden if it is secret
+                                    there.
                                   nullable: true
                                   properties:
                                     name:
@@ -4136,8 +4143,8 @@ spec:
                                   - name
                                   type: object
                                 secretKeyRef:
-                                  description: A key of a Secret. Its value is masked
-                                    wherever Furrow shows text.
+                                  description: A key of a Secret. Its value is hidden,
+                                    and so is all that is derived from it.
                                   nullable: true
                                   properties:
                                     key:
@@ -4169,7 +4176,8 @@ spec:
                                   type: object
                                 stackOutput:
                                   description: An output of another Stack, on which
-                                    this one then depends. It is masked if it is sensitive.
+                                    this one then depends. It is hidden if it is secret
+                                    there.
                                   nullable: true
                                   properties:
                                     name:
@@ -4333,8 +4341,8 @@ spec:
                                   - name
                                   type: object
                                 secretKeyRef:
-                                  description: A key of a Secret. Its value is masked
-                                    wherever Furrow shows text.
+                                  description: A key of a Secret. Its value is hidden,
+                                    and so is all that is derived from it.
                                   nullable: true
                                   properties:
                                     key:
@@ -4366,7 +4374,8 @@ spec:
                                   type: object
                                 stackOutput:
                                   description: An output of another Stack, on which
-                                    this one then depends. It is masked if it is sensitive.
+                                    this one then depends. It is hidden if it is secret
+                                    there.
                                   nullable: true
                                   properties:
                                     name:
@@ -4465,8 +4474,8 @@ spec:
                                   - name
                                   type: object
                                 secretKeyRef:
-                                  description: A key of a Secret. Its value is masked
-                                    wherever Furrow shows text.
+                                  description: A key of a Secret. Its value is hidden,
+                                    and so is all that is derived from it.
                                   nullable: true
                                   properties:
                                     key:
@@ -4498,7 +4507,8 @@ spec:
                                   type: object
                                 stackOutput:
                                   description: An output of another Stack, on which
-                                    this one then depends. It is masked if it is sensitive.
+                                    this one then depends. It is hidden if it is secret
+                                    there.
                                   nullable: true
                                   properties:
                                     name:
@@ -4828,8 +4838,8 @@ spec:
                                 - name
                                 type: object
                               secretKeyRef:
-                                description: A key of a Secret. Its value is masked
-                                  wherever Furrow shows text.
+                                description: A key of a Secret. Its value is hidden,
+                                  and so is all that is derived from it.
                                 nullable: true
                                 properties:
                                   key:
@@ -4861,7 +4871,8 @@ spec:
                                 type: object
                               stackOutput:
                                 description: An output of another Stack, on which
-                                  this one then depends. It is masked if it is sensitive.
+                                  this one then depends. It is hidden if it is secret
+                                  there.
                                 nullable: true
                                 properties:
                                   name:
@@ -4960,8 +4971,8 @@ spec:
                                 - name
                                 type: object
                               secretKeyRef:
-                                description: A key of a Secret. Its value is masked
-                                  wherever Furrow shows text.
+                                description: A key of a Secret. Its value is hidden,
+                                  and so is all that is derived from it.
                                 nullable: true
                                 properties:
                                   key:
@@ -4993,7 +5004,8 @@ spec:
                                 type: object
                               stackOutput:
                                 description: An output of another Stack, on which
-                                  this one then depends. It is masked if it is sensitive.
+                                  this one then depends. It is hidden if it is secret
+                                  there.
                                 nullable: true
                                 properties:
                                   name:
@@ -5091,8 +5103,8 @@ spec:
                                 - name
                                 type: object
                               secretKeyRef:
-                                description: A key of a Secret. Its value is masked
-                                  wherever Furrow shows text.
+                                description: A key of a Secret. Its value is hidden,
+                                  and so is all that is derived from it.
                                 nullable: true
                                 properties:
                                   key:
@@ -5124,7 +5136,8 @@ spec:
                                 type: object
                               stackOutput:
                                 description: An output of another Stack, on which
-                                  this one then depends. It is masked if it is sensitive.
+                                  this one then depends. It is hidden if it is secret
+                                  there.
                                 nullable: true
                                 properties:
                                   name:
@@ -5286,8 +5299,8 @@ spec:
                                 - name
                                 type: object
                               secretKeyRef:
-                                description: A key of a Secret. Its value is masked
-                                  wherever Furrow shows text.
+                                description: A key of a Secret. Its value is hidden,
+                                  and so is all that is derived from it.
                                 nullable: true
                                 properties:
                                   key:
@@ -5319,7 +5332,8 @@ spec:
                                 type: object
                               stackOutput:
                                 description: An output of another Stack, on which
-                                  this one then depends. It is masked if it is sensitive.
+                                  this one then depends. It is hidden if it is secret
+                                  there.
                                 nullable: true
                                 properties:
                                   name:
@@ -5483,8 +5497,8 @@ spec:
                                 - name
                                 type: object
                               secretKeyRef:
-                                description: A key of a Secret. Its value is masked
-                                  wherever Furrow shows text.
+                                description: A key of a Secret. Its value is hidden,
+                                  and so is all that is derived from it.
                                 nullable: true
                                 properties:
                                   key:
@@ -5516,7 +5530,8 @@ spec:
                                 type: object
                               stackOutput:
                                 description: An output of another Stack, on which
-                                  this one then depends. It is masked if it is sensitive.
+                                  this one then depends. It is hidden if it is secret
+                                  there.
                                 nullable: true
                                 properties:
                                   name:
@@ -5615,8 +5630,8 @@ spec:
                                 - name
                                 type: object
                               secretKeyRef:
-                                description: A key of a Secret. Its value is masked
-                                  wherever Furrow shows text.
+                                description: A key of a Secret. Its value is hidden,
+                                  and so is all that is derived from it.
                                 nullable: true
                                 properties:
                                   key:
@@ -5648,7 +5663,8 @@ spec:
                                 type: object
                               stackOutput:
                                 description: An output of another Stack, on which
-                                  this one then depends. It is masked if it is sensitive.
+                                  this one then depends. It is hidden if it is secret
+                                  there.
                                 nullable: true
                                 properties:
                                   name:
@@ -5977,8 +5993,8 @@ spec:
                                   - name
                                   type: object
                                 secretKeyRef:
-                                  description: A key of a Secret. Its value is masked
-                                    wherever Furrow shows text.
+                                  description: A key of a Secret. Its value is hidden,
+                                    and so is all that is derived from it.
                                   nullable: true
                                   properties:
                                     key:
@@ -6010,7 +6026,8 @@ spec:
                                   type: object
                                 stackOutput:
                                   description: An output of another Stack, on which
-                                    this one then depends. It is masked if it is sensitive.
+                                    this one then depends. It is hidden if it is secret
+                                    there.
                                   nullable: true
                                   properties:
                                     name:
@@ -6109,8 +6126,8 @@ spec:
                                   - name
                                   type: object
                                 secretKeyRef:
-                                  description: A key of a Secret. Its value is masked
-                                    wherever Furrow shows text.
+                                  description: A key of a Secret. Its value is hidden,
+                                    and so is all that is derived from it.
                                   nullable: true
                                   properties:
                                     key:
@@ -6142,7 +6159,8 @@ spec:
                                   type: object
                                 stackOutput:
                                   description: An output of another Stack, on which
-                                    this one then depends. It is masked if it is sensitive.
+                                    this one then depends. It is hidden if it is secret
+                                    there.
                                   nullable: true
                                   properties:
                                     name:
@@ -6240,8 +6258,8 @@ spec:
                                   - name
                                   type: object
                                 secretKeyRef:
-                                  description: A key of a Secret. Its value is masked
-                                    wherever Furrow shows text.
+                                  description: A key of a Secret. Its value is hidden,
+                                    and so is all that is derived from it.
                                   nullable: true
                                   properties:
                                     key:
@@ -6273,7 +6291,8 @@ spec:
                                   type: object
                                 stackOutput:
                                   description: An output of another Stack, on which
-                                    this one then depends. It is masked if it is sensitive.
+                                    this one then depends. It is hidden if it is secret
+                                    there.
                                   nullable: true
                                   properties:
                                     name:
@@ -6435,8 +6454,8 @@ spec:
                                   - name
                                   type: object
                                 secretKeyRef:
-                                  description: A key of a Secret. Its value is masked
-                                    wherever Furrow shows text.
+                                  description: A key of a Secret. Its value is hidden,
+                                    and so is all that is derived from it.
                                   nullable: true
                                   properties:
                                     key:
@@ -6468,7 +6487,8 @@ spec:
                                   type: object
                                 stackOutput:
                                   description: An output of another Stack, on which
-                                    this one then depends. It is masked if it is sensitive.
+                                    this one then depends. It is hidden if it is secret
+                                    there.
                                   nullable: true
                                   properties:
                                     name:
@@ -6632,8 +6652,8 @@ spec:
                                   - name
                                   type: object
                                 secretKeyRef:
-                                  description: A key of a Secret. Its value is masked
-                                    wherever Furrow shows text.
+                                  description: A key of a Secret. Its value is hidden,
+                                    and so is all that is derived from it.
                                   nullable: true
                                   properties:
                                     key:
@@ -6665,7 +6685,8 @@ spec:
                                   type: object
                                 stackOutput:
                                   description: An output of another Stack, on which
-                                    this one then depends. It is masked if it is sensitive.
+                                    this one then depends. It is hidden if it is secret
+                                    there.
                                   nullable: true
                                   properties:
                                     name:
@@ -6764,8 +6785,8 @@ spec:
                                   - name
                                   type: object
                                 secretKeyRef:
-                                  description: A key of a Secret. Its value is masked
-                                    wherever Furrow shows text.
+                                  description: A key of a Secret. Its value is hidden,
+                                    and so is all that is derived from it.
                                   nullable: true
                                   properties:
                                     key:
@@ -6797,7 +6818,8 @@ spec:
                                   type: object
                                 stackOutput:
                                   description: An output of another Stack, on which
-                                    this one then depends. It is masked if it is sensitive.
+                                    this one then depends. It is hidden if it is secret
+                                    there.
                                   nullable: true
                                   properties:
                                     name:
@@ -7929,8 +7951,8 @@ spec:
                           - name
                           type: object
                         secretKeyRef:
-                          description: A key of a Secret. Its value is masked wherever
-                            Furrow shows text.
+                          description: A key of a Secret. Its value is hidden, and
+                            so is all that is derived from it.
                           nullable: true
                           properties:
                             key:
@@ -7961,7 +7983,7 @@ spec:
                           type: object
                         stackOutput:
                           description: An output of another Stack, on which this one
-                            then depends. It is masked if it is sensitive.
+                            then depends. It is hidden if it is secret there.
                           nullable: true
                           properties:
                             name:
@@ -8084,8 +8106,7 @@ spec:
                       description: Text to put before each key.
                       type: string
                     secretRef:
-                      description: A Secret. Its values are masked wherever Furrow
-                        shows text.
+                      description: A Secret. Its values are secret.
                       nullable: true
                       properties:
                         name:
@@ -8778,7 +8799,7 @@ spec:
                 type: array
               withheldOutputs:
                 description: |-
-                  The outputs that only the outputs Secret has: they are sensitive, hold a secret, or are too
+                  The outputs that only the outputs Secret has: they are sensitive, come from a secret, or are too
                   large for a status.
                 items:
                   type: string
@@ -9447,8 +9468,8 @@ spec:
                         - name
                         type: object
                       secretKeyRef:
-                        description: A key of a Secret. Its value is masked wherever
-                          Furrow shows text.
+                        description: A key of a Secret. Its value is hidden, and so
+                          is all that is derived from it.
                         nullable: true
                         properties:
                           key:
@@ -9479,7 +9500,7 @@ spec:
                         type: object
                       stackOutput:
                         description: An output of another Stack, on which this one
-                          then depends. It is masked if it is sensitive.
+                          then depends. It is hidden if it is secret there.
                         nullable: true
                         properties:
                           name:
@@ -9574,8 +9595,8 @@ spec:
                         - name
                         type: object
                       secretKeyRef:
-                        description: A key of a Secret. Its value is masked wherever
-                          Furrow shows text.
+                        description: A key of a Secret. Its value is hidden, and so
+                          is all that is derived from it.
                         nullable: true
                         properties:
                           key:
@@ -9606,7 +9627,7 @@ spec:
                         type: object
                       stackOutput:
                         description: An output of another Stack, on which this one
-                          then depends. It is masked if it is sensitive.
+                          then depends. It is hidden if it is secret there.
                         nullable: true
                         properties:
                           name:
@@ -9701,8 +9722,8 @@ spec:
                         - name
                         type: object
                       secretKeyRef:
-                        description: A key of a Secret. Its value is masked wherever
-                          Furrow shows text.
+                        description: A key of a Secret. Its value is hidden, and so
+                          is all that is derived from it.
                         nullable: true
                         properties:
                           key:
@@ -9733,7 +9754,7 @@ spec:
                         type: object
                       stackOutput:
                         description: An output of another Stack, on which this one
-                          then depends. It is masked if it is sensitive.
+                          then depends. It is hidden if it is secret there.
                         nullable: true
                         properties:
                           name:
@@ -9891,8 +9912,8 @@ spec:
                         - name
                         type: object
                       secretKeyRef:
-                        description: A key of a Secret. Its value is masked wherever
-                          Furrow shows text.
+                        description: A key of a Secret. Its value is hidden, and so
+                          is all that is derived from it.
                         nullable: true
                         properties:
                           key:
@@ -9923,7 +9944,7 @@ spec:
                         type: object
                       stackOutput:
                         description: An output of another Stack, on which this one
-                          then depends. It is masked if it is sensitive.
+                          then depends. It is hidden if it is secret there.
                         nullable: true
                         properties:
                           name:
@@ -10084,8 +10105,8 @@ spec:
                         - name
                         type: object
                       secretKeyRef:
-                        description: A key of a Secret. Its value is masked wherever
-                          Furrow shows text.
+                        description: A key of a Secret. Its value is hidden, and so
+                          is all that is derived from it.
                         nullable: true
                         properties:
                           key:
@@ -10116,7 +10137,7 @@ spec:
                         type: object
                       stackOutput:
                         description: An output of another Stack, on which this one
-                          then depends. It is masked if it is sensitive.
+                          then depends. It is hidden if it is secret there.
                         nullable: true
                         properties:
                           name:
@@ -10212,8 +10233,8 @@ spec:
                         - name
                         type: object
                       secretKeyRef:
-                        description: A key of a Secret. Its value is masked wherever
-                          Furrow shows text.
+                        description: A key of a Secret. Its value is hidden, and so
+                          is all that is derived from it.
                         nullable: true
                         properties:
                           key:
@@ -10244,7 +10265,7 @@ spec:
                         type: object
                       stackOutput:
                         description: An output of another Stack, on which this one
-                          then depends. It is masked if it is sensitive.
+                          then depends. It is hidden if it is secret there.
                         nullable: true
                         properties:
                           name:
@@ -10859,8 +10880,8 @@ spec:
                         - name
                         type: object
                       secretKeyRef:
-                        description: A key of a Secret. Its value is masked wherever
-                          Furrow shows text.
+                        description: A key of a Secret. Its value is hidden, and so
+                          is all that is derived from it.
                         nullable: true
                         properties:
                           key:
@@ -10891,7 +10912,7 @@ spec:
                         type: object
                       stackOutput:
                         description: An output of another Stack, on which this one
-                          then depends. It is masked if it is sensitive.
+                          then depends. It is hidden if it is secret there.
                         nullable: true
                         properties:
                           name:
@@ -10986,8 +11007,8 @@ spec:
                         - name
                         type: object
                       secretKeyRef:
-                        description: A key of a Secret. Its value is masked wherever
-                          Furrow shows text.
+                        description: A key of a Secret. Its value is hidden, and so
+                          is all that is derived from it.
                         nullable: true
                         properties:
                           key:
@@ -11018,7 +11039,7 @@ spec:
                         type: object
                       stackOutput:
                         description: An output of another Stack, on which this one
-                          then depends. It is masked if it is sensitive.
+                          then depends. It is hidden if it is secret there.
                         nullable: true
                         properties:
                           name:
@@ -11113,8 +11134,8 @@ spec:
                         - name
                         type: object
                       secretKeyRef:
-                        description: A key of a Secret. Its value is masked wherever
-                          Furrow shows text.
+                        description: A key of a Secret. Its value is hidden, and so
+                          is all that is derived from it.
                         nullable: true
                         properties:
                           key:
@@ -11145,7 +11166,7 @@ spec:
                         type: object
                       stackOutput:
                         description: An output of another Stack, on which this one
-                          then depends. It is masked if it is sensitive.
+                          then depends. It is hidden if it is secret there.
                         nullable: true
                         properties:
                           name:
@@ -11303,8 +11324,8 @@ spec:
                         - name
                         type: object
                       secretKeyRef:
-                        description: A key of a Secret. Its value is masked wherever
-                          Furrow shows text.
+                        description: A key of a Secret. Its value is hidden, and so
+                          is all that is derived from it.
                         nullable: true
                         properties:
                           key:
@@ -11335,7 +11356,7 @@ spec:
                         type: object
                       stackOutput:
                         description: An output of another Stack, on which this one
-                          then depends. It is masked if it is sensitive.
+                          then depends. It is hidden if it is secret there.
                         nullable: true
                         properties:
                           name:
@@ -11496,8 +11517,8 @@ spec:
                         - name
                         type: object
                       secretKeyRef:
-                        description: A key of a Secret. Its value is masked wherever
-                          Furrow shows text.
+                        description: A key of a Secret. Its value is hidden, and so
+                          is all that is derived from it.
                         nullable: true
                         properties:
                           key:
@@ -11528,7 +11549,7 @@ spec:
                         type: object
                       stackOutput:
                         description: An output of another Stack, on which this one
-                          then depends. It is masked if it is sensitive.
+                          then depends. It is hidden if it is secret there.
                         nullable: true
                         properties:
                           name:
@@ -11624,8 +11645,8 @@ spec:
                         - name
                         type: object
                       secretKeyRef:
-                        description: A key of a Secret. Its value is masked wherever
-                          Furrow shows text.
+                        description: A key of a Secret. Its value is hidden, and so
+                          is all that is derived from it.
                         nullable: true
                         properties:
                           key:
@@ -11656,7 +11677,7 @@ spec:
                         type: object
                       stackOutput:
                         description: An output of another Stack, on which this one
-                          then depends. It is masked if it is sensitive.
+                          then depends. It is hidden if it is secret there.
                         nullable: true
                         properties:
                           name:
@@ -12267,8 +12288,8 @@ spec:
                           - name
                           type: object
                         secretKeyRef:
-                          description: A key of a Secret. Its value is masked wherever
-                            Furrow shows text.
+                          description: A key of a Secret. Its value is hidden, and
+                            so is all that is derived from it.
                           nullable: true
                           properties:
                             key:
@@ -12299,7 +12320,7 @@ spec:
                           type: object
                         stackOutput:
                           description: An output of another Stack, on which this one
-                            then depends. It is masked if it is sensitive.
+                            then depends. It is hidden if it is secret there.
                           nullable: true
                           properties:
                             name:
@@ -12827,8 +12848,8 @@ spec:
                       - name
                       type: object
                     secretKeyRef:
-                      description: A key of a Secret. Its value is masked wherever
-                        Furrow shows text.
+                      description: A key of a Secret. Its value is hidden, and so
+                        is all that is derived from it.
                       nullable: true
                       properties:
                         key:
@@ -12859,7 +12880,7 @@ spec:
                       type: object
                     stackOutput:
                       description: An output of another Stack, on which this one then
-                        depends. It is masked if it is sensitive.
+                        depends. It is hidden if it is secret there.
                       nullable: true
                       properties:
                         name:

@@ -148,7 +148,7 @@ spec:
                               - name
                               type: object
                             secretKeyRef:
-                              description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                              description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                               nullable: true
                               properties:
                                 key:
@@ -178,8 +178,8 @@ spec:
                               type: object
                             stackOutput:
                               description: >-
-                                An output of another Stack, on which this one then depends. It is masked if it
-                                is sensitive.
+                                An output of another Stack, on which this one then depends. It is hidden if it
+                                is secret there.
                               nullable: true
                               properties:
                                 name:
@@ -296,7 +296,7 @@ spec:
                           description: Text to put before each key.
                           type: string
                         secretRef:
-                          description: A Secret. Its values are masked wherever Furrow shows text.
+                          description: A Secret. Its values are secret.
                           nullable: true
                           properties:
                             name:
@@ -437,7 +437,7 @@ spec:
                         - name
                         type: object
                       secretKeyRef:
-                        description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                        description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                         nullable: true
                         properties:
                           key:
@@ -467,8 +467,8 @@ spec:
                         type: object
                       stackOutput:
                         description: >-
-                          An output of another Stack, on which this one then depends. It is masked if it
-                          is sensitive.
+                          An output of another Stack, on which this one then depends. It is hidden if it
+                          is secret there.
                         nullable: true
                         properties:
                           name:
@@ -559,7 +559,7 @@ spec:
                         - name
                         type: object
                       secretKeyRef:
-                        description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                        description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                         nullable: true
                         properties:
                           key:
@@ -589,8 +589,8 @@ spec:
                         type: object
                       stackOutput:
                         description: >-
-                          An output of another Stack, on which this one then depends. It is masked if it
-                          is sensitive.
+                          An output of another Stack, on which this one then depends. It is hidden if it
+                          is secret there.
                         nullable: true
                         properties:
                           name:
@@ -681,7 +681,7 @@ spec:
                         - name
                         type: object
                       secretKeyRef:
-                        description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                        description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                         nullable: true
                         properties:
                           key:
@@ -711,8 +711,8 @@ spec:
                         type: object
                       stackOutput:
                         description: >-
-                          An output of another Stack, on which this one then depends. It is masked if it
-                          is sensitive.
+                          An output of another Stack, on which this one then depends. It is hidden if it
+                          is secret there.
                         nullable: true
                         properties:
                           name:
@@ -864,7 +864,7 @@ spec:
                         - name
                         type: object
                       secretKeyRef:
-                        description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                        description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                         nullable: true
                         properties:
                           key:
@@ -894,8 +894,8 @@ spec:
                         type: object
                       stackOutput:
                         description: >-
-                          An output of another Stack, on which this one then depends. It is masked if it
-                          is sensitive.
+                          An output of another Stack, on which this one then depends. It is hidden if it
+                          is secret there.
                         nullable: true
                         properties:
                           name:
@@ -1049,7 +1049,7 @@ spec:
                         - name
                         type: object
                       secretKeyRef:
-                        description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                        description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                         nullable: true
                         properties:
                           key:
@@ -1079,8 +1079,8 @@ spec:
                         type: object
                       stackOutput:
                         description: >-
-                          An output of another Stack, on which this one then depends. It is masked if it
-                          is sensitive.
+                          An output of another Stack, on which this one then depends. It is hidden if it
+                          is secret there.
                         nullable: true
                         properties:
                           name:
@@ -1171,7 +1171,7 @@ spec:
                         - name
                         type: object
                       secretKeyRef:
-                        description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                        description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                         nullable: true
                         properties:
                           key:
@@ -1201,8 +1201,8 @@ spec:
                         type: object
                       stackOutput:
                         description: >-
-                          An output of another Stack, on which this one then depends. It is masked if it
-                          is sensitive.
+                          An output of another Stack, on which this one then depends. It is hidden if it
+                          is secret there.
                         nullable: true
                         properties:
                           name:
@@ -1443,7 +1443,7 @@ spec:
                         - name
                         type: object
                       secretKeyRef:
-                        description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                        description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                         nullable: true
                         properties:
                           key:
@@ -1473,8 +1473,8 @@ spec:
                         type: object
                       stackOutput:
                         description: >-
-                          An output of another Stack, on which this one then depends. It is masked if it
-                          is sensitive.
+                          An output of another Stack, on which this one then depends. It is hidden if it
+                          is secret there.
                         nullable: true
                         properties:
                           name:
@@ -1601,7 +1601,7 @@ spec:
                           - name
                           type: object
                         secretKeyRef:
-                          description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                          description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                           nullable: true
                           properties:
                             key:
@@ -1631,8 +1631,8 @@ spec:
                           type: object
                         stackOutput:
                           description: >-
-                            An output of another Stack, on which this one then depends. It is masked if it
-                            is sensitive.
+                            An output of another Stack, on which this one then depends. It is hidden if it
+                            is secret there.
                           nullable: true
                           properties:
                             name:
@@ -1752,7 +1752,7 @@ spec:
                       description: Text to put before each key.
                       type: string
                     secretRef:
-                      description: A Secret. Its values are masked wherever Furrow shows text.
+                      description: A Secret. Its values are secret.
                       nullable: true
                       properties:
                         name:
@@ -1829,7 +1829,7 @@ spec:
                           - name
                           type: object
                         secretKeyRef:
-                          description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                          description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                           nullable: true
                           properties:
                             key:
@@ -1859,8 +1859,8 @@ spec:
                           type: object
                         stackOutput:
                           description: >-
-                            An output of another Stack, on which this one then depends. It is masked if it
-                            is sensitive.
+                            An output of another Stack, on which this one then depends. It is hidden if it
+                            is secret there.
                           nullable: true
                           properties:
                             name:
@@ -2299,7 +2299,7 @@ spec:
                                 - name
                                 type: object
                               secretKeyRef:
-                                description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                                description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                                 nullable: true
                                 properties:
                                   key:
@@ -2329,8 +2329,8 @@ spec:
                                 type: object
                               stackOutput:
                                 description: >-
-                                  An output of another Stack, on which this one then depends. It is masked if it
-                                  is sensitive.
+                                  An output of another Stack, on which this one then depends. It is hidden if it
+                                  is secret there.
                                 nullable: true
                                 properties:
                                   name:
@@ -2421,7 +2421,7 @@ spec:
                                 - name
                                 type: object
                               secretKeyRef:
-                                description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                                description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                                 nullable: true
                                 properties:
                                   key:
@@ -2451,8 +2451,8 @@ spec:
                                 type: object
                               stackOutput:
                                 description: >-
-                                  An output of another Stack, on which this one then depends. It is masked if it
-                                  is sensitive.
+                                  An output of another Stack, on which this one then depends. It is hidden if it
+                                  is secret there.
                                 nullable: true
                                 properties:
                                   name:
@@ -2543,7 +2543,7 @@ spec:
                                 - name
                                 type: object
                               secretKeyRef:
-                                description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                                description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                                 nullable: true
                                 properties:
                                   key:
@@ -2573,8 +2573,8 @@ spec:
                                 type: object
                               stackOutput:
                                 description: >-
-                                  An output of another Stack, on which this one then depends. It is masked if it
-                                  is sensitive.
+                                  An output of another Stack, on which this one then depends. It is hidden if it
+                                  is secret there.
                                 nullable: true
                                 properties:
                                   name:
@@ -2726,7 +2726,7 @@ spec:
                                 - name
                                 type: object
                               secretKeyRef:
-                                description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                                description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                                 nullable: true
                                 properties:
                                   key:
@@ -2756,8 +2756,8 @@ spec:
                                 type: object
                               stackOutput:
                                 description: >-
-                                  An output of another Stack, on which this one then depends. It is masked if it
-                                  is sensitive.
+                                  An output of another Stack, on which this one then depends. It is hidden if it
+                                  is secret there.
                                 nullable: true
                                 properties:
                                   name:
@@ -2911,7 +2911,7 @@ spec:
                                 - name
                                 type: object
                               secretKeyRef:
-                                description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                                description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                                 nullable: true
                                 properties:
                                   key:
@@ -2941,8 +2941,8 @@ spec:
                                 type: object
                               stackOutput:
                                 description: >-
-                                  An output of another Stack, on which this one then depends. It is masked if it
-                                  is sensitive.
+                                  An output of another Stack, on which this one then depends. It is hidden if it
+                                  is secret there.
                                 nullable: true
                                 properties:
                                   name:
@@ -3033,7 +3033,7 @@ spec:
                                 - name
                                 type: object
                               secretKeyRef:
-                                description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                                description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                                 nullable: true
                                 properties:
                                   key:
@@ -3063,8 +3063,8 @@ spec:
                                 type: object
                               stackOutput:
                                 description: >-
-                                  An output of another Stack, on which this one then depends. It is masked if it
-                                  is sensitive.
+                                  An output of another Stack, on which this one then depends. It is hidden if it
+                                  is secret there.
                                 nullable: true
                                 properties:
                                   name:
@@ -3365,7 +3365,7 @@ spec:
                                   - name
                                   type: object
                                 secretKeyRef:
-                                  description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                                  description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                                   nullable: true
                                   properties:
                                     key:
@@ -3395,8 +3395,8 @@ spec:
                                   type: object
                                 stackOutput:
                                   description: >-
-                                    An output of another Stack, on which this one then depends. It is masked if it
-                                    is sensitive.
+                                    An output of another Stack, on which this one then depends. It is hidden if it
+                                    is secret there.
                                   nullable: true
                                   properties:
                                     name:
@@ -3487,7 +3487,7 @@ spec:
                                   - name
                                   type: object
                                 secretKeyRef:
-                                  description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                                  description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                                   nullable: true
                                   properties:
                                     key:
@@ -3517,8 +3517,8 @@ spec:
                                   type: object
                                 stackOutput:
                                   description: >-
-                                    An output of another Stack, on which this one then depends. It is masked if it
-                                    is sensitive.
+                                    An output of another Stack, on which this one then depends. It is hidden if it
+                                    is secret there.
                                   nullable: true
                                   properties:
                                     name:
@@ -3609,7 +3609,7 @@ spec:
                                   - name
                                   type: object
                                 secretKeyRef:
-                                  description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                                  description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                                   nullable: true
                                   properties:
                                     key:
@@ -3639,8 +3639,8 @@ spec:
                                   type: object
                                 stackOutput:
                                   description: >-
-                                    An output of another Stack, on which this one then depends. It is masked if it
-                                    is sensitive.
+                                    An output of another Stack, on which this one then depends. It is hidden if it
+                                    is secret there.
                                   nullable: true
                                   properties:
                                     name:
@@ -3792,7 +3792,7 @@ spec:
                                   - name
                                   type: object
                                 secretKeyRef:
-                                  description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                                  description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                                   nullable: true
                                   properties:
                                     key:
@@ -3822,8 +3822,8 @@ spec:
                                   type: object
                                 stackOutput:
                                   description: >-
-                                    An output of another Stack, on which this one then depends. It is masked if it
-                                    is sensitive.
+                                    An output of another Stack, on which this one then depends. It is hidden if it
+                                    is secret there.
                                   nullable: true
                                   properties:
                                     name:
@@ -3977,7 +3977,7 @@ spec:
                                   - name
                                   type: object
                                 secretKeyRef:
-                                  description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                                  description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                                   nullable: true
                                   properties:
                                     key:
@@ -4007,8 +4007,8 @@ spec:
                                   type: object
                                 stackOutput:
                                   description: >-
-                                    An output of another Stack, on which this one then depends. It is masked if it
-                                    is sensitive.
+                                    An output of another Stack, on which this one then depends. It is hidden if it
+                                    is secret there.
                                   nullable: true
                                   properties:
                                     name:
@@ -4099,7 +4099,7 @@ spec:
                                   - name
                                   type: object
                                 secretKeyRef:
-                                  description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                                  description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                                   nullable: true
                                   properties:
                                     key:
@@ -4129,8 +4129,8 @@ spec:
                                   type: object
                                 stackOutput:
                                   description: >-
-                                    An output of another Stack, on which this one then depends. It is masked if it
-                                    is sensitive.
+                                    An output of another Stack, on which this one then depends. It is hidden if it
+                                    is secret there.
                                   nullable: true
                                   properties:
                                     name:
@@ -4432,7 +4432,7 @@ spec:
                                 - name
                                 type: object
                               secretKeyRef:
-                                description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                                description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                                 nullable: true
                                 properties:
                                   key:
@@ -4462,8 +4462,8 @@ spec:
                                 type: object
                               stackOutput:
                                 description: >-
-                                  An output of another Stack, on which this one then depends. It is masked if it
-                                  is sensitive.
+                                  An output of another Stack, on which this one then depends. It is hidden if it
+                                  is secret there.
                                 nullable: true
                                 properties:
                                   name:
@@ -4554,7 +4554,7 @@ spec:
                                 - name
                                 type: object
                               secretKeyRef:
-                                description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                                description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                                 nullable: true
                                 properties:
                                   key:
@@ -4584,8 +4584,8 @@ spec:
                                 type: object
                               stackOutput:
                                 description: >-
-                                  An output of another Stack, on which this one then depends. It is masked if it
-                                  is sensitive.
+                                  An output of another Stack, on which this one then depends. It is hidden if it
+                                  is secret there.
                                 nullable: true
                                 properties:
                                   name:
@@ -4676,7 +4676,7 @@ spec:
                                 - name
                                 type: object
                               secretKeyRef:
-                                description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                                description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                                 nullable: true
                                 properties:
                                   key:
@@ -4706,8 +4706,8 @@ spec:
                                 type: object
                               stackOutput:
                                 description: >-
-                                  An output of another Stack, on which this one then depends. It is masked if it
-                                  is sensitive.
+                                  An output of another Stack, on which this one then depends. It is hidden if it
+                                  is secret there.
                                 nullable: true
                                 properties:
                                   name:
@@ -4859,7 +4859,7 @@ spec:
                                 - name
                                 type: object
                               secretKeyRef:
-                                description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                                description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                                 nullable: true
                                 properties:
                                   key:
@@ -4889,8 +4889,8 @@ spec:
                                 type: object
                               stackOutput:
                                 description: >-
-                                  An output of another Stack, on which this one then depends. It is masked if it
-                                  is sensitive.
+                                  An output of another Stack, on which this one then depends. It is hidden if it
+                                  is secret there.
                                 nullable: true
                                 properties:
                                   name:
@@ -5044,7 +5044,7 @@ spec:
                                 - name
                                 type: object
                               secretKeyRef:
-                                description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                                description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                                 nullable: true
                                 properties:
                                   key:
@@ -5074,8 +5074,8 @@ spec:
                                 type: object
                               stackOutput:
                                 description: >-
-                                  An output of another Stack, on which this one then depends. It is masked if it
-                                  is sensitive.
+                                  An output of another Stack, on which this one then depends. It is hidden if it
+                                  is secret there.
                                 nullable: true
                                 properties:
                                   name:
@@ -5166,7 +5166,7 @@ spec:
                                 - name
                                 type: object
                               secretKeyRef:
-                                description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                                description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                                 nullable: true
                                 properties:
                                   key:
@@ -5196,8 +5196,8 @@ spec:
                                 type: object
                               stackOutput:
                                 description: >-
-                                  An output of another Stack, on which this one then depends. It is masked if it
-                                  is sensitive.
+                                  An output of another Stack, on which this one then depends. It is hidden if it
+                                  is secret there.
                                 nullable: true
                                 properties:
                                   name:
@@ -5498,7 +5498,7 @@ spec:
                                   - name
                                   type: object
                                 secretKeyRef:
-                                  description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                                  description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                                   nullable: true
                                   properties:
                                     key:
@@ -5528,8 +5528,8 @@ spec:
                                   type: object
                                 stackOutput:
                                   description: >-
-                                    An output of another Stack, on which this one then depends. It is masked if it
-                                    is sensitive.
+                                    An output of another Stack, on which this one then depends. It is hidden if it
+                                    is secret there.
                                   nullable: true
                                   properties:
                                     name:
@@ -5620,7 +5620,7 @@ spec:
                                   - name
                                   type: object
                                 secretKeyRef:
-                                  description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                                  description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                                   nullable: true
                                   properties:
                                     key:
@@ -5650,8 +5650,8 @@ spec:
                                   type: object
                                 stackOutput:
                                   description: >-
-                                    An output of another Stack, on which this one then depends. It is masked if it
-                                    is sensitive.
+                                    An output of another Stack, on which this one then depends. It is hidden if it
+                                    is secret there.
                                   nullable: true
                                   properties:
                                     name:
@@ -5742,7 +5742,7 @@ spec:
                                   - name
                                   type: object
                                 secretKeyRef:
-                                  description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                                  description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                                   nullable: true
                                   properties:
                                     key:
@@ -5772,8 +5772,8 @@ spec:
                                   type: object
                                 stackOutput:
                                   description: >-
-                                    An output of another Stack, on which this one then depends. It is masked if it
-                                    is sensitive.
+                                    An output of another Stack, on which this one then depends. It is hidden if it
+                                    is secret there.
                                   nullable: true
                                   properties:
                                     name:
@@ -5925,7 +5925,7 @@ spec:
                                   - name
                                   type: object
                                 secretKeyRef:
-                                  description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                                  description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                                   nullable: true
                                   properties:
                                     key:
@@ -5955,8 +5955,8 @@ spec:
                                   type: object
                                 stackOutput:
                                   description: >-
-                                    An output of another Stack, on which this one then depends. It is masked if it
-                                    is sensitive.
+                                    An output of another Stack, on which this one then depends. It is hidden if it
+                                    is secret there.
                                   nullable: true
                                   properties:
                                     name:
@@ -6110,7 +6110,7 @@ spec:
                                   - name
                                   type: object
                                 secretKeyRef:
-                                  description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                                  description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                                   nullable: true
                                   properties:
                                     key:
@@ -6140,8 +6140,8 @@ spec:
                                   type: object
                                 stackOutput:
                                   description: >-
-                                    An output of another Stack, on which this one then depends. It is masked if it
-                                    is sensitive.
+                                    An output of another Stack, on which this one then depends. It is hidden if it
+                                    is secret there.
                                   nullable: true
                                   properties:
                                     name:
@@ -6232,7 +6232,7 @@ spec:
                                   - name
                                   type: object
                                 secretKeyRef:
-                                  description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                                  description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                                   nullable: true
                                   properties:
                                     key:
@@ -6262,8 +6262,8 @@ spec:
                                   type: object
                                 stackOutput:
                                   description: >-
-                                    An output of another Stack, on which this one then depends. It is masked if it
-                                    is sensitive.
+                                    An output of another Stack, on which this one then depends. It is hidden if it
+                                    is secret there.
                                   nullable: true
                                   properties:
                                     name:
@@ -7334,7 +7334,7 @@ spec:
                           - name
                           type: object
                         secretKeyRef:
-                          description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                          description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                           nullable: true
                           properties:
                             key:
@@ -7364,8 +7364,8 @@ spec:
                           type: object
                         stackOutput:
                           description: >-
-                            An output of another Stack, on which this one then depends. It is masked if it
-                            is sensitive.
+                            An output of another Stack, on which this one then depends. It is hidden if it
+                            is secret there.
                           nullable: true
                           properties:
                             name:
@@ -7484,7 +7484,7 @@ spec:
                       description: Text to put before each key.
                       type: string
                     secretRef:
-                      description: A Secret. Its values are masked wherever Furrow shows text.
+                      description: A Secret. Its values are secret.
                       nullable: true
                       properties:
                         name:
@@ -8155,7 +8155,7 @@ spec:
                 type: array
               withheldOutputs:
                 description: |-
-                  The outputs that only the outputs Secret has: they are sensitive, hold a secret, or are too
+                  The outputs that only the outputs Secret has: they are sensitive, come from a secret, or are too
                   large for a status.
                 items:
                   type: string
@@ -8804,7 +8804,7 @@ spec:
                         - name
                         type: object
                       secretKeyRef:
-                        description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                        description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                         nullable: true
                         properties:
                           key:
@@ -8834,8 +8834,8 @@ spec:
                         type: object
                       stackOutput:
                         description: >-
-                          An output of another Stack, on which this one then depends. It is masked if it
-                          is sensitive.
+                          An output of another Stack, on which this one then depends. It is hidden if it
+                          is secret there.
                         nullable: true
                         properties:
                           name:
@@ -8926,7 +8926,7 @@ spec:
                         - name
                         type: object
                       secretKeyRef:
-                        description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                        description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                         nullable: true
                         properties:
                           key:
@@ -8956,8 +8956,8 @@ spec:
                         type: object
                       stackOutput:
                         description: >-
-                          An output of another Stack, on which this one then depends. It is masked if it
-                          is sensitive.
+                          An output of another Stack, on which this one then depends. It is hidden if it
+                          is secret there.
                         nullable: true
                         properties:
                           name:
@@ -9048,7 +9048,7 @@ spec:
                         - name
                         type: object
                       secretKeyRef:
-                        description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                        description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                         nullable: true
                         properties:
                           key:
@@ -9078,8 +9078,8 @@ spec:
                         type: object
                       stackOutput:
                         description: >-
-                          An output of another Stack, on which this one then depends. It is masked if it
-                          is sensitive.
+                          An output of another Stack, on which this one then depends. It is hidden if it
+                          is secret there.
                         nullable: true
                         properties:
                           name:
@@ -9231,7 +9231,7 @@ spec:
                         - name
                         type: object
                       secretKeyRef:
-                        description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                        description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                         nullable: true
                         properties:
                           key:
@@ -9261,8 +9261,8 @@ spec:
                         type: object
                       stackOutput:
                         description: >-
-                          An output of another Stack, on which this one then depends. It is masked if it
-                          is sensitive.
+                          An output of another Stack, on which this one then depends. It is hidden if it
+                          is secret there.
                         nullable: true
                         properties:
                           name:
@@ -9416,7 +9416,7 @@ spec:
                         - name
                         type: object
                       secretKeyRef:
-                        description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                        description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                         nullable: true
                         properties:
                           key:
@@ -9446,8 +9446,8 @@ spec:
                         type: object
                       stackOutput:
                         description: >-
-                          An output of another Stack, on which this one then depends. It is masked if it
-                          is sensitive.
+                          An output of another Stack, on which this one then depends. It is hidden if it
+                          is secret there.
                         nullable: true
                         properties:
                           name:
@@ -9538,7 +9538,7 @@ spec:
                         - name
                         type: object
                       secretKeyRef:
-                        description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                        description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                         nullable: true
                         properties:
                           key:
@@ -9568,8 +9568,8 @@ spec:
                         type: object
                       stackOutput:
                         description: >-
-                          An output of another Stack, on which this one then depends. It is masked if it
-                          is sensitive.
+                          An output of another Stack, on which this one then depends. It is hidden if it
+                          is secret there.
                         nullable: true
                         properties:
                           name:
@@ -10166,7 +10166,7 @@ spec:
                         - name
                         type: object
                       secretKeyRef:
-                        description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                        description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                         nullable: true
                         properties:
                           key:
@@ -10196,8 +10196,8 @@ spec:
                         type: object
                       stackOutput:
                         description: >-
-                          An output of another Stack, on which this one then depends. It is masked if it
-                          is sensitive.
+                          An output of another Stack, on which this one then depends. It is hidden if it
+                          is secret there.
                         nullable: true
                         properties:
                           name:
@@ -10288,7 +10288,7 @@ spec:
                         - name
                         type: object
                       secretKeyRef:
-                        description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                        description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                         nullable: true
                         properties:
                           key:
@@ -10318,8 +10318,8 @@ spec:
                         type: object
                       stackOutput:
                         description: >-
-                          An output of another Stack, on which this one then depends. It is masked if it
-                          is sensitive.
+                          An output of another Stack, on which this one then depends. It is hidden if it
+                          is secret there.
                         nullable: true
                         properties:
                           name:
@@ -10410,7 +10410,7 @@ spec:
                         - name
                         type: object
                       secretKeyRef:
-                        description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                        description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                         nullable: true
                         properties:
                           key:
@@ -10440,8 +10440,8 @@ spec:
                         type: object
                       stackOutput:
                         description: >-
-                          An output of another Stack, on which this one then depends. It is masked if it
-                          is sensitive.
+                          An output of another Stack, on which this one then depends. It is hidden if it
+                          is secret there.
                         nullable: true
                         properties:
                           name:
@@ -10593,7 +10593,7 @@ spec:
                         - name
                         type: object
                       secretKeyRef:
-                        description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                        description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                         nullable: true
                         properties:
                           key:
@@ -10623,8 +10623,8 @@ spec:
                         type: object
                       stackOutput:
                         description: >-
-                          An output of another Stack, on which this one then depends. It is masked if it
-                          is sensitive.
+                          An output of another Stack, on which this one then depends. It is hidden if it
+                          is secret there.
                         nullable: true
                         properties:
                           name:
@@ -10778,7 +10778,7 @@ spec:
                         - name
                         type: object
                       secretKeyRef:
-                        description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                        description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                         nullable: true
                         properties:
                           key:
@@ -10808,8 +10808,8 @@ spec:
                         type: object
                       stackOutput:
                         description: >-
-                          An output of another Stack, on which this one then depends. It is masked if it
-                          is sensitive.
+                          An output of another Stack, on which this one then depends. It is hidden if it
+                          is secret there.
                         nullable: true
                         properties:
                           name:
@@ -10900,7 +10900,7 @@ spec:
                         - name
                         type: object
                       secretKeyRef:
-                        description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                        description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                         nullable: true
                         properties:
                           key:
@@ -10930,8 +10930,8 @@ spec:
                         type: object
                       stackOutput:
                         description: >-
-                          An output of another Stack, on which this one then depends. It is masked if it
-                          is sensitive.
+                          An output of another Stack, on which this one then depends. It is hidden if it
+                          is secret there.
                         nullable: true
                         properties:
                           name:
@@ -11516,7 +11516,7 @@ spec:
                           - name
                           type: object
                         secretKeyRef:
-                          description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                          description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                           nullable: true
                           properties:
                             key:
@@ -11546,8 +11546,8 @@ spec:
                           type: object
                         stackOutput:
                           description: >-
-                            An output of another Stack, on which this one then depends. It is masked if it
-                            is sensitive.
+                            An output of another Stack, on which this one then depends. It is hidden if it
+                            is secret there.
                           nullable: true
                           properties:
                             name:
@@ -12052,7 +12052,7 @@ spec:
                       - name
                       type: object
                     secretKeyRef:
-                      description: A key of a Secret. Its value is masked wherever Furrow shows text.
+                      description: A key of a Secret. Its value is hidden, and so is all that is derived from it.
                       nullable: true
                       properties:
                         key:
@@ -12082,8 +12082,8 @@ spec:
                       type: object
                     stackOutput:
                       description: >-
-                        An output of another Stack, on which this one then depends. It is masked if it
-                        is sensitive.
+                        An output of another Stack, on which this one then depends. It is hidden if it
+                        is secret there.
                       nullable: true
                       properties:
                         name:

@@ -59,13 +59,13 @@ pub struct SelectedKey {
     "message": ValueFrom::RULE,
 }]))]
 pub struct ValueFrom {
-    /// A key of a Secret. Its value is masked wherever Furrow shows text.
+    /// A key of a Secret. Its value is hidden, and so is all that is derived from it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret_key_ref: Option<KeyRef>,
     /// A key of a ConfigMap.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub config_map_key_ref: Option<KeyRef>,
-    /// An output of another Stack, on which this one then depends. It is masked if it is sensitive.
+    /// An output of another Stack, on which this one then depends. It is hidden if it is secret there.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stack_output: Option<OutputRef>,
     /// A key of a secret in the Vault that spec.vault names. It is masked.
@@ -151,7 +151,7 @@ pub struct ObjectRef {
     "message": "set exactly one of secretRef and configMapRef",
 }]))]
 pub struct VarsFrom {
-    /// A Secret. Its values are masked wherever Furrow shows text.
+    /// A Secret. Its values are secret.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<ObjectRef>,
     /// A ConfigMap.

@@ -38,7 +38,7 @@ pub struct StackStatus {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(schema_with = "crate::schema::any_object")]
     pub outputs: BTreeMap<String, serde_json::Value>,
-    /// The outputs that only the outputs Secret has: they are sensitive, hold a secret, or are too
+    /// The outputs that only the outputs Secret has: they are sensitive, come from a secret, or are too
     /// large for a status.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub withheld_outputs: Vec<String>,

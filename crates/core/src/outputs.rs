@@ -124,7 +124,10 @@ impl Outputs {
     /// Takes over the judgement of each output that `earlier` has with the same value.
     pub fn keep_judgements(&mut self, earlier: &Self) {
         for (name, output) in &mut self.0 {
-            if let Some(same) = earlier.0.get(name).filter(|earlier| earlier.value == output.value)
+            if let Some(same) = earlier
+                .0
+                .get(name)
+                .filter(|earlier| earlier.value == output.value && earlier.secret_from.is_some())
             {
                 output.secret_from.clone_from(&same.secret_from);
             }

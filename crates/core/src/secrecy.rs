@@ -41,7 +41,7 @@ pub use self::inputs::SecretInputs;
 pub use self::module::{PlanSecrecy, Values};
 pub use self::paths::SecretPaths;
 pub use self::sides::Sides;
-pub use self::stand_in::StandIn;
+pub use self::stand_in::{StandIn, Switches};
 pub use self::taint::{Origin, Taint};
 use crate::mask::is_name;
 use crate::{HashKey, Masker, Secrets};
@@ -119,7 +119,7 @@ impl Secrecy {
         })
     }
 
-    /// Says that a Release has secret values, before they are followed.
+    /// Says that a Release has secret values, or had when it was last applied.
     pub fn expect_inputs(&mut self) {
         self.has_inputs = true;
     }

@@ -6,7 +6,7 @@ use std::fmt;
 use furrow_api::{FieldPath, ReleaseSpec, StackKey, Step};
 use serde::{Deserialize, Serialize};
 
-use crate::secrecy::StandIn;
+use crate::secrecy::{StandIn, Switches};
 use crate::{Digest, HashKey, Hasher, Json, Secrets, yaml};
 
 /// Helm reads each number in a file as a float, which a template prints as `1e+06` from here on.
@@ -41,18 +41,20 @@ pub struct SecretValues {
 
 impl SecretValues {
     /// Puts stand-ins in the place of its values.
-    fn replace(&self, document: &mut Json, stand_in: StandIn) {
-        fn replaced(value: &Json, clear: &Json, stand_in: StandIn) -> Json {
+    fn replace(&self, document: &mut Json, stand_in: StandIn, switches: &Switches) {
+        fn replaced(value: &Json, clear: &Json, stand_in: StandIn, switches: &Switches) -> Json {
             match value {
                 _ if value == clear => value.clone(),
                 Json::Object(fields) => {
-                    let field = |(key, field): (&String, _)| {
-                        (key.clone(), replaced(field, clear.field(key), stand_in))
+                    let field = |(key, field): (&String, &Json)| {
+                        let clear = if switches.has(key, field) { field } else { clear.field(key) };
+                        (key.clone(), replaced(field, clear, stand_in, switches))
                     };
                     Json::Object(fields.iter().map(field).collect())
                 }
                 Json::Array(items) => {
-                    let item = |(index, item)| replaced(item, clear.item(index), stand_in);
+                    let item =
+                        |(index, item)| replaced(item, clear.item(index), stand_in, switches);
                     Json::Array(items.iter().enumerate().map(item).collect())
                 }
                 secret => stand_in.of(secret),
@@ -64,7 +66,7 @@ impl SecretValues {
             _ => value,
         });
         if *value != Json::Null {
-            let value = replaced(value, &self.clear, stand_in);
+            let value = replaced(value, &self.clear, stand_in, switches);
             set(document, &self.path, value);
         }
     }
@@ -176,11 +178,16 @@ impl ReleaseInputs {
 
     /// The documents without their secrets.
     pub fn public_documents(&self) -> Vec<String> {
-        self.documents_with(StandIn::OtherShape, None)
+        self.documents_with(StandIn::OtherShape, None, &Switches::default())
     }
 
     /// The documents with stand-ins for one secret input, or for all.
-    pub fn documents_with(&self, stand_in: StandIn, only: Option<&str>) -> Vec<String> {
+    pub fn documents_with(
+        &self,
+        stand_in: StandIn,
+        only: Option<&str>,
+        switches: &Switches,
+    ) -> Vec<String> {
         let document = |(index, text): (usize, &String)| {
             let is_replaced = |secret: &&SecretValues| {
                 secret.document == index && only.is_none_or(|input| secret.input == input)
@@ -194,7 +201,7 @@ impl ReleaseInputs {
             let mut parts =
                 Json::parse(text).map_or_else(|_| as_yaml().collect(), |json| vec![json]);
             for part in &mut parts {
-                secrets.iter().for_each(|secret| secret.replace(part, stand_in));
+                secrets.iter().for_each(|secret| secret.replace(part, stand_in, switches));
             }
             Vec::from_iter(parts.iter().map(Json::to_string)).join("\n---\n")
         };

@@ -29,8 +29,7 @@ pub async fn resolve_inputs(
 ) -> Result<(Inputs, Vec<String>), Problem> {
     let (stack, spec) = (lookup.stack, &lookup.stack.spec);
     lookup.secrets = module.secrets.clone();
-    lookup.secret_inputs.has_sensitive_variable =
-        module.variables.values().any(Declaration::is_secret);
+    lookup.secret_inputs.has_marks = module.variables.values().any(Declaration::is_secret);
     let mut variables = variables(&mut lookup, module, decrypted).await?;
     let release = values::resolve(&mut lookup, module, decrypted).await?;
     let files = files(&mut lookup, &variables).await?;
@@ -160,9 +159,11 @@ async fn files(
             let text = furrow_core::decode(&content)
                 .unwrap_or_else(|_| String::from_utf8_lossy(&content).into());
             lookup.secrets.add_text(&text);
-            for (name, value) in furrow_source::assignments(&text) {
-                lookup.secrets.add_parts(&value);
-                if file.path.contains(".tfvars") && !variables.contains_key(&name) {
+            furrow_source::assignments(&text)
+                .iter()
+                .for_each(|(_, value)| lookup.secrets.add_parts(value));
+            if file.path.contains(".tfvars") {
+                for name in assigned_names(&text).filter(|name| !variables.contains_key(name)) {
                     lookup.secret_inputs.variables.insert(name, Taint::Secret(origin.clone()));
                 }
             }
@@ -171,6 +172,14 @@ async fn files(
         files.insert(file.path.clone(), FileValue { content, credential: secret && !is_input });
     }
     Ok(files)
+}
+
+/// The variables that a variable file may set, whether or not their values can be read.
+fn assigned_names(text: &str) -> impl Iterator<Item = String> {
+    let read = furrow_source::assignments(text).into_iter().map(|(name, _)| name);
+    let is_whole = furrow_source::all_assignments(text).is_some();
+    let lines = text.lines().filter(move |_| !is_whole);
+    read.chain(lines.filter_map(|line| Some(line.split_once('=')?.0.trim().to_owned())))
 }
 
 async fn backend(lookup: &mut Lookup<'_>) -> Result<BTreeMap<String, Json>, Problem> {

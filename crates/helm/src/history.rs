@@ -24,6 +24,8 @@ use crate::{Cluster, Object};
 /// copies labels to the next revision, whoever makes that, and the number tells a copy.
 const MARK: &str = "furrow.dev/inputs";
 const NUMBER: &str = "furrow.dev/revision";
+/// A label that says whether a revision had secret values. A machine with no record of its own has only this.
+const SECRETS: &str = "furrow.dev/secrets";
 /// How many failed revisions are read.
 const MAX_FAILED: usize = 10;
 const KEY: &str = "release";
@@ -96,8 +98,8 @@ impl Revision {
     }
 
     /// The argument of `--labels` for the revision with this number.
-    pub fn labels(mark: &Mark, number: i64) -> String {
-        format!("{MARK}={mark},{NUMBER}={number}")
+    pub fn labels(mark: &Mark, number: i64, has_secrets: bool) -> String {
+        format!("{MARK}={mark},{NUMBER}={number},{SECRETS}={has_secrets}")
     }
 
     /// The mark of the last revision up to this one that Furrow made.
@@ -230,6 +232,12 @@ impl History {
     /// Whether Helm will apply on the client's side, as it goes on doing for a release of Helm 3's.
     pub fn is_client_side(&self) -> bool {
         self.is_installed && self.newest.as_ref().is_some_and(|newest| !newest.is_server_side())
+    }
+
+    /// Whether the objects may hold what Furrow made of secret values.
+    pub fn had_secrets(&self) -> bool {
+        let mut revisions = self.current.iter().chain(&self.failed);
+        revisions.any(|one| one.secret.labels().get(SECRETS).is_some_and(|value| value == "true"))
     }
 
     /// The newest revision's number, or 0.

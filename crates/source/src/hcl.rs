@@ -156,7 +156,7 @@ pub fn assignments(text: &str) -> Vec<(String, Json)> {
 }
 
 /// The values in a variable file; `None` unless all of it can be read.
-pub(crate) fn all_assignments(text: &str) -> Option<Vec<(String, Json)>> {
+pub fn all_assignments(text: &str) -> Option<Vec<(String, Json)>> {
     read_assignments(text)?.into_iter().collect()
 }
 

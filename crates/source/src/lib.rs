@@ -34,7 +34,7 @@ pub use alarm::{Urgency, Waker, Woken};
 pub use clone::LocalClone;
 pub use flux::FluxArtifact;
 pub use github_app::Rights;
-pub use hcl::{Declaration, Shape, assignments, parse_literal};
+pub use hcl::{Declaration, Shape, all_assignments, assignments, parse_literal};
 pub use layout::Layout;
 pub use module::{Module, Reach, VarFile};
 pub use packing::Archive;

@@ -331,9 +331,14 @@ impl Shelf {
         }
     }
 
+    /// The outputs as they are stored. Those of format 1 do not say whether they are secret.
+    pub async fn outputs_as_stored(&self) -> Result<Option<Outputs>, Error> {
+        self.latest(|head| head.outputs.as_ref()).await
+    }
+
     /// The outputs, if the resources exist.
     pub async fn outputs(&self) -> Result<Option<Outputs>, Error> {
-        let mut outputs: Option<Outputs> = self.latest(|head| head.outputs.as_ref()).await?;
+        let mut outputs = self.outputs_as_stored().await?;
         let is_unjudged =
             |outputs: &&mut Outputs| outputs.0.values().any(|one| one.secret_from.is_none());
         if let Some(outputs) = outputs.as_mut().filter(is_unjudged) {

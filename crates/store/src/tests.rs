@@ -201,6 +201,6 @@ async fn a_reader_with_an_older_head_finds_no_damage() {
     // A Run's later write takes the place of its earlier one.
     writer.commit(&second, "r", u64::MAX).await.unwrap();
     writer.set_outputs(&second.outputs).await.unwrap();
-    assert!(reader.outputs().await.unwrap() == Some(second.outputs));
+    assert!(reader.outputs_as_stored().await.unwrap() == Some(second.outputs));
     assert!(matches!(reader.state().await, Err(Error::Conflict)));
 }

@@ -351,9 +351,9 @@ impl Walk<'_> {
     fn push(&mut self, field: Field) {
         let forces = |forcing: &Json| is_on_path(forcing.items(), &self.path.0);
         let explanation = self.comparison.sides.and_then(|sides| {
-            let [old, new] = [&field.before, &field.after]
+            let hidden = [&field.before, &field.after]
                 .map(|side| side.as_ref().is_some_and(Shown::has_hidden));
-            sides.explain(&self.path.0, new).filter(|_| old || new)
+            sides.explain(&self.path.0, hidden)
         });
         let notes = field.note.iter().cloned().chain(explanation);
         self.fields.push(Field {

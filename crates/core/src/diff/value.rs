@@ -120,6 +120,14 @@ impl Value {
         }
     }
 
+    /// Whether any part of it, hidden or not, is known only after the apply.
+    pub(crate) fn has_unknown(&self) -> bool {
+        match self {
+            Self::Sensitive(inner) | Self::Hidden(inner) => inner.has_unknown(),
+            other => *other == Self::Unknown || other.children().into_iter().any(Self::has_unknown),
+        }
+    }
+
     /// The values directly in it. Those in a hidden value are not.
     pub(crate) fn children(&self) -> Vec<&Self> {
         match self {

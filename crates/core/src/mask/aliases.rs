@@ -15,7 +15,7 @@ const START: &str = "(sensitive ";
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Aliases {
-    /// The blocks whose `for_each` has secret keys, such as `aws_iam_user.all` or `module.tenant`. Each
+    /// The blocks whose `for_each` has secret keys, such as `module.people.aws_iam_user.all`. Each
     /// has the keys that are public all the same.
     blocks: BTreeMap<String, BTreeSet<String>>,
     /// The names of a Release's objects.
@@ -24,7 +24,6 @@ pub struct Aliases {
 
 impl Aliases {
     pub(crate) fn add_block(&mut self, address: &str, public: &BTreeSet<String>) {
-        let address = last_two_words(address);
         self.blocks.entry(address.into()).or_default().extend(public.iter().cloned());
     }
 
@@ -40,18 +39,7 @@ impl Aliases {
 
     /// Where the text has secret names.
     pub(super) fn find(&self, text: &str) -> Vec<Range<usize>> {
-        let mut ranges = Vec::new();
-        for (at, opening) in text.match_indices("[\"").take_while(|_| !self.blocks.is_empty()) {
-            let start = at + opening.len();
-            let Some(public) = self.blocks.get(last_two_words(&text[..at])) else { continue };
-            let Some(end) = key_length(&text[start..]).map(|length| start + length) else {
-                continue;
-            };
-            let key = parse_key(&text[start - 1..=end]).to_text();
-            if !public.contains(&key) && !key.starts_with(START) {
-                ranges.push(start..end);
-            }
-        }
+        let mut ranges = if self.blocks.is_empty() { Vec::new() } else { self.find_keys(text) };
         for name in &self.names {
             let is_in_name = |c: char| c.is_alphanumeric() || c == '-';
             let found = text.match_indices(name).map(|(at, _)| at..at + name.len());
@@ -64,13 +52,56 @@ impl Aliases {
     }
 }
 
-fn last_two_words(text: &str) -> &str {
-    let before = text.trim_end_matches(|c: char| c.is_alphanumeric() || "_-.".contains(c));
-    let words = &text[before.len()..];
-    words.rmatch_indices('.').nth(1).map_or(words, |(at, _)| &words[at + 1..])
+impl Aliases {
+    /// Where the addresses in the text have secret keys.
+    fn find_keys(&self, text: &str) -> Vec<Range<usize>> {
+        let (mut ranges, mut block, mut done) = (Vec::new(), String::new(), 0);
+        while let Some(opening) = text[done..].find('[').map(|offset| done + offset) {
+            let before = text[done..opening]
+                .trim_end_matches(|c: char| c.is_alphanumeric() || "_-.".contains(c));
+            let words = &text[done + before.len()..opening];
+            // After a module's key, the same address goes on.
+            if !before.is_empty() || !words.starts_with('.') {
+                block.clear();
+            }
+            block.push_str(words);
+            let inside = &text[opening + 1..];
+            let Some(length) = inside.strip_prefix('"').and_then(key_length) else {
+                let index =
+                    inside.len() - inside.trim_start_matches(|c: char| c.is_ascii_digit()).len();
+                done = opening + 1 + if inside[index..].starts_with(']') { index + 1 } else { 0 };
+                continue;
+            };
+            let (start, end) = (opening + 2, opening + 2 + length);
+            let key = parse_key(&text[start - 1..=end]).to_text();
+            if self.blocks.get(&block).is_some_and(|public| !public.contains(&key))
+                && !key.starts_with(START)
+            {
+                ranges.push(start..end);
+            }
+            done = end + 2;
+        }
+        ranges
+    }
 }
 
 /// The alias of a name. It is keyed, so it can't be used to guess the name.
 pub(super) fn alias(key: &HashKey, name: &str) -> String {
     format!("{START}{:.8})", key.seal(&Digest::of(name)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_secret_keys_of_that_very_block_are_found() {
+        let mut aliases = Aliases::default();
+        aliases.add_block("module.a.t.this", &["named".into()].into());
+        let text = r#"module.a[0].t.this["x"] module.a["m"].t.this["y\""] module.a.t.this["named"] module.b.t.this["z"] t.this["w"]"#;
+        assert_eq!(
+            Vec::from_iter(aliases.find(text).into_iter().map(|key| &text[key])),
+            ["x", "y\\\""]
+        );
+    }
 }

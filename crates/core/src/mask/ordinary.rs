@@ -14,10 +14,10 @@ const DOMAINS: [&str; 14] = [
 ];
 /// The name of a cloud's region has one of these.
 const DIRECTIONS: [&str; 5] = ["north", "south", "east", "west", "central"];
-/// An environment variable with one of these in its name is a credential.
+/// A value with one of these in its name is a credential.
 const CREDENTIALS: [&str; 9] =
     ["SECRET", "TOKEN", "PASS", "PWD", "KEY", "CREDENTIAL", "AUTH", "PRIVATE", "SESSION"];
-/// Any other whose name ends in one of these says where or as whom to work.
+/// Any other environment variable whose name ends in one of these says where or as whom to work.
 const SETTINGS: [&str; 17] = [
     "ACCOUNT",
     "ACCOUNT_ID",
@@ -51,9 +51,13 @@ pub fn is_ordinary(text: &str) -> bool {
 /// Whether an environment variable from a Secret is a setting, such as `ARM_SUBSCRIPTION_ID`, which
 /// is in the id of every resource.
 pub fn is_setting(name: &str) -> bool {
+    SETTINGS.iter().any(|end| name.to_ascii_uppercase().ends_with(end)) && !is_credential(name)
+}
+
+/// Whether a variable or a key with this name holds a credential.
+pub fn is_credential(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
-    SETTINGS.iter().any(|end| name.ends_with(end))
-        && !CREDENTIALS.iter().any(|word| name.contains(word))
+    CREDENTIALS.iter().any(|word| name.contains(word))
 }
 
 /// Whether the text is written as people write the name of a thing, such as `orders-db2`.
@@ -106,7 +110,7 @@ fn is_region(text: &str) -> bool {
 }
 
 fn is_address(text: &str) -> bool {
-    let (has_scheme, text) = text.split_once("://").map_or((false, text), |(_, rest)| (true, rest));
+    let (scheme, text) = text.split_once("://").unwrap_or(("", text));
     let (host, path) = text.split_once('/').unwrap_or((text, ""));
     let name = host
         .rsplit_once(':')
@@ -115,7 +119,8 @@ fn is_address(text: &str) -> bool {
     let is_host_name = name
         .bytes()
         .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-.".contains(&byte))
-        && (has_scheme
+        && (scheme.starts_with("http")
+            || (!scheme.is_empty() && name != host)
             || name == "localhost"
             || name.rsplit_once('.').is_some_and(|(_, end)| DOMAINS.contains(&end)));
     let is_ip = host.parse::<IpAddr>().is_ok() || host.parse::<SocketAddr>().is_ok();
@@ -149,6 +154,7 @@ mod tests {
         for text in [
             "123456",
             "hunter2",
+            "postgres://hunter22",
             "west-wing-password",
             "my.pass.word",
             "https://u:p@example.com",

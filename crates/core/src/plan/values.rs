@@ -42,6 +42,28 @@ impl Module {
     }
 }
 
+/// Also marks the parts that are sensitive and not yet known, which a diff has no need to.
+fn with_pending_secrets(value: Value, marks: &Json) -> Value {
+    match value {
+        Value::Unknown if has_mark(marks) => Value::Sensitive(value.into()),
+        Value::Map(fields) => {
+            let field = |(key, field): (String, Value)| {
+                (key.clone(), with_pending_secrets(field, marks.field(&key)))
+            };
+            Value::Map(fields.into_iter().map(field).collect())
+        }
+        Value::List(items) => {
+            let item = |(index, item)| with_pending_secrets(item, marks.item(index));
+            Value::List(items.into_iter().enumerate().map(item).collect())
+        }
+        other => other,
+    }
+}
+
+fn has_mark(marks: &Json) -> bool {
+    marks.leaves().contains(&&Json::Bool(true))
+}
+
 impl Change {
     /// The change of an output, with its secrets hidden.
     pub(super) fn concealed_output(&self, name: &str, secrecy: &Secrecy) -> Sides {
@@ -61,12 +83,26 @@ impl Resource {
 }
 
 impl SavedPlan {
+    /// Tells `secrecy` what it must know before it follows the secrets to the plan's values.
+    pub fn introduce_to(&self, secrecy: &mut Secrecy) {
+        secrecy.learn(&self.secrets());
+        for resource in &self.resource_changes {
+            if has_mark(&resource.change.after_sensitive) {
+                secrecy.expect_marks();
+            }
+            if let Some(previous) = resource.moved_from() {
+                secrecy.follow_move(&Address::parse(previous), &Address::parse(&resource.address));
+            }
+        }
+    }
+
     /// The resources, the data sources and the outputs as the apply will leave them. A resource that it
     /// deletes is there as it is now.
     pub fn values(&self) -> Values {
         let mut instances = std::collections::BTreeMap::new();
         for resource in self.resource_changes.iter().filter(|one| one.deposed.is_none()) {
             let (before, after) = resource.change.sides();
+            let after = with_pending_secrets(after, &resource.change.after_sensitive);
             instances.insert(&resource.address, if after == Value::Null { before } else { after });
         }
         for resource in self.prior_state.values.root_module.resources() {

@@ -284,6 +284,9 @@ impl<'a> Analysis<'a> {
         if let Some(known) = self.calls.borrow().get(&key) {
             return known.clone();
         }
+        // A call whose `count` depends on the call itself is an error, which the engine reports.
+        let unfinished = Call { repetition: Repetition::single(), scopes: vec![None] };
+        self.calls.borrow_mut().insert(key.clone(), Rc::new(unfinished));
         let (repetition, outer) = (self.repetition(scope, address, block), self.scope(scope));
         let names = outer.calls.iter().map(|(name, _)| name.as_str()).chain([address]);
         let names = Vec::from_iter(names.filter_map(|name| name.strip_prefix("module."))).join(".");

@@ -73,7 +73,7 @@ pub(super) fn field_taints<'t>(taints: &[&'t Taint], key: &str) -> Vec<&'t Taint
 /// constants in it, such as the `name` of an environment variable.
 pub(super) fn element_taints<'t>(items: &[Value], taint: &'t Taint) -> Vec<Vec<&'t Taint>> {
     let kinds = match taint {
-        Taint::List(List { items: kinds, is_ordered: true }) if kinds.len() == items.len() => {
+        Taint::List(List { items: kinds, is_ordered: true, .. }) if kinds.len() == items.len() => {
             return kinds.iter().map(|kind| vec![kind]).collect();
         }
         Taint::List(list) => &list.items,

@@ -147,11 +147,12 @@ impl Secrecy {
     pub fn provisioner_line(&self, address: &str, line: &str) -> Result<String, String> {
         match self.findings.provisioners.get(&Address::parse(address).block()) {
             None => Ok(self.for_scripts.mask(line)),
-            Some(origin) if !origin.is_derived => {
+            // The engine withholds the output itself if it has marked the secret.
+            Some(origin) if !origin.is_derived && (origin.is_marked || !origin.is_pending) => {
                 Ok(self.strict.mask(&self.for_scripts.mask(line)))
             }
             Some(origin) => Err(format!(
-                "The output is withheld, since it may have a value that is derived from {origin}"
+                "The output is withheld, since it may have a value that comes from {origin}"
             )),
         }
     }

@@ -62,7 +62,8 @@ impl Difference<'_> {
                 self.list(items, &differing)
             }
             Value::Text(text) | Value::Literal(text)
-                if differing.is_empty() || (self.is_old_value && is_ordinary(text)) =>
+                if differing.is_empty()
+                    || (self.is_old_value && (text.is_empty() || is_ordinary(text))) =>
             {
                 Taint::Constant(text.clone())
             }

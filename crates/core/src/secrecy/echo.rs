@@ -102,7 +102,9 @@ fn only_if_secret(taint: Taint) -> Taint {
 /// The taint of the parts of a value that the engine marks as sensitive.
 pub(super) fn of_marks(value: &Value, origin: &Origin) -> Taint {
     match value {
-        Value::Sensitive(_) => Taint::Secret(origin.clone()),
+        Value::Sensitive(inner) => {
+            Taint::Secret(Origin { is_pending: inner.has_unknown(), ..origin.clone() })
+        }
         Value::Map(fields) => {
             let field = |(key, field): (&String, &Value)| (key.clone(), of_marks(field, origin));
             let marked = fields.iter().map(field).filter(|(_, taint)| taint.has_secret());

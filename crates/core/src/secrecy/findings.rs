@@ -86,8 +86,7 @@ impl Findings {
             let is_derived = |taint: &Taint| taint.origin().is_some_and(|origin| origin.is_derived);
             for (name, _) in object.fields.iter().filter(|(_, taint)| is_derived(taint)) {
                 // A write-only argument is in no plan.
-                is_seen &= !name.ends_with("_wo")
-                    && !value.field(name).any(&|part| *part == Value::Unknown);
+                is_seen &= !name.ends_with("_wo") && !value.field(name).has_unknown();
             }
         }
         *self.seen.entry(address.block()).or_insert(true) &= is_seen;

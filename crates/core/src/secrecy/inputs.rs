@@ -17,8 +17,8 @@ pub struct SecretInputs {
     pub variables: BTreeMap<String, Taint>,
     /// The files, by their path from the module's folder.
     pub files: BTreeMap<String, Origin>,
-    /// Whether the module itself declares a variable `sensitive` or `ephemeral`.
-    pub has_sensitive_variable: bool,
+    /// Whether the engine marks some value as sensitive, as it does a variable that is declared so.
+    pub has_marks: bool,
 }
 
 impl SecretInputs {

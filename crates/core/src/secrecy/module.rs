@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::Secrecy;
+use super::address::Address;
 use super::analysis::{Facts, Instance, analyze};
 use super::code::{Code, Lines};
 use super::conceal::collect_released;
@@ -42,10 +43,25 @@ impl Secrecy {
     /// Whether there is any secret to follow. `json` is the text of the state or of the plan.
     pub fn needs_analysis(&self, json: &[u8]) -> bool {
         self.has_inputs
-            || self.briefing.inputs.has_sensitive_variable
+            || self.briefing.inputs.has_marks
             || !self.learned.is_empty()
             || !self.recorded().is_empty()
             || self.masker.finds(&String::from_utf8_lossy(json))
+    }
+
+    /// Says that the engine marks some value as sensitive, even if that is not known yet.
+    pub(crate) fn expect_marks(&mut self) {
+        self.briefing.inputs.has_marks = true;
+    }
+
+    /// Takes the record of a resource along to its new address.
+    pub(crate) fn follow_move(&mut self, from: &Address, to: &Address) {
+        self.briefing.recorded.copy(&from.to_string(), &to.to_string());
+    }
+
+    /// Whether the keys of some instances may turn out to be secret once a plan has read its data sources.
+    pub fn may_have_secret_keys(&self) -> bool {
+        self.has_inputs
     }
 
     /// Takes note of the values of the inputs. `files` are those that the order adds.

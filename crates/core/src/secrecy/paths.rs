@@ -51,6 +51,12 @@ impl SecretPaths {
         self.values.get(address).into_iter().flatten().collect()
     }
 
+    pub(super) fn copy(&mut self, from: &str, to: &str) {
+        if let Some(taints) = self.values.get(from).filter(|_| !self.values.contains_key(to)) {
+            self.values.insert(to.into(), taints.clone());
+        }
+    }
+
     pub(super) fn add(&mut self, findings: &Findings) {
         self.aliases.extend(&findings.aliases);
         for (address, taint) in findings.values.iter().filter(|(_, taint)| taint.has_secret()) {

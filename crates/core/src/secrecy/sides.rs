@@ -39,10 +39,13 @@ impl Sides {
         origin_at(&self.raw[side], &Vec::from_iter(&self.taints[side]), path)
     }
 
-    /// Says which inputs the hidden values at a path come from, if that is known.
-    pub fn explain(&self, path: &[Step], has_new_value: bool) -> Option<String> {
-        let named = |side| self.origin(side, path).filter(|origin| !origin.inputs.is_empty());
-        let now = named(1).filter(|_| has_new_value).map(|origin| format!("from {origin}"));
+    /// Says which inputs the hidden values at a path come from, if that is known. `hidden` says
+    /// whether the old side and the new side have any.
+    pub fn explain(&self, path: &[Step], hidden: [bool; 2]) -> Option<String> {
+        let named = |side: usize| {
+            self.origin(side, path).filter(|origin| hidden[side] && !origin.inputs.is_empty())
+        };
+        let now = named(1).map(|origin| format!("from {origin}"));
         now.or_else(|| named(0).map(|origin| format!("was from {origin}")))
     }
 

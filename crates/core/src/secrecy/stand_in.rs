@@ -1,9 +1,35 @@
 //! Values to give a chart in place of secrets. What then differs in its render comes from a secret.
 
+use std::collections::BTreeSet;
+
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 
+use crate::mask::is_credential;
 use crate::{Digest, Json};
+
+/// The words that a chart compares its values with, such as `standalone`. Like booleans, they switch
+/// parts of the chart on and off, so they get no stand-in.
+#[derive(Default)]
+pub struct Switches(BTreeSet<String>);
+
+impl Switches {
+    /// Those in the text of a chart's files.
+    pub fn of_chart(text: &str) -> Self {
+        let compares = |line: &&str| {
+            line.contains("{{") && line.split([' ', '(']).any(|word| word == "eq" || word == "ne")
+        };
+        let quoted =
+            text.lines().filter(compares).flat_map(|line| line.split('"').skip(1).step_by(2));
+        let words = quoted.filter(|word| word.bytes().all(|byte| byte.is_ascii_alphabetic()));
+        Self(words.map(String::from).collect())
+    }
+
+    /// Whether this field of a secret document is one.
+    pub fn has(&self, key: &str, value: &Json) -> bool {
+        !is_credential(key) && value.as_str().is_some_and(|word| self.0.contains(word))
+    }
+}
 
 /// How a stand-in is made from a secret. Between them, the two differ from it in every character and
 /// in length, so that a piece, a digest or a count of it differs too.

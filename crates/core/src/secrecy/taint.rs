@@ -24,6 +24,8 @@ pub struct Origin {
     pub is_derived: bool,
     /// Whether the engine marks it as sensitive too.
     pub is_marked: bool,
+    /// Whether the apply generates it, so that no search knows it until the apply has ended.
+    pub is_pending: bool,
 }
 
 impl Origin {
@@ -48,6 +50,7 @@ impl Origin {
             all.inputs.extend(one.inputs);
             all.is_derived |= one.is_derived;
             all.is_marked &= one.is_marked;
+            all.is_pending |= one.is_pending;
             all
         })
     }
@@ -108,6 +111,8 @@ pub struct List {
     pub items: Vec<Taint>,
     /// Whether they are exactly these, in this order. Otherwise each element is like one of them.
     pub is_ordered: bool,
+    /// Whether it may be a set, in which the key of an element is the element itself.
+    pub may_be_set: bool,
 }
 
 impl Object {
@@ -116,7 +121,7 @@ impl Object {
         self.fields.get(key).unwrap_or(&self.rest)
     }
 
-    fn join(&self, other: &Self) -> Self {
+    pub(super) fn join(&self, other: &Self) -> Self {
         let names = BTreeSet::from_iter(self.fields.keys().chain(other.fields.keys()));
         let field = |name: &String| (name.clone(), self.field(name).join(other.field(name)));
         Self {
@@ -149,7 +154,7 @@ impl Taint {
 
     /// A list of exactly these elements.
     pub fn tuple(items: impl IntoIterator<Item = Self>) -> Self {
-        Self::List(List { items: items.into_iter().collect(), is_ordered: true })
+        Self::List(List { items: items.into_iter().collect(), is_ordered: true, may_be_set: false })
     }
 
     /// A list or a set of which each element is like one of these.
@@ -163,7 +168,15 @@ impl Taint {
                 items.push(kind);
             }
         }
-        Self::List(List { items, is_ordered: false })
+        Self::List(List { items, is_ordered: false, may_be_set: true })
+    }
+
+    /// The same, for what is known to be a list.
+    pub(super) fn sequence_of(kinds: impl IntoIterator<Item = Self>) -> Self {
+        match Self::list_of(kinds) {
+            Self::List(list) => Self::List(List { may_be_set: false, ..list }),
+            other => other,
+        }
     }
 
     /// A value that is one of these.
@@ -251,7 +264,7 @@ impl Taint {
                 self.join(&object.rest)
             }
             (Self::Object(object), _) => object.field(key).clone(),
-            (Self::List(List { items, is_ordered: true }), Ok(index)) => {
+            (Self::List(List { items, is_ordered: true, .. }), Ok(index)) => {
                 items.get(index).cloned().unwrap_or_default()
             }
             // A single nested block is written like a list of them, and is read as an object.
@@ -278,10 +291,9 @@ impl Taint {
                 rest: change(rest).into(),
                 keys: keys.clone(),
             }),
-            Self::List(List { items, is_ordered }) => Self::List(List {
-                items: items.iter().map(change).collect(),
-                is_ordered: *is_ordered,
-            }),
+            Self::List(list) => {
+                Self::List(List { items: list.items.iter().map(change).collect(), ..*list })
+            }
             other => other.clone(),
         }
     }

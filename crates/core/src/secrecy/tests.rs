@@ -10,7 +10,7 @@ fn analyzed(files: &[(&str, &str)], plan: &SavedPlan, recorded: SecretPaths) -> 
     let inputs = SecretInputs {
         variables: [("s".into(), Taint::Secret(Origin::new("s")))].into(),
         files: [("key.pem".into(), Origin::new("key.pem"))].into(),
-        has_sensitive_variable: false,
+        has_marks: false,
     };
     let mut secrecy = Secrecy::new(Briefing { inputs, recorded, ..Briefing::default() });
     let in_folder = |folder: &str| {
@@ -62,7 +62,13 @@ fn secrecy_passes_through_every_kind_of_expression() {
         "lookup({ a = 1 }, \"b\", var.s)",
         "(var.p == \"plain\" ? null : { a = var.s }).a",
         "[{ a = var.s }].*.a[0]",
+        "merge({ a = 1 }, merge(yamldecode(var.s), { b = 1 })).a",
+        "merge({ a = 1 }, { (var.s) = var.s }).a",
+        "[for key, _ in toset([{ a = var.s }]) : key.a]",
+        "(true ? [1, var.s] : toset([]))[0]",
         "provider::x::f(var.s)",
+        "can(regex(\"^a\", var.s))",
+        "can(tostring(regex(\"^a\", var.s)))",
         "some_later_function([[var.s]])",
         "filebase64(\"${path.module}/key.pem\")",
         "templatefile(\"t\", { a = var.s })",
@@ -81,9 +87,16 @@ fn what_is_only_beside_a_secret_is_public() {
         "keys({ a = var.s })",
         "length([var.s])",
         "var.s == null",
+        "keys({ a = { b = upper(var.s) } } != null ? { a = var.s } : {})",
+        "can(tostring(var.s))",
+        "jsondecode(\"[${jsonencode({ a = var.s, b = 1 })}]\")[0].b",
         "var.p == \"other\" ? var.s : 1",
         "jsondecode(jsonencode({ a = var.s, b = 1 })).b",
         "upper(nonsensitive(var.s))",
+        "try(nonsensitive(var.s), var.s)",
+        "[for one in [{ a = upper(var.s), b = 1 }] : one.b if one != null]",
+        "[for index, _ in concat([1], [var.s]) : index]",
+        "file(\"${path.cwd}/${var.p}.json\")",
         "file(\"${path.module}/other.pem\")",
     ] {
         assert!(!is_secret_value(expression), "{expression}");
@@ -98,6 +111,12 @@ fn two_modules_may_each_use_an_output_of_the_other() {
         let root = format!("{calls}output \"o\" {{ value = {output} }}");
         assert_eq!(is_secret(&[("main.tf", &root), ("m/main.tf", module)]), expected, "{output}");
     }
+}
+
+#[test]
+fn calls_that_depend_on_each_other_are_left_to_the_engine_to_refuse() {
+    let root = "module \"m\" { count = length(module.n) }\nmodule \"n\" { count = length(module.m) }\noutput \"o\" { value = 1 }";
+    assert!(!is_secret(&[("main.tf", root)]));
 }
 
 #[test]

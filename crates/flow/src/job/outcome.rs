@@ -71,7 +71,8 @@ impl Context {
                 outputs = Some(self.shelf.put_outputs(&found).await?);
             }
         }
-        let secret_paths = match finished.secret_paths.as_deref().filter(|_| !destroyed) {
+        let is_emptied = destroyed && self.stack.spec.targets.is_empty();
+        let secret_paths = match finished.secret_paths.as_deref().filter(|_| !is_emptied) {
             Some(json) => Some(self.shelf.put_secret_paths(&parse(json)?).await?),
             None => None,
         };
@@ -97,8 +98,9 @@ impl Context {
             (head.outputs, head.incident) = (outputs.clone(), incident.clone());
             head.rescued = rescued.clone().or(head.rescued.take());
             secret_paths.iter().for_each(|paths| paths.put_in(head));
-            if destroyed {
-                (head.applied, head.secrets, head.secret_paths) = (None, None, None);
+            head.applied.take_if(|_| destroyed);
+            if is_emptied {
+                (head.secrets, head.secret_paths) = (None, None);
             }
         };
         Ok(self.shelf.set(conclude).await?)

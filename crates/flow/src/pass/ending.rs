@@ -235,7 +235,7 @@ impl Pass<'_> {
         if (clean && self.stack.spec.release.is_none()) || !planned.outputs.0.is_empty() {
             // What a plan with changes will do makes no output secret, or public, before it is applied.
             let (mut outputs, stored) =
-                (planned.outputs.clone(), shelf.outputs().await.ok().flatten());
+                (planned.outputs.clone(), shelf.outputs_as_stored().await.ok().flatten());
             stored.iter().filter(|_| !clean).for_each(|stored| outputs.keep_judgements(stored));
             shelf.set_outputs(&outputs).await?;
         }
@@ -250,7 +250,8 @@ impl Pass<'_> {
             then.inputs.operation.as_ref().is_none_or(|operation| operation.upgrade && clean);
         let is_destroyed = planned.changes.is_none()
             && !then.is_provisional
-            && self.stack.is_ended_by(then.action);
+            && then.action == Action::Destroy
+            && self.stack.spec.targets.is_empty();
         let secret_paths = match &planned.secret_paths {
             Some(paths) => Some(shelf.put_secret_paths(paths).await?),
             None => None,

@@ -23,13 +23,13 @@ pub struct Diagnostic {
     snippet: Option<Snippet>,
 }
 
-#[derive(Debug, PartialEq, Deserialize)]
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 pub struct Range {
     filename: String,
     start: Position,
 }
 
-#[derive(Debug, PartialEq, Deserialize)]
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 struct Position {
     line: u32,
 }

@@ -191,7 +191,7 @@ impl Execution<'_> {
         // The parser's own words could quote a value.
         let plan = SavedPlan::parse(json).map_err(|_| fault("the engine's plan can't be read"))?;
         let plan = if self.task.order.refresh_only { plan.into_refresh() } else { plan };
-        self.report.learn(&plan.secrets());
+        plan.introduce_to(&mut self.report.secrecy);
         Ok(plan)
     }
 

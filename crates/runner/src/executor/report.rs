@@ -24,6 +24,8 @@ pub struct Report {
     pub secrecy: Secrecy,
     /// Held back until the command ends, when more secrets are known.
     diagnostics: Vec<Diagnostic>,
+    /// The lines of a plan that have an instance's key, held back until it is known which keys are secret.
+    keyed: Vec<String>,
     /// The resources whose refresh has started, and has not ended.
     refreshing: BTreeSet<String>,
     /// The resources of which it has said that their provisioners' output is withheld.
@@ -39,6 +41,7 @@ impl Report {
             interrupted: false,
             secrecy,
             diagnostics: Vec::new(),
+            keyed: Vec::new(),
             refreshing: BTreeSet::new(),
             silenced: BTreeSet::new(),
         }
@@ -101,12 +104,15 @@ impl Report {
         self.interrupted |= message.kind == "log" && message.text.contains("Interrupt received");
         // Some resources' id is their secret value.
         let text = message.text.replace(&format!(" [{id_key}={id_value}]"), "");
+        let may_be_secret =
+            !self.applies && self.secrecy.may_have_secret_keys() && text.contains("[\"");
         match message.kind.as_str() {
             "diagnostic" => return self.diagnostics.extend(message.diagnostic),
             "outputs" => return,
             "provision_progress" => return self.provisioner_line(&resource.addr, &text, output),
             "refresh_start" => drop(self.refreshing.insert(resource.addr.clone())),
             "refresh_complete" => drop(self.refreshing.remove(&resource.addr)),
+            "apply_start" | "apply_complete" | "apply_errored" if may_be_secret => {}
             // An apply's log follows its plan's, which has said these.
             "version" | "planned_change" if self.applies => return,
             "apply_start" => self.journal.emit(Kind::Started(self.masker().mask(&resource.addr))),
@@ -115,7 +121,7 @@ impl Report {
             }
             _ => {}
         }
-        self.text(&text);
+        if may_be_secret { self.keyed.push(text) } else { self.text(&text) }
     }
 
     /// Logs a line that ends in what a provisioner has printed.
@@ -130,6 +136,11 @@ impl Report {
 
     /// Logs what the command held against the module, and returns the gist in one masked line.
     pub fn conclude(&mut self, exit: &Exit) -> String {
+        // A plan that has failed does not tell which keys are secret.
+        let keyed = std::mem::take(&mut self.keyed);
+        if matches!(exit.code, Some(0 | 2)) {
+            keyed.iter().for_each(|line| self.text(line));
+        }
         let mut diagnostics = std::mem::take(&mut self.diagnostics);
         let written = Diagnostic::parse_text(&exit.stderr);
         let stderr = self.masker().mask(exit.stderr.trim());
@@ -153,7 +164,9 @@ impl Report {
         let errors: Vec<_> =
             diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).collect();
         // Terraform's `init` opens with an error that only says that there are errors.
-        let placed: Vec<_> = errors.iter().filter(|error| error.range.is_some()).collect();
+        let mut placed: Vec<_> = errors.iter().filter(|error| error.range.is_some()).collect();
+        // The engines report in any order, and a status should not change from one try to the next.
+        placed.sort_by_key(|error| &error.range);
         match (placed.first().copied().or(errors.first()), placed.len()) {
             (Some(first), 0 | 1) => self.wording().brief(first),
             (Some(first), count) => {

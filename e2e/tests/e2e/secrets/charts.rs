@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::modules::assert_lacks;
-use crate::harness::{Space, assert_has, chart, message};
+use crate::harness::{Run, Space, assert_has, chart, message, scratch};
 
 const APP: &str = "release/app";
 
@@ -98,4 +98,54 @@ data: {cut: {{ .Values.password | trunc 4 | upper }}}
         assert_has(&diff, public);
     }
     assert_lacks(&diff, &["hunt"]);
+}
+
+#[test]
+fn a_word_that_switches_the_chart_is_shown_although_it_is_in_a_secret_document() {
+    let space = Space::new("chart-switch");
+    let templates = r#"
+{{ if ne .Values.architecture "standalone" }}{{ fail "no such architecture" }}{{ end }}
+{{ if eq .Values.password "weak" }}{{ end }}
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: app}
+data: {mode: {{ .Values.architecture }}, key: {{ .Values.password | upper }}}
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: app}
+stringData: {fixed: constant, key: {{ .Values.password }}}
+"#;
+    space.put_secret("in", json!({"values.yaml": "{architecture: standalone, password: weak}"}));
+    let document = json!({"secretKeyRef": {"name": "in", "key": "values.yaml"}});
+    space.release(chart(templates, json!({"valuesFrom": [document]})));
+    let diff = space.planned().join("\n");
+    for public in ["+ data.mode = \"standalone\"", "+ data.key = \"(sensitive)\" # from"] {
+        assert_has(&diff, public);
+    }
+    assert_lacks(&diff, &["weak", "was from"]);
+}
+
+#[test]
+fn an_old_secret_of_a_release_stays_hidden_on_a_fresh_machine_after_its_reference_is_removed() {
+    let space = Space::new("chart-fresh");
+    let templates = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: app}\ndata: {key: {{ .Values.password | upper }}}";
+    let on_a_fresh_machine = |name: &str, command: &[&str], spec: Value| {
+        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "in"}, "stringData": {"password": "still-live"}});
+        let release = Space::release_manifest("app", chart(templates, spec));
+        let file = scratch(&format!("chart-fresh-{name}")).join("all.yaml");
+        std::fs::write(&file, format!("{secret}\n---\n{release}")).unwrap();
+        space.client("furrow", command).arg("-f").arg(&file).run().stdout
+    };
+    let plain = |password: &str| json!({"values": {"password": password}});
+    on_a_fresh_machine(
+        "first",
+        &["apply", "--yes"],
+        json!({"set": set_from_secret(&["password"])}),
+    );
+    let removal = on_a_fresh_machine("second", &["apply", "--yes"], plain("plain"));
+    assert_has(&removal, "~ data.key = \"(sensitive)\" -> \"PLAIN\"");
+    assert_lacks(&removal, &["still-live"]);
+    let later = on_a_fresh_machine("third", &["plan"], plain("other"));
+    assert_has(&later, "~ data.key = \"PLAIN\" -> \"OTHER\"");
 }

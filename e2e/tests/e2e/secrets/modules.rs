@@ -34,6 +34,9 @@ resource "random_password" "p" {
   special = false
 }
 resource "terraform_data" "copy" { input = random_password.p.result }
+resource "terraform_data" "script" {
+  provisioner "local-exec" { command = "echo ${terraform_data.copy.output}" }
+}
 output "copy" { value = terraform_data.copy.output }
 output "piece" { value = substr(upper(terraform_data.copy.output), 2, 12) }
 output "released" { value = nonsensitive(substr(random_password.p.result, 0, 2)) }
@@ -281,4 +284,32 @@ output "id" { value = terraform_data.queue.id }
         "The ConfigMap out lacks outputs that are secret: \"id\" comes from a secret",
     );
     space.announced("OutputsWithheld");
+}
+
+#[test]
+fn a_secret_stays_hidden_in_a_key_from_a_file_in_a_variable_file_and_after_a_move() {
+    let common = r#"
+variable "from_file" {}
+data "local_file" "settings" { filename = "settings.txt" }
+resource "terraform_data" "keyed" { for_each = toset([strrev(data.local_file.settings.content)]) }
+output "from_file" { value = upper(var.from_file) }
+"#;
+    let kept = |name: &str, input: &str| {
+        format!(
+            "{common}resource \"terraform_data\" \"{name}\" {{\n input = {input}\n lifecycle {{ ignore_changes = [input] }}\n}}\noutput \"kept\" {{ value = terraform_data.{name}.output }}\n"
+        )
+    };
+    let mut stack = Local::new("roundabout", "OpenTofu");
+    let file = |path: &str| json!({"path": path, "valueFrom": from_secret("x")["valueFrom"]});
+    stack.spec["files"] = json!([file("settings.txt"), file("s.auto.tfvars")]);
+    let (secret, moved) = (
+        "from_file = \"hunter2-${\"x\"}\"",
+        "moved {\n from = terraform_data.a\n to = terraform_data.b\n}",
+    );
+    let mut shown =
+        with_secret(&stack, &kept("a", "title(var.from_file)"), &["apply", "--yes"], secret);
+    shown += &with_secret(&stack, &(kept("b", "\"none\"") + moved), &["apply", "--yes"], secret);
+    assert_has(&shown, "terraform_data.keyed[\"(sensitive ");
+    assert_eq!(shown.matches("kept = (withheld)").count(), 2, "{shown}");
+    assert_lacks(&shown, &["hunter2", "2retnuh"]);
 }

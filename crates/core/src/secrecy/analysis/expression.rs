@@ -118,7 +118,9 @@ impl<'e, 'a> Evaluation<'e, 'a> {
             BinaryOperator::And if is(left, false) || is(right, false) => false,
             BinaryOperator::Or if is(left, true) || is(right, true) => true,
             _ => {
+                let has_shape = |side: &Taint| !matches!(side, Taint::Secret(_));
                 return match Taint::containing(&sides) {
+                    _ if asks_if_set && sides.iter().all(has_shape) => Taint::Public,
                     Taint::Secret(origin) if asks_if_set && !origin.is_derived => Taint::Public,
                     _ => Taint::computed_from(&sides),
                 };
@@ -130,9 +132,12 @@ impl<'e, 'a> Evaluation<'e, 'a> {
     fn conditional(&mut self, conditional: &Conditional) -> Taint {
         let condition = self.operand(&conditional.cond_expr);
         let (yes, no) = (self.of(&conditional.true_expr), self.of(&conditional.false_expr));
+        // The result takes a type that fits both branches, which may be a set.
+        let chosen =
+            |own: Taint, other: &Taint| if *other == Taint::Absent { own } else { own.unordered() };
         match &condition {
-            known if is(known, true) => yes,
-            known if is(known, false) => no,
+            known if is(known, true) => chosen(yes, &no),
+            known if is(known, false) => chosen(no, &yes),
             _ if condition.has_secret() => Taint::computed_from([&condition, &yes, &no]),
             _ => yes.join(&no),
         }
@@ -170,7 +175,7 @@ impl<'e, 'a> Evaluation<'e, 'a> {
             return Taint::containing(all);
         }
         if for_each.key_expr.is_none() {
-            return Taint::list_of(rounds.into_iter().map(|[.., value]| value));
+            return Taint::sequence_of(rounds.into_iter().map(|[.., value]| value));
         }
         let mut object = Object::default();
         for [_, key, value] in rounds {
@@ -263,6 +268,7 @@ impl<'e, 'a> Evaluation<'e, 'a> {
             _ if address == "path.module" => {
                 Rc::new(Taint::Constant(self.analysis.scope(self.scope).module.folder.clone()))
             }
+            _ if address == "path.root" => Rc::new(Taint::Constant(".".into())),
             (_, "path" | "terraform" | "tofu" | "count") => Rc::new(Taint::Public),
             (_, "module") => Rc::new(self.module(&address, rest)),
             _ => self.analysis.value(self.scope, address.trim_start_matches("resource.")),
@@ -357,9 +363,7 @@ pub(super) fn put(object: &mut Object, key: Taint, value: Taint) {
         return;
     }
     object.keys = Origin::of_all(object.keys.take().into_iter().chain(key.origin()));
-    if !key.has_secret() {
-        object.fields.values_mut().for_each(|field| *field = field.join(&value));
-    }
+    object.fields.values_mut().for_each(|field| *field = field.join(&value));
     *object.rest = object.rest.join(&value);
 }
 
@@ -371,6 +375,13 @@ pub(super) enum Piece {
 
 /// The string that is made of these parts.
 pub(super) fn concatenate(pieces: Vec<Piece>) -> Taint {
+    // Modules write a JSON list of one as `"[${jsonencode(x)}]"`.
+    if let [Piece::Literal(open), Piece::Value(Taint::Encoded(item)), Piece::Literal(close)] =
+        &pieces[..]
+        && (open.trim(), close.trim()) == ("[", "]")
+    {
+        return Taint::Encoded(Taint::tuple([Taint::clone(item)]).into());
+    }
     let (mut parts, mut values, mut constant) = (Vec::new(), Vec::new(), Some(String::new()));
     for piece in &pieces {
         constant = match piece {

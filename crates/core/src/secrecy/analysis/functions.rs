@@ -21,29 +21,41 @@ impl Evaluation<'_, '_> {
             *last = last.element();
         }
         let is_provided = call.name.namespace.first().is_some_and(|first| first.as_str() != "core");
+        let end = written_end(call.args.get(0));
         match (name, &args[..]) {
             _ if is_provided => Taint::computed_from(&args),
             ("merge", _) => merge(call.args.iter().zip(&args)),
-            ("concat" | "setunion", _) if args.iter().all(has_public_shape) => {
+            ("concat", _) if args.iter().all(has_public_shape) => {
+                Taint::sequence_of(args.iter().flat_map(elements))
+            }
+            ("setunion", _) if args.iter().all(has_public_shape) => {
                 Taint::list_of(args.iter().flat_map(elements))
+            }
+            // Older engines refuse `nonsensitive` of a plain value, so modules fall back on the value itself.
+            ("try", [Taint::Released, _]) if is_release_or_same(call) => Taint::Released,
+            ("can", [Taint::Secret(origin)]) if !origin.is_derived && asks_for_type(call) => {
+                Taint::Public
             }
             ("try" | "coalesce" | "coalescelist", _) => Taint::any_of(&args),
             _ if is_expanded => Taint::computed_from(&args),
-            ("templatefile", [path, variables]) => self.template_file(path, variables),
-            ("file", [path]) => Taint::containing([&self.file(path)]),
+            ("templatefile", [path, variables]) => {
+                self.template_file(path, &self.file(path, end), variables)
+            }
+            ("file", [path]) => Taint::containing([&self.file(path, end)]),
             (_, [path, ..]) if name.starts_with("file") => {
-                Taint::computed_from(args.iter().chain([&self.file(path)]))
+                Taint::computed_from(args.iter().chain([&self.file(path, end)]))
             }
             _ => of_values(name, &args),
         }
     }
 
-    /// The taint of a file's content.
-    fn file(&self, path: &Taint) -> Taint {
+    /// The taint of a file's content. `end` is as much of the end of its path as is known.
+    fn file(&self, path: &Taint, end: &str) -> Taint {
         let name = |path: &str| path.rsplit('/').next().unwrap_or(path).to_owned();
         let may_be = |secret: &String| match path {
             Taint::Constant(path) => name(path) == name(secret),
-            _ => true,
+            _ if end.contains('/') => name(end) == name(secret),
+            _ => secret.ends_with(end),
         };
         let files = self.analysis.facts.inputs.files.iter().filter(|(path, _)| may_be(path));
         let origins =
@@ -51,8 +63,8 @@ impl Evaluation<'_, '_> {
         Origin::of_all(origins).map_or(Taint::Public, Taint::Secret)
     }
 
-    fn template_file(&mut self, path: &Taint, variables: &Taint) -> Taint {
-        let (content, facts) = (self.file(path), self.analysis.facts);
+    fn template_file(&mut self, path: &Taint, content: &Taint, variables: &Taint) -> Taint {
+        let facts = self.analysis.facts;
         let may_have_secret = variables.has_secret() || !facts.inputs.files.is_empty();
         let is_nested = self.bindings.iter().any(|(name, _)| name == IN_TEMPLATE);
         if let (Taint::Constant(path), Taint::Object(Object { fields, rest, keys: None })) =
@@ -67,8 +79,29 @@ impl Evaluation<'_, '_> {
             self.bindings = outer;
             return text;
         }
-        Taint::computed_from([&content, variables])
+        Taint::computed_from([content, variables])
     }
+}
+
+/// Whether the call is `try(nonsensitive(x), x)`.
+fn is_release_or_same(call: &FuncCall) -> bool {
+    let written = |expression: &Expression| expression.to_string().trim().to_owned();
+    let released =
+        call.args.get(0).and_then(Expression::as_func_call).and_then(|inner| inner.args.get(0));
+    released.map(written) == call.args.get(1).map(written)
+}
+
+/// Whether the call is `can(tostring(x))`, which tells a string from a collection.
+fn asks_for_type(call: &FuncCall) -> bool {
+    let inner = call.args.get(0).and_then(Expression::as_func_call);
+    inner.is_some_and(|inner| inner.name.name.as_str() == "tostring")
+}
+
+/// The end of a path that is written as a template, such as `/policy.json`.
+fn written_end(path: Option<&Expression>) -> &str {
+    let last =
+        path.and_then(Expression::as_string_template).and_then(|template| template.iter().last());
+    last.and_then(|element| element.as_literal()).map_or("", |literal| literal.as_str())
 }
 
 fn of_values(name: &str, args: &[Taint]) -> Taint {
@@ -115,7 +148,7 @@ fn of_values(name: &str, args: &[Taint]) -> Taint {
             if items.iter().any(may_be_list) {
                 Taint::computed_from(args)
             } else {
-                Taint::list_of(items)
+                Taint::sequence_of(items)
             }
         }
         ("keys", [map @ Taint::Object(_)]) => {
@@ -155,17 +188,18 @@ fn flattened(taint: &Taint) -> Vec<Taint> {
 fn merge<'t>(maps: impl Iterator<Item = (&'t Expression, &'t Taint)>) -> Taint {
     let mut merged = Object::default();
     for (written, map) in maps {
-        // Only a map that is written out is sure to have its keys, and so to replace earlier values.
-        let is_certain = written.as_object().is_some();
-        if let Taint::Secret(_) = map {
-            merged.fields.values_mut().for_each(|field| *field = field.join(map));
-        }
-        // A key that is not known may equal one of the earlier maps' keys, and none of this map's own.
-        for (key, value) in entries(map).into_iter().rev() {
-            match (key, map) {
-                (Taint::Constant(key), _) if is_certain => drop(merged.fields.insert(key, value)),
-                (key, _) => put(&mut merged, key, value),
+        let own = match map {
+            Taint::Object(object) => object.clone(),
+            other => {
+                let mut object = Object::default();
+                entries(other).into_iter().for_each(|(key, value)| put(&mut object, key, value));
+                object
             }
+        };
+        merged = merged.join(&own);
+        // Only a map that is written out is sure to have its keys, and so to replace earlier values.
+        if written.as_object().is_some() {
+            merged.fields.extend(own.fields);
         }
     }
     Taint::Object(merged)

@@ -41,11 +41,16 @@ impl Group {
 }
 
 impl Repetition {
+    /// That of a block with neither `count` nor `for_each`.
+    pub fn single() -> Self {
+        Self { kind: Kind::Single, groups: vec![(Group::Others(BTreeSet::new()), Bindings::new())] }
+    }
+
     /// The taint of a reference to the block, from that of each group's instances.
     pub fn collect(&self, instances: Vec<Taint>) -> Taint {
         let keys = match &self.kind {
             Kind::Single => return Taint::any_of(&instances),
-            Kind::Count => return Taint::list_of(instances),
+            Kind::Count => return Taint::sequence_of(instances),
             Kind::ForEach(keys) => keys.clone(),
         };
         let mut object = Object { keys, ..Object::default() };
@@ -71,14 +76,13 @@ pub(super) fn entries(collection: &Taint) -> Vec<(Taint, Taint)> {
         }
         // The key is an index in a list, and the element itself in a set.
         Taint::List(list) => {
-            let key = |item: &Taint| match item {
-                Taint::Object(_) | Taint::List(_) => Taint::Public,
-                _ if list.is_ordered => Taint::Public,
-                _ => Taint::containing([item]),
+            let key = |item: &Taint| {
+                if list.may_be_set { item.join(&Taint::Public) } else { Taint::Public }
             };
             list.items.iter().map(|item| (key(item), item.clone())).collect()
         }
-        other => vec![(other.element(), other.element())],
+        // A search knows the values in a secret, and not its keys.
+        other => vec![(Taint::computed_from([other]), other.element())],
     }
 }
 
@@ -94,10 +98,9 @@ impl Analysis<'_> {
             let attribute = block.attributes.get(name)?;
             Some(self.attribute(scope, attribute, &Bindings::new(), None))
         };
-        let all = || Group::Others(BTreeSet::new());
         let Some(collection) = evaluate("for_each") else {
             let kind = if evaluate("count").is_some() { Kind::Count } else { Kind::Single };
-            return Repetition { kind, groups: vec![(all(), Bindings::new())] };
+            return Repetition { kind, ..Repetition::single() };
         };
         let entries = match &collection {
             Taint::List(set) => set.items.iter().map(|item| (item.clone(), item.clone())).collect(),
@@ -113,7 +116,10 @@ impl Analysis<'_> {
         }
         let (names, keys) = (BTreeSet::from_iter(named.keys().cloned()), other.0.origin());
         if keys.is_some() {
-            self.findings.borrow_mut().aliases.add_block(address, &names);
+            self.findings
+                .borrow_mut()
+                .aliases
+                .add_block(&self.full_address(scope, address), &names);
         }
         let each = |key, value| vec![("each".to_owned(), iterator(key, value))];
         let group = |(key, value): (String, Taint)| {

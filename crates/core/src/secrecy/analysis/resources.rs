@@ -64,7 +64,7 @@ impl<'a> Analysis<'a> {
         repetition.collect(repetition.groups.iter().map(group).collect())
     }
 
-    fn full_address(&self, scope: ScopeId, address: &str) -> String {
+    pub(super) fn full_address(&self, scope: ScopeId, address: &str) -> String {
         let calls = &self.scope(scope).calls;
         Vec::from_iter(calls.iter().map(|(name, _)| name.as_str()).chain([address])).join(".")
     }

@@ -30,6 +30,7 @@ impl Evaluation<'_, '_> {
             (name @ ("list" | "set"), Taint::List(mut list)) => {
                 list.items.iter_mut().for_each(|item| *item = self.convert(item, inner));
                 list.is_ordered &= name == "list";
+                list.may_be_set = name == "set";
                 Taint::List(list)
             }
             ("map", Taint::Object(mut object)) => {

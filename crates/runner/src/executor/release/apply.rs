@@ -159,7 +159,9 @@ impl Execution<'_> {
             self.revising(history.newest.as_ref().filter(|_| history.is_installed)),
         ]
         .concat();
-        flags.push(format!("--labels={}", Revision::labels(&self.order.mark, number)));
+        let labels =
+            Revision::labels(&self.order.mark, number, !self.order.inputs.secrets.is_empty());
+        flags.push(format!("--labels={labels}"));
         let (manifest, has_ignored) = cluster.keeping(&objects, &self.order.spec.ignore).await?;
         let mut guarded = self.guarded(intent);
         if is_pinned || has_ignored {

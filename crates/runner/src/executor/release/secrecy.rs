@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use furrow_core::Problem;
-use furrow_core::secrecy::{Origin, StandIn};
+use furrow_core::secrecy::{Origin, StandIn, Switches};
 use furrow_helm::{History, Planner, Review, Substitute};
 
 use super::{Execution, Failure};
@@ -46,15 +46,20 @@ impl Execution<'_> {
         &mut self,
         stand_in: StandIn,
         only: Option<&str>,
+        switches: &Switches,
     ) -> Result<Vec<String>, Problem> {
         self.task.stop.check()?;
-        let documents = self.order.inputs.documents_with(stand_in, only);
+        let documents = self.order.inputs.documents_with(stand_in, only, switches);
         let values = self.helm.write_values("stand-in", &documents, &self.order.inputs)?;
         Ok(std::mem::replace(&mut self.helm.values, values))
     }
 
     /// The renders with stand-ins that succeed.
-    async fn substitutes(&mut self, history: &History) -> Result<Vec<Substitute>, Problem> {
+    async fn substitutes(
+        &mut self,
+        history: &History,
+        switches: &Switches,
+    ) -> Result<Vec<Substitute>, Problem> {
         let inputs = BTreeSet::from_iter(
             self.order.inputs.secrets.iter().map(|secret| secret.input.as_str()),
         );
@@ -67,7 +72,7 @@ impl Execution<'_> {
         }
         let mut substitutes = Vec::new();
         for (stand_in, only) in wanted {
-            let real = self.use_stand_ins(stand_in, only)?;
+            let real = self.use_stand_ins(stand_in, only, switches)?;
             self.helm.values.push("--skip-schema-validation".into());
             let rendered = self.render(history).await;
             self.helm.values = real;
@@ -84,7 +89,8 @@ impl Execution<'_> {
         objects: &Review,
         history: &History,
     ) -> Result<bool, Problem> {
-        let mut substitutes = self.substitutes(history).await?;
+        let text = self.chart_text().await.unwrap_or_default();
+        let mut substitutes = self.substitutes(history, &Switches::of_chart(&text)).await?;
         let all = self.secret_inputs();
         let is_told = all.is_none() || substitutes.iter().any(|one| one.input.is_none());
         if self.looks_up_secrets().await.unwrap_or_default()
@@ -92,9 +98,7 @@ impl Execution<'_> {
         {
             substitutes.push(Substitute { objects, input: Some(LOOKED_UP.into()) });
         }
-        if let Ok(text) = self.chart_text().await {
-            self.report.secrecy.add_public_text(&text);
-        }
+        self.report.secrecy.add_public_text(&text);
         objects.find_secrets(&substitutes, all.as_ref(), &mut self.report.secrecy);
         Ok(is_told)
     }
@@ -123,6 +127,9 @@ impl Execution<'_> {
         let is_settled = !planner.has_changes();
         if history.current.is_none() {
             self.report.secrecy.start_from_nothing();
+        }
+        if history.had_secrets() {
+            self.report.secrecy.expect_inputs();
         }
         if is_settled {
             let forgotten = self.report.secrecy.forget_previous(&[]);
@@ -166,9 +173,9 @@ impl Execution<'_> {
         // A chart that can't be had has not been given the values.
         let Ok(text) = self.chart_text().await else { return Ok(error) };
         self.report.secrecy.add_public_text(&text);
-        let mut others = Vec::new();
+        let (switches, mut others) = (Switches::of_chart(&text), Vec::new());
         for stand_in in STAND_INS {
-            let real = self.use_stand_ins(stand_in, None)?;
+            let real = self.use_stand_ins(stand_in, None, &switches)?;
             others.extend(match command {
                 Command::Lint => self.lint_errors().await.unwrap_or_default(),
                 Command::Render(history) => match self.render(history).await {
