@@ -1,4 +1,4 @@
-//! `cargo xtask demo`, `test`, `faults`, `bench`, `cluster` and `dist`.
+//! `cargo xtask demo`, `test`, `sim`, `faults`, `bench`, `cluster` and `dist`.
 
 mod demo;
 mod suite;
@@ -22,12 +22,15 @@ fn main() -> Result<()> {
             faults("pods::faults::", numbers)
         }
         Some((task, numbers)) if task == "faults" => faults("faults::whatever_is_killed", numbers),
+        Some((task, flags)) if task == "sim" => run(cargo()
+            .args(["run", "--release", "--locked", "--package", "sim", "--"])
+            .args(flags)),
         Some((task, parts)) if task == "bench" => bench(parts),
         Some((task, flags)) if task == "dist" => dist(flags),
         Some((task, [])) if task == "cluster" => cluster(),
         Some((task, [outside, images @ ..])) if task == "node" => xtask::node::run(outside, images),
         _ => bail!(
-            "usage: cargo xtask demo [--exit] | test [--all | FILTER...] | faults [--pods] [ROUNDS [SEED]] | bench [PART[=SIZE]...] | cluster | dist [--image REPOSITORY] [--url URL]"
+            "usage: cargo xtask demo [--exit] | test [--all | FILTER...] | sim [--seed N] [--count N] [--trace] | faults [--pods] [ROUNDS [SEED]] | bench [PART[=SIZE]...] | cluster | dist [--image REPOSITORY] [--url URL]"
         ),
     }
 }

@@ -41,6 +41,7 @@ use furrow_compat::System;
 use furrow_flow::{Flow, Parts};
 use furrow_runner::{Launcher, Limits, Pool, Processes};
 use furrow_source::{LocalPaths, Sources, Urgency, Waker};
+use furrow_store::SystemEnvironment;
 use furrow_store::{BackendMirror, BucketObjects, Budget, SecretObjects, Store, Witness};
 use kube::Client;
 use kube::api::ListParams;
@@ -218,6 +219,7 @@ impl Controller {
             mirror,
             witness: Some(Witness(config.serials)),
             budget: config.budget,
+            environment: Arc::new(SystemEnvironment),
         };
         let notifications =
             Notifications::start(client.clone(), tenancy.home.clone(), metrics.clone());

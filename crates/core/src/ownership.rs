@@ -80,19 +80,33 @@ pub fn caution(stack: &Stack, record: &Record, plan: &Plan) -> Option<Caution> {
 
 /// Whether the plan makes a Stack's first resources, as that of a renamed Stack would.
 pub fn starts_from_nothing(stack: &Stack, record: &Record, plan: &Plan) -> bool {
-    let is_first = is_new(record) && !record.inherited && stack.spec.release.is_none();
+    // An apply may have failed before it made anything.
+    let is_empty = record.known.as_ref().is_some_and(|known| known.resources == 0);
+    let is_first = (is_new(record) || (is_empty && record.settled.is_none()))
+        && !record.inherited
+        && stack.spec.release.is_none();
     is_first && plan.action == Action::Apply && plan.summary.create > 0
 }
 
-/// Whether the plan makes again what another Stack has made. `state` is that one's, if it can be read.
-pub fn makes_again(plan: &Plan, other: &UnmanagedState, state: Option<&State>) -> bool {
-    let Some(state) = state.filter(|state| !state.encrypted) else {
-        return other.resources == Some(plan.summary.create.into());
-    };
+/// Whether the plan makes again what another Stack has made. `state` is that one's, if it can be read,
+/// and `unrecorded` has the addresses of what that one may have made besides.
+pub fn makes_again(
+    plan: &Plan,
+    other: &UnmanagedState,
+    state: Option<&State>,
+    unrecorded: &[String],
+) -> bool {
+    let state = state.filter(|state| !state.encrypted);
+    if state.is_none() && other.resources == Some(plan.summary.create.into()) {
+        return true;
+    }
     let made = plan.changes.iter().filter(|change| change.action == ChangeAction::Create);
     let made = made.filter(|change| !change.address.starts_with("output."));
     let new = BTreeSet::from_iter(made.map(|change| block_of(&change.address)));
-    let old = BTreeSet::from_iter(state.managed().iter().map(|instance| instance.block()));
+    let recorded = state.map(State::managed).unwrap_or_default();
+    let recorded = recorded.iter().map(|instance| instance.block());
+    let old =
+        BTreeSet::from_iter(recorded.chain(unrecorded.iter().map(|address| block_of(address))));
     // The commit that renames a folder may also change the module.
     let shared = new.intersection(&old).count();
     shared > 0 && 2 * shared >= new.len().min(old.len())
@@ -156,7 +170,9 @@ mod tests {
                 serde_json::from_value::<Change>(json!({"address": format!("module.m[1].t.{name}[\"k\"]"), "action": ChangeAction::Create})).unwrap()
             };
             let plan = Plan { changes: names.chars().map(change).collect(), ..Plan::default() };
-            assert_eq!(makes_again(&plan, &other, Some(&state)), expected, "{names}");
+            assert_eq!(makes_again(&plan, &other, Some(&state), &[]), expected, "{names}");
+            let in_doubt = ["a", "b", "c", "d"].map(|name| format!("module.m.t.{name}[0]"));
+            assert_eq!(makes_again(&plan, &other, None, &in_doubt), expected, "{names}");
         }
     }
 }

@@ -258,7 +258,7 @@ impl State {
     }
 
     /// A key of [`Self::objects`]. Unlike an address, it does not depend on how text is quoted.
-    pub(crate) fn key(module: &str, kind: &str, name: &str, index: &Json) -> String {
+    pub fn key(module: &str, kind: &str, name: &str, index: &Json) -> String {
         format!("{module} {kind} {name} {index}")
     }
 

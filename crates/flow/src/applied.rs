@@ -7,6 +7,7 @@ use std::sync::Arc;
 use furrow_api::{Action, Reason};
 use furrow_core::access::HostKeys;
 use furrow_core::{Fingerprint, Inputs, Problem, Profile};
+use furrow_source::run_blocking;
 use furrow_source::{Checkout, Layout, Snapshot};
 use furrow_store::{Applied, Blob, Shelf};
 use serde::{Deserialize, Serialize};
@@ -63,7 +64,7 @@ pub(crate) async fn keep(
             let files = resolved.checkout.snapshot.only(&module.used_paths())?;
             if files.size <= MAX_FILES {
                 let pack = move || files.write_archive(&mut bytes).map(|()| bytes);
-                Some(shelf.put(&tokio::task::spawn_blocking(pack).await.map_err(unusable)??).await?)
+                Some(shelf.put(&run_blocking(pack).await.map_err(unusable)??).await?)
             } else {
                 None
             }

@@ -14,6 +14,7 @@ use jiff::Timestamp;
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+use tracing::Instrument;
 
 use crate::job::{Ending, Job};
 use crate::origin::Origin;
@@ -101,13 +102,16 @@ impl Flow {
     pub async fn pass(self: &Arc<Self>, key: &StackKey) -> Result<Option<Timestamp>, Error> {
         let memory = self.memories.lock().await.entry(key.clone()).or_default().clone();
         let mut memory = memory.lock().await;
-        if let Some(ending) = memory.job.as_mut().and_then(Job::ending) {
+        if let Some(ending) = memory.job.as_mut().and_then(|job| job.ending(self.now())) {
             (memory.job, memory.ending) = (None, Some(Arc::new(ending)));
         }
         let ledger = &self.parts.ledger;
         match (ledger.stack(key).await?.filter(|stack| ledger.serves(stack)), &memory.job) {
             // Unboxed, its future is copied on the stack of each caller, and can overflow that.
-            (Some(stack), _) => return Box::pin(Pass::new(self, &mut memory, stack).run()).await,
+            (Some(stack), _) => {
+                let pass = Box::pin(Pass::new(self, &mut memory, stack).run());
+                return pass.instrument(tracing::info_span!("reconcile", stack = %key)).await;
+            }
             // Someone removed the finalizer, or gave it to another shard. An apply still runs on, and its state is stored.
             (None, Some(job)) => job.abandon_if_check(),
             (None, None) => {
@@ -160,6 +164,11 @@ impl Flow {
         self.stopping.cancel();
         self.jobs.close();
         self.jobs.wait().await;
+    }
+
+    /// The time, by the clock that the flow was given.
+    pub(crate) fn now(&self) -> Timestamp {
+        self.parts.store.environment.now()
     }
 
     pub(crate) fn wake(&self, key: StackKey) {

@@ -23,7 +23,9 @@ use furrow_core::errand::Reply;
 use furrow_runner::{Priority, Seat, Wait};
 use furrow_store::Shelf;
 use jiff::Timestamp;
+use kube::ResourceExt;
 use tokio::sync::{oneshot, watch};
+use tracing::Instrument;
 
 use self::borrowing::Waiting;
 pub(crate) use self::check::{Changes, Planned};
@@ -54,6 +56,26 @@ impl Work {
         match self {
             Self::Check(_, priority) => Some(*priority),
             Self::Apply(..) => Some(Priority::Apply),
+            _ => None,
+        }
+    }
+
+    /// What it is called in a message.
+    fn name(&self) -> &'static str {
+        match self {
+            Self::Check(..) => "plan",
+            Self::Apply(..) | Self::Follow(_) => "apply",
+            Self::Shell(..) => "shell",
+            Self::Examine(_) | Self::Errand(..) => "work on the state",
+        }
+    }
+
+    /// The name of its Run, if it has one.
+    fn run(&self) -> Option<String> {
+        match self {
+            Self::Apply(_, run, _) | Self::Follow(run) | Self::Shell(_, run, _) => {
+                Some(run.name_any())
+            }
             _ => None,
         }
     }
@@ -128,6 +150,7 @@ impl Stop {
         let by_a_pass =
             async { asked.wait_for(Option::is_some).await.ok().and_then(|why| why.clone()) };
         tokio::select! {
+            biased;
             Some(why) = by_a_pass => why,
             () = self.flow.stopping.cancelled() => {
                 Problem::new(Reason::Interrupted, "Furrow was stopped, and interrupted the engine")
@@ -157,8 +180,9 @@ impl Job {
         let (mut context, stop) = Context::new(flow, stack, shelf);
         context.seat = seat;
         let (stack, waiting) = (context.stack.clone(), context.waiting.clone());
-        let (working, waker, key) =
-            (tokio::spawn(context.work(work.clone())), flow.clone(), stack.key());
+        let (waker, key) = (flow.clone(), stack.key());
+        let span = tracing::info_span!(parent: None, "job", stack = %key, work = work.name(), run = work.run());
+        let working = tokio::spawn(context.work(work.clone()).instrument(span));
         flow.jobs.spawn(async move {
             let crashed = |error| {
                 let problem =
@@ -172,12 +196,12 @@ impl Job {
     }
 
     /// What the job came to, once.
-    pub fn ending(&mut self) -> Option<Ending> {
+    pub fn ending(&mut self, now: Timestamp) -> Option<Ending> {
         let Finish { result, observed } = self.result.try_recv().ok()?;
         Some(Ending {
             stack: self.stack.clone(),
             work: self.work.clone(),
-            at: Timestamp::now(),
+            at: now,
             result,
             observed,
         })
@@ -194,15 +218,9 @@ impl Job {
     }
 
     pub fn cancel(&self) {
-        let what = match self.work {
-            Work::Check(..) => "plan",
-            Work::Apply(..) | Work::Follow(_) => "apply",
-            Work::Shell(..) => "shell",
-            Work::Examine(_) | Work::Errand(..) => "work on the state",
-        };
         self.stop.send_replace(Some(Problem::new(
             Reason::Cancelled,
-            format!("The {what} was cancelled"),
+            format!("The {} was cancelled", self.work.name()),
         )));
     }
 

@@ -69,7 +69,7 @@ impl<'a> Pass<'a> {
     pub fn new(flow: &'a Arc<Flow>, memory: &'a mut Memory, stack: Stack) -> Self {
         let before = stack.status.clone();
         let record = before.as_ref().map(|status| status.record.clone()).unwrap_or_default();
-        let now = Timestamp::now();
+        let now = flow.now();
         Self {
             flow,
             place: memory.seating.place.take(),

@@ -10,7 +10,6 @@ use furrow_core::{Problem, Reads};
 use furrow_runner::Wait;
 use furrow_source::{Access, Checkout, Freshness, Layout, Proposal, Snapshot};
 use furrow_store::Shelf;
-use jiff::Timestamp;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -123,7 +122,7 @@ impl Flow {
         if let Some(violation) = own.violations().first() {
             return Err(Problem::new(Reason::InvalidSpec, violation.to_string()));
         }
-        if own.is_suspended(Timestamp::now()) {
+        if own.is_suspended(self.now()) {
             return Err(Problem::new(
                 Reason::Suspended,
                 "It is suspended, and is planned once it is resumed",

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use furrow_api::{Reason, Stack};
 use furrow_core::{Problem, Reads};
+use furrow_source::run_blocking;
 use furrow_source::{Module, Snapshot};
 use furrow_store::Shelf;
 
@@ -39,7 +40,7 @@ pub(crate) fn known(stack: &Stack, shelf: &Shelf) -> Option<Reads> {
 pub(crate) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Problem> + Send + 'static,
 ) -> Result<T, Problem> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| {
+    run_blocking(work).await.map_err(|error| {
         Problem::new(Reason::SourceRefused, format!("The module can't be read: {error}"))
     })?
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use furrow_api::{Plan, Reason, Stack};
 use furrow_core::Problem;
+use furrow_source::run_blocking;
 use furrow_source::{Checkout, Snapshot};
 use furrow_store::{Error, SavedPlan, Shelf, Tree};
 
@@ -43,7 +44,7 @@ pub(crate) async fn keep(
             let mut bytes = Vec::new();
             snapshot.write_archive(&mut bytes).map(|()| bytes)
         };
-        if let Ok(Ok(bytes)) = tokio::task::spawn_blocking(pack).await {
+        if let Ok(Ok(bytes)) = run_blocking(pack).await {
             tree.archive = Some(shelf.put(&bytes).await?);
         }
     }
@@ -93,7 +94,7 @@ pub(crate) async fn as_planned(
                 let (bytes, failed) = (bytes?, |error: tokio::task::JoinError| {
                     Problem::new(Reason::StorageFailed, error.to_string())
                 });
-                let read = tokio::task::spawn_blocking(move || Snapshot::from_archive(&bytes));
+                let read = run_blocking(move || Snapshot::from_archive(&bytes));
                 Some(Arc::new(read.await.map_err(failed)??))
             }
         },

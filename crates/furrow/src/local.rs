@@ -30,6 +30,7 @@ use furrow_core::{Checks, Digest, Reads};
 use furrow_flow::{Asked, Flow, Parts};
 use furrow_runner::{Limits, Pool};
 use furrow_source::{LocalPaths, Sources, Waker, Woken};
+use furrow_store::SystemEnvironment;
 use furrow_store::{Budget, FileMirror, FolderObjects, Store};
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
@@ -122,6 +123,7 @@ impl Session {
                 mirror: Arc::new(FileMirror::new(folder.clone())),
                 budget: Budget::mib(Budget::EACH_MIB, Budget::ALL_MIB),
                 witness: None,
+                environment: Arc::new(SystemEnvironment),
             },
             sources: Sources::new(folder.join("repositories"), LocalPaths::Allowed, Waker::new().0),
             pool: Pool::new(

@@ -12,8 +12,12 @@ use futures::TryFutureExt;
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::UnixStream;
-use tonic::transport::{Channel, Endpoint};
+use tonic::body::Body;
+use tonic::codegen::{StdError, http};
+use tonic::transport::Endpoint;
 use tonic::{Code, Status, Streaming};
+use tower::util::BoxCloneSyncService;
+use tower::{Service, ServiceExt};
 
 use crate::protocol::runner_client::RunnerClient;
 use crate::protocol::{
@@ -31,12 +35,14 @@ pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin + 'static {}
 
 impl<T: AsyncRead + AsyncWrite + Send + Unpin + 'static> Stream for T {}
 
+type Transport = BoxCloneSyncService<http::Request<Body>, http::Response<Body>, Status>;
+
 /// A way to one runner. It connects when it is used, and again if the connection breaks.
 #[derive(Clone)]
 pub struct Connection {
     /// The runner.
     pub runner: RunnerRef,
-    client: RunnerClient<Channel>,
+    client: RunnerClient<Transport>,
 }
 
 /// The bytes of a blob that a runner may lack.
@@ -92,7 +98,22 @@ impl Connection {
             .keep_alive_timeout(SILENCE * 3)
             .http2_adaptive_window(true)
             .connect_with_connector_lazy(connector);
-        Self { runner, client: RunnerClient::new(channel).max_decoding_message_size(MAX_MESSAGE) }
+        Self::over(runner, channel)
+    }
+
+    /// A way to the runner through a service that answers its calls.
+    pub fn over<S>(runner: RunnerRef, service: S) -> Self
+    where
+        S: Service<http::Request<Body>, Response = http::Response<Body>>
+            + Clone
+            + Send
+            + Sync
+            + 'static,
+        S::Error: Into<StdError>,
+        S::Future: Send,
+    {
+        let transport = Transport::new(service.map_err(|error| Status::from_error(error.into())));
+        Self { runner, client: RunnerClient::new(transport).max_decoding_message_size(MAX_MESSAGE) }
     }
 
     /// A way to a runner on this machine.

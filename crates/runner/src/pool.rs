@@ -180,6 +180,7 @@ impl Pool {
         let mut launched = self.launcher.launch(posting, self.idle_time(posting), obstacle);
         loop {
             tokio::select! {
+                biased;
                 runner = &mut launched => {
                     turn.step_in();
                     self.make_room(&posting.tenant);

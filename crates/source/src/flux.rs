@@ -8,6 +8,7 @@ use reqwest::Url;
 use ring::digest::{self, Context};
 
 use crate::artifact::Fetched;
+use crate::run_blocking;
 use crate::{Snapshot, archive};
 
 /// The variable with which Flux's own controllers reach the source-controller from outside its cluster.
@@ -97,7 +98,7 @@ impl FluxArtifact {
                 self.digest
             )));
         }
-        let unpacked = tokio::task::spawn_blocking(move || archive::unpack(&bytes)).await;
+        let unpacked = run_blocking(move || archive::unpack(&bytes)).await;
         let snapshot = Arc::new(unpacked.map_err(|_| self.refused("can't be unpacked"))??);
         Ok(Arc::new(Fetched {
             mark: self.digest.clone(),

@@ -23,6 +23,7 @@ use tokio::sync::watch;
 use crate::file::{Entry, Kind};
 use crate::github_app::{Rights, Tokens};
 use crate::objects::Objects;
+use crate::run_blocking;
 use crate::snapshot::{Builder, Submodule};
 use crate::{Access, Commit, LocalPaths, Snapshot, submodules};
 
@@ -337,9 +338,7 @@ impl Git {
             }
             builder.finish(submodules)
         };
-        tokio::task::spawn_blocking(build)
-            .await
-            .map_err(|error| self.unavailable(error.to_string()))?
+        run_blocking(build).await.map_err(|error| self.unavailable(error.to_string()))?
     }
 
     /// The paths at which two commits differ.

@@ -12,6 +12,7 @@ use serde::Deserialize;
 use serde::de::{Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
 use crate::artifact::Fetched;
+use crate::run_blocking;
 use crate::{archive, oci};
 
 /// The most bytes of an index, and of a packaged chart.
@@ -232,7 +233,7 @@ pub(crate) async fn fetch(
     }
     let (own, crashed) = (source.clone(), |error| unavailable(source, error));
     let Entry { version, urls, digest } =
-        tokio::task::spawn_blocking(move || choose(&own, &index)).await.map_err(crashed)??;
+        run_blocking(move || choose(&own, &index)).await.map_err(crashed)??;
     let named = |digest: &str| {
         format!(
             "{}@sha256:{}",
@@ -267,8 +268,7 @@ pub(crate) async fn fetch(
         );
         return Err(Problem::new(Reason::SourceRefused, message));
     }
-    let snapshot =
-        tokio::task::spawn_blocking(move || archive::unpack(&bytes)).await.map_err(crashed)??;
+    let snapshot = run_blocking(move || archive::unpack(&bytes)).await.map_err(crashed)??;
     Ok(Arc::new(Fetched { mark, revision, snapshot: snapshot.into() }))
 }
 

@@ -7,6 +7,7 @@
 mod alarm;
 mod archive;
 mod artifact;
+mod blocking;
 mod bucket;
 mod chart;
 mod clone;
@@ -31,6 +32,7 @@ mod submodules;
 mod working_tree;
 
 pub use alarm::{Urgency, Waker, Woken};
+pub use blocking::run_blocking;
 pub use clone::LocalClone;
 pub use flux::FluxArtifact;
 pub use github_app::Rights;

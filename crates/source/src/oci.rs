@@ -17,6 +17,7 @@ use serde_json::Value;
 
 use crate::archive::{self, Tally};
 use crate::artifact::Fetched;
+use crate::run_blocking;
 
 /// How many tags are asked for at once, and how many pages of them are read.
 const PAGE: usize = 1000;
@@ -211,7 +212,7 @@ pub(crate) async fn fetch(
         Some(known) => known.snapshot.clone(),
         None => {
             let layer = registry.layer(&manifest).await?;
-            let unpacked = tokio::task::spawn_blocking(move || archive::unpack(&layer)).await;
+            let unpacked = run_blocking(move || archive::unpack(&layer)).await;
             Arc::new(
                 unpacked
                     .map_err(|error| Problem::new(Reason::SourceRefused, error.to_string()))??,

@@ -13,6 +13,7 @@ use furrow_core::{Digest, Problem};
 use tokio::sync::OnceCell;
 
 use crate::file::Kind;
+use crate::run_blocking;
 use crate::snapshot::{Builder, refused};
 use crate::{Snapshot, Sources, lfs};
 
@@ -79,9 +80,7 @@ impl Sources {
         }
         let files = files.with_large_files(paths).await?;
         let (cell, folder) = (self.archives.lock().await.cell(&files), self.folder.clone());
-        let write = async || {
-            tokio::task::spawn_blocking(move || files.spool(&folder)).await.map_err(unwritten)?
-        };
+        let write = async || run_blocking(move || files.spool(&folder)).await.map_err(unwritten)?;
         cell.get_or_try_init(write).await.cloned()
     }
 }

@@ -7,6 +7,7 @@ use furrow_core::access::{Grant, HostKeys};
 use furrow_core::{Hasher, Problem};
 
 use crate::git::Git;
+use crate::run_blocking;
 use crate::snapshot::Submodule;
 use crate::{Access, Checkout, Layout, Snapshot, Sources, is_path};
 
@@ -34,7 +35,7 @@ impl Sources {
         for _ in 0..=MOST {
             let (snapshot, layout) = (checkout.snapshot.clone(), layout.clone());
             let find = move || layout.missing_submodule(&snapshot);
-            let Some(missing) = tokio::task::spawn_blocking(find).await.map_err(refused)?? else {
+            let Some(missing) = run_blocking(find).await.map_err(refused)?? else {
                 return Ok(checkout);
             };
             let named = |problem: Problem| {
@@ -54,8 +55,7 @@ impl Sources {
                 None => {
                     let inner = fetch(&git, &missing.commit).await.map_err(named)?;
                     let outer = checkout.snapshot.clone();
-                    let graft =
-                        tokio::task::spawn_blocking(move || outer.with(&missing.path, &inner));
+                    let graft = run_blocking(move || outer.with(&missing.path, &inner));
                     Arc::new(graft.await.map_err(refused)??)
                 }
             };

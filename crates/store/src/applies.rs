@@ -1,6 +1,7 @@
 //! What a shelf knows of the apply that is under way, its lock, and what it leaves unsettled.
 
-use furrow_api::{Run, SubjectKind};
+use furrow_api::{Run, SubjectKind, names};
+use furrow_core::doubt::Effect;
 use furrow_core::{Holder, Incident, Rescue};
 use kube::ResourceExt;
 
@@ -45,6 +46,16 @@ impl Shelf {
         }
     }
 
+    /// The addresses of the resources that may exist although the state lacks them: those that an apply
+    /// is making, and those that one has left in doubt.
+    pub async fn unrecorded(&self) -> Result<Vec<String>, Error> {
+        let effects = self.latest(|head| head.applying.as_ref()?.creations.as_ref()).await?;
+        let (making, _) = Effect::split(effects.unwrap_or_default());
+        let doubts = self.incident().await?.into_iter().flat_map(|incident| incident.doubts);
+        let creations = making.into_iter().chain(doubts.map(|doubt| doubt.creation));
+        Ok(creations.map(|creation| creation.address).collect())
+    }
+
     /// Stores the incident, or drops it if it is settled, unless the stored one has changed since
     /// the head was read.
     pub async fn set_incident(&mut self, incident: &Incident) -> Result<(), Error> {
@@ -65,26 +76,36 @@ impl Shelf {
     }
 
     /// Whether an engine of Furrow's may be at work on the state, other than for `holder`.
-    async fn is_busy_but_for(&self, holder: &str) -> Result<bool, Error> {
+    async fn is_busy_but_for(&self, holder: Option<&str>) -> Result<bool, Error> {
         let applying = self.head().applying.as_ref();
-        Ok(applying.is_some_and(|applying| applying.run.name_any() != holder)
+        Ok(applying.is_some_and(|applying| applying.run.metadata.name.as_deref() != holder)
             || self.incident().await?.is_some_and(|incident| incident.unproven))
     }
 
-    /// Takes the state's lock in this name. A module's own backend has a lock of its own. One that
-    /// Furrow took for something that never started an engine, or whose engine has ended, is taken over.
+    /// Takes the state's lock in this name. A module's own backend has a lock of its own.
     pub async fn lock(&mut self, holder: &str) -> Result<(), Error> {
-        let (mirror, place) = (self.store.mirror.clone(), self.place());
         if self.head().backend.is_some() {
             return Ok(());
         }
-        if let Some(found) = mirror.holder(&place).await?.filter(|found| found.id != holder) {
+        self.free_stale_lock(Some(holder)).await?;
+        self.store.mirror.lock(&self.place(), holder).await
+    }
+
+    /// Frees a lock that Furrow took for something that never started an engine, or whose engine has
+    /// ended. One in the name `but` stays.
+    pub async fn free_stale_lock(&mut self, but: Option<&str>) -> Result<(), Error> {
+        if self.head().backend.is_some() {
+            return Ok(());
+        }
+        let is_stale =
+            |found: &Holder| found.who == names::MANAGER && Some(found.id.as_str()) != but;
+        if let Some(found) = self.holder().await?.filter(is_stale) {
             self.refresh().await?;
-            if found.who == furrow_api::names::MANAGER && !self.is_busy_but_for(holder).await? {
-                mirror.unlock(&place, &found.id).await?;
+            if !self.is_busy_but_for(but).await? {
+                self.store.mirror.unlock(&self.place(), &found.id).await?;
             }
         }
-        mirror.lock(&place, holder).await
+        Ok(())
     }
 
     /// Frees the state's lock if it has this name, unless an engine may still be at work.

@@ -8,6 +8,7 @@ mod applies;
 mod bucket;
 mod claims;
 mod compression;
+mod environment;
 mod error;
 mod folder;
 mod head;
@@ -24,6 +25,7 @@ mod witness;
 
 pub use bucket::BucketObjects;
 pub use claims::Claim;
+pub use environment::{Environment, SystemEnvironment};
 pub use error::Error;
 pub use folder::{FileMirror, FolderObjects, replace_file};
 pub use head::{

@@ -16,7 +16,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::compression::{compress, decompress};
-use crate::{Blob, Budget, Error, Head, Mirror, Objects, Place, Witness};
+use crate::{Blob, Budget, Environment, Error, Head, Mirror, Objects, Place, Witness};
 
 /// The most that is stored or unpacked, which is also the most that a runner may send.
 pub(crate) const MAX_BLOB: u64 = 1 << 30;
@@ -34,6 +34,8 @@ pub struct Store {
     pub budget: Budget,
     /// What tells that the store has gone back in time.
     pub witness: Option<Witness>,
+    /// The clock, and the source of keys and names.
+    pub environment: Arc<dyn Environment>,
 }
 
 /// One Stack's part of the store, and its head as last read.
@@ -67,11 +69,11 @@ impl Store {
         };
         let head = Head {
             format: Head::FORMAT,
-            created: jiff::Timestamp::now(),
+            created: self.environment.now(),
             owner: String::new(),
             stack: stack.clone(),
             workspace: workspace.into(),
-            key: HashKey::new(rand::random()),
+            key: HashKey::new(self.environment.random()),
             suffix,
             backend,
             versions: Vec::new(),
@@ -240,7 +242,7 @@ impl Shelf {
 
     async fn put_chunks(&self, bytes: &[u8]) -> Result<Blob, Error> {
         let packed = compress(bytes)?;
-        let name = format!("{:012x}", rand::random::<u64>() >> 16);
+        let name = format!("{:.12}", Digest::of(self.store.environment.random()).as_str());
         let blob = Blob {
             digest: Digest::of(bytes),
             name,

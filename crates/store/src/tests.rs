@@ -21,6 +21,7 @@ async fn shelf(folder: &tempfile::TempDir) -> (Shelf, PathBuf) {
         mirror: Arc::new(FileMirror::new(folder.path().into())),
         budget: Budget::mib(3, 3),
         witness: None,
+        environment: Arc::new(crate::SystemEnvironment),
     };
     let stack = StackKey { namespace: "n".into(), name: "s".into() };
     let shelf = store.open(&stack, "default").await.unwrap();

@@ -94,8 +94,9 @@ impl Store {
             }
             spent -= bytes;
         }
-        // What was spent during the count stays counted.
-        self.budget.spent.0.fetch_add(spent.wrapping_sub(counted), Ordering::Relaxed);
+        // What was spent during the count stays counted. Another count may have ended meanwhile.
+        let recount = |now: u64| Some(now.saturating_sub(counted) + spent);
+        let _ = self.budget.spent.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, recount);
         Ok(Inventory { earlier_bytes: spent, states })
     }
 }
@@ -108,7 +109,8 @@ impl Shelf {
         let ours = keys.range(prefix.clone()..).take_while(|(key, _)| key.starts_with(&prefix));
         for (key, made) in ours.filter(|(key, _)| key[prefix.len()..].split('-').count() == 2) {
             // One from before this head is what is left of a head that was lost, and may be the last copy.
-            let stray = *made > self.head().created && *made + UNCLAIMED < Timestamp::now();
+            let stray =
+                *made > self.head().created && *made + UNCLAIMED < self.store.environment.now();
             if stray && !used.contains(key) {
                 self.store.objects.delete(key).await?;
             }

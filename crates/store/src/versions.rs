@@ -2,7 +2,6 @@
 
 use furrow_core::errand::VersionInfo;
 use furrow_core::{Digest, State};
-use jiff::Timestamp;
 
 use crate::{Error, Head, Origin, Shelf, Version};
 
@@ -122,7 +121,7 @@ impl Shelf {
             outputs: state.outputs.0.len(),
             encrypted: state.encrypted,
             writer: state.writer,
-            at: Timestamp::now(),
+            at: self.store.environment.now(),
             origin,
             replaces: Vec::new(),
         };

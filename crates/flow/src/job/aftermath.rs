@@ -1,6 +1,6 @@
 //! Finding out how an apply ended whose runner no longer answers.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use furrow_api::{Reason, Run};
 use furrow_core::{DeadLock, Problem};
@@ -8,6 +8,7 @@ use furrow_runner::protocol::{Finished, Greeting, Order, Work};
 use furrow_runner::{Connection, Fate, Loan};
 use futures::FutureExt;
 use kube::ResourceExt;
+use tokio::time::Instant;
 
 use super::follower::News;
 use super::outcome::Findings;

@@ -127,7 +127,7 @@ impl Context {
         else {
             return Ok(());
         };
-        let now = Timestamp::now();
+        let now = self.flow.now();
         let adopt = |head: &mut Head| {
             head.toolchain.clone_from(&saved.toolchain);
             head.applied_toolchain.clone_from(&saved.toolchain);
@@ -143,7 +143,7 @@ impl Context {
     pub(super) async fn transcript_of(&self, run: &Run) -> Result<Transcript, Problem> {
         let name = names::log(&run.name_any());
         let log = self.flow.parts.ledger.log(&self.stack, &name).await?;
-        let mut log = log.unwrap_or_else(|| Log::new(Timestamp::now()));
+        let mut log = log.unwrap_or_else(|| Log::new(self.flow.now()));
         log.complete = false;
         Ok(Transcript::new(self, Some(name), log))
     }
@@ -165,7 +165,7 @@ impl Context {
             Err(Error::Damaged(_)) => return Ok(None),
             bundle => bundle?,
         };
-        let (age, now) = (self.stack.spec.max_plan_age, Timestamp::now());
+        let (age, now) = (self.stack.spec.max_plan_age, self.flow.now());
         let why = if !resolved.inputs.leased.is_empty() {
             "The plan's credentials from Vault have been revoked".into()
         } else if saved.at == Timestamp::UNIX_EPOCH {
@@ -200,7 +200,8 @@ impl Context {
     }
 
     async fn supersede(&self, run: &Run, why: &str) -> Result<(), Problem> {
-        let run = ended(run, Phase::Superseded, &Problem::new(Reason::Superseded, why));
+        let run =
+            ended(run, Phase::Superseded, &Problem::new(Reason::Superseded, why), self.flow.now());
         match self.flow.parts.ledger.write_run(&run).await {
             Ok(_) | Err(Error::Conflict) => Ok(()),
             Err(error) => Err(error.into()),
@@ -260,7 +261,7 @@ impl Context {
         let same = |live: &Stack| {
             live.uid() == self.stack.uid()
                 && live.generation() == self.stack.generation()
-                && (work == Work::Shell || !live.is_suspended(Timestamp::now()))
+                && (work == Work::Shell || !live.is_suspended(self.flow.now()))
         };
         let state = Fingerprint::of_state(&self.shelf.head().key, self.shelf.state_digest());
         let head = self.shelf.head();
@@ -272,7 +273,7 @@ impl Context {
         if work == Work::Apply {
             let guards = parts.values.governance(&live).await?;
             if guards.trial(&live).digest() != plan.rules
-                || guards.closure(&run, Timestamp::now()).is_some()
+                || guards.closure(&run, self.flow.now()).is_some()
             {
                 return Ok(None);
             }
@@ -283,7 +284,7 @@ impl Context {
             message,
             approval: Some(approval),
             runner: Some(connection.runner.clone()),
-            started_at: Some(Timestamp::now()),
+            started_at: Some(self.flow.now()),
             ..RunStatus::default()
         });
         match parts.ledger.write_run(&run).await {

@@ -45,6 +45,7 @@ impl Context {
         let posting = resolved.profile.posting(&self.stack);
         let posting = if self.pull.is_some() { posting.apart() } else { posting };
         let loan = tokio::select! {
+            biased;
             loan = self.stop.or(self.flow.parts.pool.lend(&posting, (priority, seat), &tell)) => loan,
             () = self.waiting.withdrawn.cancelled() => Err(changed()),
         };

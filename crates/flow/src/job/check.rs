@@ -13,7 +13,6 @@ use furrow_core::secrecy::SecretPaths;
 use furrow_core::{Digest, Hasher, LockFile, Log, Outputs, Problem, Secrets, Toolchain};
 use furrow_runner::protocol::{self, Finished, Work};
 use furrow_runner::{Connection, Priority};
-use jiff::Timestamp;
 
 use super::Context;
 use super::results::{download, download_json, parse};
@@ -78,7 +77,7 @@ impl Context {
         // A routine check writes nothing unless it fails.
         let name = names::plan_log(&self.stack);
         let live = (priority != Priority::Routine).then(|| name.clone());
-        let mut transcript = Transcript::new(self, live, Log::new(Timestamp::now()));
+        let mut transcript = Transcript::new(self, live, Log::new(self.flow.now()));
         self.transcribe(resolved, priority, &mut transcript, name).await
     }
 
@@ -123,7 +122,7 @@ impl Context {
         bundle: Option<&[u8]>,
         transcript: &mut Transcript,
     ) -> Result<Result<Planned, Problem>, Problem> {
-        let id = format!("plan-{}", Timestamp::now().as_nanosecond());
+        let id = format!("plan-{}", self.flow.now().as_nanosecond());
         let work = if resolved.action == Action::Destroy { Work::PlanDestroy } else { Work::Plan };
         let trial = self.flow.parts.values.governance(&self.stack).await?.trial(&self.stack);
         if trial.rules.len() > Trial::MAX_RULES {
@@ -132,7 +131,7 @@ impl Context {
             return Ok(Err(Problem::new(Reason::InvalidSpec, message)));
         }
         let parcel = self.order(id.clone(), work, resolved, bundle, trial.clone()).await?;
-        let begun = std::time::Instant::now();
+        let begun = tokio::time::Instant::now();
         let finished = self.carry_out(connection, &parcel, transcript).await;
         let result = match &finished {
             Ok(Finished { failure: None, changes: None, .. }) => "clean",

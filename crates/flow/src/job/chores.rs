@@ -8,7 +8,6 @@ use furrow_core::{Digest, Examined, Holder, Incident, Log, Problem, Rescue, Stat
 use furrow_runner::protocol::Work;
 use furrow_runner::{Chore, Examination, Loan, Priority};
 use furrow_store::Origin;
-use jiff::Timestamp;
 
 use super::Context;
 use super::results::{download, parse};
@@ -38,7 +37,7 @@ impl Context {
     ) -> Result<Done, Problem> {
         let (loan, id) = (
             self.borrow_runner(resolved, Priority::Apply).await?,
-            format!("chore-{}", Timestamp::now().as_nanosecond()),
+            format!("chore-{}", self.flow.now().as_nanosecond()),
         );
         let (mut order, mut blobs) =
             self.order(id.clone(), Work::Chore, resolved, None, Default::default()).await?;
@@ -60,7 +59,7 @@ impl Context {
     pub(super) async fn examine(&mut self, resolved: &Resolved) -> Result<(), Problem> {
         let Some(incident) = self.shelf.incident().await? else { return Ok(()) };
         let mut transcript =
-            Transcript::new(self, Some(names::plan_log(&self.stack)), Log::new(Timestamp::now()));
+            Transcript::new(self, Some(names::plan_log(&self.stack)), Log::new(self.flow.now()));
         transcript.log.push(&format!("Looking into what Run {} has left", incident.run));
         let examined = self.examine_locked(resolved, &incident, &mut transcript).await;
         self.shelf.unlock(IMPORTS).await?;
@@ -68,7 +67,7 @@ impl Context {
             Ok(Examination { left, news, .. }) => (left, news, None),
             Err(problem) => {
                 transcript.log.conclude(&problem);
-                (incident, Vec::new(), Some((problem, Timestamp::now() + RETRY)))
+                (incident, Vec::new(), Some((problem, self.flow.now() + RETRY)))
             }
         };
         left.examined = Some(Examined { with: resolved.fingerprint.clone(), obstacle });
@@ -128,7 +127,7 @@ impl Context {
             Errand::Unlock { id } => (Chore::Unlock(id.clone()), None),
             _ => (Chore::Pull, None),
         };
-        let mut transcript = Transcript::new(self, None, Log::new(Timestamp::now()));
+        let mut transcript = Transcript::new(self, None, Log::new(self.flow.now()));
         let Done { loan, order, result } =
             self.chore(resolved, &chore, payload, &mut transcript).await?;
         self.release(loan, &order).await;

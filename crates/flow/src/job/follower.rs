@@ -91,10 +91,7 @@ impl<'a> Follower<'a> {
         loop {
             let stop = self.stop.clone();
             tokio::select! {
-                event = events.next() => if let Some(news) = self.take(event?) {
-                    self.events = Some(events);
-                    return Ok(news);
-                },
+                biased;
                 Some(why) = async { Some(stop?.asked().await) } => {
                     self.connection.cancel(self.id, why).await?;
                     self.stop = None;
@@ -105,6 +102,11 @@ impl<'a> Follower<'a> {
                     self.transcript.await_write().await;
                     self.transcript.post();
                 }
+                // It comes last, so that a flood of events holds up neither of the others.
+                event = events.next() => if let Some(news) = self.take(event?) {
+                    self.events = Some(events);
+                    return Ok(news);
+                },
             }
         }
     }

@@ -6,7 +6,6 @@ use furrow_core::preview::{Outcome, Preview};
 use furrow_core::{Log, Problem, Profile, continuity};
 use furrow_runner::{Priority, Wait};
 use furrow_source::Checkout;
-use jiff::Timestamp;
 use kube::ResourceExt;
 use tokio::sync::watch;
 
@@ -59,7 +58,7 @@ impl Context {
         preview: &mut Preview,
     ) -> Result<(), Problem> {
         let mut transcript =
-            Transcript::new(self, Some(names::log(name)), Log::new(Timestamp::now()));
+            Transcript::new(self, Some(names::log(name)), Log::new(self.flow.now()));
         let planned =
             self.transcribe(resolved, Priority::Change, &mut transcript, names::log(name)).await;
         preview.checks = transcript.log.checks;

@@ -28,12 +28,12 @@ use crate::outputs::{self, Current};
 const START: Duration = Duration::from_secs(2);
 
 /// The Run as it is once it has ended in `phase`.
-pub(crate) fn ended(run: &Run, phase: Phase, why: &Problem) -> Run {
+pub(crate) fn ended(run: &Run, phase: Phase, why: &Problem, now: Timestamp) -> Run {
     let status = RunStatus {
         phase,
         reason: Some(why.reason.to_string()),
         message: why.message.clone(),
-        finished_at: Some(Timestamp::now()),
+        finished_at: Some(now),
         ..run.status.clone().unwrap_or_default()
     };
     Run { status: Some(status), ..run.clone() }
@@ -51,7 +51,7 @@ impl Context {
         // Following an order that has not started keeps it from starting. If the claim is another
         // controller's, that one gets a moment to start it.
         let claimed = run.status.as_ref().and_then(|status| status.started_at).unwrap_or_default();
-        let age = Timestamp::now().duration_since(claimed).try_into().unwrap_or_default();
+        let age = self.flow.now().duration_since(claimed).try_into().unwrap_or_default();
         tokio::time::sleep(START.saturating_sub(age)).await;
         match self.live(&run.name_any()).await?.is_some() {
             true => self.shelf.begin(&run).await?,
@@ -228,7 +228,7 @@ impl Context {
             self.flow.meters.count(
                 "apply",
                 result,
-                Timestamp::now().duration_since(begun).unsigned_abs(),
+                self.flow.now().duration_since(begun).unsigned_abs(),
             );
         }
         let (phase, why) = match problem {
@@ -238,7 +238,7 @@ impl Context {
         };
         let end = |live: &mut Run| {
             live.status.get_or_insert_default().progress = progress;
-            *live = ended(live, phase, &why);
+            *live = ended(live, phase, &why, self.flow.now());
         };
         self.change_run(&run.name_any(), end).await
     }

@@ -71,7 +71,7 @@ impl Pass<'_> {
             Phase::Cancelled => Problem::new(Reason::Cancelled, format!("Plan {id} was cancelled")),
             _ => Problem::new(Reason::Superseded, why),
         };
-        let closed = self.flow.parts.ledger.write_run(&ended(run, phase, &why)).await?;
+        let closed = self.flow.parts.ledger.write_run(&ended(run, phase, &why, self.now)).await?;
         self.runs.pop();
         self.runs.push(closed);
         self.account(shelf).await

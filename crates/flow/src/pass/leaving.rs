@@ -62,25 +62,44 @@ impl Pass<'_> {
             && self.deleted_with().await? == Some(DeletedWith::Namespace))
     }
 
-    /// Whether the Stack has destroyed all its resources, and nothing is in doubt.
-    fn has_left_nothing(&self, shelf: &Shelf) -> bool {
-        let head = shelf.head();
-        self.record.destroyed
-            && self.stack.spec.targets.is_empty()
-            && head.summary().is_none()
-            && head.rescued.is_none()
+    /// Whether the Stack has destroyed all its resources, nothing is in doubt, and no plain engine has
+    /// the state in use.
+    async fn has_left_nothing(&self, shelf: &mut Shelf) -> Result<bool, Error> {
+        if !self.record.destroyed || !self.stack.spec.targets.is_empty() {
+            return Ok(false);
+        }
+        if self.stack.spec.release.is_none() && shelf.head().backend.is_none() {
+            if shelf.holder().await?.is_some() {
+                return Ok(false);
+            }
+            match shelf.reconcile().await {
+                Err(Error::State(_) | Error::Locked(_)) => return Ok(false),
+                synced => synced?,
+            }
+        }
+        Ok(shelf.head().summary().is_none() && shelf.head().rescued.is_none())
     }
 
-    pub(super) async fn let_go(&mut self, shelf: Shelf) -> Result<Option<Timestamp>, Error> {
+    pub(super) async fn let_go(&mut self, mut shelf: Shelf) -> Result<Option<Timestamp>, Error> {
         let parts = &self.flow.parts;
         if let Some(run) = self.active() {
             shelf.unlock(&run.name_any()).await?;
+        }
+        // A crash may have left a lock in the name of a Run that is gone. Nobody would take it over.
+        if self.stack.spec.release.is_none() && self.deleted_with().await?.is_none() {
+            shelf.free_stale_lock(None).await?;
         }
         let own = UnmanagedState::of(&self.stack);
         if let Some(backend) = self.stack.annotations().get(names::DISCARD_STATE) {
             shelf.erase(!backend.is_empty()).await?;
             parts.ledger.forget_orphan(&own).await?;
-        } else if self.has_left_nothing(&shelf) {
+        } else if self.has_left_nothing(&mut shelf).await? {
+            // Once the state and the Runs are gone, only the status tells that it was destroyed.
+            if self.before.as_ref().is_none_or(|status| !status.record.destroyed) {
+                self.write_status().await?;
+                self.memory.ending = None;
+                return Ok(Some(self.now));
+            }
             // Earlier versions of the state have the secrets of resources that are gone.
             shelf.erase(false).await?;
         } else {

@@ -38,15 +38,20 @@ impl Pass<'_> {
             if other.is(&own) || stack.is_some_and(|stack| origin(&stack) != origin(&self.stack)) {
                 continue;
             }
-            let shelf = parts.store.find(&other.key, &other.workspace).await?;
-            let (other, state) = match shelf {
-                Some(shelf) => (shelf.head().summary(), readable(shelf.state().await)?),
-                // The store was lost, and only the copy in the namespace is left.
-                None => (Some(other), None),
-            };
-            if let Some(other) =
-                other.filter(|other| ownership::makes_again(plan, other, state.as_ref()))
-            {
+            let (state, unrecorded, other) =
+                match parts.store.find(&other.key, &other.workspace).await? {
+                    Some(shelf) => {
+                        let listed = shelf.head().summary();
+                        if listed.is_none() && shelf.head().applying.is_none() {
+                            continue;
+                        }
+                        let unrecorded = readable(shelf.unrecorded().await)?;
+                        (readable(shelf.state().await)?, unrecorded, listed.unwrap_or(other))
+                    }
+                    // The store was lost, and only the copy in the namespace is left.
+                    None => (None, Vec::new(), other),
+                };
+            if ownership::makes_again(plan, &other, state.as_ref(), &unrecorded) {
                 return Ok(Some(other));
             }
         }
@@ -61,9 +66,9 @@ fn origin(stack: &Stack) -> impl PartialEq {
 }
 
 /// Another Stack's damaged state must not stop this one.
-fn readable<T>(state: Result<Option<T>, Error>) -> Result<Option<T>, Error> {
+fn readable<T: Default>(state: Result<T, Error>) -> Result<T, Error> {
     match state {
-        Err(Error::State(_)) => Ok(None),
+        Err(Error::State(_) | Error::Damaged(_)) => Ok(T::default()),
         state => state,
     }
 }

@@ -1,0 +1,345 @@
+//! The API server in memory: Stacks and Runs with resource versions and finalizers, and what lies beside them.
+
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+use furrow_api::{
+    FluxSource, NameRef, ObjectKind, PlanId, PlanSecret, Reason, Run, RunnerProfileSpec, Stack,
+    StackKey, Workload, names,
+};
+use furrow_core::diff::Diff;
+use furrow_core::errand::Reply;
+use furrow_core::ownership::UnmanagedState;
+use furrow_core::policy::Governance;
+use furrow_core::{Log, Problem};
+use furrow_flow::{
+    Asked, Content, Data, Destination, Errands, Error, FluxOffer, Ledger, Outlet, Values,
+};
+use furrow_store::Environment;
+use kube::ResourceExt;
+
+use crate::engine::Wanted;
+use crate::faults::Link;
+use crate::promises;
+
+#[derive(Default)]
+pub struct Api {
+    pub stacks: BTreeMap<StackKey, Stack>,
+    /// By the UID of their Stack and their number.
+    pub runs: BTreeMap<(String, i64), Run>,
+    pub diffs: BTreeMap<String, Diff>,
+    /// The ConfigMap that says which resources there should be. A change of it stands for a push.
+    pub wanted: Wanted,
+    /// The outputs ConfigMap.
+    pub outputs: Option<BTreeMap<String, String>>,
+    /// The states that are listed as having no Stack.
+    pub orphans: Vec<(UnmanagedState, Option<Stack>)>,
+    /// What people have asked of each Stack, until it is answered.
+    pub requests: Vec<(StackKey, Asked)>,
+    version: u64,
+}
+
+pub fn run_key(run: &Run) -> (String, i64) {
+    (run.spec.subject.uid.clone(), run.spec.number)
+}
+
+impl Api {
+    pub fn next_version(&mut self) -> Option<String> {
+        self.version += 1;
+        Some(self.version.to_string())
+    }
+
+    /// Changes a Stack, unless it has changed since it was `read`. One that is deleted goes with its last finalizer.
+    pub fn change_stack(
+        &mut self,
+        read: &Stack,
+        change: impl FnOnce(&mut Stack),
+    ) -> Result<Stack, Error> {
+        let (version, key) = (self.next_version(), read.key());
+        let live = self
+            .stacks
+            .get_mut(&key)
+            .filter(|live| live.resource_version() == read.resource_version());
+        let live = live.ok_or(Error::Conflict)?;
+        change(live);
+        live.metadata.resource_version = version;
+        let written = live.clone();
+        if written.is_deleting() && written.finalizers().is_empty() {
+            self.stacks.remove(&key);
+        }
+        Ok(written)
+    }
+
+    pub fn runs_of(&self, stack: &Stack) -> impl DoubleEndedIterator<Item = &Run> {
+        let uid = stack.uid().unwrap_or_default();
+        self.runs.range((uid.clone(), 0)..=(uid, i64::MAX)).map(|(_, run)| run)
+    }
+}
+
+#[async_trait]
+impl Ledger for Link {
+    async fn stack(&self, key: &StackKey) -> Result<Option<Stack>, Error> {
+        self.read(format!("read Stack {}", key.name), |state| {
+            Ok(state.api.stacks.get(key).cloned())
+        })
+        .await
+    }
+
+    async fn retain(&self, stack: Stack) -> Result<Stack, Error> {
+        if !stack.finalizers().is_empty() {
+            return Ok(stack);
+        }
+        let add = |live: &mut Stack| live.finalizers_mut().push(names::FINALIZER.into());
+        self.write("add the finalizer", |state| state.api.change_stack(&stack, add)).await
+    }
+
+    async fn let_go(&self, stack: &Stack) -> Result<(), Error> {
+        let uid = stack.uid().unwrap_or_default();
+        self.write("delete the Runs", |state| {
+            state.api.runs.retain(|(of, _), _| *of != uid);
+            Ok(())
+        })
+        .await?;
+        let remove = |live: &mut Stack| live.finalizers_mut().clear();
+        self.write("remove the finalizer", |state| {
+            state.api.change_stack(stack, remove).map(|_| state.wake(&stack.key()))
+        })
+        .await
+    }
+
+    async fn write_status(&self, stack: &Stack) -> Result<(), Error> {
+        promises::check_status(&self.world, stack);
+        let ready = stack.ready().map(|ready| format!("{}: {}", ready.reason, ready.message));
+        let what =
+            format!("write the status of {} ({})", stack.name_any(), ready.unwrap_or_default());
+        let set = |live: &mut Stack| live.status.clone_from(&stack.status);
+        self.write(what, |state| state.api.change_stack(stack, set).map(drop)).await
+    }
+
+    async fn dependants(&self, _: &Stack) -> Result<Vec<Stack>, Error> {
+        Ok(Vec::new())
+    }
+
+    async fn history(&self, stack: &Stack) -> Result<Vec<Run>, Error> {
+        self.read("read the Runs", |state| Ok(state.api.runs_of(stack).cloned().collect())).await
+    }
+
+    async fn create_run(&self, _: &Stack, run: &Run) -> Result<Run, Error> {
+        self.write(format!("create Run {}", run.name_any()), |state| {
+            if state.api.runs.contains_key(&run_key(run)) {
+                return Err(Error::Conflict);
+            }
+            let mut created = Run { status: None, ..run.clone() };
+            created.metadata.resource_version = state.api.next_version();
+            state.api.runs.insert(run_key(run), created.clone());
+            Ok(created)
+        })
+        .await
+    }
+
+    async fn write_run(&self, run: &Run) -> Result<Run, Error> {
+        let what = format!("write Run {} ({:?}: {})", run.name_any(), run.phase(), run.message());
+        self.write(what, |state| {
+            let version = state.api.next_version();
+            let live = state.api.runs.get_mut(&run_key(run));
+            let live = live
+                .filter(|live| live.resource_version() == run.resource_version())
+                .ok_or(Error::Conflict)?;
+            let before = live.phase();
+            (live.status, live.metadata.resource_version) = (run.status.clone(), version);
+            let written = live.clone();
+            promises::check_run(state, before, &written, self.world.now());
+            // The watch of Runs wakes a Stack for each change of a Run that a person has decided on.
+            if written.spec.decision.is_some() {
+                state.wake(&crate::person::key(&run.spec.subject.name));
+            }
+            Ok(written)
+        })
+        .await
+    }
+
+    async fn delete_run(&self, run: &Run) -> Result<(), Error> {
+        self.write("delete a Run", |state| {
+            state.api.runs.remove(&run_key(run));
+            Ok(())
+        })
+        .await
+    }
+
+    async fn diff(&self, _: &Stack, name: &str) -> Result<Option<Diff>, Error> {
+        self.read("read a diff", |state| Ok(state.api.diffs.get(name).cloned())).await
+    }
+
+    async fn write_diff(&self, _: &Stack, name: &str, diff: &Diff) -> Result<(), Error> {
+        self.write(format!("write {name}"), |state| {
+            state.api.diffs.insert(name.into(), diff.clone());
+            Ok(())
+        })
+        .await
+    }
+
+    async fn write_plan(
+        &self,
+        _: &Stack,
+        _: &PlanSecret,
+        _: &PlanId,
+        _: &[u8],
+    ) -> Result<(), Error> {
+        Ok(())
+    }
+
+    async fn delete_texts(&self, _: &Stack, of: &str) -> Result<(), Error> {
+        self.write("delete a diff", |state| {
+            state.api.diffs.remove(&names::diff(of));
+            Ok(())
+        })
+        .await
+    }
+
+    /// No promise rests on a log, so none is kept.
+    async fn log(&self, _: &Stack, _: &str) -> Result<Option<Log>, Error> {
+        self.read("read a log", |_| Ok(None)).await
+    }
+
+    async fn write_log(&self, _: &Stack, _: &str, _: &Log) -> Result<(), Error> {
+        Ok(())
+    }
+
+    async fn keep_orphan(
+        &self,
+        orphan: &UnmanagedState,
+        stack: Option<&Stack>,
+    ) -> Result<(), Error> {
+        self.write("list a state with no Stack", |state| {
+            state.api.orphans.retain(|(other, _)| !other.is(orphan));
+            state.api.orphans.push((orphan.clone(), stack.cloned()));
+            Ok(())
+        })
+        .await
+    }
+
+    async fn forget_orphan(&self, orphan: &UnmanagedState) -> Result<(), Error> {
+        self.write("unlist a state", |state| {
+            state.api.orphans.retain(|(other, _)| !other.is(orphan));
+            Ok(())
+        })
+        .await
+    }
+
+    async fn predecessors(
+        &self,
+        stack: &Stack,
+    ) -> Result<Vec<(UnmanagedState, Option<Stack>)>, Error> {
+        self.read("read the states with no Stack", |state| {
+            let leaving = state
+                .api
+                .stacks
+                .values()
+                .filter(|other| other.is_deleting() && other.key() != stack.key());
+            let leaving = leaving.map(|other| (UnmanagedState::of(other), Some(other.clone())));
+            Ok(leaving.chain(state.api.orphans.iter().cloned()).collect())
+        })
+        .await
+    }
+
+    async fn announce(&self, _: &Stack, _: Reason, _: &str) {}
+}
+
+#[async_trait]
+impl Errands for Link {
+    async fn open(&self, stack: &Stack) -> Result<Vec<Asked>, Error> {
+        if stack.errands().next().is_none() {
+            return Ok(Vec::new());
+        }
+        self.read("read the requests", |state| {
+            let own = state.api.requests.iter().filter(|(key, _)| *key == stack.key());
+            Ok(own.map(|(_, asked)| asked.clone()).collect())
+        })
+        .await
+    }
+
+    async fn payload(&self, _: &Stack, _: &str) -> Result<Vec<u8>, Error> {
+        Ok(Vec::new())
+    }
+
+    async fn reply(&self, _: &Stack, id: &str, _: &Reply, _: &[u8]) -> Result<(), Error> {
+        self.write("answer a request", |state| {
+            state.api.requests.retain(|(_, asked)| asked.id != id);
+            Ok(())
+        })
+        .await
+    }
+}
+
+fn not_simulated() -> Problem {
+    Problem::new(Reason::InvalidSpec, "The simulation's Stacks do not use this")
+}
+
+#[async_trait]
+impl Values for Link {
+    async fn read(&self, _: &Stack, _: ObjectKind, _: &NameRef) -> Result<Option<Data>, Problem> {
+        let wanted =
+            Link::read(self, "read the ConfigMap", |state| Ok(serde_json::json!(state.api.wanted)))
+                .await?;
+        Ok(Some([("wanted".into(), wanted.to_string().into())].into()))
+    }
+
+    async fn profile(&self, _: &Stack) -> Result<Option<RunnerProfileSpec>, Problem> {
+        Ok(None)
+    }
+
+    async fn governance(&self, _: &Stack) -> Result<Governance, Error> {
+        Ok(Governance::default())
+    }
+
+    async fn stack(&self, _: &Stack, _: &StackKey) -> Result<Option<Stack>, Problem> {
+        Err(not_simulated())
+    }
+
+    async fn flux(&self, _: &Stack, _: &FluxSource) -> Result<FluxOffer, Problem> {
+        Err(not_simulated())
+    }
+
+    async fn token(&self, _: &StackKey, _: &str) -> Result<String, Problem> {
+        Err(not_simulated())
+    }
+}
+
+#[async_trait]
+impl Outlet for Link {
+    async fn publish(
+        &self,
+        _: &Stack,
+        _: &Destination,
+        _: Option<&str>,
+        content: &Content,
+    ) -> Result<String, String> {
+        if self.world.state().api.outputs.as_ref() != Some(&content.data) {
+            let written = self.write("write the outputs", |state| {
+                state.api.outputs = Some(content.data.clone());
+                Ok(())
+            });
+            written.await.map_err(|error| error.to_string())?;
+        }
+        Ok("outputs".into())
+    }
+
+    async fn withdraw(&self, _: &Stack, _: &Destination, _: &str) -> Result<(), String> {
+        let deleted = self.write("delete the outputs", |state| {
+            state.api.outputs = None;
+            Ok(())
+        });
+        deleted.await.map_err(|error| error.to_string())
+    }
+
+    async fn restart(
+        &self,
+        _: &Stack,
+        _: &Destination,
+        _: &Workload,
+        _: &str,
+        _: bool,
+    ) -> Result<(), String> {
+        Ok(())
+    }
+}

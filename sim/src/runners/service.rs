@@ -1,0 +1,216 @@
+//! A simulated runner's side of the protocol.
+
+use furrow_runner::protocol::runner_server::Runner;
+use furrow_runner::protocol::{
+    BlobRef, CancelRequest, Chunk, Done, Event, FollowRequest, Greeting, Order, OrderRef, Renewal,
+    Started, Work,
+};
+use futures::stream::{self, BoxStream, StreamExt};
+use tonic::{Request, Response, Status, Streaming};
+
+use super::{Process, Runners, Running, work};
+use crate::faults::Link;
+
+#[derive(Clone)]
+pub struct Service {
+    pub link: Link,
+    pub runner: usize,
+}
+
+type Answer<T> = Result<Response<T>, Status>;
+
+impl Process {
+    fn is_reachable(&self) -> bool {
+        self.died.is_none() && !self.is_cut_off
+    }
+}
+
+fn unreachable() -> Status {
+    Status::unavailable("it does not answer")
+}
+
+impl Service {
+    /// Has the runner answer a call, if it can be reached.
+    async fn answer<T>(
+        &self,
+        what: &str,
+        is_write: bool,
+        call: impl FnOnce(&mut Runners) -> Result<T, Status>,
+    ) -> Answer<T> {
+        let what = format!("tell runner {} to {what}", self.runner);
+        let call = |state: &mut crate::world::State| {
+            Ok(if state.runners.all[self.runner].is_reachable() {
+                call(&mut state.runners)
+            } else {
+                Err(unreachable())
+            })
+        };
+        let answer = if is_write {
+            self.link.write(what, call).await
+        } else {
+            self.link.read(what, call).await
+        };
+        answer.map_err(|_| unreachable())?.map(Response::new)
+    }
+
+    /// The order's event with this number, once there is one.
+    async fn event(&self, id: &str, number: u64) -> Result<Event, Status> {
+        let world = &self.link.world;
+        loop {
+            let changed = world.runner_changed().notified();
+            {
+                let state = world.state();
+                let process = &state.runners.all[self.runner];
+                let order =
+                    process.order.as_ref().filter(|order| order.id == id && process.is_reachable());
+                if let Some(event) = order.ok_or_else(unreachable)?.events.get(number as usize) {
+                    return Ok(event.clone());
+                }
+            }
+            changed.await;
+        }
+    }
+}
+
+#[tonic::async_trait]
+impl Runner for Service {
+    type DownloadStream = BoxStream<'static, Result<Chunk, Status>>;
+    type FollowStream = BoxStream<'static, Result<Event, Status>>;
+
+    async fn greet(&self, _: Request<Done>) -> Answer<Greeting> {
+        self.answer("greet", false, |runners| {
+            let Process { disk, order, .. } = &runners.all[self.runner];
+            Ok(Greeting {
+                instance: self.runner.to_string(),
+                home: disk.to_string(),
+                free: order.is_none(),
+                applying: order.as_ref().is_some_and(|order| order.applies),
+            })
+        })
+        .await
+    }
+
+    async fn start(&self, request: Request<Order>) -> Answer<Started> {
+        let order = request.into_inner();
+        self.answer(&format!("start {}", order.id), true, |runners| {
+            let needed =
+                [&order.state].into_iter().chain(&order.bundle).filter(|digest| !digest.is_empty());
+            let missing = Vec::from_iter(
+                needed.filter(|digest| !runners.blobs.contains_key(*digest)).cloned(),
+            );
+            let process = &mut runners.all[self.runner];
+            match &process.order {
+                Some(running) if running.id == order.id => Ok(Started::default()),
+                Some(_) => Err(Status::failed_precondition("it has another order")),
+                None if process.closed.contains_key(&order.id) => {
+                    Err(Status::failed_precondition("it will not start this order"))
+                }
+                None if !missing.is_empty() => Ok(Started { missing }),
+                None => {
+                    let applies = order.work() == Work::Apply;
+                    process.order = Some(Running {
+                        id: order.id.clone(),
+                        applies,
+                        events: Vec::new(),
+                        cancelled: None,
+                    });
+                    tokio::spawn(work::carry_out(
+                        self.link.world.clone(),
+                        self.runner,
+                        order.clone(),
+                    ));
+                    Ok(Started::default())
+                }
+            }
+        })
+        .await
+    }
+
+    async fn upload(&self, request: Request<Streaming<Chunk>>) -> Answer<Done> {
+        let (mut chunks, mut bytes) = (request.into_inner(), Vec::new());
+        while let Some(chunk) = chunks.message().await? {
+            bytes.extend(chunk.data);
+        }
+        self.answer("take a blob", false, |runners| {
+            {
+                runners.put(bytes);
+                Ok(())
+            }
+            .map(|()| Done {})
+        })
+        .await
+    }
+
+    async fn download(&self, request: Request<BlobRef>) -> Answer<Self::DownloadStream> {
+        self.answer("give a blob", false, |runners| {
+            let bytes = runners
+                .blobs
+                .get(&request.get_ref().digest)
+                .ok_or_else(|| Status::not_found(""))?;
+            Ok(stream::iter([Ok(Chunk { data: bytes.to_vec() })]).boxed())
+        })
+        .await
+    }
+
+    async fn follow(&self, request: Request<FollowRequest>) -> Answer<Self::FollowStream> {
+        let FollowRequest { id, from, .. } = request.into_inner();
+        self.answer(&format!("give the events of {id}"), false, |runners| {
+            let process = &mut runners.all[self.runner];
+            if process.order.as_ref().is_none_or(|running| running.id != id) {
+                return Err(match process.closed.entry(id).or_insert(false) {
+                    true => Status::failed_precondition("it has forgotten this order"),
+                    false => Status::not_found("it was never given this order"),
+                });
+            }
+            let service = self.clone();
+            let event = move |number| {
+                let (service, id) = (service.clone(), id.clone());
+                async move {
+                    let event = service.event(&id, number).await;
+                    service.link.travel().await;
+                    event
+                }
+            };
+            Ok(stream::iter(from..).then(event).boxed())
+        })
+        .await
+    }
+
+    async fn acknowledge(&self, request: Request<OrderRef>) -> Answer<Done> {
+        let id = request.into_inner().id;
+        self.answer(&format!("forget {id}"), true, |runners| {
+            let process = &mut runners.all[self.runner];
+            if process
+                .order
+                .as_ref()
+                .is_some_and(|running| running.id == id && !work::is_finished(running))
+            {
+                return Err(Status::failed_precondition("the order has not finished"));
+            }
+            if let Some(running) = process.order.take_if(|running| running.id == id) {
+                process.closed.extend(running.applies.then_some((id, true)));
+                runners.disks[process.disk].state = None;
+                self.link.world.runner_changed().notify_waiters();
+            }
+            Ok(Done {})
+        })
+        .await
+    }
+
+    async fn cancel(&self, request: Request<CancelRequest>) -> Answer<Done> {
+        let CancelRequest { id, why } = request.into_inner();
+        self.answer(&format!("cancel {id}"), true, |runners| {
+            if let Some(running) =
+                runners.all[self.runner].order.as_mut().filter(|running| running.id == id)
+            {
+                running.cancelled = why;
+            }
+            Ok(Done {})
+        })
+        .await
+    }
+
+    async fn renew(&self, _: Request<Renewal>) -> Answer<Done> {
+        Ok(Response::new(Done {}))
+    }
+}
