@@ -64,11 +64,11 @@ impl Pass<'_> {
 
     /// Whether the Stack has destroyed all its resources, nothing is in doubt, and no plain engine has
     /// the state in use.
-    async fn has_left_nothing(&self, shelf: &mut Shelf) -> Result<bool, Error> {
+    async fn has_left_nothing(&self, shelf: &mut Shelf, has_copy: bool) -> Result<bool, Error> {
         if !self.record.destroyed || !self.stack.spec.targets.is_empty() {
             return Ok(false);
         }
-        if self.stack.spec.release.is_none() && shelf.head().backend.is_none() {
+        if has_copy {
             if shelf.holder().await?.is_some() {
                 return Ok(false);
             }
@@ -85,17 +85,21 @@ impl Pass<'_> {
         if let Some(run) = self.active() {
             shelf.unlock(&run.name_any()).await?;
         }
+        // The copy of the state and its lock go with the namespace.
+        let goes_alone = self.deleted_with().await?.is_none();
+        let has_copy =
+            goes_alone && self.stack.spec.release.is_none() && shelf.head().backend.is_none();
         // A crash may have left a lock in the name of a Run that is gone. Nobody would take it over.
-        if self.stack.spec.release.is_none() && self.deleted_with().await?.is_none() {
+        if has_copy {
             shelf.free_stale_lock(None).await?;
         }
         let own = UnmanagedState::of(&self.stack);
         if let Some(backend) = self.stack.annotations().get(names::DISCARD_STATE) {
             shelf.erase(!backend.is_empty()).await?;
             parts.ledger.forget_orphan(&own).await?;
-        } else if self.has_left_nothing(&mut shelf).await? {
+        } else if self.has_left_nothing(&mut shelf, has_copy).await? {
             // Once the state and the Runs are gone, only the status tells that it was destroyed.
-            if self.before.as_ref().is_none_or(|status| !status.record.destroyed) {
+            if goes_alone && self.before.as_ref().is_none_or(|status| !status.record.destroyed) {
                 self.write_status().await?;
                 self.memory.ending = None;
                 return Ok(Some(self.now));
