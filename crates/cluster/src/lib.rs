@@ -20,7 +20,6 @@ use furrow_core::ClusterAccess;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 use serde_json::Value;
-
 pub use sign_ins::SignIns;
 
 const TIMEOUT: Duration = Duration::from_secs(10);

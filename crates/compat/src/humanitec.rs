@@ -8,8 +8,7 @@ mod score;
 use serde_json::Value;
 
 pub use self::hcl::{Variables, definitions};
-use crate::fields::trimmed;
-use crate::fields::{entries, object_name};
+use crate::fields::{entries, object_name, trimmed};
 use crate::{Level, Note};
 
 /// What some files come to.

@@ -1,11 +1,11 @@
 //! How many of the Stacks and Releases that are served stand where.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use furrow_api::{Reason, Stack, StackKey, SubjectKind};
 use furrow_core::{Health, Schedule};
 use jiff::Timestamp;
+use parking_lot::{Mutex, MutexGuard};
 
 #[derive(Default)]
 pub(crate) struct Census(Mutex<HashMap<StackKey, Entry>>);
@@ -19,7 +19,7 @@ struct Entry {
 
 impl Census {
     fn all(&self) -> MutexGuard<'_, HashMap<StackKey, Entry>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     pub fn update(&self, key: &StackKey, stack: Option<&Stack>) {

@@ -41,8 +41,9 @@ use furrow_compat::System;
 use furrow_flow::{Flow, Parts};
 use furrow_runner::{Launcher, Limits, Pool, Processes};
 use furrow_source::{LocalPaths, Sources, Urgency, Waker};
-use furrow_store::SystemEnvironment;
-use furrow_store::{BackendMirror, BucketObjects, Budget, SecretObjects, Store, Witness};
+use furrow_store::{
+    BackendMirror, BucketObjects, Budget, SecretObjects, Store, SystemEnvironment, Witness,
+};
 use kube::Client;
 use kube::api::ListParams;
 use tokio::net::TcpListener;

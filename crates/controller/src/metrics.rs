@@ -1,6 +1,6 @@
 //! `GET /metrics`. No label has a name that a user has chosen, so the number of series is fixed.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
@@ -10,6 +10,7 @@ use furrow_api::SubjectKind;
 use furrow_core::Health;
 use furrow_flow::Flow;
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -66,7 +67,7 @@ impl Metrics {
     }
 
     pub fn attach(&self, flow: Arc<Flow>, readers: Arc<Readers>) {
-        *self.work.lock().unwrap_or_else(PoisonError::into_inner) = Some((flow, readers));
+        *self.work.lock() = Some((flow, readers));
     }
 
     pub fn count_pass(&self, succeeded: bool, took: Duration) {
@@ -90,7 +91,7 @@ impl Metrics {
 
     fn text(&self) -> String {
         let (mut registry, mut text) = (Registry::with_prefix("furrow"), String::new());
-        let work = self.work.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let work = self.work.lock().clone();
         gauge(&mut registry, "leader", "Whether this controller is at work", work.is_some());
         let version = vec![("version", env!("CARGO_PKG_VERSION").into())];
         gauges(&mut registry, ("build_info", "Its version"), [(version, 1)]);

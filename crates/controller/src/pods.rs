@@ -13,7 +13,7 @@ mod start;
 mod sweep;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -26,6 +26,7 @@ use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::{Pod, Secret};
 use kube::api::{Api, ObjectMeta, Patch};
 use kube::{Client, ResourceExt};
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until};
@@ -123,7 +124,7 @@ impl Pods {
     }
 
     fn tethers(&self) -> MutexGuard<'_, HashMap<StackKey, Weak<Tether>>> {
-        let mut tethers = self.0.tethers.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tethers = self.0.tethers.lock();
         tethers.retain(|_, tether| tether.strong_count() > 0);
         tethers
     }

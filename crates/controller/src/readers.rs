@@ -1,11 +1,11 @@
 //! Which Stacks a changed object concerns.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use furrow_api::{Finding, NameRef, Stack, StackKey, names};
 use furrow_client::lists::Unreadable;
 use furrow_client::subjects;
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::census::Census;
 use crate::roster::Roster;
@@ -43,7 +43,7 @@ impl Readers {
     }
 
     fn index(&self) -> MutexGuard<'_, Index> {
-        self.index.lock().unwrap_or_else(PoisonError::into_inner)
+        self.index.lock()
     }
 
     /// Notes what the Stack reads and writes: its inputs and the Namespaces that grant them, its

@@ -1,11 +1,12 @@
 //! Which Stacks report on which repository's pull requests, and which hear which webhooks.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use furrow_api::{ForgeAddress, Stack, StackKey, names};
 use furrow_core::dependencies::place;
 use kube::ResourceExt;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{mpsc, watch};
 
 /// Stacks, as they were last read or written.
@@ -62,7 +63,7 @@ impl Roster {
     }
 
     fn lists(&self) -> MutexGuard<'_, Lists> {
-        self.lists.lock().unwrap_or_else(PoisonError::into_inner)
+        self.lists.lock()
     }
 
     pub fn update(&self, key: &StackKey, stack: Option<&Stack>) {

@@ -6,7 +6,7 @@
 mod members;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use furrow_api::{Member, Reason, Stack, StackKey, StackSet, StackSetStatus, names};
@@ -18,6 +18,7 @@ use furrow_source::Freshness;
 use jiff::Timestamp;
 use kube::api::{Api, ApiResource};
 use kube::{Client, ResourceExt};
+use parking_lot::Mutex;
 
 use self::members::Members;
 use crate::ledger::{post_params, set_finalizer};
@@ -56,7 +57,7 @@ impl Sets {
             found.as_ref().is_none_or(|set| set.metadata.deletion_timestamp.is_some());
         if is_deleting || found.as_ref().is_some_and(|set| set.spec.folders.is_none()) {
             self.flow.forget_source(&key(own)).await;
-            self.fetched.lock().unwrap_or_else(PoisonError::into_inner).remove(own);
+            self.fetched.lock().remove(own);
         }
         let Some(mut set) = found else { return Ok(None) };
         if !is_deleting {
@@ -155,11 +156,7 @@ impl Sets {
         let Some(template) = set::source_of_folders(set, key(&own))? else { return Ok(Vec::new()) };
         let occasion =
             format!("{:?} {:?}", set.metadata.generation, set.annotations().get(names::SYNC));
-        let last = self
-            .fetched
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert(own, occasion.clone());
+        let last = self.fetched.lock().insert(own, occasion.clone());
         self.flow
             .folders(
                 &template,

@@ -14,9 +14,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
 pub use self::aliases::Aliases;
-pub(crate) use self::ordinary::is_credential;
 pub use self::ordinary::is_setting;
-pub(crate) use self::ordinary::{is_name, is_ordinary};
+pub(crate) use self::ordinary::{is_credential, is_name, is_ordinary};
 use crate::{HashKey, Json};
 
 /// A form shorter than this is masked only where it is a whole word.

@@ -4,7 +4,6 @@ use furrow_api::{
     Action, ApprovalMode, Failure, Finding, Operation, Plan, Reason, Record, Ruling, Run, Stack,
     SubjectKind, Suspension,
 };
-
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 

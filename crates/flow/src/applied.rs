@@ -7,8 +7,7 @@ use std::sync::Arc;
 use furrow_api::{Action, Reason};
 use furrow_core::access::HostKeys;
 use furrow_core::{Fingerprint, Inputs, Problem, Profile};
-use furrow_source::run_blocking;
-use furrow_source::{Checkout, Layout, Snapshot};
+use furrow_source::{Checkout, Layout, Snapshot, run_blocking};
 use furrow_store::{Applied, Blob, Shelf};
 use serde::{Deserialize, Serialize};
 

@@ -8,8 +8,7 @@ use std::sync::Arc;
 
 use furrow_api::{Reason, Stack};
 use furrow_core::{Problem, Reads};
-use furrow_source::run_blocking;
-use furrow_source::{Module, Snapshot};
+use furrow_source::{Module, Snapshot, run_blocking};
 use furrow_store::Shelf;
 
 use crate::resolve::Resolved;

@@ -8,8 +8,7 @@ use std::sync::Arc;
 
 use furrow_api::{Plan, Reason, Stack};
 use furrow_core::Problem;
-use furrow_source::run_blocking;
-use furrow_source::{Checkout, Snapshot};
+use furrow_source::{Checkout, Snapshot, run_blocking};
 use furrow_store::{Error, SavedPlan, Shelf, Tree};
 
 use crate::Parts;

@@ -1,11 +1,10 @@
 //! Furrow's own comment on a pull request, and the commands in other people's.
 
-use furrow_api::ForgeKind;
 use jiff::Timestamp;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::{Error, Forge, Report, User};
+use crate::{Error, ForgeClient, Report, User};
 
 /// A comment that is Furrow's own, or has a command.
 #[derive(Clone, Debug)]
@@ -59,12 +58,9 @@ fn edited(json: &Value) -> Option<Timestamp> {
     json["updated_at"].as_str()?.parse().ok()
 }
 
-impl Forge {
+impl ForgeClient {
     fn comments_path(&self, pull: u64) -> String {
-        match self.is_gitlab() {
-            true => self.own(&format!("/merge_requests/{pull}/notes")),
-            false => self.own(&format!("/issues/{pull}/comments")),
-        }
+        self.own(&self.forge.comments_path(pull))
     }
 
     async fn user(&self) -> Result<Option<u64>, Error> {
@@ -83,8 +79,7 @@ impl Forge {
         };
         let marker = marker(key);
         let read = |json: &Value| {
-            let (body, by) =
-                (json["body"].as_str()?, &json[if self.is_gitlab() { "author" } else { "user" }]);
+            let (body, by) = (json["body"].as_str()?, self.forge.comment_author(json));
             // Anyone can write the marker, and could then edit what stands under it.
             let is_ours = match (&self.app, me) {
                 (Some(id), _) => {
@@ -113,22 +108,18 @@ impl Forge {
     /// Makes the report the text of the pull request's comment that has `key`, which is a word. It
     /// looks first, since a comment whose answer was lost may have been made.
     pub async fn comment(&self, pull: u64, key: &str, report: &Report) -> Result<Written, Error> {
-        let limit = match self.address.kind {
-            ForgeKind::GitHub => 65_536,
-            ForgeKind::GitLab => 1_000_000,
-            // It has none of its own, and is slow to show more.
-            ForgeKind::Gitea => 262_144,
-        };
         let start = marker(key) + "\n";
-        let (text, whole) = report.fit(limit - start.len());
+        let (text, whole) = report.fit(self.forge.comment_limit() - start.len());
         let (body, path) = (start + &text, self.comments_path(pull));
         let comments = self.comments(pull, key).await?;
         let (method, path) = match comments.iter().find(|comment| comment.command.is_none()) {
             Some(own) if own.body.trim_end() == body.trim_end() => {
                 return Ok(Written { at: own.edited, whole });
             }
-            Some(own) if self.is_gitlab() => (Method::PUT, format!("{path}/{}", own.id)),
-            Some(own) => (Method::PATCH, self.own(&format!("/issues/comments/{}", own.id))),
+            Some(own) => {
+                let (method, path) = self.forge.comment_edit(pull, own.id);
+                (method, self.own(&path))
+            }
             None => (Method::POST, path),
         };
         let answer = self.call(method, &path, Some(&json!({"body": body}))).await?;

@@ -1,173 +1,96 @@
-//! Requests to a forge's API: their address, their pages, and which failures will pass.
+//! What differs between the forges: the paths of their APIs, and the shapes of their answers.
+//!
+//! To add a forge, implement [`Forge`], add its kind to `ForgeKind`, and check its webhooks' signatures
+//! in `webhook.rs`. Paths start at the repository's own, unless they are said to start at the API's root.
 
-use std::time::Duration;
+mod gitea;
+mod github;
+mod gitlab;
 
-use furrow_api::{ForgeAddress, ForgeKind};
-use furrow_core::access::Grant;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use reqwest::{Client, Method, Response, StatusCode, header};
+use furrow_api::{ForgeKind, GitSource};
+use furrow_core::preview::Merge;
+use reqwest::Method;
 use serde_json::Value;
-use tokio::sync::OnceCell;
 
-/// Gitea gives fewer, and says so in its links.
-pub(crate) const PAGE: &str = "per_page=100&limit=100";
-const MOST_PAGES: usize = 100;
-const MOST_BYTES: usize = 32 << 20;
-const TIMEOUT: Duration = Duration::from_secs(30);
-/// GitHub asks for this much after a rate limit that names no time.
-const LIMITED: u64 = 60;
+use crate::{Error, Pull, Status, User};
 
-/// A request that failed.
-#[derive(Debug, thiserror::Error)]
-#[error("{message}")]
-pub struct Error {
-    pub(crate) message: String,
-    pub(crate) status: Option<StatusCode>,
-    /// For an outage or a rate limit: how long to leave the forge alone, at least.
-    pub pause: Option<Duration>,
-}
+pub(crate) trait Forge: Send + Sync {
+    /// The repository's path from the API's root.
+    fn repository_path(&self, repository: &str) -> String;
 
-/// One repository at a forge, and the right to report on it.
-pub struct Forge {
-    pub(crate) address: ForgeAddress,
-    client: Client,
-    token: String,
-    /// The id of the GitHub App whose token it is.
-    pub(crate) app: Option<String>,
-    /// The id of the token's user, if it has one.
-    pub(crate) me: OnceCell<Option<u64>>,
-}
+    /// The path of one pull request.
+    fn pull_path(&self, number: u64) -> String;
 
-/// The text as one part of an address.
-pub(crate) fn encoded(text: &str) -> String {
-    const SAFE: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
-    utf8_percent_encode(text, SAFE).to_string()
-}
+    /// The path that lists the open pull requests. Like each path of a list, it ends in `?` or `&`.
+    fn open_pulls_path(&self) -> &'static str;
 
-impl Forge {
-    /// Uses the grant's `bearerToken` or `password`, and its `ca.crt` and `proxy`. `app` is the id of
-    /// the GitHub App whose token that is.
-    pub fn new(address: ForgeAddress, grant: &Grant, app: Option<&str>) -> Result<Self, String> {
-        let token = ["bearerToken", "password"].iter().find_map(|key| grant.keys.get(*key));
-        let token = token.ok_or("there is no token")?.trim().into();
-        let client = furrow_http::client_with(&grant.keys)
-            .and_then(|client| client.timeout(TIMEOUT).build());
-        let client = client.map_err(|error| furrow_http::cause(&error))?;
-        Ok(Self { address, client, token, app: app.map(Into::into), me: OnceCell::new() })
+    /// The path that lists the pull requests with this commit, and the key that has the number of each.
+    fn pulls_of_commit(&self, commit: &str) -> (String, &'static str);
+
+    fn read_pull(&self, json: &Value) -> Option<Pull>;
+
+    /// The path from the API's root that lists the pushes to a pull request. `repository` is the repository's.
+    fn pushes_path(&self, repository: &str, pull: &Pull) -> String;
+
+    /// Who made the push that an entry of that list tells of, if it brought the commit `head`.
+    fn pusher(&self, event: &Value, head: &str) -> Option<User>;
+
+    /// The path that tells what a user may do.
+    fn permission_path(&self, user: &User) -> String;
+
+    /// Whether its answer allows pushing.
+    fn may_write(&self, permission: &Value) -> bool;
+
+    /// What to tell the user if that request fails in a way that is particular to this forge.
+    fn explain_permission_error(&self, _: &Error) -> Option<&'static str> {
+        None
     }
 
-    pub(crate) fn is_gitlab(&self) -> bool {
-        self.address.kind == ForgeKind::GitLab
-    }
+    /// The path of a pull request's comments.
+    fn comments_path(&self, pull: u64) -> String;
 
-    /// The API's path for the repository, with `rest` after it.
-    pub(crate) fn own(&self, rest: &str) -> String {
-        match self.is_gitlab() {
-            true => format!("projects/{}{rest}", encoded(&self.address.repository)),
-            false => format!("repos/{}{rest}", self.address.repository),
-        }
-    }
+    /// The method and the path that change a comment.
+    fn comment_edit(&self, pull: u64, comment: u64) -> (Method, String);
 
-    pub(crate) async fn get(&self, path: &str) -> Result<Value, Error> {
-        self.call(Method::GET, path, None).await
-    }
+    /// The account that wrote a comment.
+    fn comment_author<'a>(&self, comment: &'a Value) -> &'a Value;
 
-    /// What `read` makes of each item on every page. `path` ends in `?` or `&`.
-    pub(crate) async fn list<T>(
-        &self,
-        path: &str,
-        read: impl Fn(&Value) -> Option<T>,
-    ) -> Result<Vec<T>, Error> {
-        let mut all = Vec::new();
-        for page in 1..=MOST_PAGES {
-            // A link's own address is not followed, since the token would go wherever it leads.
-            let target = format!("{path}{PAGE}&page={page}");
-            let (Value::Array(items), has_more) = self.send(Method::GET, &target, None).await?
-            else {
-                return Err(self.failure(format!("answered {path} with no list"), None));
-            };
-            all.extend(items.iter().filter_map(&read));
-            if !has_more {
-                return Ok(all);
-            }
-        }
-        Err(self.failure(format!("has over {MOST_PAGES} pages in {path}, the limit"), None))
-    }
+    /// The most bytes that a comment may have.
+    fn comment_limit(&self) -> usize;
 
-    pub(crate) async fn call(
-        &self,
-        method: Method,
-        path: &str,
-        body: Option<&Value>,
-    ) -> Result<Value, Error> {
-        self.send(method, path, body).await.map(|(answer, _)| answer)
-    }
+    /// What to send to set a status, beside its name and its description.
+    fn status_fields(&self, pull: &Pull, status: &Status) -> Value;
 
-    /// Returns the answer, and whether it has a next page.
-    async fn send(
-        &self,
-        method: Method,
-        path: &str,
-        body: Option<&Value>,
-    ) -> Result<(Value, bool), Error> {
-        let unreached = |error: reqwest::Error| {
-            let pause = (!error.is_builder()).then_some(Duration::ZERO);
-            self.failure(format!("can't be reached: {}", furrow_http::cause(&error)), pause)
-        };
-        let mut request =
-            (self.client.request(method.clone(), format!("{}/{path}", self.address.api)))
-                .bearer_auth(&self.token)
-                .header(header::ACCEPT, "application/json");
-        if let Some(body) = body {
-            request =
-                request.header(header::CONTENT_TYPE, "application/json").body(body.to_string());
-        }
-        let mut response = request.send().await.map_err(unreached)?;
-        let path = path.split('?').next().unwrap_or(path);
-        let Some(bytes) = furrow_http::body(&mut response, MOST_BYTES).await.map_err(unreached)?
-        else {
-            let words = format!("answered {path} with over {} MiB, the limit", MOST_BYTES >> 20);
-            return Err(self.failure(words, None));
-        };
-        let (status, answer) =
-            (response.status(), serde_json::from_slice::<Value>(&bytes).unwrap_or_default());
-        if status.is_success() {
-            return Ok((
-                answer,
-                text(&response, "link").is_some_and(|links| links.contains("rel=\"next\"")),
-            ));
-        }
-        let why = answer["message"].as_str().unwrap_or_default().replace(&self.token, "");
-        let colon = if why.is_empty() { "" } else { ": " };
-        let what = format!("answered {method} {path} with {status}{colon}{why:.200}");
-        Err(Error { status: Some(status), ..self.failure(what, pause(&response, &why)) })
-    }
-
-    pub(crate) fn failure(&self, what: String, pause: Option<Duration>) -> Error {
-        Error { message: format!("{:?} {what}", self.address.kind), status: None, pause }
+    /// Whether a refusal to set a status only says that the status is so already.
+    fn is_status_unchanged(&self, _: &Error) -> bool {
+        false
     }
 }
 
-impl Error {
-    /// Whether the forge has no such thing, or shows it to no holder of this token.
-    pub fn is_not_found(&self) -> bool {
-        self.status == Some(StatusCode::NOT_FOUND)
+pub(crate) fn of(kind: ForgeKind) -> &'static dyn Forge {
+    match kind {
+        ForgeKind::GitHub => &github::GitHub,
+        ForgeKind::GitLab => &gitlab::GitLab,
+        ForgeKind::Gitea => &gitea::Gitea,
     }
 }
 
-fn text<'a>(response: &'a Response, header: &str) -> Option<&'a str> {
-    response.headers().get(header)?.to_str().ok()
+pub(crate) fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().into()
 }
 
-/// How long to wait, if the answer is an outage or a rate limit. GitHub's may be a 403.
-fn pause(response: &Response, message: &str) -> Option<Duration> {
-    let number = |name: &str| text(response, name)?.parse::<u64>().ok();
-    let (now, status) =
-        (std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(), response.status());
-    let reset = number("x-ratelimit-reset").filter(|_| number("x-ratelimit-remaining") == Some(0));
-    let is_limited = status == StatusCode::TOO_MANY_REQUESTS || message.contains("rate limit");
-    (number("retry-after").or(reset.map(|at| at.saturating_sub(now))))
-        .or(is_limited.then_some(LIMITED))
-        .or(status.is_server_error().then_some(0))
-        .map(Duration::from_secs)
+/// A commit's hash. It is checked, since it becomes an argument of git.
+fn hash(value: &Value) -> Option<String> {
+    value.as_str().filter(|text| GitSource::is_hash(text)).map(Into::into)
+}
+
+fn merge(json: &Value, head: &str, commit: Option<String>, by: &Value) -> Option<Merge> {
+    let at = json["merged_at"].as_str()?.parse().ok()?;
+    // A fast-forward makes no commit.
+    Some(Merge {
+        head: head.into(),
+        commit: commit.unwrap_or(head.into()),
+        by: User::read(by).name,
+        at,
+    })
 }

@@ -6,7 +6,7 @@ use furrow_api::{ForgeAddress, ForgeKind};
 use furrow_core::access::Grant;
 use serde_json::Value;
 
-use crate::{Error, Forge, Origin, Report};
+use crate::{Error, ForgeClient, Origin, Report};
 
 const ATTEMPTS: u32 = 3;
 /// A forge that asks for a longer pause is given up on.
@@ -14,7 +14,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 /// What a job's environment says.
 pub struct Job {
-    forge: Forge,
+    forge: ForgeClient,
     /// `None` in a job for a branch.
     pull: Option<u64>,
     /// The commit that was pushed, and who started the job.
@@ -26,11 +26,16 @@ fn variable(name: &str) -> Result<String, String> {
     value.ok_or_else(|| format!("{name} is not set"))
 }
 
-fn forge(kind: ForgeKind, api: &str, repository: String, token: String) -> Result<Forge, String> {
+fn forge(
+    kind: ForgeKind,
+    api: &str,
+    repository: String,
+    token: String,
+) -> Result<ForgeClient, String> {
     let address =
         ForgeAddress { kind, api: variable(api)?.trim_end_matches('/').into(), repository };
     let grant = Grant { prefix: address.api.clone(), keys: [("bearerToken".into(), token)].into() };
-    Forge::new(address, &grant, None)
+    ForgeClient::new(address, &grant, None)
 }
 
 fn origin(commit: String, user: &str) -> Result<Origin, String> {

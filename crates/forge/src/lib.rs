@@ -1,9 +1,10 @@
 //! Pull requests at GitHub, GitLab and Gitea.
 //!
-//! A [`Report`] becomes Markdown in which no user's text has any meaning. A [`Forge`] keeps it as
+//! A [`Report`] becomes Markdown in which no user's text has any meaning. A [`ForgeClient`] keeps it as
 //! one comment, sets commit statuses, and tells of each [`Pull`]. A [`Job`] says which forge and pull
 //! request a pipeline runs for, and a [`Webhook`] is a forge's word that something has changed.
 
+mod client;
 mod comments;
 mod forge;
 mod job;
@@ -12,8 +13,8 @@ mod report;
 mod statuses;
 mod webhook;
 
+pub use client::{Error, ForgeClient};
 pub use comments::{Command, Comment, Written};
-pub use forge::{Error, Forge};
 pub use job::Job;
 pub use pulls::{Pull, User};
 pub use report::{Item, Origin, Report};

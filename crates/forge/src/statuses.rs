@@ -3,7 +3,7 @@
 use reqwest::Method;
 use serde_json::json;
 
-use crate::{Error, Forge, Pull};
+use crate::{Error, ForgeClient, Pull};
 
 /// What a status says, from the best to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,32 +31,15 @@ pub struct Status {
     pub description: String,
 }
 
-impl Forge {
+impl ForgeClient {
     /// Sets a status of one of the pull request's commits, or of its merge.
     pub async fn set_status(&self, pull: &Pull, status: &Status) -> Result<(), Error> {
-        let (Status { commit, name, .. }, description) =
-            (status, format!("{:.140}", status.description));
-        let state = match (status.state, self.is_gitlab()) {
-            (State::Pending, _) => "pending",
-            (State::Success, _) => "success",
-            (State::Failure, true) => "failed",
-            (State::Failure, false) => "failure",
-            (State::Abandoned, true) => "canceled",
-            (State::Abandoned, false) => "error",
-        };
-        let mut body = json!({"state": state, "context": name, "description": description});
-        // GitLab files a status under a ref, and would choose any branch that has the commit.
-        if self.is_gitlab() {
-            body["ref"] = json!(match (&pull.merge, pull.is_fork) {
-                (Some(merge), _) if merge.commit == *commit => &pull.base,
-                (_, true) => &pull.reference,
-                (_, false) => &pull.origin.1,
-            });
-        }
-        match self.call(Method::POST, &self.own(&format!("/statuses/{commit}")), Some(&body)).await
-        {
-            // GitLab refuses to set what is pending to pending.
-            Err(error) if error.message.contains("via :enqueue from :pending") => Ok(()),
+        let mut body = self.forge.status_fields(pull, status);
+        body["context"] = json!(status.name);
+        body["description"] = json!(format!("{:.140}", status.description));
+        let path = self.own(&format!("/statuses/{}", status.commit));
+        match self.call(Method::POST, &path, Some(&body)).await {
+            Err(error) if self.forge.is_status_unchanged(&error) => Ok(()),
             answer => answer.map(drop),
         }
     }

@@ -1,11 +1,10 @@
 //! `--wait` and `--timeout`: following a Stack until the work that was asked for is done or has failed.
 
-use std::sync::{Mutex, PoisonError};
-
 use anyhow::{Result, anyhow, bail};
 use furrow_api::{Dependency, Reason, Span, Stack};
 use furrow_client::StackClient;
 use furrow_core::{Health, promotion};
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use crate::terminal::plain;
@@ -29,18 +28,14 @@ impl Wait {
         let Some((deadline, timeout)) = self.deadline else { return work.await };
         // In a fleet, those after a slow one still get a look.
         let deadline = deadline.max(Instant::now() + crate::cluster::POLL);
-        tokio::time::timeout_at(deadline, work).await.unwrap_or_else(|_| {
-            Err(anyhow!(
-                "gave up after {timeout}: {}",
-                self.cause.lock().unwrap_or_else(PoisonError::into_inner)
-            ))
-        })
+        tokio::time::timeout_at(deadline, work)
+            .await
+            .unwrap_or_else(|_| Err(anyhow!("gave up after {timeout}: {}", self.cause.lock())))
     }
 
     /// Remembers what is waited for, and says whether that is new.
     pub fn note(&self, cause: &str) -> bool {
-        let (mut last, cause) =
-            (self.cause.lock().unwrap_or_else(PoisonError::into_inner), plain(cause));
+        let (mut last, cause) = (self.cause.lock(), plain(cause));
         std::mem::replace(&mut *last, cause.clone()) != cause
     }
 

@@ -13,9 +13,8 @@ use serde_json::{Value, json};
 
 use crate::change::Change;
 use crate::cluster::MANAGER;
-use crate::fields;
 use crate::shared::{as_stored, at};
-use crate::{Cluster, Object};
+use crate::{Cluster, Object, fields};
 
 /// One field that differs although the chart has not changed it.
 pub(crate) struct Difference {

@@ -2,8 +2,9 @@
 //! the namespace with the fewest turns, and then of the one that was served longest ago.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::oneshot;
 
 /// How urgent an order is. Earlier variants go first.
@@ -83,7 +84,7 @@ impl Queue {
     }
 
     fn line(&self) -> MutexGuard<'_, Line> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     fn turn(&self, tenant: &str) -> Turn {

@@ -1,9 +1,9 @@
 //! Asking for passes, and telling which stacks a commit should wake before the others.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use furrow_api::StackKey;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::mpsc;
 
 /// How soon a pass is needed. Earlier variants go first.
@@ -67,7 +67,7 @@ impl Alarm {
     }
 
     pub fn uses(&self) -> MutexGuard<'_, HashMap<StackKey, (String, Vec<String>)>> {
-        self.uses.lock().unwrap_or_else(PoisonError::into_inner)
+        self.uses.lock()
     }
 
     /// A stack that the changes touch is woken even if it has had no pass yet, and so watches nothing.

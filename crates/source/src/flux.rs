@@ -8,8 +8,7 @@ use reqwest::Url;
 use ring::digest::{self, Context};
 
 use crate::artifact::Fetched;
-use crate::run_blocking;
-use crate::{Snapshot, archive};
+use crate::{Snapshot, archive, run_blocking};
 
 /// The variable with which Flux's own controllers reach the source-controller from outside its cluster.
 const OTHER_HOST: &str = "SOURCE_CONTROLLER_LOCALHOST";

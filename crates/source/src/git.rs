@@ -23,9 +23,8 @@ use tokio::sync::watch;
 use crate::file::{Entry, Kind};
 use crate::github_app::{Rights, Tokens};
 use crate::objects::Objects;
-use crate::run_blocking;
 use crate::snapshot::{Builder, Submodule};
-use crate::{Access, Commit, LocalPaths, Snapshot, submodules};
+use crate::{Access, Commit, LocalPaths, Snapshot, run_blocking, submodules};
 
 const LIST_TIMEOUT: Duration = Duration::from_secs(60);
 const FETCH_TIMEOUT: Duration = Duration::from_secs(600);

@@ -12,8 +12,7 @@ use serde::Deserialize;
 use serde::de::{Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
 use crate::artifact::Fetched;
-use crate::run_blocking;
-use crate::{archive, oci};
+use crate::{archive, oci, run_blocking};
 
 /// The most bytes of an index, and of a packaged chart.
 const MAX_BYTES: usize = 64 << 20;

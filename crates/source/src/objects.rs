@@ -2,8 +2,10 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
+
+use parking_lot::{Mutex, MutexGuard};
 
 /// Starting git costs more than reading a module, and a commit has many modules read in a row.
 const IDLE: Duration = Duration::from_secs(2);
@@ -35,7 +37,7 @@ impl Objects {
     }
 
     fn batch(&self) -> MutexGuard<'_, Option<Batch>> {
-        self.batch.lock().unwrap_or_else(PoisonError::into_inner)
+        self.batch.lock()
     }
 
     fn start(self: &Arc<Self>) -> io::Result<Batch> {

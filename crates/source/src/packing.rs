@@ -13,9 +13,8 @@ use furrow_core::{Digest, Problem};
 use tokio::sync::OnceCell;
 
 use crate::file::Kind;
-use crate::run_blocking;
 use crate::snapshot::{Builder, refused};
-use crate::{Snapshot, Sources, lfs};
+use crate::{Snapshot, Sources, lfs, run_blocking};
 
 /// How many archives are kept for the next order, and how many bytes of them.
 const KEPT: (usize, u64) = (64, 512 << 20);

@@ -7,9 +7,8 @@ use furrow_core::access::{Grant, HostKeys};
 use furrow_core::{Hasher, Problem};
 
 use crate::git::Git;
-use crate::run_blocking;
 use crate::snapshot::Submodule;
-use crate::{Access, Checkout, Layout, Snapshot, Sources, is_path};
+use crate::{Access, Checkout, Layout, Snapshot, Sources, is_path, run_blocking};
 
 /// The most submodules that one module may use.
 const MOST: usize = 64;

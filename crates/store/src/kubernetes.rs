@@ -5,13 +5,12 @@ mod chunks;
 mod lease;
 mod secrets;
 
-pub use backend::BackendMirror;
-pub use secrets::SecretObjects;
-
 use std::fmt::Debug;
 
+pub use backend::BackendMirror;
 use kube::api::{Api, DeleteParams, PostParams};
 use kube::{Resource, ResourceExt};
+pub use secrets::SecretObjects;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

@@ -1,7 +1,7 @@
 //! One short row for each Stack, Release and request, kept by watches.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use furrow_api::{ResourceRequest, Stack, StackKey, SubjectKind};
 use furrow_client::{Error, apis, subjects};
@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use kube::api::{Api, ApiResource, DynamicObject};
 use kube::runtime::watcher::{self, Event, watcher};
 use kube::{Client, ResourceExt};
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::door::at;
 
@@ -116,7 +117,7 @@ impl Index {
     }
 
     pub fn tables(&self) -> MutexGuard<'_, [Table; 3]> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     async fn keep(self, kind: Kind, api: Api<DynamicObject>) {

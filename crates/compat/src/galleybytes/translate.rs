@@ -3,14 +3,12 @@
 use std::path::Path;
 
 use furrow_api::{EngineName, Version, names};
-use furrow_core::Json;
-use furrow_core::quoted;
+use furrow_core::{Json, quoted};
 use serde_json::{Value, json};
 
 use super::address::{Address, access};
 use super::spec::Spec;
-use super::tasks;
-use super::{LABELS, prefix};
+use super::{LABELS, prefix, tasks};
 use crate::draft::{Draft, label};
 use crate::fields::{is_blank, push, some};
 

@@ -1,7 +1,7 @@
 //! The cluster in which a runner is: this one, or another that a RunnerProfile leads to.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Arc, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use furrow_api::{Reason, RunnerCluster, StackKey, names};
@@ -12,6 +12,7 @@ use k8s_openapi::api::authorization::v1::{
     ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec,
 };
 use kube::{Api, Client};
+use parking_lot::MutexGuard;
 use tokio::time::Instant;
 
 use super::Pods;
@@ -136,7 +137,7 @@ impl Pods {
     }
 
     pub(super) fn links(&self) -> MutexGuard<'_, HashMap<RunnerCluster, Link>> {
-        self.0.links.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.links.lock()
     }
 
     pub(super) fn home(&self) -> Site {

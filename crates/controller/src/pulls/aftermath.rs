@@ -4,7 +4,7 @@ use furrow_api::{Action, Phase, Reason, Run, Stack, StackKey, names};
 use furrow_core::dependencies::is_caught_up;
 use furrow_core::diff::render_changes;
 use furrow_core::preview::{Merge, Outcome, Preview};
-use furrow_forge::{Forge, Item, Origin, Report, State, Status};
+use furrow_forge::{ForgeClient, Item, Origin, Report, State, Status};
 use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 
@@ -19,7 +19,7 @@ impl Board {
     /// Notes the merge in each preview, once.
     async fn note_merge(
         &mut self,
-        forge: &Forge,
+        forge: &ForgeClient,
         thread: &Thread,
         merge: &Merge,
     ) -> Result<(), Setback> {
@@ -57,7 +57,7 @@ impl Board {
     /// Says whether there is no more to report.
     pub async fn report_applies(
         &mut self,
-        forge: &Forge,
+        forge: &ForgeClient,
         thread: &mut Thread,
         merge: &Merge,
     ) -> Result<bool, Setback> {

@@ -8,7 +8,7 @@ use furrow_api::{Stack, StackKey};
 use furrow_core::Problem;
 use furrow_core::access::Grant;
 use furrow_core::preview::Previews;
-use furrow_forge::{Forge, Pull};
+use furrow_forge::{ForgeClient, Pull};
 use furrow_source::Rights;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep, sleep_until};
@@ -75,7 +75,7 @@ pub(super) struct Board {
     news: mpsc::UnboundedReceiver<News>,
     grant: Grant,
     /// With the token that it has, which for an App is renewed.
-    forge: Option<(Grant, Arc<Forge>)>,
+    forge: Option<(Grant, Arc<ForgeClient>)>,
     default_branch: Option<String>,
 }
 
@@ -170,13 +170,16 @@ impl Board {
         self.members.iter().filter(move |(_, stack)| follows(stack))
     }
 
-    async fn forge(&mut self) -> Result<Arc<Forge>, Setback> {
+    async fn forge(&mut self) -> Result<Arc<ForgeClient>, Setback> {
         let redeemed = self.shared.flow.parts.sources.redeem(&self.grant, Rights::Report).await?;
         if let Some((_, forge)) = self.forge.as_ref().filter(|(known, _)| *known == redeemed) {
             return Ok(forge.clone());
         }
-        let forge =
-            Forge::new(self.venue.address.clone(), &redeemed, self.grant.app().map(|app| app.id))?;
+        let forge = ForgeClient::new(
+            self.venue.address.clone(),
+            &redeemed,
+            self.grant.app().map(|app| app.id),
+        )?;
         Ok(self.forge.insert((redeemed, Arc::new(forge))).1.clone())
     }
 
@@ -215,7 +218,7 @@ impl Board {
     }
 
     /// Brings the threads up to date with the forge's list.
-    async fn look(&mut self, forge: &Forge) -> Result<(), Setback> {
+    async fn look(&mut self, forge: &ForgeClient) -> Result<(), Setback> {
         if self.members.values().any(|stack| branch(stack).is_none()) {
             self.default_branch = Some(forge.default_branch().await?);
         }
@@ -247,7 +250,7 @@ impl Board {
     /// Says whether nothing more is to be done for the pull request.
     async fn advance(
         &mut self,
-        forge: &Forge,
+        forge: &ForgeClient,
         thread: &mut Thread,
         looks: bool,
     ) -> Result<bool, Setback> {

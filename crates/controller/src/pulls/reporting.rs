@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use furrow_api::{Stack, StackKey, names};
 use furrow_core::diff::render_changes;
 use furrow_core::preview::{Outcome, Preview};
-use furrow_forge::{Command, Forge, Item, Origin, Report, State, Status};
+use furrow_forge::{Command, ForgeClient, Item, Origin, Report, State, Status};
 use furrow_runner::Wait;
 use kube::ResourceExt;
 
@@ -96,7 +96,7 @@ impl Board {
 
     pub async fn report_plans(
         &mut self,
-        forge: &Forge,
+        forge: &ForgeClient,
         thread: &mut Thread,
     ) -> Result<(), Setback> {
         let (pull, words) = (&thread.pull, Command::WORDS);
@@ -200,7 +200,7 @@ impl Board {
     /// For a pull request that is closed with no merge, or is now for a branch that no Stack follows.
     pub async fn report_end(
         &self,
-        forge: &Forge,
+        forge: &ForgeClient,
         thread: &mut Thread,
         is_followed: bool,
     ) -> Result<(), Setback> {
@@ -226,7 +226,7 @@ impl Board {
     /// Adds the diffs, writes the comment, and notes which plans it has whole.
     async fn show_plans(
         &mut self,
-        forge: &Forge,
+        forge: &ForgeClient,
         number: u64,
         mut report: Report,
         keys: &[Option<StackKey>],

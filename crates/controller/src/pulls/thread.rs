@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use furrow_api::StackKey;
 use furrow_core::Problem;
-use furrow_forge::{Error, Forge, Item, Pull, Report, State, Status};
+use furrow_forge::{Error, ForgeClient, Item, Pull, Report, State, Status};
 use furrow_runner::Wait;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -143,7 +143,12 @@ impl Thread {
     }
 
     /// Reads the commands, if there may be new ones, and finds whether the head commit may be planned.
-    pub async fn read(&mut self, forge: &Forge, key: &str, has_pods: bool) -> Result<(), Error> {
+    pub async fn read(
+        &mut self,
+        forge: &ForgeClient,
+        key: &str,
+        has_pods: bool,
+    ) -> Result<(), Error> {
         if self.reads == 0 {
             return Ok(());
         }
@@ -202,7 +207,11 @@ impl Thread {
     }
 
     /// Sets a status if it is new. One that would stay pending beside it, or without any, is ended.
-    pub async fn set_status(&mut self, forge: &Forge, status: Option<Status>) -> Result<(), Error> {
+    pub async fn set_status(
+        &mut self,
+        forge: &ForgeClient,
+        status: Option<Status>,
+    ) -> Result<(), Error> {
         let is_left = |old: &&Status| {
             old.state == State::Pending
                 && status

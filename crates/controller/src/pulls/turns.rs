@@ -1,9 +1,10 @@
 //! How much work pull requests may cause at once.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 
 use furrow_runner::Limits;
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 /// How many pull requests are compared with their branch at once. Each holds a snapshot.
@@ -30,7 +31,7 @@ impl Turns {
 
     /// One namespace's turns at `plans`.
     pub fn of(&self, namespace: String) -> Arc<Semaphore> {
-        let mut all = self.namespaces.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = self.namespaces.lock();
         all.retain(|_, turns| turns.strong_count() > 0);
         let turns = all
             .get(&namespace)

@@ -3,13 +3,11 @@
 //! Only a board that has set a status counts, or any tenant could hold up another's pull requests.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Weak};
+
+use parking_lot::{Mutex, MutexGuard};
 
 type Branches = Mutex<BTreeSet<String>>;
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// Those of one venue's boards.
 #[derive(Clone, Default)]
@@ -20,7 +18,7 @@ pub(super) struct Voice(Arc<Branches>, Voices);
 
 impl Voices {
     pub fn add(&self) -> Voice {
-        let (own, mut all) = (Arc::default(), locked(&self.0));
+        let (own, mut all) = (Arc::default(), self.0.lock());
         all.retain(|voice| voice.strong_count() > 0);
         all.push(Arc::downgrade(&own));
         Voice(own, self.clone())
@@ -29,11 +27,11 @@ impl Voices {
 
 impl Voice {
     pub fn branches(&self) -> MutexGuard<'_, BTreeSet<String>> {
-        locked(&self.0)
+        self.0.lock()
     }
 
     pub fn has_rival(&self, branch: &str) -> bool {
-        let all = Vec::from_iter(locked(&self.1.0).iter().filter_map(Weak::upgrade));
-        all.iter().any(|other| !Arc::ptr_eq(other, &self.0) && locked(other).contains(branch))
+        let all = Vec::from_iter(self.1.0.lock().iter().filter_map(Weak::upgrade));
+        all.iter().any(|other| !Arc::ptr_eq(other, &self.0) && other.lock().contains(branch))
     }
 }

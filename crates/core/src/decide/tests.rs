@@ -6,9 +6,8 @@ use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::Digest;
 use crate::account::Attempt;
-use crate::{HashKey, Standing};
+use crate::{Digest, HashKey, Standing};
 
 /// A Stack and the least that plays the flow's part around it.
 struct World {

@@ -6,9 +6,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use hcl_edit::Span;
 use hcl_edit::expr::Expression;
-use hcl_edit::structure;
+use hcl_edit::{Span, structure};
 use serde::{Deserialize, Serialize};
 
 use crate::hcl::{parse_body, with_stack};

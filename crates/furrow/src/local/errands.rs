@@ -1,11 +1,10 @@
 //! The one errand that a command with no cluster may have.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use async_trait::async_trait;
 use furrow_api::Stack;
 use furrow_core::errand::Reply;
 use furrow_flow::{Asked, Errands, Error};
+use parking_lot::{Mutex, MutexGuard};
 
 /// The errand until it has a reply, and then that reply.
 #[derive(Default)]
@@ -13,7 +12,7 @@ pub struct OneErrand(Mutex<(Option<Asked>, Option<Reply>)>);
 
 impl OneErrand {
     pub fn slots(&self) -> MutexGuard<'_, (Option<Asked>, Option<Reply>)> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }
 

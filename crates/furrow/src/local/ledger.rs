@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::bail;
 use async_trait::async_trait;
@@ -15,6 +14,7 @@ use furrow_core::{Checks, Log};
 use furrow_flow::{Error, Ledger};
 use jiff::Timestamp;
 use kube::ResourceExt;
+use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 
 use crate::terminal::progress::{Progress, Stream};
@@ -39,10 +39,6 @@ pub struct FileLedger {
     progress: Mutex<Progress>,
     /// Once set, the only plan left to run is the check after the apply, whose log is not shown.
     approved: AtomicBool,
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The file's content, if it exists.
@@ -91,7 +87,7 @@ impl FileLedger {
     }
 
     pub fn book(&self) -> MutexGuard<'_, Book> {
-        locked(&self.book)
+        self.book.lock()
     }
 
     pub fn approve(&self, run: &Run, by: String) {
@@ -208,7 +204,7 @@ impl Ledger for FileLedger {
 
     /// The log reaches the file with the next write of the status or of a Run.
     async fn write_log(&self, stack: &Stack, name: &str, log: &Log) -> Result<(), Error> {
-        let mut progress = locked(&self.progress);
+        let mut progress = self.progress.lock();
         if name == names::plan_log(stack) && self.approved.load(Ordering::Relaxed) {
             progress.skip(log);
         }

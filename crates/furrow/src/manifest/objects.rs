@@ -7,9 +7,8 @@ use furrow_api::{
     ResourceRequest, ResourceRequestSpec, RunnerProfileSpec, Stack, StackSet, StackSetSpec,
     StackSpec, names,
 };
-use furrow_core::Template;
-use furrow_core::policy;
 use furrow_core::resources::Recipe;
+use furrow_core::{Template, policy};
 use furrow_flow::Data;
 use furrow_source::{Layout, Snapshot};
 use kube::api::ObjectMeta;

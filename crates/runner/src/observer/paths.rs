@@ -1,11 +1,10 @@
 //! Finding the path that a stopped system call is about.
 
 use std::ffi::OsStr;
-use std::fs;
-use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Component, Path, PathBuf};
+use std::{fs, io};
 
 use nix::unistd::Pid;
 

@@ -1,0 +1,103 @@
+//! GitLab, which calls a pull request a merge request, and a comment a note.
+
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::{Forge, hash, merge, text};
+use crate::client::{PAGE, encoded};
+use crate::{Error, Pull, State, Status, User};
+
+/// The lowest role that may push.
+const DEVELOPER: u64 = 30;
+
+pub(super) struct GitLab;
+
+impl Forge for GitLab {
+    fn repository_path(&self, repository: &str) -> String {
+        format!("projects/{}", encoded(repository))
+    }
+
+    fn pull_path(&self, number: u64) -> String {
+        format!("/merge_requests/{number}")
+    }
+
+    fn open_pulls_path(&self) -> &'static str {
+        "/merge_requests?state=opened&"
+    }
+
+    fn pulls_of_commit(&self, commit: &str) -> (String, &'static str) {
+        (format!("/repository/commits/{commit}/merge_requests?"), "iid")
+    }
+
+    fn read_pull(&self, json: &Value) -> Option<Pull> {
+        let (number, head, project) =
+            (json["iid"].as_u64()?, hash(&json["sha"])?, &json["source_project_id"]);
+        let commit = hash(&json["merge_commit_sha"]).or(hash(&json["squash_commit_sha"]));
+        Some(Pull {
+            number,
+            author: User::read(&json["author"]),
+            reference: format!("refs/merge-requests/{number}/head"),
+            base: text(&json["target_branch"]),
+            is_fork: project.is_null() || *project != json["target_project_id"],
+            // It is locked while it is being merged.
+            is_open: json["state"] == "opened" || json["state"] == "locked",
+            merge: merge(json, &head, commit, &json["merge_user"]),
+            stamp: format!("{} {}", json["updated_at"], json["user_notes_count"]),
+            origin: (format!("projects/{project}"), text(&json["source_branch"])),
+            head,
+        })
+    }
+
+    fn pushes_path(&self, _: &str, pull: &Pull) -> String {
+        format!("{}/events?action=pushed&{PAGE}", pull.origin.0)
+    }
+
+    fn pusher(&self, event: &Value, head: &str) -> Option<User> {
+        (event["push_data"]["commit_to"] == head).then(|| User::read(&event["author"]))
+    }
+
+    fn permission_path(&self, user: &User) -> String {
+        format!("/members/all/{}", user.id)
+    }
+
+    fn may_write(&self, permission: &Value) -> bool {
+        permission["access_level"].as_u64() >= Some(DEVELOPER)
+    }
+
+    fn comments_path(&self, pull: u64) -> String {
+        format!("/merge_requests/{pull}/notes")
+    }
+
+    fn comment_edit(&self, pull: u64, comment: u64) -> (Method, String) {
+        (Method::PUT, format!("{}/{comment}", self.comments_path(pull)))
+    }
+
+    fn comment_author<'a>(&self, comment: &'a Value) -> &'a Value {
+        &comment["author"]
+    }
+
+    fn comment_limit(&self) -> usize {
+        1_000_000
+    }
+
+    fn status_fields(&self, pull: &Pull, status: &Status) -> Value {
+        let state = match status.state {
+            State::Pending => "pending",
+            State::Success => "success",
+            State::Failure => "failed",
+            State::Abandoned => "canceled",
+        };
+        // GitLab files a status under a ref, and would choose any branch that has the commit.
+        let reference = match &pull.merge {
+            Some(merge) if merge.commit == status.commit => &pull.base,
+            _ if pull.is_fork => &pull.reference,
+            _ => &pull.origin.1,
+        };
+        json!({"state": state, "ref": reference})
+    }
+
+    /// GitLab refuses to set what is pending to pending.
+    fn is_status_unchanged(&self, error: &Error) -> bool {
+        error.message.contains("via :enqueue from :pending")
+    }
+}
