@@ -1,6 +1,6 @@
 //! One controller with many Stacks at rest, and then with all their checks due.
 //!
-//! The Stacks are copies of one that was really applied: its status, its shelf and its state's Secret.
+//! The Stacks are copies of one that was really applied: its status, its state store and its state's Secret.
 
 use std::process::Stdio;
 use std::time::Instant;

@@ -8,12 +8,13 @@ use furrow_api::{
     StackKey, Workload, names,
 };
 use furrow_core::diff::Diff;
-use furrow_core::errand::Reply;
 use furrow_core::ownership::UnmanagedState;
 use furrow_core::policy::Governance;
+use furrow_core::state_operation::Reply;
 use furrow_core::{Log, Problem};
 use furrow_flow::{
-    Asked, Content, Data, Destination, Errands, Error, FluxOffer, Ledger, Outlet, Values,
+    Content, Data, Destination, Error, FluxOffer, OperationRequest, OutputWriter, StackApi,
+    StateOperations, Values,
 };
 use furrow_store::Environment;
 use kube::ResourceExt;
@@ -35,7 +36,7 @@ pub struct Api {
     /// The states that are listed as having no Stack.
     pub orphans: Vec<(UnmanagedState, Option<Stack>)>,
     /// What people have asked of each Stack, until it is answered.
-    pub requests: Vec<(StackKey, Asked)>,
+    pub requests: Vec<(StackKey, OperationRequest)>,
     version: u64,
 }
 
@@ -77,7 +78,7 @@ impl Api {
 }
 
 #[async_trait]
-impl Ledger for Link {
+impl StackApi for Link {
     async fn stack(&self, key: &StackKey) -> Result<Option<Stack>, Error> {
         self.read(format!("read Stack {}", key.name), |state| {
             Ok(state.api.stacks.get(key).cloned())
@@ -246,9 +247,9 @@ impl Ledger for Link {
 }
 
 #[async_trait]
-impl Errands for Link {
-    async fn open(&self, stack: &Stack) -> Result<Vec<Asked>, Error> {
-        if stack.errands().next().is_none() {
+impl StateOperations for Link {
+    async fn open(&self, stack: &Stack) -> Result<Vec<OperationRequest>, Error> {
+        if stack.state_operations().next().is_none() {
             return Ok(Vec::new());
         }
         self.read("read the requests", |state| {
@@ -306,7 +307,7 @@ impl Values for Link {
 }
 
 #[async_trait]
-impl Outlet for Link {
+impl OutputWriter for Link {
     async fn publish(
         &self,
         _: &Stack,

@@ -31,10 +31,10 @@ pub fn start(world: &World) -> usize {
     world.log(format_args!("controller {number} starts"));
     let link = Arc::new(Link { world: world.clone(), controller: Some(number) });
     let flow = Flow::new(Parts {
-        ledger: link.clone(),
+        stack_api: link.clone(),
         values: link.clone(),
-        outlet: link.clone(),
-        errands: link.clone(),
+        output_writer: link.clone(),
+        state_operations: link.clone(),
         store: link.store(),
         sources: Sources::new(FOLDER.clone(), LocalPaths::Allowed, waker.clone()),
         sign_ins: Default::default(),
@@ -84,7 +84,7 @@ async fn reconcile(world: World, flow: Arc<Flow>, key: StackKey, bell: Arc<Notif
     let (mut wait, mut errors) = (Duration::MAX, 0);
     loop {
         let _ = tokio::time::timeout(wait, bell.notified()).await;
-        wait = match flow.pass(&key).await {
+        wait = match flow.reconcile(&key).await {
             Ok(due) => {
                 errors = 0;
                 due.map_or(Duration::MAX, |due| {

@@ -5,8 +5,8 @@ use furrow_api::{
 };
 use furrow_core::Holder;
 use furrow_core::doubt::Answer;
-use furrow_core::errand::{Answers, Errand};
-use furrow_flow::Asked;
+use furrow_core::state_operation::{Answers, StateOperation};
+use furrow_flow::OperationRequest;
 use furrow_store::Environment;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
@@ -206,12 +206,16 @@ impl Person {
         self.world.log(format_args!("the person decides {verdict:?} on {name}"));
     }
 
-    fn request(&mut self, what: &str, errand: Errand) {
-        let id = format!("{}-{}", errand.kind(), self.token());
-        let asked = Asked { id: id.clone(), by: "person".into(), errand };
+    fn request(&mut self, what: &str, state_operation: StateOperation) {
+        let id = format!("{}-{}", state_operation.kind(), self.token());
+        let asked = OperationRequest { id: id.clone(), by: "person".into(), state_operation };
         self.world.state().api.requests.push((key(&self.name), asked));
         self.change(what, |stack| {
-            drop(stack.annotations_mut().insert(format!("{}{id}", names::ERRAND), "person".into()))
+            drop(
+                stack
+                    .annotations_mut()
+                    .insert(format!("{}{id}", names::STATE_OPERATION), "person".into()),
+            )
         });
     }
 
@@ -222,8 +226,8 @@ impl Person {
         let Some(ready) = stack.ready().filter(|_| stack.is_observed() && !is_waiting) else {
             return;
         };
-        if stack.errands().next().is_some() {
-            let is_request = |name: &String| name.starts_with(names::ERRAND);
+        if stack.state_operations().next().is_some() {
+            let is_request = |name: &String| name.starts_with(names::STATE_OPERATION);
             return self.change("takes an answer", |stack| {
                 stack.annotations_mut().retain(|name, _| !is_request(name))
             });
@@ -244,7 +248,7 @@ impl Person {
                     self.world.state().runners.disks.iter().any(|disk| disk.has_engine);
                 let run = message.split_once("Run ").and_then(|(_, rest)| rest.split(' ').next());
                 if !is_at_work {
-                    self.request("unlocks", Errand::Unlock { id: run.map(String::from) });
+                    self.request("unlocks", StateOperation::Unlock { id: run.map(String::from) });
                 }
             }
             _ if message.contains("furrow sync") => {
@@ -269,7 +273,7 @@ impl Person {
         let doubts = stack.status.iter().flat_map(|status| &status.in_doubt).map(answer).collect();
         self.request(
             "answers the doubts",
-            Errand::Recover(Answers { doubts, ..Answers::default() }),
+            StateOperation::Recover(Answers { doubts, ..Answers::default() }),
         );
     }
 

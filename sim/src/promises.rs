@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use furrow_api::{ApprovalMode, Phase, Run, Stack, Verdict, names};
 use furrow_core::diff::Entry;
-use furrow_store::{Error, Shelf};
+use furrow_store::{Error, StateStore};
 use futures::FutureExt;
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -133,9 +133,9 @@ struct Records {
 impl Records {
     async fn add(&mut self, world: &World, name: &str) -> Result<(), Error> {
         let store = Link { world: world.clone(), controller: None }.store();
-        let shelf = store.find(&person::key(name), "default").await?;
-        let stored = match &shelf {
-            Some(shelf) => current_version(shelf).await?,
+        let state_store = store.find(&person::key(name), "default").await?;
+        let stored = match &state_store {
+            Some(state_store) => current_version(state_store).await?,
             None => None,
         };
         // What a plain engine has written is in the copy until Furrow takes it over.
@@ -146,10 +146,10 @@ impl Records {
             self.ids
                 .extend(Snapshot::read(state).resources.into_values().map(|resource| resource.id));
         }
-        let Some(shelf) = shelf else { return Ok(()) };
+        let Some(state_store) = state_store else { return Ok(()) };
         self.is_open |=
-            shelf.head().applying.as_ref().is_some_and(|applying| applying.outcome.is_none());
-        if let Some(incident) = shelf.incident().await? {
+            state_store.head().applying.as_ref().is_some_and(|applying| applying.outcome.is_none());
+        if let Some(incident) = state_store.incident().await? {
             self.doubts.extend(incident.doubts.into_iter().map(|doubt| doubt.creation.address));
         }
         Ok(())
@@ -157,9 +157,9 @@ impl Records {
 }
 
 /// The current state, with no repair from its copy.
-async fn current_version(shelf: &Shelf) -> Result<Option<furrow_core::State>, Error> {
-    match shelf.head().current() {
-        Some(version) => shelf.read_version(version).await.map(Some),
+async fn current_version(state_store: &StateStore) -> Result<Option<furrow_core::State>, Error> {
+    match state_store.head().current() {
+        Some(version) => state_store.read_version(version).await.map(Some),
         None => Ok(None),
     }
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use furrow_api::{Reason, RunnerRef, Stack};
 use furrow_core::doubt::Entry;
-use furrow_core::{Digest, Posting, Problem, State};
+use furrow_core::{Digest, Placement, Problem, State};
 use furrow_runner::protocol::runner_server::RunnerServer;
 use furrow_runner::protocol::{Event, Failure};
 use furrow_runner::{Connection, Fate, Launcher, Obstacle, Runner};
@@ -144,7 +144,7 @@ impl Launcher for Link {
 
     async fn launch(
         &self,
-        _: &Posting,
+        _: &Placement,
         _: Duration,
         _: watch::Sender<Option<Obstacle>>,
     ) -> Result<Runner, Problem> {
@@ -184,7 +184,7 @@ impl Launcher for Link {
         Ok(fate.await?)
     }
 
-    async fn heir(&self, dead: &RunnerRef) -> Result<Runner, Problem> {
+    async fn replacement(&self, dead: &RunnerRef) -> Result<Runner, Problem> {
         let started = self.write("replace the runner", |state| {
             let (runners, disk) = (&state.runners, state.runners.all[number(dead)].disk);
             let alive = runners.all.iter().position(|one| one.disk == disk && one.died.is_none());

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use furrow_api::{StackKey, names};
 use furrow_core::{Digest, Holder, State};
-use furrow_store::{Budget, Copy, Environment, Error, Mirror, Objects, Place, Store, Stored};
+use furrow_store::{
+    Budget, Copy, CopyLocation, Environment, Error, Mirror, Objects, Store, Stored,
+};
 use jiff::Timestamp;
 
 use crate::faults::Link;
@@ -116,11 +118,11 @@ impl Mirror for Link {
         Ok(stack.name.clone())
     }
 
-    fn name(&self, place: &Place) -> String {
+    fn name(&self, place: &CopyLocation) -> String {
         format!("tfstate-default-{}", place.suffix)
     }
 
-    async fn read(&self, place: &Place, _: Option<&Digest>) -> Result<Copy, Error> {
+    async fn read(&self, place: &CopyLocation, _: Option<&Digest>) -> Result<Copy, Error> {
         let copy = |(state, version): &(State, u64)| Copy {
             state: Some(state.clone()),
             version: Some(version.to_string()),
@@ -133,7 +135,7 @@ impl Mirror for Link {
         .await
     }
 
-    async fn write(&self, place: &Place, new: &State, over: &Copy) -> Result<(), Error> {
+    async fn write(&self, place: &CopyLocation, new: &State, over: &Copy) -> Result<(), Error> {
         Link::write(self, format!("write the copy (serial {})", new.serial), |state| {
             let (storage, name) = (&mut state.storage, &place.suffix);
             if let Some(holder) =
@@ -150,7 +152,7 @@ impl Mirror for Link {
         .await
     }
 
-    async fn remove(&self, place: &Place) -> Result<(), Error> {
+    async fn remove(&self, place: &CopyLocation) -> Result<(), Error> {
         Link::write(self, "delete the copy", |state| {
             state.storage.version += 1;
             state.storage.copies.remove(&place.suffix);
@@ -159,14 +161,14 @@ impl Mirror for Link {
         .await
     }
 
-    async fn holder(&self, place: &Place) -> Result<Option<Holder>, Error> {
+    async fn holder(&self, place: &CopyLocation) -> Result<Option<Holder>, Error> {
         Link::read(self, "read the lock", |state| {
             Ok(state.storage.locks.get(&place.suffix).cloned())
         })
         .await
     }
 
-    async fn lock(&self, place: &Place, id: &str) -> Result<(), Error> {
+    async fn lock(&self, place: &CopyLocation, id: &str) -> Result<(), Error> {
         Link::write(self, format!("lock for {id}"), |state| {
             let own = Holder { id: id.into(), who: names::MANAGER.into(), since: None };
             match state.storage.locks.entry(place.suffix.clone()).or_insert(own) {
@@ -177,7 +179,7 @@ impl Mirror for Link {
         .await
     }
 
-    async fn unlock(&self, place: &Place, id: &str) -> Result<(), Error> {
+    async fn unlock(&self, place: &CopyLocation, id: &str) -> Result<(), Error> {
         Link::write(self, format!("unlock for {id}"), |state| {
             state.storage.locks.retain(|name, holder| *name != place.suffix || holder.id != id);
             Ok(())

@@ -3,7 +3,7 @@
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use crate::names::ERRAND;
+use crate::names::STATE_OPERATION;
 use crate::{
     Policy, Release, ResourceDefinition, ResourceRequest, Run, RunnerProfile, Stack, StackSet,
 };
@@ -32,7 +32,7 @@ pub fn crds() -> Vec<Value> {
     ]
 }
 
-/// The admission policies, and their bindings, that make a Run's decision and an errand's asker
+/// The admission policies, and their bindings, that make a Run's decision and a state operation's asker
 /// trustworthy.
 pub fn admission_policy() -> Vec<Value> {
     let is_controller = "authorizer.group('furrow.dev').resource('runs').subresource('status')\
@@ -66,15 +66,15 @@ pub fn admission_policy() -> Vec<Value> {
             "reason": "Forbidden",
         },
     ]);
-    let new_errands = |kind: &str| {
+    let new_state_operations = |kind: &str| {
         format!(
-            "object.metadata.?annotations.orValue({{}}).filter(key, key.startsWith('{ERRAND}{kind}') && \
+            "object.metadata.?annotations.orValue({{}}).filter(key, key.startsWith('{STATE_OPERATION}{kind}') && \
              (oldObject == null || oldObject.metadata.?annotations[?key] != object.metadata.?annotations[?key]))"
         )
     };
     let stacks = json!([
         {
-            "expression": format!("{}.all(key, object.metadata.annotations[key] == request.userInfo.username)", new_errands("")),
+            "expression": format!("{}.all(key, object.metadata.annotations[key] == request.userInfo.username)", new_state_operations("")),
             "messageExpression": "'an errand must have your own name, ' + request.userInfo.username",
             "reason": "Forbidden",
         },
@@ -82,7 +82,7 @@ pub fn admission_policy() -> Vec<Value> {
             "expression": format!(
                 "{}.size() == 0 || authorizer.group('furrow.dev').resource('stacks').subresource('shell')\
                  .namespace(request.namespace).name(request.name).check('create').allowed()",
-                new_errands("shell")
+                new_state_operations("shell")
             ),
             "message": "a shell needs the right to create stacks/shell",
             "reason": "Forbidden",

@@ -21,9 +21,9 @@ pub const SUSPEND_UNTIL: &str = "furrow.dev/suspend-until";
 pub const SUBJECT_UID: &str = "furrow.dev/subject-uid";
 /// An annotation on Runs and outputs Secrets: their subject, as `KIND/NAME`.
 pub const SUBJECT: &str = "furrow.dev/subject";
-/// The start of an annotation that asks for an errand. The rest is the errand's id, and the value
+/// The start of an annotation that asks for a state operation. The rest is the state operation's id, and the value
 /// is the name of whoever asks.
-pub const ERRAND: &str = "errand.furrow.dev/";
+pub const STATE_OPERATION: &str = "errand.furrow.dev/";
 /// An annotation: the resources in the state are the Stack's to destroy, although it has never planned.
 pub const OWNS_STATE: &str = "furrow.dev/owns-state";
 /// An annotation: when the Stack is deleted, its state is removed for good, and its resources stay.

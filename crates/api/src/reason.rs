@@ -173,7 +173,7 @@ impl Reason {
     }
 
     /// Whether it says nothing of the code that was to be planned, and ends with no word from anyone.
-    pub fn passes(self) -> bool {
+    pub fn is_transient(self) -> bool {
         matches!(
             self,
             Self::SourceUnavailable

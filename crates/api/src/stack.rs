@@ -355,10 +355,11 @@ impl Stack {
         self.request(names::CANCEL, |status| &status.last_handled_cancel)
     }
 
-    /// The id of each errand that is asked of it, and who asks.
-    pub fn errands(&self) -> impl Iterator<Item = (&str, &str)> {
+    /// The id of each state operation that is asked of it, and who asks.
+    pub fn state_operations(&self) -> impl Iterator<Item = (&str, &str)> {
         let annotations = self.annotations().iter();
-        annotations.filter_map(|(key, by)| Some((key.strip_prefix(names::ERRAND)?, by.as_str())))
+        annotations
+            .filter_map(|(key, by)| Some((key.strip_prefix(names::STATE_OPERATION)?, by.as_str())))
     }
 
     fn request(&self, key: &str, handled: fn(&StackStatus) -> &Option<String>) -> Option<&str> {

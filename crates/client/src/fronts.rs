@@ -2,7 +2,7 @@
 
 use furrow_api::{EngineName, Stack, StackKey};
 use furrow_compat::{Front, Surroundings, System};
-use furrow_store::{BackendMirror, Copy, Error, Mirror, Place};
+use furrow_store::{BackendMirror, Copy, CopyLocation, Error, Mirror};
 use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
 use kube::api::{Api, DynamicObject, ListParams, Patch};
 use kube::{Client, ResourceExt};
@@ -39,9 +39,9 @@ pub fn other_finalizers(front: &Front) -> Vec<String> {
 }
 
 /// Where a generated Stack's state is, if that is in a Secret beside it.
-pub fn place(stack: &Stack) -> Option<Place> {
+pub fn place(stack: &Stack) -> Option<CopyLocation> {
     let (state, workspace) = (stack.spec.state.as_ref()?, stack.spec.workspace.clone());
-    state.exact_suffix.then(|| Place {
+    state.exact_suffix.then(|| CopyLocation {
         stack: stack.state_key(),
         workspace,
         suffix: state.name.clone(),
@@ -51,7 +51,7 @@ pub fn place(stack: &Stack) -> Option<Place> {
 /// What stands there, and the engine that it shows to have written it.
 pub async fn left_state(
     client: &Client,
-    place: &Place,
+    place: &CopyLocation,
 ) -> Result<(Copy, Option<EngineName>), Error> {
     let mirror = BackendMirror::new(client.clone(), true);
     let (copy, secrets) = (

@@ -6,13 +6,13 @@ pub mod apis;
 pub mod channels;
 pub mod checkup;
 mod connection;
-pub mod errands;
 mod error;
 pub mod fronts;
 pub mod lists;
 pub mod orphans;
 pub mod records;
 mod stacks;
+pub mod state_operations;
 pub mod subjects;
 pub mod takeover;
 

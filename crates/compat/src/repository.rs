@@ -18,7 +18,7 @@ use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
 use self::code::Module;
-use self::place::Place;
+use self::place::StateLocation;
 use self::project::Project;
 use crate::fields::object_name;
 use crate::{Level, Note};
@@ -109,8 +109,9 @@ impl Repository {
             for need in project.needs(self, own) {
                 stacks.note(&project.name, Level::Needs, need);
             }
-            let is_twin =
-                |(other, place): &(&Project, &Place)| other.name != project.name && own.is(place);
+            let is_twin = |(other, place): &(&Project, &StateLocation)| {
+                other.name != project.name && own.is(place)
+            };
             let twin = projects.iter().zip(&places).find(is_twin);
             if let Some((other, _)) = twin {
                 let text =

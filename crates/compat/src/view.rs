@@ -1,7 +1,7 @@
 //! What a status is projected from.
 
 use furrow_api::{Reason, Run, Stack, StackStatus};
-use furrow_core::{Problem, Standing};
+use furrow_core::{Problem, Readiness};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 
@@ -68,7 +68,7 @@ impl View<'_> {
         };
         // An edit of the Stack would be undone.
         let (field, keeps) = front.keeping();
-        gist.message = gist.message.replace(Standing::KEEP, &format!("set {field} to {keeps}"));
+        gist.message = gist.message.replace(Readiness::KEEP, &format!("set {field} to {keeps}"));
         gist
     }
 

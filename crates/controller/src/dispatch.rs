@@ -1,6 +1,6 @@
-//! Running passes: one at a time for each Stack, StackSet, `Terraform` object and environment with
+//! Running reconciles: one at a time for each Stack, StackSet, `Terraform` object and environment with
 //! requests, when it is woken or due. Each urgency has a lane of its own, so an approval never waits
-//! behind the ten thousand passes that a restart or a commit brings.
+//! behind the ten thousand reconciles that a restart or a commit brings.
 
 mod lanes;
 
@@ -24,79 +24,80 @@ use crate::metrics::Metrics;
 use crate::resources::{Resources, Scope};
 use crate::sets::{self, Sets};
 
-/// The timer takes only so long a wait. A pass that comes early sets the next one.
+/// The timer takes only so long a wait. A reconcile that comes early sets the next one.
 const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
-/// A pass that asks for another within this time has not finished what it was woken for.
+/// A reconcile that asks for another within this time has not finished what it was woken for.
 const SHORT_WAIT: Duration = Duration::from_secs(2);
-/// How many passes each lane runs at once.
+/// How many reconciles each lane runs at once.
 const WIDTHS: [usize; 3] = [32, 8, 4];
-/// A pass that takes this long waits for Git or a cloud, and leaves its room in the lane to another.
+/// A reconcile that takes this long waits for Git or a cloud, and leaves its room in the lane to another.
 const SLOW: Duration = Duration::from_secs(1);
 
-/// What has passes.
-pub(crate) struct Passers {
+/// What has reconciles.
+pub(crate) struct Reconcilers {
     pub flow: Arc<Flow>,
     /// What makes Stacks, which is left to the main controller.
     pub makers: Option<(Sets, Arc<Fronts>, Resources)>,
 }
 
-type Outcome = Result<Option<Timestamp>, Error>;
+type ReconcileResult = Result<Option<Timestamp>, Error>;
 
-impl Passers {
-    async fn pass(&self, key: &StackKey) -> Outcome {
+impl Reconcilers {
+    async fn reconcile(&self, key: &StackKey) -> ReconcileResult {
         match (&self.makers, sets::named(key), fronts::named(key), Scope::named(key)) {
-            (_, None, None, None) => self.flow.pass(key).await,
-            (Some((sets, ..)), Some(set), ..) => sets.pass(&set).boxed().await,
+            (_, None, None, None) => self.flow.reconcile(key).await,
+            (Some((sets, ..)), Some(set), ..) => sets.reconcile(&set).boxed().await,
             (Some((_, fronts, _)), _, Some((system, own)), _) => {
-                fronts.pass(system, &own).boxed().await
+                fronts.reconcile(system, &own).boxed().await
             }
-            (Some((.., resources)), .., Some(scope)) => resources.pass(&scope).boxed().await,
+            (Some((.., resources)), .., Some(scope)) => resources.reconcile(&scope).boxed().await,
             (None, ..) => Ok(None),
         }
     }
 }
 
 #[derive(Default)]
-struct Slot {
+struct KeyState {
     running: bool,
-    /// How urgently it was woken during its pass.
+    /// How urgently it was woken during its reconcile.
     again: Option<Urgency>,
     errors: u32,
     timer: Option<delay_queue::Key>,
 }
 
 /// With no outcome, it has panicked.
-type Passed = (StackKey, Urgency, Option<Outcome>);
+type Reconciled = (StackKey, Urgency, Option<ReconcileResult>);
 
 struct Dispatcher {
-    passers: Arc<Passers>,
+    reconcilers: Arc<Reconcilers>,
     metrics: Arc<Metrics>,
-    slots: HashMap<StackKey, Slot>,
+    keys: HashMap<StackKey, KeyState>,
     lanes: Lanes,
-    passes: JoinSet<Passed>,
+    reconciles: JoinSet<Reconciled>,
     timers: DelayQueue<(StackKey, Urgency)>,
 }
 
-pub(crate) async fn run(passers: Passers, metrics: Arc<Metrics>, mut woken: Woken) {
-    let (slots, lanes, passes, timers) = Default::default();
-    let mut own = Dispatcher { passers: passers.into(), metrics, slots, lanes, passes, timers };
+pub(crate) async fn run(reconcilers: Reconcilers, metrics: Arc<Metrics>, mut woken: Woken) {
+    let (keys, lanes, reconciles, timers) = Default::default();
+    let mut own =
+        Dispatcher { reconcilers: reconcilers.into(), metrics, keys, lanes, reconciles, timers };
     let [now, soon, later] = WIDTHS.map(|width| Arc::new(Semaphore::new(width)));
     loop {
         own.metrics.passes_waiting.set(own.lanes.count() as i64);
-        // Beside more urgent passes, one that can wait takes its whole lane, and so runs alone.
+        // Beside more urgent reconciles, one that can wait takes its whole lane, and so runs alone.
         let is_quiet = now.available_permits() + soon.available_permits() == WIDTHS[0] + WIDTHS[1];
         let share = if is_quiet { 1 } else { WIDTHS[2] as u32 };
         let waits =
             [Urgency::Now, Urgency::Soon, Urgency::Later].map(|lane| own.lanes.may_have(lane));
         tokio::select! {
             biased;
-            Some(Ok(passed)) = own.passes.join_next() => own.passed(passed),
+            Some(Ok(reconciled)) = own.reconciles.join_next() => own.reconciled(reconciled),
             Ok(room) = now.clone().acquire_owned(), if waits[0] => own.start(Urgency::Now, room),
             Ok(room) = soon.clone().acquire_owned(), if waits[1] => own.start(Urgency::Soon, room),
             Some((key, urgency)) = woken.recv() => own.wake(key, urgency),
             Some(due) = own.timers.next() => {
                 let (key, urgency) = due.into_inner();
-                own.slots.entry(key.clone()).or_default().timer = None;
+                own.keys.entry(key.clone()).or_default().timer = None;
                 own.wake(key, urgency);
             }
             Ok(room) = later.clone().acquire_many_owned(share), if waits[2] => own.start(Urgency::Later, room),
@@ -107,43 +108,44 @@ pub(crate) async fn run(passers: Passers, metrics: Arc<Metrics>, mut woken: Woke
 
 impl Dispatcher {
     fn wake(&mut self, key: StackKey, urgency: Urgency) {
-        match self.slots.get_mut(&key).filter(|slot| slot.running) {
-            Some(slot) => slot.again = slot.again.into_iter().chain([urgency]).min(),
+        match self.keys.get_mut(&key).filter(|state| state.running) {
+            Some(state) => state.again = state.again.into_iter().chain([urgency]).min(),
             None => self.lanes.push(key, urgency),
         }
     }
 
     fn start(&mut self, urgency: Urgency, room: OwnedSemaphorePermit) {
         let Some(key) = self.lanes.pop(urgency) else { return };
-        let slot = self.slots.entry(key.clone()).or_default();
-        slot.running = true;
-        if let Some(timer) = slot.timer.take() {
+        let state = self.keys.entry(key.clone()).or_default();
+        state.running = true;
+        if let Some(timer) = state.timer.take() {
             self.timers.remove(&timer);
         }
-        let (passers, metrics, begun) =
-            (self.passers.clone(), self.metrics.clone(), Instant::now());
-        self.passes.spawn(async move {
+        let (reconcilers, metrics, begun) =
+            (self.reconcilers.clone(), self.metrics.clone(), Instant::now());
+        self.reconciles.spawn(async move {
             // One Stack's panic must not cost it its place, or stop the others.
-            let mut pass = std::panic::AssertUnwindSafe(passers.pass(&key)).catch_unwind().boxed();
-            let quick = tokio::time::timeout(SLOW, &mut pass).await;
+            let mut reconcile =
+                std::panic::AssertUnwindSafe(reconcilers.reconcile(&key)).catch_unwind().boxed();
+            let quick = tokio::time::timeout(SLOW, &mut reconcile).await;
             drop(room);
             let outcome = match quick {
                 Ok(outcome) => outcome.ok(),
-                Err(_) => (&mut pass).await.ok(),
+                Err(_) => (&mut reconcile).await.ok(),
             };
-            drop(pass);
+            drop(reconcile);
             metrics
                 .count_pass(matches!(outcome, Some(Ok(_) | Err(Error::Conflict))), begun.elapsed());
             (key, urgency, outcome)
         });
     }
 
-    fn passed(&mut self, (key, urgency, outcome): Passed) {
-        let slot = self.slots.entry(key.clone()).or_default();
-        slot.running = false;
+    fn reconciled(&mut self, (key, urgency, outcome): Reconciled) {
+        let state = self.keys.entry(key.clone()).or_default();
+        state.running = false;
         let wait = match outcome {
             Some(Ok(due)) => {
-                slot.errors = 0;
+                state.errors = 0;
                 due.map(|due| {
                     Duration::try_from(due.duration_since(Timestamp::now())).unwrap_or_default()
                 })
@@ -152,20 +154,20 @@ impl Dispatcher {
                 if let Some(Err(error)) = failed
                     && !matches!(error, Error::Conflict)
                 {
-                    tracing::warn!(stack = %key, %error, "a pass failed");
+                    tracing::warn!(stack = %key, %error, "a reconcile failed");
                 }
-                slot.errors += 1;
-                Some(Duration::from_millis(25 << slot.errors.min(10)))
+                state.errors += 1;
+                Some(Duration::from_millis(25 << state.errors.min(10)))
             }
         };
         // The timer stands even if it was woken meanwhile, since that may be less urgent.
         if let Some(wait) = wait {
             let then = if wait <= SHORT_WAIT { urgency } else { Urgency::Later };
-            slot.timer = Some(self.timers.insert((key.clone(), then), wait.min(LONGEST_WAIT)));
+            state.timer = Some(self.timers.insert((key.clone(), then), wait.min(LONGEST_WAIT)));
         }
-        match slot.again.take() {
+        match state.again.take() {
             Some(again) => self.lanes.push(key, again),
-            None if wait.is_none() => drop(self.slots.remove(&key)),
+            None if wait.is_none() => drop(self.keys.remove(&key)),
             None => {}
         }
     }

@@ -1,4 +1,4 @@
-//! One pass over another system's `Terraform` object: write its Stack, and project that Stack's status.
+//! One reconcile over another system's `Terraform` object: write its Stack, and project that Stack's status.
 //!
 //! The Stack has a label and no owner reference, so no garbage collector ever deletes it.
 
@@ -21,7 +21,7 @@ use serde_json::json;
 use self::rivals::Rivals;
 use crate::Tenancy;
 use crate::events::Events;
-use crate::ledger::{is_ending, post_params};
+use crate::stack_api::{is_ending, post_params};
 
 /// When to look again at a problem whose end nothing would announce.
 const RETRY: Duration = Duration::from_secs(10);
@@ -46,7 +46,7 @@ pub(crate) struct Fronts {
     rivals: Rivals,
 }
 
-/// What a pass has come to.
+/// What a reconcile has come to.
 enum Outcome {
     /// The object has its Stack.
     Written(Box<Stack>),
@@ -67,7 +67,11 @@ impl Fronts {
         Self { client, flow, tenancy, events, served, rivals: Rivals::default() }
     }
 
-    pub async fn pass(&self, system: System, own: &StackKey) -> Result<Option<Timestamp>, Error> {
+    pub async fn reconcile(
+        &self,
+        system: System,
+        own: &StackKey,
+    ) -> Result<Option<Timestamp>, Error> {
         if !self.served.contains(&system) {
             return Ok(None);
         }
@@ -263,13 +267,14 @@ impl Fronts {
         if !stack.ready().is_some_and(|ready| Reason::StateLocked.is(&ready.reason)) {
             return Ok(None);
         }
-        let shelf = self.flow.parts.store.find(&stack.state_key(), &stack.spec.workspace).await?;
-        let Some(shelf) = shelf else { return Ok(None) };
-        let holder = shelf.holder().await?.filter(|holder| holder.who != names::MANAGER);
+        let state_store =
+            self.flow.parts.store.find(&stack.state_key(), &stack.spec.workspace).await?;
+        let Some(state_store) = state_store else { return Ok(None) };
+        let holder = state_store.holder().await?.filter(|holder| holder.who != names::MANAGER);
         if let Some(id) =
             front.lock_to_free().filter(|id| holder.as_ref().is_some_and(|holder| holder.id == *id))
         {
-            shelf.unlock(id).await?;
+            state_store.unlock(id).await?;
             self.tell(
                 front,
                 Reason::StateChanged,

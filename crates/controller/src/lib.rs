@@ -1,28 +1,28 @@
 //! The controller: the flow, fed by a cluster's watches and writing to its API.
 //!
-//! Watches carry metadata only, and do nothing but wake Stacks. Every pass reads live objects. With
+//! Watches carry metadata only, and do nothing but wake Stacks. Every reconcile reads live objects. With
 //! runners in pods, controllers elect a leader, and each takes over the applies of the last.
 
-mod census;
 mod dispatch;
 mod election;
-mod errands;
 mod events;
 mod flux;
 mod fronts;
-mod ledger;
+mod health_counts;
+mod initial_list;
 mod metrics;
 mod notifications;
 mod orphans;
-mod outlet;
+mod output_writer;
 mod pods;
 pub mod probes;
 mod pulls;
 mod readers;
+mod repository_index;
 mod resources;
-mod roster;
 mod sets;
-mod survey;
+mod stack_api;
+mod state_operations;
 mod tenancy;
 mod values;
 mod watches;
@@ -49,26 +49,26 @@ use kube::api::ListParams;
 use tokio::net::TcpListener;
 use tokio::sync::{Notify, watch};
 
-use crate::dispatch::Passers;
+use crate::dispatch::Reconcilers;
 use crate::election::Election;
-use crate::errands::ClusterErrands;
 use crate::events::Events;
 pub use crate::flux::is_fluxs_own;
 use crate::fronts::Fronts;
-use crate::ledger::ClusterLedger;
 use crate::metrics::Metrics;
 use crate::notifications::Notifications;
 use crate::orphans::Orphans;
-use crate::outlet::ClusterOutlet;
+use crate::output_writer::ClusterOutputWriter;
 use crate::pods::Pods;
 pub use crate::pods::{PodConfig, Route};
 use crate::readers::Readers;
+use crate::repository_index::RepositoryIndex;
 use crate::resources::Resources;
-use crate::roster::Roster;
 use crate::sets::Sets;
+use crate::stack_api::ClusterStackApi;
+use crate::state_operations::ClusterStateOperations;
 pub use crate::tenancy::Tenancy;
 use crate::values::ClusterValues;
-use crate::webhooks::Hearer;
+use crate::webhooks::WebhookReceiver;
 
 /// How a controller is set up.
 pub struct Config {
@@ -116,7 +116,7 @@ pub enum Runners {
 pub struct Controller {
     client: Client,
     config: Config,
-    hearer: watch::Sender<Hearer>,
+    webhook_receiver: watch::Sender<WebhookReceiver>,
     metrics: Arc<Metrics>,
 }
 
@@ -145,7 +145,12 @@ impl Controller {
             })?;
         }
         apis::ensure_namespace(&client, &tenancy.home).await?;
-        Ok(Self { client, config, hearer: watch::Sender::default(), metrics: Metrics::new() })
+        Ok(Self {
+            client,
+            config,
+            webhook_receiver: watch::Sender::default(),
+            metrics: Metrics::new(),
+        })
     }
 
     /// Runs until `stop`. Engines in child processes are then interrupted, and their states stored.
@@ -161,7 +166,7 @@ impl Controller {
             listener.as_ref().and_then(|listener| listener.local_addr().ok()).map(|at| at.port());
         listener
             .into_iter()
-            .for_each(|listener| webhooks::serve(listener, self.hearer.subscribe()));
+            .for_each(|listener| webhooks::serve(listener, self.webhook_receiver.subscribe()));
         let mut stop = std::pin::pin!(stop);
         let pods = match &self.config.runners {
             Runners::Pods(pods) => pods.clone(),
@@ -179,7 +184,10 @@ impl Controller {
         let address = self.config.own_address.zip(port).map(|at| SocketAddr::from(at).to_string());
         let mut election = Election::new(client.clone(), &tenancy, pods.identity.clone(), address);
         let follow = |leader: Option<String>| {
-            drop(self.hearer.send_replace(leader.map(Hearer::Leader).unwrap_or_default()))
+            drop(
+                self.webhook_receiver
+                    .send_replace(leader.map(WebhookReceiver::Leader).unwrap_or_default()),
+            )
         };
         tokio::select! {
             () = election.win(follow) => tracing::info!("leading"),
@@ -208,9 +216,12 @@ impl Controller {
         attach: impl FnOnce(&Arc<Flow>),
         stop: impl Future<Output = ()>,
     ) -> Arc<Flow> {
-        let (Self { client, config, hearer, metrics }, (roster, venues)) = (self, Roster::new());
+        let (
+            Self { client, config, webhook_receiver, metrics },
+            (repository_index, report_targets),
+        ) = (self, RepositoryIndex::new());
         let ((waker, woken), tenancy) = (Waker::new(), config.tenancy);
-        let readers = Arc::new(Readers::new(roster, tenancy.shard.clone()));
+        let readers = Arc::new(Readers::new(repository_index, tenancy.shard.clone()));
         let mirror = Arc::new(BackendMirror::new(client.clone(), config.bucket.is_none()));
         let store = Store {
             objects: match config.bucket {
@@ -228,7 +239,7 @@ impl Controller {
         let orphans =
             Orphans { client: client.clone(), tenancy: tenancy.clone(), events: events.clone() };
         let flow = Flow::new(Parts {
-            ledger: Arc::new(ClusterLedger::new(
+            stack_api: Arc::new(ClusterStackApi::new(
                 client.clone(),
                 readers.clone(),
                 tenancy.clone(),
@@ -239,15 +250,18 @@ impl Controller {
                 tenancy.clone(),
                 config.stands_in_for_flux,
             )),
-            outlet: Arc::new(ClusterOutlet { client: client.clone(), tenancy: tenancy.clone() }),
-            errands: Arc::new(ClusterErrands(client.clone())),
+            output_writer: Arc::new(ClusterOutputWriter {
+                client: client.clone(),
+                tenancy: tenancy.clone(),
+            }),
+            state_operations: Arc::new(ClusterStateOperations(client.clone())),
             store: store.clone(),
             sources: Sources::new(config.repositories, config.local_paths, waker.clone()),
             pool: Pool::new(launcher, config.limits, config.idle_time),
             sign_ins: Default::default(),
             checks: false,
             secrets: Default::default(),
-            webhooks: hearer.receiver_count() > 0,
+            webhooks: webhook_receiver.receiver_count() > 0,
             waker: waker.clone(),
         });
         attach(&flow);
@@ -264,27 +278,27 @@ impl Controller {
             tenancy: tenancy.clone(),
             readers: readers.clone(),
         };
-        let (is_main, surveyed) = (tenancy.shard.is_none(), Notify::new());
+        let (is_main, listed) = (tenancy.shard.is_none(), Notify::new());
         let makers = (Sets::new(client.clone(), flow.clone()), fronts.clone(), resources);
-        let passers = Passers { flow: flow.clone(), makers: is_main.then_some(makers) };
-        let passes = async {
-            survey::run(&client, &tenancy, &readers, &flow).await;
-            surveyed.notify_one();
+        let reconcilers = Reconcilers { flow: flow.clone(), makers: is_main.then_some(makers) };
+        let reconciles = async {
+            initial_list::run(&client, &tenancy, &readers, &flow).await;
+            listed.notify_one();
             // Only now is every Stack known, without which a pull request could be called good.
-            hearer.send_replace(Hearer::This(flow.clone(), readers.clone()));
+            webhook_receiver.send_replace(WebhookReceiver::This(flow.clone(), readers.clone()));
             metrics.attach(flow.clone(), readers.clone());
             tokio::select! {
-                () = dispatch::run(passers, metrics, woken) => {}
+                () = dispatch::run(reconcilers, metrics, woken) => {}
                 // It reads every head, and would slow the survey.
                 () = keep_tidy(&store, &orphans, &readers) => {}
                 () = fronts.look_out(|key| waker.wake(key, Urgency::Soon)), if is_main => {}
-                () = pulls::run(flow.clone(), config.limits, venues) => {}
+                () = pulls::run(flow.clone(), config.limits, report_targets) => {}
             }
         };
         let served = (&tenancy, &config.compat[..]);
         tokio::select! {
-            () = watches::run(client.clone(), served, &readers, &waker, surveyed.notified()) => {}
-            () = passes => {}
+            () = watches::run(client.clone(), served, &readers, &waker, listed.notified()) => {}
+            () = reconciles => {}
             () = stop => {}
         }
         flow

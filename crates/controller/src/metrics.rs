@@ -104,16 +104,16 @@ impl Metrics {
     }
 
     fn add_work(&self, registry: &mut Registry, flow: &Flow, readers: &Readers) {
-        let (census, load) = (&readers.census, flow.parts.pool.load());
+        let (health_counts, load) = (&readers.health_counts, flow.parts.pool.load());
         let count = |kind: SubjectKind, health: Health| {
             (
                 vec![("kind", kind.to_string()), ("state", health.name().into())],
-                census.count(kind, health),
+                health_counts.count(kind, health),
             )
         };
         let counts = SubjectKind::ALL.map(|kind| Health::ALL.map(|health| count(kind, health)));
         gauges(registry, ("stacks", "Stacks and Releases"), counts.into_iter().flatten());
-        let (late, lag) = census.lag(Timestamp::now());
+        let (late, lag) = health_counts.lag(Timestamp::now());
         gauge(registry, "checks_late", "Checks that have been due for half their interval", late);
         gauge(registry, "check_lag_seconds", "The longest that a check has been due", lag);
         let runners = [("busy", load.busy), ("idle", load.idle)];

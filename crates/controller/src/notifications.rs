@@ -1,5 +1,5 @@
 //! Sending notifications. Each channel has a queue of its own, so one that is down holds up no
-//! other, and none holds up a pass.
+//! other, and none holds up a reconcile.
 
 use std::collections::HashMap;
 use std::sync::Arc;

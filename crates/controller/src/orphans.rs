@@ -69,7 +69,7 @@ impl Orphans {
         readers: &Readers,
     ) -> Result<Vec<(UnmanagedState, Option<Stack>)>, Error> {
         let own = stack.key();
-        let mut leaving = readers.census.leaving(&own.namespace);
+        let mut leaving = readers.health_counts.leaving(&own.namespace);
         let named = stack
             .annotations()
             .get(names::CAME_AFTER)
@@ -88,7 +88,7 @@ impl Orphans {
         Ok(found)
     }
 
-    /// Lists the stored states whose Stacks went with no pass to do that, as when someone took a
+    /// Lists the stored states whose Stacks went with no reconcile to do that, as when someone took a
     /// finalizer off. Each comes with the name of the Stack that last used it.
     pub async fn complete(
         &self,
@@ -99,7 +99,7 @@ impl Orphans {
         for (state, owner) in states {
             let key = StackKey { name: owner, ..state.key.clone() };
             if only.is_some_and(|only| *only != key.namespace)
-                || readers.census.has(&key)
+                || readers.health_counts.has(&key)
                 || listed.iter().any(|orphan| orphan.state.is(&state))
             {
                 continue;

@@ -18,7 +18,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use furrow_api::{RunnerCluster, RunnerRef, Stack, StackKey, names};
-use furrow_core::{Posting, Problem};
+use furrow_core::{Placement, Problem};
 use furrow_flow::Flow;
 use furrow_runner::{Fate, Launcher, Obstacle, Runner};
 use jiff::Timestamp;
@@ -34,7 +34,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 pub use self::route::Route;
 use self::site::{Link, Site, unmanaged};
 use crate::Tenancy;
-use crate::ledger::{patch_params, post_params};
+use crate::stack_api::{patch_params, post_params};
 
 /// The Secret, in Furrow's own namespace, from which every runner's certificates are derived.
 const SEED: &str = "furrow-runner-seed";
@@ -187,11 +187,11 @@ impl Launcher for Pods {
 
     async fn launch(
         &self,
-        posting: &Posting,
+        placement: &Placement,
         idle: Duration,
         obstacle: watch::Sender<Option<Obstacle>>,
     ) -> Result<Runner, Problem> {
-        self.start(posting, idle, obstacle).await
+        self.start(placement, idle, obstacle).await
     }
 
     fn reach(&self, runner: &RunnerRef) -> Result<Runner, Problem> {
@@ -244,16 +244,16 @@ impl Launcher for Pods {
         }
     }
 
-    async fn heir(&self, dead: &RunnerRef) -> Result<Runner, Problem> {
-        let (mut heir, deadline) = (self.reach(dead)?, Instant::now() + RESTART);
-        heir.connection.runner.instance = loop {
-            match heir.connection.greet().await {
+    async fn replacement(&self, dead: &RunnerRef) -> Result<Runner, Problem> {
+        let (mut replacement, deadline) = (self.reach(dead)?, Instant::now() + RESTART);
+        replacement.connection.runner.instance = loop {
+            match replacement.connection.greet().await {
                 Ok(greeting) => break greeting.instance,
                 Err(problem) if Instant::now() > deadline => return Err(problem),
                 Err(_) => sleep(POLL).await,
             }
         };
-        Ok(heir)
+        Ok(replacement)
     }
 
     async fn forget(&self, _: &str) {}

@@ -1,12 +1,12 @@
-//! Plans on pull requests. None of it is in a pass, so no forge can hold up a Stack.
+//! Plans on pull requests. None of it is in a reconcile, so no forge can hold up a Stack.
 //!
 //! The Stacks that report on one repository, under one name and with one credential, share a
-//! *board*. It has a *thread* for each pull request, with one comment and one status. Stacks with
-//! another credential get another board, so no tenant speaks with another's token.
+//! *reporter*. It has a *thread* for each pull request, with one comment and one status. Stacks with
+//! another credential get another reporter, so no tenant speaks with another's token.
 
 mod aftermath;
-mod board;
 mod planning;
+mod reporter;
 mod reporting;
 mod thread;
 mod turns;
@@ -26,32 +26,34 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
-use self::board::Board;
+use self::reporter::Reporter;
 use self::turns::Turns;
 use self::voices::Voices;
-use crate::roster::{Members, Opened};
+use crate::repository_index::{Members, Opened};
 
 /// The longest wait before a Secret that could not be used is read again.
 const RETRY: Duration = Duration::from_secs(15);
 
-/// What all boards share.
+/// What all reporters share.
 struct Shared {
     flow: Arc<Flow>,
     turns: Turns,
 }
 
-/// Serves each venue that is opened, for as long as it is polled.
+/// Serves each report target that is opened, for as long as it is polled.
 pub(crate) async fn run(
     flow: Arc<Flow>,
     limits: Limits,
     mut opened: mpsc::UnboundedReceiver<Opened>,
 ) {
     let shared = Arc::new(Shared { flow, turns: Turns::new(limits) });
-    let mut venues = JoinSet::new();
+    let mut report_targets = JoinSet::new();
     while let Some(opened) = opened.recv().await {
-        let (boards, seated, voices) = Default::default();
-        venues.spawn(Boards { shared: shared.clone(), opened, boards, seated, voices }.keep());
-        while venues.try_join_next().is_some() {}
+        let (reporters, with_slot, voices) = Default::default();
+        report_targets.spawn(
+            Reporters { shared: shared.clone(), opened, reporters, with_slot, voices }.keep(),
+        );
+        while report_targets.try_join_next().is_some() {}
     }
 }
 
@@ -66,32 +68,32 @@ fn specs(members: &Members) -> Vec<(Option<String>, i64)> {
     members.values().map(|stack| (stack.metadata.uid.clone(), stack.generation())).collect()
 }
 
-/// One venue's boards, by a digest of their grant.
-struct Boards {
+/// One report target's reporters, by a digest of their grant.
+struct Reporters {
     shared: Arc<Shared>,
     opened: Opened,
-    boards: HashMap<Digest, (watch::Sender<Seating>, AbortOnDropHandle<()>)>,
-    /// Each Stack's board, or why its Secret can't be used.
-    seated: BTreeMap<StackKey, Result<Digest, Problem>>,
+    reporters: HashMap<Digest, (watch::Sender<SlotWait>, AbortOnDropHandle<()>)>,
+    /// Each Stack's reporter, or why its Secret can't be used.
+    with_slot: BTreeMap<StackKey, Result<Digest, Problem>>,
     voices: Voices,
 }
 
-/// What a board is told.
+/// What a reporter is told.
 #[derive(Clone, Default)]
-struct Seating {
+struct SlotWait {
     members: Members,
     /// Those whose own Secret can't be used, and why.
     guests: BTreeMap<StackKey, String>,
 }
 
-impl Boards {
+impl Reporters {
     async fn keep(mut self) {
         let (mut known, mut due) = (Vec::new(), Instant::now());
         loop {
             let members = self.opened.members.borrow_and_update().clone();
             if std::mem::replace(&mut known, specs(&members)) != known || due <= Instant::now() {
                 self.regroup(&members).await;
-                let is_whole = self.seated.values().all(Result::is_ok);
+                let is_whole = self.with_slot.values().all(Result::is_ok);
                 due = Instant::now()
                     + if is_whole { interval(&members) } else { interval(&members).min(RETRY) };
             }
@@ -102,39 +104,39 @@ impl Boards {
         }
     }
 
-    /// A board that lacked a Stack could call a pull request good. So one whose Secret can't be used
-    /// is the guest of a board of its own namespace, and none is told anything while a Secret is unread.
+    /// A reporter that lacked a Stack could call a pull request good. So one whose Secret can't be used
+    /// is the guest of a reporter of its own namespace, and none is told anything while a Secret is unread.
     async fn tell(&self, members: &Members) {
-        let is_unread = |seat: &Result<_, Problem>| {
-            seat.as_ref().is_err_and(|problem| problem.reason == Reason::StorageFailed)
+        let is_unread = |slot: &Result<_, Problem>| {
+            slot.as_ref().is_err_and(|problem| problem.reason == Reason::StorageFailed)
         };
-        if self.seated.values().any(is_unread) {
+        if self.with_slot.values().any(is_unread) {
             return;
         }
-        let mut all = HashMap::<&Digest, Seating>::new();
-        for ((key, stack), seat) in members.iter().zip(self.seated.values()) {
+        let mut all = HashMap::<&Digest, SlotWait>::new();
+        for ((key, stack), slot) in members.iter().zip(self.with_slot.values()) {
             let mut neighbours =
-                self.seated.iter().filter(|(other, _)| other.namespace == key.namespace);
+                self.with_slot.iter().filter(|(other, _)| other.namespace == key.namespace);
             let digest =
-                seat.as_ref().ok().or_else(|| neighbours.find_map(|(_, seat)| seat.as_ref().ok()));
-            let Some(seating) = digest.map(|digest| all.entry(digest).or_default()) else {
-                self.shared.flow.set_trouble(key, seat.as_ref().err().map(trouble)).await;
+                slot.as_ref().ok().or_else(|| neighbours.find_map(|(_, slot)| slot.as_ref().ok()));
+            let Some(slot_wait) = digest.map(|digest| all.entry(digest).or_default()) else {
+                self.shared.flow.set_trouble(key, slot.as_ref().err().map(trouble)).await;
                 continue;
             };
-            seating.members.insert(key.clone(), stack.clone());
-            seating
+            slot_wait.members.insert(key.clone(), stack.clone());
+            slot_wait
                 .guests
-                .extend(seat.as_ref().err().map(|problem| (key.clone(), problem.message.clone())));
+                .extend(slot.as_ref().err().map(|problem| (key.clone(), problem.message.clone())));
         }
-        for (digest, (board, _)) in &self.boards {
-            board.send_replace(all.remove(digest).unwrap_or_default());
+        for (digest, (reporter, _)) in &self.reporters {
+            reporter.send_replace(all.remove(digest).unwrap_or_default());
         }
     }
 
-    /// Reads the credentials, and has a board for each.
+    /// Reads the credentials, and has a reporter for each.
     async fn regroup(&mut self, members: &Members) {
         let (flow, mut read) = (self.shared.flow.clone(), HashMap::new());
-        let before = std::mem::take(&mut self.seated);
+        let before = std::mem::take(&mut self.with_slot);
         for (key, stack) in members {
             let (git, pulls) = (stack.spec.source.git.as_ref(), stack.spec.pull_requests.as_ref());
             let secrets = (
@@ -145,19 +147,20 @@ impl Boards {
             if !read.contains_key(&named) {
                 read.insert(
                     named.clone(),
-                    flow.forge_grant(stack, &self.opened.venue.address.api).await,
+                    flow.forge_grant(stack, &self.opened.report_target.address.api).await,
                 );
             }
-            let seat = match (&read[&named], before.get(key)) {
+            let slot = match (&read[&named], before.get(key)) {
                 (Ok(grant), _) => Ok(self.open(grant)),
-                (Err(problem), Some(seat)) if problem.reason == Reason::StorageFailed => {
-                    seat.clone()
+                (Err(problem), Some(slot)) if problem.reason == Reason::StorageFailed => {
+                    slot.clone()
                 }
                 (Err(problem), _) => Err(problem.clone()),
             };
-            self.seated.insert(key.clone(), seat);
+            self.with_slot.insert(key.clone(), slot);
         }
-        self.boards.retain(|digest, _| self.seated.values().flatten().any(|used| used == digest));
+        self.reporters
+            .retain(|digest, _| self.with_slot.values().flatten().any(|used| used == digest));
         for gone in before.keys().filter(|key| !members.contains_key(key)) {
             flow.set_trouble(gone, None).await;
         }
@@ -166,17 +169,17 @@ impl Boards {
     fn open(&mut self, grant: &Grant) -> Digest {
         let mut hasher = Hasher::default();
         grant.hash_into(&mut hasher);
-        self.boards.entry(hasher.digest()).or_insert_with(|| {
-            let (seating, told) = watch::channel(Seating::default());
-            let board = Board::new(
+        self.reporters.entry(hasher.digest()).or_insert_with(|| {
+            let (slot_wait, told) = watch::channel(SlotWait::default());
+            let reporter = Reporter::new(
                 self.shared.clone(),
-                self.opened.venue.clone(),
+                self.opened.report_target.clone(),
                 grant.clone(),
                 self.voices.add(),
             );
             (
-                seating,
-                AbortOnDropHandle::new(tokio::spawn(board.keep(told, self.opened.bell.clone()))),
+                slot_wait,
+                AbortOnDropHandle::new(tokio::spawn(reporter.keep(told, self.opened.bell.clone()))),
             )
         });
         hasher.digest()

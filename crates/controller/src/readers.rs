@@ -7,8 +7,8 @@ use furrow_client::lists::Unreadable;
 use furrow_client::subjects;
 use parking_lot::{Mutex, MutexGuard};
 
-use crate::census::Census;
-use crate::roster::Roster;
+use crate::health_counts::HealthCounts;
+use crate::repository_index::RepositoryIndex;
 
 /// An object's kind, namespace and name.
 pub(crate) type Object = (String, StackKey);
@@ -22,8 +22,8 @@ pub(crate) struct Readers {
     index: Mutex<Index>,
     shard: Option<String>,
     /// These two hear of each Stack that this does, if it is served.
-    pub roster: Roster,
-    pub census: Census,
+    pub repository_index: RepositoryIndex,
+    pub health_counts: HealthCounts,
 }
 
 #[derive(Default)]
@@ -33,8 +33,13 @@ struct Index {
 }
 
 impl Readers {
-    pub fn new(roster: Roster, shard: Option<String>) -> Self {
-        Self { index: Mutex::default(), shard, roster, census: Census::default() }
+    pub fn new(repository_index: RepositoryIndex, shard: Option<String>) -> Self {
+        Self {
+            index: Mutex::default(),
+            shard,
+            repository_index,
+            health_counts: HealthCounts::default(),
+        }
     }
 
     /// Whether the Stack or the Release is in this controller's shard.
@@ -50,8 +55,8 @@ impl Readers {
     /// outputs and its state's copy. Of another shard's, only what it depends on matters here.
     pub fn update(&self, key: &StackKey, stack: Option<&Stack>) {
         let served = stack.filter(|stack| self.serves(*stack));
-        self.roster.update(key, served);
-        self.census.update(key, served);
+        self.repository_index.update(key, served);
+        self.health_counts.update(key, served);
         let Some(stack) = served else {
             let supports = stack.iter().flat_map(|stack| stack.supports());
             return self.note(key, supports.map(|to| ("Stack".into(), to)), true);

@@ -1,4 +1,4 @@
-//! Serving ResourceRequests. One pass takes all those of an application's environment, since they
+//! Serving ResourceRequests. One reconcile takes all those of an application's environment, since they
 //! share resources: it writes their Stacks in the platform's namespace, and their outputs beside them.
 //!
 //! The Stacks have labels and no owner reference, so no garbage collector ever deletes one.
@@ -14,7 +14,7 @@ use std::time::Duration;
 use furrow_api::{Reason, RequestContext, ResourceDefinition, ResourceRequest, StackKey, names};
 use furrow_client::{apis, lists, records};
 use furrow_core::resources::{Graph, Identity, Resolved, Value};
-use furrow_core::{Problem, Standing, dependencies};
+use furrow_core::{Problem, Readiness, dependencies};
 use furrow_flow::{Error, Flow};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
@@ -42,7 +42,7 @@ pub(crate) struct Resources {
 /// Why a resource has no outputs. The words follow its name.
 #[derive(Clone)]
 struct Lag {
-    standing: Standing,
+    readiness: Readiness,
     log: Vec<String>,
     /// Whether it only waits for another resource.
     is_second_hand: bool,
@@ -50,7 +50,7 @@ struct Lag {
 
 impl From<Problem> for Lag {
     fn from(problem: Problem) -> Self {
-        Self { standing: Standing::blocked(&problem), log: Vec::new(), is_second_hand: false }
+        Self { readiness: Readiness::blocked(&problem), log: Vec::new(), is_second_hand: false }
     }
 }
 
@@ -66,7 +66,7 @@ impl Resources {
         Api::namespaced(self.client.clone(), namespace)
     }
 
-    pub async fn pass(&self, scope: &Scope) -> Result<Option<Timestamp>, Error> {
+    pub async fn reconcile(&self, scope: &Scope) -> Result<Option<Timestamp>, Error> {
         let is_troubled = match scope {
             Scope::Namespace(name) => self.route(name).await?,
             Scope::Environment(context) => self.converge(scope, context).await?,
@@ -188,7 +188,7 @@ impl Resources {
             .filter(|key| !members.ending.contains(&key.namespace));
         stacks.settle(&wanted, &broken, &Vec::from_iter(meant)).await?;
         let mut is_troubled =
-            progress.lags.values().any(|lag| Reason::StorageFailed.is(&lag.standing.reason));
+            progress.lags.values().any(|lag| Reason::StorageFailed.is(&lag.readiness.reason));
         // One request's failure must not keep the others waiting.
         let mut outcome: Result<(), Error> = Ok(());
         for (request, root) in retained.iter().zip(&graph.roots) {
@@ -221,9 +221,9 @@ impl Resources {
             Err(problem) => return Ok(Err(problem.clone().into())),
         };
         if let Some(other) = node.needs().find(|other| lags.contains_key(*other)) {
-            let standing =
-                Standing::working(Reason::AwaitingDependency, format!("it waits for {other}"));
-            return Ok(Err(Lag { standing, log: Vec::new(), is_second_hand: true }));
+            let readiness =
+                Readiness::working(Reason::AwaitingDependency, format!("it waits for {other}"));
+            return Ok(Err(Lag { readiness, log: Vec::new(), is_second_hand: true }));
         }
         let inputs = match graph.inputs(resource, known) {
             Ok(inputs) if graph.has_stack(resource) => inputs,
@@ -241,11 +241,11 @@ impl Resources {
         }
         let (key, ready) = (stack.key(), stack.ready().filter(|_| stack.is_observed()));
         let Some(ready) = ready.filter(|ready| ready.status != "True") else {
-            let standing = Standing::working(
+            let readiness = Readiness::working(
                 Reason::Provisioning,
                 format!("its Stack {key} is being planned"),
             );
-            return Ok(Err(Lag { standing, log: Vec::new(), is_second_hand: false }));
+            return Ok(Err(Lag { readiness, log: Vec::new(), is_second_hand: false }));
         };
         // The Stack's words are for the platform's team, unless that says otherwise.
         let has_failed =
@@ -260,7 +260,7 @@ impl Resources {
                 .and_then(|status| status.condition(kind))
                 .is_some_and(|one| one.status == "True")
         };
-        let standing = Standing {
+        let readiness = Readiness {
             ready: (ready.status == "False").then_some(false),
             reconciling: is("Reconciling"),
             stalled: is("Stalled"),
@@ -287,6 +287,6 @@ impl Resources {
                     .map(|line| format!("{line:.500}")),
             );
         }
-        Ok(Err(Lag { standing, log, is_second_hand: false }))
+        Ok(Err(Lag { readiness, log, is_second_hand: false }))
     }
 }

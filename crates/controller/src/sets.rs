@@ -1,4 +1,4 @@
-//! One pass over one StackSet: write its Stacks, dismiss those it no longer has, let changes
+//! One reconcile over one StackSet: write its Stacks, dismiss those it no longer has, let changes
 //! through, and sum them up in its status.
 //!
 //! Its Stacks have its label and no owner reference, so no garbage collector ever deletes one.
@@ -12,7 +12,7 @@ use std::time::Duration;
 use furrow_api::{Member, Reason, Stack, StackKey, StackSet, StackSetStatus, names};
 use furrow_client::apis;
 use furrow_core::access::HostKeys;
-use furrow_core::{Problem, Standing, promotion, set};
+use furrow_core::{Problem, Readiness, promotion, set};
 use furrow_flow::{Error, Flow};
 use furrow_source::Freshness;
 use jiff::Timestamp;
@@ -21,7 +21,7 @@ use kube::{Client, ResourceExt};
 use parking_lot::Mutex;
 
 use self::members::Members;
-use crate::ledger::{post_params, set_finalizer};
+use crate::stack_api::{post_params, set_finalizer};
 
 /// Sets share the queue and the sources with Stacks, under names that no Stack can have.
 const PREFIX: &str = "StackSet/";
@@ -50,7 +50,7 @@ impl Sets {
         Self { client, flow, fetched: Mutex::default() }
     }
 
-    pub async fn pass(&self, own: &StackKey) -> Result<Option<Timestamp>, Error> {
+    pub async fn reconcile(&self, own: &StackKey) -> Result<Option<Timestamp>, Error> {
         let api = Api::<StackSet>::namespaced(self.client.clone(), &own.namespace);
         let found = api.get_opt(&own.name).await?;
         let is_deleting =
@@ -83,14 +83,14 @@ impl Sets {
                 .dismiss_but(&[])
                 .await
                 .and_then(|leaving| members.check().map(|()| leaving))
-                .map(|leaving| (promotion::standing(&[], &leaving), Vec::new())),
+                .map(|leaving| (promotion::readiness(&[], &leaving), Vec::new())),
             false => self.converge(&set, &mut members, &mut pinned).await,
         };
         let next = converged.is_err().then(|| now + RETRY);
-        let (standing, stacks) = converged
-            .unwrap_or_else(|problem| (Standing::blocked(&problem), before.stacks.clone()));
+        let (readiness, stacks) = converged
+            .unwrap_or_else(|problem| (Readiness::blocked(&problem), before.stacks.clone()));
         let observed_generation = set.metadata.generation;
-        let conditions = standing.conditions(&before.conditions, observed_generation, now);
+        let conditions = readiness.conditions(&before.conditions, observed_generation, now);
         let status = StackSetStatus {
             observed_generation,
             conditions,
@@ -114,7 +114,7 @@ impl Sets {
         set: &StackSet,
         members: &mut Members<'_>,
         pinned: &mut HostKeys,
-    ) -> Result<(Standing, Vec<Member>), Problem> {
+    ) -> Result<(Readiness, Vec<Member>), Problem> {
         let wanted = set::expand(set, &self.folders(set, pinned).await?)?;
         let environments = Vec::from_iter(wanted.iter().map(|one| one.environment.as_str()));
         let order = set
@@ -146,7 +146,7 @@ impl Sets {
             generation: stack.generation(),
         };
         Ok((
-            promotion::standing(&stacks, &leaving),
+            promotion::readiness(&stacks, &leaving),
             stacks.iter().zip(environments).map(member).collect(),
         ))
     }

@@ -17,7 +17,7 @@ use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 
 use crate::Tenancy;
-use crate::ledger::post_params;
+use crate::stack_api::post_params;
 
 /// The shortest life that Kubernetes gives a token.
 const TOKEN_SECONDS: u32 = 600;

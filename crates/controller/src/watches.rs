@@ -30,13 +30,13 @@ use crate::{Tenancy, fronts, sets};
 const ABSENCE: Duration = Duration::from_secs(10);
 
 /// Watches for as long as it is polled. The lists of what Stacks read are the longest, and so wait
-/// until the Stacks themselves are `surveyed`.
+/// until the Stacks themselves are `listed`.
 pub(crate) async fn run(
     client: Client,
     (tenancy, systems): (&Tenancy, &[System]),
     readers: &Readers,
     waker: &Waker,
-    surveyed: impl Future<Output = ()>,
+    listed: impl Future<Output = ()>,
 ) {
     let watch = Watch { readers, waker };
     let runs =
@@ -73,7 +73,7 @@ pub(crate) async fn run(
         }
     };
     let inputs = async {
-        surveyed.await;
+        listed.await;
         let outside_store = Config::default().fields(&format!("type!={}", SecretObjects::TYPE));
         let outside_history = Config::default().labels(&format!("!{}", names::SUBJECT_UID));
         tokio::join!(
@@ -133,13 +133,16 @@ impl Watch<'_> {
                 names::FILLED_FROM,
             ]
             .map(|name| stack.annotations().get(name));
-            let errands: Vec<_> =
-                stack.annotations().keys().filter(|key| key.starts_with(names::ERRAND)).collect();
+            let state_operations: Vec<_> = stack
+                .annotations()
+                .keys()
+                .filter(|key| key.starts_with(names::STATE_OPERATION))
+                .collect();
             let mark = hasher.hash_one((
                 stack.uid(),
                 stack.metadata.generation,
                 requests,
-                errands,
+                state_operations,
                 stack.finalizers(),
                 stack.labels(),
             ));

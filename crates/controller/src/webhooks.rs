@@ -28,7 +28,7 @@ const PASSED_ON: &str = "furrow-passed-on";
 
 /// Who acts on webhooks.
 #[derive(Clone, Default)]
-pub(crate) enum Hearer {
+pub(crate) enum WebhookReceiver {
     #[default]
     Nobody,
     /// The controller that listens at this address.
@@ -37,7 +37,7 @@ pub(crate) enum Hearer {
 }
 
 struct Server {
-    hearer: watch::Receiver<Hearer>,
+    webhook_receiver: watch::Receiver<WebhookReceiver>,
     turns: Semaphore,
 }
 
@@ -60,8 +60,8 @@ fn unsigned() -> Answer {
 }
 
 /// Answers from now on.
-pub(crate) fn serve(listener: TcpListener, hearer: watch::Receiver<Hearer>) {
-    let server = Arc::new(Server { hearer, turns: Semaphore::new(MOST_AT_ONCE) });
+pub(crate) fn serve(listener: TcpListener, webhook_receiver: watch::Receiver<WebhookReceiver>) {
+    let server = Arc::new(Server { webhook_receiver, turns: Semaphore::new(MOST_AT_ONCE) });
     let routes =
         Router::new().route("/webhooks/{namespace}/{secret}", post(receive)).with_state(server);
     tokio::spawn(axum::serve(listener, routes).into_future());
@@ -84,15 +84,15 @@ async fn receive(
                 "The body is cut short, or is over 5 MiB, the limit",
             );
         };
-        let hearer = server.hearer.borrow().clone();
-        match hearer {
-            Hearer::This(flow, readers) => {
+        let webhook_receiver = server.webhook_receiver.borrow().clone();
+        match webhook_receiver {
+            WebhookReceiver::This(flow, readers) => {
                 let webhook = Webhook { headers: &parts.headers, body: &body };
                 act(&flow, &readers, &StackKey { namespace, name }, &webhook)
                     .await
                     .unwrap_or_else(|_| unavailable())
             }
-            Hearer::Leader(address) if !parts.headers.contains_key(PASSED_ON) => {
+            WebhookReceiver::Leader(address) if !parts.headers.contains_key(PASSED_ON) => {
                 pass_on(&address, parts, body).await.unwrap_or_else(|_| unavailable())
             }
             _ => unavailable(),
@@ -119,7 +119,7 @@ async fn act(
     secret: &StackKey,
     webhook: &Webhook<'_>,
 ) -> Result<Answer, Problem> {
-    let mut stacks = readers.roster.hooked(secret);
+    let mut stacks = readers.repository_index.hooked(secret);
     // The Secret is read as each namespace would read it, so one that has no grant hears nothing.
     let (mut tried, mut signed) = (BTreeSet::<String>::new(), BTreeSet::new());
     for key in stacks.keys() {
@@ -127,7 +127,7 @@ async fn act(
             continue;
         }
         // For one that is gone or can't be read, the next in its namespace stands.
-        let stack = match flow.parts.ledger.stack(key).await {
+        let stack = match flow.parts.stack_api.stack(key).await {
             Err(Error::Api(cause)) if matches!(*cause, kube::Error::SerdeError(_)) => continue,
             found => found?,
         };
@@ -154,7 +154,7 @@ async fn act(
     });
     let stacks = Vec::from_iter(stacks.into_keys());
     flow.parts.sources.poll(&stacks).await;
-    readers.roster.ring(&stacks);
+    readers.repository_index.ring(&stacks);
     Ok(answer(
         StatusCode::ACCEPTED,
         &format!("Stacks and Releases on this repository: {}", stacks.len()),

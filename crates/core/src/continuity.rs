@@ -4,7 +4,7 @@
 use furrow_api::{KnownState, Reason, Record, Stack};
 
 use crate::Problem;
-use crate::standing::command;
+use crate::readiness::command;
 
 /// Why the Stack must hold on finding this state. `changes` says whether a plan against it has any.
 pub fn breach(

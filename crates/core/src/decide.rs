@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 
 use crate::ownership::Caution;
-use crate::policy::Closure;
+use crate::policy::ClosedWindow;
 use crate::{Fingerprint, Problem, account, schedule};
 
 /// Everything that a decision rests on.
@@ -31,7 +31,7 @@ pub struct Facts<'a> {
     /// Why the waiting Run needs a person, whatever the approval mode.
     pub caution: Option<&'a Caution>,
     /// Why the waiting Run may not be applied now.
-    pub closure: Option<&'a Closure>,
+    pub closed_window: Option<&'a ClosedWindow>,
     /// Whether a pull request that showed the waiting Run's plan has been merged.
     pub merged: bool,
     /// Whether a sync has been asked for.
@@ -73,7 +73,7 @@ pub enum Step {
     /// Nothing, until an input can be had, or a gate opens.
     Block(Problem),
     /// Nothing, until the approved Run's time has come.
-    Defer(Closure),
+    Defer(ClosedWindow),
     /// Nothing, until the failure is lifted or its retry is due.
     BackOff(Failure),
     /// Nothing, until the waiting Run is decided on.
@@ -158,10 +158,10 @@ fn ungated(facts: &Facts) -> Step {
     match waiting {
         Some(run) => match approval(run, facts) {
             // A sync is answered by a plan, which goes on outside the windows.
-            Some(_) if facts.closure.is_some() && check.is_none() => Step::Check,
+            Some(_) if facts.closed_window.is_some() && check.is_none() => Step::Check,
             // A plan from before a dependency's apply may have read what that has changed since.
             Some(_) if record.provisional && check.is_none() => Step::Check,
-            Some(route) => facts.closure.cloned().map_or(Step::Apply(route), Step::Defer),
+            Some(route) => facts.closed_window.cloned().map_or(Step::Apply(route), Step::Defer),
             None if check.is_some() => Step::Await,
             None => Step::Check,
         },

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::doubt::{Answer, Doubt, Move};
-use crate::standing::command;
+use crate::readiness::command;
 use crate::{Fingerprint, Masker, Problem, Recovery, diff};
 
 /// The most doubts that a status lists.

@@ -2,7 +2,7 @@
 //!
 //! [`Inputs`] and the state give a [`Fingerprint`]. [`decide`] turns that, the spec and the Stack's
 //! record into the next [`Step`]; [`account`] writes what came of a step back into the record; and
-//! [`Standing`] says it all to a person. [`secrecy`] decides what that person may not see.
+//! [`Readiness`] says it all to a person. [`secrecy`] decides what that person may not see.
 
 pub mod access;
 pub mod account;
@@ -15,7 +15,6 @@ pub mod dependencies;
 pub mod diff;
 mod digest;
 pub mod doubt;
-pub mod errand;
 pub mod hcl;
 mod health;
 mod incident;
@@ -37,6 +36,7 @@ mod problem;
 mod profile;
 pub mod progress;
 pub mod promotion;
+mod readiness;
 mod reads;
 pub mod repairs;
 pub mod resources;
@@ -44,8 +44,8 @@ pub mod rotation;
 mod schedule;
 pub mod secrecy;
 pub mod set;
-mod standing;
 mod state;
+pub mod state_operation;
 pub mod style;
 pub mod takeover;
 mod template;
@@ -69,10 +69,10 @@ pub use needs::Needs;
 pub use outputs::{Output, Outputs};
 pub use path::joined;
 pub use problem::Problem;
-pub use profile::{Posting, Profile};
+pub use profile::{Placement, Profile};
+pub use readiness::Readiness;
 pub use reads::{Read, Reads};
 pub use schedule::Schedule;
-pub use standing::Standing;
 pub use state::{Instance, InvalidState, Object, State};
 pub use template::{Template, substitute};
 pub use text::{NotText, decode, printable, printable_lines, quoted};

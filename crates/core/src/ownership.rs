@@ -9,7 +9,7 @@ use furrow_api::{Action, ChangeAction, Plan, Record, Stack, StackKey, names};
 use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 
-use crate::standing::command;
+use crate::readiness::command;
 use crate::state::block_of;
 use crate::{State, takeover};
 

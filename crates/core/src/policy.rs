@@ -8,7 +8,7 @@ use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-pub use self::times::Closure;
+pub use self::times::ClosedWindow;
 use crate::{Digest, Json};
 
 /// Each set of guards, with its Policy's name.
@@ -17,7 +17,7 @@ pub struct Governance(Vec<(Option<String>, Guards)>);
 
 /// What a runner needs to judge a plan.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Trial {
+pub struct RuleSet {
     /// Each under the name that its verdict has.
     pub rules: Vec<Rule>,
     stack: Value,
@@ -31,7 +31,7 @@ impl Governance {
     }
 
     /// What its plans are tried by.
-    pub fn trial(&self, stack: &Stack) -> Trial {
+    pub fn rule_set(&self, stack: &Stack) -> RuleSet {
         let named = |policy: &Option<String>, rule: &Rule| Rule {
             name: policy
                 .as_ref()
@@ -49,11 +49,11 @@ impl Governance {
             "kind": stack.subject_kind(), "name": stack.name_any(), "namespace": stack.key().namespace,
             "labels": reads_labels.then(|| stack.labels()), "deleting": stack.is_deleting(),
         });
-        Trial { rules, stack }
+        RuleSet { rules, stack }
     }
 }
 
-impl Trial {
+impl RuleSet {
     /// The most rules that one Stack may be under.
     pub const MAX_RULES: usize = 256;
 

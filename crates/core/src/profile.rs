@@ -20,7 +20,7 @@ pub struct Profile {
 
 /// What a Stack needs of a runner.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Posting {
+pub struct Placement {
     /// The Stack's namespace, whose share of the runners it takes.
     pub tenant: String,
     /// Its name there.
@@ -66,7 +66,7 @@ impl Profile {
 
     /// What the Stack needs of a runner under this profile. A module is code, so no runner is
     /// shared beyond one namespace, profile, repository and branch, or between namespaces that request resources.
-    pub fn posting(&self, stack: &Stack) -> Posting {
+    pub fn placement(&self, stack: &Stack) -> Placement {
         let key = stack.key();
         let source = stack.source_address().unwrap_or_else(|| key.name.clone());
         let requesters = BTreeSet::from_iter(stack.requests().into_iter().map(|one| one.namespace));
@@ -78,7 +78,7 @@ impl Profile {
         let branch = stack.spec.source.git.as_ref().map(|_| stack.spec.source.selector());
         let group =
             json!([origin, branch, alone, self.namespace, self.name, self.spec]).to_string();
-        Posting {
+        Placement {
             tenant: key.namespace,
             name: key.name,
             origin,
@@ -88,7 +88,7 @@ impl Profile {
     }
 }
 
-impl Posting {
+impl Placement {
     /// The same for unmerged code: a runner that serves nothing else, and has no shared cache.
     pub fn apart(mut self) -> Self {
         self.group = Hasher::default().part("apart").part(self.group.as_str()).digest();
@@ -105,7 +105,7 @@ mod tests {
         let metadata = json!({"namespace": namespace, "name": name, "uid": name});
         let stack = json!({"metadata": metadata, "spec": {"source": {"git": {"url": url}}}});
         let profile = Profile { spec: serde_json::from_value(spec).unwrap(), ..Profile::default() };
-        profile.posting(&serde_json::from_value(stack).unwrap()).group
+        profile.placement(&serde_json::from_value(stack).unwrap()).group
     }
 
     #[test]
@@ -125,7 +125,7 @@ mod tests {
             let metadata =
                 json!({"namespace": "platform", "annotations": {"furrow.dev/requests": requests}});
             let stack = json!({"metadata": metadata, "spec": {"source": {"git": {"url": "one"}}}});
-            Profile::default().posting(&serde_json::from_value(stack).unwrap()).group
+            Profile::default().placement(&serde_json::from_value(stack).unwrap()).group
         };
         assert_eq!(group("shop/a"), group("shop/b,shop/c"));
         assert_ne!(group("shop/a"), group("web/a"));

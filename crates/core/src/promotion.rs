@@ -14,7 +14,7 @@ use kube::ResourceExt;
 
 use crate::dependencies::{follows_its_source, is_caught_up, is_elsewhere};
 use crate::set::pattern;
-use crate::{Problem, Standing};
+use crate::{Problem, Readiness};
 
 /// The annotation of a Stack that has asked for nothing yet.
 pub const UNSEEN: &str = "Its StackSet has not let it go ahead yet";
@@ -177,7 +177,7 @@ pub fn admit<'a>(
 }
 
 /// Where a set stands. `leaving` are the Stacks of environments that it no longer has.
-pub fn standing(stacks: &[Stack], leaving: &[Stack]) -> Standing {
+pub fn readiness(stacks: &[Stack], leaving: &[Stack]) -> Readiness {
     let is_ready = |stack: &&Stack| {
         stack.is_observed() && stack.ready().is_some_and(|ready| ready.status == "True")
     };
@@ -195,9 +195,9 @@ pub fn standing(stacks: &[Stack], leaving: &[Stack]) -> Standing {
         }
     }
     match (failed.is_empty(), others.is_empty() && leaving.is_empty()) {
-        (true, true) => Standing::at_rest(true, Reason::StacksReady, message),
-        (true, false) => Standing::working(Reason::RollingOut, message),
-        (false, _) => Standing::blocked(&Problem::new(Reason::StacksFailed, message)),
+        (true, true) => Readiness::at_rest(true, Reason::StacksReady, message),
+        (true, false) => Readiness::working(Reason::RollingOut, message),
+        (false, _) => Readiness::blocked(&Problem::new(Reason::StacksFailed, message)),
     }
 }
 

@@ -4,10 +4,10 @@ use furrow_api::{KnownState, Plan, Reason, Record, Stack, names};
 use kube::ResourceExt;
 
 use crate::ownership::{self, Caution};
-use crate::{Problem, Standing};
+use crate::{Problem, Readiness};
 
 /// Whether the Stack was taken over, and has neither applied nor found its resources to match.
-fn is_on_trial(stack: &Stack, record: &Record) -> bool {
+fn is_on_rule_set(stack: &Stack, record: &Record) -> bool {
     stack.annotations().contains_key(names::TAKEN_OVER) && ownership::is_new(record)
 }
 
@@ -20,11 +20,11 @@ pub fn missing_state(stack: &Stack, record: &Record, found: &KnownState) -> Opti
     let message = format!(
         "There is no state although the old controller has applied, so its resources can't be destroyed. \
                    Bring the state with furrow state push, or {}",
-        Standing::KEEP
+        Readiness::KEEP
     );
     // Some backends write an empty first version as soon as they are initialised.
     let is_missing = found.serial <= 1 && found.resources == 0 && was_applied(stack);
-    (is_missing && stack.is_deleting() && is_on_trial(stack, record))
+    (is_missing && stack.is_deleting() && is_on_rule_set(stack, record))
         .then(|| Problem::new(Reason::StateConflict, message))
 }
 
@@ -32,7 +32,7 @@ pub fn missing_state(stack: &Stack, record: &Record, found: &KnownState) -> Opti
 pub(crate) fn caution(stack: &Stack, record: &Record, plan: &Plan) -> Option<Caution> {
     let is_empty = record.known.as_ref().is_none_or(|known| known.resources == 0);
     match plan.summary {
-        _ if !is_on_trial(stack, record) => None,
+        _ if !is_on_rule_set(stack, record) => None,
         summary if summary.is_deleting() => Some(Caution::TakeoverRemoves),
         summary if was_applied(stack) && is_empty && summary.create > 0 => {
             Some(Caution::TakeoverEmpty)

@@ -8,7 +8,7 @@ use furrow_api::{Action, Reason};
 use furrow_core::access::HostKeys;
 use furrow_core::{Fingerprint, Inputs, Problem, Profile};
 use furrow_source::{Checkout, Layout, Snapshot, run_blocking};
-use furrow_store::{Applied, Blob, Shelf};
+use furrow_store::{Applied, Blob, StateStore};
 use serde::{Deserialize, Serialize};
 
 use crate::lookup::Lookup;
@@ -39,11 +39,11 @@ fn unusable(why: impl std::fmt::Display) -> Problem {
 
 /// Keeps the source and the inputs, with the folder of their plan if there is one.
 pub(crate) async fn keep(
-    shelf: &mut Shelf,
+    state_store: &mut StateStore,
     resolved: &Resolved,
     bundle: Option<Blob>,
 ) -> Result<(), Problem> {
-    let (module, before) = (&resolved.module, shelf.head().applied.clone());
+    let (module, before) = (&resolved.module, state_store.head().applied.clone());
     let digests = (resolved.fingerprint.inputs.clone(), resolved.fingerprint.credentials.clone());
     let earlier = before.as_ref().filter(|before| before.module == module.digest);
     let bundle = bundle
@@ -63,7 +63,7 @@ pub(crate) async fn keep(
             let files = resolved.checkout.snapshot.only(&module.used_paths())?;
             if files.size <= MAX_FILES {
                 let pack = move || files.write_archive(&mut bytes).map(|()| bytes);
-                Some(shelf.put(&run_blocking(pack).await.map_err(unusable)??).await?)
+                Some(state_store.put(&run_blocking(pack).await.map_err(unusable)??).await?)
             } else {
                 None
             }
@@ -71,17 +71,17 @@ pub(crate) async fn keep(
     };
     let (module, has_profile) = (module.digest.clone(), resolved.profile.name.is_some());
     let applied = recipe.map(|recipe| Applied { digests, module, recipe, bundle, has_profile });
-    Ok(shelf.set(|head| head.applied.clone_from(&applied)).await?)
+    Ok(state_store.set(|head| head.applied.clone_from(&applied)).await?)
 }
 
 /// What a destroy is planned from. `current` is the source as it is now, if that can be had.
 pub(crate) async fn resolve(
     mut lookup: Lookup<'_>,
-    shelf: &mut Shelf,
+    state_store: &mut StateStore,
     applied: Applied,
     current: Option<Resolved>,
 ) -> Result<Resolved, Problem> {
-    let bytes = shelf.get(&applied.recipe).await?;
+    let bytes = state_store.get(&applied.recipe).await?;
     let (json, archive) =
         bytes.split_at(bytes.iter().position(|byte| *byte == b'\n').map_or(0, |end| end + 1));
     // The parser's own words could quote a value.
@@ -105,7 +105,8 @@ pub(crate) async fn resolve(
     if let Ok((current, _)) = resolve_inputs(lookup, &module, &BTreeMap::new()).await {
         inputs.refresh_credentials(current);
     }
-    let previous_secrets = shelf.remember(Some(&inputs.secrets)).await?.without(&inputs.secrets);
+    let previous_secrets =
+        state_store.remember(Some(&inputs.secrets)).await?.without(&inputs.secrets);
     let (action, engine) = (Action::Destroy, toolchain::allowed(stack, &module)?);
     Ok(Resolved {
         checkout,

@@ -11,7 +11,7 @@ use crate::{Values, grants};
 /// What each encrypted file holds, by its name.
 pub(crate) type Plaintexts = BTreeMap<String, BTreeMap<String, Json>>;
 
-/// The last of those, so that a pass with nothing new runs no `sops`.
+/// The last of those, so that a reconcile with nothing new runs no `sops`.
 #[derive(Default)]
 pub(crate) struct Decrypted(Option<(Digest, Plaintexts)>);
 

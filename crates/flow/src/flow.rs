@@ -9,29 +9,29 @@ use furrow_core::access::HostKeys;
 use furrow_core::{Outputs, Problem, Secrets};
 use furrow_runner::Pool;
 use furrow_source::{Freshness, Layout, Snapshot, Sources, Urgency, Waker};
-use furrow_store::{Shelf, Store};
+use furrow_store::{StateStore, Store};
 use jiff::Timestamp;
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
-use crate::job::{Ending, Job};
-use crate::origin::Origin;
-use crate::pass::{CarriedOut, Pass, Seating};
+use crate::job::{Job, JobResult};
+use crate::origin::SourceFetcher;
+use crate::reconcile::{CarriedOut, Reconcile, SlotWait};
 use crate::resolve::Cache;
-use crate::{Errands, Error, Ledger, Meters, Outlet, Values};
+use crate::{Error, Meters, OutputWriter, StackApi, StateOperations, Values};
 
 /// What a flow works with.
 pub struct Parts {
     /// Stacks and Runs.
-    pub ledger: Arc<dyn Ledger>,
+    pub stack_api: Arc<dyn StackApi>,
     /// The objects that Stacks refer to.
     pub values: Arc<dyn Values>,
     /// Where outputs go.
-    pub outlet: Arc<dyn Outlet>,
+    pub output_writer: Arc<dyn OutputWriter>,
     /// What people ask.
-    pub errands: Arc<dyn Errands>,
+    pub state_operations: Arc<dyn StateOperations>,
     /// State, plans and outputs.
     pub store: Store,
     /// Repositories.
@@ -46,15 +46,15 @@ pub struct Parts {
     pub secrets: Secrets,
     /// Whether anything takes webhooks.
     pub webhooks: bool,
-    /// Asks for passes.
+    /// Asks for reconciles.
     pub waker: Waker,
 }
 
 impl Parts {
-    /// The Stack's shelf, once a pass has made it the Stack's.
-    pub(crate) async fn own_shelf(&self, stack: &Stack) -> Result<Option<Shelf>, Error> {
-        let shelf = self.store.find(&stack.state_key(), &stack.spec.workspace).await?;
-        Ok(shelf.filter(|shelf| shelf.head().owner == stack.key().name))
+    /// The Stack's state store, once a reconcile has made it the Stack's.
+    pub(crate) async fn own_state_store(&self, stack: &Stack) -> Result<Option<StateStore>, Error> {
+        let state_store = self.store.find(&stack.state_key(), &stack.spec.workspace).await?;
+        Ok(state_store.filter(|state_store| state_store.head().owner == stack.key().name))
     }
 }
 
@@ -75,10 +75,10 @@ pub struct Flow {
 #[derive(Default)]
 pub(crate) struct Memory {
     pub job: Option<Job>,
-    pub seating: Seating,
+    pub slot_wait: SlotWait,
     /// What the last job came to. It is kept until a status that reflects it has been written.
-    pub ending: Option<Arc<Ending>>,
-    /// The same for errands, which must not be carried out twice.
+    pub job_result: Option<Arc<JobResult>>,
+    /// The same for state operations, which must not be carried out twice.
     pub carried_out: Vec<CarriedOut>,
     pub cache: Cache,
 }
@@ -97,20 +97,20 @@ impl Flow {
         })
     }
 
-    /// Takes the Stack one step on, and returns when it next needs a pass if nothing wakes it.
-    /// After an error, another pass picks up where this one stopped.
-    pub async fn pass(self: &Arc<Self>, key: &StackKey) -> Result<Option<Timestamp>, Error> {
+    /// Takes the Stack one step on, and returns when it next needs a reconcile if nothing wakes it.
+    /// After an error, another reconcile picks up where this one stopped.
+    pub async fn reconcile(self: &Arc<Self>, key: &StackKey) -> Result<Option<Timestamp>, Error> {
         let memory = self.memories.lock().await.entry(key.clone()).or_default().clone();
         let mut memory = memory.lock().await;
-        if let Some(ending) = memory.job.as_mut().and_then(|job| job.ending(self.now())) {
-            (memory.job, memory.ending) = (None, Some(Arc::new(ending)));
+        if let Some(job_result) = memory.job.as_mut().and_then(|job| job.job_result(self.now())) {
+            (memory.job, memory.job_result) = (None, Some(Arc::new(job_result)));
         }
-        let ledger = &self.parts.ledger;
-        match (ledger.stack(key).await?.filter(|stack| ledger.serves(stack)), &memory.job) {
+        let stack_api = &self.parts.stack_api;
+        match (stack_api.stack(key).await?.filter(|stack| stack_api.serves(stack)), &memory.job) {
             // Unboxed, its future is copied on the stack of each caller, and can overflow that.
             (Some(stack), _) => {
-                let pass = Box::pin(Pass::new(self, &mut memory, stack).run());
-                return pass.instrument(tracing::info_span!("reconcile", stack = %key)).await;
+                let reconcile = Box::pin(Reconcile::new(self, &mut memory, stack).run());
+                return reconcile.instrument(tracing::info_span!("reconcile", stack = %key)).await;
             }
             // Someone removed the finalizer, or gave it to another shard. An apply still runs on, and its state is stored.
             (None, Some(job)) => job.abandon_if_check(),
@@ -176,7 +176,7 @@ impl Flow {
     }
 }
 
-/// The files in a Stack's source, for whoever needs them outside a pass. A new host's key is added to `pinned`.
+/// The files in a Stack's source, for whoever needs them outside a reconcile. A new host's key is added to `pinned`.
 pub async fn snapshot(
     values: &dyn Values,
     sources: &Sources,
@@ -184,7 +184,7 @@ pub async fn snapshot(
     freshness: Freshness,
     pinned: &mut HostKeys,
 ) -> Result<Arc<Snapshot>, Problem> {
-    let origin = Origin { values, sources, stack, pinned, freshness };
+    let origin = SourceFetcher { values, sources, stack, pinned, freshness };
     let mut checkout = origin.checkout(None).await?;
     origin.include(&mut checkout, &mut None).await?;
     *pinned = pinned.with(&checkout.host_keys)?;

@@ -1,27 +1,27 @@
-//! The work that waits on an engine, and so runs beside the passes.
+//! The work that waits on an engine, and so runs beside the reconciles.
 
-mod aftermath;
 mod apply;
 mod borrowing;
 mod check;
-mod chores;
 mod follower;
+mod job_log;
 mod leases;
+mod lost_runner;
 mod order;
 mod outcome;
 mod preview;
 mod record;
 mod renewal;
 mod results;
-mod transcript;
+mod state_commands;
 
 use std::sync::Arc;
 
 use furrow_api::{ApprovalRoute, Reason, Run, Stack};
 use furrow_core::Problem;
-use furrow_core::errand::Reply;
-use furrow_runner::{Priority, Seat, Wait};
-use furrow_store::Shelf;
+use furrow_core::state_operation::Reply;
+use furrow_runner::{Priority, Slot, Wait};
+use furrow_store::StateStore;
 use jiff::Timestamp;
 use kube::ResourceExt;
 use tokio::sync::{oneshot, watch};
@@ -33,7 +33,7 @@ use self::leases::Leases;
 pub(crate) use self::order::folder_name;
 pub(crate) use self::record::ended;
 use crate::resolve::Resolved;
-use crate::{Asked, Flow};
+use crate::{Flow, OperationRequest};
 
 /// What a job is to do.
 #[derive(Clone)]
@@ -43,16 +43,16 @@ pub(crate) enum Work {
     /// See to its end a Run that an earlier controller claimed.
     Follow(Box<Run>),
     /// Claim the Run, and lend the folder to whoever asked.
-    Shell(Arc<Resolved>, Box<Run>, Asked),
+    Shell(Arc<Resolved>, Box<Run>, OperationRequest),
     /// Settle what can be settled of the incident.
     Examine(Arc<Resolved>),
     /// Work on the state in the module's own backend.
-    Errand(Arc<Resolved>, Asked),
+    StateOperation(Arc<Resolved>, OperationRequest),
 }
 
 impl Work {
-    /// The priority with which it takes a seat, if there can be thousands like it.
-    pub fn seating(&self) -> Option<Priority> {
+    /// The priority with which it takes a slot, if there can be thousands like it.
+    pub fn slot_wait(&self) -> Option<Priority> {
         match self {
             Self::Check(_, priority) => Some(*priority),
             Self::Apply(..) => Some(Priority::Apply),
@@ -66,7 +66,7 @@ impl Work {
             Self::Check(..) => "plan",
             Self::Apply(..) | Self::Follow(_) => "apply",
             Self::Shell(..) => "shell",
-            Self::Examine(_) | Self::Errand(..) => "work on the state",
+            Self::Examine(_) | Self::StateOperation(..) => "work on the state",
         }
     }
 
@@ -87,7 +87,7 @@ impl Work {
             | Self::Apply(resolved, ..)
             | Self::Shell(resolved, ..)
             | Self::Examine(resolved)
-            | Self::Errand(resolved, _) => Some(resolved),
+            | Self::StateOperation(resolved, _) => Some(resolved),
             Self::Follow(_) => None,
         }
     }
@@ -103,14 +103,14 @@ pub(crate) struct Job {
     result: oneshot::Receiver<Finish>,
 }
 
-/// The two fields of an [`Ending`] that come from the job.
+/// The two fields of an [`JobResult`] that come from the job.
 struct Finish {
     result: Result<Option<Planned>, Problem>,
     observed: Option<Arc<Resolved>>,
 }
 
 /// What a job came to.
-pub(crate) struct Ending {
+pub(crate) struct JobResult {
     pub stack: Arc<Stack>,
     pub work: Work,
     pub at: Timestamp,
@@ -124,12 +124,12 @@ pub(crate) struct Ending {
 pub(crate) struct Context {
     flow: Arc<Flow>,
     stack: Arc<Stack>,
-    shelf: Shelf,
+    state_store: StateStore,
     stop: Stop,
     waiting: Waiting,
-    /// The errand that waits for the job's reply.
-    errand: Option<String>,
-    seat: Option<Seat>,
+    /// The state operation that waits for the job's reply.
+    state_operation: Option<String>,
+    slot: Option<Slot>,
     leases: Option<Leases>,
     /// The pull request that it makes a preview for.
     pull: Option<u64>,
@@ -172,13 +172,13 @@ impl Job {
     pub fn start(
         flow: &Arc<Flow>,
         stack: Stack,
-        shelf: Shelf,
+        state_store: StateStore,
         work: Work,
-        seat: Option<Seat>,
+        slot: Option<Slot>,
     ) -> Self {
         let (send, result) = oneshot::channel();
-        let (mut context, stop) = Context::new(flow, stack, shelf);
-        context.seat = seat;
+        let (mut context, stop) = Context::new(flow, stack, state_store);
+        context.slot = slot;
         let (stack, waiting) = (context.stack.clone(), context.waiting.clone());
         let (waker, key) = (flow.clone(), stack.key());
         let span = tracing::info_span!(parent: None, "job", stack = %key, work = work.name(), run = work.run());
@@ -196,9 +196,9 @@ impl Job {
     }
 
     /// What the job came to, once.
-    pub fn ending(&mut self, now: Timestamp) -> Option<Ending> {
+    pub fn job_result(&mut self, now: Timestamp) -> Option<JobResult> {
         let Finish { result, observed } = self.result.try_recv().ok()?;
-        Some(Ending {
+        Some(JobResult {
             stack: self.stack.clone(),
             work: self.work.clone(),
             at: now,
@@ -240,20 +240,20 @@ impl Context {
     pub(crate) fn new(
         flow: &Arc<Flow>,
         stack: Stack,
-        shelf: Shelf,
+        state_store: StateStore,
     ) -> (Self, watch::Sender<Option<Problem>>) {
         let (sender, asked) = watch::channel(None);
         let (stop, stack) = (Stop { asked, flow: flow.clone() }, Arc::new(stack));
-        let (waiting, errand, seat, leases, pull, observed) = Default::default();
+        let (waiting, state_operation, slot, leases, pull, observed) = Default::default();
         (
             Self {
                 flow: flow.clone(),
                 stack,
-                shelf,
+                state_store,
                 stop,
                 waiting,
-                errand,
-                seat,
+                state_operation,
+                slot,
                 leases,
                 pull,
                 observed,
@@ -269,8 +269,8 @@ impl Context {
     }
 
     async fn perform(&mut self, work: Work) -> Result<Option<Planned>, Problem> {
-        if let Work::Shell(.., asked) | Work::Errand(_, asked) = &work {
-            self.errand = Some(asked.id.clone());
+        if let Work::Shell(.., asked) | Work::StateOperation(_, asked) = &work {
+            self.state_operation = Some(asked.id.clone());
         }
         // Unboxed, each job would take as much memory as the largest kind.
         let done = match work {
@@ -283,7 +283,9 @@ impl Context {
                 Box::pin(self.shell(&resolved, *run, asked.by)).await
             }
             Work::Examine(resolved) => Box::pin(self.examine(&resolved)).await,
-            Work::Errand(resolved, asked) => Box::pin(self.errand(&resolved, &asked)).await,
+            Work::StateOperation(resolved, asked) => {
+                Box::pin(self.state_operation(&resolved, &asked)).await
+            }
         };
         let why = done
             .as_ref()
@@ -293,13 +295,15 @@ impl Context {
         done.map(|()| None)
     }
 
-    /// Replies to the job's errand, unless it has none or has replied.
+    /// Replies to the job's state operation, unless it has none or has replied.
     async fn reply(&mut self, reply: &Reply, payload: &[u8]) {
-        let Some(id) = self.errand.take() else { return };
-        let errands = &self.flow.parts.errands;
-        if let Err(error) = errands.reply(&self.stack, &id, reply, payload).await {
-            // Left open, the errand would be carried out again.
-            let _ = errands.reply(&self.stack, &id, &Reply::Refused(error.to_string()), &[]).await;
+        let Some(id) = self.state_operation.take() else { return };
+        let state_operations = &self.flow.parts.state_operations;
+        if let Err(error) = state_operations.reply(&self.stack, &id, reply, payload).await {
+            // Left open, the state operation would be carried out again.
+            let _ = state_operations
+                .reply(&self.stack, &id, &Reply::Refused(error.to_string()), &[])
+                .await;
         }
     }
 }

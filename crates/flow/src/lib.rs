@@ -1,8 +1,8 @@
 //! The loop around the decision: resolve, decide, order, follow, record.
 //!
-//! [`Flow::pass`] takes one Stack one step on, and never waits for an engine: a plan or an apply
-//! is a job, which asks for another pass when it ends. The flow makes no Kubernetes call. It reads
-//! and writes through a [`Ledger`] and [`Values`], so the controller and `furrow apply` share it.
+//! [`Flow::reconcile`] takes one Stack one step on, and never waits for an engine: a plan or an apply
+//! is a job, which asks for another reconcile when it ends. The flow makes no Kubernetes call. It reads
+//! and writes through a [`StackApi`] and [`Values`], so the controller and `furrow apply` share it.
 
 mod applied;
 mod cluster;
@@ -14,11 +14,11 @@ mod lookup;
 mod meters;
 mod origin;
 mod outputs;
-mod pass;
 mod ports;
 mod previews;
 mod profile;
 mod reads;
+mod reconcile;
 mod resolve;
 mod toolchain;
 mod tree;
@@ -30,6 +30,7 @@ pub use flow::{Flow, Parts, snapshot};
 pub use furrow_store::Error;
 pub use meters::Meters;
 pub use ports::{
-    Asked, Content, Data, DeletedWith, Destination, Errands, FluxOffer, Ledger, Outlet, Values,
+    Content, Data, DeletedWith, Destination, FluxOffer, OperationRequest, OutputWriter, StackApi,
+    StateOperations, Values,
 };
 pub use previews::Previewing;

@@ -279,8 +279,8 @@ impl<'a> Lookup<'a> {
 
 pub(crate) async fn stored_outputs(parts: &Parts, stack: &Stack) -> Result<Outputs, Problem> {
     // A Stack that names another's state does not have that one's outputs to grant.
-    Ok(match parts.own_shelf(stack).await? {
-        Some(shelf) => shelf.outputs().await?.unwrap_or_default(),
+    Ok(match parts.own_state_store(stack).await? {
+        Some(state_store) => state_store.outputs().await?.unwrap_or_default(),
         None => Outputs::default(),
     })
 }

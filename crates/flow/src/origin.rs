@@ -11,7 +11,7 @@ use furrow_source::{Access, Checkout, Freshness, Snapshot, Sources};
 
 use crate::{FluxOffer, Values, grants};
 
-pub(crate) struct Origin<'a> {
+pub(crate) struct SourceFetcher<'a> {
     pub values: &'a dyn Values,
     pub sources: &'a Sources,
     pub stack: &'a Stack,
@@ -22,7 +22,7 @@ pub(crate) struct Origin<'a> {
 /// The last snapshot with includes, by a digest of its parts.
 pub(crate) type Included = Option<(Digest, Arc<Snapshot>)>;
 
-impl Origin<'_> {
+impl SourceFetcher<'_> {
     /// The source, at `revision` if a person has named one.
     pub async fn checkout(&self, revision: Option<&str>) -> Result<Checkout, Problem> {
         let source = match &self.stack.spec.source {

@@ -2,7 +2,7 @@
 
 use furrow_api::{ClusterRef, Delivery, ObjectKind, Reason, Stack, StackKey, Workload};
 use furrow_core::{Digest, Masker, Outputs, Problem};
-use furrow_store::{Head, Published, Shelf};
+use furrow_store::{Head, Published, StateStore};
 use futures::future::OptionFuture;
 
 use crate::lookup::Lookup;
@@ -48,12 +48,13 @@ impl Destination {
 /// One that fails keeps no other from being written.
 pub(crate) async fn publish(
     (parts, stack, vault): (&Parts, &Stack, &mut vault::Known),
-    shelf: &mut Shelf,
+    state_store: &mut StateStore,
     outputs: Option<Current<'_>>,
 ) -> Result<(), Problem> {
     let mut lookup = Lookup::new(parts, stack, vault);
-    let Err(problem) = converge(&mut lookup, shelf, outputs).await else { return Ok(()) };
-    let message = shelf.masker().await?.mask(&Masker::new(&lookup.secrets).mask(&problem.message));
+    let Err(problem) = converge(&mut lookup, state_store, outputs).await else { return Ok(()) };
+    let message =
+        state_store.masker().await?.mask(&Masker::new(&lookup.secrets).mask(&problem.message));
     Err(Problem::new(problem.reason, message))
 }
 
@@ -76,26 +77,26 @@ pub(crate) fn withheld_from_workloads(stack: &Stack, outputs: &Outputs) -> Optio
 
 async fn converge(
     lookup: &mut Lookup<'_>,
-    shelf: &mut Shelf,
+    state_store: &mut StateStore,
     outputs: Option<Current<'_>>,
 ) -> Result<(), Problem> {
     let (stack, mut written, mut problems) = (lookup.stack, Vec::new(), Vec::new());
     if let Some(outputs) = outputs {
         for (at, kind, delivery) in Vec::from_iter(stack.spec.deliveries()) {
-            match write(lookup, shelf, (&at, kind, delivery), outputs).await {
+            match write(lookup, state_store, (&at, kind, delivery), outputs).await {
                 Ok(one) => written.push(one),
                 Err(problem) => problems.push(problem),
             }
         }
         if !outputs.partial {
-            problems.extend(restart(lookup.parts, stack, shelf, &written).await?);
+            problems.extend(restart(lookup.parts, stack, state_store, &written).await?);
         }
     }
     problems.into_iter().next().map_or(Ok(()), Err)?;
-    for known in shelf.head().published.clone() {
+    for known in state_store.head().published.clone() {
         if !written.iter().any(|one| one.to.is(&known)) {
             withdraw(lookup, &known).await?;
-            shelf.set(|head| head.published.retain(|other| *other != known)).await?;
+            state_store.set(|head| head.published.retain(|other| *other != known)).await?;
         }
     }
     Ok(())
@@ -121,28 +122,29 @@ async fn destination(
 
 async fn write<'a>(
     lookup: &mut Lookup<'_>,
-    shelf: &mut Shelf,
+    state_store: &mut StateStore,
     (at, kind, delivery): (&str, ObjectKind, &'a Delivery),
     Current { outputs, .. }: Current<'_>,
 ) -> Result<Written<'a>, Problem> {
-    let (outlet, stack) = (&lookup.parts.outlet, lookup.stack);
+    let (output_writer, stack) = (&lookup.parts.output_writer, lookup.stack);
     let object = StackKey {
         namespace: delivery.namespace.clone().unwrap_or(stack.key().namespace),
         name: delivery.name.clone(),
     };
     let to = destination(lookup, (kind, object), delivery.cluster.as_ref(), at).await?;
     let data = outputs.data(kind, delivery).map_err(|why| to.failed(why))?;
-    let values = shelf.head().key.seal(&Digest::of(serde_json::json!(data).to_string()));
-    let known = shelf.head().published.iter().find(|known| to.is(known)).cloned();
+    let values = state_store.head().key.seal(&Digest::of(serde_json::json!(data).to_string()));
+    let known = state_store.head().published.iter().find(|known| to.is(known)).cloned();
     let content = Content { delivery, data };
-    let uid =
-        outlet.publish(stack, &to, known.as_ref().map(|known| known.uid.as_str()), &content).await;
+    let uid = output_writer
+        .publish(stack, &to, known.as_ref().map(|known| known.uid.as_str()), &content)
+        .await;
     let uid = uid.map_err(|why| to.failed(why))?;
     // One cluster may have several addresses.
     let is_it = |other: &Published| {
         to.is(other) || (other.uid == uid && other.object == to.object && other.kind == kind)
     };
-    let known = shelf.head().published.iter().find(|other| is_it(other)).cloned();
+    let known = state_store.head().published.iter().find(|other| is_it(other)).cloned();
     let now = Published {
         kind,
         object: to.object.clone(),
@@ -155,7 +157,7 @@ async fn write<'a>(
             head.published.retain(|other| !is_it(other));
             head.published.push(now.clone());
         };
-        shelf.set(note).await?;
+        state_store.set(note).await?;
     }
     Ok(Written { to, restart: &delivery.restart, values, before: now.values })
 }
@@ -165,7 +167,7 @@ async fn write<'a>(
 async fn restart(
     parts: &Parts,
     stack: &Stack,
-    shelf: &mut Shelf,
+    state_store: &mut StateStore,
     written: &[Written<'_>],
 ) -> Result<Vec<Problem>, Problem> {
     let mut problems = Vec::new();
@@ -181,7 +183,7 @@ async fn restart(
                 Vec::from_iter(written.iter().filter(feeds).map(|other| other.values.as_str()))
                     .join(",");
             let restarted =
-                parts.outlet.restart(stack, &one.to, workload, &mark, one.before.is_none());
+                parts.output_writer.restart(stack, &one.to, workload, &mark, one.before.is_none());
             if let Err(why) = restarted.await {
                 let message =
                     format!("{:?} {:?} can't be restarted: {why}", workload.kind, workload.name);
@@ -192,7 +194,7 @@ async fn restart(
             continue;
         }
         let note = |known: &mut Published| known.values = Some(one.values.clone());
-        shelf
+        state_store
             .set(|head| head.published.iter_mut().filter(|known| one.to.is(known)).for_each(note))
             .await?;
     }
@@ -202,15 +204,17 @@ async fn restart(
 /// An object in a cluster to which the way is gone stays there.
 async fn withdraw(lookup: &mut Lookup<'_>, known: &Published) -> Result<(), Problem> {
     let cluster = known.cluster.as_ref().map(|(_, cluster)| cluster);
-    let (outlet, object) = (&lookup.parts.outlet, (known.kind, known.object.clone()));
+    let (output_writer, object) = (&lookup.parts.output_writer, (known.kind, known.object.clone()));
     let remedy = if cluster.is_some() {
         ". If that cluster is gone, delete what gave its address"
     } else {
         ""
     };
     match destination(lookup, object, cluster, "outputs").await {
-        Ok(from) if from.is(known) => (outlet.withdraw(lookup.stack, &from, &known.uid).await)
-            .map_err(|why| from.failed(why + remedy)),
+        Ok(from) if from.is(known) => {
+            (output_writer.withdraw(lookup.stack, &from, &known.uid).await)
+                .map_err(|why| from.failed(why + remedy))
+        }
         Err(problem) if matches!(problem.reason, Reason::VaultFailed | Reason::StorageFailed) => {
             Err(problem)
         }

@@ -8,9 +8,9 @@ use furrow_api::{
     Source, Stack, StackKey, Topic, Workload,
 };
 use furrow_core::diff::Diff;
-use furrow_core::errand::{Errand, Reply};
 use furrow_core::ownership::UnmanagedState;
 use furrow_core::policy::Governance;
+use furrow_core::state_operation::{Reply, StateOperation};
 use furrow_core::{ClusterAccess, Log, Problem};
 use furrow_source::FluxArtifact;
 
@@ -22,7 +22,7 @@ pub type Data = BTreeMap<String, Vec<u8>>;
 /// Stacks, their Runs, and what people read of them. Every read is live, and every write of a
 /// Stack or Run fails with [`Error::Conflict`] if the object has changed since it was read.
 #[async_trait]
-pub trait Ledger: Send + Sync {
+pub trait StackApi: Send + Sync {
     /// The Stack, if it exists.
     async fn stack(&self, key: &StackKey) -> Result<Option<Stack>, Error>;
 
@@ -120,22 +120,22 @@ pub enum DeletedWith {
     Kind,
 }
 
-/// An errand that waits for its reply.
+/// A state operation that waits for its reply.
 #[derive(Clone)]
-pub struct Asked {
+pub struct OperationRequest {
     /// Its id.
     pub id: String,
     /// Who asks.
     pub by: String,
     /// What.
-    pub errand: Errand,
+    pub state_operation: StateOperation,
 }
 
 /// What people ask of a Stack that needs the store or a runner.
 #[async_trait]
-pub trait Errands: Send + Sync {
+pub trait StateOperations: Send + Sync {
     /// Those that have no reply yet. Old ones are removed.
-    async fn open(&self, stack: &Stack) -> Result<Vec<Asked>, Error>;
+    async fn open(&self, stack: &Stack) -> Result<Vec<OperationRequest>, Error>;
 
     /// The state that came with one.
     async fn payload(&self, stack: &Stack, id: &str) -> Result<Vec<u8>, Error>;
@@ -206,7 +206,7 @@ pub struct Content<'a> {
 
 /// Where outputs go. An error ends a sentence about the object.
 #[async_trait]
-pub trait Outlet: Send + Sync {
+pub trait OutputWriter: Send + Sync {
     /// Makes the object have exactly `content`, unless it is someone else's, and returns its UID.
     /// `uid` is that of the one that Furrow made before.
     async fn publish(

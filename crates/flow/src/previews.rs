@@ -1,5 +1,5 @@
-//! What a pull request would do to a Stack. A preview runs beside the Stack's passes and jobs, takes
-//! no lock, and is kept on the shelf only by whoever asked for it.
+//! What a pull request would do to a Stack. A preview runs beside the Stack's reconciles and jobs, takes
+//! no lock, and is kept on the state store only by whoever asked for it.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use furrow_core::preview::{Outcome, Preview, Previews};
 use furrow_core::{Problem, Reads};
 use furrow_runner::Wait;
 use furrow_source::{Access, Checkout, Freshness, Layout, Proposal, Snapshot};
-use furrow_store::Shelf;
+use furrow_store::StateStore;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -33,22 +33,22 @@ fn applies(stack: &Stack) -> i64 {
 }
 
 impl Flow {
-    /// The shelf, and the Stack's branch without and with the proposal.
+    /// The state store, and the Stack's branch without and with the proposal.
     async fn proposed(
         &self,
         stack: &Stack,
         proposal: &Proposal,
         freshness: Freshness,
-    ) -> Result<(Shelf, [Checkout; 2]), Problem> {
-        let shelf = self
+    ) -> Result<(StateStore, [Checkout; 2]), Problem> {
+        let state_store = self
             .parts
-            .own_shelf(stack)
+            .own_state_store(stack)
             .await?
             .ok_or_else(|| passing("It has no state of its own yet"))?;
         let (sources, key) = (&self.parts.sources, stack.key());
         let access = Access {
             grant: grants::for_source(&*self.parts.values, stack, &stack.spec.source).await?,
-            pinned: &shelf.head().host_keys,
+            pinned: &state_store.head().host_keys,
         };
         let both = async {
             let base = sources.checkout(&key, &stack.spec.source, &access, freshness).await?;
@@ -56,7 +56,7 @@ impl Flow {
             Ok([base, merged])
         };
         let both = both.await.map_err(|problem| grants::masked(&problem, &access.grant))?;
-        Ok((shelf, both))
+        Ok((state_store, both))
     }
 
     /// Whether the proposal changes a file that the Stack uses. While the snapshots are held, the
@@ -67,10 +67,10 @@ impl Flow {
         proposal: &Proposal,
         freshness: Freshness,
     ) -> Result<(bool, [Arc<Snapshot>; 2]), Problem> {
-        let (layout, (shelf, both)) =
+        let (layout, (state_store, both)) =
             (Layout::of(stack), self.proposed(stack, proposal, freshness).await?);
         let both = both.map(|checkout| checkout.snapshot);
-        let known = reads::known(stack, &shelf).unwrap_or_else(Reads::everything);
+        let known = reads::known(stack, &state_store).unwrap_or_else(Reads::everything);
         reads::blocking(move || Ok((layout.differs(&known, &both[0], &both[1]), both))).await
     }
 
@@ -82,7 +82,7 @@ impl Flow {
         shared: Previewing,
     ) -> Result<Preview, Problem> {
         let stack =
-            self.parts.ledger.stack(key).await?.ok_or_else(|| passing("It has been deleted"))?;
+            self.parts.stack_api.stack(key).await?.ok_or_else(|| passing("It has been deleted"))?;
         let mut preview = Preview {
             commit: proposal.head.clone(),
             generation: stack.generation(),
@@ -92,7 +92,12 @@ impl Flow {
             .jobs
             .track_future(Box::pin(self.make(&stack, proposal, shared, &mut preview)))
             .await;
-        if self.parts.ledger.stack(key).await?.is_none_or(|live| applies(&live) != applies(&stack))
+        if self
+            .parts
+            .stack_api
+            .stack(key)
+            .await?
+            .is_none_or(|live| applies(&live) != applies(&stack))
         {
             return Err(passing("It has applied something meanwhile"));
         }
@@ -102,7 +107,7 @@ impl Flow {
                 preview.outcome = Outcome::Failed
             }
             Ok(()) => {}
-            Err(problem) if problem.reason.passes() => return Err(problem),
+            Err(problem) if problem.reason.is_transient() => return Err(problem),
             Err(problem) => {
                 let waits = problem.reason == Reason::AwaitingDependency;
                 preview.outcome = if waits { Outcome::Waiting } else { Outcome::Failed };
@@ -128,8 +133,8 @@ impl Flow {
                 "It is suspended, and is planned once it is resumed",
             ));
         }
-        let (shelf, [_, merged]) = self.proposed(own, proposal, Freshness::Polled).await?;
-        if shelf.head().applying.is_some() {
+        let (state_store, [_, merged]) = self.proposed(own, proposal, Freshness::Polled).await?;
+        if state_store.head().applying.is_some() {
             return Err(Problem::new(
                 Reason::StateLocked,
                 "It is applying, and is planned after that",
@@ -143,7 +148,7 @@ impl Flow {
         let mut stack = own.clone();
         let named = own.spec.pull_requests.as_ref().and_then(|pulls| pulls.runner_profile.clone());
         stack.spec.runner_profile = named.or(stack.spec.runner_profile);
-        let (context, stop) = Context::new(self, stack, shelf.detached());
+        let (context, stop) = Context::new(self, stack, state_store.detached());
         let mut work =
             std::pin::pin!(context.preview((own, proposal.number), merged, shared.why, preview));
         tokio::select! {
@@ -155,8 +160,8 @@ impl Flow {
 
     /// The previews that have been kept.
     pub async fn previews(&self, stack: &Stack) -> Result<Previews, Error> {
-        match self.parts.own_shelf(stack).await {
-            Ok(Some(shelf)) => shelf.previews().await,
+        match self.parts.own_state_store(stack).await {
+            Ok(Some(state_store)) => state_store.previews().await,
             // Its next preview says what is damaged.
             Ok(None) | Err(Error::Damaged(_)) => Ok(Previews::new()),
             Err(error) => Err(error),
@@ -165,8 +170,8 @@ impl Flow {
 
     /// Keeps these in their place. A merge among them may approve the plan that waits.
     pub async fn keep_previews(&self, stack: &Stack, previews: &Previews) -> Result<(), Error> {
-        if let Some(mut shelf) = self.parts.own_shelf(stack).await? {
-            self.replace_previews(stack, &mut shelf, previews).await?;
+        if let Some(mut state_store) = self.parts.own_state_store(stack).await? {
+            self.replace_previews(stack, &mut state_store, previews).await?;
         }
         if previews.values().any(|preview| preview.merge.is_some()) {
             self.wake(stack.key());
@@ -177,13 +182,14 @@ impl Flow {
     pub(crate) async fn replace_previews(
         &self,
         stack: &Stack,
-        shelf: &mut Shelf,
+        state_store: &mut StateStore,
         previews: &Previews,
     ) -> Result<(), Error> {
-        for gone in shelf.previews().await?.keys().filter(|pull| !previews.contains_key(pull)) {
-            self.parts.ledger.delete_texts(stack, &names::preview(stack, *gone)).await?;
+        for gone in state_store.previews().await?.keys().filter(|pull| !previews.contains_key(pull))
+        {
+            self.parts.stack_api.delete_texts(stack, &names::preview(stack, *gone)).await?;
         }
-        shelf.set_previews(previews).await
+        state_store.set_previews(previews).await
     }
 
     /// The grant for the API of the Stack's forge.

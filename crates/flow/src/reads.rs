@@ -9,7 +9,7 @@ use std::sync::Arc;
 use furrow_api::{Reason, Stack};
 use furrow_core::{Problem, Reads};
 use furrow_source::{Module, Snapshot, run_blocking};
-use furrow_store::Shelf;
+use furrow_store::StateStore;
 
 use crate::resolve::Resolved;
 
@@ -27,10 +27,10 @@ pub(crate) fn are_observed(stack: &Stack) -> bool {
 }
 
 /// What the Stack is known to read beyond its own files; `None` until one of its plans has been watched.
-pub(crate) fn known(stack: &Stack, shelf: &Shelf) -> Option<Reads> {
+pub(crate) fn known(stack: &Stack, state_store: &StateStore) -> Option<Reads> {
     match &stack.spec.release {
         Some(_) => Some(Reads::default()),
-        None if are_observed(stack) => shelf.head().reads.clone(),
+        None if are_observed(stack) => state_store.head().reads.clone(),
         None => Some(Reads::everything()),
     }
 }
@@ -61,7 +61,7 @@ pub(crate) async fn record(
     stack: &Stack,
     planned: &Resolved,
     Observation { mut reads, is_complete }: Observation,
-    shelf: &mut Shelf,
+    state_store: &mut StateStore,
 ) -> Result<Resolved, Problem> {
     // A plan of some targets, or of another revision, says little of the Stack's own.
     if !is_complete || planned.inputs.operation.is_some() {
@@ -69,11 +69,11 @@ pub(crate) async fn record(
     }
     let (module, snapshot) = (planned.module.clone(), planned.checkout.snapshot.clone());
     let reads = blocking(move || Ok(module.unaccounted(&snapshot, &reads))).await?;
-    shelf.set(|head| head.reads = Some(reads.clone())).await?;
+    state_store.set(|head| head.reads = Some(reads.clone())).await?;
     let mut resolved = planned.clone();
     resolved.module = add(resolved.module, resolved.checkout.snapshot.clone(), reads).await?;
     resolved.inputs.module = resolved.module.digest.clone();
-    resolved.take_fingerprints(stack, shelf);
+    resolved.take_fingerprints(stack, state_store);
     // The state may have moved since, and the plan is of the one that it was given.
     resolved.fingerprint.state.clone_from(&planned.fingerprint.state);
     resolved.plain.state.clone_from(&planned.plain.state);

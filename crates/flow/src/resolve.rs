@@ -5,12 +5,12 @@ use std::sync::Arc;
 use furrow_api::{Action, Constraint, Hooks, Operation, Reason, Record, Stack, names};
 use furrow_core::{Digest, Fingerprint, Inputs, Problem, Profile, Secrets, promotion};
 use furrow_source::{Checkout, Freshness, Keys, Layout, Module, Reach, Snapshot};
-use furrow_store::{Blob, Shelf};
+use furrow_store::{Blob, StateStore};
 use kube::ResourceExt;
 
 use crate::decryption::Decrypted;
 use crate::lookup::Lookup;
-use crate::origin::{Included, Origin};
+use crate::origin::{Included, SourceFetcher};
 use crate::variables::resolve_inputs;
 use crate::{Parts, applied, grants, profile, reads, toolchain, vault};
 
@@ -42,15 +42,15 @@ pub(crate) struct Resolved {
 
 impl Resolved {
     /// Sets the two fingerprints from all else.
-    pub fn take_fingerprints(&mut self, stack: &Stack, shelf: &Shelf) {
-        let (key, operation) = (&shelf.head().key, self.inputs.operation.clone());
+    pub fn take_fingerprints(&mut self, stack: &Stack, state_store: &StateStore) {
+        let (key, operation) = (&state_store.head().key, self.inputs.operation.clone());
         let of_revision = operation.clone().filter(|one| one.revision.is_some());
         [self.plain, self.fingerprint] = [of_revision, operation].map(|operation| {
             self.inputs.operation = operation;
             let mut taken =
-                self.inputs.fingerprint(key, &stack.spec, self.action, shelf.state_digest());
+                self.inputs.fingerprint(key, &stack.spec, self.action, state_store.state_digest());
             // Like a new credential, this asks for a plan and voids no approval.
-            if self.is_observed && shelf.head().reads.is_none() {
+            if self.is_observed && state_store.head().reads.is_none() {
                 taken.credentials += "-unobserved";
             }
             self.profile.mark(key, &mut taken);
@@ -67,7 +67,7 @@ impl Resolved {
     }
 }
 
-/// What spares a Stack's next pass from fetching and parsing again.
+/// What spares a Stack's next reconcile from fetching and parsing again.
 #[derive(Default)]
 pub(crate) struct Cache {
     /// The UID, generation, sync and roll call for which the source was last fetched.
@@ -92,19 +92,24 @@ pub(crate) async fn resolve(
     parts: &Parts,
     stack: &Stack,
     record: &Record,
-    shelf: &mut Shelf,
+    state_store: &mut StateStore,
     cache: &mut Cache,
 ) -> Result<Resolved, Problem> {
-    let current = from_source(parts, stack, record.operation.as_ref(), shelf, cache).await;
+    let current = from_source(parts, stack, record.operation.as_ref(), state_store, cache).await;
     let from_source = !stack.is_deleting() || (record.destroy_from_source && current.is_ok());
-    let resolved = match shelf.head().applied.clone().filter(|_| !from_source) {
+    let resolved = match state_store.head().applied.clone().filter(|_| !from_source) {
         Some(last) => {
-            applied::resolve(Lookup::new(parts, stack, &mut cache.vault), shelf, last, current.ok())
-                .await
+            applied::resolve(
+                Lookup::new(parts, stack, &mut cache.vault),
+                state_store,
+                last,
+                current.ok(),
+            )
+            .await
         }
         None => current,
     }?;
-    with_profile(parts, stack, shelf, resolved).await
+    with_profile(parts, stack, state_store, resolved).await
 }
 
 /// The same for a checkout that is not the one that the spec names.
@@ -112,27 +117,28 @@ pub(crate) async fn resolve_at(
     parts: &Parts,
     stack: &Stack,
     checkout: Checkout,
-    shelf: &mut Shelf,
+    state_store: &mut StateStore,
 ) -> Result<Resolved, Problem> {
     let resolved =
-        from_checkout(parts, stack, (checkout, None), shelf, &mut Cache::default()).await?;
-    with_profile(parts, stack, shelf, resolved).await
+        from_checkout(parts, stack, (checkout, None), state_store, &mut Cache::default()).await?;
+    with_profile(parts, stack, state_store, resolved).await
 }
 
 async fn with_profile(
     parts: &Parts,
     stack: &Stack,
-    shelf: &Shelf,
+    state_store: &StateStore,
     mut resolved: Resolved,
 ) -> Result<Resolved, Problem> {
     // Always as it is now, even for a destroy: an identity that was withdrawn must not be used.
     resolved.profile = profile::find(parts, stack).await?;
     // Without its environment a destroy may look in the wrong place, and take the resources for gone.
-    let had_profile = shelf.head().applied.as_ref().is_some_and(|applied| applied.has_profile);
+    let had_profile =
+        state_store.head().applied.as_ref().is_some_and(|applied| applied.has_profile);
     if stack.is_deleting() && had_profile && resolved.profile.name.is_none() {
         return Err(grants::missing("RunnerProfile", &stack.spec.profile(), "the destroy"));
     }
-    resolved.take_fingerprints(stack, shelf);
+    resolved.take_fingerprints(stack, state_store);
     Ok(resolved)
 }
 
@@ -140,7 +146,7 @@ async fn from_source(
     parts: &Parts,
     stack: &Stack,
     operation: Option<&Operation>,
-    shelf: &mut Shelf,
+    state_store: &mut StateStore,
     cache: &mut Cache,
 ) -> Result<Resolved, Problem> {
     if stack.spec.release.is_some() && operation.is_some_and(Operation::is_partial) {
@@ -153,34 +159,34 @@ async fn from_source(
         parts,
         stack,
         operation.and_then(|operation| operation.revision.as_deref()),
-        shelf,
+        state_store,
         cache,
     )
     .await?;
-    from_checkout(parts, stack, (checkout, operation), shelf, cache).await
+    from_checkout(parts, stack, (checkout, operation), state_store, cache).await
 }
 
 async fn from_checkout(
     parts: &Parts,
     stack: &Stack,
     (mut checkout, operation): (Checkout, Option<&Operation>),
-    shelf: &mut Shelf,
+    state_store: &mut StateStore,
     cache: &mut Cache,
 ) -> Result<Resolved, Problem> {
     let freshness = cache.freshness.unwrap_or(Freshness::Polled);
-    let origin = Origin {
+    let origin = SourceFetcher {
         values: &*parts.values,
         sources: &parts.sources,
         stack,
-        pinned: &shelf.head().host_keys,
+        pinned: &state_store.head().host_keys,
         freshness,
     };
     let seen = origin.include(&mut checkout, &mut cache.included).await?;
     for keys in &seen {
-        shelf.pin(keys).await?;
+        state_store.pin(keys).await?;
     }
-    let module = module(parts, stack, &mut checkout, shelf, cache).await?;
-    let module = with_reads(parts, stack, module, &checkout, shelf, cache).await?;
+    let module = module(parts, stack, &mut checkout, state_store, cache).await?;
+    let module = with_reads(parts, stack, module, &checkout, state_store, cache).await?;
     let engine = toolchain::allowed(stack, &module)?;
     let decrypted = cache.decrypted.files(&*parts.values, stack, &module).await?;
     let (mut inputs, warnings) =
@@ -188,7 +194,7 @@ async fn from_checkout(
     // A Stack that has destroyed its resources has no state in which an old secret could turn up.
     let is_destroyed =
         stack.spec.destroy && stack.status.as_ref().is_some_and(|status| status.record.destroyed);
-    let remembered = shelf.remember((!is_destroyed).then_some(&inputs.secrets)).await?;
+    let remembered = state_store.remember((!is_destroyed).then_some(&inputs.secrets)).await?;
     let previous_secrets = remembered.without(&inputs.secrets);
     let action =
         if stack.is_deleting() || stack.spec.destroy { Action::Destroy } else { Action::Apply };
@@ -215,7 +221,7 @@ async fn checkout(
     parts: &Parts,
     stack: &Stack,
     revision: Option<&str>,
-    shelf: &mut Shelf,
+    state_store: &mut StateStore,
     cache: &mut Cache,
 ) -> Result<Checkout, Problem> {
     // Dropped only at the end, so that an unchanged snapshot is not built again.
@@ -246,19 +252,19 @@ async fn checkout(
     if freshness == Freshness::Now {
         cache.vault = vault::Known::default();
     }
-    let origin = Origin {
+    let origin = SourceFetcher {
         values: &*parts.values,
         sources: &parts.sources,
         stack,
-        pinned: &shelf.head().host_keys,
+        pinned: &state_store.head().host_keys,
         freshness,
     };
     let mut checkout = origin.checkout(revision).await;
     if known.is_some_and(|known| !checkout.as_ref().is_ok_and(|found| found.revision == *known)) {
-        checkout = Origin { freshness: Freshness::Now, ..origin }.checkout(revision).await;
+        checkout = SourceFetcher { freshness: Freshness::Now, ..origin }.checkout(revision).await;
     }
     let checkout = checkout?;
-    shelf.pin(&checkout.host_keys).await?;
+    state_store.pin(&checkout.host_keys).await?;
     Ok(cache.checkout.insert(checkout).clone())
 }
 
@@ -267,7 +273,7 @@ async fn module(
     parts: &Parts,
     stack: &Stack,
     checkout: &mut Checkout,
-    shelf: &mut Shelf,
+    state_store: &mut StateStore,
     cache: &mut Cache,
 ) -> Result<Arc<Module>, Problem> {
     let (spec, layout) = (&stack.spec, Layout::of(stack));
@@ -291,12 +297,15 @@ async fn module(
     if grafts {
         let source = grants::for_source(&*parts.values, stack, &spec.source).await?;
         let others = grants::for_modules(&*parts.values, stack).await?;
-        let keys =
-            Keys { source: source.as_ref(), others: &others, pinned: &shelf.head().host_keys };
+        let keys = Keys {
+            source: source.as_ref(),
+            others: &others,
+            pinned: &state_store.head().host_keys,
+        };
         let whole = parts.sources.with_submodules(checkout.clone(), &layout, &keys).await;
         *checkout =
             whole.map_err(|problem| grants::masked(&problem, source.iter().chain(&others)))?;
-        shelf.pin(&checkout.host_keys).await?;
+        state_store.pin(&checkout.host_keys).await?;
     }
     let snapshot = checkout.snapshot.clone();
     let module = reads::blocking(move || layout.read(&snapshot)).await?;
@@ -310,10 +319,11 @@ async fn with_reads(
     stack: &Stack,
     module: Arc<Module>,
     checkout: &Checkout,
-    shelf: &Shelf,
+    state_store: &StateStore,
     cache: &mut Cache,
 ) -> Result<Arc<Module>, Problem> {
-    let (snapshot, known) = (&checkout.snapshot, reads::known(stack, shelf).unwrap_or_default());
+    let (snapshot, known) =
+        (&checkout.snapshot, reads::known(stack, state_store).unwrap_or_default());
     if let Some((digest, read)) = &cache.read
         && (digest, &read.reads) == (&snapshot.digest, &known)
     {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use furrow_api::{Plan, Reason, Stack};
 use furrow_core::Problem;
 use furrow_source::{Checkout, Snapshot, run_blocking};
-use furrow_store::{Error, SavedPlan, Shelf, Tree};
+use furrow_store::{Error, SavedPlan, StateStore, Tree};
 
 use crate::Parts;
 use crate::resolve::Resolved;
@@ -22,7 +22,7 @@ pub(crate) async fn keep(
     parts: &Parts,
     stack: &Stack,
     checkout: &Checkout,
-    shelf: &Shelf,
+    state_store: &StateStore,
 ) -> Result<Option<Tree>, Error> {
     if stack.spec.release.is_some() {
         return Ok(None);
@@ -44,7 +44,7 @@ pub(crate) async fn keep(
             snapshot.write_archive(&mut bytes).map(|()| bytes)
         };
         if let Ok(Ok(bytes)) = run_blocking(pack).await {
-            tree.archive = Some(shelf.put(&bytes).await?);
+            tree.archive = Some(state_store.put(&bytes).await?);
         }
     }
     Ok(Some(tree))
@@ -75,9 +75,9 @@ pub(crate) async fn as_planned(
     stack: &Stack,
     now: &Resolved,
     plan: &Plan,
-    shelf: &Shelf,
+    state_store: &StateStore,
 ) -> Result<Option<Resolved>, Problem> {
-    let Some(saved) = shelf.head().plan.as_ref().filter(|saved| saved.id == plan.id) else {
+    let Some(saved) = state_store.head().plan.as_ref().filter(|saved| saved.id == plan.id) else {
         return Ok(None);
     };
     let mut planned = now.clone();
@@ -87,7 +87,7 @@ pub(crate) async fn as_planned(
     }
     let Some(tree) = &saved.tree else { return Ok(None) };
     let snapshot = match &tree.archive {
-        Some(archive) => match shelf.get(archive).await {
+        Some(archive) => match state_store.get(archive).await {
             Err(Error::Damaged(_)) => None,
             bytes => {
                 let (bytes, failed) = (bytes?, |error: tokio::task::JoinError| {

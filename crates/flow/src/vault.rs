@@ -12,7 +12,7 @@ use crate::{Parts, profile};
 
 /// A Stack chooses where its token is sent, so that token must be good for nothing else.
 const AUDIENCE: &str = "vault";
-/// One change takes several passes, which need not each ask Vault.
+/// One change takes several reconciles, which need not each ask Vault.
 const FRESH: Duration = Duration::from_secs(30);
 
 /// The secrets at some paths as they were last read; `None` where they are dynamic.

@@ -6,7 +6,7 @@ use furrow_api::{ForgeAddress, ForgeKind};
 use furrow_core::access::Grant;
 use serde_json::Value;
 
-use crate::{Error, ForgeClient, Origin, Report};
+use crate::{Attribution, Error, ForgeClient, Report};
 
 const ATTEMPTS: u32 = 3;
 /// A forge that asks for a longer pause is given up on.
@@ -18,7 +18,7 @@ pub struct Job {
     /// `None` in a job for a branch.
     pull: Option<u64>,
     /// The commit that was pushed, and who started the job.
-    pub origin: Origin,
+    pub origin: Attribution,
 }
 
 fn variable(name: &str) -> Result<String, String> {
@@ -38,8 +38,8 @@ fn forge(
     ForgeClient::new(address, &grant, None)
 }
 
-fn origin(commit: String, user: &str) -> Result<Origin, String> {
-    Ok(Origin { commit, role: "in a job of", user: variable(user)? })
+fn origin(commit: String, user: &str) -> Result<Attribution, String> {
+    Ok(Attribution { commit, role: "in a job of", user: variable(user)? })
 }
 
 impl Job {

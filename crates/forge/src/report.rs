@@ -31,7 +31,7 @@ pub struct Item {
 
 /// A commit, and someone behind it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Origin {
+pub struct Attribution {
     /// The commit.
     pub commit: String,
     /// The words between the two, such as `pushed by`.
@@ -46,7 +46,7 @@ pub struct Report {
     /// What was done, such as `plan of staging`.
     pub title: String,
     /// The commit.
-    pub origin: Option<Origin>,
+    pub origin: Option<Attribution>,
     /// Markdown of Furrow's own, for the top.
     pub lead: Option<String>,
     /// The Stacks and Releases.
@@ -144,7 +144,7 @@ impl Report {
     /// The same, and for each item whether all its text is there.
     pub(crate) fn fit(&self, limit: usize) -> (String, Vec<bool>) {
         let mut text = format!("### Furrow: {}\n", code(&self.title));
-        if let Some(Origin { commit, role, user }) = &self.origin {
+        if let Some(Attribution { commit, role, user }) = &self.origin {
             text +=
                 &format!("\nCommit {}, {role} {}.\n", code(&format!("{commit:.12}")), code(user));
         }
@@ -227,7 +227,7 @@ mod tests {
     }
 
     fn report(items: Vec<Item>) -> Report {
-        let origin = Some(Origin {
+        let origin = Some(Attribution {
             commit: "0123456789abcdef".into(),
             role: "pushed by",
             user: "tester".into(),
@@ -314,7 +314,7 @@ mod tests {
             let outcomes = [Outcome::Failed, Outcome::Planned, Outcome::Unchanged].into_iter().cycle();
             let items = texts.iter().zip(outcomes).map(|(text, outcome)| Item { diff: text.clone(), ..item(text, outcome, None, text) });
             let short = format!("{:.60}", texts[0]);
-            let origin = Some(Origin { commit: short.clone(), role: "by", user: short.clone() });
+            let origin = Some(Attribution { commit: short.clone(), role: "by", user: short.clone() });
             let text = Report { title: short, origin, ..report(items.collect()) }.markdown(limit);
             prop_assert!(text.len() <= limit);
             prop_assert!(!outside_code(&text).contains("mark"));

@@ -1,7 +1,7 @@
 //! The controller's flow for one Stack with no cluster, over files.
 //!
 //! ```text
-//! DIR/NAMESPACE/NAME/ledger.json        the Stack's status, its Runs, their diffs and logs
+//! DIR/NAMESPACE/NAME/Stack API.json        the Stack's status, its Runs, their diffs and logs
 //!                    WORKSPACE.tfstate  the current state, for a plain engine
 //!                    store/             versions of the state, and the saved plan
 //!                    secrets/  configmaps/    the outputs, as manifests
@@ -10,9 +10,9 @@
 //! ```
 
 mod catalog;
-mod errands;
-mod ledger;
-mod shelves;
+mod stack_api;
+mod state_operations;
+mod state_stores;
 mod values;
 
 use std::fs::File;
@@ -25,9 +25,9 @@ use furrow_api::{
     ApprovalMode, Finding, ObjectKind, Phase, PlanId, Reason, Run, Stack, StackKey, names,
 };
 use furrow_core::diff::Diff;
-use furrow_core::errand::{Errand, Reply};
+use furrow_core::state_operation::{Reply, StateOperation};
 use furrow_core::{Checks, Digest, Reads};
-use furrow_flow::{Asked, Flow, Parts};
+use furrow_flow::{Flow, OperationRequest, Parts};
 use furrow_runner::{Limits, Pool};
 use furrow_source::{LocalPaths, Sources, Waker, Woken};
 use furrow_store::{Budget, FileMirror, FolderObjects, Store, SystemEnvironment};
@@ -37,9 +37,9 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 
 pub use self::catalog::{Args, Catalog, FromEnv, Subject};
-use self::errands::OneErrand;
-use self::ledger::FileLedger;
-use self::shelves::Shelves;
+use self::stack_api::FileStackApi;
+use self::state_operations::OneStateOperation;
+use self::state_stores::StateStores;
 use self::values::FileValues;
 use crate::cluster::Flags;
 use crate::failure::hinted;
@@ -69,9 +69,9 @@ pub struct Session {
     pub approved_plan: Option<PlanId>,
     key: StackKey,
     flow: Arc<Flow>,
-    ledger: Arc<FileLedger>,
+    stack_api: Arc<FileStackApi>,
     values: Arc<FileValues>,
-    errand: Arc<OneErrand>,
+    state_operation: Arc<OneStateOperation>,
     woken: Woken,
     stop: Stop,
     _lock: File,
@@ -108,17 +108,18 @@ impl Session {
             .dependencies()
             .into_iter()
             .filter_map(|key| Some(store(&catalog.find(&key)?.folder)));
-        let shelves = Shelves { own: store(&folder), others: others.collect() };
-        let ledger = Arc::new(FileLedger::open(folder.join(ledger::FILE), stack)?);
+        let state_stores = StateStores { own: store(&folder), others: others.collect() };
+        let stack_api = Arc::new(FileStackApi::open(folder.join(stack_api::FILE), stack)?);
         let values = Arc::new(catalog.values(folder.clone()));
-        let ((waker, woken), errand) = (Waker::new(), Arc::new(OneErrand::default()));
+        let ((waker, woken), state_operation) =
+            (Waker::new(), Arc::new(OneStateOperation::default()));
         let flow = Flow::new(Parts {
-            ledger: ledger.clone(),
+            stack_api: stack_api.clone(),
             values: values.clone(),
-            outlet: values.clone(),
-            errands: errand.clone(),
+            output_writer: values.clone(),
+            state_operations: state_operation.clone(),
             store: Store {
-                objects: Arc::new(shelves),
+                objects: Arc::new(state_stores),
                 mirror: Arc::new(FileMirror::new(folder.clone())),
                 budget: Budget::mib(Budget::EACH_MIB, Budget::ALL_MIB),
                 witness: None,
@@ -136,11 +137,21 @@ impl Session {
             webhooks: false,
             waker,
         });
-        Ok(Self { approved_plan, key, flow, ledger, values, errand, woken, stop, _lock: lock })
+        Ok(Self {
+            approved_plan,
+            key,
+            flow,
+            stack_api,
+            values,
+            state_operation,
+            woken,
+            stop,
+            _lock: lock,
+        })
     }
 
     pub fn stack(&self) -> Stack {
-        self.ledger.book().stack.clone()
+        self.stack_api.book().stack.clone()
     }
 
     /// Whether the state is a file here, and not in a backend or with Helm.
@@ -152,14 +163,15 @@ impl Session {
 
     /// How the checks before its last plan went.
     pub fn checks(&self) -> Checks {
-        self.ledger.checks()
+        self.stack_api.checks()
     }
 
     /// What tells the plan that waits from any other, in any folder.
     pub async fn essence(&self) -> Result<Option<Digest>> {
         let stack = self.stack();
-        let shelf = self.flow.parts.store.find(&stack.state_key(), &stack.spec.workspace).await?;
-        Ok(shelf.and_then(|shelf| shelf.head().plan.clone()?.essence))
+        let state_store =
+            self.flow.parts.store.find(&stack.state_key(), &stack.spec.workspace).await?;
+        Ok(state_store.and_then(|state_store| state_store.head().plan.clone()?.essence))
     }
 
     /// Ends its runner.
@@ -172,12 +184,12 @@ impl Session {
         unless_stopped(&self.stop, &self.flow, work).await
     }
 
-    /// Runs passes until nothing is running.
+    /// Runs reconciles until nothing is running.
     pub async fn rest(&mut self) -> Result<()> {
         let Self { flow, key, woken, stop, .. } = self;
-        let passes = async {
+        let reconciles = async {
             loop {
-                let due = flow.pass(key).await?;
+                let due = flow.reconcile(key).await?;
                 if flow.has_job(key).await {
                     woken.recv().await;
                 } else if due.is_none_or(|due| due > Timestamp::now()) {
@@ -185,25 +197,29 @@ impl Session {
                 }
             }
         };
-        unless_stopped(stop, flow, passes).await
+        unless_stopped(stop, flow, reconciles).await
     }
 
-    /// Has the flow carry out an errand.
-    pub async fn ask(&mut self, errand: Errand) -> Result<Reply> {
-        self.errand.slots().0 = Some(Asked { id: errand.kind().into(), by: user(), errand });
+    /// Has the flow carry out a state operation.
+    pub async fn ask(&mut self, state_operation: StateOperation) -> Result<Reply> {
+        self.state_operation.slots().0 = Some(OperationRequest {
+            id: state_operation.kind().into(),
+            by: user(),
+            state_operation,
+        });
         self.rest().await?;
-        match self.errand.slots().1.take() {
+        match self.state_operation.slots().1.take() {
             Some(Reply::Refused(why)) => bail!(plain(&why)),
             reply => reply.context("there was no reply"),
         }
     }
 
-    /// Runs passes until nothing is running, and fails if something stops the Stack.
+    /// Runs reconciles until nothing is running, and fails if something stops the Stack.
     pub async fn settle(&mut self) -> Result<()> {
         self.rest().await?;
         let stack = self.stack();
         let status = stack.status.clone().unwrap_or_default();
-        if self.ledger.is_first_report() {
+        if self.stack_api.is_first_report() {
             // The engine's own are in the log, which has just been shown.
             let logged = status.record.check.iter().flat_map(|check| &check.warnings);
             for warning in
@@ -245,7 +261,7 @@ impl Session {
     /// The last plan's Run and diff, if it has changes.
     pub fn changes(&self) -> Option<(Run, Diff)> {
         self.finding().filter(|finding| matches!(finding, Finding::Offered | Finding::Reported))?;
-        let book = self.ledger.book();
+        let book = self.stack_api.book();
         let run = book.runs.last()?;
         Some((run.clone(), book.diffs.get(&names::diff(&run.name_any()))?.clone()))
     }
@@ -258,8 +274,11 @@ impl Session {
         let record = stack.status.clone().unwrap_or_default().record;
         let has_planned = record.failure.is_none()
             && record.check.is_some_and(|check| check.generation == stack.generation());
-        let shelf = self.flow.parts.store.find(&stack.state_key(), &stack.spec.workspace).await?;
-        Ok(shelf.filter(|_| has_planned).and_then(|shelf| shelf.head().reads.clone()))
+        let state_store =
+            self.flow.parts.store.find(&stack.state_key(), &stack.spec.workspace).await?;
+        Ok(state_store
+            .filter(|_| has_planned)
+            .and_then(|state_store| state_store.head().reads.clone()))
     }
 
     /// What to say when there are none.
@@ -272,10 +291,15 @@ impl Session {
 
     /// Approves the waiting Run, and returns it once it has ended.
     pub async fn apply(&mut self, run: &Run) -> Result<Run> {
-        self.ledger.approve(run, user());
+        self.stack_api.approve(run, user());
         let settled = self.settle().await;
-        let ended =
-            self.ledger.book().runs.iter().find(|live| live.name_any() == run.name_any()).cloned();
+        let ended = self
+            .stack_api
+            .book()
+            .runs
+            .iter()
+            .find(|live| live.name_any() == run.name_any())
+            .cloned();
         match ended {
             Some(ended) if ended.phase() == Phase::Applied => settled
                 .context("the plan was applied, but the check after it failed")

@@ -44,7 +44,7 @@ fn main() {
     if let Some(done) = done {
         std::process::exit(done.map_or_else(|error| failure::report(&error), |()| 0));
     }
-    // In a debug build, a pass needs more than the default.
+    // In a debug build, a reconcile needs more than the default.
     let runtime = (tokio::runtime::Builder::new_multi_thread()
         .enable_all()
         .thread_stack_size(8 << 20)

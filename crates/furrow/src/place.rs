@@ -1,11 +1,11 @@
-//! The one Stack that an errand is for: in a cluster, or in the files of `furrow apply`.
+//! The one Stack that a state operation is for: in a cluster, or in the files of `furrow apply`.
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 use furrow_api::{Reason, Stack};
 use furrow_client::StackClient;
-use furrow_core::errand::{Errand, Reply};
+use furrow_core::state_operation::{Reply, StateOperation};
 use tokio::sync::Mutex;
 
 use crate::cluster::{Flags, Name, POLL};
@@ -13,7 +13,7 @@ use crate::local::{self, Catalog, FromEnv, Purpose, Session};
 use crate::manifest::Files;
 use crate::service::stop_signal;
 
-/// Held while an errand has Secrets in a cluster.
+/// Held while a state operation has Secrets in a cluster.
 static ASKING: Mutex<()> = Mutex::const_new(());
 
 /// A Stack in a cluster.
@@ -28,13 +28,17 @@ impl Target {
         Ok(Self { stack: cluster.get(name).await?, client: cluster.client })
     }
 
-    /// Has the controller carry out an errand, and returns its reply and payload.
-    pub async fn ask(&self, errand: &Errand, payload: &[u8]) -> Result<(Reply, Vec<u8>)> {
-        // A signal withdraws the errand, or a controller that is down would carry it out later.
+    /// Has the controller carry out a state operation, and returns its reply and payload.
+    pub async fn ask(
+        &self,
+        state_operation: &StateOperation,
+        payload: &[u8],
+    ) -> Result<(Reply, Vec<u8>)> {
+        // A signal withdraws the state operation, or a controller that is down would carry it out later.
         let (_asking, stop) = (ASKING.lock().await, stop_signal()?);
         // A signal that has been taken over stays so, and must still end the program afterwards.
         // A shell takes them over for itself.
-        if *errand != Errand::Shell {
+        if *state_operation != StateOperation::Shell {
             let stop = stop_signal()?;
             tokio::spawn(async {
                 stop.await;
@@ -42,7 +46,7 @@ impl Target {
                 std::process::exit(1)
             });
         }
-        Ok(self.client.errand(&self.stack, errand, payload, stop).await?)
+        Ok(self.client.state_operation(&self.stack, state_operation, payload, stop).await?)
     }
 }
 
@@ -93,11 +97,11 @@ impl Place {
         })
     }
 
-    /// Carries out an errand that has no payload.
-    pub async fn ask(&mut self, errand: Errand) -> Result<Reply> {
+    /// Carries out a state operation that has no payload.
+    pub async fn ask(&mut self, state_operation: StateOperation) -> Result<Reply> {
         match self {
-            Self::Cluster(target) => Ok(target.ask(&errand, &[]).await?.0),
-            Self::Files(session) => session.ask(errand).await,
+            Self::Cluster(target) => Ok(target.ask(&state_operation, &[]).await?.0),
+            Self::Files(session) => session.ask(state_operation).await,
         }
     }
 

@@ -18,12 +18,12 @@ use crate::assumption::Fate;
 use crate::autoscalers::Autoscalers;
 use crate::change::{self, Change};
 use crate::cluster::is_held_by_flux;
+use crate::dry_run::{DryRun, DryRunResult};
 use crate::fields::{self, Fields};
 use crate::object::owner;
 use crate::review::Reviewed;
-use crate::trial::{Trial, Tried};
 use crate::{
-    Assumption, Cluster, History, Intent, Object, Review, Revision, Rollout, Sightings, history,
+    Assumption, Cluster, History, Intent, Object, Review, Revision, Rollout, SecretValues, history,
     hooks,
 };
 
@@ -89,7 +89,7 @@ pub struct Planner<'a> {
     intent: Intent,
     redefined: Vec<(String, String)>,
     /// What is in the Secrets that it has met.
-    pub seen: Sightings,
+    pub seen: SecretValues,
     autoscalers: Autoscalers,
     given_up: &'a BTreeSet<String>,
     /// The keys of the fields that it repairs.
@@ -112,7 +112,7 @@ impl<'a> Planner<'a> {
         };
         let (intent, seen) = (
             Intent { base: history.number(), ..Intent::default() },
-            Sightings::new(&cluster.namespace, &stored),
+            SecretValues::new(&cluster.namespace, &stored),
         );
         Ok(Self {
             cluster,
@@ -396,7 +396,7 @@ impl<'a> Planner<'a> {
         self.intent.held.extend(
             self.stored.iter().filter(is_held).map(|old| old.owned_by(&self.order.inputs.key)),
         );
-        let trial = Trial {
+        let dry_run = DryRun {
             cluster: self.cluster,
             release: (writer != Writer::FurrowUnowned).then_some(&self.order.inputs.key),
             stored: &self.stored,
@@ -409,12 +409,12 @@ impl<'a> Planner<'a> {
             given_up: self.given_up,
         };
         let trials = Vec::from_iter(
-            targets.iter().zip(&lives).map(|(target, live)| trial.run(target, live.as_ref())),
+            targets.iter().zip(&lives).map(|(target, live)| dry_run.run(target, live.as_ref())),
         );
         let changes: Vec<_> = stream::iter(trials).buffered(AT_ONCE).try_collect().await?;
         let mut changed = Vec::new();
         for ((Reviewed { object, .. }, live), tried) in targets.iter().zip(&lives).zip(changes) {
-            let Tried { change, shared, repaired, left } = tried;
+            let DryRunResult { change, shared, repaired, left } = tried;
             self.repaired.extend(repaired.into_iter().map(|one| one.key));
             self.left.extend(
                 left.into_iter().map(|one| (one.key, format!("{} {}", object.id, one.path))),

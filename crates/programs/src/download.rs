@@ -13,12 +13,12 @@ const MAX_TEXT: usize = 64 * 1024 * 1024;
 const MAX_FILE: usize = 1024 * 1024 * 1024;
 
 /// The official hosts, or a mirror that has each of them as a folder.
-pub(crate) struct Origin {
+pub(crate) struct DownloadHost {
     base: String,
     client: reqwest::Client,
 }
 
-impl Origin {
+impl DownloadHost {
     pub fn new(mirror: Option<&str>) -> Result<Self, String> {
         let base =
             mirror.map_or("https://".into(), |url| format!("{}/", url.trim_end_matches('/')));

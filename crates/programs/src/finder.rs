@@ -11,7 +11,7 @@ use furrow_core::Problem;
 use tokio::process::Command;
 use tokio::sync::Mutex;
 
-use crate::download::Origin;
+use crate::download::DownloadHost;
 use crate::release::{self, Program};
 
 const MIRROR: &str = "FURROW_PROGRAMS_MIRROR";
@@ -115,11 +115,11 @@ impl Finder {
         self.mirror.as_deref() == Some("off")
     }
 
-    fn origin(&self) -> Result<Origin, String> {
+    fn origin(&self) -> Result<DownloadHost, String> {
         if self.is_off() {
             return Err(format!("{MIRROR} is off"));
         }
-        Origin::new(self.mirror.as_deref())
+        DownloadHost::new(self.mirror.as_deref())
     }
 
     async fn newest_release(

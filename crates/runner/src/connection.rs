@@ -47,14 +47,14 @@ pub struct Connection {
 
 /// The bytes of a blob that a runner may lack.
 #[derive(Clone)]
-pub enum Cargo {
+pub enum BlobSource {
     /// In memory.
     Bytes(Arc<[u8]>),
     /// In a file.
     File(Arc<File>),
 }
 
-impl Cargo {
+impl BlobSource {
     /// A read that fails ends them early, and the runner then has a blob of another name.
     fn chunks(self) -> impl Iterator<Item = Chunk> {
         let mut start = 0;
@@ -136,17 +136,21 @@ impl Connection {
     }
 
     /// Starts the order, first giving the runner those of `blobs` that it lacks.
-    pub async fn start(&self, order: &Order, blobs: &[(Digest, Cargo)]) -> Result<(), Problem> {
+    pub async fn start(
+        &self,
+        order: &Order,
+        blobs: &[(Digest, BlobSource)],
+    ) -> Result<(), Problem> {
         let mut client = self.client.clone();
         let order = Order { instance: self.runner.instance.clone(), ..order.clone() };
         let missing = client.start(order.clone()).await.map_err(failed)?.into_inner().missing;
         if missing.is_empty() {
             return Ok(());
         }
-        for (_, cargo) in
+        for (_, source) in
             blobs.iter().filter(|(digest, _)| missing.iter().any(|name| name == digest.as_str()))
         {
-            client.upload(tokio_stream::iter(cargo.clone().chunks())).await.map_err(failed)?;
+            client.upload(tokio_stream::iter(source.clone().chunks())).await.map_err(failed)?;
         }
         match client.start(order).await.map_err(failed)?.into_inner().missing.first() {
             Some(digest) => Err(fault(format!("it still lacks the blob {digest}"))),

@@ -4,7 +4,6 @@ mod additions;
 mod apply;
 mod bundle;
 mod checks;
-mod chores;
 mod classify;
 mod cloud;
 mod diagnostic;
@@ -28,12 +27,13 @@ mod reattach;
 mod release;
 mod remote_modules;
 mod report;
+mod rule_set;
 mod salvage;
 mod secrecy;
 mod shell;
 mod site;
+mod state_commands;
 mod stop;
-mod trial;
 mod volume;
 mod watcher;
 mod webhooks;
@@ -161,7 +161,7 @@ async fn work(
         Work::PlanDestroy => execution.plan(&state, true).await,
         Work::Apply => execution.apply(&state).await,
         Work::Shell => execution.shell(&state).await,
-        Work::Chore => execution.chore(&state).await,
+        Work::StateCommand => execution.state_command(&state).await,
         Work::Salvage | Work::Unspecified => Err(fault("it does not know this kind of order")),
     }
 }

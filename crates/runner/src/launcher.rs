@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use furrow_api::{RunnerRef, Stack};
-use furrow_core::{Posting, Problem};
+use furrow_core::{Placement, Problem};
 use jiff::Timestamp;
 use tokio::sync::watch;
 
@@ -32,7 +32,7 @@ pub struct Obstacle {
 pub enum Fate {
     /// It is not known to have stopped.
     OutOfReach,
-    /// It is gone, for this reason if that is known, and an heir can look into its working folder.
+    /// It is gone, for this reason if that is known, and a replacement runner can look into its working folder.
     Survived(Option<Problem>),
     /// It had ended by this time, with all that it started, and its working folder is gone.
     Ended(Problem, Timestamp),
@@ -49,7 +49,7 @@ pub trait Launcher: Send + Sync {
     /// Starts a runner that is kept for `idle` with no order, and tells what holds it up.
     async fn launch(
         &self,
-        posting: &Posting,
+        placement: &Placement,
         idle: Duration,
         obstacle: watch::Sender<Option<Obstacle>>,
     ) -> Result<Runner, Problem>;
@@ -72,7 +72,7 @@ pub trait Launcher: Send + Sync {
     async fn fate(&self, runner: &RunnerRef) -> Result<Fate, Problem>;
 
     /// A runner that has the working folders of one that is gone.
-    async fn heir(&self, dead: &RunnerRef) -> Result<Runner, Problem>;
+    async fn replacement(&self, dead: &RunnerRef) -> Result<Runner, Problem>;
 
     /// Removes the working folder of a stack that is gone, unless it goes with its runner.
     async fn forget(&self, folder: &str);

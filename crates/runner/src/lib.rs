@@ -5,11 +5,10 @@
 //! A [`Pool`] has a [`Launcher`] start runners, and lends them out in order of [`Priority`]; a
 //! [`Connection`] speaks the protocol to one.
 
-mod chore;
 mod connection;
 mod executor;
+pub mod injection;
 mod launcher;
-pub mod luggage;
 pub mod observer;
 mod pinning;
 mod pool;
@@ -17,13 +16,14 @@ mod processes;
 pub mod protocol;
 mod queue;
 mod server;
+mod state_command;
 
-pub use chore::{Chore, Examination};
-pub use connection::{Cargo, Connection, Events, Stream};
+pub use connection::{BlobSource, Connection, Events, Stream};
 pub use executor::visit;
 pub use launcher::{Fate, Launcher, Obstacle, Runner};
 pub use pinning::Credentials;
-pub use pool::{Load, Loan, Pool, Seat, Wait};
+pub use pool::{Load, Pool, RunnerHandle, Slot, Wait};
 pub use processes::Processes;
 pub use queue::{Limits, Priority};
 pub use server::{PORT, serve_parent, serve_pod};
+pub use state_command::{Examination, StateCommand};

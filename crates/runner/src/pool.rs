@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use furrow_api::{Isolation, RunnerRef, Span};
-use furrow_core::{Posting, Problem};
+use furrow_core::{Placement, Problem};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::watch;
 use tokio::time::Instant;
@@ -17,8 +17,8 @@ use crate::{Connection, Fate, Launcher, Obstacle, Runner};
 /// A person's wait for a turn is worth telling of once it has taken this long.
 const PATIENCE: Duration = Duration::from_secs(3);
 const TICK: Duration = Duration::from_secs(1);
-/// How many [`Seat`]s each namespace has for each priority.
-const SEATS: usize = 8;
+/// How many [`Slot`]s each namespace has for each priority.
+const SLOTS: usize = 8;
 
 /// Has runners started, and lends them out.
 pub struct Pool {
@@ -28,14 +28,14 @@ pub struct Pool {
     /// How long a runner is kept with no order, unless its profile says.
     idle_time: Duration,
     queue: Queue,
-    seats: [Queue; 3],
+    slots: [Queue; 3],
     /// Longest idle first.
     idle: Mutex<Vec<Idle>>,
 }
 
 struct Idle {
     runner: Runner,
-    posting: Posting,
+    placement: Placement,
     /// The Stacks whose working folders it has.
     served: HashSet<String>,
     until: Instant,
@@ -43,7 +43,7 @@ struct Idle {
 
 /// The right to wait for a turn with all that an order is made from. Whoever has none waits with
 /// only a name, so that ten thousand checks that are due take no memory to speak of.
-pub struct Seat(#[expect(dead_code, reason = "it is only held")] Turn);
+pub struct Slot(#[expect(dead_code, reason = "it is only held")] Turn);
 
 /// How busy a pool is.
 pub struct Load {
@@ -58,10 +58,10 @@ pub struct Load {
 }
 
 /// The use of one runner. One that is dropped instead of given back is not used again.
-pub struct Loan {
+pub struct RunnerHandle {
     runner: Runner,
     /// `None` if it is not known what the runner has served.
-    posting: Option<Posting>,
+    placement: Option<Placement>,
     served: HashSet<String>,
     turn: Turn,
 }
@@ -75,7 +75,7 @@ pub enum Wait {
     Start(Problem),
 }
 
-impl Loan {
+impl RunnerHandle {
     /// The way to the runner.
     pub fn connection(&self) -> &Connection {
         &self.runner.connection
@@ -86,8 +86,8 @@ impl Pool {
     /// A pool with no runner yet.
     pub fn new(launcher: Arc<dyn Launcher>, limits: Limits, idle_time: Duration) -> Arc<Self> {
         let (queue, idle) = (Queue::new(limits), Mutex::default());
-        let seats = Priority::ALL.map(|_| Queue::new(Limits { all: usize::MAX, each: SEATS }));
-        let pool = Arc::new(Self { launcher, limits, idle_time, queue, seats, idle });
+        let slots = Priority::ALL.map(|_| Queue::new(Limits { all: usize::MAX, each: SLOTS }));
+        let pool = Arc::new(Self { launcher, limits, idle_time, queue, slots, idle });
         tokio::spawn(retire_idle(Arc::downgrade(&pool)));
         pool
     }
@@ -96,18 +96,18 @@ impl Pool {
         self.idle.lock()
     }
 
-    fn idle_time(&self, posting: &Posting) -> Duration {
-        posting.profile.spec.idle_timeout.map_or(self.idle_time, Span::duration)
+    fn idle_time(&self, placement: &Placement) -> Duration {
+        placement.profile.spec.idle_timeout.map_or(self.idle_time, Span::duration)
     }
 
-    /// Joins the line for a seat now. Dropping the future gives up the place.
-    pub fn seat(&self, tenant: &str, priority: Priority) -> impl Future<Output = Seat> + use<> {
-        futures::FutureExt::map(self.seats[priority as usize].wait(tenant, priority), Seat)
+    /// Joins the line for a slot now. Dropping the future gives up the place.
+    pub fn slot(&self, tenant: &str, priority: Priority) -> impl Future<Output = Slot> + use<> {
+        futures::FutureExt::map(self.slots[priority as usize].wait(tenant, priority), Slot)
     }
 
-    /// A seat now, even past their number.
-    pub fn seat_now(&self, tenant: &str, priority: Priority) -> Seat {
-        Seat(self.seats[priority as usize].seize(tenant))
+    /// A slot now, even past their number.
+    pub fn slot_now(&self, tenant: &str, priority: Priority) -> Slot {
+        Slot(self.slots[priority as usize].seize(tenant))
     }
 
     /// Whether an order of this namespace would have to wait.
@@ -118,29 +118,29 @@ impl Pool {
 
     /// How busy it is.
     pub fn load(&self) -> Load {
-        let waiting = |one| (one, self.queue.waiting(one) + self.seats[one as usize].waiting(one));
+        let waiting = |one| (one, self.queue.waiting(one) + self.slots[one as usize].waiting(one));
         let (busy, idle) = (self.queue.taken("").0, self.idle().len());
         Load { busy, idle, limit: self.limits.all, waiting: Priority::ALL.map(waiting) }
     }
 
-    /// Waits for a turn, and lends a runner that has only ever served the posting's group. `tell`
+    /// Waits for a turn, and lends a runner that has only ever served the placement's group. `tell`
     /// hears why that takes long.
     pub async fn lend(
         &self,
-        posting: &Posting,
-        (priority, seat): (Priority, Option<Seat>),
+        placement: &Placement,
+        (priority, slot): (Priority, Option<Slot>),
         tell: &(dyn Fn(Wait) + Sync),
-    ) -> Result<Loan, Problem> {
-        let mut turn = self.turn(posting, priority, tell).await;
-        drop(seat);
-        let (runner, served) = match self.warm(posting).await {
+    ) -> Result<RunnerHandle, Problem> {
+        let mut turn = self.turn(placement, priority, tell).await;
+        drop(slot);
+        let (runner, served) = match self.warm(placement).await {
             Some(Idle { runner, served, .. }) => (runner, served),
-            None => (self.launch(posting, &mut turn, tell).await?, HashSet::new()),
+            None => (self.launch(placement, &mut turn, tell).await?, HashSet::new()),
         };
-        Ok(Loan { runner, posting: Some(posting.clone()), served, turn })
+        Ok(RunnerHandle { runner, placement: Some(placement.clone()), served, turn })
     }
 
-    async fn turn(&self, to: &Posting, priority: Priority, tell: &(dyn Fn(Wait) + Sync)) -> Turn {
+    async fn turn(&self, to: &Placement, priority: Priority, tell: &(dyn Fn(Wait) + Sync)) -> Turn {
         let mut turn = pin!(self.queue.wait(&to.tenant, priority));
         let patience = if priority == Priority::Routine { Duration::ZERO } else { PATIENCE };
         if let Ok(turn) = tokio::time::timeout(patience, &mut turn).await {
@@ -151,15 +151,17 @@ impl Pool {
     }
 
     /// The best is the one that has just served the Stack, and then one that has its folder.
-    async fn warm(&self, posting: &Posting) -> Option<Idle> {
+    async fn warm(&self, placement: &Placement) -> Option<Idle> {
         let fitness = |(_, idle): &(usize, &Idle)| {
-            (idle.posting.name == posting.name, idle.served.contains(&posting.name))
+            (idle.placement.name == placement.name, idle.served.contains(&placement.name))
         };
         loop {
             let found = {
                 let mut idle = self.idle();
-                let own =
-                    idle.iter().enumerate().filter(|(_, idle)| idle.posting.group == posting.group);
+                let own = idle
+                    .iter()
+                    .enumerate()
+                    .filter(|(_, idle)| idle.placement.group == placement.group);
                 let (index, _) = own.max_by_key(fitness)?;
                 idle.remove(index)
             };
@@ -172,19 +174,19 @@ impl Pool {
 
     async fn launch(
         &self,
-        posting: &Posting,
+        placement: &Placement,
         turn: &mut Turn,
         tell: &(dyn Fn(Wait) + Sync),
     ) -> Result<Runner, Problem> {
-        self.make_room(&posting.tenant);
+        self.make_room(&placement.tenant);
         let (obstacle, mut obstacles) = watch::channel(None::<Obstacle>);
-        let mut launched = self.launcher.launch(posting, self.idle_time(posting), obstacle);
+        let mut launched = self.launcher.launch(placement, self.idle_time(placement), obstacle);
         loop {
             tokio::select! {
                 biased;
                 runner = &mut launched => {
                     turn.step_in();
-                    self.make_room(&posting.tenant);
+                    self.make_room(&placement.tenant);
                     return runner;
                 }
                 Ok(()) = obstacles.changed() => {
@@ -196,7 +198,7 @@ impl Pool {
             }
             if obstacles.borrow().as_ref().is_some_and(|obstacle| obstacle.crowded) {
                 self.idle()
-                    .retain(|idle| idle.posting.profile.namespace != posting.profile.namespace);
+                    .retain(|idle| idle.placement.profile.namespace != placement.profile.namespace);
             }
         }
     }
@@ -204,7 +206,7 @@ impl Pool {
     /// Idle runners count against the limits too.
     fn make_room(&self, tenant: &str) {
         let ((all, own), mut idle) = (self.queue.taken(tenant), self.idle());
-        let is_own = |idle: &Idle| idle.posting.tenant == tenant;
+        let is_own = |idle: &Idle| idle.placement.tenant == tenant;
         let mut over = (own + idle.iter().filter(|idle| is_own(idle)).count())
             .saturating_sub(self.limits.each);
         idle.retain(|idle| {
@@ -217,31 +219,31 @@ impl Pool {
     }
 
     /// The loan of a runner that is at work already, whatever the limits.
-    pub fn rejoin(&self, runner: &RunnerRef, tenant: &str) -> Result<Loan, Problem> {
-        Ok(Loan {
+    pub fn rejoin(&self, runner: &RunnerRef, tenant: &str) -> Result<RunnerHandle, Problem> {
+        Ok(RunnerHandle {
             runner: self.launcher.reach(runner)?,
-            posting: None,
+            placement: None,
             served: HashSet::new(),
             turn: self.queue.seize(tenant),
         })
     }
 
-    /// Puts its heir in the place of a runner that is gone.
-    pub async fn take_over(&self, loan: &mut Loan) -> Result<(), Problem> {
-        let heir = self.launcher.heir(&loan.connection().runner).await?;
-        (loan.runner, loan.posting) = (heir, None);
+    /// Puts its replacement runner in the place of a runner that is gone.
+    pub async fn take_over(&self, runner_handle: &mut RunnerHandle) -> Result<(), Problem> {
+        let replacement = self.launcher.replacement(&runner_handle.connection().runner).await?;
+        (runner_handle.runner, runner_handle.placement) = (replacement, None);
         Ok(())
     }
 
     /// Tells the runner that all of the order is stored, and returns whether it heard. If it has just
     /// died, the one that replaces it in its pod is told, which would otherwise wait for a salvage.
-    pub async fn acknowledge(&self, loan: &Loan, order: &str) -> bool {
-        let is_heard = loan.connection().acknowledge(order).await.is_ok();
-        let runner = loan.connection().runner.clone();
+    pub async fn acknowledge(&self, runner_handle: &RunnerHandle, order: &str) -> bool {
+        let is_heard = runner_handle.connection().acknowledge(order).await.is_ok();
+        let runner = runner_handle.connection().runner.clone();
         if !is_heard && runner.job().is_some() {
             let (launcher, order) = (self.launcher.clone(), order.to_owned());
             tokio::spawn(async move {
-                launcher.heir(&runner).await?.connection.acknowledge(&order).await
+                launcher.replacement(&runner).await?.connection.acknowledge(&order).await
             });
         }
         is_heard
@@ -256,11 +258,12 @@ impl Pool {
     }
 
     /// Takes back a runner that has no order.
-    pub fn give_back(&self, Loan { runner, posting, mut served, turn }: Loan) {
-        if let Some(posting) = posting.filter(|to| to.profile.spec.isolation != Isolation::Run) {
-            let until = Instant::now() + self.idle_time(&posting);
-            served.insert(posting.name.clone());
-            self.idle().push(Idle { runner, posting, served, until });
+    pub fn give_back(&self, RunnerHandle { runner, placement, mut served, turn }: RunnerHandle) {
+        if let Some(placement) = placement.filter(|to| to.profile.spec.isolation != Isolation::Run)
+        {
+            let until = Instant::now() + self.idle_time(&placement);
+            served.insert(placement.name.clone());
+            self.idle().push(Idle { runner, placement, served, until });
         }
         // Only now, so that whoever is next finds the runner.
         drop(turn);

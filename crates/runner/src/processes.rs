@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use furrow_api::{Reason, RunnerRef, Stack};
-use furrow_core::{Posting, Problem};
+use furrow_core::{Placement, Problem};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Command;
 use tokio::sync::watch;
@@ -55,7 +55,7 @@ impl Launcher for Processes {
 
     async fn launch(
         &self,
-        _: &Posting,
+        _: &Placement,
         _: Duration,
         _: watch::Sender<Option<Obstacle>>,
     ) -> Result<Runner, Problem> {
@@ -85,7 +85,7 @@ impl Launcher for Processes {
         })
     }
 
-    async fn heir(&self, _: &RunnerRef) -> Result<Runner, Problem> {
+    async fn replacement(&self, _: &RunnerRef) -> Result<Runner, Problem> {
         self.spawn().await
     }
 

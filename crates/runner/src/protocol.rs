@@ -52,7 +52,7 @@ pub struct Extras {
     /// Whether to list the resources.
     pub inventory: bool,
     /// The rules that judge it.
-    pub trial: furrow_core::policy::Trial,
+    pub rule_set: furrow_core::policy::RuleSet,
     /// What tells whether its changes never settle, if they may be such.
     pub precedent: Option<furrow_core::convergence::Precedent>,
     /// Set if it matters whether its changes are only drift, and the record may not tell.

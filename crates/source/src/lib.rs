@@ -4,7 +4,6 @@
 //! fetch and one snapshot serve all stacks on a repository. A [`Module`] is what one root module,
 //! or one chart, uses of a snapshot. A snapshot of Git has only the names of its files in memory.
 
-mod alarm;
 mod archive;
 mod artifact;
 mod blocking;
@@ -27,11 +26,11 @@ mod poller;
 mod repository;
 mod snapshot;
 mod sops;
+mod source_waker;
 mod sources;
 mod submodules;
 mod working_tree;
 
-pub use alarm::{Urgency, Waker, Woken};
 pub use blocking::run_blocking;
 pub use clone::LocalClone;
 pub use flux::FluxArtifact;
@@ -43,6 +42,7 @@ pub use packing::Archive;
 pub use repository::{Commit, Proposal};
 pub use snapshot::Snapshot;
 pub use sops::decrypt;
+pub use source_waker::{Urgency, Waker, Woken};
 pub use sources::{Access, Checkout, Freshness, LocalPaths, Sources, is_path};
 pub use submodules::Keys;
 pub use working_tree::WorkingTree;

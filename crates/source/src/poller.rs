@@ -10,7 +10,7 @@ use furrow_core::Problem;
 use tokio::sync::{Mutex, watch};
 use tokio::time::Instant;
 
-use crate::alarm::{Alarm, Changes};
+use crate::source_waker::{Changes, SourceWaker};
 
 /// A source that can't be read is tried at least this often.
 const RETRY: Duration = Duration::from_secs(15);
@@ -40,7 +40,7 @@ struct Poll<S> {
 pub(crate) struct Poller<R: Remote> {
     pub remote: R,
     pub watchers: Watchers,
-    alarm: Arc<Alarm>,
+    source_waker: Arc<SourceWaker>,
     /// Held during a fetch, so that all who ask meanwhile share the next one.
     fetching: Mutex<()>,
     poll: watch::Sender<Option<Poll<R::Seen>>>,
@@ -48,10 +48,10 @@ pub(crate) struct Poller<R: Remote> {
 
 impl<R: Remote> Poller<R> {
     /// It polls for as long as anyone holds it.
-    pub fn start(remote: R, alarm: Arc<Alarm>) -> Arc<Self> {
+    pub fn start(remote: R, source_waker: Arc<SourceWaker>) -> Arc<Self> {
         let (watchers, changes) = watch::channel(HashMap::new());
         let (fetching, poll) = (Mutex::default(), watch::Sender::new(None));
-        let poller = Arc::new(Self { remote, watchers, alarm, fetching, poll });
+        let poller = Arc::new(Self { remote, watchers, source_waker, fetching, poll });
         tokio::spawn(keep_polling(Arc::downgrade(&poller), changes));
         poller
     }
@@ -80,7 +80,7 @@ impl<R: Remote> Poller<R> {
         };
         self.poll.send_replace(Some(Poll { started, seen: seen.clone() }));
         if before.is_some() {
-            self.alarm.ring(self.watchers.borrow().keys(), changes.as_ref());
+            self.source_waker.ring(self.watchers.borrow().keys(), changes.as_ref());
         }
         seen
     }

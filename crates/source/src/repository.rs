@@ -8,9 +8,9 @@ use furrow_api::{GitSource, Reason, VersionRange};
 use furrow_core::Problem;
 use tokio::sync::Mutex;
 
-use crate::alarm::Changes;
 use crate::git::{self, Git};
 use crate::poller::Remote;
+use crate::source_waker::Changes;
 use crate::{Checkout, Snapshot};
 
 /// The most moves of refs that are looked into after one poll.

@@ -10,13 +10,13 @@ use furrow_core::{Digest, Hasher, Problem};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use crate::alarm::{Alarm, Waker};
 use crate::artifact::Artifact;
 use crate::git::Git;
 use crate::github_app::{Rights, Tokens};
 use crate::packing::Archives;
 use crate::poller::{Poller, Watchers};
 use crate::repository::Repository;
+use crate::source_waker::{SourceWaker, Waker};
 use crate::{Commit, FluxArtifact, Proposal, Snapshot};
 
 /// Whether a source may be a path on this machine. With tenants, it would let one read another's.
@@ -86,7 +86,7 @@ pub struct Access<'a> {
 pub struct Sources {
     pub(crate) folder: PathBuf,
     local_paths: LocalPaths,
-    alarm: Arc<Alarm>,
+    source_waker: Arc<SourceWaker>,
     pub(crate) archives: Mutex<Archives>,
     watched: Mutex<Watched>,
     tokens: Arc<Tokens>,
@@ -102,10 +102,10 @@ struct Watched {
     /// a copy that another namespace's can fill.
     remotes: HashMap<Digest, Watch>,
     /// By the stack and a slot: 0 for its source, and then one for each repository that it includes.
-    keys: BTreeMap<Slot, Digest>,
+    keys: BTreeMap<SourceIndex, Digest>,
 }
 
-type Slot = (StackKey, usize);
+type SourceIndex = (StackKey, usize);
 
 #[derive(Clone)]
 enum Watch {
@@ -123,13 +123,17 @@ impl Watch {
 }
 
 impl Watched {
-    fn slots(&self, stack: &StackKey, from: usize) -> impl Iterator<Item = (&Slot, &Digest)> {
+    fn indexes(
+        &self,
+        stack: &StackKey,
+        from: usize,
+    ) -> impl Iterator<Item = (&SourceIndex, &Digest)> {
         self.keys.range((stack.clone(), from)..=(stack.clone(), usize::MAX))
     }
 
-    fn leave(&mut self, slot @ (stack, _): &Slot) {
-        let key = self.keys.remove(slot);
-        let key = key.filter(|key| self.slots(stack, 0).all(|(_, other)| other != key));
+    fn leave(&mut self, index @ (stack, _): &SourceIndex) {
+        let key = self.keys.remove(index);
+        let key = key.filter(|key| self.indexes(stack, 0).all(|(_, other)| other != key));
         let Some(key) = key else { return };
         let Some(watchers) = self.remotes.get(&key).map(Watch::watchers) else { return };
         watchers.send_if_modified(|watchers| watchers.remove(stack).is_some());
@@ -145,7 +149,7 @@ impl Sources {
         Self {
             folder,
             local_paths,
-            alarm: Arc::new(Alarm::new(waker)),
+            source_waker: Arc::new(SourceWaker::new(waker)),
             archives: Mutex::default(),
             watched: Mutex::default(),
             tokens: Arc::default(),
@@ -187,7 +191,8 @@ impl Sources {
         freshness: Freshness,
     ) -> Result<Checkout, Problem> {
         let key = Digest::of(format!("{artifact:?}"));
-        let start = || Watch::Artifact(Poller::start(Artifact::Flux(artifact), self.alarm.clone()));
+        let start =
+            || Watch::Artifact(Poller::start(Artifact::Flux(artifact), self.source_waker.clone()));
         let Watch::Artifact(poller) = self.join((stack, 0), key, Span::seconds(3600), start).await
         else {
             return Err(Problem::new(Reason::Superseded, "The source has changed meanwhile"));
@@ -199,13 +204,13 @@ impl Sources {
     /// The same as [`Self::checkout`], whose slot is 0, for one of several sources of a stack.
     pub async fn checkout_in(
         &self,
-        slot: (&StackKey, usize),
+        index: (&StackKey, usize),
         source: &Source,
         access: &Access<'_>,
         freshness: Freshness,
     ) -> Result<Checkout, Problem> {
         let since = freshness.since();
-        let (revision, snapshot) = match (self.watch(slot, source, access).await?, &source.git) {
+        let (revision, snapshot) = match (self.watch(index, source, access).await?, &source.git) {
             (Some(Watch::Git(poller)), Some(git)) => {
                 return poller.remote.checkout(&*poller.seen(since).await?, git).await;
             }
@@ -240,12 +245,12 @@ impl Sources {
     /// `None` for a source that is not remote.
     async fn watch(
         &self,
-        (stack, slot): (&StackKey, usize),
+        (stack, index): (&StackKey, usize),
         source: &Source,
         access: &Access<'_>,
     ) -> Result<Option<Watch>, Problem> {
-        let (alarm, grant) = (self.alarm.clone(), access.grant.clone());
-        let of_artifact = |artifact| Watch::Artifact(Poller::start(artifact, alarm.clone()));
+        let (source_waker, grant) = (self.source_waker.clone(), access.grant.clone());
+        let of_artifact = |artifact| Watch::Artifact(Poller::start(artifact, source_waker.clone()));
         let (name, interval, start): (_, Span, Box<dyn FnOnce() -> Watch + Send>) = match source
             .clone()
         {
@@ -255,7 +260,9 @@ impl Sources {
                 (
                     name,
                     git.interval,
-                    Box::new(|| Watch::Git(Poller::start(Repository::new(copy), alarm.clone()))),
+                    Box::new(|| {
+                        Watch::Git(Poller::start(Repository::new(copy), source_waker.clone()))
+                    }),
                 )
             }
             Source { oci: Some(oci), .. } => {
@@ -271,26 +278,26 @@ impl Sources {
                 (name, helm.interval, Box::new(|| of_artifact(Artifact::Chart(helm, grant))))
             }
             _ => {
-                self.watched.lock().await.leave(&(stack.clone(), slot));
+                self.watched.lock().await.leave(&(stack.clone(), index));
                 return Ok(None);
             }
         };
         let mut hasher = Hasher::default();
         access.grant.iter().for_each(|grant| grant.hash_into(&mut hasher));
-        Ok(Some(self.join((stack, slot), hasher.part(name).digest(), interval, start).await))
+        Ok(Some(self.join((stack, index), hasher.part(name).digest(), interval, start).await))
     }
 
     async fn join(
         &self,
-        (stack, slot): (&StackKey, usize),
+        (stack, index): (&StackKey, usize),
         key: Digest,
         interval: Span,
         start: impl FnOnce() -> Watch,
     ) -> Watch {
-        let (slot, mut watched) = ((stack.clone(), slot), self.watched.lock().await);
-        if watched.keys.get(&slot) != Some(&key) {
-            watched.leave(&slot);
-            watched.keys.insert(slot, key.clone());
+        let (index, mut watched) = ((stack.clone(), index), self.watched.lock().await);
+        if watched.keys.get(&index) != Some(&key) {
+            watched.leave(&index);
+            watched.keys.insert(index, key.clone());
         }
         let (watch, interval) =
             (watched.remotes.entry(key).or_insert_with(start), interval.duration());
@@ -313,20 +320,20 @@ impl Sources {
     pub fn expect<'a>(&self, stack: &Stack, paths: impl IntoIterator<Item = &'a String>) {
         let Some(git) = &stack.spec.source.git else { return };
         let paths = paths.into_iter().filter_map(|path| furrow_core::joined("", path));
-        self.alarm.uses().insert(stack.key(), (git.url.clone(), paths.collect()));
+        self.source_waker.uses().insert(stack.key(), (git.url.clone(), paths.collect()));
     }
 
     /// Stops polling for `stack`.
     pub async fn forget(&self, stack: &StackKey) {
-        self.alarm.uses().remove(stack);
+        self.source_waker.uses().remove(stack);
         self.forget_from(stack, 0).await;
     }
 
     /// Stops polling for its slots from this one on.
     pub async fn forget_from(&self, stack: &StackKey, first: usize) {
         let mut watched = self.watched.lock().await;
-        let slots = Vec::from_iter(watched.slots(stack, first).map(|(slot, _)| slot.clone()));
-        slots.iter().for_each(|slot| watched.leave(slot));
+        let indexes = Vec::from_iter(watched.indexes(stack, first).map(|(index, _)| index.clone()));
+        indexes.iter().for_each(|index| watched.leave(index));
     }
 
     /// The repository that `stack` last checked out.

@@ -1,13 +1,13 @@
-//! What a shelf knows of the apply that is under way, its lock, and what it leaves unsettled.
+//! What a state store knows of the apply that is under way, its lock, and what it leaves unsettled.
 
 use furrow_api::{Run, SubjectKind, names};
 use furrow_core::doubt::Effect;
 use furrow_core::{Holder, Incident, Rescue};
 use kube::ResourceExt;
 
-use crate::{Applying, Error, Shelf};
+use crate::{Applying, Error, StateStore};
 
-impl Shelf {
+impl StateStore {
     /// Notes that the claimed Run is about to start, so that it is followed to its end even if the
     /// Run, the Stack or the cluster is gone by then.
     pub async fn begin(&mut self, run: &Run) -> Result<(), Error> {

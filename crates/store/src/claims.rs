@@ -8,7 +8,7 @@ use furrow_api::StackKey;
 use furrow_core::Digest;
 use furrow_core::ownership::UnmanagedState;
 
-use crate::{Error, Head, Shelf};
+use crate::{Error, Head, StateStore};
 
 /// What came of claiming a state.
 pub enum Claim {
@@ -20,7 +20,7 @@ pub enum Claim {
     Refused(StackKey),
 }
 
-impl Shelf {
+impl StateStore {
     /// Claims the state at `location`, with its lineage and the digest of its content if it has been
     /// written. A claim lapses once its Stack is gone, or has claimed another state.
     pub async fn claim<F>(
@@ -51,7 +51,9 @@ impl Shelf {
             unclaimed.push((key, stored.map(|stored| stored.version)));
             let Some((stack, workspace)) = holder else { continue };
             let theirs = self.store.find(&stack, &workspace).await?;
-            let Some(theirs) = theirs.filter(|shelf| is_same(shelf.head())) else { continue };
+            let Some(theirs) = theirs.filter(|state_store| is_same(state_store.head())) else {
+                continue;
+            };
             let owner = StackKey { name: theirs.head().owner.clone(), ..stack };
             if !owner.name.is_empty() && exists(owner.clone()).await? {
                 return Ok(Claim::Refused(owner));

@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use rustix::fs::{FlockOperation, fcntl_lock};
 use tokio::sync::Mutex;
 
-use crate::{Copy, Error, Mirror, Objects, Place, Stored};
+use crate::{Copy, CopyLocation, Error, Mirror, Objects, Stored};
 
 /// Objects as the files of one folder.
 pub struct FolderObjects {
@@ -94,7 +94,7 @@ impl FileMirror {
         Self { folder }
     }
 
-    fn path(&self, place: &Place) -> PathBuf {
+    fn path(&self, place: &CopyLocation) -> PathBuf {
         self.folder.join(format!("{}.tfstate", place.workspace))
     }
 }
@@ -105,11 +105,11 @@ impl Mirror for FileMirror {
         Ok(stack.name.clone())
     }
 
-    fn name(&self, place: &Place) -> String {
+    fn name(&self, place: &CopyLocation) -> String {
         self.path(place).display().to_string()
     }
 
-    async fn read(&self, place: &Place, _: Option<&Digest>) -> Result<Copy, Error> {
+    async fn read(&self, place: &CopyLocation, _: Option<&Digest>) -> Result<Copy, Error> {
         let Some(stored) = read(&self.path(place))? else { return Ok(Copy::default()) };
         let blank = stored.bytes.is_empty();
         let state = State::parse(stored.bytes).ok();
@@ -117,25 +117,25 @@ impl Mirror for FileMirror {
         Ok(Copy { state, version: Some(stored.version), unreadable, intact: true, marker: None })
     }
 
-    async fn write(&self, place: &Place, state: &State, over: &Copy) -> Result<(), Error> {
+    async fn write(&self, place: &CopyLocation, state: &State, over: &Copy) -> Result<(), Error> {
         swap(&self.path(place), state.bytes(), over.version.as_deref())
     }
 
     /// The lock ends with its holder, so there is never one to free.
-    async fn remove(&self, place: &Place) -> Result<(), Error> {
+    async fn remove(&self, place: &CopyLocation) -> Result<(), Error> {
         match fs::remove_file(self.path(place)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
             removed => Ok(removed?),
         }
     }
 
-    async fn holder(&self, _: &Place) -> Result<Option<Holder>, Error> {
+    async fn holder(&self, _: &CopyLocation) -> Result<Option<Holder>, Error> {
         Ok(None)
     }
 
     /// An engine locks the state file itself, and that lock ends when any handle on the file is
     /// closed. So Furrow can only see that no engine has it now.
-    async fn lock(&self, place: &Place, _: &str) -> Result<(), Error> {
+    async fn lock(&self, place: &CopyLocation, _: &str) -> Result<(), Error> {
         let path = self.path(place);
         let file = match OpenOptions::new().write(true).open(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
@@ -145,7 +145,7 @@ impl Mirror for FileMirror {
             .map_err(|_| Error::Locked(format!("An engine has locked {}", path.display())))
     }
 
-    async fn unlock(&self, _: &Place, _: &str) -> Result<(), Error> {
+    async fn unlock(&self, _: &CopyLocation, _: &str) -> Result<(), Error> {
         Ok(())
     }
 }

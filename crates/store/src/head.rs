@@ -1,4 +1,4 @@
-//! The one mutable object on a shelf.
+//! The one mutable object on a state store.
 
 use furrow_api::{
     ApplyProgress, ClusterRef, EngineName, KnownState, ObjectKind, PlanId, Run, StackKey,
@@ -11,7 +11,7 @@ use furrow_core::{Digest, HashKey, Problem, Reads, Toolchain};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-/// What a shelf holds. Everything large is in a [`Blob`].
+/// What a state store holds. Everything large is in a [`Blob`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Head {
@@ -158,7 +158,7 @@ pub struct Version {
     /// The engine whose registry its providers name.
     pub writer: Option<EngineName>,
     /// Where it came from.
-    pub origin: Origin,
+    pub origin: VersionOrigin,
     /// The digests of earlier states that their serials do not show to be earlier. Terraform does
     /// not raise the serial for a write that equals the state that it started from, and a person
     /// may restore an old one.
@@ -204,7 +204,7 @@ pub struct Tree {
 /// Where a version came from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Origin {
+pub enum VersionOrigin {
     /// A Run wrote it.
     Run {
         /// The Run.
@@ -245,12 +245,12 @@ pub struct Applying {
     #[serde(default)]
     pub vault: Option<Blob>,
     /// How it ended. It is stored before the runner is told that it may forget.
-    pub outcome: Option<Outcome>,
+    pub outcome: Option<ApplyOutcome>,
 }
 
 /// How an apply ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Outcome {
+pub struct ApplyOutcome {
     /// Why it failed, if it did.
     pub problem: Option<Problem>,
     /// Which changes it had made by then.
@@ -272,7 +272,7 @@ impl Applying {
     }
 }
 
-impl Origin {
+impl VersionOrigin {
     pub(crate) fn run(&self) -> Option<&str> {
         match self {
             Self::Run { name, .. } => Some(name),

@@ -1,6 +1,6 @@
 //! Where state, saved plans and outputs are kept.
 //!
-//! The store is a set of [`Objects`]. Each Stack has a [`Shelf`] in it: one small [`Head`], changed
+//! The store is a set of [`Objects`]. Each Stack has a [`StateStore`] in it: one small [`Head`], changed
 //! by compare-and-swap, that points at immutable blobs. The current state also stands in a
 //! [`Mirror`], where a plain engine finds it and takes the same lock.
 
@@ -16,9 +16,9 @@ mod kubernetes;
 mod mirror;
 mod objects;
 mod overlay;
-mod reconcile;
 mod secrecy;
-mod shelf;
+mod state_store;
+mod sync_copy;
 mod tidy;
 mod versions;
 mod witness;
@@ -29,13 +29,13 @@ pub use environment::{Environment, SystemEnvironment};
 pub use error::Error;
 pub use folder::{FileMirror, FolderObjects, replace_file};
 pub use head::{
-    Applied, Applying, Blob, Head, Origin, Outcome, Published, SavedPlan, Tree, Version,
+    Applied, ApplyOutcome, Applying, Blob, Head, Published, SavedPlan, Tree, Version, VersionOrigin,
 };
 pub use kubernetes::{BackendMirror, SecretObjects, delete};
-pub use mirror::{Copy, Mirror, Place};
+pub use mirror::{Copy, CopyLocation, Mirror};
 pub use objects::{Objects, Stored};
 pub use secrecy::StoredPaths;
-pub use shelf::{Shelf, Store};
+pub use state_store::{StateStore, Store};
 pub use tidy::{Budget, Inventory};
 pub use witness::Witness;
 

@@ -8,7 +8,7 @@ use crate::Error;
 
 /// Where one Stack's copy stands.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Place {
+pub struct CopyLocation {
     /// The Stack.
     pub stack: StackKey,
     /// Its workspace.
@@ -39,23 +39,23 @@ pub trait Mirror: Send + Sync {
     async fn choose_suffix(&self, stack: &StackKey, workspace: &str) -> Result<String, Error>;
 
     /// The name under which people find the copy.
-    fn name(&self, place: &Place) -> String;
+    fn name(&self, place: &CopyLocation) -> String;
 
     /// Reads the copy. A large one is not unpacked if it is `known`, and only its marker is returned.
-    async fn read(&self, place: &Place, known: Option<&Digest>) -> Result<Copy, Error>;
+    async fn read(&self, place: &CopyLocation, known: Option<&Digest>) -> Result<Copy, Error>;
 
     /// Replaces the copy that was read as `over`; else [`Error::Conflict`].
-    async fn write(&self, place: &Place, state: &State, over: &Copy) -> Result<(), Error>;
+    async fn write(&self, place: &CopyLocation, state: &State, over: &Copy) -> Result<(), Error>;
 
     /// Removes the copy.
-    async fn remove(&self, place: &Place) -> Result<(), Error>;
+    async fn remove(&self, place: &CopyLocation) -> Result<(), Error>;
 
     /// Who has the lock, if that can be told.
-    async fn holder(&self, place: &Place) -> Result<Option<Holder>, Error>;
+    async fn holder(&self, place: &CopyLocation) -> Result<Option<Holder>, Error>;
 
     /// Takes the lock in this name, or finds that it has this name; else [`Error::Locked`].
-    async fn lock(&self, place: &Place, run: &str) -> Result<(), Error>;
+    async fn lock(&self, place: &CopyLocation, run: &str) -> Result<(), Error>;
 
     /// Frees the lock if it has that name.
-    async fn unlock(&self, place: &Place, run: &str) -> Result<(), Error>;
+    async fn unlock(&self, place: &CopyLocation, run: &str) -> Result<(), Error>;
 }

@@ -1,4 +1,4 @@
-//! A shelf that can be read, and whose changes stay in memory.
+//! A state store that can be read, and whose changes stay in memory.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -7,15 +7,15 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use tokio::sync::Mutex;
 
-use crate::{Error, Objects, Shelf, Stored};
+use crate::{Error, Objects, StateStore, Stored};
 
 struct Overlay {
     under: Arc<dyn Objects>,
     written: Mutex<HashMap<String, Vec<u8>>>,
 }
 
-impl Shelf {
-    /// The same shelf, but no head or blob that is written to it reaches the store.
+impl StateStore {
+    /// The same state store, but no head or blob that is written to it reaches the store.
     pub fn detached(mut self) -> Self {
         let under = self.store.objects;
         self.store.objects = Arc::new(Overlay { under, written: Mutex::default() });

@@ -1,9 +1,9 @@
-//! What a shelf keeps so that old secrets stay hidden: their values for a while, and their paths.
+//! What a state store keeps so that old secrets stay hidden: their values for a while, and their paths.
 
 use furrow_core::secrecy::SecretPaths;
 use furrow_core::{Digest, HashKey, Masker, Secrets};
 
-use crate::{Blob, Error, Head, Shelf};
+use crate::{Blob, Error, Head, StateStore};
 
 /// How many previous values are kept while the resources have not matched their inputs.
 const PREVIOUS_SECRETS: usize = 256;
@@ -21,7 +21,7 @@ impl StoredPaths {
     }
 }
 
-impl Shelf {
+impl StateStore {
     /// Remembers the present secret inputs, if they are known, and returns them with the previous
     /// ones: a plan or an error can quote a value long after its Secret has changed.
     pub async fn remember(&mut self, present: Option<&Secrets>) -> Result<Secrets, Error> {

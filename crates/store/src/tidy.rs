@@ -9,7 +9,7 @@ use furrow_core::ownership::UnmanagedState;
 use jiff::Timestamp;
 use tokio::sync::Notify;
 
-use crate::{Error, Shelf, Store};
+use crate::{Error, StateStore, Store};
 
 /// A blob that no head points at may be about to be, if it is younger than this.
 const UNCLAIMED: Duration = Duration::from_secs(3600);
@@ -68,14 +68,16 @@ impl Store {
         };
         let (mut earlier, mut states) = (BTreeMap::new(), Vec::new());
         for name in keys.keys().filter(is_head) {
-            let shelf = match self.shelf(name.clone()).await {
-                Ok(Some(shelf)) => shelf,
+            let state_store = match self.state_store(name.clone()).await {
+                Ok(Some(state_store)) => state_store,
                 Ok(None) | Err(Error::Damaged(_)) => continue,
                 Err(error) => return Err(error),
             };
-            shelf.sweep(&keys).await?;
-            states.extend(shelf.head().summary().map(|state| (state, shelf.head().owner.clone())));
-            for version in shelf.head().versions.iter().skip(1) {
+            state_store.sweep(&keys).await?;
+            states.extend(
+                state_store.head().summary().map(|state| (state, state_store.head().owner.clone())),
+            );
+            for version in state_store.head().versions.iter().skip(1) {
                 earlier.insert((version.at, name.clone(), version.number), version.blob.bytes);
             }
         }
@@ -85,8 +87,8 @@ impl Store {
         while spent > goal
             && let Some(((_, name, number), bytes)) = earlier.pop_first()
         {
-            if let Some(mut shelf) = self.shelf(name).await? {
-                shelf
+            if let Some(mut state_store) = self.state_store(name).await? {
+                state_store
                     .set(|head| {
                         head.versions.extract_if(1.., |one| one.number == number).for_each(drop)
                     })
@@ -101,7 +103,7 @@ impl Store {
     }
 }
 
-impl Shelf {
+impl StateStore {
     async fn sweep(&self, keys: &BTreeMap<String, Timestamp>) -> Result<(), Error> {
         let used: BTreeSet<String> =
             self.head().blobs().into_iter().flat_map(|blob| self.chunks(blob)).collect();

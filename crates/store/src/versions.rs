@@ -1,14 +1,14 @@
 //! Storing versions of the state, within a budget.
 
-use furrow_core::errand::VersionInfo;
+use furrow_core::state_operation::VersionInfo;
 use furrow_core::{Digest, State};
 
-use crate::{Error, Head, Origin, Shelf, Version};
+use crate::{Error, Head, StateStore, Version, VersionOrigin};
 
-/// How many versions a shelf keeps, if they fit its budget.
+/// How many versions a state store keeps, if they fit its budget.
 const VERSIONS: usize = 20;
 
-impl Shelf {
+impl StateStore {
     /// The current state, if Furrow holds it and there is one.
     pub async fn state(&self) -> Result<Option<State>, Error> {
         let Some(version) = self.head().current() else { return Ok(None) };
@@ -58,9 +58,9 @@ impl Shelf {
             stored_bytes: version.blob.bytes,
             at: version.at,
             origin: match &version.origin {
-                Origin::Run { name, .. } => format!("Run {name}"),
-                Origin::Engine => "a plain engine".into(),
-                Origin::Other(words) => words.clone(),
+                VersionOrigin::Run { name, .. } => format!("Run {name}"),
+                VersionOrigin::Engine => "a plain engine".into(),
+                VersionOrigin::Other(words) => words.clone(),
             },
         };
         self.head().versions.iter().map(info).collect()
@@ -71,7 +71,7 @@ impl Shelf {
     pub async fn commit(&mut self, state: &State, run: &str, event: u64) -> Result<(), Error> {
         let admit = |head: &Head| match head.current() {
             _ if !head.applying.as_ref().is_some_and(|applying| applying.awaits(run)) => Ok(false),
-            Some(Version { origin: Origin::Run { name, event: stored }, .. })
+            Some(Version { origin: VersionOrigin::Run { name, event: stored }, .. })
                 if name == run && *stored >= event =>
             {
                 Ok(false)
@@ -85,12 +85,12 @@ impl Shelf {
             }
             _ => Ok(true),
         };
-        self.add(state, Origin::Run { name: run.into(), event }, admit).await
+        self.add(state, VersionOrigin::Run { name: run.into(), event }, admit).await
     }
 
     /// Makes `state` current whatever its serial and lineage, unless the current one has changed
     /// since the head was read.
-    pub async fn replace(&mut self, state: &State, origin: Origin) -> Result<(), Error> {
+    pub async fn replace(&mut self, state: &State, origin: VersionOrigin) -> Result<(), Error> {
         let seen = self.state_digest().cloned();
         let admit = |head: &Head| {
             let same = head.current().map(|current| &current.blob.digest) == seen.as_ref();
@@ -102,12 +102,12 @@ impl Shelf {
     async fn add(
         &mut self,
         state: &State,
-        origin: Origin,
+        origin: VersionOrigin,
         admit: impl Fn(&Head) -> Result<bool, Error>,
     ) -> Result<(), Error> {
         // A person may be mending a damaged version with the same bytes.
-        let known =
-            self.state_digest() == Some(&state.digest) && !matches!(origin, Origin::Other(_));
+        let known = self.state_digest() == Some(&state.digest)
+            && !matches!(origin, VersionOrigin::Other(_));
         if known || !admit(self.head())? {
             return Ok(());
         }

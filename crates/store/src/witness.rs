@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use furrow_api::KnownState;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Head, Shelf};
+use crate::{Error, Head, StateStore};
 
 /// A folder outside the store, with a note for each state that Furrow holds.
 #[derive(Clone)]
@@ -23,27 +23,27 @@ struct Note {
 }
 
 impl Witness {
-    pub(crate) fn note(&self, shelf: &str, head: &Head) {
+    pub(crate) fn note(&self, state_store: &str, head: &Head) {
         // A state in a module's own backend does not go back with etcd.
         let Some(known) = head.known.clone().filter(|known| known.backend.is_none()) else {
-            return self.forget(shelf);
+            return self.forget(state_store);
         };
         let note = serde_json::json!(Note { changes: head.known_changes, known });
         // The state is stored by now, and a full disk here must not make that a failure.
-        let _ = fs::write(self.0.join(shelf), note.to_string());
+        let _ = fs::write(self.0.join(state_store), note.to_string());
     }
 
-    pub(crate) fn forget(&self, shelf: &str) {
+    pub(crate) fn forget(&self, state_store: &str) {
         // There may be no note.
-        let _ = fs::remove_file(self.0.join(shelf));
+        let _ = fs::remove_file(self.0.join(state_store));
     }
 
-    fn read(&self, shelf: &str) -> Option<Note> {
-        serde_json::from_slice(&fs::read(self.0.join(shelf)).ok()?).ok()
+    fn read(&self, state_store: &str) -> Option<Note> {
+        serde_json::from_slice(&fs::read(self.0.join(state_store)).ok()?).ok()
     }
 }
 
-impl Shelf {
+impl StateStore {
     /// Brings back what was known of the state, if the head is from before that.
     pub async fn recall(&mut self) -> Result<(), Error> {
         let Some(witness) = &self.store.witness else { return Ok(()) };

@@ -24,12 +24,12 @@ pub(crate) fn at(path: &str) -> String {
     format!("{}{path}", *ROOT)
 }
 
-pub(crate) struct Door {
+pub(crate) struct ShellFile {
     port: u16,
     token: String,
 }
 
-impl Door {
+impl ShellFile {
     pub fn new(port: u16) -> Self {
         Self { port, token: hex::encode(rand::random::<[u8; 24]>()) }
     }

@@ -24,7 +24,7 @@ use furrow_client::{Error, StackClient, subjects};
 use kube::api::ListParams;
 use tokio::net::TcpListener;
 
-use crate::door::Door;
+use crate::door::ShellFile;
 use crate::index::Index;
 use crate::layout::Trouble;
 
@@ -33,7 +33,7 @@ pub struct Dashboard {
     client: StackClient,
     user: String,
     index: Index,
-    door: Door,
+    door: ShellFile,
 }
 
 type Shared = axum::extract::State<Arc<Dashboard>>;
@@ -51,7 +51,7 @@ impl Dashboard {
             client.user().await.unwrap_or_default(),
             Index::start(client.kube(), namespace.as_deref()),
         );
-        Self { client, user, index, door: Door::new(port) }
+        Self { client, user, index, door: ShellFile::new(port) }
     }
 
     /// The address that lets a browser in.

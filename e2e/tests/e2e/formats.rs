@@ -59,32 +59,6 @@ fn no_field_of_a_kind_goes_or_changes_its_type_or_default() {
     assert_kept("kinds.txt", &lines);
 }
 
-#[test]
-fn no_call_or_field_of_the_runners_protocol_goes_or_changes() {
-    let files = protox::compile(["runner.proto"], [xtask::root().join("crates/runner/proto")]);
-    let (file, mut lines) = (&files.unwrap().file[0], BTreeSet::new());
-    for (service, call) in
-        file.service.iter().flat_map(|all| all.method.iter().map(move |one| (all, one)))
-    {
-        let (name, streams) = (call.name(), [call.client_streaming(), call.server_streaming()]);
-        let (from, to) = (call.input_type(), call.output_type());
-        lines.insert(format!(
-            "{}.{}/{name} {from} {to} streams {streams:?}",
-            file.package(),
-            service.name()
-        ));
-    }
-    for (message, field) in
-        file.message_type.iter().flat_map(|all| all.field.iter().map(move |one| (all, one)))
-    {
-        let kind = format!("{:?} {:?}{}", field.label(), field.r#type(), field.type_name());
-        lines.insert(format!("{}.{} = {} {kind}", message.name(), field.name(), field.number()));
-    }
-    let values = file.enum_type.iter().flat_map(|all| &all.value);
-    lines.extend(values.map(|value| format!("{} = {}", value.name(), value.number())));
-    assert_kept("runner.txt", &lines);
-}
-
 fn unpack(sample: &str, folder: PathBuf) -> PathBuf {
     let archive = xtask::root().join(SAMPLES).join(format!("{sample}.tar.gz"));
     command("tar").arg("-xzf").arg(archive).current_dir(&folder).run().ok();

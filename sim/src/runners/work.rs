@@ -5,7 +5,7 @@ use furrow_core::doubt::{Answer, Doubt, Entry, Mark};
 use furrow_core::{Digest, Incident, Masker, Problem, State};
 use furrow_runner::protocol::event::Kind;
 use furrow_runner::protocol::{Changes, Event, Failure, Finished, Order, Work};
-use furrow_runner::{Chore, Examination};
+use furrow_runner::{Examination, StateCommand};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
@@ -238,7 +238,8 @@ impl Job {
 
     /// Imports each resource in doubt whose id is known.
     fn examine(&self) -> Finished {
-        let (Chore::Examine(incident), stored) = (parse(&self.order.chore), self.stored_state())
+        let (StateCommand::Examine(incident), stored) =
+            (parse(&self.order.state_command), self.stored_state())
         else {
             return Finished {
                 failure: failed(Reason::RunnerFailed, "That is not simulated"),

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::code::bodies;
 
 /// A backend's type, and those of its settings that tell one state from another.
-pub(super) struct Place {
+pub(super) struct StateLocation {
     pub backend: String,
     workspace: String,
     settings: BTreeMap<&'static str, String>,
@@ -27,7 +27,7 @@ fn telling(backend: &str) -> &'static [&'static str] {
     }
 }
 
-impl Place {
+impl StateLocation {
     /// The place that a module in `folder` means by these settings.
     pub fn new(backend: &str, config: &Value, workspace: &str, folder: &str) -> Self {
         let text = |name: &str| {

@@ -6,7 +6,7 @@ use furrow_api::{EngineName, names};
 use serde_json::{Value, json};
 
 use super::code::{self, Module, Values};
-use super::place::Place;
+use super::place::StateLocation;
 use super::{Repository, is_loaded, split};
 use crate::fields::trimmed;
 
@@ -60,7 +60,7 @@ impl<'a> Project<'a> {
     }
 
     /// Where its own state is.
-    pub fn place(&self, repository: &Repository) -> Place {
+    pub fn place(&self, repository: &Repository) -> StateLocation {
         let local = || ("local".into(), Values::new());
         let (backend, mut config) = self.module.backend.clone().unwrap_or_else(local);
         for given in &self.backend_config {
@@ -72,11 +72,11 @@ impl<'a> Project<'a> {
             }
         }
         let config = self.module.evaluate(&config, self.given(repository), &self.workspace);
-        Place::new(&backend, &config.unwrap_or_default(), &self.workspace, self.folder)
+        StateLocation::new(&backend, &config.unwrap_or_default(), &self.workspace, self.folder)
     }
 
     /// The label of each `terraform_remote_state`, and where it points if that can be told.
-    pub fn remote_states(&self, repository: &Repository) -> Vec<(&String, Option<Place>)> {
+    pub fn remote_states(&self, repository: &Repository) -> Vec<(&String, Option<StateLocation>)> {
         let written = &self.module.remote_states;
         let known = self.module.evaluate(written, self.given(repository), &self.workspace);
         let place = |label: &String| {
@@ -88,7 +88,7 @@ impl<'a> Project<'a> {
             };
             let (backend, config) = (state["backend"].as_str()?, &state["config"]);
             (backend != "local" || config["path"].is_string())
-                .then(|| Place::new(backend, config, workspace, self.folder))
+                .then(|| StateLocation::new(backend, config, workspace, self.folder))
         };
         written.keys().map(|label| (label, place(label))).collect()
     }
@@ -112,7 +112,7 @@ impl<'a> Project<'a> {
     }
 
     /// What a person must add before it can plan.
-    pub fn needs(&self, repository: &Repository, place: &Place) -> Vec<String> {
+    pub fn needs(&self, repository: &Repository, place: &StateLocation) -> Vec<String> {
         let given = self.given(repository);
         let unset = self
             .module

@@ -1,4 +1,4 @@
-//! The passes that wait, in the order of their urgency. A key waits in one lane at a time.
+//! The reconciles that wait, in the order of their urgency. A key waits in one lane at a time.
 
 use std::collections::{HashMap, VecDeque};
 

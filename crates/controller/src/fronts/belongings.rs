@@ -11,7 +11,7 @@ use kube::api::{Api, DeleteParams, ListParams, Patch, PatchParams};
 use serde_json::json;
 
 use super::Fronts;
-use crate::ledger::{SAVED_PLAN, post_params};
+use crate::stack_api::{SAVED_PLAN, post_params};
 
 impl Fronts {
     /// Makes what the Stack's runners need.

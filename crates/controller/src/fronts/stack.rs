@@ -11,7 +11,7 @@ use kube::api::{Api, DeleteParams};
 use serde_json::json;
 
 use super::Fronts;
-use crate::ledger::post_params;
+use crate::stack_api::post_params;
 
 /// An annotation: the token of each of the object's requests that has been passed on, in JSON.
 const PASSED_ON: &str = "furrow.dev/passed-on";
@@ -69,7 +69,7 @@ impl Fronts {
             Some(found) => self.replace(found, stack).await?,
             None => {
                 takeover::untie(&self.client, front, translation).await?;
-                // Or a deletion that came before its first pass would destroy nothing.
+                // Or a deletion that came before its first reconcile would destroy nothing.
                 stack.finalizers_mut().push(names::FINALIZER.into());
                 self.stacks(&stack).create(&post_params(), &stack).await?
             }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use furrow_api::{Isolation, Reason, names};
 use furrow_core::merge::{Shape, merge};
-use furrow_core::{Posting, Problem};
-use furrow_runner::{Credentials, PORT, luggage};
+use furrow_core::{Placement, Problem};
+use furrow_runner::{Credentials, PORT, injection};
 use serde_json::{Value, json};
 
 use super::PodConfig;
@@ -18,7 +18,7 @@ pub(super) const RUNNER: &str = "furrow.dev/runner";
 pub(super) const CONTROLLER: &str = "furrow.dev/controller";
 /// The working folders, and where Furrow is put in an image that lacks it.
 const HOME: &str = "/furrow";
-const LUGGAGE: &str = "/furrow-program";
+const INJECTION: &str = "/furrow-program";
 const USER: u32 = 65532;
 /// A runner that no controller has retired goes by itself, this much later.
 const MARGIN: Duration = Duration::from_secs(30);
@@ -84,7 +84,7 @@ fn own(name: &str, home: &str, config: &PodConfig, idle: Duration) -> Value {
 }
 
 /// The profile's fields as patches. On a claim, each namespace sees only a folder of its own.
-fn fields(Posting { tenant, profile, .. }: &Posting) -> Vec<Value> {
+fn fields(Placement { tenant, profile, .. }: &Placement) -> Vec<Value> {
     let (spec, mut patches) = (&profile.spec, Vec::new());
     patches.extend(
         spec.service_account_name.iter().map(|name| json!({"spec": {"serviceAccountName": name}})),
@@ -152,15 +152,15 @@ fn trespass(own: &Value, merged: &Value) -> Option<String> {
 
 /// The patch that brings Furrow, from the container `ours`, into the runner's own image.
 fn bring_along(ours: &Value, theirs: &Value) -> Value {
-    let mount = |read_only| json!([{"name": "furrow-program", "mountPath": LUGGAGE, "readOnly": read_only}]);
+    let mount = |read_only| json!([{"name": "furrow-program", "mountPath": INJECTION, "readOnly": read_only}]);
     let mut patch =
-        of_runner(json!({"command": luggage::command(LUGGAGE), "volumeMounts": mount(true)}));
+        of_runner(json!({"command": injection::command(INJECTION), "volumeMounts": mount(true)}));
     patch["spec"]["volumes"] = json!([{"name": "furrow-program", "emptyDir": {}}]);
     patch["spec"]["initContainers"] = json!([{
         "name": "furrow-program",
         "image": ours["image"],
         "imagePullPolicy": ours["imagePullPolicy"],
-        "command": ["furrow", "runner", "pack", LUGGAGE],
+        "command": ["furrow", "runner", "pack", INJECTION],
         "volumeMounts": mount(false),
         "resources": theirs["resources"],
         "securityContext": theirs["securityContext"],
@@ -174,16 +174,16 @@ pub(super) fn manifest(
     name: &str,
     home: &str,
     config: &PodConfig,
-    posting: &Posting,
+    placement: &Placement,
     idle: Duration,
 ) -> Result<Value, Problem> {
     let own = own(name, home, config, idle);
     let mut pod = own.clone();
     config.templates.iter().for_each(|patch| merge(&mut pod, patch, Shape::Pod));
     let ours = json!({"image": config.image, "imagePullPolicy": runner(&pod)["imagePullPolicy"]});
-    fields(posting)
+    fields(placement)
         .iter()
-        .chain(&posting.profile.spec.pod_template)
+        .chain(&placement.profile.spec.pod_template)
         .for_each(|patch| merge(&mut pod, patch, Shape::Pod));
     if let Some(field) = trespass(&own, &pod) {
         let message = format!("The runner's pod template changes {field}, which Furrow must set");
@@ -226,14 +226,14 @@ mod tests {
         };
         let profile =
             Profile { spec: serde_json::from_value(profile).unwrap(), ..Profile::default() };
-        let posting = Posting {
+        let placement = Placement {
             tenant: "shop".into(),
             name: String::new(),
             origin: String::new(),
             group: Digest::of(""),
             profile,
         };
-        let job = manifest("job", "home", &config, &posting, Duration::ZERO);
+        let job = manifest("job", "home", &config, &placement, Duration::ZERO);
         job.map(|mut job| job["spec"]["template"].take()).map_err(|problem| problem.message)
     }
 

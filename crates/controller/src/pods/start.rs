@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use furrow_api::{Reason, RunnerRef, StackKey, names};
-use furrow_core::{Posting, Problem};
+use furrow_core::{Placement, Problem};
 use furrow_runner::{Connection, Credentials, Fate, Obstacle, PORT, Runner};
 use jiff::Timestamp;
 use k8s_openapi::api::batch::v1::Job;
@@ -30,17 +30,17 @@ enum Progress {
 impl Pods {
     pub(super) async fn start(
         &self,
-        posting: &Posting,
+        placement: &Placement,
         idle: Duration,
         obstacle: watch::Sender<Option<Obstacle>>,
     ) -> Result<Runner, Problem> {
-        let (site, namespace) = self.choose(&posting.profile).await?;
+        let (site, namespace) = self.choose(&placement.profile).await?;
         let key = StackKey {
             namespace,
             name: format!("{}{:012x}", job::PREFIX, rand::random::<u64>() >> 16),
         };
         let tether = Box::new(self.tether(&key, site.cluster.clone()));
-        let (job, begun) = (self.create(&site, &key, posting, idle).await?, Instant::now());
+        let (job, begun) = (self.create(&site, &key, placement, idle).await?, Instant::now());
         let mut running = None;
         while begun.elapsed() < START {
             sleep((begun.elapsed() / 20).clamp(Duration::from_millis(50), Duration::from_secs(2)))
@@ -65,11 +65,11 @@ impl Pods {
         &self,
         site: &Site,
         key: &StackKey,
-        posting: &Posting,
+        placement: &Placement,
         idle: Duration,
     ) -> Result<Job, Problem> {
         let (name, home) = (&key.name, &self.owner(site));
-        let manifest = job::manifest(name, home, &self.0.config, posting, idle)?;
+        let manifest = job::manifest(name, home, &self.0.config, placement, idle)?;
         let (Credentials { certificate, key: private, peer }, [a, b, c]) =
             (self.credentials(key)?.1, Credentials::VARIABLES);
         let mut secret = json!({
@@ -82,7 +82,7 @@ impl Pods {
         // Unlike a create, a server-side apply refuses a field that it does not know.
         let (params, secrets) =
             (PatchParams::apply(names::MANAGER), site.api::<Secret>(&key.namespace));
-        let refused = |error| reading::pending(crate::outlet::screened(error));
+        let refused = |error| reading::pending(crate::output_writer::screened(error));
         secrets.patch_metadata(name, &params, &Patch::Apply(&secret)).await.map_err(refused)?;
         let jobs = site.api::<Job>(&key.namespace);
         let job = jobs.patch(name, &params, &Patch::Apply(manifest)).await.map_err(refused)?;

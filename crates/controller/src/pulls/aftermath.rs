@@ -4,18 +4,18 @@ use furrow_api::{Action, Phase, Reason, Run, Stack, StackKey, names};
 use furrow_core::dependencies::is_caught_up;
 use furrow_core::diff::render_changes;
 use furrow_core::preview::{Merge, Outcome, Preview};
-use furrow_forge::{ForgeClient, Item, Origin, Report, State, Status};
+use furrow_forge::{Attribution, ForgeClient, Item, Report, State, Status};
 use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 
-use super::board::{Board, Setback};
+use super::reporter::{Reporter, Setback};
 use super::reporting::tally;
-use super::thread::{Seat, Thread};
+use super::thread::{Slot, Thread};
 
 /// For how long a Stack that does not catch up is reported on.
 const FOLLOWED: SignedDuration = SignedDuration::from_hours(7 * 24);
 
-impl Board {
+impl Reporter {
     /// Notes the merge in each preview, once.
     async fn note_merge(
         &mut self,
@@ -36,7 +36,7 @@ impl Board {
             return Ok(());
         }
         // Someone, or another Furrow under the same name, may have deleted or replaced what was shown.
-        let comments = forge.comments(number, &self.venue.name).await?;
+        let comments = forge.comments(number, &self.report_target.name).await?;
         for key in &keys {
             let Some(preview) = self.previews.get_mut(key).and_then(|all| all.get_mut(&number))
             else {
@@ -68,18 +68,18 @@ impl Board {
                 continue;
             };
             let now = stack.resource_version().unwrap_or_default();
-            let (item, is_final) = match thread.seats.get(key) {
+            let (item, is_final) = match thread.slots.get(key) {
                 // What is pending may have been so for want of a fetch, which changes no version.
-                Some(Seat::Merged { item, version, is_final })
+                Some(Slot::Merged { item, version, is_final })
                     if *is_final || (*version == now && item.outcome != Outcome::Pending) =>
                 {
                     ((**item).clone(), *is_final)
                 }
                 _ => self.progress(stack, preview, merge).await?,
             };
-            thread.seats.insert(
+            thread.slots.insert(
                 key.clone(),
-                Seat::Merged { item: item.clone().into(), version: now, is_final },
+                Slot::Merged { item: item.clone().into(), version: now, is_final },
             );
             all_final &= is_final;
             items.push(item);
@@ -100,7 +100,7 @@ impl Board {
         });
         let report = Report {
             title: self.title("apply"),
-            origin: Some(Origin {
+            origin: Some(Attribution {
                 commit: merge.commit.clone(),
                 role: "merged by",
                 user: merge.by.clone(),
@@ -110,7 +110,7 @@ impl Board {
             elsewhere: "`furrow history NAME`".into(),
         };
         if (thread.has_comment || status.is_some()) && thread.said.as_ref() != Some(&report) {
-            forge.comment(number, &self.venue.name, &report).await?;
+            forge.comment(number, &self.report_target.name, &report).await?;
             thread.said = Some(report);
         }
         thread.set_status(forge, status).await?;
@@ -125,7 +125,7 @@ impl Board {
         merge: &Merge,
     ) -> Result<Option<Run>, Setback> {
         let (parts, mut last) = (&self.shared.flow.parts, None);
-        for run in parts.ledger.history(stack).await? {
+        for run in parts.stack_api.history(stack).await? {
             let plan = &run.spec.plan;
             if run.phase() == Phase::Superseded
                 || plan.action != Action::Apply
@@ -183,7 +183,7 @@ impl Board {
             }
             (_, Some(Reason::PlanOnly)) => (Outcome::Planned, true),
             (_, Some(Reason::Rejected | Reason::Cancelled)) => (Outcome::Failed, true),
-            (_, Some(reason)) if !reason.is_normal() && !reason.passes() => {
+            (_, Some(reason)) if !reason.is_normal() && !reason.is_transient() => {
                 (Outcome::Failed, false)
             }
             _ => (Outcome::Pending, false),
@@ -191,7 +191,7 @@ impl Board {
         (item.outcome, item.notes) = (outcome, Vec::from_iter(message));
         if let Some(run) = run {
             let (plan, diff) =
-                (&run.spec.plan, parts.ledger.diff(stack, &names::diff(&run.name_any())).await?);
+                (&run.spec.plan, parts.stack_api.diff(stack, &names::diff(&run.name_any())).await?);
             let refusal = preview
                 .approval(&plan.id)
                 .err()

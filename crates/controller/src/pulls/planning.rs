@@ -16,8 +16,8 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::Shared;
-use super::board::Board;
-use super::thread::{Leave, Seat, Thread};
+use super::reporter::Reporter;
+use super::thread::{Leave, Slot, Thread};
 
 /// What has been found for one Stack.
 pub(super) struct News {
@@ -36,7 +36,7 @@ enum Found {
     Stopped(Problem, bool),
 }
 
-impl Board {
+impl Reporter {
     /// The member's preview of the head commit, unless another has been asked for since, or it
     /// failed under an earlier spec.
     pub fn current(&self, thread: &Thread, key: &StackKey) -> Option<&Preview> {
@@ -50,10 +50,10 @@ impl Board {
     /// Starts on each Stack that has no preview yet. One that was stopped by a passing trouble is
     /// tried again at a look, or once it has changed.
     pub fn start_plans(&self, thread: &mut Thread, looks: bool) {
-        let is_due = |key: &StackKey, stack: &Stack| match thread.seats.get(key) {
+        let is_due = |key: &StackKey, stack: &Stack| match thread.slots.get(key) {
             None => true,
-            Some(Seat::Stopped { problem, tried: tried @ Some(_), .. }) => {
-                problem.reason.passes() && (looks || *tried != stack.resource_version())
+            Some(Slot::Stopped { problem, tried: tried @ Some(_), .. }) => {
+                problem.reason.is_transient() && (looks || *tried != stack.resource_version())
             }
             Some(_) => false,
         };
@@ -65,8 +65,8 @@ impl Board {
             return;
         }
         for stack in &stacks {
-            if let Seat::Stopped { tried, .. } =
-                thread.seats.entry(stack.key()).or_insert(Seat::Surveying)
+            if let Slot::Stopped { tried, .. } =
+                thread.slots.entry(stack.key()).or_insert(Slot::Listing)
             {
                 *tried = None;
             }
@@ -93,17 +93,17 @@ impl Board {
         };
         let is_member = self.members.get(&key).is_some_and(|now| now.uid() == stack.uid());
         let Some(previews) = self.previews.get_mut(&key).filter(|_| is_member) else {
-            thread.seats.remove(&key);
+            thread.slots.remove(&key);
             return;
         };
-        let seat = match found {
+        let slot = match found {
             Found::Unaffected => {
                 self.unsaved.extend(previews.remove(&number).map(|_| key.clone()));
-                Seat::Unaffected
+                Slot::Unaffected
             }
             // What stopped it is shown until there is more to say.
             Found::Affected(_)
-                if matches!(thread.seats.get(&key), Some(Seat::Stopped { affected: true, .. })) =>
+                if matches!(thread.slots.get(&key), Some(Slot::Stopped { affected: true, .. })) =>
             {
                 return;
             }
@@ -113,19 +113,19 @@ impl Board {
                     first.insert(Preview::default());
                     self.unsaved.insert(key.clone());
                 }
-                Seat::Planning(why)
+                Slot::Planning(why)
             }
             Found::Stopped(problem, affected) => {
-                Seat::Stopped { problem, affected, tried: stack.resource_version() }
+                Slot::Stopped { problem, affected, tried: stack.resource_version() }
             }
             Found::Planned(preview) => {
                 previews.insert(number, *preview);
-                thread.seats.remove(&key);
+                thread.slots.remove(&key);
                 self.unsaved.insert(key);
                 return;
             }
         };
-        thread.seats.insert(key, seat);
+        thread.slots.insert(key, slot);
     }
 }
 
@@ -142,20 +142,20 @@ type Affected = (Arc<Stack>, watch::Sender<Option<Wait>>);
 impl Work {
     fn tell(&self, stack: &Arc<Stack>, found: Found) {
         let (number, cancel, stack) = (self.proposal.number, self.cancel.clone(), stack.clone());
-        // A board that has gone has cancelled its work.
+        // A reporter that has gone has cancelled its work.
         let _ = self.tell.send(News { number, cancel, stack, found });
     }
 
     async fn run(self, stacks: Vec<Arc<Stack>>, earlier: TaskTracker) {
-        let affected = self.survey(stacks).await;
+        let affected = self.initial_list(stacks).await;
         earlier.wait().await;
         futures::future::join_all(affected.into_iter().map(|one| self.plan(one))).await;
     }
 
     /// It is not cut short within a Stack, since that could kill a fetch that others share.
-    async fn survey(&self, stacks: Vec<Arc<Stack>>) -> Vec<Affected> {
+    async fn initial_list(&self, stacks: Vec<Arc<Stack>>) -> Vec<Affected> {
         let (freshness, _turn) =
-            (Freshness::Since(Instant::now()), self.shared.turns.surveys.acquire().await);
+            (Freshness::Since(Instant::now()), self.shared.turns.lists.acquire().await);
         let (mut affected, mut _held) = (Vec::new(), None);
         for stack in stacks.into_iter().take_while(|_| !self.cancel.is_cancelled()) {
             let found = match self.shared.flow.is_affected(&stack, &self.proposal, freshness).await

@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use furrow_api::{Stack, StackKey, names};
 use furrow_core::diff::render_changes;
 use furrow_core::preview::{Outcome, Preview};
-use furrow_forge::{Command, ForgeClient, Item, Origin, Report, State, Status};
+use furrow_forge::{Attribution, Command, ForgeClient, Item, Report, State, Status};
 use furrow_runner::Wait;
 use kube::ResourceExt;
 
-use super::board::{Board, RIVAL, Setback};
-use super::thread::{Leave, Seat, Thread};
+use super::reporter::{RIVAL, Reporter, Setback};
+use super::thread::{Leave, Slot, Thread};
 
 /// A Stack's line, and the Stack if it has a plan to show.
 type Line = (Item, Option<StackKey>);
@@ -25,8 +25,8 @@ pub(super) fn tally(items: &[Item]) -> String {
     .join(", ")
 }
 
-impl Board {
-    /// With its namespace, where the board has several.
+impl Reporter {
+    /// With its namespace, where the reporter has several.
     pub fn label(&self, stack: &Stack) -> String {
         let name = format!("{}/{}", stack.subject_kind(), stack.name_any()).to_lowercase();
         let [first, last] = [self.members.first_key_value(), self.members.last_key_value()]
@@ -61,7 +61,7 @@ impl Board {
                 notes: self.changing_inputs(stack, &planned),
                 ..Item::default()
             };
-            match (self.current(thread, key), thread.seats.get(key)) {
+            match (self.current(thread, key), thread.slots.get(key)) {
                 (Some(preview), _) => {
                     (item.outcome, item.checks) = (preview.outcome, preview.checks.clone());
                     item.notes.splice(0..0, preview.message.clone());
@@ -70,20 +70,23 @@ impl Board {
                         (item.summary, item.diff) = (Some(*summary), format!("Plan {id}\n"));
                     }
                 }
-                (_, Some(Seat::Unaffected)) if item.notes.is_empty() => continue,
-                (_, Some(Seat::Unaffected)) => item.outcome = Outcome::Waiting,
-                (_, Some(Seat::Planning(why))) => {
+                (_, Some(Slot::Unaffected)) if item.notes.is_empty() => continue,
+                (_, Some(Slot::Unaffected)) => item.outcome = Outcome::Waiting,
+                (_, Some(Slot::Planning(why))) => {
                     if let Some(Wait::Start(problem)) = &*why.borrow() {
                         item.notes.push(problem.message.clone());
                     }
                 }
-                (_, Some(Seat::Stopped { problem, affected, .. })) => {
+                (_, Some(Slot::Stopped { problem, affected, .. })) => {
                     // A conflict, say, is the same for all on the repository.
                     if !affected && !told.insert(&problem.message) {
                         continue;
                     }
-                    item.outcome =
-                        if problem.reason.passes() { Outcome::Pending } else { Outcome::Failed };
+                    item.outcome = if problem.reason.is_transient() {
+                        Outcome::Pending
+                    } else {
+                        Outcome::Failed
+                    };
                     item.notes = vec![problem.message.clone()];
                 }
                 _ => return None,
@@ -144,7 +147,7 @@ impl Board {
             Some(pusher) => ("pushed by", pusher.clone()),
             None => ("in a pull request of", pull.author.name.clone()),
         };
-        let origin = Some(Origin { commit: pull.head.clone(), role, user });
+        let origin = Some(Attribution { commit: pull.head.clone(), role, user });
         let elsewhere = format!("`furrow diff NAME --pull-request {}`", pull.number);
         let report = Report { title: self.title("plan"), origin, lead, items, elsewhere };
         let is_wanted = thread.has_comment || !report.items.is_empty() || report.lead.is_some();
@@ -207,17 +210,17 @@ impl Board {
         if thread.has_comment && !is_followed {
             let lead = Some("No Stack or Release follows the branch that this is for.".into());
             let report = Report { title: self.title("plan"), lead, ..Report::default() };
-            forge.comment(thread.pull.number, &self.venue.name, &report).await?;
+            forge.comment(thread.pull.number, &self.report_target.name, &report).await?;
         }
         Ok(thread.set_status(forge, None).await?)
     }
 
     pub fn status_name(&self, what: &str) -> String {
-        format!("{}/{what}", self.venue.name)
+        format!("{}/{what}", self.report_target.name)
     }
 
     pub fn title(&self, what: &str) -> String {
-        match &*self.venue.name {
+        match &*self.report_target.name {
             names::MANAGER => what.into(),
             name => format!("{what} of {name}"),
         }
@@ -244,7 +247,7 @@ impl Board {
                 .shared
                 .flow
                 .parts
-                .ledger
+                .stack_api
                 .diff(stack, &names::diff(&names::preview(stack, number)))
                 .await?;
             let diff = diff.filter(|diff| preview.is_of(diff));
@@ -253,7 +256,7 @@ impl Board {
                 .map_or("Its diff has been lost. Ask for another plan".into(), render_changes);
             complete.push(diff.is_some_and(|diff| diff.is_whole()));
         }
-        let written = forge.comment(number, &self.venue.name, &report).await?;
+        let written = forge.comment(number, &self.report_target.name, &report).await?;
         for ((key, is_complete), fits) in keys.iter().zip(complete).zip(written.whole) {
             let Some(key) = key else { continue };
             let Some(preview) = self.previews.get_mut(key).and_then(|all| all.get_mut(&number))

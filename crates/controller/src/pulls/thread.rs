@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::board::Setback;
+use super::reporter::Setback;
 
 /// How many of the newest commands are looked into. Each costs a request.
 const COMMANDS: usize = 100;
@@ -27,8 +27,8 @@ pub(super) enum Leave {
 }
 
 /// How far a Stack has come that has no preview of the head commit.
-pub(super) enum Seat {
-    Surveying,
+pub(super) enum Slot {
+    Listing,
     Unaffected,
     Planning(watch::Receiver<Option<Wait>>),
     /// `tried` is the Stack's version at the last attempt, and `None` during another.
@@ -68,7 +68,7 @@ pub(super) struct Thread {
     /// The id of the last command that counts.
     pub asked: u64,
     pub has_comment: bool,
-    pub seats: BTreeMap<StackKey, Seat>,
+    pub slots: BTreeMap<StackKey, Slot>,
     pub attempt: Attempt,
     /// The last report that was written, without its diffs.
     pub said: Option<Report>,
@@ -87,7 +87,7 @@ impl Thread {
     const READS: u8 = 2;
 
     pub fn new(pull: Pull) -> Self {
-        let (pusher, asked, has_comment, seats, attempt, said, setback, state, status, judged) =
+        let (pusher, asked, has_comment, slots, attempt, said, setback, state, status, judged) =
             Default::default();
         let thread = Self {
             pull,
@@ -95,7 +95,7 @@ impl Thread {
             pusher,
             asked,
             has_comment,
-            seats,
+            slots,
             attempt,
             said,
             setback,
@@ -128,17 +128,17 @@ impl Thread {
         let (cancel, tasks, earlier) =
             (CancellationToken::new(), TaskTracker::new(), self.attempt.tasks.clone());
         self.attempt = Attempt { cancel, tasks, earlier };
-        self.seats.clear();
+        self.slots.clear();
         self.state = None;
     }
 
     /// Has it looked into again whether the Stack is affected.
     pub fn reconsider(&mut self, key: &StackKey) {
         if matches!(
-            self.seats.get(key),
-            Some(Seat::Unaffected | Seat::Stopped { tried: Some(_), .. })
+            self.slots.get(key),
+            Some(Slot::Unaffected | Slot::Stopped { tried: Some(_), .. })
         ) {
-            self.seats.remove(key);
+            self.slots.remove(key);
         }
     }
 

@@ -1,6 +1,6 @@
-//! Finding that two boards set one status, so that neither's success hides the other's failure.
+//! Finding that two reporters set one status, so that neither's success hides the other's failure.
 //!
-//! Only a board that has set a status counts, or any tenant could hold up another's pull requests.
+//! Only a reporter that has set a status counts, or any tenant could hold up another's pull requests.
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Weak};
@@ -9,11 +9,11 @@ use parking_lot::{Mutex, MutexGuard};
 
 type Branches = Mutex<BTreeSet<String>>;
 
-/// Those of one venue's boards.
+/// Those of one report target's reporters.
 #[derive(Clone, Default)]
 pub(super) struct Voices(Arc<Mutex<Vec<Weak<Branches>>>>);
 
-/// The branches on whose pull requests one board has set a status.
+/// The branches on whose pull requests one reporter has set a status.
 pub(super) struct Voice(Arc<Branches>, Voices);
 
 impl Voices {

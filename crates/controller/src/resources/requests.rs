@@ -5,7 +5,7 @@ use furrow_api::{
     names,
 };
 use furrow_core::resources::{Graph, Identity};
-use furrow_core::{Outputs, Problem, Standing};
+use furrow_core::{Outputs, Problem, Readiness};
 use furrow_flow::Error;
 use jiff::Timestamp;
 use k8s_openapi::ByteString;
@@ -14,7 +14,7 @@ use kube::api::{DeleteParams, ObjectMeta};
 use kube::{Resource, ResourceExt};
 
 use super::{Progress, Resources};
-use crate::ledger::post_params;
+use crate::stack_api::post_params;
 
 /// How many resources, and how many candidates of each, a status has.
 const SHOWN: (usize, usize) = (101, 20);
@@ -39,7 +39,7 @@ fn describe(resource: &Identity, graph: &Graph, progress: &Progress) -> Resource
         reason: progress
             .lags
             .get(resource)
-            .map_or(Reason::Provisioned.to_string(), |lag| lag.standing.reason.clone()),
+            .map_or(Reason::Provisioned.to_string(), |lag| lag.readiness.reason.clone()),
         needs: node.needs().take(SHOWN.0).map(Identity::to_string).collect(),
         candidates: node.candidates.iter().take(SHOWN.1).cloned().collect(),
     }
@@ -51,7 +51,7 @@ impl Resources {
         request: &ResourceRequest,
         wanted: bool,
     ) -> Result<ResourceRequest, Error> {
-        crate::ledger::set_finalizer(
+        crate::stack_api::set_finalizer(
             &self.api(&StackKey::of(request).namespace),
             request.clone(),
             wanted,
@@ -70,13 +70,13 @@ impl Resources {
         requests: &[ResourceRequest],
         problem: &Problem,
     ) -> Result<(), Error> {
-        let standing = Standing::blocked(problem);
+        let readiness = Readiness::blocked(problem);
         let mut outcome: Result<(), Error> = Ok(());
         for request in requests {
             let status = request.status.clone().unwrap_or_default();
             let written = match request.metadata.deletion_timestamp {
                 Some(_) => self.release(request).await,
-                None => self.write_status(request, status, &standing).await,
+                None => self.write_status(request, status, &readiness).await,
             };
             outcome = outcome.and(written);
         }
@@ -103,7 +103,7 @@ impl Resources {
             Ok(root) => root,
             Err(problem) => {
                 return self
-                    .write_status(request, status, &Standing::blocked(problem))
+                    .write_status(request, status, &Readiness::blocked(problem))
                     .await
                     .map(|()| false);
             }
@@ -113,24 +113,24 @@ impl Resources {
             held.iter().take(SHOWN.0).map(|one| describe(one, graph, progress)).collect();
         let lags = held.iter().filter_map(|one| Some((*one, progress.lags.get(*one)?)));
         if let Some((resource, lag)) =
-            lags.min_by_key(|(_, lag)| (lag.is_second_hand, lag.standing.ready.is_none()))
+            lags.min_by_key(|(_, lag)| (lag.is_second_hand, lag.readiness.ready.is_none()))
         {
-            let (mut standing, by) =
-                (lag.standing.clone(), graph.named_by(resource).map(|by| format!(" (from {by})")));
-            standing.message = Problem::new(
+            let (mut readiness, by) =
+                (lag.readiness.clone(), graph.named_by(resource).map(|by| format!(" (from {by})")));
+            readiness.message = Problem::new(
                 Reason::Provisioning,
-                format!("{resource}{}: {}", by.unwrap_or_default(), standing.message),
+                format!("{resource}{}: {}", by.unwrap_or_default(), readiness.message),
             )
             .message;
             status.log.clone_from(&lag.log);
-            return self.write_status(request, status, &standing).await.map(|()| false);
+            return self.write_status(request, status, &readiness).await.map(|()| false);
         }
         let (outputs, name) = (
             progress.known.outputs.get(root).cloned().unwrap_or_default().to_outputs(),
             secret_of(request).name,
         );
         let written = self.publish(request, &outputs).await;
-        let standing = match &written {
+        let readiness = match &written {
             Ok(()) => {
                 if let Some(former) =
                     status.secret.replace(name.clone()).filter(|former| *former != name)
@@ -139,18 +139,18 @@ impl Resources {
                 }
                 (status.outputs, status.withheld_outputs) = outputs.shown();
                 let definition = graph.nodes[root].definition().unwrap_or_default();
-                Standing::at_rest(
+                Readiness::at_rest(
                     true,
                     Reason::Provisioned,
                     format!("Provisioned by {definition}. The outputs are in the Secret {name}"),
                 )
             }
-            Err(why) => Standing::blocked(&Problem::new(
+            Err(why) => Readiness::blocked(&Problem::new(
                 Reason::OutputsFailed,
                 format!("The Secret {name} can't be written: {why}"),
             )),
         };
-        self.write_status(request, status, &standing).await.map(|()| written.is_err())
+        self.write_status(request, status, &readiness).await.map(|()| written.is_err())
     }
 
     async fn publish(&self, request: &ResourceRequest, outputs: &Outputs) -> Result<(), String> {
@@ -188,11 +188,11 @@ impl Resources {
         &self,
         request: &ResourceRequest,
         mut status: ResourceRequestStatus,
-        standing: &Standing,
+        readiness: &Readiness,
     ) -> Result<(), Error> {
         status.observed_generation = request.metadata.generation;
         status.conditions =
-            standing.conditions(&status.conditions, status.observed_generation, Timestamp::now());
+            readiness.conditions(&status.conditions, status.observed_generation, Timestamp::now());
         if request.status.as_ref() != Some(&status) {
             let (key, request) = (
                 StackKey::of(request),

@@ -17,7 +17,7 @@ use crate::readers::{Object, namespace};
 /// Requests share the queue with Stacks, under names that no Stack can have.
 const PREFIX: &str = "ResourceRequest/";
 
-/// What one pass is over.
+/// What one reconcile is over.
 pub(crate) enum Scope {
     /// A namespace, whose environment is not known yet.
     Namespace(String),

@@ -13,7 +13,7 @@ use kube::ResourceExt;
 use kube::api::{Api, DeleteParams, ListParams, ObjectMeta};
 
 use super::Resources;
-use crate::ledger::post_params;
+use crate::stack_api::post_params;
 use crate::tenancy::Namespaced;
 
 /// Annotations on a Stack: its resource, and that one's definition.
@@ -148,10 +148,10 @@ impl<'a> Stacks<'a> {
     /// Whether an earlier Stack of its name has left any.
     async fn has_resources(&self, stack: &Stack) -> Result<bool, Error> {
         let key = StackKey { namespace: self.context.platform.clone(), name: stack.name_any() };
-        let shelf = self.resources.flow.parts.store.find(&key, &stack.spec.workspace).await?;
-        Ok(shelf.is_some_and(|shelf| {
-            shelf.head().applied.is_some()
-                || shelf.head().known.as_ref().is_some_and(|known| known.resources > 0)
+        let state_store = self.resources.flow.parts.store.find(&key, &stack.spec.workspace).await?;
+        Ok(state_store.is_some_and(|state_store| {
+            state_store.head().applied.is_some()
+                || state_store.head().known.as_ref().is_some_and(|known| known.resources > 0)
         }))
     }
 

@@ -11,7 +11,7 @@ use kube::api::{DeleteParams, Patch, PatchParams};
 use kube::{Client, ResourceExt};
 use serde_json::{Value, json};
 
-use crate::ledger::patch_params;
+use crate::stack_api::patch_params;
 
 /// The field manager of what comes from the template. What others set on a Stack stays.
 const MANAGER: &str = "furrow-stack-set";
@@ -131,7 +131,7 @@ impl<'a> Members<'a> {
             stack.annotations().get(WRITTEN) == Some(&digest)
                 && generation == Some(stack.generation())
         };
-        // It may be planned before any pass has seen the others go.
+        // It may be planned before any reconcile has seen the others go.
         if known.is_none() && !self.leaving.is_empty() {
             manifest["metadata"]["annotations"][names::CAME_AFTER] = self.leaving.join(",").into();
         }

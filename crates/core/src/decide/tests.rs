@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::account::Attempt;
-use crate::{Digest, HashKey, Standing};
+use crate::{Digest, HashKey, Readiness};
 
 /// A Stack and the least that plays the flow's part around it.
 struct World {
@@ -43,7 +43,7 @@ impl World {
     fn step(&self) -> Step {
         decide(&Facts {
             merged: false,
-            closure: None,
+            closed_window: None,
             caution: None,
             stack: &self.stack,
             record: &self.record,
@@ -261,9 +261,9 @@ fn changes_that_outlast_two_applies_wait_for_a_person() {
         world.end(Phase::Applied, Reason::Applied);
     }
     assert_eq!(world.plan(true).step(), Step::Await);
-    let standing =
-        Standing::awaiting(&world.stack, &world.record, world.run.as_ref().unwrap(), None);
-    assert!(standing.stalled && Reason::NotConverging.is(&standing.reason));
+    let readiness =
+        Readiness::awaiting(&world.stack, &world.record, world.run.as_ref().unwrap(), None);
+    assert!(readiness.stalled && Reason::NotConverging.is(&readiness.reason));
 }
 
 #[test]

@@ -7,7 +7,7 @@ use cel::{Context, ExecutionError, Program, Value};
 use furrow_api::{Effect, Reason, Rule, RuleResult, Ruling, Summary};
 use serde_json::json;
 
-use super::Trial;
+use super::RuleSet;
 use crate::{Json, Masker, Problem};
 
 /// How many of the changes that don't pass a verdict names.
@@ -70,7 +70,7 @@ fn passes(program: &Program, context: &Context) -> Result<bool, String> {
     }
 }
 
-impl Trial {
+impl RuleSet {
     /// Each rule's verdict. A change has `address`, `type`, `action`, `before`, `after` and `unknown`.
     pub fn judge(&self, changes: &[Json], summary: Summary, masker: &Masker) -> Vec<Ruling> {
         let ruling = |rule: &Rule| {
@@ -132,7 +132,7 @@ mod tests {
         let (changes, secrets) =
             (Json::from(changes), Secrets::from_iter(["hunter2-secret".to_owned()]));
         let summary = Summary { create: changes.items().len() as i32, ..Summary::default() };
-        Trial { rules, stack: json!({}) }
+        RuleSet { rules, stack: json!({}) }
             .judge(changes.items(), summary, &Masker::new(&secrets))
             .remove(0)
     }

@@ -13,14 +13,14 @@ const ESCAPE: &str = ". In an emergency: ";
 
 /// Why no apply may start now.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Closure {
+pub struct ClosedWindow {
     /// The words.
     pub problem: Problem,
     /// When to look again.
     pub until: Timestamp,
 }
 
-impl Closure {
+impl ClosedWindow {
     /// A closure's words without the way around it, which needs a cluster.
     pub fn without_escape(message: &str) -> &str {
         message.rsplit_once(ESCAPE).map_or(message, |(cause, _)| cause)
@@ -77,7 +77,7 @@ impl Governance {
     }
 
     /// Why the Run's apply may not start now. Times that can't be read keep it from starting.
-    pub fn closure(&self, run: &Run, now: Timestamp) -> Option<Closure> {
+    pub fn closed_window(&self, run: &Run, now: Timestamp) -> Option<ClosedWindow> {
         let (id, subject) = (&run.spec.plan.id, &run.spec.subject);
         let name = format!("{}/{}", subject.kind.to_lowercase(), subject.name);
         let namespace = run.metadata.namespace.as_deref().unwrap_or_default();
@@ -103,7 +103,7 @@ impl Governance {
                     )
                 }
             };
-        Some(Closure { problem: Problem::new(reason, format!("{message}{escape}")), until })
+        Some(ClosedWindow { problem: Problem::new(reason, format!("{message}{escape}")), until })
     }
 }
 
@@ -120,8 +120,8 @@ mod tests {
         );
         let spec = json!({"subject": furrow_api::Subject::default(), "number": 1, "plan": furrow_api::Plan::default()});
         let run = Run::new("r", serde_json::from_value(spec).unwrap());
-        all.closure(&run, now.parse().unwrap())
-            .map(|closure| closure.until.strftime("%m-%dT%H:%M").to_string())
+        all.closed_window(&run, now.parse().unwrap())
+            .map(|closed_window| closed_window.until.strftime("%m-%dT%H:%M").to_string())
     }
 
     #[test]

@@ -11,13 +11,13 @@
 use furrow_api::{Action, Approval, ApprovalRoute, Phase, Reason, Run, RunStatus, Stack, names};
 use furrow_core::{Fingerprint, Log, Problem, preview, repairs};
 use furrow_runner::protocol::Work;
-use furrow_runner::{Connection, Loan, Priority};
+use furrow_runner::{Connection, Priority, RunnerHandle};
 use furrow_store::{Error, Head, SavedPlan};
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use super::order::Parcel;
-use super::transcript::Transcript;
+use super::job_log::JobLog;
+use super::order::PreparedOrder;
 use super::{Context, ended};
 use crate::resolve::Resolved;
 use crate::{applied, tree};
@@ -29,18 +29,18 @@ impl Context {
         run: Run,
         route: ApprovalRoute,
     ) -> Result<(), Problem> {
-        let loan = self.borrow_runner(resolved, Priority::Apply).await?;
-        let connection = loan.connection();
-        let mut transcript = self.transcript_of(&run).await?;
+        let runner_handle = self.borrow_runner(resolved, Priority::Apply).await?;
+        let connection = runner_handle.connection();
+        let mut job_log = self.job_log_of(&run).await?;
         let (parts, plan) = (&self.flow.parts, &run.spec.plan);
         let Some(planned) =
-            tree::as_planned(parts, &self.stack, resolved, plan, &self.shelf).await?
+            tree::as_planned(parts, &self.stack, resolved, plan, &self.state_store).await?
         else {
             return self
                 .supersede(&run, "Its saved plan, or the files that it was planned in, are gone")
                 .await;
         };
-        let Some(bundle) = self.fresh_bundle(connection, &planned, &run, &mut transcript).await?
+        let Some(bundle) = self.fresh_bundle(connection, &planned, &run, &mut job_log).await?
         else {
             return self
                 .supersede(
@@ -50,7 +50,7 @@ impl Context {
                 .await;
         };
         let Some(approval) = self.approval(resolved, &run, route).await? else { return Ok(()) };
-        self.start(loan, &planned, (run, approval), Some(&bundle), transcript).await
+        self.start(runner_handle, &planned, (run, approval), Some(&bundle), job_log).await
     }
 
     /// A shell is an apply with no plan, whose approval is the right to ask for it.
@@ -64,12 +64,12 @@ impl Context {
             let message = "Its runners are in another cluster, which your kubeconfig does not lead to. Use furrow state, or a RunnerProfile in this cluster";
             return Err(Problem::new(Reason::InvalidSpec, message));
         }
-        let (loan, transcript) =
-            (self.borrow_runner(resolved, Priority::Apply).await?, self.transcript_of(&run).await?);
+        let (runner_handle, job_log) =
+            (self.borrow_runner(resolved, Priority::Apply).await?, self.job_log_of(&run).await?);
         let approval = Approval { via: ApprovalRoute::Run, by, commit: None };
-        self.start(loan, resolved, (run.clone(), approval), None, transcript).await?;
+        self.start(runner_handle, resolved, (run.clone(), approval), None, job_log).await?;
         // If the shell never opened, its Run says why.
-        let runs = self.flow.parts.ledger.runs(&self.stack).await?;
+        let runs = self.flow.parts.stack_api.runs(&self.stack).await?;
         let failed = runs
             .iter()
             .find(|live| live.name_any() == run.name_any() && live.phase() == Phase::Failed);
@@ -78,14 +78,14 @@ impl Context {
 
     async fn start(
         &mut self,
-        loan: Loan,
+        runner_handle: RunnerHandle,
         resolved: &Resolved,
         (run, approval): (Run, Approval),
         bundle: Option<&[u8]>,
-        mut transcript: Transcript,
+        mut job_log: JobLog,
     ) -> Result<(), Problem> {
-        let (connection, name) = (loan.connection().clone(), run.name_any());
-        let claimed = match self.shelf.lock(&name).await {
+        let (connection, name) = (runner_handle.connection().clone(), run.name_any());
+        let claimed = match self.state_store.lock(&name).await {
             Ok(()) => self.claim(&connection, resolved, run, approval, bundle).await,
             Err(error) => Err(error.into()),
         };
@@ -96,34 +96,34 @@ impl Context {
                 // Then the lock is its own, and the runner must be there to say that it never started.
                 let (pool, live) = (&self.flow.parts.pool, self.live(&name).await);
                 if matches!(live, Ok(None)) {
-                    self.shelf.unlock(&name).await?;
+                    self.state_store.unlock(&name).await?;
                     pool.launcher.release(&connection.runner, &name).await?;
                 }
-                pool.give_back(loan);
+                pool.give_back(runner_handle);
                 live?;
                 return unclaimed.map(drop);
             }
         };
         self.flow.wake(self.stack.key());
-        self.shelf.begin(&run).await?;
-        transcript.log.push(run.message());
-        transcript.post();
+        self.state_store.begin(&run).await?;
+        job_log.log.push(run.message());
+        job_log.post();
         let started = async {
             // A controller that lost the claim may have freed it just before that was written.
-            self.shelf.lock(&name).await?;
+            self.state_store.lock(&name).await?;
             self.keep_what_applies(resolved, &run).await?;
             self.store_leases(resolved).await?;
             connection.start(&order, &blobs).await
         };
         // Whether a start that failed took effect is for the runner to say.
         let refusal = started.await.err();
-        self.see_out(loan, run, transcript, refusal).await
+        self.follow_to_end(runner_handle, run, job_log, refusal).await
     }
 
     /// The resources are about to be changed by this source, these inputs and these versions.
     async fn keep_what_applies(&mut self, resolved: &Resolved, run: &Run) -> Result<(), Problem> {
         let Some(saved) =
-            self.shelf.head().plan.clone().filter(|saved| saved.id == run.spec.plan.id)
+            self.state_store.head().plan.clone().filter(|saved| saved.id == run.spec.plan.id)
         else {
             return Ok(());
         };
@@ -133,19 +133,19 @@ impl Context {
             head.applied_toolchain.clone_from(&saved.toolchain);
             repairs::count(&mut head.repairs, &saved.repairs, now);
         };
-        self.shelf.set(adopt).await?;
+        self.state_store.set(adopt).await?;
         if run.spec.plan.action == Action::Apply {
-            applied::keep(&mut self.shelf, resolved, Some(saved.bundle)).await?;
+            applied::keep(&mut self.state_store, resolved, Some(saved.bundle)).await?;
         }
         Ok(())
     }
 
-    pub(super) async fn transcript_of(&self, run: &Run) -> Result<Transcript, Problem> {
+    pub(super) async fn job_log_of(&self, run: &Run) -> Result<JobLog, Problem> {
         let name = names::log(&run.name_any());
-        let log = self.flow.parts.ledger.log(&self.stack, &name).await?;
+        let log = self.flow.parts.stack_api.log(&self.stack, &name).await?;
         let mut log = log.unwrap_or_else(|| Log::new(self.flow.now()));
         log.complete = false;
-        Ok(Transcript::new(self, Some(name), log))
+        Ok(JobLog::new(self, Some(name), log))
     }
 
     /// The Run's saved plan. An old one may hold expired tokens, so it is made again in its own
@@ -155,13 +155,14 @@ impl Context {
         connection: &Connection,
         resolved: &Resolved,
         run: &Run,
-        transcript: &mut Transcript,
+        job_log: &mut JobLog,
     ) -> Result<Option<Vec<u8>>, Problem> {
         let plan = &run.spec.plan;
-        let Some(saved) = self.shelf.head().plan.clone().filter(|saved| saved.id == plan.id) else {
+        let Some(saved) = self.state_store.head().plan.clone().filter(|saved| saved.id == plan.id)
+        else {
             return Ok(None);
         };
-        let bundle = match self.shelf.get(&saved.bundle).await {
+        let bundle = match self.state_store.get(&saved.bundle).await {
             Err(Error::Damaged(_)) => return Ok(None),
             bundle => bundle?,
         };
@@ -175,12 +176,12 @@ impl Context {
         } else {
             return Ok(Some(bundle));
         };
-        transcript.log.push(&format!("{why}, so it is made again"));
-        let planned = self.plan(connection, resolved, Some(&bundle), transcript).await;
-        transcript.flush().await;
+        job_log.log.push(&format!("{why}, so it is made again"));
+        let planned = self.plan(connection, resolved, Some(&bundle), job_log).await;
+        job_log.flush().await;
         let Some(changes) = planned??.changes else { return Ok(None) };
         let id = resolved.fingerprint.plan_id(
-            &self.shelf.head().key,
+            &self.state_store.head().key,
             &changes.content,
             &run.spec.subject.uid,
             plan.applies_before,
@@ -188,21 +189,21 @@ impl Context {
         if id != plan.id {
             return Ok(None);
         }
-        let creations = self.shelf.put_some(changes.creations.as_deref()).await?;
+        let creations = self.state_store.put_some(changes.creations.as_deref()).await?;
         let saved = SavedPlan {
             creations,
-            bundle: self.shelf.put(&changes.bundle).await?,
+            bundle: self.state_store.put(&changes.bundle).await?,
             at: now,
             ..saved
         };
-        self.shelf.set(|head| head.plan = Some(saved.clone())).await?;
+        self.state_store.set(|head| head.plan = Some(saved.clone())).await?;
         Ok(Some(changes.bundle))
     }
 
     async fn supersede(&self, run: &Run, why: &str) -> Result<(), Problem> {
         let run =
             ended(run, Phase::Superseded, &Problem::new(Reason::Superseded, why), self.flow.now());
-        match self.flow.parts.ledger.write_run(&run).await {
+        match self.flow.parts.stack_api.write_run(&run).await {
             Ok(_) | Err(Error::Conflict) => Ok(()),
             Err(error) => Err(error.into()),
         }
@@ -217,8 +218,11 @@ impl Context {
     ) -> Result<Option<Approval>, Problem> {
         let (by, commit) = match via {
             ApprovalRoute::Merge => {
-                self.shelf.refresh().await?;
-                return Ok(preview::approval(&self.shelf.previews().await?, &run.spec.plan.id));
+                self.state_store.refresh().await?;
+                return Ok(preview::approval(
+                    &self.state_store.previews().await?,
+                    &run.spec.plan.id,
+                ));
             }
             ApprovalRoute::Run => {
                 (run.spec.decision.as_ref().map(|decision| decision.by.clone()), None)
@@ -236,7 +240,7 @@ impl Context {
     }
 
     /// With the lock held, checks the live Stack and state, and claims the Run. `None` if something
-    /// has changed since the decision, which the next pass then takes anew.
+    /// has changed since the decision, which the next reconcile then takes anew.
     async fn claim(
         &mut self,
         connection: &Connection,
@@ -244,11 +248,12 @@ impl Context {
         mut run: Run,
         approval: Approval,
         bundle: Option<&[u8]>,
-    ) -> Result<Option<(Run, Parcel)>, Problem> {
+    ) -> Result<Option<(Run, PreparedOrder)>, Problem> {
         let flow = self.flow.clone();
         let (parts, plan) = (&flow.parts, &run.spec.plan);
-        self.shelf = parts.store.open(&self.stack.state_key(), &self.stack.spec.workspace).await?;
-        self.shelf.reconcile().await?;
+        self.state_store =
+            parts.store.open(&self.stack.state_key(), &self.stack.spec.workspace).await?;
+        self.state_store.sync_copy().await?;
         let (work, message) = match plan.action {
             Action::Shell => (Work::Shell, format!("A shell is open for {}", approval.by)),
             _ => (
@@ -256,15 +261,18 @@ impl Context {
                 format!("Applying plan {}, {approval}{}", plan.id, run.override_words()),
             ),
         };
-        let parcel = self.order(run.name_any(), work, resolved, bundle, Default::default()).await?;
-        let live = self.stop.or(async { Ok(parts.ledger.stack(&self.stack.key()).await?) }).await?;
+        let prepared =
+            self.order(run.name_any(), work, resolved, bundle, Default::default()).await?;
+        let live =
+            self.stop.or(async { Ok(parts.stack_api.stack(&self.stack.key()).await?) }).await?;
         let same = |live: &Stack| {
             live.uid() == self.stack.uid()
                 && live.generation() == self.stack.generation()
                 && (work == Work::Shell || !live.is_suspended(self.flow.now()))
         };
-        let state = Fingerprint::of_state(&self.shelf.head().key, self.shelf.state_digest());
-        let head = self.shelf.head();
+        let state =
+            Fingerprint::of_state(&self.state_store.head().key, self.state_store.state_digest());
+        let head = self.state_store.head();
         let busy = head.applying.is_some() || (head.incident.is_some() && work == Work::Apply);
         let Some(live) = live.filter(|live| !busy && state == plan.state && same(live)) else {
             return Ok(None);
@@ -272,8 +280,8 @@ impl Context {
         // A rule may have come, or a window closed, while it waited for its runner.
         if work == Work::Apply {
             let guards = parts.values.governance(&live).await?;
-            if guards.trial(&live).digest() != plan.rules
-                || guards.closure(&run, self.flow.now()).is_some()
+            if guards.rule_set(&live).digest() != plan.rules
+                || guards.closed_window(&run, self.flow.now()).is_some()
             {
                 return Ok(None);
             }
@@ -287,9 +295,9 @@ impl Context {
             started_at: Some(self.flow.now()),
             ..RunStatus::default()
         });
-        match parts.ledger.write_run(&run).await {
+        match parts.stack_api.write_run(&run).await {
             Err(Error::Conflict) => Ok(None),
-            claimed => Ok(Some((claimed?, parcel))),
+            claimed => Ok(Some((claimed?, prepared))),
         }
     }
 }

@@ -3,18 +3,18 @@
 use furrow_api::Reason;
 use furrow_core::Problem;
 use furrow_runner::protocol::Finished;
-use furrow_runner::{Connection, Loan, Priority, Wait};
+use furrow_runner::{Connection, Priority, RunnerHandle, Wait};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::Context;
 use super::follower::{Follower, News};
-use super::order::Parcel;
-use super::transcript::Transcript;
+use super::job_log::JobLog;
+use super::order::PreparedOrder;
 use crate::profile;
 use crate::resolve::Resolved;
 
-/// What a job and its Stack's passes share while the job has no runner.
+/// What a job and its Stack's reconciles share while the job has no runner.
 #[derive(Clone, Default)]
 pub(super) struct Waiting {
     pub why: watch::Sender<Option<Wait>>,
@@ -30,8 +30,8 @@ impl Context {
         &mut self,
         resolved: &Resolved,
         priority: Priority,
-    ) -> Result<Loan, Problem> {
-        let seat = self.seat.take();
+    ) -> Result<RunnerHandle, Problem> {
+        let slot = self.slot.take();
         let note = |why: Option<Wait>| {
             // A routine check that waits for its turn is nothing that anyone waits for.
             let shown = |why: Option<Wait>| {
@@ -42,38 +42,38 @@ impl Context {
             }
         };
         let tell = |why| note(Some(why));
-        let posting = resolved.profile.posting(&self.stack);
-        let posting = if self.pull.is_some() { posting.apart() } else { posting };
-        let loan = tokio::select! {
+        let placement = resolved.profile.placement(&self.stack);
+        let placement = if self.pull.is_some() { placement.apart() } else { placement };
+        let runner_handle = tokio::select! {
             biased;
-            loan = self.stop.or(self.flow.parts.pool.lend(&posting, (priority, seat), &tell)) => loan,
+            runner_handle = self.stop.or(self.flow.parts.pool.lend(&placement, (priority, slot), &tell)) => runner_handle,
             () = self.waiting.withdrawn.cancelled() => Err(changed()),
         };
         let (waited, parts) = (self.waiting.why.borrow().is_some(), &self.flow.parts);
         note(None);
-        let loan = loan?;
+        let runner_handle = runner_handle?;
         // An identity that was withdrawn meanwhile must not be used.
         if waited
             && profile::find(parts, &self.stack).await.ok().as_ref() != Some(&resolved.profile)
         {
             return Err(changed());
         }
-        Ok(loan)
+        Ok(runner_handle)
     }
 
     /// Starts the order and follows it to its end. After an error the runner can't be used again.
     pub(super) async fn carry_out(
         &self,
         connection: &Connection,
-        (order, blobs): &Parcel,
-        transcript: &mut Transcript,
+        (order, blobs): &PreparedOrder,
+        job_log: &mut JobLog,
     ) -> Result<Finished, Problem> {
         let followed = async {
             connection.start(order, blobs).await?;
-            Follower::new(self, connection, &order.id, transcript).next().await
+            Follower::new(self, connection, &order.id, job_log).next().await
         };
         let news = followed.await;
-        transcript.log.events = 0;
+        job_log.log.events = 0;
         match news {
             Ok(News::Finished(finished)) => Ok(*finished),
             Ok(_) => Err(Problem::new(Reason::RunnerFailed, "The runner did not finish")),
@@ -82,9 +82,9 @@ impl Context {
     }
 
     /// Tells the runner that all the order made is stored, and gives it back.
-    pub(super) async fn release(&self, loan: Loan, order: &str) {
-        if self.flow.parts.pool.acknowledge(&loan, order).await {
-            self.flow.parts.pool.give_back(loan);
+    pub(super) async fn release(&self, runner_handle: RunnerHandle, order: &str) {
+        if self.flow.parts.pool.acknowledge(&runner_handle, order).await {
+            self.flow.parts.pool.give_back(runner_handle);
         }
     }
 }

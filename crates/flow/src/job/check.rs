@@ -8,15 +8,15 @@ use furrow_api::{
 use furrow_core::access::HostKeys;
 use furrow_core::convergence::Marks;
 use furrow_core::diff::Diff;
-use furrow_core::policy::Trial;
+use furrow_core::policy::RuleSet;
 use furrow_core::secrecy::SecretPaths;
 use furrow_core::{Digest, Hasher, LockFile, Log, Outputs, Problem, Secrets, Toolchain};
 use furrow_runner::protocol::{self, Finished, Work};
 use furrow_runner::{Connection, Priority};
 
 use super::Context;
+use super::job_log::JobLog;
 use super::results::{download, download_json, parse};
-use super::transcript::Transcript;
 use crate::reads::{self, Observation};
 use crate::resolve::Resolved;
 
@@ -77,8 +77,8 @@ impl Context {
         // A routine check writes nothing unless it fails.
         let name = names::plan_log(&self.stack);
         let live = (priority != Priority::Routine).then(|| name.clone());
-        let mut transcript = Transcript::new(self, live, Log::new(self.flow.now()));
-        self.transcribe(resolved, priority, &mut transcript, name).await
+        let mut job_log = JobLog::new(self, live, Log::new(self.flow.now()));
+        self.transcribe(resolved, priority, &mut job_log, name).await
     }
 
     /// Plans on a runner that is borrowed for that. If it fails, the log is written as `name`.
@@ -86,30 +86,30 @@ impl Context {
         &mut self,
         resolved: &Resolved,
         priority: Priority,
-        transcript: &mut Transcript,
+        job_log: &mut JobLog,
         name: String,
     ) -> Result<Planned, Problem> {
-        transcript.log.push(&format!("Planning {}", resolved.checkout.revision));
-        transcript.post();
+        job_log.log.push(&format!("Planning {}", resolved.checkout.revision));
+        job_log.post();
         let planned = async {
-            let loan = self.borrow_runner(resolved, priority).await?;
+            let runner_handle = self.borrow_runner(resolved, priority).await?;
             // Without it, remote modules are fetched again.
             let folder = match &resolved.folder {
-                Some(folder) => self.shelf.get(folder).await.ok(),
+                Some(folder) => self.state_store.get(folder).await.ok(),
                 None => None,
             };
             let planned =
-                self.plan(loan.connection(), resolved, folder.as_deref(), transcript).await?;
-            self.flow.parts.pool.give_back(loan);
+                self.plan(runner_handle.connection(), resolved, folder.as_deref(), job_log).await?;
+            self.flow.parts.pool.give_back(runner_handle);
             planned
         };
         let planned = planned.await;
         if let Err(problem) = &planned {
-            transcript.name = Some(name);
-            transcript.log.conclude(problem);
+            job_log.name = Some(name);
+            job_log.log.conclude(problem);
         }
-        transcript.log.close();
-        transcript.flush().await;
+        job_log.log.close();
+        job_log.flush().await;
         planned
     }
 
@@ -120,19 +120,19 @@ impl Context {
         connection: &Connection,
         resolved: &Resolved,
         bundle: Option<&[u8]>,
-        transcript: &mut Transcript,
+        job_log: &mut JobLog,
     ) -> Result<Result<Planned, Problem>, Problem> {
         let id = format!("plan-{}", self.flow.now().as_nanosecond());
         let work = if resolved.action == Action::Destroy { Work::PlanDestroy } else { Work::Plan };
-        let trial = self.flow.parts.values.governance(&self.stack).await?.trial(&self.stack);
-        if trial.rules.len() > Trial::MAX_RULES {
+        let rule_set = self.flow.parts.values.governance(&self.stack).await?.rule_set(&self.stack);
+        if rule_set.rules.len() > RuleSet::MAX_RULES {
             let message =
-                format!("The Stack is under more than {} rules, the limit", Trial::MAX_RULES);
+                format!("The Stack is under more than {} rules, the limit", RuleSet::MAX_RULES);
             return Ok(Err(Problem::new(Reason::InvalidSpec, message)));
         }
-        let parcel = self.order(id.clone(), work, resolved, bundle, trial.clone()).await?;
+        let prepared = self.order(id.clone(), work, resolved, bundle, rule_set.clone()).await?;
         let begun = tokio::time::Instant::now();
-        let finished = self.carry_out(connection, &parcel, transcript).await;
+        let finished = self.carry_out(connection, &prepared, job_log).await;
         let result = match &finished {
             Ok(Finished { failure: None, changes: None, .. }) => "clean",
             Ok(Finished { failure: None, .. }) => "changes",
@@ -140,17 +140,18 @@ impl Context {
         };
         self.flow.meters.count("plan", result, begun.elapsed());
         let finished = finished?;
-        self.shelf.pin(&HostKeys::parse(&finished.host_keys)).await?;
+        self.state_store.pin(&HostKeys::parse(&finished.host_keys)).await?;
         if let Some(protocol::Observation { reads, complete }) = &finished.observation {
             let seen = Observation {
                 reads: download_json(connection, reads).await?,
                 is_complete: *complete,
             };
-            let observed = reads::record(&self.stack, resolved, seen, &mut self.shelf).await?;
+            let observed =
+                reads::record(&self.stack, resolved, seen, &mut self.state_store).await?;
             self.observed = Some(Arc::new(observed));
         }
         let planned =
-            collect(connection, (&self.stack.spec, &trial), finished, &transcript.log).await;
+            collect(connection, (&self.stack.spec, &rule_set), finished, &job_log.log).await;
         connection.acknowledge(&id).await?;
         Ok(match planned {
             Ok(planned) => self.complete(planned, resolved).await,
@@ -165,7 +166,7 @@ impl Context {
         resolved: &Resolved,
     ) -> Result<Planned, Problem> {
         let Some(changes) = &mut planned.changes else { return Ok(planned) };
-        let head = self.shelf.head();
+        let head = self.state_store.head();
         let earlier = head.applied_toolchain.as_ref().or(head.toolchain.as_ref());
         if let Some((now, earlier)) = planned.toolchain.as_ref().zip(earlier) {
             changes.diff.notes.extend(now.changes_since(earlier));
@@ -192,7 +193,7 @@ impl Context {
 
 async fn collect(
     connection: &Connection,
-    (spec, trial): (&StackSpec, &Trial),
+    (spec, rule_set): (&StackSpec, &RuleSet),
     finished: Finished,
     log: &Log,
 ) -> Result<Planned, Problem> {
@@ -237,7 +238,7 @@ async fn collect(
             content: Digest::try_from(content)
                 .map_err(|error| Problem::new(Reason::RunnerFailed, error))?,
             diff: download_json(connection, &diff).await?,
-            rules: trial.digest(),
+            rules: rule_set.digest(),
             bundle: download(connection, &bundle).await?,
             json: match json {
                 Some(digest) => Some(download(connection, &digest).await?),
@@ -250,7 +251,7 @@ async fn collect(
         }),
         None => None,
     };
-    if changes.as_ref().is_some_and(|changes| changes.diff.verdicts.len() != trial.rules.len()) {
+    if changes.as_ref().is_some_and(|changes| changes.diff.verdicts.len() != rule_set.rules.len()) {
         return Err(Problem::new(Reason::RunnerFailed, "The runner has not evaluated the rules"));
     }
     let is_stack = spec.release.is_none();

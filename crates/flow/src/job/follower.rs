@@ -11,8 +11,8 @@ use furrow_runner::{Connection, Events};
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::job_log::JobLog;
 use super::results::parse;
-use super::transcript::Transcript;
 use super::{Context, Stop, renewal};
 
 /// The least time between two writes of a log.
@@ -29,7 +29,7 @@ pub(super) enum News {
     /// An event can't be read, so the journal may lack an entry.
     Gap,
     Step(Report),
-    Door(String),
+    ShellFile(String),
     /// What a Release's apply waits for.
     Waits(Problem),
     Finished(Box<Finished>),
@@ -40,7 +40,7 @@ pub(super) enum News {
 pub(super) struct Follower<'a> {
     connection: &'a Connection,
     id: &'a str,
-    transcript: &'a mut Transcript,
+    job_log: &'a mut JobLog,
     /// `None` once the request has been passed on.
     stop: Option<Stop>,
     events: Option<Events>,
@@ -54,12 +54,12 @@ impl<'a> Follower<'a> {
         context: &Context,
         connection: &'a Connection,
         id: &'a str,
-        transcript: &'a mut Transcript,
+        job_log: &'a mut JobLog,
     ) -> Self {
         Self {
             connection,
             id,
-            transcript,
+            job_log,
             stop: Some(context.stop.clone()),
             events: None,
             next: 0,
@@ -99,8 +99,8 @@ impl<'a> Follower<'a> {
                 () = tokio::time::sleep_until(self.flush_at.unwrap_or_else(Instant::now)), if self.flush_at.is_some() => {
                     self.flush_at = None;
                     // A slow API server must not have writes pile up.
-                    self.transcript.await_write().await;
-                    self.transcript.post();
+                    self.job_log.await_write().await;
+                    self.job_log.post();
                 }
                 // It comes last, so that a flood of events holds up neither of the others.
                 event = events.next() => if let Some(news) = self.take(event?) {
@@ -113,13 +113,13 @@ impl<'a> Follower<'a> {
 
     fn take(&mut self, event: Event) -> Option<News> {
         self.next = event.number + 1;
-        let log = &mut self.transcript.log;
+        let log = &mut self.job_log.log;
         let Some(kind) = event.kind else { return Some(News::Gap) };
         match kind {
             Kind::State(digest) => return Some(News::State(digest, event.number)),
             Kind::Entry(json) => return Some(parse(json).map_or(News::Gap, News::Entry)),
             Kind::Step(json) => return Some(parse(json).map_or(News::Gap, News::Step)),
-            Kind::Door(file) => return Some(News::Door(file)),
+            Kind::ShellFile(file) => return Some(News::ShellFile(file)),
             Kind::Waits(waits) => return Some(News::Waits(waits.into())),
             Kind::Finished(finished) => return Some(News::Finished(Box::new(finished))),
             _ if event.number < log.events => return None,

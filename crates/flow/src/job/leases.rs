@@ -67,9 +67,9 @@ impl Context {
         let mut secrets = Secrets::default();
         leases.values.iter().for_each(|(_, value)| secrets.add_value(value));
         secrets.extend(&resolved.inputs.secrets);
-        self.shelf.remember(Some(&secrets)).await?;
-        let blob = self.shelf.put_json(&leases.session, None).await?;
-        self.shelf
+        self.state_store.remember(Some(&secrets)).await?;
+        let blob = self.state_store.put_json(&leases.session, None).await?;
+        self.state_store
             .set(|head| {
                 head.applying.iter_mut().for_each(|applying| applying.vault = Some(blob.clone()))
             })
@@ -80,8 +80,9 @@ impl Context {
 
     /// Goes on with the session of the apply that is under way. Without it, its leases run out.
     pub(super) async fn inherit_leases(&mut self) {
-        let blob = self.shelf.head().applying.as_ref().and_then(|applying| applying.vault.as_ref());
-        let session = self.shelf.get_json(blob).await.unwrap_or_default();
+        let blob =
+            self.state_store.head().applying.as_ref().and_then(|applying| applying.vault.as_ref());
+        let session = self.state_store.get_json(blob).await.unwrap_or_default();
         self.leases = session.map(|session| Leases::new(session, Vec::new(), true));
     }
 

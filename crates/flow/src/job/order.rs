@@ -2,11 +2,11 @@
 
 use furrow_api::{Action, DriftMode, Hooks, Stack, names};
 use furrow_core::convergence::{self, Precedent};
-use furrow_core::policy::Trial;
+use furrow_core::policy::RuleSet;
 use furrow_core::secrecy::Briefing;
 use furrow_core::values::{Mark, ReleaseOrder};
 use furrow_core::{ClusterAccess, Digest, Json, Problem, State, account, repairs};
-use furrow_runner::Cargo;
+use furrow_runner::BlobSource;
 use furrow_runner::protocol::{Baseline, Extras, Grant, Keeping, Order, Work};
 use furrow_source::{Archive, Rights};
 use kube::ResourceExt;
@@ -16,7 +16,7 @@ use crate::resolve::Resolved;
 use crate::toolchain;
 
 /// An order, and the blobs that it names.
-pub(super) type Parcel = (Order, Vec<(Digest, Cargo)>);
+pub(super) type PreparedOrder = (Order, Vec<(Digest, BlobSource)>);
 
 /// The name of a Stack's working folder. It outlasts the UID, as the state does.
 pub(crate) fn folder_name(stack: &Stack) -> String {
@@ -62,15 +62,15 @@ impl Context {
             .streak
             .as_ref()
             .filter(|streak| is_drift || streak.inputs == resolved.fingerprint.inputs);
-        if streak.is_none() && !(is_drift && self.shelf.head().unsettled.is_some()) {
+        if streak.is_none() && !(is_drift && self.state_store.head().unsettled.is_some()) {
             return Ok(None);
         }
         let applied = match &resolved.just_applied {
-            Some(run) => self.flow.parts.ledger.diff(&self.stack, &names::diff(run)).await?,
+            Some(run) => self.flow.parts.stack_api.diff(&self.stack, &names::diff(run)).await?,
             None => None,
         };
         Ok(Some(Precedent {
-            unsettled: self.shelf.unsettled().await?,
+            unsettled: self.state_store.unsettled().await?,
             applies: streak.map_or(0, |streak| streak.applies),
             requested: applied.as_ref().map(convergence::requests).unwrap_or_default(),
         }))
@@ -98,8 +98,8 @@ impl Context {
         work: Work,
         resolved: &Resolved,
         bundle: Option<&[u8]>,
-        trial: Trial,
-    ) -> Result<Parcel, Problem> {
+        rule_set: RuleSet,
+    ) -> Result<PreparedOrder, Problem> {
         let mut inputs = self.with_leases(resolved).await?;
         let expiring = inputs.cluster.take_if(|access| access.sign_in.is_some());
         let token_expires = expiring.is_some();
@@ -108,10 +108,10 @@ impl Context {
         }
         let (spec, archive) = (&self.stack.spec, self.archive(resolved).await?);
         let seed = || State::seed(&self.stack.uid().unwrap_or_default());
-        let state = self.shelf.state().await?.unwrap_or_else(seed);
-        let bundle = bundle.map(|bytes| (Digest::of(bytes), Cargo::Bytes(bytes.into())));
+        let state = self.state_store.state().await?.unwrap_or_else(seed);
+        let bundle = bundle.map(|bytes| (Digest::of(bytes), BlobSource::Bytes(bytes.into())));
         // A saved plan goes on with what it was made with.
-        let head = self.shelf.head();
+        let head = self.state_store.head();
         let versions = match head.plan.as_ref().filter(|saved| {
             bundle.as_ref().is_some_and(|(digest, _)| *digest == saved.bundle.digest)
         }) {
@@ -138,8 +138,8 @@ impl Context {
         let briefing = Briefing {
             previous: resolved.previous_secrets.without(&secrets),
             inputs: inputs.secret_inputs.clone(),
-            recorded: self.shelf.secret_paths().await?,
-            alias_key: Some(self.shelf.alias_key()),
+            recorded: self.state_store.secret_paths().await?,
+            alias_key: Some(self.state_store.alias_key()),
             ..Briefing::default()
         };
         secrets.extend(&briefing.previous);
@@ -184,7 +184,7 @@ impl Context {
                 Vec::new()
             },
             inventory: spec.inventory,
-            trial,
+            rule_set,
         };
         let order = Order {
             extras: is_plan.then(|| serde_json::json!(extras).to_string()),
@@ -211,7 +211,7 @@ impl Context {
             providers: versions.providers.to_text(),
             upgrade: operation.upgrade && bundle.is_none() && work == Work::Plan,
             cli_config: inputs.cli_config.as_ref().map(|file| file.content.clone()),
-            group: resolved.profile.posting(&self.stack).origin,
+            group: resolved.profile.placement(&self.stack).origin,
             state_folder: (resolved.profile.spec.state_volume.as_ref())
                 .map(|_| format!("{}/{}", names::STATE_VOLUME, self.stack.state_key())),
             kubeconfig: inputs.cluster.as_ref().map(ClusterAccess::kubeconfig),
@@ -252,7 +252,7 @@ impl Context {
             bundle: bundle.as_ref().map(|(digest, _)| digest.to_string()),
             parallelism: spec.parallelism.map(i32::unsigned_abs),
             grants,
-            host_keys: self.shelf.head().host_keys.to_text(),
+            host_keys: self.state_store.head().host_keys.to_text(),
             timeout_seconds: timeout.duration().as_secs(),
             backend_type: inputs.backend_type.clone(),
             backend_settings: (!inputs.backend.is_empty())
@@ -266,8 +266,8 @@ impl Context {
             ..Order::default()
         };
         let blobs = [
-            (archive.digest, Cargo::File(archive.file)),
-            (state.digest.clone(), Cargo::Bytes(state.bytes().clone())),
+            (archive.digest, BlobSource::File(archive.file)),
+            (state.digest.clone(), BlobSource::Bytes(state.bytes().clone())),
         ];
         Ok((order, blobs.into_iter().chain(bundle).collect()))
     }

@@ -6,7 +6,7 @@ use furrow_core::progress::Steps;
 use furrow_core::{Incident, Outputs, Problem, Rescue, State, continuity};
 use furrow_runner::Connection;
 use furrow_runner::protocol::Finished;
-use furrow_store::{Error, Head, Outcome};
+use furrow_store::{ApplyOutcome, Error, Head};
 use kube::ResourceExt;
 
 use super::Context;
@@ -37,19 +37,19 @@ impl Context {
         findings: Findings,
         finished: Finished,
     ) -> Result<(), Problem> {
-        self.shelf.refresh().await?;
+        self.state_store.refresh().await?;
         let name = run.name_any();
         let rescued = match (&findings.refused, &finished.rescue) {
-            (Some((state, _)), _) => Some(self.shelf.put(state.bytes()).await?),
+            (Some((state, _)), _) => Some(self.state_store.put(state.bytes()).await?),
             (None, Some(digest)) => {
-                Some(self.shelf.put(&download(connection, digest).await?).await?)
+                Some(self.state_store.put(&download(connection, digest).await?).await?)
             }
             (None, None) => None,
         };
         let incident = self.incident(&name, &findings, &finished, rescued.is_some()).await?;
         let incident = match incident.is_settled() {
             true => None,
-            false => Some(self.shelf.put_json(&incident, None).await?),
+            false => Some(self.state_store.put_json(&incident, None).await?),
         };
         let problem = match findings.refused {
             Some((_, why)) => Some(Problem::new(Reason::StateNotStored, why)),
@@ -62,18 +62,18 @@ impl Context {
             None => None,
         };
         let destroyed = problem.is_none() && self.stack.is_ended_by(run.spec.plan.action);
-        let mut outputs = self.shelf.head().outputs.clone().filter(|_| !destroyed);
+        let mut outputs = self.state_store.head().outputs.clone().filter(|_| !destroyed);
         if let Some(digest) = finished.outputs.as_ref().filter(|_| !destroyed && rescued.is_none())
         {
             let found: Outputs = download_json(connection, digest).await?;
             // A workload should wait for its Secret, not start on an empty one.
             if (problem.is_none() && run.spec.plan.action == Action::Apply) || !found.0.is_empty() {
-                outputs = Some(self.shelf.put_outputs(&found).await?);
+                outputs = Some(self.state_store.put_outputs(&found).await?);
             }
         }
         let is_emptied = destroyed && self.stack.spec.targets.is_empty();
         let secret_paths = match finished.secret_paths.as_deref().filter(|_| !is_emptied) {
-            Some(json) => Some(self.shelf.put_secret_paths(&parse(json)?).await?),
+            Some(json) => Some(self.state_store.put_secret_paths(&parse(json)?).await?),
             None => None,
         };
         let reported: Option<KnownState> = finished.known.as_deref().map(parse).transpose()?;
@@ -84,7 +84,7 @@ impl Context {
                 return;
             };
             applying.outcome =
-                Some(Outcome { problem: problem.clone(), progress: progress.clone() });
+                Some(ApplyOutcome { problem: problem.clone(), progress: progress.clone() });
             let found = head.held(engine).or(reported.clone());
             // A shell must not pass off as known the very state that the Stack holds on.
             let is_breach = |found: &KnownState| {
@@ -103,14 +103,14 @@ impl Context {
                 (head.secrets, head.secret_paths) = (None, None);
             }
         };
-        Ok(self.shelf.set(conclude).await?)
+        Ok(self.state_store.set(conclude).await?)
     }
 
     /// Which changes a failed apply has made. Its outcome is stored even if that can't be told.
     async fn progress(&mut self, run: &Run, steps: &Steps, gaps: bool) -> Option<ApplyProgress> {
-        let diff = self.flow.parts.ledger.diff(&self.stack, &names::diff(&run.name_any())).await;
+        let diff = self.flow.parts.stack_api.diff(&self.stack, &names::diff(&run.name_any())).await;
         let diff = diff.ok()?.filter(|diff| diff.is_of(&run.spec.plan))?;
-        let masker = self.shelf.masker().await.ok()?;
+        let masker = self.state_store.masker().await.ok()?;
         Some(steps.progress(&diff, &masker, gaps))
     }
 
@@ -126,9 +126,10 @@ impl Context {
             (finished.unrecorded || findings.missed || rescued, finished.cut_short);
         let gaps = finished.gaps || (findings.has_gaps && (unrecorded || cut_short));
         let end = End { unrecorded, cut_short, gaps };
-        let applying = self.shelf.head().applying.as_ref().filter(|applying| applying.awaits(run));
+        let applying =
+            self.state_store.head().applying.as_ref().filter(|applying| applying.awaits(run));
         let (effects, unknown) = match self
-            .shelf
+            .state_store
             .get_json(applying.and_then(|applying| applying.creations.as_ref()))
             .await
         {
@@ -140,11 +141,11 @@ impl Context {
         let mut doubts = findings.journal.doubts(creations, end);
         // Doubts that are left standing here are looked into again.
         if !doubts.is_empty()
-            && let Ok(Some(state)) = self.shelf.state().await
+            && let Ok(Some(state)) = self.state_store.state().await
         {
             Doubt::narrow(&mut doubts, &state);
         }
-        let earlier = self.shelf.incident().await?;
+        let earlier = self.state_store.incident().await?;
         let mut incident =
             earlier.unwrap_or_else(|| Incident { run: run.into(), ..Incident::default() });
         incident.doubts.extend(doubts);

@@ -1,4 +1,4 @@
-//! Planning a pull request's code against the Stack's state, on a shelf that keeps no change.
+//! Planning a pull request's code against the Stack's state, on a state store that keeps no change.
 
 use furrow_api::{Reason, Ruling, Stack, names};
 use furrow_core::diff::Diff;
@@ -10,7 +10,7 @@ use kube::ResourceExt;
 use tokio::sync::watch;
 
 use super::Context;
-use super::transcript::Transcript;
+use super::job_log::JobLog;
 use crate::lookup::lacks_output;
 use crate::profile;
 use crate::resolve::{Resolved, resolve_at};
@@ -26,16 +26,18 @@ impl Context {
     ) -> Result<(), Problem> {
         (self.pull, self.waiting.why) = (Some(pull), why);
         let (flow, stop) = (self.flow.clone(), self.stop.clone());
-        let resolved =
-            match stop.or(resolve_at(&flow.parts, &self.stack, checkout, &mut self.shelf)).await {
-                Err(problem)
-                    if problem.reason == Reason::InputNotFound
-                        && lacks_output(&flow.parts, own).await =>
-                {
-                    return Err(Problem::new(Reason::AwaitingDependency, problem.message));
-                }
-                resolved => resolved?,
-            };
+        let resolved = match stop
+            .or(resolve_at(&flow.parts, &self.stack, checkout, &mut self.state_store))
+            .await
+        {
+            Err(problem)
+                if problem.reason == Reason::InputNotFound
+                    && lacks_output(&flow.parts, own).await =>
+            {
+                return Err(Problem::new(Reason::AwaitingDependency, problem.message));
+            }
+            resolved => resolved?,
+        };
         let volume = |profile: &Profile| {
             profile.spec.state_volume.clone().zip(Some(profile.namespace.clone()))
         };
@@ -57,12 +59,11 @@ impl Context {
         name: &str,
         preview: &mut Preview,
     ) -> Result<(), Problem> {
-        let mut transcript =
-            Transcript::new(self, Some(names::log(name)), Log::new(self.flow.now()));
+        let mut job_log = JobLog::new(self, Some(names::log(name)), Log::new(self.flow.now()));
         let planned =
-            self.transcribe(resolved, Priority::Change, &mut transcript, names::log(name)).await;
-        preview.checks = transcript.log.checks;
-        let (planned, head) = (planned?, self.shelf.head());
+            self.transcribe(resolved, Priority::Change, &mut job_log, names::log(name)).await;
+        preview.checks = job_log.log.checks;
+        let (planned, head) = (planned?, self.state_store.head());
         let resolved = self.observed.as_deref().unwrap_or(resolved);
         let states = head.known.as_ref().zip(planned.found.as_ref());
         let breach = states.and_then(|(known, found)| {
@@ -88,6 +89,6 @@ impl Context {
                 preview.outcome = Outcome::Failed;
             }
         }
-        Ok(self.flow.parts.ledger.write_diff(&self.stack, &names::diff(name), &diff).await?)
+        Ok(self.flow.parts.stack_api.write_diff(&self.stack, &names::diff(name), &diff).await?)
     }
 }

@@ -10,18 +10,18 @@
 use std::time::Duration;
 
 use furrow_api::{Action, Phase, Reason, Run, RunStatus};
-use furrow_core::errand::Reply;
+use furrow_core::state_operation::Reply;
 use furrow_core::{Problem, State};
 use furrow_runner::protocol::Finished;
-use furrow_runner::{Connection, Loan};
-use furrow_store::{Error, Outcome};
+use furrow_runner::{Connection, RunnerHandle};
+use furrow_store::{ApplyOutcome, Error};
 use jiff::Timestamp;
 use kube::ResourceExt;
 
 use super::Context;
 use super::follower::{Follower, News};
+use super::job_log::JobLog;
 use super::outcome::Findings;
-use super::transcript::Transcript;
 use crate::outputs::{self, Current};
 
 /// The time that a controller is given between its claim and its start.
@@ -54,91 +54,101 @@ impl Context {
         let age = self.flow.now().duration_since(claimed).try_into().unwrap_or_default();
         tokio::time::sleep(START.saturating_sub(age)).await;
         match self.live(&run.name_any()).await?.is_some() {
-            true => self.shelf.begin(&run).await?,
-            false => self.shelf.refresh().await?,
+            true => self.state_store.begin(&run).await?,
+            false => self.state_store.refresh().await?,
         }
-        let transcript = self.transcript_of(&run).await?;
+        let job_log = self.job_log_of(&run).await?;
         self.inherit_leases().await;
         let runner = run.status.as_ref().and_then(|status| status.runner.as_ref());
         let runner =
             runner.ok_or_else(|| Problem::new(Reason::RunnerFailed, "The Run names no runner"))?;
-        let loan = self.flow.parts.pool.rejoin(runner, &self.stack.key().namespace)?;
-        self.see_out(loan, run, transcript, None).await
+        let runner_handle = self.flow.parts.pool.rejoin(runner, &self.stack.key().namespace)?;
+        self.follow_to_end(runner_handle, run, job_log, None).await
     }
 
     /// Takes a claimed Run to its end. `refusal` is why its start failed, if it did. After an error
     /// the Run is still claimed, and the runner still has whatever was not stored.
-    pub(super) async fn see_out(
+    pub(super) async fn follow_to_end(
         &mut self,
-        mut loan: Loan,
+        mut runner_handle: RunnerHandle,
         run: Run,
-        mut transcript: Transcript,
+        mut job_log: JobLog,
         refusal: Option<Problem>,
     ) -> Result<(), Problem> {
-        let (name, runner) = (run.name_any(), loan.connection().runner.clone());
+        let (name, runner) = (run.name_any(), runner_handle.connection().runner.clone());
         let (mut findings, mut order) = (Findings::default(), name.clone());
         while self.awaits(&name) {
-            let connection = loan.connection().clone();
+            let connection = runner_handle.connection().clone();
             let finished =
-                match self.follow(&connection, &name, &name, &mut transcript, &mut findings).await?
-                {
+                match self.follow(&connection, &name, &name, &mut job_log, &mut findings).await? {
                     Some(News::Finished(finished)) => *finished,
                     Some(_) => {
                         let failure = Some(refusal.clone().unwrap_or_else(never_started).into());
                         Finished { failure, ..Finished::default() }
                     }
                     None => {
-                        let found = (&mut transcript, &mut findings);
-                        let Some(left) = self.look_into(&mut loan, &run, found).await? else {
+                        let found = (&mut job_log, &mut findings);
+                        let Some(left) =
+                            self.investigate_lost_runner(&mut runner_handle, &run, found).await?
+                        else {
                             continue;
                         };
                         order = left.order;
                         left.finished
                     }
                 };
-            self.store_outcome(loan.connection(), &run, std::mem::take(&mut findings), finished)
-                .await?;
+            self.store_outcome(
+                runner_handle.connection(),
+                &run,
+                std::mem::take(&mut findings),
+                finished,
+            )
+            .await?;
         }
         self.revoke_leases().await;
         // A runner that was only out of reach still has the last state.
-        let incident = self.shelf.incident().await?.filter(|incident| incident.run == name);
+        let incident = self.state_store.incident().await?.filter(|incident| incident.run == name);
         if !incident.as_ref().is_some_and(|incident| incident.unproven) {
             self.flow.parts.pool.launcher.release(&runner, &name).await?;
             match incident.is_some() || run.spec.plan.action == Action::Shell {
                 // Its folder may keep a copy of the state, which no other Stack's module should find.
-                true => _ = self.flow.parts.pool.acknowledge(&loan, &order).await,
-                false => self.release(loan, &order).await,
+                true => _ = self.flow.parts.pool.acknowledge(&runner_handle, &order).await,
+                false => self.release(runner_handle, &order).await,
             }
         }
-        let applying =
-            self.shelf.head().applying.clone().filter(|applying| applying.run.name_any() == name);
+        let applying = self
+            .state_store
+            .head()
+            .applying
+            .clone()
+            .filter(|applying| applying.run.name_any() == name);
         // Without it, another controller has done the rest.
         let Some(outcome) = applying.and_then(|applying| applying.outcome) else { return Ok(()) };
 
-        // The next pass tries these two again, and reports what stops them.
-        let mirrored = self.shelf.reconcile().await.is_ok();
-        if let Ok(stored) = self.shelf.outputs().await {
+        // The next reconcile tries these two again, and reports what stops them.
+        let mirrored = self.state_store.sync_copy().await.is_ok();
+        if let Ok(stored) = self.state_store.outputs().await {
             let of = (&self.flow.parts, &*self.stack, &mut Default::default());
             let partial = outcome.problem.is_some();
             let current = stored.as_ref().map(|outputs| Current { outputs, partial });
-            let _ = outputs::publish(of, &mut self.shelf, current).await;
+            let _ = outputs::publish(of, &mut self.state_store, current).await;
         }
 
-        outcome.problem.iter().for_each(|problem| transcript.log.conclude(problem));
-        transcript.log.close();
-        transcript.flush().await;
+        outcome.problem.iter().for_each(|problem| job_log.log.conclude(problem));
+        job_log.log.close();
+        job_log.flush().await;
         self.finish(&run, outcome).await?;
         if mirrored {
-            self.shelf.unlock(&name).await?;
+            self.state_store.unlock(&name).await?;
         }
         Ok(self
-            .shelf
+            .state_store
             .set(|head| drop(head.applying.take_if(|applying| applying.run.name_any() == name)))
             .await?)
     }
 
     pub(super) fn awaits(&self, run: &str) -> bool {
-        self.shelf.head().applying.as_ref().is_some_and(|applying| applying.awaits(run))
+        self.state_store.head().applying.as_ref().is_some_and(|applying| applying.awaits(run))
     }
 
     /// Stores each state of the order, and returns its last news; `None` if the runner is out of reach.
@@ -147,12 +157,12 @@ impl Context {
         connection: &Connection,
         order: &str,
         run: &str,
-        transcript: &mut Transcript,
+        job_log: &mut JobLog,
         findings: &mut Findings,
     ) -> Result<Option<News>, Problem> {
         // Each follower is told all the steps from the start.
         findings.steps = Default::default();
-        let mut follower = Follower::new(self, connection, order, transcript);
+        let mut follower = Follower::new(self, connection, order, job_log);
         loop {
             match follower.next().await {
                 Ok(News::State(digest, event)) => {
@@ -172,7 +182,7 @@ impl Context {
                 Ok(News::Entry(entry)) => findings.journal.add(entry),
                 Ok(News::Gap) => findings.has_gaps = true,
                 Ok(News::Step(step)) => findings.steps.add(step),
-                Ok(News::Door(file)) => self.reply(&Reply::Shell(file), &[]).await,
+                Ok(News::ShellFile(file)) => self.reply(&Reply::Shell(file), &[]).await,
                 // The apply goes on whether or not people can be told.
                 Ok(News::Waits(waits)) => drop(self.note(run, &waits).await),
                 last => return Ok(last.ok()),
@@ -190,7 +200,7 @@ impl Context {
         // A short outage is waited out. After a long one, the next job follows from the start.
         let mut pause = Duration::from_millis(250);
         loop {
-            match self.shelf.commit(state, run, event).await {
+            match self.state_store.commit(state, run, event).await {
                 Ok(()) => break,
                 Err(Error::State(why)) => return Ok(Some(why)),
                 Err(error)
@@ -204,11 +214,15 @@ impl Context {
             pause *= 2;
         }
         // The copy is written again before the lock is freed.
-        let _ = self.shelf.reconcile().await;
+        let _ = self.state_store.sync_copy().await;
         Ok(None)
     }
 
-    async fn finish(&self, run: &Run, Outcome { problem, progress }: Outcome) -> Result<(), Error> {
+    async fn finish(
+        &self,
+        run: &Run,
+        ApplyOutcome { problem, progress }: ApplyOutcome,
+    ) -> Result<(), Error> {
         let plan = &run.spec.plan;
         let done = match (plan.action, run.approval()) {
             (Action::Shell, Some(approval)) => format!("The shell of {} is closed", approval.by),
@@ -245,7 +259,7 @@ impl Context {
 
     /// The Run as it is now, if it still exists and is still claimed.
     pub(super) async fn live(&self, name: &str) -> Result<Option<Run>, Error> {
-        let runs = self.flow.parts.ledger.runs(&self.stack).await?;
+        let runs = self.flow.parts.stack_api.runs(&self.stack).await?;
         Ok(runs.into_iter().find(|live| live.name_any() == name && live.phase() == Phase::Applying))
     }
 
@@ -256,6 +270,6 @@ impl Context {
     ) -> Result<(), Error> {
         let Some(mut live) = self.live(name).await? else { return Ok(()) };
         change(&mut live);
-        self.flow.parts.ledger.write_run(&live).await.map(drop)
+        self.flow.parts.stack_api.write_run(&live).await.map(drop)
     }
 }

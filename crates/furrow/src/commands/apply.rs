@@ -21,7 +21,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, flags: &Flags) -> Result<i32> {
-    let consent = if args.yes { Consent::Given } else { Consent::Asked };
+    let consent = if args.yes { Consent::Given } else { Consent::OperationRequest };
     let outcomes =
         pipeline::run(&args.pipeline, flags, Verb::Apply(consent, args.plan.as_deref())).await?;
     Ok(outcomes.iter().any(|outcome| matches!(outcome, Outcome::Failed | Outcome::Waiting)).into())

@@ -114,7 +114,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn stacks_are_listed_with_their_standing() {
+    fn stacks_are_listed_with_their_readiness() {
         let stack = |name: &str, status| {
             let metadata = json!({"name": name, "namespace": "shop", "creationTimestamp": "2026-01-01T00:00:00Z"});
             let (api, spec) = (furrow_api::names::API_VERSION, json!({"source": {}}));

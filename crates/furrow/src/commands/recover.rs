@@ -5,7 +5,7 @@ mod orphan;
 use anyhow::{Result, bail};
 use furrow_api::{DoubtStatus, Evidence, Reason, Stack};
 use furrow_core::doubt::Answer;
-use furrow_core::errand::{Answers, Errand};
+use furrow_core::state_operation::{Answers, StateOperation};
 
 use crate::cluster::Flags;
 use crate::failure::hinted;
@@ -51,7 +51,7 @@ pub async fn run(args: Args, flags: &Flags) -> Result<()> {
     let mut stack = place.settled().await?;
     let answers = if given == Answers::default() { walk_through(&stack).await? } else { given };
     if answers != Answers::default() {
-        place.ask(Errand::Recover(answers)).await?;
+        place.ask(StateOperation::Recover(answers)).await?;
         stack = place.settled().await?;
     } else if hold(&stack).is_none() {
         anstream::println!("{} has nothing to recover.", args.stack.name.name);

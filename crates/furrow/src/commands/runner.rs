@@ -45,7 +45,7 @@ pub async fn run(command: Command) -> Result<i32> {
             furrow_http::gather_authorities()?;
             furrow_runner::serve_pod(&home, Duration::from_secs(idle)).await?
         }
-        Command::Pack { folder } => furrow_runner::luggage::pack(&folder)?,
+        Command::Pack { folder } => furrow_runner::injection::pack(&folder)?,
         Command::Visit { door, command } => return super::shell::visit(&door, command).await,
     }
     Ok(0)

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 use furrow_api::{Action, Phase};
-use furrow_core::errand::{Errand, Reply};
+use furrow_core::state_operation::{Reply, StateOperation};
 
 use crate::cluster::{Flags, Name, POLL};
 use crate::failure::hinted;
@@ -24,7 +24,7 @@ pub struct Args {
 /// Returns the exit code of the shell.
 pub async fn run(args: Args, flags: &Flags) -> Result<i32> {
     let target = Target::find(&args.name, flags).await?;
-    let (Reply::Shell(door), _) = target.ask(&Errand::Shell, &[]).await? else {
+    let (Reply::Shell(door), _) = target.ask(&StateOperation::Shell, &[]).await? else {
         bail!("the controller opened no shell");
     };
     if args.command.is_empty() {

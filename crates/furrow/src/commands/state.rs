@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use furrow_api::Stack;
 use furrow_core::State;
-use furrow_core::errand::{Errand, Pull, Reply, VersionInfo};
+use furrow_core::state_operation::{Pull, Reply, StateOperation, VersionInfo};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
@@ -82,14 +82,17 @@ pub async fn run(command: Command, flags: &Flags) -> Result<()> {
                 .or(rescued.then_some(Pull::Rescued));
             let (_, state) = Target::find(&name, flags)
                 .await?
-                .ask(&Errand::Pull(which.unwrap_or(Pull::Current)), &[])
+                .ask(&StateOperation::Pull(which.unwrap_or(Pull::Current)), &[])
                 .await?;
             let mut stdout = std::io::stdout();
             Ok(stdout.write_all(&state).and_then(|()| stdout.flush())?)
         }
         Command::Push { name, file, force } => {
             let state = read(&file).with_context(|| format!("can't push {}", file.display()))?;
-            Target::find(&name, flags).await?.ask(&Errand::Push { force }, state.bytes()).await?;
+            Target::find(&name, flags)
+                .await?
+                .ask(&StateOperation::Push { force }, state.bytes())
+                .await?;
             anstream::println!("Pushed the state (serial {}).", state.serial);
             Ok(())
         }
@@ -102,7 +105,7 @@ pub async fn run(command: Command, flags: &Flags) -> Result<()> {
                 );
                 terminal::confirm(&question, "add --yes").await?;
             }
-            target.ask(&Errand::Restore { version }, &[]).await?;
+            target.ask(&StateOperation::Restore { version }, &[]).await?;
             anstream::println!("Restored version {version}.");
             Ok(())
         }
@@ -126,7 +129,8 @@ async fn history(selection: &Selection, output: &Output, flags: &Flags) -> Resul
     let (selected, mut all) = (selection.resolve(flags).await?, serde_json::Map::new());
     let list = async |stack: &Stack| {
         let target = Target { client: selected.client.clone(), stack: stack.clone() };
-        let (Reply::Versions(versions), _) = target.ask(&Errand::History, &[]).await? else {
+        let (Reply::Versions(versions), _) = target.ask(&StateOperation::History, &[]).await?
+        else {
             bail!("the controller listed nothing")
         };
         let heading = ["VERSION", "SERIAL", "RESOURCES", "STORED", "AGE", "FROM"];
@@ -163,7 +167,9 @@ fn row(version: &VersionInfo) -> Vec<String> {
 
 async fn unlock(mut place: Place, mut id: Option<String>) -> Result<()> {
     loop {
-        let Reply::Lock(Some(holder)) = place.ask(Errand::Unlock { id: id.clone() }).await? else {
+        let Reply::Lock(Some(holder)) =
+            place.ask(StateOperation::Unlock { id: id.clone() }).await?
+        else {
             anstream::println!("The state is not locked.");
             return Ok(());
         };

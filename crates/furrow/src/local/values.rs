@@ -12,10 +12,10 @@ use furrow_api::{
 };
 use furrow_core::Problem;
 use furrow_core::policy::Governance;
-use furrow_flow::{Content, Data, Destination, FluxOffer, Outlet, Values};
+use furrow_flow::{Content, Data, Destination, FluxOffer, OutputWriter, Values};
 use serde_json::json;
 
-use super::ledger::{self, Book};
+use super::stack_api::{self, Book};
 use crate::manifest::Object;
 
 pub struct FileValues {
@@ -76,7 +76,7 @@ impl Values for FileValues {
                 format!("An output of the Stack {other} is read. Give its file with -f too");
             Problem::new(Reason::InvalidSpec, message)
         })?;
-        let book = ledger::read(&folder.join(ledger::FILE));
+        let book = stack_api::read(&folder.join(stack_api::FILE));
         let book =
             book.map_err(|error| Problem::new(Reason::StorageFailed, format!("{error:#}")))?;
         Ok(book.map(|Book { mut stack, .. }| {
@@ -97,7 +97,7 @@ impl Values for FileValues {
 }
 
 #[async_trait]
-impl Outlet for FileValues {
+impl OutputWriter for FileValues {
     async fn publish(
         &self,
         stack: &Stack,

@@ -8,7 +8,7 @@ use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
 use anyhow::{Context, Result, bail};
 use furrow_core::NotText;
 
-use super::node::Place;
+use super::node::Position;
 use crate::terminal::plain;
 
 const MAX_BYTES: u64 = 16 * 1024 * 1024;
@@ -72,14 +72,14 @@ impl File {
     }
 
     /// A mistake at a place. Its line is quoted only if `quotable`, since it may hold a secret.
-    pub fn report(&self, message: &str, place: Option<Place>, quotable: bool) -> String {
+    pub fn report(&self, message: &str, place: Option<Position>, quotable: bool) -> String {
         let title = Level::ERROR.primary_title(plain(message));
         let group = match place {
             Some(place) if quotable => {
                 let snippet = Snippet::source(&self.text).path(&self.name);
                 title.element(snippet.annotation(AnnotationKind::Primary.span(self.word_at(place))))
             }
-            Some(Place { line, column }) => {
+            Some(Position { line, column }) => {
                 title.element(Origin::path(&self.name).line(line).char_column(column))
             }
             None => title.element(Origin::path(&self.name)),
@@ -87,7 +87,7 @@ impl File {
         Renderer::styled().render(&[group])
     }
 
-    fn word_at(&self, place: Place) -> Range<usize> {
+    fn word_at(&self, place: Position) -> Range<usize> {
         let before: usize =
             self.text.split_inclusive('\n').take(place.line.saturating_sub(1)).map(str::len).sum();
         let indent: usize = self.text[before..]

@@ -5,26 +5,26 @@ use serde_saphyr::{Location, Spanned};
 
 /// A line and a column, both from 1.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct Position {
     pub line: usize,
     pub column: usize,
 }
 
-impl From<Location> for Place {
+impl From<Location> for Position {
     fn from(location: Location) -> Self {
         Self { line: location.line() as usize, column: location.column() as usize }
     }
 }
 
 /// The documents in a file, read as kubectl reads them; or what is wrong, and where.
-pub fn parse(text: &str) -> Result<Vec<Spanned<Node>>, (String, Option<Place>)> {
+pub fn parse(text: &str) -> Result<Vec<Spanned<Node>>, (String, Option<Position>)> {
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! { enforce_alias_anchor_ratio: false },
         legacy_octal_numbers: true,
         with_snippet: false,
     };
     serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error| {
-        let place = error.location().map(Place::from);
+        let place = error.location().map(Position::from);
         if let Some(limit) = furrow_core::yaml::limit(&error) {
             return (format!("this is over the limit of {limit} for YAML"), place);
         }
@@ -45,7 +45,7 @@ fn no_break_space(text: &str, line: usize) -> Option<usize> {
 }
 
 /// The place of a field such as `spec.vars[1].name`, or of the nearest one around it that is there.
-pub fn locate(document: &Spanned<Node>, field: &str) -> Place {
+pub fn locate(document: &Spanned<Node>, field: &str) -> Position {
     let (mut node, mut place) = (document, document.referenced);
     for step in field.split(['.', '[', ']']).filter(|step| !step.is_empty()) {
         let found = match &node.value {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use furrow_api::{ApprovalMode, Phase, Ruling, Run};
 use furrow_core::Digest;
-use furrow_core::policy::Closure;
+use furrow_core::policy::ClosedWindow;
 use furrow_core::preview::Outcome;
 
 use super::Args;
@@ -20,7 +20,7 @@ use crate::terminal::{self, plain};
 /// What lets a plan be applied.
 #[derive(Clone, Copy)]
 pub enum Consent {
-    Asked,
+    OperationRequest,
     Given,
 }
 
@@ -146,7 +146,7 @@ impl Turn<'_> {
                 "change that field to apply this plan",
             ));
         }
-        if matches!(consent, Consent::Asked)
+        if matches!(consent, Consent::OperationRequest)
             && (session.approved_plan.as_ref() != Some(&run.spec.plan.id)
                 || Ruling::worst(&run.spec.plan.verdicts).is_some())
         {
@@ -158,7 +158,7 @@ impl Turn<'_> {
         if ended.phase() != Phase::Applied {
             let stack = session.stack();
             let closed = stack.ready().filter(|_| ended.phase() == Phase::Waiting);
-            let why = closed.map(|ready| Closure::without_escape(&ready.message));
+            let why = closed.map(|ready| ClosedWindow::without_escape(&ready.message));
             bail!("the plan was not applied: {}", plain(why.unwrap_or(ended.message())));
         }
         self.args.say(&format!("{GOOD}{}{GOOD:#}\n", plain(ended.message())));

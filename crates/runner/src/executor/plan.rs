@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::folder::remove;
 use super::site::Exit;
-use super::{Execution, bundle, cloud, trial};
+use super::{Execution, bundle, cloud, rule_set};
 use crate::protocol::{Changes, Work, fault};
 
 impl Execution<'_> {
@@ -99,7 +99,7 @@ impl Execution<'_> {
         if let Some(plan) = plan {
             self.engine.set_observer(None);
             let mut diff = self.diff(&plan, warnings).await?;
-            trial::judge(self.task, &self.report, &mut diff, || plan.for_rules()).await?;
+            rule_set::judge(self.task, &self.report, &mut diff, || plan.for_rules()).await?;
             let changes = self.changes((&plan, &diff), &prior, refreshed.as_ref())?;
             self.finished.changes = Some(Changes { only_drift, ..changes });
         }

@@ -26,7 +26,7 @@ const ARRIVAL: Duration = Duration::from_secs(60);
 
 /// The file through which the shell is entered. Once it is gone, the shell must end.
 #[derive(Serialize, Deserialize)]
-struct Door {
+struct ShellFile {
     folder: PathBuf,
     env: Vec<(OsString, OsString)>,
     /// The file that the visitor keeps locked.
@@ -43,23 +43,23 @@ impl Execution<'_> {
         self.engine
             .change_env(given.into_iter().chain([("TF_IN_AUTOMATION".into(), None)]).collect());
         let occupancy = self.folder.occupancy.clone();
-        let door = Door {
+        let shell_file = ShellFile {
             folder: self.folder.module(),
             env: self.engine.environment(),
             lock: occupancy.visitor(),
         };
         let file = self.folder.scratch().join("door.json");
         let (_, mut watcher) = self.begin(before)?;
-        remove(&door.lock)
-            .and_then(|()| fs::write(&file, serde_json::to_vec(&door)?))
+        remove(&shell_file.lock)
+            .and_then(|()| fs::write(&file, serde_json::to_vec(&shell_file)?))
             .map_err(fault)?;
-        self.task.journal.emit(Kind::Door(file.display().to_string()));
+        self.task.journal.emit(Kind::ShellFile(file.display().to_string()));
 
         let (opened, mut closing) = (Instant::now(), None::<Instant>);
         loop {
             tokio::time::sleep(TICK).await;
             watcher.iter_mut().for_each(Watcher::glance);
-            let came = door.lock.exists();
+            let came = shell_file.lock.exists();
             if closing.is_none()
                 && (self.task.stop.check().is_err()
                     || came != occupancy.has_visitor()
@@ -91,14 +91,14 @@ impl Execution<'_> {
     }
 }
 
-/// Runs `command` in the folder that `door` opens, on this terminal, and returns its exit code.
-pub async fn visit(door: &Path, command: &[OsString]) -> io::Result<i32> {
-    let Door { folder, env, lock } = serde_json::from_slice(&fs::read(door)?)?;
+/// Runs `command` in the folder that `shell_file` opens, on this terminal, and returns its exit code.
+pub async fn visit(shell_file: &Path, command: &[OsString]) -> io::Result<i32> {
+    let ShellFile { folder, env, lock } = serde_json::from_slice(&fs::read(shell_file)?)?;
     // Locked before it has its name, or the runner would take the visitor for gone.
     let locked = tempfile::NamedTempFile::new_in(lock.parent().unwrap_or(&lock))?;
     locked.as_file().lock()?;
     let _locked: File = locked.persist_noclobber(&lock)?;
-    fs::metadata(door)?;
+    fs::metadata(shell_file)?;
     let own = ["TERM", "COLORTERM", "LANG"]
         .into_iter()
         .filter_map(|name| Some((name.into(), std::env::var_os(name)?)));
@@ -115,7 +115,7 @@ pub async fn visit(door: &Path, command: &[OsString]) -> io::Result<i32> {
         .envs(env.into_iter().chain(own))
         .spawn()?;
     let shut = async {
-        while door.exists() {
+        while shell_file.exists() {
             tokio::time::sleep(TICK).await;
         }
     };

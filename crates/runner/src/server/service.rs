@@ -31,11 +31,11 @@ pub struct Service {
     home: PathBuf,
     blobs: Arc<Blobs>,
     pub kept: Arc<Kept>,
-    desk: watch::Sender<Desk>,
+    runner_state: watch::Sender<RunnerState>,
 }
 
 #[derive(Default)]
-struct Desk {
+struct RunnerState {
     order: Option<Current>,
     /// Applies that have ended or been given up on, and must never start; and whether each had.
     closed: HashMap<String, bool>,
@@ -56,7 +56,7 @@ struct Current {
     token: Option<TokenFile>,
 }
 
-impl Desk {
+impl RunnerState {
     fn is_spent(&self) -> bool {
         !self.inherited
             && self
@@ -81,7 +81,7 @@ impl Service {
             container: container.map(Arc::new),
             home: home.into(),
             blobs: Arc::new(Blobs::new(&home.join("blobs"))?),
-            desk: watch::Sender::new(Desk { inherited, ..Desk::default() }),
+            runner_state: watch::Sender::new(RunnerState { inherited, ..RunnerState::default() }),
         })
     }
 
@@ -92,24 +92,24 @@ impl Service {
 
     /// Waits until nothing has been asked of it for `time`, and exiting would lose nothing.
     pub async fn idled(&self, time: Duration) {
-        let mut desk = self.desk.subscribe();
-        while tokio::time::timeout(time, desk.changed()).await.is_ok() || !desk.borrow().is_spent()
-        {
-        }
+        let mut runner_state = self.runner_state.subscribe();
+        while tokio::time::timeout(time, runner_state.changed()).await.is_ok()
+            || !runner_state.borrow().is_spent()
+        {}
     }
 
-    fn with_desk<T>(&self, change: impl FnOnce(&mut Desk) -> T) -> T {
+    fn with_runner_state<T>(&self, change: impl FnOnce(&mut RunnerState) -> T) -> T {
         let mut result = None;
-        self.desk.send_modify(|desk| result = Some(change(desk)));
+        self.runner_state.send_modify(|runner_state| result = Some(change(runner_state)));
         result.expect("send_modify calls its closure")
     }
 
     /// Takes no more orders, and interrupts a plan; an apply only if `even_an_apply`.
     pub fn interrupt(&self, why: Problem, even_an_apply: bool) {
-        self.with_desk(|desk| {
-            desk.leaving = true;
+        self.with_runner_state(|runner_state| {
+            runner_state.leaving = true;
             if let Some(current) =
-                desk.order.as_ref().filter(|current| even_an_apply || !current.applies)
+                runner_state.order.as_ref().filter(|current| even_an_apply || !current.applies)
             {
                 current.stop.request(why);
             }
@@ -118,8 +118,8 @@ impl Service {
 
     /// Waits until exiting would lose nothing.
     pub async fn drained(&self) {
-        let _ = self.desk.subscribe().wait_for(Desk::is_spent).await;
-        self.with_desk(|desk| desk.order = None);
+        let _ = self.runner_state.subscribe().wait_for(RunnerState::is_spent).await;
+        self.with_runner_state(|runner_state| runner_state.order = None);
     }
 
     fn launch(&self, mut order: Order) -> io::Result<Current> {
@@ -137,8 +137,8 @@ impl Service {
             stop: Stop::default(),
             folder: None,
         };
-        let (journal, stop, desk) =
-            (current.journal.clone(), current.stop.clone(), self.desk.clone());
+        let (journal, stop, runner_state) =
+            (current.journal.clone(), current.stop.clone(), self.runner_state.clone());
         let (limit, what) = (
             Span::seconds(order.timeout_seconds),
             if current.applies || order.work() == Work::Salvage { "apply" } else { "plan" },
@@ -175,8 +175,8 @@ impl Service {
                     finished.failure = Some(Container::out_of_memory().into());
                 }
             }
-            desk.send_modify(|desk| {
-                if let Some(current) = &mut desk.order {
+            runner_state.send_modify(|runner_state| {
+                if let Some(current) = &mut runner_state.order {
                     (current.folder, current.token) = (folder, None);
                 }
                 journal.emit(Kind::Finished(finished));
@@ -192,11 +192,11 @@ impl Runner for Service {
     type FollowStream = BoxStream<'static, Result<Event, Status>>;
 
     async fn greet(&self, _: Request<Done>) -> Result<Response<Greeting>, Status> {
-        Ok(Response::new(self.with_desk(|desk| Greeting {
+        Ok(Response::new(self.with_runner_state(|runner_state| Greeting {
             instance: self.instance.clone(),
             home: self.home_id.clone(),
-            free: desk.order.is_none() && !desk.leaving,
-            applying: desk.order.as_ref().is_some_and(|current| current.applies),
+            free: runner_state.order.is_none() && !runner_state.leaving,
+            applying: runner_state.order.as_ref().is_some_and(|current| current.applies),
         })))
     }
 
@@ -209,14 +209,16 @@ impl Runner for Service {
             .filter(|digest| !digest.is_empty() && !self.blobs.has(digest))
             .cloned()
             .collect();
-        self.with_desk(|desk| match &desk.order {
+        self.with_runner_state(|runner_state| match &runner_state.order {
             Some(current) if current.id == order.id => Ok(Response::new(Started::default())),
             Some(_) => Err(Status::failed_precondition("it has another order")),
-            None if desk.leaving && !desk.inherited || desk.closed.contains_key(&order.id) => {
+            None if runner_state.leaving && !runner_state.inherited
+                || runner_state.closed.contains_key(&order.id) =>
+            {
                 Err(Status::failed_precondition("it will not start this order"))
             }
             None => {
-                desk.order = missing.is_empty().then(|| self.launch(order)).transpose()?;
+                runner_state.order = missing.is_empty().then(|| self.launch(order)).transpose()?;
                 Ok(Response::new(Started { missing }))
             }
         })
@@ -247,14 +249,14 @@ impl Runner for Service {
     ) -> Result<Response<Self::FollowStream>, Status> {
         let FollowRequest { id, from, instance } = request.into_inner();
         self.is_meant(&instance)?;
-        self.with_desk(|desk| match desk.find(&id) {
+        self.with_runner_state(|runner_state| match runner_state.find(&id) {
             Some(current) => Ok(Response::new(current.journal.follow(from).map(Ok).boxed())),
-            None if desk.closed.get(&id) == Some(&true) => {
+            None if runner_state.closed.get(&id) == Some(&true) => {
                 Err(Status::failed_precondition("it has forgotten this order"))
             }
             None => {
                 // A Start that is still on its way must not begin what the follower takes for dead.
-                desk.closed.insert(id, false);
+                runner_state.closed.insert(id, false);
                 Err(Status::not_found("it was never given this order"))
             }
         })
@@ -262,20 +264,20 @@ impl Runner for Service {
 
     async fn acknowledge(&self, request: Request<OrderRef>) -> Result<Response<Done>, Status> {
         let id = request.into_inner().id;
-        self.with_desk(|desk| {
-            if desk.find(&id).is_some_and(|current| !current.journal.is_finished()) {
+        self.with_runner_state(|runner_state| {
+            if runner_state.find(&id).is_some_and(|current| !current.journal.is_finished()) {
                 return Err(Status::failed_precondition("the order has not finished"));
             }
-            if let Some(current) = desk.order.take_if(|current| current.id == id) {
+            if let Some(current) = runner_state.order.take_if(|current| current.id == id) {
                 if current.applies {
-                    desk.closed.insert(id, true);
+                    runner_state.closed.insert(id, true);
                 }
-                desk.inherited = false;
+                runner_state.inherited = false;
                 current.folder.map(Folder::acknowledge).transpose()?;
                 self.blobs.keep_only(&current.snapshot)?;
-            } else if desk.inherited && Folder::unacknowledged(&self.home) == [id] {
+            } else if runner_state.inherited && Folder::unacknowledged(&self.home) == [id] {
                 // The earlier runner reported all of it before it died, so no salvage will come.
-                desk.inherited = false;
+                runner_state.inherited = false;
             }
             Ok(Response::new(Done {}))
         })
@@ -283,7 +285,8 @@ impl Runner for Service {
 
     async fn renew(&self, request: Request<Renewal>) -> Result<Response<Done>, Status> {
         let Renewal { id, kubeconfig } = request.into_inner();
-        if let Some(token) = self.desk.borrow().find(&id).and_then(|current| current.token.as_ref())
+        if let Some(token) =
+            self.runner_state.borrow().find(&id).and_then(|current| current.token.as_ref())
         {
             token.renew(&kubeconfig)?;
         }
@@ -292,7 +295,7 @@ impl Runner for Service {
 
     async fn cancel(&self, request: Request<CancelRequest>) -> Result<Response<Done>, Status> {
         let CancelRequest { id, why } = request.into_inner();
-        if let Some(current) = self.desk.borrow().find(&id) {
+        if let Some(current) = self.runner_state.borrow().find(&id) {
             current.stop.request(why.unwrap_or_default().into());
         }
         Ok(Response::new(Done {}))
@@ -311,10 +314,14 @@ mod tests {
         let marker = serde_json::json!({"order": "a-1", "module": "m", "state": "s", "started": "2026-01-01T00:00:00Z", "boot": ""});
         std::fs::write(folder.join("applying"), marker.to_string()).unwrap();
         let service = Service::new(home.path(), None).unwrap();
-        service.with_desk(|desk| desk.inherited = true);
+        service.with_runner_state(|runner_state| runner_state.inherited = true);
         for (id, may_leave) in [("another", false), ("a-1", true)] {
             service.acknowledge(Request::new(OrderRef { id: id.into() })).await.unwrap();
-            assert_eq!(service.with_desk(|desk| desk.is_spent()), may_leave, "{id}");
+            assert_eq!(
+                service.with_runner_state(|runner_state| runner_state.is_spent()),
+                may_leave,
+                "{id}"
+            );
         }
     }
 }

@@ -13,8 +13,8 @@ use kube::{Client, ResourceExt};
 use super::chunks::Chunks;
 use super::lease;
 use crate::compression::{compress, decompress};
-use crate::shelf::{CHUNK, MAX_BLOB};
-use crate::{Copy, Error, Mirror, Place};
+use crate::state_store::{CHUNK, MAX_BLOB};
+use crate::{Copy, CopyLocation, Error, Mirror};
 
 const KEY: &str = "tfstate";
 /// The most data that a Secret holds.
@@ -42,14 +42,14 @@ impl BackendMirror {
         Self { client, copies_large }
     }
 
-    fn chunks(&self, place: &Place) -> Chunks {
+    fn chunks(&self, place: &CopyLocation) -> Chunks {
         Chunks::new(self.secrets(&place.stack), &secret_name(place))
     }
 
     /// The state that a marker stands for, unless it is `known`, and whether its chunks are as they should be.
     async fn behind_marker(
         &self,
-        place: &Place,
+        place: &CopyLocation,
         (secret, digest): (&Secret, &str),
         known: Option<&Digest>,
     ) -> Result<(Option<State>, bool), Error> {
@@ -70,7 +70,7 @@ impl BackendMirror {
     }
 
     /// The further Secrets over which Terraform splits a large state.
-    async fn parts(&self, place: &Place) -> Result<Vec<Secret>, Error> {
+    async fn parts(&self, place: &CopyLocation) -> Result<Vec<Secret>, Error> {
         let (api, mut parts) = (self.secrets(&place.stack), Vec::new());
         while let Some(part) =
             api.get_opt(&format!("{}-part-{}", secret_name(place), parts.len() + 1)).await?
@@ -86,7 +86,7 @@ impl BackendMirror {
 
 /// A workspace may have characters that a Secret's name can't. No plain engine can use such a one
 /// with this backend, and the suffix is then a hash that covers it.
-pub(super) fn secret_name(place: &Place) -> String {
+pub(super) fn secret_name(place: &CopyLocation) -> String {
     format!(
         "tfstate-{}-{}",
         place.workspace.to_ascii_lowercase().replace(['_', '.'], "-"),
@@ -95,7 +95,7 @@ pub(super) fn secret_name(place: &Place) -> String {
 }
 
 /// Terraform overwrites a Secret that lacks one of these with empty state.
-pub(super) fn labels(place: &Place) -> BTreeMap<String, String> {
+pub(super) fn labels(place: &CopyLocation) -> BTreeMap<String, String> {
     [
         ("app.kubernetes.io/managed-by", "terraform"),
         ("tfstate", "true"),
@@ -107,7 +107,7 @@ pub(super) fn labels(place: &Place) -> BTreeMap<String, String> {
 }
 
 /// Whether no label says that the Secret is another state's.
-fn is_labelled_for(secret: &Secret, place: &Place) -> bool {
+fn is_labelled_for(secret: &Secret, place: &CopyLocation) -> bool {
     let agrees =
         |name, value: &String| secret.labels().get(name).is_none_or(|label| label == value);
     agrees("tfstateSecretSuffix", &place.suffix) && agrees("tfstateWorkspace", &place.workspace)
@@ -134,8 +134,11 @@ fn payload(secret: &Secret) -> &[u8] {
 #[async_trait]
 impl Mirror for BackendMirror {
     async fn choose_suffix(&self, stack: &StackKey, workspace: &str) -> Result<String, Error> {
-        let place =
-            Place { stack: stack.clone(), workspace: workspace.into(), suffix: stack.name.clone() };
+        let place = CopyLocation {
+            stack: stack.clone(),
+            workspace: workspace.into(),
+            suffix: stack.name.clone(),
+        };
         let left = match stack.name.len() {
             ..=MAX_SUFFIX => self.secrets(stack).get_opt(&secret_name(&place)).await?,
             _ => None,
@@ -145,11 +148,11 @@ impl Mirror for BackendMirror {
         Ok(if plain { place.suffix } else { hashed_suffix(&stack.name, workspace) })
     }
 
-    fn name(&self, place: &Place) -> String {
+    fn name(&self, place: &CopyLocation) -> String {
         secret_name(place)
     }
 
-    async fn read(&self, place: &Place, known: Option<&Digest>) -> Result<Copy, Error> {
+    async fn read(&self, place: &CopyLocation, known: Option<&Digest>) -> Result<Copy, Error> {
         let Some(secret) = self.secrets(&place.stack).get_opt(&secret_name(place)).await? else {
             return Ok(Copy::default());
         };
@@ -183,7 +186,7 @@ impl Mirror for BackendMirror {
         })
     }
 
-    async fn write(&self, place: &Place, state: &State, over: &Copy) -> Result<(), Error> {
+    async fn write(&self, place: &CopyLocation, state: &State, over: &Copy) -> Result<(), Error> {
         let api = self.secrets(&place.stack);
         let mut packed = compress(state.bytes())?;
         let mut secret = api.get_opt(&secret_name(place)).await?.unwrap_or_default();
@@ -214,7 +217,7 @@ impl Mirror for BackendMirror {
         Ok(())
     }
 
-    async fn remove(&self, place: &Place) -> Result<(), Error> {
+    async fn remove(&self, place: &CopyLocation) -> Result<(), Error> {
         let (api, parts) = (self.secrets(&place.stack), self.parts(place).await?);
         for name in parts.iter().rev().map(ResourceExt::name_any).chain([secret_name(place)]) {
             super::delete(&api, &name, &DeleteParams::default()).await?;
@@ -222,15 +225,15 @@ impl Mirror for BackendMirror {
         self.chunks(place).keep_only(None).await
     }
 
-    async fn holder(&self, place: &Place) -> Result<Option<Holder>, Error> {
+    async fn holder(&self, place: &CopyLocation) -> Result<Option<Holder>, Error> {
         lease::holder(&self.client, place).await
     }
 
-    async fn lock(&self, place: &Place, run: &str) -> Result<(), Error> {
+    async fn lock(&self, place: &CopyLocation, run: &str) -> Result<(), Error> {
         lease::take(&self.client, place, run).await
     }
 
-    async fn unlock(&self, place: &Place, run: &str) -> Result<(), Error> {
+    async fn unlock(&self, place: &CopyLocation, run: &str) -> Result<(), Error> {
         lease::free(&self.client, place, run).await
     }
 }

@@ -12,7 +12,7 @@ use kube::api::{DeleteParams, ListParams, ObjectMeta};
 use kube::{Api, ResourceExt};
 
 use crate::Error;
-use crate::shelf::CHUNK;
+use crate::state_store::CHUNK;
 
 const TYPE: &str = "furrow.dev/state";
 /// A label: a hash of the name of the Secret that these stand behind.

@@ -8,12 +8,12 @@ use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
 
 use super::backend::{labels, secret_name};
-use crate::{Error, Place};
+use crate::{CopyLocation, Error};
 
 /// The annotation in which an engine says who holds the lock.
 const INFO: &str = "app.terraform.io/lock-info";
 
-async fn read(client: &Client, place: &Place) -> Result<(Api<Lease>, Lease), Error> {
+async fn read(client: &Client, place: &CopyLocation) -> Result<(Api<Lease>, Lease), Error> {
     let api: Api<Lease> = Api::namespaced(client.clone(), &place.stack.namespace);
     let name = format!("lock-{}", secret_name(place));
     let mut lease = api.get_opt(&name).await?.unwrap_or_default();
@@ -36,17 +36,17 @@ fn locked(holder: &Holder) -> Error {
     Error::Locked(format!("{holder}. If that run is dead, free it with furrow state unlock"))
 }
 
-pub async fn holder(client: &Client, place: &Place) -> Result<Option<Holder>, Error> {
+pub async fn holder(client: &Client, place: &CopyLocation) -> Result<Option<Holder>, Error> {
     Ok(holder_of(&read(client, place).await?.1))
 }
 
 /// Fails if a plain engine holds the lock.
-pub async fn check_free(client: &Client, place: &Place) -> Result<(), Error> {
+pub async fn check_free(client: &Client, place: &CopyLocation) -> Result<(), Error> {
     let foreign = holder(client, place).await?.filter(|holder| holder.who != names::MANAGER);
     foreign.map_or(Ok(()), |holder| Err(locked(&holder)))
 }
 
-pub async fn take(client: &Client, place: &Place, run: &str) -> Result<(), Error> {
+pub async fn take(client: &Client, place: &CopyLocation, run: &str) -> Result<(), Error> {
     let (api, mut lease) = read(client, place).await?;
     match holder_of(&lease) {
         Some(holder) if holder.id == run => return Ok(()),
@@ -63,7 +63,7 @@ pub async fn take(client: &Client, place: &Place, run: &str) -> Result<(), Error
     super::swap(&api, &lease).await
 }
 
-pub async fn free(client: &Client, place: &Place, run: &str) -> Result<(), Error> {
+pub async fn free(client: &Client, place: &CopyLocation, run: &str) -> Result<(), Error> {
     let (api, mut lease) = read(client, place).await?;
     if holder_of(&lease).is_none_or(|holder| holder.id != run) {
         return Ok(());

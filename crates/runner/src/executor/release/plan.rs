@@ -9,7 +9,7 @@ use furrow_helm::{History, Intent, Plan, Planner, Review, Revision};
 use super::render::Likeness;
 use super::secrecy::{ALL_HIDDEN, Command};
 use super::{Execution, Failure, Saved};
-use crate::executor::trial;
+use crate::executor::rule_set;
 use crate::protocol::{Changes, Finished, Work, fault};
 
 /// The time between two renders, so that one with the time in it differs.
@@ -73,7 +73,7 @@ impl Execution<'_> {
         match plan {
             Some(mut plan) => {
                 let changes = std::mem::take(&mut plan.changes);
-                trial::judge(self.task, &self.report, &mut plan.diff, || changes).await?;
+                rule_set::judge(self.task, &self.report, &mut plan.diff, || changes).await?;
                 let only_drift = extras.baseline.is_some()
                     && (plan.intent.is_repair()
                         || self.undoes_others(&plan.intent, &history).await?);

@@ -1,0 +1,137 @@
+//! Letting a deleted Stack go.
+
+use furrow_api::{Reason, names};
+use furrow_core::ownership::{self, UnmanagedState};
+use furrow_core::{Readiness, leaves_at_once};
+use furrow_store::StateStore;
+use jiff::Timestamp;
+use kube::ResourceExt;
+
+use super::{RETRY, Reconcile};
+use crate::job::folder_name;
+use crate::{DeletedWith, Error, outputs};
+
+impl Reconcile<'_> {
+    pub(super) async fn finalize(
+        &mut self,
+        mut state_store: StateStore,
+    ) -> Result<Option<Timestamp>, Error> {
+        let emptied = self.record.destroyed || !leaves_at_once(&self.stack, &self.record);
+        if self.stack.destroys() && emptied {
+            state_store
+                .set(|head| (head.outputs, head.applied, head.known) = (None, None, None))
+                .await?;
+            if let Err(problem) = outputs::publish(
+                (&self.flow.parts, &self.stack, &mut self.memory.cache.vault),
+                &mut state_store,
+                None,
+            )
+            .await
+            {
+                self.set_conditions(&Readiness::blocked(&problem), true);
+                return self.write_status().await.map(|()| self.now.checked_add(RETRY).ok());
+            }
+        }
+        if self.stack.destroys() && !self.stack.spec.targets.is_empty() {
+            let news = "Only spec.targets were to be destroyed. Any other resources stay, and so does the state";
+            self.news.push((Reason::StateChanged, news.into()));
+        }
+        self.let_go(state_store).await
+    }
+
+    /// What the Stack goes with, if it was not deleted for its own sake. An apply is first seen to its end.
+    pub(super) async fn deleted_with(&self) -> Result<Option<DeletedWith>, Error> {
+        if !self.stack.is_deleting() || self.claimed().is_some() {
+            return Ok(None);
+        }
+        self.flow.parts.stack_api.deleted_with(&self.stack).await
+    }
+
+    /// Lets the Stack go although its state store can't be had. Only its record tells what it leaves.
+    pub(super) async fn let_go_unseen(&self) -> Result<Option<Timestamp>, Error> {
+        let stack_api = &self.flow.parts.stack_api;
+        let has_resources = self.record.known.as_ref().is_some_and(|known| known.resources > 0);
+        if (has_resources && !self.record.destroyed) || self.leaves_release().await? {
+            stack_api.keep_orphan(&UnmanagedState::of(&self.stack), Some(&self.stack)).await?;
+        }
+        stack_api.let_go(&self.stack).await.map(|()| None)
+    }
+
+    /// Whether it is a Release that goes with its namespace, and whose Helm release is elsewhere and stays.
+    async fn leaves_release(&self) -> Result<bool, Error> {
+        let Some(key) = self.stack.helm_key() else { return Ok(false) };
+        let is_beside =
+            self.stack.spec.cluster.is_none() && Some(key.namespace) == self.stack.namespace();
+        Ok(!is_beside
+            && !ownership::is_new(&self.record)
+            && self.deleted_with().await? == Some(DeletedWith::Namespace))
+    }
+
+    /// Whether the Stack has destroyed all its resources, nothing is in doubt, and no plain engine has
+    /// the state in use.
+    async fn has_left_nothing(
+        &self,
+        state_store: &mut StateStore,
+        has_copy: bool,
+    ) -> Result<bool, Error> {
+        if !self.record.destroyed || !self.stack.spec.targets.is_empty() {
+            return Ok(false);
+        }
+        if has_copy {
+            if state_store.holder().await?.is_some() {
+                return Ok(false);
+            }
+            match state_store.sync_copy().await {
+                Err(Error::State(_) | Error::Locked(_)) => return Ok(false),
+                synced => synced?,
+            }
+        }
+        Ok(state_store.head().summary().is_none() && state_store.head().rescued.is_none())
+    }
+
+    pub(super) async fn let_go(
+        &mut self,
+        mut state_store: StateStore,
+    ) -> Result<Option<Timestamp>, Error> {
+        let parts = &self.flow.parts;
+        if let Some(run) = self.active() {
+            state_store.unlock(&run.name_any()).await?;
+        }
+        // The copy of the state and its lock go with the namespace.
+        let goes_alone = self.deleted_with().await?.is_none();
+        let has_copy =
+            goes_alone && self.stack.spec.release.is_none() && state_store.head().backend.is_none();
+        // A crash may have left a lock in the name of a Run that is gone. Nobody would take it over.
+        if has_copy {
+            state_store.free_stale_lock(None).await?;
+        }
+        let own = UnmanagedState::of(&self.stack);
+        if let Some(backend) = self.stack.annotations().get(names::DISCARD_STATE) {
+            state_store.erase(!backend.is_empty()).await?;
+            parts.stack_api.forget_orphan(&own).await?;
+        } else if self.has_left_nothing(&mut state_store, has_copy).await? {
+            // Once the state and the Runs are gone, only the status tells that it was destroyed.
+            if goes_alone && self.before.as_ref().is_none_or(|status| !status.record.destroyed) {
+                self.write_status().await?;
+                self.memory.job_result = None;
+                return Ok(Some(self.now));
+            }
+            // Earlier versions of the state have the secrets of resources that are gone.
+            state_store.erase(false).await?;
+        } else {
+            let left =
+                if self.leaves_release().await? { Some(own) } else { state_store.head().summary() };
+            if let Some(left) = left {
+                parts.stack_api.keep_orphan(&left, Some(&self.stack)).await?;
+            }
+            state_store.vacate().await?;
+        }
+        parts.pool.launcher.forget(&folder_name(&self.stack)).await;
+        self.announce().await;
+        self.give_replies().await?;
+        parts.stack_api.let_go(&self.stack).await?;
+        self.stack.supports().into_iter().for_each(|above| self.flow.wake(above));
+        self.memory.job_result = None;
+        Ok(None)
+    }
+}

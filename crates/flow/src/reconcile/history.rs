@@ -1,0 +1,194 @@
+//! A reconcile's work on Runs: accounting for them, making one, closing one, and dropping old ones.
+
+use furrow_api::{
+    Action, Finding, Phase, Plan, PlanId, Reason, Run, RunSpec, RunStatus, Subject, names,
+};
+use furrow_core::diff::Diff;
+use furrow_core::preview::Previews;
+use furrow_core::{Digest, Log, Problem, account};
+use furrow_store::StateStore;
+use kube::ResourceExt;
+
+use super::Reconcile;
+use crate::Error;
+use crate::job::{Changes, Planned, Work, ended};
+use crate::resolve::Resolved;
+
+impl Reconcile<'_> {
+    /// The Run that waits or applies. Only the newest can, or one that the store still follows.
+    pub(super) fn active(&self) -> Option<&Run> {
+        self.untracked_run.as_ref().or(self.runs.last().filter(|run| !run.phase().is_finished()))
+    }
+
+    /// The active Run, if its apply has been claimed.
+    pub(super) fn claimed(&self) -> Option<&Run> {
+        self.active().filter(|run| run.phase() == Phase::Applying)
+    }
+
+    /// Brings the record up to date with the Runs, and frees the lock of any that has ended.
+    pub(super) async fn account(&mut self, state_store: &StateStore) -> Result<(), Error> {
+        let credentials = match self.memory.job_result.as_ref().map(|job_result| &job_result.work) {
+            Some(Work::Apply(resolved, ..)) => Some(resolved.fingerprint.credentials.as_str()),
+            _ => None,
+        };
+        let mut holds = false;
+        for run in self.runs.iter().filter(|_| self.untracked_run.is_none()) {
+            if account::run(&mut self.record, &self.stack, run, credentials, self.now) {
+                state_store.unlock(&run.name_any()).await?;
+                holds = run.phase() == Phase::Cancelled;
+                match run.phase() {
+                    Phase::Applied => self.news.push((Reason::Applied, run.message().into())),
+                    Phase::Superseded => {
+                        let message =
+                            format!("Plan {} is superseded. {}", run.spec.plan.id, run.message());
+                        self.news.push((Reason::Superseded, message));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        // Whoever asked for a sync before this hold began had not seen it.
+        if holds {
+            self.handled_sync();
+        }
+        Ok(())
+    }
+
+    /// Ends the waiting Run, if there is one. `why` is for one that is superseded.
+    pub(super) async fn close(
+        &mut self,
+        phase: Phase,
+        why: &str,
+        state_store: &StateStore,
+    ) -> Result<(), Error> {
+        let Some(run) = self.active() else { return Ok(()) };
+        let (id, by) =
+            (&run.spec.plan.id, run.spec.decision.as_ref().map_or("", |decision| &decision.by));
+        let why = match phase {
+            Phase::Rejected => {
+                Problem::new(Reason::Rejected, format!("Plan {id} was rejected by {by}"))
+            }
+            Phase::Cancelled => Problem::new(Reason::Cancelled, format!("Plan {id} was cancelled")),
+            _ => Problem::new(Reason::Superseded, why),
+        };
+        let closed =
+            self.flow.parts.stack_api.write_run(&ended(run, phase, &why, self.now)).await?;
+        self.runs.pop();
+        self.runs.push(closed);
+        self.account(state_store).await
+    }
+
+    /// Makes the Run for a plan with changes.
+    pub(super) async fn open(
+        &mut self,
+        id: PlanId,
+        finding: Finding,
+        resolved: &Resolved,
+        (planned, changes): (&Planned, &Changes),
+    ) -> Result<(), Error> {
+        let plan = Plan {
+            id: id.clone(),
+            action: resolved.action,
+            operation: resolved.inputs.operation.clone(),
+            revision: resolved.checkout.revision.clone(),
+            drift: account::is_drift(&self.record, &resolved.fingerprint),
+            report_only: finding == Finding::Reported,
+            summary: changes.diff.summary,
+            changes: changes.diff.listed(),
+            diff_digest: None,
+            verdicts: changes.diff.verdicts.clone(),
+            rules: changes.rules.clone(),
+            inputs: resolved.fingerprint.inputs.clone(),
+            state: resolved.fingerprint.state.clone(),
+            applies_before: self.record.applies,
+        };
+        self.create(plan, planned.log.clone(), Diff { plan: id, ..changes.diff.clone() })
+            .await
+            .map(drop)
+    }
+
+    /// Makes the Run under which a person works in the folder.
+    pub(super) async fn open_shell(
+        &mut self,
+        resolved: &Resolved,
+        state_operation: &str,
+        state_store: &StateStore,
+    ) -> Result<Run, Error> {
+        self.close(Phase::Superseded, "A shell was opened", state_store).await?;
+        let id = PlanId::from_hash(state_store.head().key.sign(&Digest::of(state_operation)));
+        let plan = Plan {
+            id: id.clone(),
+            action: Action::Shell,
+            revision: resolved.checkout.revision.clone(),
+            inputs: resolved.fingerprint.inputs.clone(),
+            state: resolved.fingerprint.state.clone(),
+            applies_before: self.record.applies,
+            ..Plan::default()
+        };
+        self.create(plan, Log::new(self.now), Diff { plan: id, ..Diff::default() }).await
+    }
+
+    async fn create(&mut self, mut plan: Plan, mut log: Log, diff: Diff) -> Result<Run, Error> {
+        let (stack_api, number) = (&self.flow.parts.stack_api, self.record.runs + 1);
+        plan.diff_digest = Some(diff.digest());
+        let mut status = RunStatus { message: plan.summary.to_string(), ..RunStatus::default() };
+        if plan.report_only {
+            (status.phase, status.finished_at) = (Phase::Reported, Some(self.now));
+        }
+        let subject = Subject {
+            kind: self.stack.subject_kind().to_string(),
+            name: self.stack.name_any(),
+            uid: self.stack.uid().unwrap_or_default(),
+        };
+        let name = names::run(&self.stack, number);
+        let run =
+            Run::new(&name, RunSpec { subject, number, plan, decision: None, emergency: None });
+        log.close();
+        let texts = (names::log(&name), names::diff(&name));
+        tokio::try_join!(
+            stack_api.write_log(&self.stack, &texts.0, &log),
+            stack_api.write_diff(&self.stack, &texts.1, &diff)
+        )?;
+        let run = stack_api.create_run(&self.stack, &run).await?;
+        self.record.runs = number;
+        let run = stack_api.write_run(&Run { status: Some(status), ..run }).await?;
+        self.runs.push(run.clone());
+        Ok(run)
+    }
+
+    /// Drops the Runs beyond the history's limit, a saved plan that no Run waits with, and previews
+    /// that are no longer asked for.
+    pub(super) async fn prune(&mut self, state_store: &mut StateStore) -> Result<(), Error> {
+        if self.active().is_none() {
+            state_store.set(|head| head.plan = None).await?;
+        }
+        if self.stack.spec.pull_requests.is_none() && state_store.head().previews.is_some() {
+            self.flow.replace_previews(&self.stack, state_store, &Previews::new()).await?;
+        }
+        let limit = self.stack.spec.history_limit.max(1);
+        let is_as_before = self.before.as_ref().is_some_and(|before| {
+            before.record.accounted == self.record.accounted
+                && before.observed_generation == Some(self.stack.generation())
+        });
+        if is_as_before || self.record.runs <= limit.into() {
+            return Ok(());
+        }
+        let all = self.flow.parts.stack_api.history(&self.stack).await?;
+        // A Run gives way only to newer ones of its own rank or above. So plans that nobody approves
+        // push out no apply, and failed applies push out no good one.
+        let mut newer = [0; 3];
+        for run in all.iter().rev().filter(|run| run.phase().is_finished()) {
+            let rank = match run.phase() {
+                Phase::Applied => 2,
+                _ => usize::from(run.approval().is_some()),
+            };
+            newer[..=rank].iter_mut().for_each(|count| *count += 1);
+            if newer[rank] <= limit {
+                continue;
+            }
+            self.flow.parts.stack_api.delete_texts(&self.stack, &run.name_any()).await?;
+            self.flow.parts.stack_api.delete_run(run).await?;
+        }
+        Ok(())
+    }
+}

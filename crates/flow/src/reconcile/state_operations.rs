@@ -1,0 +1,126 @@
+//! Taking on the state operations that people ask, each once, and replying to them.
+
+use furrow_api::Reason;
+use furrow_core::Problem;
+use furrow_core::state_operation::{Reply, StateOperation};
+use furrow_store::StateStore;
+
+use super::{Reconcile, Resolution};
+use crate::job::Work;
+use crate::{Error, OperationRequest};
+
+/// A state operation that has changed the store. Its reply waits for a status that follows from it.
+#[derive(Clone)]
+pub(crate) struct CarriedOut {
+    asked: OperationRequest,
+    reply: Reply,
+    /// What it did, in words.
+    did: Option<String>,
+}
+
+impl Reconcile<'_> {
+    /// Answers what it can, and returns a state operation that needs a runner. One that would change
+    /// something waits for a running plan, and is refused during an apply.
+    pub(super) async fn run_state_operations(
+        &mut self,
+        state_store: &mut StateStore,
+    ) -> Result<Option<OperationRequest>, Error> {
+        let (state_operations, mut for_a_runner) = (&self.flow.parts.state_operations, None);
+        let job = self.memory.job.as_ref().map(|job| job.work.clone());
+        for asked in self.open_state_operations().await? {
+            let applying = self.claimed().is_some() || state_store.head().applying.is_some();
+            let (reply, payload) = match self
+                .read(&asked.state_operation, state_store)
+                .await
+                .transpose()
+            {
+                Some(Ok(read)) => read,
+                Some(Err(problem)) => (Reply::Refused(problem.message), Vec::new()),
+                None if matches!(&job, Some(Work::Shell(.., own) | Work::StateOperation(_, own)) if own.id == asked.id) =>
+                {
+                    continue;
+                }
+                None if applying => (
+                    Reply::Refused(
+                        "an apply or a shell is under way. Wait for it, or use furrow cancel"
+                            .into(),
+                    ),
+                    Vec::new(),
+                ),
+                None if job.is_some() => continue,
+                None => {
+                    match self.change(&asked, state_store).await.transpose() {
+                        Some(done) => {
+                            let (reply, did) = done
+                                .unwrap_or_else(|problem| (Reply::Refused(problem.message), None));
+                            self.memory.carried_out.push(CarriedOut { asked, reply, did });
+                        }
+                        None => for_a_runner = for_a_runner.or(Some(asked)),
+                    }
+                    continue;
+                }
+            };
+            state_operations.reply(&self.stack, &asked.id, &reply, &payload).await?;
+        }
+        for CarriedOut { asked, did, .. } in self.memory.carried_out.clone() {
+            let Some(did) = did else { continue };
+            self.start_afresh();
+            self.record.known.take_if(
+                |_| matches!(&asked.state_operation, StateOperation::Recover(answers) if answers.accept_state),
+            );
+            let news = Problem::new(Reason::StateChanged, format!("{} {did}", asked.by));
+            self.news.push((news.reason, news.message));
+        }
+        Ok(for_a_runner)
+    }
+
+    /// The job for the state operation that needs a runner, if there is one and the inputs can be had.
+    pub(super) async fn work_for_state_operation(
+        &mut self,
+        resolution: &Resolution,
+        state_store: &StateStore,
+    ) -> Result<Option<Work>, Error> {
+        let Some(asked) = self.state_operation.take() else { return Ok(None) };
+        Ok(match resolution.clone() {
+            Ok(resolved) if asked.state_operation == StateOperation::Shell => {
+                let run = self.open_shell(&resolved, &asked.id, state_store).await?;
+                Some(Work::Shell(resolved, run.into(), asked))
+            }
+            Ok(resolved) => Some(Work::StateOperation(resolved, asked)),
+            Err(problem) => self.refuse(&asked, &problem).await.map(|()| None)?,
+        })
+    }
+
+    async fn refuse(&self, asked: &OperationRequest, why: &Problem) -> Result<(), Error> {
+        self.flow
+            .parts
+            .state_operations
+            .reply(&self.stack, &asked.id, &Reply::Refused(why.message.clone()), &[])
+            .await
+    }
+
+    async fn open_state_operations(&self) -> Result<Vec<OperationRequest>, Error> {
+        let mut open = self.flow.parts.state_operations.open(&self.stack).await?;
+        open.retain(|asked| self.memory.carried_out.iter().all(|done| done.asked.id != asked.id));
+        Ok(open)
+    }
+
+    /// Replies to the state operations that have been carried out.
+    pub(super) async fn give_replies(&mut self) -> Result<(), Error> {
+        while let Some(CarriedOut { asked, reply, .. }) = self.memory.carried_out.last() {
+            self.flow.parts.state_operations.reply(&self.stack, &asked.id, reply, &[]).await?;
+            self.memory.carried_out.pop();
+        }
+        Ok(())
+    }
+
+    /// Tells whoever waits why the reconcile gets no further. A job replies for itself.
+    pub(super) async fn refuse_state_operations(&self, why: &Problem) -> Result<(), Error> {
+        for asked in
+            self.open_state_operations().await?.iter().filter(|_| self.memory.job.is_none())
+        {
+            self.refuse(asked, why).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,218 @@
+//! One Stack and its Runs in a file, with logs shown as they are written.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::bail;
+use async_trait::async_trait;
+use furrow_api::{
+    Decision, Phase, PlanId, PlanSecret, Reason, Run, Stack, StackKey, Verdict, names,
+};
+use furrow_core::diff::Diff;
+use furrow_core::{Checks, Log};
+use furrow_flow::{Error, StackApi};
+use jiff::Timestamp;
+use kube::ResourceExt;
+use parking_lot::{Mutex, MutexGuard};
+use serde::{Deserialize, Serialize};
+
+use crate::terminal::progress::{Progress, Stream};
+
+pub const FILE: &str = "ledger.json";
+const FORMAT: u32 = 1;
+
+/// The file's content.
+#[derive(Serialize, Deserialize)]
+pub struct Book {
+    format: u32,
+    pub stack: Stack,
+    pub runs: Vec<Run>,
+    pub diffs: BTreeMap<String, Diff>,
+    logs: BTreeMap<String, Log>,
+}
+
+pub struct FileStackApi {
+    path: PathBuf,
+    opened: Timestamp,
+    book: Mutex<Book>,
+    progress: Mutex<Progress>,
+    /// Once set, the only plan left to run is the check after the apply, whose log is not shown.
+    approved: AtomicBool,
+}
+
+/// The file's content, if it exists.
+pub fn read(path: &Path) -> anyhow::Result<Option<Book>> {
+    crate::format::read(path, FORMAT)
+}
+
+impl FileStackApi {
+    /// The Stack API at `path`, with `stack` as a new generation of the Stack that it has.
+    pub fn open(path: PathBuf, mut stack: Stack) -> anyhow::Result<Self> {
+        let opened = Timestamp::now();
+        let now = opened.to_string();
+        let mut book = read(&path)?.unwrap_or_else(|| {
+            let mut first = Stack::new("", stack.spec.clone());
+            first.metadata.uid = Some(names::short_hash(&[&path.to_string_lossy(), &now], 32));
+            let (runs, diffs, logs) = Default::default();
+            Book { format: FORMAT, stack: first, runs, diffs, logs }
+        });
+        let workspace = &book.stack.spec.workspace;
+        if *workspace != stack.spec.workspace {
+            bail!(
+                "spec.workspace was {workspace:?}, and can't be changed; use another name or another --dir"
+            );
+        }
+        stack.metadata.uid = book.stack.uid();
+        stack.metadata.generation = Some(book.stack.generation() + 1);
+        stack.metadata.deletion_timestamp = None;
+        // Each command is a sync.
+        stack.metadata.annotations = Some([(names::SYNC.into(), now)].into());
+        stack.status = book.stack.status.take();
+
+        book.stack = stack;
+        // An approval lasts no longer than the command that gave it.
+        for run in book.runs.iter_mut().filter(|run| run.phase() == Phase::Waiting) {
+            run.spec.decision = None;
+        }
+        let mut progress = Progress::new(Stream::Stderr);
+        book.logs.values().for_each(|log| progress.skip(log));
+        Ok(Self {
+            path,
+            opened,
+            book: book.into(),
+            progress: progress.into(),
+            approved: false.into(),
+        })
+    }
+
+    pub fn book(&self) -> MutexGuard<'_, Book> {
+        self.book.lock()
+    }
+
+    pub fn approve(&self, run: &Run, by: String) {
+        self.approved.store(true, Ordering::Relaxed);
+        for live in self.book().runs.iter_mut().filter(|live| live.name_any() == run.name_any()) {
+            live.spec.decision = Some(Decision {
+                ahead_of: Vec::new(),
+                plan: run.spec.plan.id.clone(),
+                verdict: Verdict::Approve,
+                by: by.clone(),
+            });
+        }
+    }
+
+    /// How the checks of this command's last plan went.
+    pub fn checks(&self) -> Checks {
+        let book = self.book();
+        let log = book
+            .logs
+            .get(&names::plan_log(&book.stack))
+            .filter(|log| log.started_at >= self.opened);
+        log.map(|log| log.checks.clone()).unwrap_or_default()
+    }
+
+    /// Whether nothing has been approved yet.
+    pub fn is_first_report(&self) -> bool {
+        !self.approved.load(Ordering::Relaxed)
+    }
+
+    fn change(&self, change: impl FnOnce(&mut Book)) -> Result<(), Error> {
+        let mut book = self.book();
+        change(&mut book);
+        Ok(furrow_store::replace_file(
+            &self.path,
+            &serde_json::to_vec(&*book).map_err(std::io::Error::from)?,
+        )?)
+    }
+}
+
+/// One process has the file, so no write can conflict.
+#[async_trait]
+impl StackApi for FileStackApi {
+    async fn stack(&self, _: &StackKey) -> Result<Option<Stack>, Error> {
+        Ok(Some(self.book().stack.clone()))
+    }
+
+    async fn retain(&self, stack: Stack) -> Result<Stack, Error> {
+        Ok(stack)
+    }
+
+    async fn let_go(&self, _: &Stack) -> Result<(), Error> {
+        Ok(std::fs::remove_file(&self.path)?)
+    }
+
+    async fn write_status(&self, stack: &Stack) -> Result<(), Error> {
+        self.change(|book| book.stack.status.clone_from(&stack.status))
+    }
+
+    async fn dependants(&self, _: &Stack) -> Result<Vec<Stack>, Error> {
+        Ok(Vec::new())
+    }
+
+    async fn history(&self, _: &Stack) -> Result<Vec<Run>, Error> {
+        Ok(self.book().runs.clone())
+    }
+
+    async fn create_run(&self, _: &Stack, run: &Run) -> Result<Run, Error> {
+        self.change(|book| book.runs.push(run.clone())).map(|()| run.clone())
+    }
+
+    async fn write_run(&self, run: &Run) -> Result<Run, Error> {
+        self.change(|book| {
+            for live in book.runs.iter_mut().filter(|live| live.name_any() == run.name_any()) {
+                live.status.clone_from(&run.status);
+            }
+        })?;
+        Ok(run.clone())
+    }
+
+    async fn delete_run(&self, run: &Run) -> Result<(), Error> {
+        self.change(|book| book.runs.retain(|live| live.name_any() != run.name_any()))
+    }
+
+    async fn diff(&self, _: &Stack, name: &str) -> Result<Option<Diff>, Error> {
+        Ok(self.book().diffs.get(name).cloned())
+    }
+
+    /// Like a log, it reaches the file with its Run.
+    async fn write_diff(&self, _: &Stack, name: &str, diff: &Diff) -> Result<(), Error> {
+        self.book().diffs.insert(name.into(), diff.clone());
+        Ok(())
+    }
+
+    async fn write_plan(
+        &self,
+        _: &Stack,
+        _: &PlanSecret,
+        _: &PlanId,
+        _: &[u8],
+    ) -> Result<(), Error> {
+        Err(Error::State("it is only written by a controller".into()))
+    }
+
+    async fn delete_texts(&self, _: &Stack, of: &str) -> Result<(), Error> {
+        let mut book = self.book();
+        book.diffs.remove(&names::diff(of));
+        book.logs.remove(&names::log(of));
+        Ok(())
+    }
+
+    async fn log(&self, _: &Stack, name: &str) -> Result<Option<Log>, Error> {
+        Ok(self.book().logs.get(name).cloned())
+    }
+
+    /// The log reaches the file with the next write of the status or of a Run.
+    async fn write_log(&self, stack: &Stack, name: &str, log: &Log) -> Result<(), Error> {
+        let mut progress = self.progress.lock();
+        if name == names::plan_log(stack) && self.approved.load(Ordering::Relaxed) {
+            progress.skip(log);
+        }
+        progress.show(log);
+        self.book().logs.insert(name.into(), log.clone());
+        Ok(())
+    }
+
+    /// The command itself says what happened.
+    async fn announce(&self, _: &Stack, _: Reason, _: &str) {}
+}
