@@ -8,9 +8,9 @@ use furrow_api::{
     StackKey, Workload, names,
 };
 use furrow_core::diff::Diff;
-use furrow_core::ownership::UnmanagedState;
-use furrow_core::policy::Governance;
-use furrow_core::state_operation::Reply;
+use furrow_core::reconcile::ownership::UnmanagedState;
+use furrow_core::reconcile::policy::Governance;
+use furrow_core::recovery::state_operation::Reply;
 use furrow_core::{Log, Problem};
 use furrow_flow::{
     Content, Data, Destination, Error, FluxOffer, OperationRequest, OutputWriter, StackApi,

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use furrow_api::{ChangeAction, EngineName, Summary};
 use furrow_core::diff::{Diff, Entry};
-use furrow_core::doubt::{Creation, Effect};
+use furrow_core::recovery::doubt::{Creation, Effect};
 use furrow_core::{Digest, Json, Masker, State};
 use serde::{Deserialize, Serialize};
 use serde_json::json;

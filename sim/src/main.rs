@@ -103,7 +103,7 @@ mod tests {
 
     #[test]
     fn random_histories_keep_the_promises() {
-        let totals = run_all(1, 300, false).unwrap_or_else(|failure| panic!("{failure}"));
+        let totals = run_all(1, 2000, false).unwrap_or_else(|failure| panic!("{failure}"));
         assert!(totals.applies >= totals.histories && totals.faults > totals.histories, "{totals}");
     }
 

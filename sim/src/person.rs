@@ -4,8 +4,8 @@ use furrow_api::{
     ApprovalMode, Decision, Phase, Reason, Stack, StackKey, StateName, Verdict, names,
 };
 use furrow_core::Holder;
-use furrow_core::doubt::Answer;
-use furrow_core::state_operation::{Answers, StateOperation};
+use furrow_core::recovery::doubt::Answer;
+use furrow_core::recovery::state_operation::{Answers, StateOperation};
 use furrow_flow::OperationRequest;
 use furrow_store::Environment;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;

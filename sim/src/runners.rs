@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use furrow_api::{Reason, RunnerRef, Stack};
-use furrow_core::doubt::Entry;
+use furrow_core::recovery::doubt::Entry;
 use furrow_core::{Digest, Placement, Problem, State};
 use furrow_runner::protocol::runner_server::RunnerServer;
 use furrow_runner::protocol::{Event, Failure};

@@ -36,7 +36,7 @@ pub struct StackStatus {
     pub last_run: Option<String>,
     /// Each output that is not sensitive. A number that Kubernetes would round is a string.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    #[schemars(schema_with = "crate::schema::any_object")]
+    #[schemars(schema_with = "crate::values::schema::any_object")]
     pub outputs: BTreeMap<String, serde_json::Value>,
     /// The outputs that only the outputs Secret has: they are sensitive, come from a secret, or are too
     /// large for a status.

@@ -5,7 +5,8 @@ mod exposure;
 use std::collections::BTreeSet;
 
 use furrow_api::{Policy, Stack, StackKey, names};
-use furrow_core::{Health, Schedule, policy};
+use furrow_core::reconcile::policy;
+use furrow_core::{Health, Schedule};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::admissionregistration::v1::{
     ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding,

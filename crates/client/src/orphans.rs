@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use furrow_api::{OnDelete, Stack, StackKey, SubjectKind, names};
-use furrow_core::ownership::UnmanagedState;
+use furrow_core::reconcile::ownership::UnmanagedState;
 use k8s_openapi::api::core::v1::ConfigMap;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::api::{Api, DeleteParams, ListParams, ObjectMeta, Patch, PostParams};

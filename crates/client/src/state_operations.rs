@@ -10,7 +10,7 @@ use std::time::Duration;
 use flate2::read::{GzDecoder, GzEncoder};
 use furrow_api::{Stack, names};
 use furrow_core::State;
-use furrow_core::state_operation::{Reply, StateOperation};
+use furrow_core::recovery::state_operation::{Reply, StateOperation};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::{Api, DeleteParams, DynamicObject, ObjectMeta, Patch, PostParams};

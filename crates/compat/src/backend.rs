@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use furrow_core::Json;
-use furrow_core::hcl::{constant, with_stack};
+use furrow_core::terraform::hcl::{constant, with_stack};
 use hcl_edit::structure::Body;
 use serde_json::json;
 

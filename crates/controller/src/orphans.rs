@@ -3,7 +3,7 @@
 use furrow_api::{Reason, Stack, StackKey, names};
 use furrow_client::orphans::{self, Orphan};
 use furrow_client::subjects;
-use furrow_core::ownership::UnmanagedState;
+use furrow_core::reconcile::ownership::UnmanagedState;
 use furrow_store::{Error, delete};
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::{Api, DeleteParams, Patch, PatchParams};

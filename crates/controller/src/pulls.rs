@@ -17,7 +17,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use furrow_api::{Reason, StackKey};
-use furrow_core::access::Grant;
+use furrow_core::credentials::access::Grant;
 use furrow_core::{Digest, Hasher, Problem};
 use furrow_flow::Flow;
 use furrow_runner::Limits;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use furrow_api::{ForgeAddress, Stack, StackKey, names};
-use furrow_core::dependencies::place;
+use furrow_core::reconcile::dependencies::place;
 use kube::ResourceExt;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{mpsc, watch};

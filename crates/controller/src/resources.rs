@@ -13,8 +13,9 @@ use std::time::Duration;
 
 use furrow_api::{Reason, RequestContext, ResourceDefinition, ResourceRequest, StackKey, names};
 use furrow_client::{apis, lists, records};
+use furrow_core::reconcile::dependencies;
 use furrow_core::resources::{Graph, Identity, Resolved, Value};
-use furrow_core::{Problem, Readiness, dependencies};
+use furrow_core::{Problem, Readiness};
 use furrow_flow::{Error, Flow};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};

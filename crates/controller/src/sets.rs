@@ -11,8 +11,9 @@ use std::time::Duration;
 
 use furrow_api::{Member, Reason, Stack, StackKey, StackSet, StackSetStatus, names};
 use furrow_client::apis;
-use furrow_core::access::HostKeys;
-use furrow_core::{Problem, Readiness, promotion, set};
+use furrow_core::credentials::access::HostKeys;
+use furrow_core::reconcile::{promotion, set};
+use furrow_core::{Problem, Readiness};
 use furrow_flow::{Error, Flow};
 use furrow_source::Freshness;
 use jiff::Timestamp;

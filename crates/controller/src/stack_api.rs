@@ -13,7 +13,7 @@ use furrow_api::{
 use furrow_client::lists::Unreadable;
 use furrow_client::{apis, records, subjects};
 use furrow_core::diff::Diff;
-use furrow_core::ownership::UnmanagedState;
+use furrow_core::reconcile::ownership::UnmanagedState;
 use furrow_core::{Log, Problem, Readiness};
 use furrow_flow::{DeletedWith, Error, StackApi};
 use furrow_store::delete;

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use furrow_api::Stack;
 use furrow_client::state_operations::{self, Envelope, LIFE, Side};
 use furrow_core::State;
-use furrow_core::state_operation::{Reply, StateOperation};
+use furrow_core::recovery::state_operation::{Reply, StateOperation};
 use furrow_flow::{Error, OperationRequest, StateOperations};
 use jiff::Timestamp;
 use kube::{Client, ResourceExt};

@@ -7,7 +7,7 @@ use furrow_api::{
 };
 use furrow_client::lists;
 use furrow_core::Problem;
-use furrow_core::policy::Governance;
+use furrow_core::reconcile::policy::Governance;
 use furrow_flow::{Data, Error, FluxOffer, Values};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::authentication::v1::TokenRequest;

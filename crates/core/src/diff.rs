@@ -25,7 +25,7 @@ pub use self::lines::{Line, LineKind};
 pub use self::stored::Stored;
 pub use self::text::{render_changes, render_entry};
 pub use self::value::Value;
-use crate::text::{printable, shortened};
+use crate::formats::text::{printable, shortened};
 use crate::{Digest, Masker, Warning};
 
 /// The masked changes of one plan. A field that is added later must be left out when it is empty,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use furrow_api::{Action, Hooks, Operation, PlanId, StackSpec, VaultRef};
 use serde::{Deserialize, Serialize};
 
-use crate::access::Grant;
+use crate::credentials::access::Grant;
 use crate::secrecy::{Origin, SecretInputs};
 use crate::values::ReleaseInputs;
 use crate::{ClusterAccess, Digest, HashKey, Hasher, Json, Secrets};

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use furrow_api::Reason;
 use serde::{Deserialize, Serialize};
 
-use crate::text::{printable, shortened};
+use crate::formats::text::{printable, shortened};
 use crate::{Checks, Problem};
 
 /// The last lines of an engine's masked output, and how far each resource has come.

@@ -21,6 +21,9 @@ impl Problem {
     pub fn new(reason: Reason, message: impl AsRef<str>) -> Self {
         let words = message.as_ref().split(|c: char| c.is_whitespace() || c.is_control());
         let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
-        Self { reason, message: crate::text::shortened(crate::printable(&line), Self::MAX_MESSAGE) }
+        Self {
+            reason,
+            message: crate::formats::text::shortened(crate::printable(&line), Self::MAX_MESSAGE),
+        }
     }
 }

@@ -6,8 +6,9 @@ use std::fmt;
 use furrow_api::{FieldPath, ReleaseSpec, StackKey, Step};
 use serde::{Deserialize, Serialize};
 
+use crate::formats::yaml;
 use crate::secrecy::{StandIn, Switches};
-use crate::{Digest, HashKey, Hasher, Json, Secrets, yaml};
+use crate::{Digest, HashKey, Hasher, Json, Secrets};
 
 /// Helm reads each number in a file as a float, which a template prints as `1e+06` from here on.
 const LARGE: u64 = 1_000_000;

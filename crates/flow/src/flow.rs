@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use furrow_api::{Stack, StackKey, SubjectKind};
 use furrow_cluster::SignIns;
-use furrow_core::access::HostKeys;
+use furrow_core::credentials::access::HostKeys;
 use furrow_core::{Outputs, Problem, Secrets};
 use furrow_runner::Pool;
 use furrow_source::{Freshness, Layout, Snapshot, Sources, Urgency, Waker};
@@ -16,10 +16,10 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
+use crate::inputs::origin::SourceFetcher;
+use crate::inputs::resolve::Cache;
 use crate::job::{Job, JobResult};
-use crate::origin::SourceFetcher;
 use crate::reconcile::{CarriedOut, Reconcile, SlotWait};
-use crate::resolve::Cache;
 use crate::{Error, Meters, OutputWriter, StackApi, StateOperations, Values};
 
 /// What a flow works with.
@@ -140,7 +140,7 @@ impl Flow {
 
     /// The Stack's outputs as they are stored, and what knows its secrets.
     pub async fn outputs(&self, stack: &Stack) -> Result<Outputs, Problem> {
-        crate::lookup::stored_outputs(&self.parts, stack).await
+        crate::inputs::lookup::stored_outputs(&self.parts, stack).await
     }
 
     /// Stops polling for this key.

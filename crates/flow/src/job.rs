@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 use furrow_api::{ApprovalRoute, Reason, Run, Stack};
 use furrow_core::Problem;
-use furrow_core::state_operation::Reply;
+use furrow_core::recovery::state_operation::Reply;
 use furrow_runner::{Priority, Slot, Wait};
 use furrow_store::StateStore;
 use jiff::Timestamp;
@@ -32,7 +32,7 @@ pub(crate) use self::check::{Changes, Planned};
 use self::leases::Leases;
 pub(crate) use self::order::folder_name;
 pub(crate) use self::record::ended;
-use crate::resolve::Resolved;
+use crate::inputs::resolve::Resolved;
 use crate::{Flow, OperationRequest};
 
 /// What a job is to do.

@@ -5,8 +5,9 @@ use furrow_core::{Digest, Masker, Outputs, Problem};
 use furrow_store::{Head, Published, StateStore};
 use futures::future::OptionFuture;
 
-use crate::lookup::Lookup;
-use crate::{Content, Destination, Parts, cluster, vault};
+use crate::inputs::lookup::Lookup;
+use crate::inputs::{cluster, vault};
+use crate::{Content, Destination, Parts};
 
 /// An object that has been written.
 struct Written<'a> {

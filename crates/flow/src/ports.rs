@@ -8,9 +8,9 @@ use furrow_api::{
     Source, Stack, StackKey, Topic, Workload,
 };
 use furrow_core::diff::Diff;
-use furrow_core::ownership::UnmanagedState;
-use furrow_core::policy::Governance;
-use furrow_core::state_operation::{Reply, StateOperation};
+use furrow_core::reconcile::ownership::UnmanagedState;
+use furrow_core::reconcile::policy::Governance;
+use furrow_core::recovery::state_operation::{Reply, StateOperation};
 use furrow_core::{ClusterAccess, Log, Problem};
 use furrow_source::FluxArtifact;
 

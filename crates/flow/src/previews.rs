@@ -4,8 +4,8 @@
 use std::sync::Arc;
 
 use furrow_api::{Reason, Stack, StackKey, names};
-use furrow_core::access::Grant;
-use furrow_core::preview::{Outcome, Preview, Previews};
+use furrow_core::credentials::access::Grant;
+use furrow_core::reconcile::preview::{Outcome, Preview, Previews};
 use furrow_core::{Problem, Reads};
 use furrow_runner::Wait;
 use furrow_source::{Access, Checkout, Freshness, Layout, Proposal, Snapshot};
@@ -13,8 +13,9 @@ use furrow_store::StateStore;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use crate::inputs::{grants, reads};
 use crate::job::Context;
-use crate::{Error, Flow, grants, reads};
+use crate::{Error, Flow};
 
 /// What a preview shares with whoever asked for it.
 pub struct Previewing {

@@ -18,11 +18,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use furrow_api::{Phase, Reason, Record, Run, Stack, StackStatus};
-use furrow_core::dependencies::Upstream;
-use furrow_core::ownership::Caution;
-use furrow_core::{
-    Facts, Incident, Problem, Readiness, Step, account, decide, leaves_at_once, preview,
-};
+use furrow_core::reconcile::dependencies::Upstream;
+use furrow_core::reconcile::ownership::Caution;
+use furrow_core::reconcile::{account, preview};
+use furrow_core::{Facts, Incident, Problem, Readiness, Step, decide, leaves_at_once};
 use furrow_store::StateStore;
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -31,8 +30,9 @@ use self::slot_wait::Reservation;
 pub(crate) use self::slot_wait::SlotWait;
 pub(crate) use self::state_operations::CarriedOut;
 use crate::flow::Memory;
-use crate::resolve::{Resolved, resolve};
-use crate::{Error, Flow, OperationRequest, tree};
+use crate::inputs::resolve::{Resolved, resolve};
+use crate::inputs::tree;
+use crate::{Error, Flow, OperationRequest};
 
 /// When to look again at a problem whose end nothing would announce.
 const RETRY: Duration = Duration::from_secs(10);

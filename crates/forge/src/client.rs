@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use furrow_api::ForgeAddress;
-use furrow_core::access::Grant;
+use furrow_core::credentials::access::Grant;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Client, Method, Response, StatusCode, header};
 use serde_json::Value;

@@ -8,7 +8,7 @@ mod github;
 mod gitlab;
 
 use furrow_api::{ForgeKind, GitSource};
-use furrow_core::preview::Merge;
+use furrow_core::reconcile::preview::Merge;
 use reqwest::Method;
 use serde_json::Value;
 

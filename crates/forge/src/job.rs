@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use furrow_api::{ForgeAddress, ForgeKind};
-use furrow_core::access::Grant;
+use furrow_core::credentials::access::Grant;
 use serde_json::Value;
 
 use crate::{Attribution, Error, ForgeClient, Report};

@@ -1,6 +1,6 @@
 //! Pull requests, and the people behind them.
 
-use furrow_core::preview::Merge;
+use furrow_core::reconcile::preview::Merge;
 use serde_json::Value;
 
 use crate::forge::text;

@@ -1,7 +1,7 @@
 //! What became of several Stacks, as Markdown.
 
 use furrow_api::Summary;
-use furrow_core::preview::Outcome;
+use furrow_core::reconcile::preview::Outcome;
 use furrow_core::{Checks, Verdict, printable, printable_lines};
 
 /// The least room in which a text is worth showing.

@@ -25,7 +25,7 @@ use furrow_api::{
     ApprovalMode, Finding, ObjectKind, Phase, PlanId, Reason, Run, Stack, StackKey, names,
 };
 use furrow_core::diff::Diff;
-use furrow_core::state_operation::{Reply, StateOperation};
+use furrow_core::recovery::state_operation::{Reply, StateOperation};
 use furrow_core::{Checks, Digest, Reads};
 use furrow_flow::{Flow, OperationRequest, Parts};
 use furrow_runner::{Limits, Pool};

@@ -10,8 +10,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
-use furrow_core::preview::Outcome;
 use furrow_core::printable_lines;
+use furrow_core::reconcile::preview::Outcome;
 use furrow_forge::Item;
 use futures::FutureExt;
 

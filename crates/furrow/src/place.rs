@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use furrow_api::{Reason, Stack};
 use furrow_client::StackClient;
-use furrow_core::state_operation::{Reply, StateOperation};
+use furrow_core::recovery::state_operation::{Reply, StateOperation};
 use tokio::sync::Mutex;
 
 use crate::cluster::{Flags, Name, POLL};

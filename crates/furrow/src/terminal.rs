@@ -9,7 +9,8 @@ pub mod table;
 use std::io::{IsTerminal, Write};
 
 use anyhow::Result;
-pub use furrow_core::{printable as plain, style};
+pub use furrow_core::formats::style;
+pub use furrow_core::printable as plain;
 use serde::Serialize;
 
 use crate::failure::hinted;

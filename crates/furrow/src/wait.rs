@@ -3,7 +3,8 @@
 use anyhow::{Result, anyhow, bail};
 use furrow_api::{Dependency, Reason, Span, Stack};
 use furrow_client::StackClient;
-use furrow_core::{Health, promotion};
+use furrow_core::Health;
+use furrow_core::reconcile::promotion;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 

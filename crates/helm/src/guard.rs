@@ -16,7 +16,7 @@ use axum::extract::{Request, State};
 use axum::http::{Method, StatusCode, header, request};
 use axum::response::{IntoResponse, Response};
 use furrow_api::StackKey;
-use furrow_core::progress::Report;
+use furrow_core::recovery::progress::Report;
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;

@@ -5,7 +5,7 @@ use std::fmt;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use furrow_api::{FieldPath, Ignored, StackKey, Step};
-use furrow_core::yaml;
+use furrow_core::formats::yaml;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

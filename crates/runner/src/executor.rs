@@ -1,42 +1,14 @@
 //! Carrying out one order: prepare the folder, `init` if need be, then do its work.
 
-mod additions;
-mod apply;
-mod bundle;
-mod checks;
-mod classify;
-mod cloud;
-mod diagnostic;
-mod engine;
-mod examine;
-mod folder;
-mod health;
-mod hooks;
-mod init;
-mod install;
-mod journal_file;
-mod kept;
-mod location;
-mod messages;
-mod needs;
 mod observation;
-mod occupancy;
-mod plan;
-mod providers;
-mod reattach;
+mod plugins;
 mod release;
-mod remote_modules;
 mod report;
 mod rule_set;
-mod salvage;
-mod secrecy;
-mod shell;
 mod site;
-mod state_commands;
 mod stop;
-mod volume;
-mod watcher;
-mod webhooks;
+mod terraform;
+mod workdir;
 
 use std::fs;
 use std::path::PathBuf;
@@ -45,15 +17,15 @@ use std::sync::Arc;
 use furrow_core::secrecy::{Code, Secrecy};
 use furrow_core::{Checks, LockFile, Problem, State};
 
-use self::engine::Engine;
-pub(crate) use self::folder::{Folder, remove};
-pub(crate) use self::kept::Kept;
 use self::observation::{Watching, work_watched};
-pub(crate) use self::occupancy::home_id;
+pub(crate) use self::plugins::kept::Kept;
 use self::report::Report;
-pub use self::shell::visit;
 pub(crate) use self::stop::Stop;
-use self::volume::Volume;
+use self::terraform::engine::Engine;
+pub use self::terraform::shell::visit;
+pub(crate) use self::workdir::folder::{Folder, remove};
+pub(crate) use self::workdir::occupancy::home_id;
+use self::workdir::volume::Volume;
 use crate::protocol::{Finished, Order, Work, fault};
 use crate::server::blobs::Blobs;
 use crate::server::journal::Journal;
@@ -86,7 +58,7 @@ struct Execution<'a> {
 pub(crate) async fn execute(task: Task) -> (Finished, Option<Folder>) {
     let mut finished = Finished::default();
     if task.order.work() == Work::Salvage {
-        let salvaged = salvage::salvage(&task, &mut finished).await;
+        let salvaged = workdir::salvage::salvage(&task, &mut finished).await;
         finished.failure = salvaged.as_ref().err().cloned().map(Into::into);
         return (finished, salvaged.ok().flatten());
     }
@@ -120,9 +92,10 @@ async fn work(
     folder.unpack(order, &task.blobs).map_err(fault)?;
     if let Some(digest) = &order.bundle {
         if order.work() == Work::Apply {
-            bundle::clear_strays(folder).map_err(fault)?;
+            terraform::bundle::clear_strays(folder).map_err(fault)?;
         }
-        bundle::unpack(&task.blobs.path(digest).map_err(fault)?, folder).map_err(fault)?;
+        terraform::bundle::unpack(&task.blobs.path(digest).map_err(fault)?, folder)
+            .map_err(fault)?;
         // The folder of the last apply may name a backend that the state has since left.
         if order.work() == Work::PlanDestroy {
             folder.stamp.init.clear();
@@ -169,7 +142,7 @@ async fn work(
 impl Execution<'_> {
     /// The arguments that give the engine its variables. No value is ever an argument.
     fn variable_args(&self) -> Result<Vec<String>, Problem> {
-        let generated = self.folder.scratch().join(diagnostic::VARIABLES_FILE);
+        let generated = self.folder.scratch().join(terraform::diagnostic::VARIABLES_FILE);
         fs::write(&generated, &self.task.order.variables).map_err(fault)?;
         let files =
             self.task.order.var_files.iter().cloned().chain([generated.display().to_string()]);

@@ -28,7 +28,7 @@ impl From<Failure> for Problem {
     }
 }
 
-impl From<&Grant> for furrow_core::access::Grant {
+impl From<&Grant> for furrow_core::credentials::access::Grant {
     fn from(grant: &Grant) -> Self {
         Self { prefix: grant.prefix.clone(), keys: grant.keys.clone().into_iter().collect() }
     }
@@ -52,9 +52,9 @@ pub struct Extras {
     /// Whether to list the resources.
     pub inventory: bool,
     /// The rules that judge it.
-    pub rule_set: furrow_core::policy::RuleSet,
+    pub rule_set: furrow_core::reconcile::policy::RuleSet,
     /// What tells whether its changes never settle, if they may be such.
-    pub precedent: Option<furrow_core::convergence::Precedent>,
+    pub precedent: Option<furrow_core::terraform::convergence::Precedent>,
     /// Set if it matters whether its changes are only drift, and the record may not tell.
     pub baseline: Option<Baseline>,
     /// The keys of the fields of a Release's objects that are no longer repaired.

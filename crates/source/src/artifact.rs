@@ -7,7 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use furrow_api::{BucketSource, HelmSource, OciSource, Reason};
 use furrow_core::Problem;
-use furrow_core::access::Grant;
+use furrow_core::credentials::access::Grant;
 
 use crate::poller::Remote;
 use crate::{FluxArtifact, Snapshot, bucket, index, oci};

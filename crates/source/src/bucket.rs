@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use furrow_api::{BucketSource, Reason};
-use furrow_core::access::Grant;
+use furrow_core::credentials::access::Grant;
 use furrow_core::{Hasher, Problem};
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::aws::{AmazonS3, AmazonS3Builder};

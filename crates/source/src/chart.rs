@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use furrow_api::Reason;
-use furrow_core::{Problem, yaml};
+use furrow_core::Problem;
+use furrow_core::formats::yaml;
 
 use crate::file::File;
 use crate::module::Scope;

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use furrow_api::Reason;
 use furrow_core::Problem;
-use furrow_core::access::{Grant, HostKeys, Setup, explain};
+use furrow_core::credentials::access::{Grant, HostKeys, Setup, explain};
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use furrow_api::Reason;
-use furrow_core::access::{App, Grant};
+use furrow_core::credentials::access::{App, Grant};
 use furrow_core::{Digest, Hasher, Problem};
 use furrow_http::jwt;
 use jiff::Timestamp;

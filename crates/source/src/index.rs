@@ -5,8 +5,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use furrow_api::{HelmSource, OciSource, Reason, VersionRange};
-use furrow_core::access::Grant;
-use furrow_core::{Digest, Problem, yaml};
+use furrow_core::credentials::access::Grant;
+use furrow_core::formats::yaml;
+use furrow_core::{Digest, Problem};
 use reqwest::{Certificate, Client, Url};
 use serde::Deserialize;
 use serde::de::{Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};

@@ -50,7 +50,7 @@ impl Layout {
     /// Every folder of the snapshot, but its root, that has a module, or else a chart.
     pub fn folders(kind: SubjectKind, snapshot: &Snapshot) -> Vec<String> {
         let marks = |name: &str| match kind {
-            SubjectKind::Stack => furrow_core::hcl::is_code(name),
+            SubjectKind::Stack => furrow_core::terraform::hcl::is_code(name),
             SubjectKind::Release => name == CHART,
         };
         let files = snapshot.under("").filter_map(|file| file.path.rsplit_once('/'));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use furrow_api::{OciSource, Reason, VersionRange};
-use furrow_core::access::Grant;
+use furrow_core::credentials::access::Grant;
 use furrow_core::{Digest, Problem};
 use futures::TryStreamExt;
 use oci_client::client::{Certificate, CertificateEncoding, ClientConfig, ClientProtocol};

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 
 use furrow_api::{GitSource, Reason, Source, Span, Stack, StackKey};
-use furrow_core::access::{Grant, HostKeys};
+use furrow_core::credentials::access::{Grant, HostKeys};
 use furrow_core::{Digest, Hasher, Problem};
 use tokio::sync::Mutex;
 use tokio::time::Instant;

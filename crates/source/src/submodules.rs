@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use furrow_api::Reason;
-use furrow_core::access::{Grant, HostKeys};
+use furrow_core::credentials::access::{Grant, HostKeys};
 use furrow_core::{Hasher, Problem};
 
 use crate::git::Git;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use furrow_api::{GitSource, Reason, Source};
 use furrow_core::Problem;
-use furrow_core::dependencies::place;
+use furrow_core::reconcile::dependencies::place;
 use tokio::process::Command;
 
 const BRANCH: &str = "working-tree";

@@ -1,7 +1,7 @@
 //! What a state store knows of the apply that is under way, its lock, and what it leaves unsettled.
 
 use furrow_api::{Run, SubjectKind, names};
-use furrow_core::doubt::Effect;
+use furrow_core::recovery::doubt::Effect;
 use furrow_core::{Holder, Incident, Rescue};
 use kube::ResourceExt;
 

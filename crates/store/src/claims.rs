@@ -6,7 +6,7 @@
 
 use furrow_api::StackKey;
 use furrow_core::Digest;
-use furrow_core::ownership::UnmanagedState;
+use furrow_core::reconcile::ownership::UnmanagedState;
 
 use crate::{Error, Head, StateStore};
 

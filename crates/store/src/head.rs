@@ -4,9 +4,9 @@ use furrow_api::{
     ApplyProgress, ClusterRef, EngineName, KnownState, ObjectKind, PlanId, Run, StackKey,
     SubjectKind,
 };
-use furrow_core::access::HostKeys;
-use furrow_core::ownership::UnmanagedState;
-use furrow_core::repairs::Repair;
+use furrow_core::credentials::access::HostKeys;
+use furrow_core::reconcile::ownership::UnmanagedState;
+use furrow_core::reconcile::repairs::Repair;
 use furrow_core::{Digest, HashKey, Problem, Reads, Toolchain};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};

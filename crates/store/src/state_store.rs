@@ -8,9 +8,9 @@ use std::io;
 use std::sync::Arc;
 
 use furrow_api::{StackKey, SubjectKind, names};
-use furrow_core::access::HostKeys;
-use furrow_core::convergence::Marks;
-use furrow_core::preview::Previews;
+use furrow_core::credentials::access::HostKeys;
+use furrow_core::reconcile::preview::Previews;
+use furrow_core::terraform::convergence::Marks;
 use furrow_core::{Digest, HashKey, Masker, Outputs, Problem};
 use serde::Serialize;
 use serde::de::DeserializeOwned;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use furrow_core::ownership::UnmanagedState;
+use furrow_core::reconcile::ownership::UnmanagedState;
 use jiff::Timestamp;
 use tokio::sync::Notify;
 

@@ -1,6 +1,6 @@
 //! Storing versions of the state, within a budget.
 
-use furrow_core::state_operation::VersionInfo;
+use furrow_core::recovery::state_operation::VersionInfo;
 use furrow_core::{Digest, State};
 
 use crate::{Error, Head, StateStore, Version, VersionOrigin};

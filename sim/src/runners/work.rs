@@ -1,7 +1,7 @@
 //! What a simulated runner does for each kind of order.
 
 use furrow_api::Reason;
-use furrow_core::doubt::{Answer, Doubt, Entry, Mark};
+use furrow_core::recovery::doubt::{Answer, Doubt, Entry, Mark};
 use furrow_core::{Digest, Incident, Masker, Problem, State};
 use furrow_runner::protocol::event::Kind;
 use furrow_runner::protocol::{Changes, Event, Failure, Finished, Order, Work};

@@ -1,8 +1,8 @@
 //! A Stack's status, in tofu-controller's words.
 
 use furrow_api::{Action, Finding, Phase, Reason, Run};
-use furrow_core::dependencies;
-use furrow_core::ownership::{self, Caution};
+use furrow_core::reconcile::dependencies;
+use furrow_core::reconcile::ownership::{self, Caution};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::ResourceExt;
 use schemars::JsonSchema;

@@ -49,8 +49,8 @@ struct Entry {
 impl Config {
     pub fn read(text: &str) -> Result<Self, String> {
         let read = |why| format!("{FILE} {why}");
-        let config: Option<Self> = furrow_core::yaml::parse(text).map_err(read)?;
-        let written: Value = furrow_core::yaml::parse(text).map_err(read)?;
+        let config: Option<Self> = furrow_core::formats::yaml::parse(text).map_err(read)?;
+        let written: Value = furrow_core::formats::yaml::parse(text).map_err(read)?;
         Ok(Self { written, ..config.unwrap_or_default() })
     }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use furrow_api::{Isolation, Reason, names};
-use furrow_core::merge::{Shape, merge};
+use furrow_core::formats::merge::{Shape, merge};
 use furrow_core::{Placement, Problem};
 use furrow_runner::{Credentials, PORT, injection};
 use serde_json::{Value, json};

@@ -1,9 +1,9 @@
 //! After a merge: noting it, which may approve a plan, and reporting what each Stack then does.
 
 use furrow_api::{Action, Phase, Reason, Run, Stack, StackKey, names};
-use furrow_core::dependencies::is_caught_up;
 use furrow_core::diff::render_changes;
-use furrow_core::preview::{Merge, Outcome, Preview};
+use furrow_core::reconcile::dependencies::is_caught_up;
+use furrow_core::reconcile::preview::{Merge, Outcome, Preview};
 use furrow_forge::{Attribution, ForgeClient, Item, Report, State, Status};
 use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use furrow_api::{Stack, StackKey};
 use furrow_core::Problem;
-use furrow_core::preview::{Outcome, Preview};
+use furrow_core::reconcile::preview::{Outcome, Preview};
 use furrow_flow::Previewing;
 use furrow_runner::Wait;
 use furrow_source::{Freshness, Proposal};

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use furrow_api::{Stack, StackKey};
 use furrow_core::Problem;
-use furrow_core::access::Grant;
-use furrow_core::preview::Previews;
+use furrow_core::credentials::access::Grant;
+use furrow_core::reconcile::preview::Previews;
 use furrow_forge::{ForgeClient, Pull};
 use furrow_source::Rights;
 use tokio::sync::{mpsc, watch};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use furrow_api::{Stack, StackKey, names};
 use furrow_core::diff::render_changes;
-use furrow_core::preview::{Outcome, Preview};
+use furrow_core::reconcile::preview::{Outcome, Preview};
 use furrow_forge::{Attribution, Command, ForgeClient, Item, Report, State, Status};
 use furrow_runner::Wait;
 use kube::ResourceExt;

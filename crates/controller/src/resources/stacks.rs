@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use furrow_api::{ApprovalMode, Reason, RequestContext, RunnerProfile, Stack, StackKey, names};
 use furrow_client::lists;
+use furrow_core::Problem;
+use furrow_core::reconcile::dependencies;
 use furrow_core::resources::{Blueprint, Graph, Identity, Resolved, Value};
-use furrow_core::{Problem, dependencies};
 use furrow_flow::Error;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;

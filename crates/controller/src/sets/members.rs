@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use furrow_api::{ApprovalMode, Reason, Stack, StackKey, StackSet, SubjectKind, names};
 use furrow_client::subjects;
-use furrow_core::set::Wanted;
-use furrow_core::{Digest, Problem, promotion};
+use furrow_core::reconcile::promotion;
+use furrow_core::reconcile::set::Wanted;
+use furrow_core::{Digest, Problem};
 use furrow_flow::Error;
 use kube::api::{DeleteParams, Patch, PatchParams};
 use kube::{Client, ResourceExt};

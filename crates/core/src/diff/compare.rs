@@ -366,7 +366,7 @@ impl Walk<'_> {
     }
 
     fn written_path(&self) -> String {
-        crate::text::shortened(print::safe(&self.path.to_string()), 1024)
+        crate::formats::text::shortened(print::safe(&self.path.to_string()), 1024)
     }
 }
 

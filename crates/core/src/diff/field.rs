@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use super::lines::{self, Line};
-use crate::text::printable;
+use crate::formats::text::printable;
 
 /// One value that changes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use furrow_api::{FieldPath, Step};
 
 use super::Value;
 use super::print::inline;
-use crate::text::shortened;
+use crate::formats::text::shortened;
 
 /// The keys under which an element has its name.
 pub(super) const NAMES: [&str; 6] = ["name", "id", "key", "Sid", "sid", "Name"];

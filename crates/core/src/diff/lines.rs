@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use similar::{Algorithm, DiffOp, DiffTag};
 
 use super::print::safe;
-use crate::text::shortened;
+use crate::formats::text::shortened;
 
 /// The unchanged lines that are shown on each side of a change.
 const CONTEXT: usize = 2;

@@ -3,7 +3,7 @@
 use super::value::masked;
 use super::{Shown, Value, document, lines};
 use crate::Masker;
-use crate::text::{printable, shortened};
+use crate::formats::text::{printable, shortened};
 
 /// A list or a map that is longer gets a line for each item.
 pub(super) const WIDTH: usize = 72;

@@ -4,7 +4,7 @@ use anstyle::Style;
 use furrow_api::{ChangeAction, RuleResult};
 
 use super::{ApplyResult, Diff, Entry, Field, Line, LineKind, Shown};
-use crate::style::{BAD, BOLD, CHANGED, DIM, GOOD, NOTE};
+use crate::formats::style::{BAD, BOLD, CHANGED, DIM, GOOD, NOTE};
 use crate::{Warning, printable};
 
 /// A diff's changes, its warnings and its counts.

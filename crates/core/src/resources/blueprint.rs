@@ -8,7 +8,8 @@ use serde_json::{Value as Plain, json};
 use super::placeholder::Part;
 use super::recipe::{Form, input};
 use super::{Descriptor, Graph, Identity, Marks, Mistake, Resolved, Value, cluster};
-use crate::{Json, Problem, yaml};
+use crate::formats::yaml;
+use crate::{Json, Problem};
 
 const INPUTS: [&str; 8] =
     ["source", "script", "files", "variables", "env", "version", "runner", "appendLogsToError"];

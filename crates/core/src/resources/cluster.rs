@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::Mistake;
 use super::blueprint::Reader;
 use super::recipe::input;
-use crate::yaml;
+use crate::formats::yaml;
 
 /// A cloud's field in a reference; the inputs that it needs and those that it may have, each with the
 /// field that it becomes; and the keys of `credentials`, each with its key in the Secret.

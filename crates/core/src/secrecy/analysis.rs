@@ -24,7 +24,7 @@ use super::findings::{Findings, Place};
 use super::taint::{Origin, Taint};
 use super::{SecretInputs, SecretPaths};
 use crate::diff::Value;
-use crate::hcl::with_stack;
+use crate::terraform::hcl::with_stack;
 use crate::{Json, Masker};
 
 /// One instance of a resource or a data source, with its attributes. The type can't be printed.

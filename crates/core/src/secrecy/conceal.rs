@@ -7,8 +7,9 @@ use furrow_api::Step;
 use super::pattern::{self, Pattern};
 use super::taint::{List, Origin, Taint};
 use crate::diff::Value;
-use crate::hcl::with_stack;
-use crate::{Json, Masker, yaml};
+use crate::formats::yaml;
+use crate::terraform::hcl::with_stack;
+use crate::{Json, Masker};
 
 /// The value, with all that any of the taints calls secret hidden.
 pub(super) fn conceal(value: &Value, taints: &[&Taint]) -> Value {

@@ -7,8 +7,9 @@ use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
 
 use super::taint::{Origin, Taint};
-use crate::hcl::with_stack;
-use crate::{Json, yaml};
+use crate::Json;
+use crate::formats::yaml;
+use crate::terraform::hcl::with_stack;
 
 /// The secret inputs that a module's code can read. Credentials in the environment are not among them.
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -2,7 +2,7 @@ use serde_json::json;
 
 use super::*;
 use crate::diff::Comparison;
-use crate::plan::SavedPlan;
+use crate::terraform::plan::SavedPlan;
 use crate::{Json, diff};
 
 /// The secrecy of an order with the secret variable `s`, the secret file `key.pem`, and this code.

@@ -9,7 +9,8 @@
 //! The steps after the start are in `record`.
 
 use furrow_api::{Action, Approval, ApprovalRoute, Phase, Reason, Run, RunStatus, Stack, names};
-use furrow_core::{Fingerprint, Log, Problem, preview, repairs};
+use furrow_core::reconcile::{preview, repairs};
+use furrow_core::{Fingerprint, Log, Problem};
 use furrow_runner::protocol::Work;
 use furrow_runner::{Connection, Priority, RunnerHandle};
 use furrow_store::{Error, Head, SavedPlan};
@@ -19,8 +20,8 @@ use kube::ResourceExt;
 use super::job_log::JobLog;
 use super::order::PreparedOrder;
 use super::{Context, ended};
-use crate::resolve::Resolved;
-use crate::{applied, tree};
+use crate::inputs::resolve::Resolved;
+use crate::inputs::{applied, tree};
 
 impl Context {
     pub(super) async fn apply(

@@ -11,8 +11,8 @@ use super::Context;
 use super::follower::{Follower, News};
 use super::job_log::JobLog;
 use super::order::PreparedOrder;
-use crate::profile;
-use crate::resolve::Resolved;
+use crate::inputs::profile;
+use crate::inputs::resolve::Resolved;
 
 /// What a job and its Stack's reconciles share while the job has no runner.
 #[derive(Clone, Default)]

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use furrow_api::{
     Action, EngineStatus, HelmStatus, Hooks, InventoryEntry, KnownState, Reason, StackSpec, names,
 };
-use furrow_core::access::HostKeys;
-use furrow_core::convergence::Marks;
+use furrow_core::credentials::access::HostKeys;
 use furrow_core::diff::Diff;
-use furrow_core::policy::RuleSet;
+use furrow_core::reconcile::policy::RuleSet;
 use furrow_core::secrecy::SecretPaths;
+use furrow_core::terraform::convergence::Marks;
 use furrow_core::{Digest, Hasher, LockFile, Log, Outputs, Problem, Secrets, Toolchain};
 use furrow_runner::protocol::{self, Finished, Work};
 use furrow_runner::{Connection, Priority};
@@ -17,8 +17,8 @@ use furrow_runner::{Connection, Priority};
 use super::Context;
 use super::job_log::JobLog;
 use super::results::{download, download_json, parse};
-use crate::reads::{self, Observation};
-use crate::resolve::Resolved;
+use crate::inputs::reads::{self, Observation};
+use crate::inputs::resolve::Resolved;
 
 /// A plan that ran to its end.
 pub(crate) struct Planned {

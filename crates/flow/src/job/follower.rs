@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use furrow_core::doubt::Entry;
-use furrow_core::progress::Report;
+use furrow_core::recovery::doubt::Entry;
+use furrow_core::recovery::progress::Report;
 use furrow_core::{Problem, Progress, Stage};
 use furrow_runner::protocol::event::Kind;
 use furrow_runner::protocol::{Event, Finished};

@@ -7,8 +7,8 @@ use furrow_vault::Session;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Context;
-use crate::resolve::Resolved;
-use crate::vault;
+use crate::inputs::resolve::Resolved;
+use crate::inputs::vault;
 
 pub(super) struct Leases {
     session: Session,

@@ -1,19 +1,20 @@
 //! Writing an order for a runner.
 
 use furrow_api::{Action, DriftMode, Hooks, Stack, names};
-use furrow_core::convergence::{self, Precedent};
-use furrow_core::policy::RuleSet;
+use furrow_core::reconcile::policy::RuleSet;
+use furrow_core::reconcile::{account, repairs};
 use furrow_core::secrecy::Briefing;
+use furrow_core::terraform::convergence::{self, Precedent};
 use furrow_core::values::{Mark, ReleaseOrder};
-use furrow_core::{ClusterAccess, Digest, Json, Problem, State, account, repairs};
+use furrow_core::{ClusterAccess, Digest, Json, Problem, State};
 use furrow_runner::BlobSource;
 use furrow_runner::protocol::{Baseline, Extras, Grant, Keeping, Order, Work};
 use furrow_source::{Archive, Rights};
 use kube::ResourceExt;
 
 use super::Context;
-use crate::resolve::Resolved;
-use crate::toolchain;
+use crate::inputs::resolve::Resolved;
+use crate::inputs::toolchain;
 
 /// An order, and the blobs that it names.
 pub(super) type PreparedOrder = (Order, Vec<(Digest, BlobSource)>);

@@ -1,9 +1,10 @@
 //! Storing how an apply ended, with all that it leaves to settle, in one write.
 
 use furrow_api::{Action, ApplyProgress, KnownState, Reason, Run, names};
-use furrow_core::doubt::{Doubt, Effect, End, Journal};
-use furrow_core::progress::Steps;
-use furrow_core::{Incident, Outputs, Problem, Rescue, State, continuity};
+use furrow_core::reconcile::continuity;
+use furrow_core::recovery::doubt::{Doubt, Effect, End, Journal};
+use furrow_core::recovery::progress::Steps;
+use furrow_core::{Incident, Outputs, Problem, Rescue, State};
 use furrow_runner::Connection;
 use furrow_runner::protocol::Finished;
 use furrow_store::{ApplyOutcome, Error, Head};

@@ -2,8 +2,9 @@
 
 use furrow_api::{Reason, Ruling, Stack, names};
 use furrow_core::diff::Diff;
-use furrow_core::preview::{Outcome, Preview};
-use furrow_core::{Log, Problem, Profile, continuity};
+use furrow_core::reconcile::continuity;
+use furrow_core::reconcile::preview::{Outcome, Preview};
+use furrow_core::{Log, Problem, Profile};
 use furrow_runner::{Priority, Wait};
 use furrow_source::Checkout;
 use kube::ResourceExt;
@@ -11,9 +12,9 @@ use tokio::sync::watch;
 
 use super::Context;
 use super::job_log::JobLog;
-use crate::lookup::lacks_output;
-use crate::profile;
-use crate::resolve::{Resolved, resolve_at};
+use crate::inputs::lookup::lacks_output;
+use crate::inputs::profile;
+use crate::inputs::resolve::{Resolved, resolve_at};
 
 impl Context {
     /// Fills in `preview` as far as it gets. `own` is the Stack under its own profile.

@@ -10,7 +10,7 @@
 use std::time::Duration;
 
 use furrow_api::{Action, Phase, Reason, Run, RunStatus};
-use furrow_core::state_operation::Reply;
+use furrow_core::recovery::state_operation::Reply;
 use furrow_core::{Problem, State};
 use furrow_runner::protocol::Finished;
 use furrow_runner::{Connection, RunnerHandle};

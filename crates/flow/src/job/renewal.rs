@@ -7,8 +7,8 @@ use furrow_runner::Connection;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Context;
-use crate::lookup::Lookup;
-use crate::{cluster, vault};
+use crate::inputs::lookup::Lookup;
+use crate::inputs::{cluster, vault};
 
 const INTERVAL: Duration = Duration::from_secs(5);
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use furrow_api::{Reason, names};
-use furrow_core::state_operation::{Reply, StateOperation};
+use furrow_core::recovery::state_operation::{Reply, StateOperation};
 use furrow_core::{Digest, Examined, Holder, Incident, Log, Problem, Rescue, State};
 use furrow_runner::protocol::Work;
 use furrow_runner::{Examination, Priority, RunnerHandle, StateCommand};
@@ -13,7 +13,7 @@ use super::Context;
 use super::job_log::JobLog;
 use super::results::{download, parse};
 use crate::OperationRequest;
-use crate::resolve::Resolved;
+use crate::inputs::resolve::Resolved;
 
 /// The name in which the lock is held while resources are imported.
 const IMPORTS: &str = "furrow-recovery";

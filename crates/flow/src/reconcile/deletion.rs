@@ -1,7 +1,7 @@
 //! Letting a deleted Stack go.
 
 use furrow_api::{Reason, names};
-use furrow_core::ownership::{self, UnmanagedState};
+use furrow_core::reconcile::ownership::{self, UnmanagedState};
 use furrow_core::{Readiness, leaves_at_once};
 use furrow_store::StateStore;
 use jiff::Timestamp;

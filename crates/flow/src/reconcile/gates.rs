@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use furrow_api::{Check, Dependency, Finding, Phase, Reason, Stack};
-use furrow_core::dependencies::{self, Upstream};
-use furrow_core::policy::ClosedWindow;
-use furrow_core::{Problem, account, promotion};
+use furrow_core::Problem;
+use furrow_core::reconcile::dependencies::{self, Upstream};
+use furrow_core::reconcile::policy::ClosedWindow;
+use furrow_core::reconcile::{account, promotion};
 use furrow_store::StateStore;
 
 use super::{RETRY, Reconcile, Resolution};

@@ -4,15 +4,16 @@ use furrow_api::{
     Action, Finding, Phase, Plan, PlanId, Reason, Run, RunSpec, RunStatus, Subject, names,
 };
 use furrow_core::diff::Diff;
-use furrow_core::preview::Previews;
-use furrow_core::{Digest, Log, Problem, account};
+use furrow_core::reconcile::account;
+use furrow_core::reconcile::preview::Previews;
+use furrow_core::{Digest, Log, Problem};
 use furrow_store::StateStore;
 use kube::ResourceExt;
 
 use super::Reconcile;
 use crate::Error;
+use crate::inputs::resolve::Resolved;
 use crate::job::{Changes, Planned, Work, ended};
-use crate::resolve::Resolved;
 
 impl Reconcile<'_> {
     /// The Run that waits or applies. Only the newest can, or one that the store still follows.

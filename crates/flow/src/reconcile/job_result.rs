@@ -4,18 +4,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use furrow_api::{Action, Check, Finding, Phase, Reason, Ruling};
-use furrow_core::account::{self, Attempt};
-use furrow_core::state_operation::StateOperation;
-use furrow_core::{Fingerprint, Problem, continuity, ownership, repairs, takeover};
+use furrow_core::reconcile::account::{self, Attempt};
+use furrow_core::reconcile::{continuity, ownership, repairs, takeover};
+use furrow_core::recovery::state_operation::StateOperation;
+use furrow_core::{Fingerprint, Problem};
 use furrow_source::Snapshot;
 use furrow_store::{Claim, Head, SavedPlan, StateStore};
 use jiff::Timestamp;
 use kube::ResourceExt;
 
 use super::{Reconcile, Resolution};
+use crate::inputs::resolve::Resolved;
+use crate::inputs::{applied, tree};
 use crate::job::{Changes, JobResult, Planned, Work};
-use crate::resolve::Resolved;
-use crate::{Error, OperationRequest, applied, tree};
+use crate::{Error, OperationRequest};
 
 /// The pause before a claimed Run is followed again after the store or the API failed.
 const FOLLOW_AGAIN: Duration = Duration::from_secs(2);

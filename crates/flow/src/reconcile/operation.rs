@@ -1,7 +1,8 @@
 //! Taking on a one-off operation: the one that a sync asks for, once, or a rotation that is due.
 
 use furrow_api::Reason;
-use furrow_core::{Digest, Step, rotation};
+use furrow_core::reconcile::rotation;
+use furrow_core::{Digest, Step};
 use furrow_store::StateStore;
 
 use super::{Reconcile, Resolution};

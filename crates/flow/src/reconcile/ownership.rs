@@ -1,8 +1,8 @@
 //! Finding out whether a plan would delete what another Stack made, or make it a second time.
 
 use furrow_api::{Phase, Plan, Stack, names};
-use furrow_core::dependencies::place;
-use furrow_core::ownership::{self, Caution, UnmanagedState};
+use furrow_core::reconcile::dependencies::place;
+use furrow_core::reconcile::ownership::{self, Caution, UnmanagedState};
 use furrow_store::Error;
 use kube::ResourceExt;
 

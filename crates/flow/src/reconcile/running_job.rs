@@ -1,14 +1,16 @@
 //! Minding a job that is still running, and saying what it waits for.
 
 use furrow_api::Reason;
-use furrow_core::{Health, Readiness, account};
+use furrow_core::reconcile::account;
+use furrow_core::{Health, Readiness};
 use furrow_runner::{Priority, Wait};
 use jiff::Timestamp;
 use kube::ResourceExt;
 
 use super::Reconcile;
+use crate::Error;
+use crate::inputs::profile;
 use crate::job::Work;
-use crate::{Error, profile};
 
 impl Reconcile<'_> {
     pub(super) async fn monitor_job(&mut self) -> Result<Option<Timestamp>, Error> {

@@ -1,7 +1,7 @@
 //! The state operations that need only the store: reading, replacing, unlocking and recovering a state.
 
 use furrow_api::Reason;
-use furrow_core::state_operation::{Answers, Pull, Reply, StateOperation};
+use furrow_core::recovery::state_operation::{Answers, Pull, Reply, StateOperation};
 use furrow_core::{Holder, Incident, Problem, Rescue, State};
 use furrow_store::StateStore;
 

@@ -2,7 +2,7 @@
 
 use furrow_api::Reason;
 use furrow_core::Problem;
-use furrow_core::state_operation::{Reply, StateOperation};
+use furrow_core::recovery::state_operation::{Reply, StateOperation};
 use furrow_store::StateStore;
 
 use super::{Reconcile, Resolution};

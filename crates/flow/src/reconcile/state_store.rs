@@ -1,8 +1,9 @@
 //! Finding the Stack's state store, which another name or workspace changes, and judging its state.
 
 use furrow_api::{KnownState, Reason, StackKey, StateAddress, StateName, names};
-use furrow_core::ownership::UnmanagedState;
-use furrow_core::{Problem, Recovery, continuity, ownership};
+use furrow_core::reconcile::ownership::UnmanagedState;
+use furrow_core::reconcile::{continuity, ownership};
+use furrow_core::{Problem, Recovery};
 use furrow_store::{Head, StateStore, Version};
 use kube::ResourceExt;
 

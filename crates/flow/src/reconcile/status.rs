@@ -1,7 +1,8 @@
 //! Writing what a reconcile has found into the Stack's status.
 
 use furrow_api::{EngineStatus, Phase, Reason, StackStatus, StateStatus};
-use furrow_core::{Health, Outputs, Problem, Readiness, Toolchain, notice};
+use furrow_core::reconcile::notice;
+use furrow_core::{Health, Outputs, Problem, Readiness, Toolchain};
 use furrow_store::StateStore;
 use kube::ResourceExt;
 

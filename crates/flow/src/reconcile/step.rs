@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use furrow_api::{Finding, Phase, Reason, Ruling, Run};
-use furrow_core::ownership::Caution;
-use furrow_core::{Problem, Readiness, Step, account, rotation};
+use furrow_core::reconcile::ownership::Caution;
+use furrow_core::reconcile::{account, rotation};
+use furrow_core::{Problem, Readiness, Step};
 use furrow_runner::Priority;
 use furrow_store::StateStore;
 use jiff::Timestamp;
@@ -13,8 +14,8 @@ use kube::ResourceExt;
 
 use super::{RETRY, Reconcile, Resolution, SlotWait};
 use crate::Error;
+use crate::inputs::resolve::Resolved;
 use crate::job::{Job, Work};
-use crate::resolve::Resolved;
 
 /// How long after an apply a plan still counts as following it at once.
 const RECENT: Duration = Duration::from_secs(600);

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use furrow_core::preview::Outcome;
+use furrow_core::reconcile::preview::Outcome;
 
 use crate::cluster::Flags;
 use crate::pipeline::{self, Verb};

@@ -4,8 +4,8 @@ mod orphan;
 
 use anyhow::{Result, bail};
 use furrow_api::{DoubtStatus, Evidence, Reason, Stack};
-use furrow_core::doubt::Answer;
-use furrow_core::state_operation::{Answers, StateOperation};
+use furrow_core::recovery::doubt::Answer;
+use furrow_core::recovery::state_operation::{Answers, StateOperation};
 
 use crate::cluster::Flags;
 use crate::failure::hinted;

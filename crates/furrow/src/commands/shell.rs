@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 use furrow_api::{Action, Phase};
-use furrow_core::state_operation::{Reply, StateOperation};
+use furrow_core::recovery::state_operation::{Reply, StateOperation};
 
 use crate::cluster::{Flags, Name, POLL};
 use crate::failure::hinted;

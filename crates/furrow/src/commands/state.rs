@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use furrow_api::Stack;
 use furrow_core::State;
-use furrow_core::state_operation::{Pull, Reply, StateOperation, VersionInfo};
+use furrow_core::recovery::state_operation::{Pull, Reply, StateOperation, VersionInfo};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 

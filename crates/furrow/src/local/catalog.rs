@@ -10,7 +10,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use furrow_api::{ObjectKind, Stack, StackKey, StackSet, names};
-use furrow_core::{Secrets, promotion, set};
+use furrow_core::Secrets;
+use furrow_core::reconcile::{promotion, set};
 use furrow_source::{Freshness, Layout, LocalPaths, Snapshot, Sources, WorkingTree};
 use kube::ResourceExt;
 

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use furrow_api::Stack;
-use furrow_core::state_operation::Reply;
+use furrow_core::recovery::state_operation::Reply;
 use furrow_flow::{Error, OperationRequest, StateOperations};
 use parking_lot::{Mutex, MutexGuard};
 

@@ -11,7 +11,7 @@ use furrow_api::{
     FluxSource, NameRef, ObjectKind, Policy, Reason, RunnerProfileSpec, Stack, StackKey, Workload,
 };
 use furrow_core::Problem;
-use furrow_core::policy::Governance;
+use furrow_core::reconcile::policy::Governance;
 use furrow_flow::{Content, Data, Destination, FluxOffer, OutputWriter, Values};
 use serde_json::json;
 

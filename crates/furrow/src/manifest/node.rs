@@ -1,6 +1,6 @@
 //! Finding where in a file a field is.
 
-pub use furrow_core::yaml::Node;
+pub use furrow_core::formats::yaml::Node;
 use serde_saphyr::{Location, Spanned};
 
 /// A line and a column, both from 1.
@@ -25,7 +25,7 @@ pub fn parse(text: &str) -> Result<Vec<Spanned<Node>>, (String, Option<Position>
     };
     serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error| {
         let place = error.location().map(Position::from);
-        if let Some(limit) = furrow_core::yaml::limit(&error) {
+        if let Some(limit) = furrow_core::formats::yaml::limit(&error) {
             return (format!("this is over the limit of {limit} for YAML"), place);
         }
         let words = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);

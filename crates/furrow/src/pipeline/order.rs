@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use furrow_api::{Stack, StackKey};
-use furrow_core::dependencies::{self, Upstream};
 use furrow_core::diff::Diff;
-use furrow_core::preview::Outcome;
+use furrow_core::reconcile::dependencies::{self, Upstream};
+use furrow_core::reconcile::preview::Outcome;
 
 use super::results::Done;
 use crate::local::{Purpose, Subject};

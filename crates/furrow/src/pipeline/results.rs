@@ -2,7 +2,7 @@
 
 use furrow_api::{Run, StackStatus, Summary};
 use furrow_core::diff::Diff;
-use furrow_core::preview::Outcome;
+use furrow_core::reconcile::preview::Outcome;
 use furrow_core::{Checks, Digest};
 use furrow_forge::Item;
 use kube::ResourceExt;

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use furrow_api::Stack;
-use furrow_core::preview::Outcome;
+use furrow_core::reconcile::preview::Outcome;
 use furrow_core::{Digest, HashKey};
 use serde::{Deserialize, Serialize};
 

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use furrow_api::{ApprovalMode, Phase, Ruling, Run};
 use furrow_core::Digest;
-use furrow_core::policy::ClosedWindow;
-use furrow_core::preview::Outcome;
+use furrow_core::reconcile::policy::ClosedWindow;
+use furrow_core::reconcile::preview::Outcome;
 
 use super::Args;
 use super::results::Done;

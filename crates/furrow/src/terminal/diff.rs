@@ -32,7 +32,7 @@ pub fn render(run: &Run, diff: &Diff) -> String {
 #[cfg(test)]
 mod tests {
     use furrow_api::{Plan, PlanId, RunSpec, Subject};
-    use furrow_core::plan::SavedPlan;
+    use furrow_core::terraform::plan::SavedPlan;
     use serde_json::json;
 
     use super::*;

@@ -6,9 +6,9 @@ use furrow_api::Reason;
 use furrow_core::secrecy::Secrecy;
 use furrow_core::{Checks, Masker, Problem, Secrets, Verdict, Warning};
 
-use super::diagnostic::{Diagnostic, Wording};
-use super::messages::{Hook, Message};
 use super::site::Exit;
+use super::terraform::diagnostic::{Diagnostic, Wording};
+use super::terraform::messages::{Hook, Message};
 use crate::protocol::event::Kind;
 use crate::protocol::{Order, Work};
 use crate::server::journal::Journal;

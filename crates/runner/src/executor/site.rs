@@ -14,8 +14,9 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tokio::process::Command;
 use tokio::time::Instant;
 
-use super::occupancy::Occupancy;
-use super::{Folder, Stop, journal_file};
+use super::terraform::journal_file;
+use super::workdir::occupancy::Occupancy;
+use super::{Folder, Stop};
 use crate::observer::Observer;
 use crate::protocol::{Order, Work, fault};
 

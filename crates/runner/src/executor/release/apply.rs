@@ -2,7 +2,7 @@
 
 use furrow_api::Reason;
 use furrow_core::Problem;
-use furrow_core::progress::Report;
+use furrow_core::recovery::progress::Report;
 use furrow_helm::{Guarded, History, Intent, Object, Review, Revision, Rollout};
 use jiff::Timestamp;
 

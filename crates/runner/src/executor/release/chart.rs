@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use furrow_api::{CrdPolicy, Reason, VersionRange};
-use furrow_core::access::Grant;
-use furrow_core::{Problem, decode, yaml};
+use furrow_core::credentials::access::Grant;
+use furrow_core::formats::yaml;
+use furrow_core::{Problem, decode};
 use furrow_helm::Object;
 use serde_json::{Value, json};
 

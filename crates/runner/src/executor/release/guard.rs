@@ -1,6 +1,6 @@
 //! Checking what the plan assumed of the live objects, before the apply starts and as Helm writes.
 
-use furrow_core::progress::Report;
+use furrow_core::recovery::progress::Report;
 use furrow_helm::{Guard, Guarded, Id, Intent};
 use futures::{StreamExt, TryStreamExt, stream};
 

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use furrow_api::Reason;
-use furrow_core::{Checks, Hasher, Problem, Verdict, convergence};
+use furrow_core::terraform::convergence;
+use furrow_core::{Checks, Hasher, Problem, Verdict};
 use furrow_helm::{History, Intent, Plan, Planner, Review, Revision};
 
 use super::render::Likeness;

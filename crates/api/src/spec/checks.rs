@@ -1,0 +1,98 @@
+//! What a Stack asks of its plans and of its resources, and what it publishes of a plan.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Span, names};
+
+/// A request that must succeed. Set exactly one of http and tcp, in which ${output} is an output.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "has(self.http) != has(self.tcp)",
+    "message": HealthCheck::RULE,
+}]))]
+pub struct HealthCheck {
+    /// What messages call it.
+    pub name: String,
+    /// An address that must answer a GET with a status from 200 to 399.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub http: Option<String>,
+    /// A HOST:PORT that must take a connection.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tcp: Option<String>,
+    /// How long that may take.
+    #[serde(default = "default_timeout")]
+    pub timeout: Span,
+}
+
+impl HealthCheck {
+    pub(crate) const RULE: &str = "set exactly one of http and tcp";
+}
+
+/// A service that is sent the engine's plan in JSON, with its secrets, and may refuse it. It must
+/// answer 200 with a JSON object.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PlanWebhook {
+    /// Its address.
+    #[schemars(length(max = 2048), regex(pattern = "^https?://[^@]+$"))]
+    pub url: String,
+    /// An object to send in place of the bare plan.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "crate::values::schema::any_object")]
+    pub body: Option<serde_json::Value>,
+    /// Where in body the plan goes, as keys parted by dots. The default is nowhere.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan_at: Option<String>,
+    /// Text with the answer's fields in it, such as ${passed}.
+    pub test: String,
+    /// What test must come to. The default is true or yes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expect: Option<String>,
+    /// Text of the same form that says why the plan is refused. The default is the whole answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// A folder of the runner's, from the module's, that may have ca.crt, tls.crt and tls.key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tls_folder: Option<String>,
+    /// How long it may take.
+    #[serde(default = "default_timeout")]
+    pub timeout: Span,
+}
+
+/// A Secret whose key tfplan has the newest plan with changes, as the engine's JSON in gzip.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PlanSecret {
+    /// Its name.
+    #[schemars(length(max = 253), regex(pattern = names::OBJECT_NAME))]
+    pub name: String,
+    /// Its labels.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
+}
+
+/// A resource or a data source in the state.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct InventoryEntry {
+    /// Its type.
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// Its name in its module.
+    pub name: String,
+    /// Its arn, or else its id, masked.
+    pub id: String,
+}
+
+impl InventoryEntry {
+    /// The most that a status lists.
+    pub const MOST: usize = 1000;
+}
+
+fn default_timeout() -> Span {
+    Span::seconds(20)
+}

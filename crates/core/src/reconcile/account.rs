@@ -1,0 +1,177 @@
+//! Writing what came of a plan or a Run into a Stack's record.
+
+use std::time::Duration;
+
+use furrow_api::{
+    Action, ApprovalMode, Check, DriftMode, Failure, Finding, Operation, Phase, Plan, Reason,
+    Record, Run, Stack, StackSpec, Streak,
+};
+use jiff::Timestamp;
+
+use super::rotation;
+use crate::{Fingerprint, Problem};
+
+/// Some providers settle only on a second apply. One that needs a third never will.
+pub(crate) const APPLIES_TO_CONVERGE: i32 = 2;
+/// A lock is soon free, and waiting for one is no failure.
+const LOCK_RETRY: Duration = Duration::from_secs(5);
+
+/// Whether applying `plan` may be expected to leave no changes.
+pub fn converges(record: &Record, plan: &Plan) -> bool {
+    let stuck =
+        |streak: &Streak| streak.inputs == plan.inputs && streak.applies >= APPLIES_TO_CONVERGE;
+    plan.operation.is_some() || !record.streak.as_ref().is_some_and(stuck)
+}
+
+/// Whether changes in a plan with this fingerprint are drift.
+pub fn is_drift(record: &Record, fingerprint: &Fingerprint) -> bool {
+    record.settled.as_ref() == Some(&fingerprint.inputs)
+}
+
+/// What a plan with changes comes to.
+pub fn finding(spec: &StackSpec, drift: bool) -> Finding {
+    match spec.drift {
+        DriftMode::Ignore if drift => Finding::Ignored,
+        DriftMode::Report if drift => Finding::Reported,
+        _ if spec.approval == ApprovalMode::Never => Finding::Reported,
+        _ => Finding::Offered,
+    }
+}
+
+/// Records a plan that ran to its end.
+pub fn checked(record: &mut Record, action: Action, check: Check) {
+    // Failures of the apply add up across the good plans between them.
+    let retried = record.failure.take().is_some_and(|failure| failure.inputs == check.inputs);
+    if !retried || check.finding != Finding::Offered {
+        record.failures = 0;
+    }
+    // An operation's plan says nothing of whether the resources match the spec.
+    if record.operation.is_some() {
+        record.operation.take_if(|_| check.finding != Finding::Offered);
+    } else if check.finding == Finding::Clean && !record.provisional {
+        record.settled = Some(check.inputs.clone());
+        (record.streak, record.unfinished) = (None, false);
+        record.destroyed = action == Action::Destroy;
+        record.left_out = None;
+    }
+    record.check = Some(check);
+}
+
+/// What a failed attempt was made from.
+pub struct Attempt<'a> {
+    /// The spec's generation.
+    pub generation: i64,
+    /// The digest of the pinned inputs.
+    pub inputs: &'a str,
+    /// The digest of the credentials, if it is known.
+    pub credentials: Option<&'a str>,
+}
+
+/// Records a failure, and when to try again.
+pub fn failed(
+    record: &mut Record,
+    spec: &StackSpec,
+    attempt: &Attempt,
+    problem: &Problem,
+    now: Timestamp,
+) {
+    if record.failure.as_ref().is_some_and(|failure| failure.inputs != attempt.inputs) {
+        record.failures = 0;
+    }
+    let wait = match problem.reason {
+        Reason::StateLocked | Reason::Interrupted => Some(LOCK_RETRY),
+        reason if reason.needs_a_person() => None,
+        _ => {
+            record.failures = record.failures.saturating_add(1);
+            backoff(spec, record.failures)
+        }
+    };
+    let by_a_person = matches!(problem.reason, Reason::Rejected | Reason::Cancelled);
+    record.failure = Some(Failure {
+        reason: problem.reason.to_string(),
+        message: problem.message.clone(),
+        retry_at: wait.and_then(|wait| now.checked_add(wait).ok()),
+        generation: attempt.generation,
+        inputs: attempt.inputs.into(),
+        credentials: attempt.credentials.filter(|_| !by_a_person).map(Into::into),
+    });
+}
+
+/// Takes in a cancel: drops any operation, and turns a failure that would be retried into a hold.
+pub fn cancelled(record: &mut Record) {
+    record.operation = None;
+    record.failure.iter_mut().for_each(|failure| failure.retry_at = None);
+}
+
+fn backoff(spec: &StackSpec, failures: i32) -> Option<Duration> {
+    if spec.retry.limit.is_some_and(|limit| failures > limit) {
+        return None;
+    }
+    let factor = 2u32.saturating_pow(u32::try_from(failures - 1).unwrap_or_default());
+    let wait = spec.retry.interval.duration().saturating_mul(factor);
+    Some(wait.min(spec.retry.max_interval.duration()))
+}
+
+/// Brings the record up to date with a Run, and says whether that included its end. Doing so twice
+/// changes nothing, so a lost status is rebuilt by passing every Run in order.
+pub fn run(
+    record: &mut Record,
+    stack: &Stack,
+    run: &Run,
+    credentials: Option<&str>,
+    now: Timestamp,
+) -> bool {
+    let plan = &run.spec.plan;
+    let started = run.approval().is_some();
+    record.runs = record.runs.max(run.spec.number);
+    record.applies = record.applies.max(plan.applies_before + i64::from(started));
+    if !run.phase().is_finished() || run.spec.number <= record.accounted {
+        return false;
+    }
+    record.accounted = run.spec.number;
+    record.check.take_if(|_| started);
+    record.provisional &= !started;
+    if plan.action == Action::Shell {
+        return true;
+    }
+    if started {
+        (record.unfinished, record.destroyed) = (run.phase() != Phase::Applied, false);
+        if plan.operation.is_none() {
+            record.left_out = None;
+            // With targets, a plan shows only a part of the state, so it takes a person's word.
+            record.inherited &= !stack.spec.targets.is_empty() && run.spec.decision.is_none();
+        }
+        // After most operations the resources match the spec no less than they did before.
+        let harmless = |operation: &Operation| {
+            operation.revision.is_none()
+                && (operation.refresh_only || run.phase() == Phase::Applied)
+        };
+        record.settled.take_if(|settled| {
+            *settled != plan.inputs && !plan.operation.as_ref().is_some_and(harmless)
+        });
+    }
+    rotation::ended(record, &stack.spec, run, now);
+    if run.phase() != Phase::Superseded && plan.operation == record.operation {
+        record.operation = None;
+    }
+    match run.phase() {
+        Phase::Applied => {
+            let before = record.streak.take().filter(|streak| streak.inputs == plan.inputs);
+            let applies = before.map_or(0, |streak| streak.applies).saturating_add(1);
+            record.streak = Some(Streak { inputs: plan.inputs.clone(), applies });
+            record.failure = None;
+            record.failures = 0;
+            record.destroyed = stack.is_ended_by(plan.action);
+        }
+        Phase::Failed | Phase::Cancelled | Phase::Rejected => {
+            let reason =
+                run.status.as_ref().and_then(|status| Reason::named(status.reason.as_ref()?));
+            let problem = Problem::new(reason.unwrap_or(Reason::ApplyFailed), run.message());
+            let attempt =
+                Attempt { generation: stack.generation(), inputs: &plan.inputs, credentials };
+            failed(record, &stack.spec, &attempt, &problem, now);
+        }
+        Phase::Waiting | Phase::Applying | Phase::Superseded | Phase::Reported => {}
+    }
+    true
+}

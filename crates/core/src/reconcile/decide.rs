@@ -1,0 +1,241 @@
+//! The one function that chooses what a Stack does next.
+
+use furrow_api::{
+    Action, ApprovalMode, ApprovalRoute, Check, DriftMode, Failure, Phase, Record, Ruling, Run,
+    Stack, Suspension, Verdict, names,
+};
+use jiff::Timestamp;
+use kube::ResourceExt;
+
+use super::ownership::Caution;
+use super::policy::ClosedWindow;
+use super::{account, schedule};
+use crate::{Fingerprint, Problem};
+
+/// Everything that a decision rests on.
+#[derive(Clone, Copy)]
+pub struct Facts<'a> {
+    /// The Stack. Its status is not read.
+    pub stack: &'a Stack,
+    /// The record, with every finished Run accounted for.
+    pub record: &'a Record,
+    /// The Run that waits or applies, if any.
+    pub active: Option<&'a Run>,
+    /// What a plan would be made from now, or why that can't be told.
+    pub fingerprint: Result<&'a Fingerprint, &'a Problem>,
+    /// Whether Furrow holds the state, and it has nothing in it.
+    pub state_is_empty: bool,
+    /// What must be settled about the state before anything is planned or applied.
+    pub recovery: Option<&'a Recovery>,
+    /// What holds back a change, or a deletion. Inputs that the resources have matched are still checked.
+    pub gates: &'a [Problem],
+    /// Why the waiting Run needs a person, whatever the approval mode.
+    pub caution: Option<&'a Caution>,
+    /// Why the waiting Run may not be applied now.
+    pub closed_window: Option<&'a ClosedWindow>,
+    /// Whether a pull request that showed the waiting Run's plan has been merged.
+    pub merged: bool,
+    /// Whether a sync has been asked for.
+    pub sync: bool,
+    /// Whether a cancel has been asked for.
+    pub cancel: bool,
+    /// The time.
+    pub now: Timestamp,
+}
+
+/// Something about the state that must be settled first.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Recovery {
+    /// Furrow may be able to settle it.
+    Examine,
+    /// It needs a person. Furrow may look again at this time.
+    Hold(Problem, Option<Timestamp>),
+}
+
+/// What to do next.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step {
+    /// Plan.
+    Check,
+    /// Apply the waiting Run, on an approval that came this way.
+    Apply(ApprovalRoute),
+    /// Follow the claimed Run to its end. It is never started again.
+    Follow,
+    /// End the waiting Run in this phase, and decide again.
+    Close(Phase),
+    /// Look into what an apply that ended badly has left.
+    Examine,
+    /// Nothing, until a person has settled something about the state, or this time has come.
+    Hold(Problem, Option<Timestamp>),
+    /// Let the deleted Stack go.
+    Leave,
+    /// Nothing, until the suspension ends.
+    Suspend(Suspension),
+    /// Nothing, until an input can be had, or a gate opens.
+    Block(Problem),
+    /// Nothing, until the approved Run's time has come.
+    Defer(ClosedWindow),
+    /// Nothing, until the failure is lifted or its retry is due.
+    BackOff(Failure),
+    /// Nothing, until the waiting Run is decided on.
+    Await,
+    /// Nothing, until an input changes or the next check is due.
+    Rest(Option<Timestamp>),
+}
+
+/// Whether a deleted Stack can go without a look at its source or its state.
+pub fn leaves_at_once(stack: &Stack, record: &Record) -> bool {
+    // A clean plan on a state that was taken over makes its resources the Stack's too.
+    let claims = record.applies > 0
+        || record.settled.is_some()
+        || record.inherited
+        || stack.annotations().contains_key(names::OWNS_STATE);
+    let owns_nothing = record.destroyed || !claims;
+    stack.is_deleting() && (!stack.destroys() || owns_nothing)
+}
+
+/// Chooses the next step. Only [`Step::Apply`] changes infrastructure.
+pub fn decide(facts: &Facts) -> Step {
+    let step = ungated(facts);
+    let is_gated = match step {
+        Step::Apply(_) | Step::Leave => true,
+        // It is planned ahead of these, so that a person can see the plan and go ahead with it.
+        Step::Check if !facts.record.awaits.is_empty() => false,
+        Step::Check => !facts.fingerprint.is_ok_and(|now| account::is_drift(facts.record, now)),
+        Step::Await => facts.record.provisional || !facts.record.awaits.is_empty(),
+        Step::Rest(_) | Step::Defer(_) => facts.record.provisional,
+        Step::BackOff(ref failure) => facts.record.provisional && !failure.is_by_a_person(),
+        _ => false,
+    };
+    facts.gates.first().filter(|_| is_gated).map_or(step, |gate| Step::Block(gate.clone()))
+}
+
+fn ungated(facts: &Facts) -> Step {
+    let Facts { stack, record, .. } = *facts;
+    let waiting = match facts.active {
+        Some(run) if run.phase() == Phase::Applying => return Step::Follow,
+        waiting => waiting,
+    };
+    if let Some(run) = waiting {
+        if verdict(run) == Some(Verdict::Reject) {
+            return Step::Close(Phase::Rejected);
+        }
+        if facts.cancel {
+            return Step::Close(Phase::Cancelled);
+        }
+    }
+    // After a lost apply, an empty state does not prove that there is nothing to destroy.
+    let in_doubt = facts.recovery.is_some();
+    if leaves_at_once(stack, record) || (stack.is_deleting() && facts.state_is_empty && !in_doubt) {
+        return Step::Leave;
+    }
+    if let Some(suspension) = stack.suspension(facts.now) {
+        return Step::Suspend(suspension);
+    }
+    if let Some(Recovery::Hold(problem, due)) = facts.recovery {
+        // An approval must not be given, or kept, for a state that is about to change.
+        return waiting
+            .map_or(Step::Hold(problem.clone(), *due), |_| Step::Close(Phase::Superseded));
+    }
+    let fingerprint = match facts.fingerprint {
+        Ok(fingerprint) => fingerprint,
+        Err(problem) => return Step::Block(problem.clone()),
+    };
+    if waiting.is_some_and(|run| is_obsolete(run, facts, fingerprint)) {
+        return Step::Close(Phase::Superseded);
+    }
+    if facts.recovery.is_some() {
+        return Step::Examine;
+    }
+    if let Some(failure) = &record.failure
+        && stands(failure, facts, fingerprint)
+    {
+        return Step::BackOff(failure.clone());
+    }
+    let check = record
+        .check
+        .as_ref()
+        .filter(|check| !facts.sync && record.failure.is_none() && is_of(check, fingerprint));
+    match waiting {
+        Some(run) => match approval(run, facts) {
+            // A sync is answered by a plan, which goes on outside the windows.
+            Some(_) if facts.closed_window.is_some() && check.is_none() => Step::Check,
+            // A plan from before a dependency's apply may have read what that has changed since.
+            Some(_) if record.provisional && check.is_none() => Step::Check,
+            Some(route) => facts.closed_window.cloned().map_or(Step::Apply(route), Step::Defer),
+            None if check.is_some() => Step::Await,
+            None => Step::Check,
+        },
+        None => {
+            // An offer with no Run behind it means that someone deleted the Run.
+            let current = |check: &&Check| {
+                check.generation == stack.generation()
+                    && check.finding != furrow_api::Finding::Offered
+            };
+            match check.filter(current).map(|check| schedule::next_check(stack, check)) {
+                Some(due) if due.is_none_or(|due| due > facts.now) => Step::Rest(due),
+                _ => Step::Check,
+            }
+        }
+    }
+}
+
+fn verdict(run: &Run) -> Option<Verdict> {
+    let decision = run.spec.decision.as_ref()?;
+    (decision.plan == run.spec.plan.id).then_some(decision.verdict)
+}
+
+/// Whether a new plan could not have the waiting Run's id, or could not be approved.
+fn is_obsolete(run: &Run, facts: &Facts, fingerprint: &Fingerprint) -> bool {
+    let (plan, spec) = (&run.spec.plan, &facts.stack.spec);
+    facts.recovery.is_some()
+        || plan.action == Action::Shell
+        || plan.inputs != fingerprint.inputs
+        || plan.state != fingerprint.state
+        || plan.applies_before != facts.record.applies
+        || spec.approval == ApprovalMode::Never
+        || (plan.drift && spec.drift != DriftMode::Repair)
+}
+
+fn stands(failure: &Failure, facts: &Facts, fingerprint: &Fingerprint) -> bool {
+    let unchanged = failure.generation == facts.stack.generation()
+        && failure.inputs == fingerprint.inputs
+        && failure.credentials.as_ref().is_none_or(|digest| *digest == fingerprint.credentials);
+    let early = failure.retry_at.is_none_or(|due| due > facts.now);
+    !facts.sync && unchanged && early
+}
+
+fn is_of(check: &Check, fingerprint: &Fingerprint) -> bool {
+    check.inputs == fingerprint.inputs
+        && check.credentials == fingerprint.credentials
+        && check.state == fingerprint.state
+}
+
+fn approval(run: &Run, facts: &Facts) -> Option<ApprovalRoute> {
+    let (plan, spec) = (&run.spec.plan, &facts.stack.spec);
+    let by_policy = match spec.approval {
+        ApprovalMode::Never => return None,
+        ApprovalMode::Manual => false,
+        // An action can do anything, and no plan tells what.
+        ApprovalMode::AutoUnlessDeleting => !plan.summary.is_deleting() && plan.summary.invoke == 0,
+        ApprovalMode::Auto => true,
+    };
+    if Ruling::denial(&plan.verdicts).is_some() {
+        None
+    } else if verdict(run) == Some(Verdict::Approve) {
+        Some(ApprovalRoute::Run)
+    } else if Ruling::worst(&plan.verdicts).is_some() {
+        None
+    } else if spec.approve_plan.as_ref() == Some(&plan.id) {
+        Some(ApprovalRoute::Spec)
+    } else if facts.merged && spec.merge_approves() {
+        Some(ApprovalRoute::Merge)
+    } else {
+        let is_safe = facts.caution.is_none() && plan.summary.unrecognized == 0;
+        (by_policy && is_safe && account::converges(facts.record, plan))
+            .then_some(ApprovalRoute::Policy)
+    }
+}
+
+#[cfg(test)]
+mod tests;

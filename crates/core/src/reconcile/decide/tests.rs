@@ -1,0 +1,356 @@
+use std::time::Duration;
+
+use furrow_api::{Action, Approval, Decision, Finding, Plan, PlanId, Reason, RunSpec, RunStatus};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde_json::{Value, json};
+
+use super::*;
+use crate::reconcile::account::Attempt;
+use crate::{Digest, HashKey, Readiness};
+
+/// A Stack and the least that plays the flow's part around it.
+struct World {
+    stack: Stack,
+    record: Record,
+    run: Option<Run>,
+    fingerprint: Fingerprint,
+    recovery: Option<Recovery>,
+    gates: Vec<Problem>,
+    sync: bool,
+    now: Timestamp,
+}
+
+impl World {
+    fn new(mut spec: Value) -> Self {
+        spec["source"] = json!({});
+        Self {
+            stack: Stack::new("s", serde_json::from_value(spec).unwrap()),
+            record: Record::default(),
+            run: None,
+            fingerprint: Fingerprint {
+                inputs: "i".into(),
+                credentials: "c".into(),
+                state: "s".into(),
+            },
+            recovery: None,
+            gates: Vec::new(),
+            sync: false,
+            now: Timestamp::UNIX_EPOCH,
+        }
+    }
+
+    fn step(&self) -> Step {
+        decide(&Facts {
+            merged: false,
+            closed_window: None,
+            caution: None,
+            stack: &self.stack,
+            record: &self.record,
+            active: self.run.as_ref().filter(|run| !run.phase().is_finished()),
+            fingerprint: Ok(&self.fingerprint),
+            state_is_empty: false,
+            recovery: self.recovery.as_ref(),
+            gates: &self.gates,
+            sync: self.sync,
+            cancel: false,
+            now: self.now,
+        })
+    }
+
+    fn plan(&mut self, changes: bool) -> &mut Self {
+        let drift = account::is_drift(&self.record, &self.fingerprint);
+        let finding =
+            if changes { account::finding(&self.stack.spec, drift) } else { Finding::Clean };
+        let Fingerprint { inputs, credentials, state } = self.fingerprint.clone();
+        let waits = self.run.as_ref().is_some_and(|run| run.phase() == Phase::Waiting);
+        if finding == Finding::Offered && !waits {
+            let applies_before = self.record.applies;
+            let id = self.fingerprint.plan_id(
+                &HashKey::new([0; 32]),
+                &Digest::of(""),
+                "",
+                applies_before,
+            );
+            let (inputs, state) = (inputs.clone(), state.clone());
+            let plan = Plan { id, drift, inputs, state, applies_before, ..Plan::default() };
+            self.record.runs += 1;
+            let spec = RunSpec {
+                subject: Default::default(),
+                number: self.record.runs,
+                plan,
+                decision: None,
+                emergency: None,
+            };
+            self.run = Some(Run::new("r", spec));
+        } else if waits && !changes {
+            self.end(Phase::Superseded, Reason::Superseded);
+        }
+        let generation = self.stack.generation();
+        let check = Check {
+            warnings: Vec::new(),
+            at: self.now,
+            generation,
+            inputs,
+            credentials,
+            state,
+            finding,
+            unhealthy: None,
+            unsettled: false,
+            rules: None,
+        };
+        account::checked(&mut self.record, Action::Apply, check);
+        self.sync = false;
+        self
+    }
+
+    fn fail(&mut self, reason: Reason) {
+        let attempt =
+            Attempt { generation: 0, inputs: &self.fingerprint.inputs, credentials: Some("c") };
+        account::failed(
+            &mut self.record,
+            &self.stack.spec,
+            &attempt,
+            &Problem::new(reason, "no"),
+            self.now,
+        );
+    }
+
+    fn end(&mut self, phase: Phase, reason: Reason) -> &mut Self {
+        let run = self.run.as_mut().unwrap();
+        let approval = matches!(phase, Phase::Applying | Phase::Applied | Phase::Failed)
+            .then(|| Approval { via: ApprovalRoute::Run, by: "a".into(), commit: None });
+        run.status = Some(RunStatus {
+            phase,
+            approval,
+            reason: Some(reason.to_string()),
+            ..Default::default()
+        });
+        account::run(&mut self.record, &self.stack, run, None, self.now);
+        self
+    }
+
+    fn decide_on_run(&mut self, verdict: Verdict) {
+        let spec = &mut self.run.as_mut().unwrap().spec;
+        spec.decision.get_or_insert(Decision {
+            ahead_of: Vec::new(),
+            plan: spec.plan.id.clone(),
+            verdict,
+            by: "a".into(),
+        });
+    }
+
+    fn id(&self) -> PlanId {
+        self.run.as_ref().unwrap().spec.plan.id.clone()
+    }
+
+    fn delete(&mut self) {
+        self.stack.metadata.deletion_timestamp = serde_json::from_value(json!(self.now)).unwrap();
+    }
+}
+
+#[test]
+fn a_gate_holds_back_a_change_and_not_the_look_for_drift() {
+    let gate = Problem::new(Reason::AwaitingDependency, "not yet");
+    let mut world = World::new(json!({"approval": "Auto"}));
+    world.plan(false).gates.push(gate.clone());
+    world.sync = true;
+    assert_eq!(world.step(), Step::Check);
+    world.fingerprint.inputs = "new".into();
+    assert_eq!(world.step(), Step::Block(gate.clone()));
+    assert_eq!(world.plan(true).step(), Step::Block(gate));
+    world.gates.clear();
+    assert_eq!(world.step(), Step::Apply(ApprovalRoute::Policy));
+}
+
+#[test]
+fn each_approval_mode_applies_what_it_says() {
+    let auto = Step::Apply(ApprovalRoute::Policy);
+    for (mode, deleting, expected) in [
+        ("Manual", false, Step::Await),
+        ("AutoUnlessDeleting", false, auto.clone()),
+        ("AutoUnlessDeleting", true, Step::Await),
+        ("Auto", true, auto.clone()),
+    ] {
+        let mut world = World::new(json!({"approval": mode}));
+        world.plan(true).run.as_mut().unwrap().spec.plan.summary.forget = deleting.into();
+        assert_eq!(world.step(), expected, "{mode}, deleting: {deleting}");
+    }
+    assert!(matches!(World::new(json!({"approval": "Never"})).plan(true).step(), Step::Rest(_)));
+}
+
+#[test]
+fn an_action_waits_unless_the_mode_is_auto_and_an_unrecognized_part_always_waits() {
+    for (mode, invoke, unrecognized, expected) in [
+        ("AutoUnlessDeleting", 1, 0, Step::Await),
+        ("Auto", 1, 0, Step::Apply(ApprovalRoute::Policy)),
+        ("AutoUnlessDeleting", 0, 1, Step::Await),
+        ("Auto", 0, 1, Step::Await),
+    ] {
+        let mut world = World::new(json!({"approval": mode}));
+        let summary = &mut world.plan(true).run.as_mut().unwrap().spec.plan.summary;
+        (summary.invoke, summary.unrecognized) = (invoke, unrecognized);
+        assert_eq!(world.step(), expected, "{mode}, {invoke} actions, {unrecognized} unrecognized");
+        world.decide_on_run(Verdict::Approve);
+        assert!(matches!(world.step(), Step::Apply(_)));
+    }
+}
+
+#[test]
+fn a_check_is_due_within_a_tenth_after_the_interval_and_never_under_ignore() {
+    let mut world = World::new(json!({"driftInterval": "100s"}));
+    let Step::Rest(Some(due)) = world.plan(false).step() else { panic!("no due time") };
+    assert!((100..=110).contains(&due.as_second()));
+    world.now = due;
+    assert_eq!(world.step(), Step::Check);
+    assert_eq!(World::new(json!({"drift": "Ignore"})).plan(false).step(), Step::Rest(None));
+}
+
+#[test]
+fn a_waiting_plan_is_left_alone_until_an_input_changes() {
+    let mut world = World::new(json!({}));
+    world.plan(true).now += Duration::from_secs(86_400);
+    assert_eq!(world.step(), Step::Await);
+    world.fingerprint.credentials = "rotated".into();
+    assert_eq!(world.step(), Step::Check);
+    world.decide_on_run(Verdict::Approve);
+    assert_eq!(world.step(), Step::Apply(ApprovalRoute::Run));
+    world.fingerprint.inputs = "other".into();
+    assert_eq!(world.step(), Step::Close(Phase::Superseded));
+}
+
+#[test]
+fn retries_double_up_to_their_cap_and_then_hold_at_the_limit() {
+    let mut world =
+        World::new(json!({"retry": {"interval": "10s", "maxInterval": "30s", "limit": 3}}));
+    let waits = [(); 4].map(|()| {
+        world.fail(Reason::PlanFailed);
+        world.record.failure.as_ref().unwrap().retry_at.map(Timestamp::as_second)
+    });
+    assert_eq!(waits, [Some(10), Some(20), Some(30), None]);
+    assert!(matches!(world.step(), Step::BackOff(_)));
+    world.fingerprint.credentials = "mended".into();
+    assert_eq!(world.step(), Step::Check);
+}
+
+#[test]
+fn failed_applies_back_off_further_although_the_plans_between_them_succeed() {
+    let mut world = World::new(json!({"approval": "Auto"}));
+    for _ in 0..3 {
+        world.plan(true).end(Phase::Failed, Reason::ApplyFailed);
+    }
+    assert_eq!(world.record.failure.unwrap().retry_at.unwrap().as_second(), 60);
+}
+
+#[test]
+fn a_hold_on_the_state_outlasts_changed_inputs_and_a_sync_and_closes_a_waiting_run() {
+    let mut world = World::new(json!({"approval": "Auto"}));
+    world.plan(true).recovery =
+        Some(Recovery::Hold(Problem::new(Reason::ResourcesInDoubt, ""), None));
+    assert_eq!(world.step(), Step::Close(Phase::Superseded));
+    world.end(Phase::Superseded, Reason::Superseded).fingerprint.inputs = "other".into();
+    world.sync = true;
+    assert!(matches!(world.step(), Step::Hold(..)));
+}
+
+#[test]
+fn changes_that_outlast_two_applies_wait_for_a_person() {
+    let mut world = World::new(json!({"approval": "Auto"}));
+    for _ in 0..2 {
+        assert_eq!(world.plan(true).step(), Step::Apply(ApprovalRoute::Policy));
+        world.end(Phase::Applied, Reason::Applied);
+    }
+    assert_eq!(world.plan(true).step(), Step::Await);
+    let readiness =
+        Readiness::awaiting(&world.stack, &world.record, world.run.as_ref().unwrap(), None);
+    assert!(readiness.stalled && Reason::NotConverging.is(&readiness.reason));
+}
+
+#[test]
+fn undoing_a_half_applied_change_is_not_drift() {
+    let mut world = World::new(json!({"approval": "Auto", "drift": "Report"}));
+    world.plan(false).fingerprint.inputs = "new".into();
+    world.plan(true).end(Phase::Failed, Reason::ApplyFailed).fingerprint.inputs = "i".into();
+    assert_eq!(world.plan(true).step(), Step::Apply(ApprovalRoute::Policy));
+}
+
+#[test]
+fn a_deleted_stack_leaves_unless_it_has_something_to_destroy() {
+    for (on_delete, applied, leaves) in
+        [("Keep", true, true), ("Destroy", false, true), ("Destroy", true, false)]
+    {
+        let mut world = World::new(json!({"onDelete": on_delete, "suspend": true}));
+        if applied {
+            world.plan(true).end(Phase::Applied, Reason::Applied);
+        }
+        world.delete();
+        assert_eq!(world.step() == Step::Leave, leaves, "{on_delete}, applied: {applied}");
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(2), ..Default::default() })]
+
+    /// Events from outside come between any two steps, also while an apply runs.
+    #[test]
+    fn no_events_apply_an_unapproved_plan_or_run_two_applies_on_one_state(
+        events in prop::collection::vec((0..24u8, any::<bool>()), 0..200),
+    ) {
+        let mut world = World::new(json!({}));
+        let (mut approved, mut applied, mut running) = (Vec::new(), Vec::new(), false);
+        let modes = [ApprovalMode::Manual, ApprovalMode::Never, ApprovalMode::Auto, ApprovalMode::AutoUnlessDeleting];
+        for (event, coin) in events {
+            let step = world.step();
+            prop_assert_eq!(step == Step::Follow, running);
+            match (event, step) {
+                (0, _) => world.fingerprint.inputs = coin.to_string(),
+                (1, _) => world.fingerprint.state = coin.to_string(),
+                (2, _) => world.sync = true,
+                (3 | 4, _) if world.run.is_some() => {
+                    approved.push(world.id());
+                    if coin {
+                        world.stack.spec.approve_plan = Some(world.id());
+                    } else {
+                        world.decide_on_run(Verdict::Approve);
+                    }
+                }
+                (5 | 6, _) => world.stack.spec.approval = modes[usize::from(event - 5) * 2 + usize::from(coin)],
+                (7, _) if world.run.is_some() => world.decide_on_run(Verdict::Reject),
+                (8, _) => {
+                    // The status is lost, and is rebuilt from the newest Run.
+                    world.record = Record::default();
+                    if let Some(run) = &world.run { account::run(&mut world.record, &world.stack, run, None, world.now); }
+                }
+                (9, _) => world.stack.spec.suspend = coin && !world.stack.spec.suspend,
+                (_, Step::Check) => {
+                    let (runs, run) = (world.record.runs, &mut world.plan(coin || event > 12).run);
+                    let new = run.iter_mut().filter(|run| run.spec.number > runs);
+                    new.for_each(|run| run.spec.plan.summary.delete = (event % 2).into());
+                }
+                (_, Step::Close(phase)) => drop(world.end(phase, Reason::Superseded)),
+                (_, Step::Apply(_)) => {
+                    let (run, spec) = (world.run.as_ref().unwrap(), &world.stack.spec);
+                    let plan = &run.spec.plan;
+                    prop_assert_eq!((&plan.inputs, &plan.state), (&world.fingerprint.inputs, &world.fingerprint.state));
+                    let by_policy = spec.approval == modes[2] || (spec.approval == modes[3] && plan.summary.delete == 0);
+                    prop_assert!((by_policy || approved.contains(&plan.id)) && !applied.contains(&plan.id));
+                    prop_assert!(spec.approval != ApprovalMode::Never && !spec.suspend && world.recovery.is_none());
+                    prop_assert_ne!(verdict(run), Some(Verdict::Reject));
+                    applied.push(world.id());
+                    running = true;
+                    world.end(Phase::Applying, Reason::Applying);
+                }
+                (_, Step::Follow) => {
+                    running = false;
+                    world.recovery = (event > 20).then_some(Recovery::Examine);
+                    world.end(if coin { Phase::Applied } else { Phase::Failed }, Reason::ApplyFailed);
+                }
+                (_, Step::Examine) => {
+                    world.recovery = coin.then(|| Recovery::Hold(Problem::new(Reason::ResourcesInDoubt, ""), None));
+                }
+                (20.., Step::Hold(..)) => world.recovery = None,
+                _ => world.now += Duration::from_secs(3600),
+            }
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! Whose the resources in a state are, and when a person must therefore look at a plan.
+//!
+//! A state outlasts its Stack. A later Stack of the same name finds it, and must not delete what it
+//! did not make. A Stack under a new name does not find it, and must not make everything again.
+
+use std::collections::BTreeSet;
+
+use furrow_api::{Action, ChangeAction, Plan, Record, Stack, StackKey, names};
+use kube::ResourceExt;
+use serde::{Deserialize, Serialize};
+
+use super::readiness::command;
+use super::takeover;
+use crate::State;
+use crate::terraform::state::block_of;
+
+/// A state that has resources and no Stack.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct UnmanagedState {
+    /// The namespace and the name under which it is kept.
+    #[serde(flatten)]
+    pub key: StackKey,
+    /// Its workspace.
+    pub workspace: String,
+    /// The type of the module's own backend, if it is in one.
+    pub backend: Option<String>,
+    /// How many resources it has, if that is known.
+    pub resources: Option<i64>,
+}
+
+impl UnmanagedState {
+    /// The Stack's state, as its status tells of it.
+    pub fn of(stack: &Stack) -> Self {
+        let known = stack.status.as_ref().and_then(|status| status.record.known.as_ref());
+        Self {
+            key: stack.state_key(),
+            workspace: stack.spec.workspace.clone(),
+            backend: known.and_then(|known| known.backend.clone()),
+            resources: known.map(|known| known.resources),
+        }
+    }
+
+    /// Whether both are the same state.
+    pub fn is(&self, other: &Self) -> bool {
+        (&self.key, &self.workspace) == (&other.key, &other.workspace)
+    }
+}
+
+/// Why no approval mode may apply a plan, so that it waits for a person.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Caution {
+    /// It is the first since another tool had the resources, and removes something.
+    TakeoverRemoves,
+    /// The state has no resources although the other tool has applied, so it may be the wrong one.
+    TakeoverEmpty,
+    /// It removes something from a state that the Stack did not make.
+    Inherited,
+    /// It makes what this state has already.
+    Renamed(UnmanagedState),
+    /// It has what a `--target` has just left out.
+    LeftOut,
+}
+
+/// Whether the Stack has neither applied nor found its resources to match.
+pub fn is_new(record: &Record) -> bool {
+    record.applies == 0 && record.settled.is_none()
+}
+
+/// What speaks against applying the plan with nobody's word, as far as the Stack's own record tells.
+pub fn caution(stack: &Stack, record: &Record, plan: &Plan) -> Option<Caution> {
+    if let Some(caution) = takeover::caution(stack, record, plan) {
+        return Some(caution);
+    }
+    let is_claimed = stack.annotations().contains_key(names::OWNS_STATE);
+    if record.inherited && !is_claimed && plan.summary.is_deleting() {
+        return Some(Caution::Inherited);
+    }
+    let is_rest = plan.operation.is_none() && record.left_out.as_ref() == Some(&plan.inputs);
+    is_rest.then_some(Caution::LeftOut)
+}
+
+/// Whether the plan makes a Stack's first resources, as that of a renamed Stack would.
+pub fn starts_from_nothing(stack: &Stack, record: &Record, plan: &Plan) -> bool {
+    // An apply may have failed before it made anything.
+    let is_empty = record.known.as_ref().is_some_and(|known| known.resources == 0);
+    let is_first = (is_new(record) || (is_empty && record.settled.is_none()))
+        && !record.inherited
+        && stack.spec.release.is_none();
+    is_first && plan.action == Action::Apply && plan.summary.create > 0
+}
+
+/// Whether the plan makes again what another Stack has made. `state` is that one's, if it can be read,
+/// and `unrecorded` has the addresses of what that one may have made besides.
+pub fn makes_again(
+    plan: &Plan,
+    other: &UnmanagedState,
+    state: Option<&State>,
+    unrecorded: &[String],
+) -> bool {
+    let state = state.filter(|state| !state.encrypted);
+    if state.is_none() && other.resources == Some(plan.summary.create.into()) {
+        return true;
+    }
+    let made = plan.changes.iter().filter(|change| change.action == ChangeAction::Create);
+    let made = made.filter(|change| !change.address.starts_with("output."));
+    let new = BTreeSet::from_iter(made.map(|change| block_of(&change.address)));
+    let recorded = state.map(State::managed).unwrap_or_default();
+    let recorded = recorded.iter().map(|instance| instance.block());
+    let old =
+        BTreeSet::from_iter(recorded.chain(unrecorded.iter().map(|address| block_of(address))));
+    // The commit that renames a folder may also change the module.
+    let shared = new.intersection(&old).count();
+    shared > 0 && 2 * shared >= new.len().min(old.len())
+}
+
+impl Caution {
+    /// Words that follow "because".
+    pub fn words(&self) -> String {
+        match self {
+            Self::TakeoverRemoves => "it is the first since the takeover, and removes something".into(),
+            Self::TakeoverEmpty => {
+                "the state is empty although the old controller has applied, so it may make everything twice".into()
+            }
+            Self::Inherited => "it removes resources that were there before this Stack or Release".into(),
+            Self::Renamed(old) => format!(
+                "the Stack looks like a renamed {}, and would make its resources a second time",
+                old.key.name
+            ),
+            Self::LeftOut => "it has the changes that --target left out".into(),
+        }
+    }
+
+    /// A sentence on what a person can do in place of approving.
+    pub fn alternative(&self, stack: &Stack) -> Option<String> {
+        let Self::Renamed(old) = self else { return None };
+        Some(match &old.backend {
+            Some(kind) => {
+                format!("To go on with that state instead, give this Stack the same {kind} backend")
+            }
+            None => format!(
+                "To go on with that state instead: {} --adopt {}",
+                command("recover", stack),
+                old.key.name
+            ),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use furrow_api::Change;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_plan_makes_a_state_again_if_half_of_their_blocks_are_the_same() {
+        let resource = |name: &str| json!({"mode": "managed", "module": "module.m[\"a].b\"]", "type": "t", "name": name, "instances": [{"index_key": 0}]});
+        let file = json!({"version": 4, "serial": 1, "lineage": "l", "resources": (["a", "b", "c", "d"].map(resource))});
+        let state = State::parse(file.to_string().into_bytes()).unwrap();
+        let other = UnmanagedState {
+            key: StackKey::default(),
+            workspace: "default".into(),
+            backend: None,
+            resources: Some(4),
+        };
+        for (names, expected) in
+            [("abcd", true), ("abxyz", true), ("a", true), ("axyz", false), ("x", false)]
+        {
+            let change = |name| {
+                serde_json::from_value::<Change>(json!({"address": format!("module.m[1].t.{name}[\"k\"]"), "action": ChangeAction::Create})).unwrap()
+            };
+            let plan = Plan { changes: names.chars().map(change).collect(), ..Plan::default() };
+            assert_eq!(makes_again(&plan, &other, Some(&state), &[]), expected, "{names}");
+            let in_doubt = ["a", "b", "c", "d"].map(|name| format!("module.m.t.{name}[0]"));
+            assert_eq!(makes_again(&plan, &other, None, &in_doubt), expected, "{names}");
+        }
+    }
+}

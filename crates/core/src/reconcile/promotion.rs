@@ -1,0 +1,267 @@
+//! Letting a change through a StackSet's environments, in order and so many at once.
+//!
+//! A Stack with new inputs shows their digest in `record.wants`, and goes ahead only once its set has
+//! written that digest into an annotation. So a Stack that its set has not seen yet waits.
+//!
+//! An earlier stage may not have noticed the same change yet, as when a Secret that all read is
+//! edited. So it counts as done only once it has answered a roll call from after the change.
+
+use std::collections::BTreeMap;
+
+use furrow_api::{Promotion, Reason, Record, Stack, names};
+use jiff::Timestamp;
+use kube::ResourceExt;
+
+use super::dependencies::{follows_its_source, is_caught_up, is_elsewhere};
+use super::set::pattern;
+use crate::{Problem, Readiness};
+
+/// The annotation of a Stack that has asked for nothing yet.
+pub const UNSEEN: &str = "Its StackSet has not let it go ahead yet";
+
+/// Why the Stack may not go ahead with these new inputs.
+pub fn gate(stack: &Stack, inputs: &str) -> Option<Problem> {
+    let word = stack.annotations().get(names::PROMOTION).filter(|word| *word != inputs)?;
+    let why = if word.contains(' ') { word } else { UNSEEN };
+    Some(Problem::new(Reason::AwaitingPromotion, format!("The change waits for its turn. {why}")))
+}
+
+const STOPPED: &str = "Promotion has stopped";
+
+/// Whether the Stack's turn will not come until other environments are mended.
+pub fn has_stopped(stack: &Stack) -> bool {
+    stack.annotations().get(names::PROMOTION).is_some_and(|word| word.starts_with(STOPPED))
+}
+
+fn environment(stack: &Stack) -> &str {
+    stack.labels().get(names::ENVIRONMENT).map_or("", String::as_str)
+}
+
+/// The roll call that the Stack has been sent.
+pub fn roll_call(stack: &Stack) -> Option<Timestamp> {
+    stack.annotations().get(names::ROLL_CALL)?.parse().ok()
+}
+
+fn record(stack: &Stack) -> Option<&Record> {
+    stack.status.as_ref().filter(|_| stack.is_observed()).map(|status| &status.record)
+}
+
+fn wants(stack: &Stack) -> Option<&String> {
+    record(stack)?.wants.as_ref()
+}
+
+fn is_admitted(stack: &Stack) -> bool {
+    wants(stack).is_some() && wants(stack) == stack.annotations().get(names::PROMOTION)
+}
+
+/// Whether something other than a wait keeps it from matching its inputs.
+fn has_failed(stack: &Stack) -> bool {
+    let ready = stack.ready().filter(|ready| ready.observed_generation == Some(stack.generation()));
+    let reason = ready.and_then(|ready| Reason::named(&ready.reason));
+    let is_wait = |reason: Reason| {
+        reason.is_normal()
+            || matches!(
+                reason,
+                Reason::RunnerPending | Reason::RolloutStuck | Reason::DriftDetected
+            )
+    };
+    let is_retrying = is_admitted(stack) && record(stack).is_some_and(|record| record.failures > 0);
+    is_retrying || reason.is_some_and(|reason| !is_wait(reason))
+}
+
+fn is_under_way(stack: &Stack) -> bool {
+    let only_reports = stack.ready().is_some_and(|ready| Reason::PlanOnly.is(&ready.reason));
+    is_admitted(stack) && !has_failed(stack) && !only_reports
+}
+
+fn listed<'a>(stacks: impl IntoIterator<Item = &'a Stack>) -> String {
+    let names: Vec<_> = stacks.into_iter().map(environment).collect();
+    match names.len() {
+        ..=5 => names.join(", "),
+        count => format!("{} and {} more", names[..5].join(", "), count - 5),
+    }
+}
+
+/// The stage of each environment. A name that is in none is refused, since a slip in it would put
+/// that environment last.
+pub fn stages(promotion: &Promotion, environments: &[&str]) -> Result<Vec<usize>, Problem> {
+    let mut stages = vec![promotion.order.len(); environments.len()];
+    for (stage, text) in promotion.order.iter().enumerate().rev() {
+        let fits = pattern("promotion.order", text)?;
+        if !text.contains(['*', '?', '[', '{']) && !environments.contains(&text.as_str()) {
+            return Err(Problem::new(
+                Reason::InvalidSpec,
+                format!("spec.promotion.order has {text:?}, which is no environment"),
+            ));
+        }
+        stages
+            .iter_mut()
+            .zip(environments)
+            .filter(|(_, name)| fits.is_match(name))
+            .for_each(|(own, _)| *own = stage);
+    }
+    Ok(stages)
+}
+
+/// Refuses an order under which two Stacks would wait for each other.
+pub fn check(stacks: &[Stack], stages: &[usize]) -> Result<(), Problem> {
+    let all: BTreeMap<_, _> = stacks.iter().zip(stages).map(|one| (one.0.key(), one)).collect();
+    for (stack, stage) in all.values() {
+        let needed = stack.dependencies();
+        if let Some((other, _)) =
+            needed.iter().filter_map(|key| all.get(key)).find(|(_, later)| later > stage)
+        {
+            let (own, other) = (environment(stack), environment(other));
+            let message =
+                format!("{own} depends on {other}, which spec.promotion.order puts after it");
+            return Err(Problem::new(Reason::DependencyCycle, message));
+        }
+    }
+    Ok(())
+}
+
+/// The annotations that are to change: on which Stack, the key, and the value.
+pub fn admit<'a>(
+    promotion: &Promotion,
+    stacks: &'a [Stack],
+    stages: &[usize],
+) -> Vec<(&'a Stack, &'static str, String)> {
+    let mut running = stacks.iter().filter(|stack| is_under_way(stack)).count();
+    let (mut words, mut order) = (Vec::new(), Vec::from_iter(0..stacks.len()));
+    order.sort_by_key(|index| stages[*index]);
+    for (stack, stage) in stacks.iter().zip(stages).filter(|(stack, _)| is_caught_up(stack)) {
+        let later =
+            stacks.iter().zip(stages).filter(|(other, own)| *own > stage && !is_admitted(other));
+        let call = later.filter_map(|(other, _)| record(other)?.wanted_at).max();
+        let call = call.filter(|call| Some(*call) > roll_call(stack));
+        words.extend(call.map(|call| (stack, names::ROLL_CALL, call.to_string())));
+    }
+    for index in order {
+        let (stack, stage) = (&stacks[index], stages[index]);
+        let Some((inputs, own)) = wants(stack).zip(record(stack)).filter(|_| !is_admitted(stack))
+        else {
+            continue;
+        };
+        let revision = stack.status.as_ref().and_then(|status| status.revision.as_deref());
+        let revision = revision.filter(|_| follows_its_source(own));
+        let up_to = |last: usize| {
+            stacks.iter().zip(stages).filter(move |(_, own)| **own < last).map(|(one, _)| one)
+        };
+        let is_stuck = |other: &Stack| has_failed(other) && !is_caught_up(other);
+        let failed: Vec<_> = up_to(stage + 1)
+            .filter(|other| is_stuck(other) && other.key() != stack.key())
+            .collect();
+        let lags = |other: &&Stack| {
+            let has_answered =
+                record(other).is_some_and(|theirs| theirs.roll_call >= own.wanted_at);
+            revision.is_some_and(|revision| is_elsewhere(stack, revision, other))
+                || !((is_caught_up(other) && has_answered) || is_stuck(other))
+        };
+        let ahead: Vec<_> = up_to(stage).filter(lags).collect();
+        let word = if failed.len() > promotion.max_failures.unsigned_abs() as usize {
+            format!("{STOPPED}, since these have failed: {}", listed(failed))
+        } else if !ahead.is_empty() {
+            format!("These go first: {}", listed(ahead))
+        } else if promotion.max_parallel.is_some_and(|most| running >= most.unsigned_abs() as usize)
+        {
+            "As many are under way as promotion.maxParallel allows".into()
+        } else {
+            running += 1;
+            inputs.clone()
+        };
+        if Some(&word) != stack.annotations().get(names::PROMOTION) {
+            words.push((stack, names::PROMOTION, word));
+        }
+    }
+    words
+}
+
+/// Where a set stands. `leaving` are the Stacks of environments that it no longer has.
+pub fn readiness(stacks: &[Stack], leaving: &[Stack]) -> Readiness {
+    let is_ready = |stack: &&Stack| {
+        stack.is_observed() && stack.ready().is_some_and(|ready| ready.status == "True")
+    };
+    let ready = stacks.iter().filter(is_ready).count();
+    let kind = stacks.iter().chain(leaving).next().map(Stack::subject_kind).unwrap_or_default();
+    let mut message = format!("{ready} of {} {kind}s are ready", stacks.len());
+    let failed: Vec<_> = stacks.iter().filter(|stack| has_failed(stack)).collect();
+    let others: Vec<_> =
+        stacks.iter().filter(|stack| !is_ready(stack) && !has_failed(stack)).collect();
+    for (words, some) in
+        [("Failed", &failed), ("Not yet", &others), ("Leaving", &leaving.iter().collect())]
+    {
+        if !some.is_empty() {
+            message += &format!(". {words}: {}", listed(some.iter().copied()));
+        }
+    }
+    match (failed.is_empty(), others.is_empty() && leaving.is_empty()) {
+        (true, true) => Readiness::at_rest(true, Reason::StacksReady, message),
+        (true, false) => Readiness::working(Reason::RollingOut, message),
+        (false, _) => Readiness::blocked(&Problem::new(Reason::StacksFailed, message)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    const CHANGED: &str = "2026-01-01T00:00:00Z";
+
+    /// The environments that are let go ahead, and with a `?` those that are sent a roll call. A
+    /// stale one is done with an older commit, and an unasked one has not looked since the change.
+    fn admitted(promotion: Value, states: [(&str, &str); 3]) -> Vec<String> {
+        let stack = |(name, state): (&str, &str)| {
+            let (reason, record, word) = match state {
+                "done" | "stale" => ("NoDrift", json!({"caughtUp": 1, "rollCall": CHANGED}), "old"),
+                "unasked" => ("NoDrift", json!({"caughtUp": 1}), "old"),
+                "retrying" => ("Applying", json!({"wants": "new", "failures": 1}), "new"),
+                "reporting" => ("PlanOnly", json!({"wants": "new"}), "new"),
+                "failed" => ("ApplyFailed", json!({"wants": "new"}), "new"),
+                "running" => ("Applying", json!({"wants": "new"}), "new"),
+                _ => ("AwaitingPromotion", json!({"wants": "new", "wantedAt": CHANGED}), "old"),
+            };
+            let ready = json!({"type": "Ready", "status": "False", "reason": reason, "message": "", "observedGeneration": 1, "lastTransitionTime": "2026-01-01T00:00:00Z"});
+            let revision = if state == "stale" { "main@sha1:1" } else { "main@sha1:2" };
+            serde_json::from_value(json!({
+                "metadata": {"name": name, "generation": 1, "labels": {names::ENVIRONMENT: name}, "annotations": {names::PROMOTION: word, names::ROLL_CALL: record["rollCall"].as_str().unwrap_or_default()}},
+                "spec": {"source": {"git": {"url": "https://example.com/a"}}},
+                "status": {"observedGeneration": 1, "revision": revision, "conditions": [ready], "record": record},
+            }))
+            .unwrap()
+        };
+        let promotion: Promotion = serde_json::from_value(promotion).unwrap();
+        let stages = stages(&promotion, &states.map(|(name, _)| name)).unwrap();
+        let said = |(stack, _, word): (&Stack, _, String)| match word.as_str() {
+            "new" => Some(stack.name_any()),
+            CHANGED => Some(stack.name_any() + "?"),
+            _ => None,
+        };
+        admit(&promotion, &states.map(stack), &stages).into_iter().filter_map(said).collect()
+    }
+
+    #[test]
+    fn a_stage_starts_once_the_one_before_has_the_same_commit_and_within_the_limits() {
+        let (ordered, tolerant) =
+            (json!({"order": ["dev"]}), json!({"order": ["dev"], "maxFailures": 1}));
+        for (promotion, [dev, eu], expected) in [
+            (&ordered, ["waits", "waits"], &["dev"][..]),
+            (&ordered, ["running", "waits"], &[]),
+            (&ordered, ["stale", "waits"], &[]),
+            (&ordered, ["unasked", "waits"], &["dev?"]),
+            (&ordered, ["done", "retrying"], &[]),
+            (&json!({"maxParallel": 1}), ["reporting", "waits"], &["eu"]),
+            (&ordered, ["done", "waits"], &["eu", "us"]),
+            (&ordered, ["failed", "waits"], &[]),
+            (&ordered, ["done", "failed"], &[]),
+            (&ordered, ["waits", "failed"], &["dev"]),
+            (&tolerant, ["failed", "waits"], &["eu", "us"]),
+            (&tolerant, ["failed", "failed"], &[]),
+            (&json!({"maxParallel": 2}), ["running", "waits"], &["eu"]),
+        ] {
+            let admitted = admitted(promotion.clone(), [("dev", dev), ("eu", eu), ("us", "waits")]);
+            assert_eq!(admitted, expected, "{promotion} {dev} {eu}");
+        }
+    }
+}

@@ -1,0 +1,304 @@
+//! Where a Stack stands, in the words and conditions that a person sees.
+
+use furrow_api::{
+    Action, ApprovalMode, Failure, Finding, Operation, Plan, Reason, Record, Ruling, Run, Stack,
+    SubjectKind, Suspension,
+};
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+
+use super::account;
+use super::ownership::Caution;
+use crate::Problem;
+
+/// The content of the Ready, Reconciling and Stalled conditions.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Readiness {
+    /// Whether the resources match the source; `None` while that is being found out.
+    pub ready: Option<bool>,
+    /// Whether Furrow is working, or will go on by itself.
+    pub reconciling: bool,
+    /// Whether this is a hold, which needs a person.
+    pub stalled: bool,
+    /// The reason.
+    pub reason: String,
+    /// The cause and the next step.
+    pub message: String,
+}
+
+impl Readiness {
+    /// The advice for a deletion that can't go on. A front end puts its own field in its place.
+    pub const KEEP: &str = "set onDelete to Keep";
+
+    /// Nothing is under way.
+    pub fn at_rest(ready: bool, reason: Reason, message: impl Into<String>) -> Self {
+        let (reason, message) = (reason.to_string(), message.into());
+        Self { ready: Some(ready), reconciling: false, stalled: false, reason, message }
+    }
+
+    /// Something is.
+    pub fn working(reason: Reason, message: String) -> Self {
+        Self { ready: None, reconciling: true, ..Self::at_rest(false, reason, message) }
+    }
+
+    fn stopped(stalled: bool, reason: String, message: String) -> Self {
+        Self { ready: Some(false), reconciling: !stalled, stalled, reason, message }
+    }
+
+    /// The same, said of the one-off operation that is under way.
+    pub fn during(mut self, operation: Option<&Operation>) -> Self {
+        if let Some(operation) = operation {
+            let words = Problem::new(Reason::Planning, operation.to_string()).message;
+            self.message =
+                format!("One-off operation ({words}), which furrow cancel drops. {}", self.message);
+        }
+        self
+    }
+
+    /// The three conditions, which were `before`, as they vouch for `generation`.
+    pub fn conditions(
+        &self,
+        before: &[Condition],
+        generation: Option<i64>,
+        now: Timestamp,
+    ) -> Vec<Condition> {
+        let values = [
+            ("Ready", self.ready),
+            ("Reconciling", Some(self.reconciling)),
+            ("Stalled", Some(self.stalled)),
+        ];
+        let condition = |(kind, value): (&str, Option<bool>)| {
+            let word = value.map_or("Unknown", |value| if value { "True" } else { "False" });
+            let unchanged = before.iter().find(|old| old.type_ == kind && old.status == word);
+            let speaks = kind == "Ready" || value == Some(true);
+            Condition {
+                type_: kind.into(),
+                status: word.into(),
+                reason: self.reason.clone(),
+                message: if speaks { self.message.clone() } else { String::new() },
+                observed_generation: generation,
+                last_transition_time: unchanged
+                    .map_or(Time(now), |old| old.last_transition_time.clone()),
+            }
+        };
+        let withheld = before.iter().filter(|other| Reason::OutputsWithheld.is(&other.type_));
+        values.map(condition).into_iter().chain(withheld.cloned()).collect()
+    }
+
+    /// Sets the condition that says which outputs a ConfigMap lacks, or removes it if there is no
+    /// `message`. Returns whether its message has changed.
+    pub fn set_withheld(
+        conditions: &mut Vec<Condition>,
+        message: Option<String>,
+        generation: Option<i64>,
+        now: Timestamp,
+    ) -> bool {
+        let kind = Reason::OutputsWithheld.to_string();
+        let before = conditions.extract_if(.., |condition| condition.type_ == kind).last();
+        let has_changed = before.as_ref().map(|before| &before.message) != message.as_ref();
+        conditions.extend(message.map(|message| Condition {
+            type_: kind.clone(),
+            status: "True".into(),
+            reason: kind,
+            message,
+            observed_generation: generation,
+            last_transition_time: before.map_or(Time(now), |before| before.last_transition_time),
+        }));
+        has_changed
+    }
+
+    /// The same, while the work waits for its turn.
+    pub fn queued(mut self) -> Self {
+        self.message += ". It waits for a runner: as many are busy as the limits allow";
+        self
+    }
+
+    /// A plan of new inputs is running.
+    pub fn planning(stack: &Stack, record: &Record) -> Self {
+        let message = if stack.is_deleting() || stack.spec.destroy {
+            "Planning to destroy"
+        } else if record.streak.is_some() && record.check.is_none() {
+            "Applied; checking that no changes are left"
+        } else {
+            "Planning"
+        };
+        Self::working(Reason::Planning, message.into())
+    }
+
+    /// An approved plan is being applied, or is about to be.
+    pub fn applying(run: &Run) -> Self {
+        let plan = &run.spec.plan;
+        let reason = run.status.as_ref().and_then(|status| status.reason.clone());
+        if let Some(reason) = reason.clone().filter(|reason| Reason::RolloutStuck.is(reason)) {
+            return Self::stopped(false, reason, run.message().into());
+        }
+        let message = match plan.action {
+            _ if reason.is_some() => run.message().into(),
+            Action::Shell => {
+                "A shell is open in the Stack's folder, and furrow cancel closes it".into()
+            }
+            _ => format!("Applying plan {}: {}{}", plan.id, plan.summary, run.override_words()),
+        };
+        Self::working(Reason::Applying, message)
+    }
+
+    /// Furrow looks into what an apply has left.
+    pub fn recovering() -> Self {
+        Self::working(Reason::Recovering, "Looking into what the last apply has left".into())
+    }
+
+    /// Something about the state needs a person.
+    pub fn held(problem: &Problem) -> Self {
+        Self::stopped(true, problem.reason.to_string(), problem.message.clone())
+    }
+
+    /// Someone said to start nothing.
+    pub fn suspended(stack: &Stack, suspension: &Suspension) -> Self {
+        let waits = if stack.is_deleting() { ", so the deletion waits" } else { "" };
+        let until = suspension.until.map(|until| format!(" until {until}")).unwrap_or_default();
+        let reason = match Problem::new(Reason::Suspended, &suspension.reason).message {
+            words if words.is_empty() => words,
+            words => format!(" ({words})"),
+        };
+        let message =
+            format!("Suspended{until}{reason}{waits}. To go on: {}", command("resume", stack));
+        Self::at_rest(false, Reason::Suspended, message)
+    }
+
+    /// Something that is not a failed attempt stands in the way.
+    pub fn blocked(problem: &Problem) -> Self {
+        Self::stopped(
+            problem.reason.needs_a_person(),
+            problem.reason.to_string(),
+            problem.message.clone(),
+        )
+    }
+
+    /// An attempt failed or was refused.
+    pub fn failed(stack: &Stack, failure: &Failure) -> Self {
+        let sync = command("sync", stack);
+        let next = match failure.retry_at {
+            Some(_) if stack.is_deleting() => format!(
+                "It will be tried again. To destroy from the source as it is now, and not as it was last applied: {sync}. To give up, {}",
+                Self::KEEP
+            ),
+            Some(_) => "It will be tried again".to_owned(),
+            None => format!("To plan again, change an input or run: {sync}"),
+        };
+        let message = format!("{}. {next}", failure.message.trim_end_matches('.'));
+        Self::stopped(failure.retry_at.is_none(), failure.reason.clone(), message)
+    }
+
+    /// A Run waits for a person.
+    pub fn awaiting(stack: &Stack, record: &Record, run: &Run, caution: Option<&Caution>) -> Self {
+        let plan = &run.spec.plan;
+        let (id, summary) = (&plan.id, plan.summary);
+        if !account::converges(record, plan) {
+            let remedy = match stack.subject_kind() {
+                SubjectKind::Stack => "Mend the module or use ignore_changes",
+                SubjectKind::Release => "Mend the chart or use spec.ignore",
+            };
+            let message = format!(
+                "Not converging: changes come back after every apply ({summary}). {remedy}; to see them: {}",
+                command("diff", stack)
+            );
+            return Self::stopped(true, Reason::NotConverging.to_string(), message);
+        }
+        let what = match plan.action {
+            Action::Destroy => "Destroy plan",
+            Action::Apply if plan.drift => "Drift found. Plan",
+            Action::Apply | Action::Shell => "Plan",
+        };
+        let demand = Ruling::worst(&plan.verdicts);
+        let why = match (caution, stack.spec.approval) {
+            _ if let Some(demand) = demand => format!(" because of the rule {}", demand.rule),
+            (Some(caution), _) => format!(" because {}", caution.words()),
+            _ if summary.unrecognized > 0 => " because Furrow does not understand all of it".into(),
+            (None, ApprovalMode::AutoUnlessDeleting) if summary.is_deleting() => {
+                " because it removes something".into()
+            }
+            (None, ApprovalMode::AutoUnlessDeleting) => " because it invokes an action".into(),
+            _ => String::new(),
+        };
+        let approve = command("approve", stack);
+        let mut message = format!("{what} {id} waits for approval{why} ({summary}): {approve}");
+        if let Some(alternative) = caution.and_then(|caution| caution.alternative(stack)) {
+            message += &format!(". {alternative}");
+        }
+        Self::stopped(false, Reason::AwaitingApproval.to_string(), message)
+    }
+
+    /// A dependency lags. `waiting` is the Run that was planned without waiting for it.
+    pub fn behind(stack: &Stack, record: &Record, gate: &Problem, waiting: Option<&Run>) -> Self {
+        let more = match (&record.failure, waiting) {
+            (Some(failure), _) if record.provisional => {
+                format!(". A plan ahead of it failed: {}", failure.message)
+            }
+            (_, Some(run)) if run.spec.decision.is_none() && !record.awaits.is_empty() => {
+                let Plan { id, summary, .. } = &run.spec.plan;
+                format!(
+                    ". To apply plan {id} ({summary}) without waiting: {}",
+                    command("approve", stack)
+                )
+            }
+            _ => String::new(),
+        };
+        Self::blocked(&Problem::new(gate.reason, format!("{gate}{more}")))
+    }
+
+    /// The last plan is current, and nothing waits. `latest` is the newest Run.
+    pub fn resting(stack: &Stack, record: &Record, latest: Option<&Run>) -> Self {
+        let finding = record.check.as_ref().map(|check| check.finding);
+        let plan = latest.map(|run| &run.spec.plan);
+        let summary = plan.map(|plan| format!(" ({})", plan.summary)).unwrap_or_default();
+        let diff = command("diff", stack);
+        if let Some(why) = record.check.as_ref().and_then(|check| check.unhealthy.clone()) {
+            return Self::stopped(false, Reason::Unhealthy.to_string(), why);
+        }
+        match finding {
+            Some(Finding::Clean) if record.check.as_ref().is_some_and(|check| check.unsettled) => {
+                Self::at_rest(
+                    true,
+                    Reason::NoDrift,
+                    "No drift, apart from what never settles. The warnings name that",
+                )
+            }
+            Some(Finding::Clean) => Self::at_rest(true, Reason::NoDrift, "No drift"),
+            Some(Finding::Ignored) => {
+                Self::at_rest(true, Reason::DriftIgnored, "Drift found and ignored")
+            }
+            _ if let Some(denial) = plan.and_then(|plan| Ruling::denial(&plan.verdicts)) => {
+                let (reason, words) =
+                    (Reason::PolicyDenied, format!("{:.700}", denial.to_string()));
+                Self::held(&Problem::new(
+                    reason,
+                    format!("{words}. Change the source or the rule; to see the plan: {diff}"),
+                ))
+            }
+            _ if stack.is_deleting() => Self::stopped(
+                true,
+                Reason::PlanOnly.to_string(),
+                format!(
+                    "The deletion waits: approval is Never, so nothing can be destroyed{summary}. \
+                     Change approval, or {}",
+                    Self::KEEP
+                ),
+            ),
+            _ if plan.is_some_and(|plan| plan.drift) => Self::at_rest(
+                false,
+                Reason::DriftDetected,
+                format!("Drift found{summary}, and only reported: {diff}"),
+            ),
+            _ => Self::at_rest(
+                false,
+                Reason::PlanOnly,
+                format!("Planned{summary}, and approval is Never: {diff}"),
+            ),
+        }
+    }
+}
+
+pub(crate) fn command(verb: &str, stack: &Stack) -> String {
+    let key = stack.key();
+    format!("furrow {verb} {} -n {}", key.name, key.namespace)
+}

@@ -1,0 +1,162 @@
+//! Resolving a reference to another cluster.
+
+use std::collections::BTreeMap;
+
+use furrow_api::{Cloud, ClusterRef, ObjectKind, Reason, Stack, StackKey};
+use furrow_core::{ClusterAccess, Problem, SignIn, Use};
+use serde_json::json;
+
+use super::lookup::Lookup;
+use super::{grants, profile, vault};
+use crate::{Flow, Parts};
+
+/// Whose reference it is, which decides as whom it may sign in to a cloud.
+#[derive(Clone, Copy, PartialEq)]
+enum Owner {
+    /// Only as its runners' service account.
+    Stack,
+    /// As any beside it, as which it could run a pod anyway.
+    Profile,
+}
+
+/// What signs in to the cloud. Nothing is asked of that yet.
+async fn sign_in(
+    lookup: &mut Lookup<'_>,
+    cloud: Cloud,
+    at: &str,
+    owner: Owner,
+) -> Result<SignIn, Problem> {
+    let (user, mut keys) = (format!("{at}.{}", cloud.field()), BTreeMap::new());
+    if let Some(rule) = cloud.mistake() {
+        return Err(Problem::new(Reason::InvalidSpec, format!("{user}: {rule}")));
+    }
+    if let Some(name) = cloud.secret() {
+        let (data, [needed, optional]) =
+            (grants::secret(&*lookup.parts.values, lookup.stack, name, &user).await?, cloud.keys());
+        if let Some(key) = needed.iter().find(|key| !data.contains_key(**key)) {
+            return Err(grants::missing_key(ObjectKind::Secret, name, key, &user));
+        }
+        for key in needed.iter().chain(optional) {
+            let Some(bytes) = data.get(*key) else { continue };
+            let text =
+                grants::text(bytes, &format!("Key {key:?} of Secret {name}"))?.trim().to_owned();
+            keys.extend((!text.is_empty()).then(|| (key.to_string(), text)));
+        }
+    }
+    let mut account =
+        cloud.account().map(|name| StackKey { name: name.into(), ..lookup.stack.key() });
+    if let Some(named) = account.as_mut().filter(|_| owner == Owner::Stack) {
+        let own = profile::find(lookup.parts, lookup.stack).await?.account(lookup.stack);
+        if own.name != named.name {
+            let message = format!(
+                "{user}.serviceAccountName must be {}, the account of its runners. A RunnerProfile gives them another",
+                own.name
+            );
+            return Err(Problem::new(Reason::ReferenceRefused, message));
+        }
+        *named = own;
+    }
+    Ok(SignIn { cloud, keys, account })
+}
+
+/// The same way in, with an address and a fresh token if those come from a cloud.
+pub(crate) async fn enter(parts: &Parts, access: ClusterAccess) -> Result<ClusterAccess, Problem> {
+    let Some(sign_in) = &access.sign_in else { return Ok(access) };
+    let assertion = async {
+        let Some(account) = &sign_in.account else { return Ok(None) };
+        let token = parts.values.token(account, &sign_in.cloud.audience()).await;
+        token.map(Some).map_err(|problem| Problem::new(Reason::ClusterFailed, problem.message))
+    };
+    parts.sign_ins.enter(sign_in, assertion).await
+}
+
+impl Flow {
+    /// The way into the cluster that a RunnerProfile now names, if it names one.
+    pub async fn runners_cluster(
+        &self,
+        profile: &StackKey,
+    ) -> Result<Option<ClusterAccess>, Problem> {
+        // What a profile names is read as by a Stack beside it.
+        let beside = json!({"metadata": profile, "spec": {"source": {}, "runnerProfile": {"name": profile.name}}});
+        let beside: Stack = serde_json::from_value(beside)
+            .map_err(|error| Problem::new(Reason::InvalidSpec, error.to_string()))?;
+        let Some(cluster) = profile::find(&self.parts, &beside).await?.spec.cluster else {
+            return Ok(None);
+        };
+        let (mut vault, at) =
+            (vault::Known::default(), format!("RunnerProfile {profile}'s cluster"));
+        read(
+            &mut Lookup::new(&self.parts, &beside, &mut vault),
+            &cluster,
+            &at,
+            None,
+            Owner::Profile,
+        )
+        .await
+    }
+
+    /// See [`ClusterAccess::sign_in`].
+    pub async fn enter(&self, access: ClusterAccess) -> Result<ClusterAccess, Problem> {
+        enter(&self.parts, access).await
+    }
+}
+
+/// The way into the cluster at the field `at`. `None` if its address was passed over. A dynamic
+/// token is noted for `token`, and refused if there is none.
+pub(crate) async fn access(
+    lookup: &mut Lookup<'_>,
+    cluster: &ClusterRef,
+    at: &str,
+    token: Option<Use>,
+) -> Result<Option<ClusterAccess>, Problem> {
+    read(lookup, cluster, at, token, Owner::Stack).await
+}
+
+async fn read(
+    lookup: &mut Lookup<'_>,
+    cluster: &ClusterRef,
+    at: &str,
+    token: Option<Use>,
+    owner: Owner,
+) -> Result<Option<ClusterAccess>, Problem> {
+    let mut access = ClusterAccess::default();
+    if let Some(cloud) = cluster.clouds().next() {
+        let found = sign_in(lookup, cloud, at, owner).await;
+        let Some(found) = lookup.excuse(found.map(Some))? else { return Ok(None) };
+        access.sign_in = Some(found);
+    }
+    for (name, from) in cluster.fields() {
+        let (user, leased) = (format!("{at}.{name}"), lookup.leased.len());
+        let Some(value) =
+            lookup.value(from, &user, token.clone().filter(|_| name == "token")).await?
+        else {
+            match (lookup.leased.len() > leased, lookup.lenient) {
+                (true, _) => continue,
+                (_, true) => return Ok(None),
+                // Without it, a provider would act on whatever cluster it finds by itself.
+                _ => {
+                    return Err(Problem::new(
+                        Reason::InputNotFound,
+                        format!("{user} has no value, and can't be optional"),
+                    ));
+                }
+            }
+        };
+        let (is_secret, text) = (value.is_secret(), value.into_text(&user)?);
+        if is_secret && name == "endpoint" {
+            lookup.secrets.add_text(&text);
+        }
+        let unfit = |why| Problem::new(Reason::InvalidInput, format!("The value for {user} {why}"));
+        let pem = || furrow_cluster::pem(&text).map(Some).map_err(unfit);
+        match name {
+            "kubeconfig" => access = furrow_cluster::from_kubeconfig(&text).map_err(unfit)?,
+            "endpoint" => access.server = furrow_cluster::server(&text).map_err(unfit)?,
+            "certificateAuthority" => access.authority = pem()?,
+            "clientCertificate" => access.certificate = pem()?,
+            "clientKey" => access.key = pem()?,
+            _ => access.token = Some(text.trim().into()),
+        }
+    }
+    access.reveal_to(&mut lookup.secrets);
+    Ok(Some(access))
+}

@@ -1,0 +1,340 @@
+//! Gathering all that a plan is made from.
+
+use std::sync::Arc;
+
+use furrow_api::{Action, Constraint, Hooks, Operation, Reason, Record, Stack, names};
+use furrow_core::reconcile::promotion;
+use furrow_core::{Digest, Fingerprint, Inputs, Problem, Profile, Secrets};
+use furrow_source::{Checkout, Freshness, Keys, Layout, Module, Reach, Snapshot};
+use furrow_store::{Blob, StateStore};
+use kube::ResourceExt;
+
+use super::decryption::Decrypted;
+use super::lookup::Lookup;
+use super::origin::{Included, SourceFetcher};
+use super::variables::resolve_inputs;
+use super::{applied, grants, profile, reads, toolchain, vault};
+use crate::Parts;
+
+/// All that a plan is made from.
+#[derive(Clone)]
+pub(crate) struct Resolved {
+    pub checkout: Checkout,
+    pub module: Arc<Module>,
+    pub inputs: Inputs,
+    /// The secrets of earlier inputs, which the state may still have.
+    pub previous_secrets: Secrets,
+    /// The versions of the engine that are allowed.
+    pub engine: Constraint,
+    pub action: Action,
+    pub profile: Profile,
+    pub fingerprint: Fingerprint,
+    /// The fingerprint without an operation that leaves the spec's inputs as they are.
+    pub plain: Fingerprint,
+    /// The folder of an earlier plan to start from.
+    pub folder: Option<Blob>,
+    /// Whether its plan is watched for what it reads.
+    pub is_observed: bool,
+    pub warnings: Vec<String>,
+    /// Whether it is planned ahead of a dependency.
+    pub is_provisional: bool,
+    /// The Run whose apply its plan follows at once, if there is one.
+    pub just_applied: Option<String>,
+}
+
+impl Resolved {
+    /// Sets the two fingerprints from all else.
+    pub fn take_fingerprints(&mut self, stack: &Stack, state_store: &StateStore) {
+        let (key, operation) = (&state_store.head().key, self.inputs.operation.clone());
+        let of_revision = operation.clone().filter(|one| one.revision.is_some());
+        [self.plain, self.fingerprint] = [of_revision, operation].map(|operation| {
+            self.inputs.operation = operation;
+            let mut taken =
+                self.inputs.fingerprint(key, &stack.spec, self.action, state_store.state_digest());
+            // Like a new credential, this asks for a plan and voids no approval.
+            if self.is_observed && state_store.head().reads.is_none() {
+                taken.credentials += "-unobserved";
+            }
+            self.profile.mark(key, &mut taken);
+            taken
+        });
+    }
+
+    /// Whether a hook, a variable or the code has a path that climbs out of a folder.
+    pub fn climbs(&self, stack: &Stack) -> bool {
+        let mut scripts = stack.spec.hooks.iter().flat_map(Hooks::scripts);
+        self.module.reach == Reach::Outside
+            || scripts.any(|(_, script)| script.contains(".."))
+            || self.inputs.variables.values().any(|one| one.value.to_string().contains("../"))
+    }
+}
+
+/// What spares a Stack's next reconcile from fetching and parsing again.
+#[derive(Default)]
+pub(crate) struct Cache {
+    /// The UID, generation, sync and roll call for which the source was last fetched.
+    fetched: Option<Occasion>,
+    /// How recent the last checkout had to be, which holds for what it includes too.
+    freshness: Option<Freshness>,
+    included: Included,
+    /// Holding it keeps the snapshot in memory.
+    pub checkout: Option<Checkout>,
+    decrypted: Decrypted,
+    pub vault: vault::Known,
+    /// With the snapshot that has its submodules.
+    module: Option<(ModuleKey, Arc<Snapshot>, Arc<Module>)>,
+    /// The same module with its reads, and the digest of the snapshot in which those were looked up.
+    read: Option<(Digest, Arc<Module>)>,
+}
+
+type Occasion = (Option<String>, i64, [Option<String>; 2]);
+type ModuleKey = (Digest, Option<String>, Layout);
+
+pub(crate) async fn resolve(
+    parts: &Parts,
+    stack: &Stack,
+    record: &Record,
+    state_store: &mut StateStore,
+    cache: &mut Cache,
+) -> Result<Resolved, Problem> {
+    let current = from_source(parts, stack, record.operation.as_ref(), state_store, cache).await;
+    let from_source = !stack.is_deleting() || (record.destroy_from_source && current.is_ok());
+    let resolved = match state_store.head().applied.clone().filter(|_| !from_source) {
+        Some(last) => {
+            applied::resolve(
+                Lookup::new(parts, stack, &mut cache.vault),
+                state_store,
+                last,
+                current.ok(),
+            )
+            .await
+        }
+        None => current,
+    }?;
+    with_profile(parts, stack, state_store, resolved).await
+}
+
+/// The same for a checkout that is not the one that the spec names.
+pub(crate) async fn resolve_at(
+    parts: &Parts,
+    stack: &Stack,
+    checkout: Checkout,
+    state_store: &mut StateStore,
+) -> Result<Resolved, Problem> {
+    let resolved =
+        from_checkout(parts, stack, (checkout, None), state_store, &mut Cache::default()).await?;
+    with_profile(parts, stack, state_store, resolved).await
+}
+
+async fn with_profile(
+    parts: &Parts,
+    stack: &Stack,
+    state_store: &StateStore,
+    mut resolved: Resolved,
+) -> Result<Resolved, Problem> {
+    // Always as it is now, even for a destroy: an identity that was withdrawn must not be used.
+    resolved.profile = profile::find(parts, stack).await?;
+    // Without its environment a destroy may look in the wrong place, and take the resources for gone.
+    let had_profile =
+        state_store.head().applied.as_ref().is_some_and(|applied| applied.has_profile);
+    if stack.is_deleting() && had_profile && resolved.profile.name.is_none() {
+        return Err(grants::missing("RunnerProfile", &stack.spec.profile(), "the destroy"));
+    }
+    resolved.take_fingerprints(stack, state_store);
+    Ok(resolved)
+}
+
+async fn from_source(
+    parts: &Parts,
+    stack: &Stack,
+    operation: Option<&Operation>,
+    state_store: &mut StateStore,
+    cache: &mut Cache,
+) -> Result<Resolved, Problem> {
+    if stack.spec.release.is_some() && operation.is_some_and(Operation::is_partial) {
+        return Err(Problem::new(
+            Reason::InvalidSpec,
+            "A Release takes no target, replace or refreshOnly",
+        ));
+    }
+    let checkout = checkout(
+        parts,
+        stack,
+        operation.and_then(|operation| operation.revision.as_deref()),
+        state_store,
+        cache,
+    )
+    .await?;
+    from_checkout(parts, stack, (checkout, operation), state_store, cache).await
+}
+
+async fn from_checkout(
+    parts: &Parts,
+    stack: &Stack,
+    (mut checkout, operation): (Checkout, Option<&Operation>),
+    state_store: &mut StateStore,
+    cache: &mut Cache,
+) -> Result<Resolved, Problem> {
+    let freshness = cache.freshness.unwrap_or(Freshness::Polled);
+    let origin = SourceFetcher {
+        values: &*parts.values,
+        sources: &parts.sources,
+        stack,
+        pinned: &state_store.head().host_keys,
+        freshness,
+    };
+    let seen = origin.include(&mut checkout, &mut cache.included).await?;
+    for keys in &seen {
+        state_store.pin(keys).await?;
+    }
+    let module = module(parts, stack, &mut checkout, state_store, cache).await?;
+    let module = with_reads(parts, stack, module, &checkout, state_store, cache).await?;
+    let engine = toolchain::allowed(stack, &module)?;
+    let decrypted = cache.decrypted.files(&*parts.values, stack, &module).await?;
+    let (mut inputs, warnings) =
+        resolve_inputs(Lookup::new(parts, stack, &mut cache.vault), &module, &decrypted).await?;
+    // A Stack that has destroyed its resources has no state in which an old secret could turn up.
+    let is_destroyed =
+        stack.spec.destroy && stack.status.as_ref().is_some_and(|status| status.record.destroyed);
+    let remembered = state_store.remember((!is_destroyed).then_some(&inputs.secrets)).await?;
+    let previous_secrets = remembered.without(&inputs.secrets);
+    let action =
+        if stack.is_deleting() || stack.spec.destroy { Action::Destroy } else { Action::Apply };
+    inputs.operation = operation.cloned();
+    Ok(Resolved {
+        checkout,
+        module,
+        inputs,
+        previous_secrets,
+        engine,
+        action,
+        profile: Profile::default(),
+        fingerprint: Fingerprint::default(),
+        plain: Fingerprint::default(),
+        folder: None,
+        is_observed: reads::are_observed(stack),
+        warnings,
+        is_provisional: false,
+        just_applied: None,
+    })
+}
+
+async fn checkout(
+    parts: &Parts,
+    stack: &Stack,
+    revision: Option<&str>,
+    state_store: &mut StateStore,
+    cache: &mut Cache,
+) -> Result<Checkout, Problem> {
+    // Dropped only at the end, so that an unchanged snapshot is not built again.
+    let _previous = cache.checkout.take();
+    if let Some(violation) = stack.violations().first() {
+        return Err(Problem::new(Reason::InvalidSpec, violation.to_string()));
+    }
+    if let (Some(_), Err(error)) = (stack.sync_request(), stack.requested_operation()) {
+        return Err(Problem::new(
+            Reason::InvalidSpec,
+            format!("The operation in the sync annotation can't be read: {error}"),
+        ));
+    }
+    // A new spec may have come from a commit that the last poll was too early for.
+    let tokens = [names::SYNC, names::ROLL_CALL].map(|key| stack.annotations().get(key).cloned());
+    let occasion = Some((stack.metadata.uid.clone(), stack.generation(), tokens));
+    // After a restart, one poll serves all whose status has the revision that it finds.
+    let is_at_rest =
+        cache.fetched.is_none() && stack.is_observed() && stack.spec.include.is_empty();
+    let known = stack
+        .status
+        .as_ref()
+        .filter(|status| is_at_rest && status.record.roll_call == promotion::roll_call(stack));
+    let known = known.and_then(|status| status.revision.as_ref());
+    let is_polled = cache.fetched == occasion || known.is_some();
+    let freshness = if is_polled { Freshness::Polled } else { Freshness::Now };
+    (cache.fetched, cache.freshness) = (occasion, Some(freshness));
+    if freshness == Freshness::Now {
+        cache.vault = vault::Known::default();
+    }
+    let origin = SourceFetcher {
+        values: &*parts.values,
+        sources: &parts.sources,
+        stack,
+        pinned: &state_store.head().host_keys,
+        freshness,
+    };
+    let mut checkout = origin.checkout(revision).await;
+    if known.is_some_and(|known| !checkout.as_ref().is_ok_and(|found| found.revision == *known)) {
+        checkout = SourceFetcher { freshness: Freshness::Now, ..origin }.checkout(revision).await;
+    }
+    let checkout = checkout?;
+    state_store.pin(&checkout.host_keys).await?;
+    Ok(cache.checkout.insert(checkout).clone())
+}
+
+/// Reads the module, and adds to the checkout the submodules that it uses.
+async fn module(
+    parts: &Parts,
+    stack: &Stack,
+    checkout: &mut Checkout,
+    state_store: &mut StateStore,
+    cache: &mut Cache,
+) -> Result<Arc<Module>, Problem> {
+    let (spec, layout) = (&stack.spec, Layout::of(stack));
+    let grafts = checkout.snapshot.has_submodules()
+        && spec.source.git.as_ref().is_some_and(|git| !git.ignore_submodules);
+    // A submodule's commit is in the revision, and not in the snapshot's digest.
+    let key = (
+        checkout.snapshot.digest.clone(),
+        checkout.commit.clone().filter(|_| grafts),
+        layout.clone(),
+    );
+    if let Some((_, snapshot, module)) = cache.module.as_ref().filter(|(known, ..)| *known == key) {
+        checkout.snapshot = snapshot.clone();
+        return Ok(module.clone());
+    }
+    if let Some(((_, None, old), snapshot, module)) = &cache.module
+        && (!grafts && *old == layout && layout.stands(module, snapshot, &checkout.snapshot))
+    {
+        return Ok(cache.module.insert((key, checkout.snapshot.clone(), module.clone())).2.clone());
+    }
+    if grafts {
+        let source = grants::for_source(&*parts.values, stack, &spec.source).await?;
+        let others = grants::for_modules(&*parts.values, stack).await?;
+        let keys = Keys {
+            source: source.as_ref(),
+            others: &others,
+            pinned: &state_store.head().host_keys,
+        };
+        let whole = parts.sources.with_submodules(checkout.clone(), &layout, &keys).await;
+        *checkout =
+            whole.map_err(|problem| grants::masked(&problem, source.iter().chain(&others)))?;
+        state_store.pin(&checkout.host_keys).await?;
+    }
+    let snapshot = checkout.snapshot.clone();
+    let module = reads::blocking(move || layout.read(&snapshot)).await?;
+    cache.read = None;
+    Ok(cache.module.insert((key, checkout.snapshot.clone(), Arc::new(module))).2.clone())
+}
+
+/// Adds to the module what its plans were seen to read.
+async fn with_reads(
+    parts: &Parts,
+    stack: &Stack,
+    module: Arc<Module>,
+    checkout: &Checkout,
+    state_store: &StateStore,
+    cache: &mut Cache,
+) -> Result<Arc<Module>, Problem> {
+    let (snapshot, known) =
+        (&checkout.snapshot, reads::known(stack, state_store).unwrap_or_default());
+    if let Some((digest, read)) = &cache.read
+        && (digest, &read.reads) == (&snapshot.digest, &known)
+    {
+        return Ok(read.clone());
+    }
+    let module = reads::add(module, snapshot.clone(), known).await?;
+    // A preview's module is not the Stack's.
+    if cache.fetched.is_some() {
+        parts.sources.expect(stack, &module.used_paths());
+    }
+    Ok(cache.read.insert((snapshot.digest.clone(), module)).1.clone())
+}

@@ -1,0 +1,106 @@
+//! Giving an apply the very files that its plan had.
+//!
+//! A Run outlasts a commit that changes nothing that its plan read. But a hook, a provisioner or a
+//! provider can read more during the apply. So the saved plan names its whole source: by the commit,
+//! or else as an archive in the store. If neither can be had, the plan is not applied.
+
+use std::sync::Arc;
+
+use furrow_api::{Plan, Reason, Stack};
+use furrow_core::Problem;
+use furrow_source::{Checkout, Snapshot, run_blocking};
+use furrow_store::{Error, SavedPlan, StateStore, Tree};
+
+use super::resolve::Resolved;
+use crate::Parts;
+
+/// The most bytes of a source with no commit that are stored with a plan.
+const MAX_STORED: u64 = 4 * 1024 * 1024;
+
+/// Stores what it takes to have these files again. A Release's plan has its whole chart.
+pub(crate) async fn keep(
+    parts: &Parts,
+    stack: &Stack,
+    checkout: &Checkout,
+    state_store: &StateStore,
+) -> Result<Option<Tree>, Error> {
+    if stack.spec.release.is_some() {
+        return Ok(None);
+    }
+    let snapshot = checkout.snapshot.clone();
+    let mut tree =
+        Tree { digest: snapshot.digest.clone(), commit: checkout.commit.clone(), archive: None };
+    // An inline source changes only with the spec, and all of it is then among the plan's inputs.
+    if stack.spec.source.inline.is_some() && stack.spec.include.is_empty() {
+        return Ok(Some(tree));
+    }
+    // With submodules or includes, the snapshot is more than the commit.
+    if from_git(parts, stack, &tree).await.is_none() {
+        tree.commit = None;
+    }
+    if tree.commit.is_none() && snapshot.size <= MAX_STORED {
+        let pack = move || {
+            let mut bytes = Vec::new();
+            snapshot.write_archive(&mut bytes).map(|()| bytes)
+        };
+        if let Ok(Ok(bytes)) = run_blocking(pack).await {
+            tree.archive = Some(state_store.put(&bytes).await?);
+        }
+    }
+    Ok(Some(tree))
+}
+
+async fn from_git(parts: &Parts, stack: &Stack, tree: &Tree) -> Option<Arc<Snapshot>> {
+    let snapshot = parts.sources.snapshot_of(&stack.key(), tree.commit.as_ref()?).await;
+    snapshot.filter(|snapshot| snapshot.digest == tree.digest)
+}
+
+/// Whether the saved plan was made in just these files. One of format 1 is known only by its revision.
+pub(crate) fn is_same(saved: &SavedPlan, plan: &Plan, checkout: &Checkout) -> bool {
+    match &saved.tree {
+        Some(tree) => tree.digest == checkout.snapshot.digest,
+        None => plan.revision == checkout.revision,
+    }
+}
+
+/// Whether the saved plan's files are neither the present ones nor kept anywhere.
+pub(crate) fn is_lost(stack: &Stack, saved: &SavedPlan, plan: &Plan, now: &Checkout) -> bool {
+    let is_kept = saved.tree.iter().any(|tree| tree.commit.is_some() || tree.archive.is_some());
+    stack.spec.release.is_none() && !is_kept && !is_same(saved, plan, now)
+}
+
+/// The inputs as they are now, with the files of the saved plan. `None` if those can't be had.
+pub(crate) async fn as_planned(
+    parts: &Parts,
+    stack: &Stack,
+    now: &Resolved,
+    plan: &Plan,
+    state_store: &StateStore,
+) -> Result<Option<Resolved>, Problem> {
+    let Some(saved) = state_store.head().plan.as_ref().filter(|saved| saved.id == plan.id) else {
+        return Ok(None);
+    };
+    let mut planned = now.clone();
+    planned.checkout.revision.clone_from(&plan.revision);
+    if stack.spec.release.is_some() || is_same(saved, plan, &now.checkout) {
+        return Ok(Some(planned));
+    }
+    let Some(tree) = &saved.tree else { return Ok(None) };
+    let snapshot = match &tree.archive {
+        Some(archive) => match state_store.get(archive).await {
+            Err(Error::Damaged(_)) => None,
+            bytes => {
+                let (bytes, failed) = (bytes?, |error: tokio::task::JoinError| {
+                    Problem::new(Reason::StorageFailed, error.to_string())
+                });
+                let read = run_blocking(move || Snapshot::from_archive(&bytes));
+                Some(Arc::new(read.await.map_err(failed)??))
+            }
+        },
+        None => from_git(parts, stack, tree).await,
+    };
+    Ok(snapshot.map(|snapshot| {
+        (planned.checkout.snapshot, planned.checkout.commit) = (snapshot, tree.commit.clone());
+        planned
+    }))
+}

@@ -1,0 +1,75 @@
+//! Signing in to a Stack's Vault, and remembering for a moment what it holds.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use furrow_api::{ObjectKind, Reason, Stack};
+use furrow_core::{Problem, Profile};
+use furrow_vault::{Secret, Session};
+
+use super::lookup::Lookup;
+use super::profile;
+use crate::Parts;
+
+/// A Stack chooses where its token is sent, so that token must be good for nothing else.
+const AUDIENCE: &str = "vault";
+/// One change takes several reconciles, which need not each ask Vault.
+const FRESH: Duration = Duration::from_secs(30);
+
+/// The secrets at some paths as they were last read; `None` where they are dynamic.
+#[derive(Default)]
+pub(crate) struct Known(BTreeMap<String, (Instant, Option<Secret>)>);
+
+/// Signs in as the service account that the Stack's runners have.
+pub(crate) async fn sign_in(
+    parts: &Parts,
+    stack: &Stack,
+    profile: &Profile,
+) -> Result<Session, Problem> {
+    let vault = stack.spec.vault.as_ref();
+    let vault = vault.ok_or_else(|| {
+        Problem::new(Reason::InvalidSpec, "A value comes from Vault, and spec.vault is not set")
+    })?;
+    let mut authority = None;
+    if let Some(wanted) = &vault.ca_secret_ref {
+        let mut known = Known::default();
+        let mut lookup = Lookup::new(parts, stack, &mut known);
+        let pem = lookup.key(ObjectKind::Secret, wanted, "spec.vault").await?;
+        authority = pem.map(|pem| pem.into_text("spec.vault")).transpose()?;
+    }
+    let account = profile.account(stack);
+    let jwt = parts.values.token(&account, AUDIENCE).await?;
+    Session::open(vault, authority, &jwt).await.map_err(|problem| {
+        Problem::new(
+            problem.reason,
+            format!("The service account {account} can't sign in. {problem}"),
+        )
+    })
+}
+
+impl Known {
+    /// The secret at `path`. Whatever else the Stack wants of Vault is read under the same token.
+    pub async fn read(
+        &mut self,
+        parts: &Parts,
+        stack: &Stack,
+        path: &str,
+    ) -> Result<Option<&Secret>, Problem> {
+        self.0.retain(|_, (at, _)| at.elapsed() < FRESH);
+        if !self.0.contains_key(path) {
+            let session = sign_in(parts, stack, &profile::find(parts, stack).await?).await?;
+            let wanted = session.stored(path).await;
+            for other in stack.spec.values().filter_map(|from| Some(&from.vault.as_ref()?.path)) {
+                if other != path
+                    && !self.0.contains_key(other)
+                    && let Ok(secret) = session.stored(other).await
+                {
+                    self.0.insert(other.clone(), (Instant::now(), secret));
+                }
+            }
+            session.close().await;
+            self.0.insert(path.into(), (Instant::now(), wanted?));
+        }
+        Ok(self.0.get(path).and_then(|(_, secret)| secret.as_ref()))
+    }
+}

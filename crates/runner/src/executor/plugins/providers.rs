@@ -1,0 +1,253 @@
+//! The provider cache, which any number of runners share.
+//!
+//! The engines' own cache is not safe for that, and a lock file from another platform bypasses it.
+//! So each `init` downloads into a folder of its own, and what it got is then moved here. A package
+//! is named by the `h1:` hash of its files and never changes, and an engine checks it against the
+//! lock file whenever it uses it.
+//!
+//! ```text
+//! HOME/providers/packages/HASH/
+//!                downloads/                   a folder for each `init` that is running
+//!                turns/KEY                    locked by the one `init` that fetches what the cache lacks
+//!                fetched/KEY                  says that an `init` with these needs has succeeded
+//!                verified/KEY                 a link to the package that a lock file's entry let in
+//!                seen/KEY/ADDRESS/VERSION     a link to the package, for modules with no such entry
+//! ```
+//!
+//! Nothing checks the links, so their keys cover the runner's group and where providers come from.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader};
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use furrow_core::{Digest, Hasher, LockFile, Locked};
+use sha2::{Digest as _, Sha256};
+use tempfile::TempDir;
+use walkdir::WalkDir;
+
+use crate::executor::Stop;
+use crate::executor::workdir::folder::remove;
+use crate::server::blobs::private_folder;
+
+/// How long a package is kept after its last use.
+const KEPT: Duration = Duration::from_secs(30 * 24 * 3600);
+/// A download this old is that of a runner that was killed.
+const ABANDONED: Duration = Duration::from_secs(24 * 3600);
+/// How long an `init` waits for another to fetch a provider, before it does so too.
+const PATIENCE: Duration = Duration::from_secs(120);
+/// The parts of `HOST/NAMESPACE/TYPE/VERSION/PLATFORM`.
+const DEPTH: usize = 5;
+
+/// The cache, as one `init` uses it.
+pub(crate) struct Providers {
+    cache: PathBuf,
+    /// Tells apart those who must not believe each other's links.
+    trust: Digest,
+    /// The module's `.terraform/providers`.
+    installed: PathBuf,
+    /// What the engine is given as its plugin cache. Only on the cache's volume can it be moved in.
+    pub downloads: TempDir,
+}
+
+fn below(folder: &Path, depth: usize) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = WalkDir::new(folder).min_depth(depth).max_depth(depth).into_iter().flatten();
+    entries.filter(|entry| !entry.file_type().is_file()).map(walkdir::DirEntry::into_path)
+}
+
+/// Makes a link, in place of whatever is there and with no moment between.
+fn link(to: &Path, at: &Path) -> io::Result<()> {
+    let folder = at.parent().unwrap_or(at);
+    fs::create_dir_all(folder)?;
+    let made = tempfile::Builder::new().make_in(folder, |path| symlink(to, path))?;
+    Ok(made.into_temp_path().persist(at)?)
+}
+
+/// The hash of a package's files, as Go's `dirhash` and so the engines make it.
+fn h1(package: &Path) -> io::Result<[u8; 32]> {
+    let mut lines = Vec::new();
+    for entry in WalkDir::new(package) {
+        let entry = entry?;
+        if !entry.file_type().is_dir() {
+            let (mut file, mut hash) =
+                (BufReader::with_capacity(1 << 20, File::open(entry.path())?), Sha256::new());
+            while let read @ 1.. = file.fill_buf().inspect(|bytes| hash.update(bytes))?.len() {
+                file.consume(read);
+            }
+            let name = entry.path().strip_prefix(package).map_err(io::Error::other)?;
+            lines.push((name.display().to_string(), hex::encode(hash.finalize())));
+        }
+    }
+    lines.sort();
+    let list: String = lines.iter().map(|(name, hash)| format!("{hash}  {name}\n")).collect();
+    Ok(Sha256::digest(list).into())
+}
+
+/// Whether the lock file's entry lets the package in.
+pub(crate) fn is_locked(package: &Path, locked: &Locked) -> bool {
+    package
+        .canonicalize()
+        .and_then(|package| h1(&package))
+        .is_ok_and(|hash| locked.hashes.contains(&format!("h1:{}", STANDARD.encode(hash))))
+}
+
+/// Whether the packages that a folder links to are all still there. Asking counts as using them.
+pub(crate) fn are_present(installed: &Path) -> bool {
+    let touch = |package: File| drop(package.set_modified(SystemTime::now()));
+    below(installed, DEPTH).all(|package| File::open(package).map(touch).is_ok())
+}
+
+fn is_older(folder: &Path, than: Duration) -> bool {
+    let used = fs::metadata(folder).and_then(|found| found.modified());
+    used.is_ok_and(|used| used.elapsed().is_ok_and(|age| age > than))
+}
+
+impl Providers {
+    pub fn open(cache: PathBuf, trust: Digest, installed: PathBuf) -> io::Result<Self> {
+        let all = cache.join("downloads");
+        below(&all, 1).filter(|old| is_older(old, ABANDONED)).for_each(|old| drop(remove(&old)));
+        Ok(Self { cache, trust, installed, downloads: private_folder("", &all)? })
+    }
+
+    fn package(&self, hash: &[u8]) -> PathBuf {
+        self.cache.join("packages").join(hex::encode(hash))
+    }
+
+    fn verified(&self, address: &str, locked: &Locked) -> PathBuf {
+        let mut hasher = Hasher::default();
+        hasher.part(self.trust.as_str()).part(address).part(&locked.version);
+        let key = locked.hashes.iter().fold(&mut hasher, Hasher::part).digest();
+        self.cache.join("verified").join(key.as_str())
+    }
+
+    fn seen(&self) -> PathBuf {
+        self.cache.join("seen").join(self.trust.as_str())
+    }
+
+    fn find(&self, address: &str, locked: &Locked) -> Option<PathBuf> {
+        let by_hash =
+            |hash: &String| Some(self.package(&STANDARD.decode(hash.strip_prefix("h1:")?).ok()?));
+        let verified = fs::read_link(self.verified(address, locked)).ok();
+        locked.hashes.iter().filter_map(by_hash).chain(verified).find(|package| package.is_dir())
+    }
+
+    /// Whether it has all of `lock`, and some version of each other type.
+    fn has(&self, lock: &LockFile, types: &BTreeSet<String>) -> bool {
+        let seen = Vec::from_iter(below(&self.seen(), DEPTH - 2));
+        let known = lock.0.keys().map(Path::new).chain(seen.iter().map(PathBuf::as_path));
+        let known: BTreeSet<_> =
+            known.filter_map(|address| address.file_name()?.to_str()).collect();
+        let is_stocked =
+            lock.0.iter().all(|(address, locked)| self.find(address, locked).is_some())
+                && types.iter().all(|kind| known.contains(kind.as_str()));
+        is_stocked || self.fetched(lock, types).exists()
+    }
+
+    /// What comes from an unpacked mirror is never in the cache, and must not keep `init`s in line.
+    fn fetched(&self, lock: &LockFile, types: &BTreeSet<String>) -> PathBuf {
+        let mut hasher = Hasher::default();
+        types.iter().fold(hasher.part(self.trust.as_str()).part(lock.to_text()), Hasher::part);
+        self.cache.join("fetched").join(hasher.digest().as_str())
+    }
+
+    /// Lets the next `init` with these needs go ahead at once.
+    pub fn note_fetched(&self, lock: &LockFile, types: &BTreeSet<String>) -> io::Result<()> {
+        fs::create_dir_all(self.cache.join("fetched"))?;
+        fs::write(self.fetched(lock, types), "")
+    }
+
+    /// Waits until the cache has these providers, or no other `init` is fetching any. While the file
+    /// that it returns is open, others wait in turn.
+    pub async fn await_turn(
+        &self,
+        lock: &LockFile,
+        types: &BTreeSet<String>,
+        stop: &Stop,
+    ) -> Option<File> {
+        let (turns, begun) = (self.cache.join("turns"), tokio::time::Instant::now());
+        fs::create_dir_all(&turns).ok()?;
+        let turn = File::create(turns.join(self.trust.as_str())).ok()?;
+        while !self.has(lock, types) && begun.elapsed() < PATIENCE && stop.check().is_ok() {
+            match turn.try_lock() {
+                Err(fs::TryLockError::WouldBlock) => {
+                    tokio::time::sleep(Duration::from_millis(25)).await
+                }
+                // Some volumes have no locks.
+                _ => return Some(turn),
+            }
+        }
+        None
+    }
+
+    /// Links in the packages that the cache has for `lock`, and adds their hashes to it.
+    pub fn offer(&self, lock: &mut LockFile) -> io::Result<()> {
+        let platform = furrow_programs::platform_name();
+        for (address, locked) in &mut lock.0 {
+            let Some(package) = self.find(address, locked) else { continue };
+            let hash = hex::decode(package.file_name().unwrap_or_default().as_encoded_bytes());
+            locked
+                .hashes
+                .insert(format!("h1:{}", STANDARD.encode(hash.map_err(io::Error::other)?)));
+            let at = self.installed.join(address).join(&locked.version).join(&platform);
+            remove(&at).and_then(|()| link(&package, &at))?;
+        }
+        // The engine takes these unchecked, so it gets none that the lock file has a word on.
+        for seen in below(&self.seen(), DEPTH - 1).filter(|seen| seen.is_dir()) {
+            let release = seen.strip_prefix(self.seen()).map_err(io::Error::other)?;
+            if !lock.0.keys().any(|address| release.starts_with(address)) {
+                link(&fs::read_link(&seen)?, &self.downloads.path().join(release).join(&platform))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves in what `init` downloaded. `lock` is what the engine checked it against, if that is
+    /// known, which it is only after a success.
+    pub fn keep(&self, lock: Option<&LockFile>) -> io::Result<()> {
+        let downloads = self.downloads.path().canonicalize()?;
+        for at in below(&self.installed, DEPTH).filter(|at| at.is_symlink()) {
+            let Ok(found) = at.canonicalize() else {
+                remove(&at)?;
+                continue;
+            };
+            if !found.starts_with(&downloads) {
+                link(&found, &at)?;
+                continue;
+            }
+            let package = self.publish(&found)?;
+            link(&package, &at)?;
+            let release = at.strip_prefix(&self.installed).ok().and_then(Path::parent);
+            let Some((release, lock)) = release.zip(lock) else { continue };
+            link(&package, &self.seen().join(release))?;
+            for (address, locked) in &lock.0 {
+                if Path::new(address).join(&locked.version) == release {
+                    link(&package, &self.verified(address, locked))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn publish(&self, downloaded: &Path) -> io::Result<PathBuf> {
+        let (hash, packages) = (h1(downloaded)?, self.cache.join("packages"));
+        let package = self.package(&hash);
+        fs::create_dir_all(&packages)?;
+        let is_old = |other: &PathBuf| is_older(other, KEPT);
+        let damaged = package.exists() && h1(&package).ok() != Some(hash);
+        // Moved away first, so that nobody finds half a package.
+        let bin = tempfile::tempdir_in(&self.cache)?;
+        for unwanted in below(&packages, 1).filter(is_old).chain(damaged.then(|| package.clone())) {
+            let _ =
+                fs::rename(&unwanted, bin.path().join(unwanted.file_name().unwrap_or_default()));
+        }
+        match fs::rename(downloaded, &package) {
+            Err(error) if !package.is_dir() => Err(error),
+            // Another runner may have come first with the same files.
+            _ => Ok(package),
+        }
+    }
+}

@@ -1,0 +1,303 @@
+//! Running `init` when something that it depends on has changed, and finding the backend.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
+
+use furrow_api::Reason;
+use furrow_core::{Hasher, Problem, State};
+use serde_json::{Value, json};
+
+use super::location;
+use crate::executor::Execution;
+use crate::executor::plugins::providers;
+use crate::executor::workdir::folder::remove;
+use crate::protocol::fault;
+
+/// The override that gives the module the Stack's backend, or sends a `local` backend's state to
+/// where the runner watches for it.
+pub(crate) const OVERRIDE: &str = "zz_furrow_override.tf.json";
+const INIT_HOOKS: [&str; 2] = ["beforeInit", "afterInit"];
+
+enum Backend {
+    /// State in the default files.
+    Local,
+    /// State in a file of the module's choosing.
+    Elsewhere(PathBuf),
+    /// State that Furrow does not hold: in a remote backend, or on a volume.
+    Remote(String),
+}
+
+impl Execution<'_> {
+    /// Initialises the folder if need be, and reports the type of the module's own backend. If it
+    /// has none, `held` is put in place as its state.
+    pub(crate) async fn init(&mut self, held: &State) -> Result<(), Problem> {
+        let module = self.folder.module();
+        let is_same = self.folder.stamp.init == self.init_digest();
+        // With no state yet, one that is committed must be refused, which only an `init` does.
+        let has_state = held.serial > 0 || matches!(self.backend(), Backend::Remote(_));
+        let stands = is_same || (has_state && self.take_up_last_init()?);
+        let lock = fs::read(self.folder.lock_file()).ok();
+        let cold = !stands
+            || !module.join(".terraform").exists()
+            || !providers::are_present(&self.folder.providers());
+        if cold {
+            self.hook("beforeInit").await?;
+            self.init_backend(held).await?;
+        }
+        self.watching.has_gaps |= !cold && self.is_init_steered();
+        // A provider that only the state still needs is found only once the engine sees that state.
+        let (backend, again) = match self.backend() {
+            Backend::Remote(kind) => (Some(kind), cold && self.task.order.workspace != "default"),
+            _ => {
+                self.place_state(held)?;
+                let locked =
+                    fs::read_to_string(self.folder.lock_file()).unwrap_or_default().to_lowercase();
+                (None, held.providers.iter().any(|name| !locked.contains(&format!("/{name}\""))))
+            }
+        };
+        if again {
+            // The first `init` drops such a provider's version from the lock file.
+            lock.map(|lock| fs::write(self.folder.lock_file(), lock)).transpose().map_err(fault)?;
+            self.run_init(false, backend.is_some()).await?;
+        }
+        if backend.as_ref().is_none_or(|kind| kind == "local")
+            && self.task.order.backend_settings.is_some()
+        {
+            return Err(Problem::new(
+                Reason::InvalidSpec,
+                "spec.backend.config is set, and the module has no remote backend. Set spec.backend.type",
+            ));
+        }
+        self.finished.backend = backend;
+        self.finished.providers = self.lock().unwrap_or_default().to_text();
+        if cold {
+            self.hook("afterInit").await?;
+        }
+        if self.finished.backend.is_some() {
+            let order = &self.task.order;
+            let variable = |name: &str| match (name, &order.kubeconfig) {
+                ("KUBE_CONFIG_PATH", Some(config)) => Some(location::server(config)),
+                _ => self.engine.variable(name),
+            };
+            let location = location::digest(&self.recorded_backend(), &order.workspace, variable);
+            self.finished.location = Some(location.to_string());
+        }
+        if cold || again || !is_same || self.folder.stamp.providers != self.finished.providers {
+            self.folder.stamp.providers.clone_from(&self.finished.providers);
+            self.folder.stamp.init = self.init_digest();
+            self.folder.stamp.lock = fs::read_to_string(self.folder.lock_file()).ok();
+            if cold || again {
+                self.folder.stamp.needs = self.needs_digest();
+            }
+            self.folder.save_stamp().map_err(fault)?;
+        }
+        Ok(())
+    }
+
+    /// Whether the module has changed only in ways that `init` does not care about. If so, this puts
+    /// back the lock file that it left.
+    fn take_up_last_init(&self) -> Result<bool, Problem> {
+        let (order, stamp, file) = (&self.task.order, &self.folder.stamp, self.folder.lock_file());
+        // A saved plan brings the lock file that it was made with.
+        let keeps_to_it = order.bundle.is_none() || fs::read_to_string(&file).ok() == stamp.lock;
+        let is_asked = stamp.init.is_empty() || order.upgrade || stamp.providers != order.providers;
+        if is_asked || !keeps_to_it || stamp.needs.is_none() || stamp.needs != self.needs_digest() {
+            return Ok(false);
+        }
+        remove(&file).map_err(fault)?;
+        stamp.lock.iter().try_for_each(|text| fs::write(&file, text)).map_err(fault)?;
+        Ok(true)
+    }
+
+    /// Runs `init` with no local state in sight, which it would offer to migrate.
+    async fn init_backend(&mut self, held: &State) -> Result<(), Problem> {
+        if self.folder.has_committed(&self.folder.state_file()) {
+            self.refuse_unheld_state(self.folder.state_file(), held)?;
+        }
+        remove(&self.folder.state_file()).map_err(fault)?;
+        for stale in [OVERRIDE, ".terraform/environment"] {
+            remove(&self.folder.module().join(stale)).map_err(fault)?;
+        }
+        let (order, environment) =
+            (&self.task.order, self.folder.module().join(".terraform/environment"));
+        order.backend_type.iter().try_for_each(|kind| self.override_backend(kind, json!({})))?;
+        let (workspace, mut initialised) = (&order.workspace, self.run_init(true, true).await);
+        // With workspaces by tag or prefix, HCP Terraform has no default one to start from.
+        let is_cloud = matches!(self.recorded_backend()["type"].as_str(), Some("cloud" | "remote"));
+        if initialised.is_err() && is_cloud && workspace != "default" {
+            fs::write(environment, workspace).map_err(fault)?;
+            initialised = self.run_init(false, true).await;
+        }
+        initialised?;
+        match self.backend() {
+            Backend::Elsewhere(path) => {
+                self.refuse_unheld_state(path, held)?;
+                self.init_locally(order.state_folder.as_deref()).await?
+            }
+            Backend::Local if order.state_folder.is_some() => {
+                self.init_locally(order.state_folder.as_deref()).await?
+            }
+            _ => {}
+        }
+        // `init` fails if TF_WORKSPACE names a workspace that the backend lacks.
+        if matches!(self.backend(), Backend::Remote(_)) && workspace != "default" {
+            self.install(&["workspace", "select", "-or-create"], Some(workspace)).await?;
+        }
+        Ok(())
+    }
+
+    /// `anew` forgets the backend that the folder had.
+    async fn run_init(&mut self, anew: bool, with_settings: bool) -> Result<(), Problem> {
+        let file = self.folder.scratch().join("backend.json");
+        let settings = self.task.order.backend_settings.as_ref().filter(|_| with_settings);
+        settings.map(|settings| fs::write(&file, settings)).transpose().map_err(fault)?;
+        if anew {
+            remove(&self.folder.module().join(".terraform/terraform.tfstate")).map_err(fault)?;
+        }
+        let option = settings.map(|_| format!("-backend-config={}", file.display()));
+        let command: Vec<&str> =
+            ["init", "-input=false"].into_iter().chain(option.as_deref()).collect();
+        self.install(&command, None).await
+    }
+
+    fn override_backend(&self, kind: &str, settings: Value) -> Result<(), Problem> {
+        let block = json!({"terraform": {"backend": {kind: settings}}});
+        fs::write(self.folder.module().join(OVERRIDE), block.to_string()).map_err(fault)
+    }
+
+    /// Puts the state where the local backend finds it.
+    pub(crate) fn place_state(&self, state: &State) -> Result<(), Problem> {
+        let (folder, order) = (self.folder.module().join(".terraform"), &self.task.order);
+        fs::create_dir_all(&folder)
+            .and_then(|()| fs::write(folder.join("environment"), &order.workspace))
+            .map_err(fault)?;
+        self.folder.place_state(state).map_err(fault)?;
+        // The engine would refuse the seed, which is not encrypted.
+        if order.encrypted && state.serial == 0 && !state.encrypted {
+            remove(&self.folder.state_file()).map_err(fault)?;
+        }
+        Ok(())
+    }
+
+    /// Turns the folder away from the module's own backend, to a copy of its state. The next
+    /// [`Self::init`] turns it back.
+    pub(crate) async fn init_on_scratch(&mut self, state: &State) -> Result<(), Problem> {
+        self.folder.stamp.init.clear();
+        self.folder.distrust();
+        remove(&self.folder.module().join(".terraform/environment")).map_err(fault)?;
+        self.init_locally(None).await?;
+        self.place_state(state)
+    }
+
+    fn init_digest(&self) -> String {
+        let (order, mut hasher) = (&self.task.order, self.init_setting());
+        hasher.part(&order.module).part(fs::read(self.folder.lock_file()).unwrap_or_default());
+        for name in INIT_HOOKS {
+            hasher.part(order.hooks.get(name).map_or("", String::as_str));
+        }
+        if self.engine.takes_variables_at_init() {
+            hasher.part(&order.variables);
+        }
+        hasher.digest().to_string()
+    }
+
+    /// Whether a hook or an argument may have `init` depend on any file.
+    fn is_init_steered(&self) -> bool {
+        INIT_HOOKS.iter().any(|name| self.task.order.hooks.contains_key(*name))
+            || ["TF_CLI_ARGS", "TF_CLI_ARGS_init"]
+                .iter()
+                .any(|name| self.engine.variable(name).is_some())
+    }
+
+    /// `None` if `init` may depend on more than the code.
+    fn needs_digest(&self) -> Option<String> {
+        let (order, stamp, mut hasher) =
+            (&self.task.order, &self.folder.stamp, self.init_setting());
+        let needs = (!self.is_init_steered()).then(|| self.folder.needs()?.of_init())??;
+        hasher.part(needs.as_str()).part(&order.path).part(format!("{:?}", stamp.committed_lock));
+        Some(hasher.digest().to_string())
+    }
+
+    /// What `init` depends on beside the module and its variables.
+    fn init_setting(&self) -> Hasher {
+        let (order, mut hasher) = (&self.task.order, Hasher::default());
+        self.engine.identify(&mut hasher);
+        hasher.part(&order.workspace);
+        // A backend takes settings from the environment.
+        for (name, value) in order.env.iter().collect::<BTreeMap<_, _>>() {
+            hasher.part(name).part(value);
+        }
+        hasher.part(format!(
+            "{:?}",
+            [&order.backend_type, &order.backend_settings, &order.state_folder]
+        ));
+        hasher.part(order.cli_config.as_deref().unwrap_or_default());
+        for (name, content) in order.files.iter().collect::<BTreeMap<_, _>>() {
+            hasher.part(name).part(content);
+        }
+        hasher.part(order.kubeconfig.as_deref().unwrap_or_default());
+        hasher
+    }
+
+    /// The backend that `init` settled on, whichever file or override declared it.
+    pub(crate) fn recorded_backend(&self) -> Value {
+        let file =
+            fs::read(self.folder.module().join(".terraform/terraform.tfstate")).unwrap_or_default();
+        serde_json::from_slice::<Value>(&file).unwrap_or_default()["backend"].take()
+    }
+
+    fn backend(&self) -> Backend {
+        let backend = self.recorded_backend();
+        let setting = |name: &str| {
+            backend["config"][name].as_str().map(|path| self.folder.module().join(path))
+        };
+        let workspace = &self.task.order.workspace;
+        let custom = match workspace.as_str() {
+            "default" => setting("path"),
+            _ => setting("workspace_dir")
+                .map(|folder| folder.join(workspace).join("terraform.tfstate")),
+        };
+        let volume = self.task.order.state_folder.as_ref();
+        let is_on_volume =
+            custom.as_ref().zip(volume).is_some_and(|(file, on)| file.starts_with(on));
+        match backend["type"].as_str() {
+            Some("local") if is_on_volume => Backend::Remote("local".into()),
+            None | Some("local") => custom.map_or(Backend::Local, Backend::Elsewhere),
+            Some(kind) => Backend::Remote(kind.into()),
+        }
+    }
+
+    /// Gives the module the local backend, with its files in the working folder or on a `volume`.
+    async fn init_locally(&mut self, volume: Option<&str>) -> Result<(), Problem> {
+        let paths = |folder| json!({"path": format!("{folder}/terraform.tfstate"), "workspace_dir": format!("{folder}/terraform.tfstate.d")});
+        self.override_backend("local", volume.map_or(json!({}), paths))?;
+        // These are for the module's own backend.
+        let undo = self.engine.change_env(vec![("TF_CLI_ARGS_init".into(), None)]);
+        let initialised = self.run_init(true, false).await;
+        self.engine.change_env(undo);
+        initialised?;
+        match self.backend() {
+            Backend::Local if volume.is_none() => Ok(()),
+            Backend::Remote(kind) if kind == "local" && volume.is_some() => Ok(()),
+            _ => Err(Problem::new(
+                Reason::InitFailed,
+                "An override file of the module has the last word on its backend, so Furrow can't give it a local one. Rename that file",
+            )),
+        }
+    }
+
+    /// Starting from nothing beside a state file with resources would make them all again.
+    fn refuse_unheld_state(&self, path: PathBuf, held: &State) -> Result<(), Problem> {
+        let found = fs::read(&path).ok().and_then(|bytes| State::parse(bytes).ok());
+        if held.serial > 0 || found.is_none_or(|found| found.resources == 0) {
+            return Ok(());
+        }
+        let name = path.strip_prefix(self.folder.source()).unwrap_or(&path).display();
+        let message = format!(
+            "The module has its state in the file {name}, which Furrow does not use. \
+             Hand it over with furrow state push, or remove the file"
+        );
+        Err(Problem::new(Reason::StateConflict, message))
+    }
+}

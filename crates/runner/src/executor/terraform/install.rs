@@ -1,0 +1,149 @@
+//! One run of `init`, with what it needs to fetch modules and providers, and the providers that
+//! were chosen before.
+
+use std::fs::{self, Permissions};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use furrow_api::Reason;
+use furrow_core::credentials::access::{Grant, HostKeys, Setup, explain};
+use furrow_core::{Hasher, LockFile, Problem};
+
+use super::diagnostic::unwrapped;
+use crate::executor::Execution;
+use crate::executor::plugins::providers::Providers;
+use crate::executor::site::Exit;
+use crate::protocol::fault;
+use crate::server::blobs::private_folder;
+
+const CACHE: &str = "TF_PLUGIN_CACHE_DIR";
+
+impl Execution<'_> {
+    /// The working copy of the lock file; `None` if it can't be read.
+    pub(crate) fn lock(&self) -> Option<LockFile> {
+        match fs::read(self.folder.lock_file()) {
+            Ok(bytes) => LockFile::parse(&furrow_core::decode(&bytes).ok()?),
+            Err(error) => (error.kind() == io::ErrorKind::NotFound).then(LockFile::default),
+        }
+    }
+
+    fn write_lock(&self, lock: &LockFile) -> Result<(), Problem> {
+        if self.lock().as_ref() == Some(lock) {
+            return Ok(());
+        }
+        // A lock file is often a link to one that modules share.
+        let file = self.folder.lock_file();
+        crate::executor::workdir::folder::remove(&file)
+            .and_then(|()| fs::write(file, lock.to_text()))
+            .map_err(fault)
+    }
+
+    /// Runs `init` or `workspace`. A provider that the lock file lacks keeps the version that it
+    /// had, for as long as the module allows that.
+    pub(crate) async fn install(
+        &mut self,
+        command: &[&str],
+        operand: Option<&str>,
+    ) -> Result<(), Problem> {
+        let args =
+            self.engine.with_variables(&[command, &["-no-color"]].concat(), operand.as_slice());
+        let own = self.lock();
+        let exit = loop {
+            let lock = own.as_ref().map(|own| own.with(&self.chosen, self.engine.name));
+            let exit = self.fetch(&args, lock).await?;
+            // The engines give no other sign of which provider a new constraint rules out.
+            let (said, count) = (unwrapped(&exit.stderr), self.chosen.0.len());
+            self.chosen.0.retain(|address, locked| {
+                !said.contains(&format!("locked provider {address} {} does not", locked.version))
+            });
+            if exit.code == Some(0) || self.chosen.0.len() == count {
+                break exit;
+            }
+        };
+        if exit.code == Some(0) {
+            return Ok(());
+        }
+        let problem = self.engine.failure(Reason::InitFailed, &exit, &mut self.report);
+        Err(match explain(&exit.stderr) {
+            Some(cause) => {
+                Problem::new(problem.reason, format!("{cause}. See spec.credentials. {problem}"))
+            }
+            None => problem,
+        })
+    }
+
+    /// Runs the command with credentials and the cache, on `lock` if the file could be read.
+    async fn fetch(&mut self, args: &[String], lock: Option<LockFile>) -> Result<Exit, Problem> {
+        // Only `init` fetches modules, so no provider or script gets to see their credentials.
+        let access = private_folder("git-", &self.folder.scratch()).map_err(fault)?;
+        let mut env = self.write_access(access.path()).map_err(fault)?;
+        let providers = self.providers().map_err(fault)?.filter(|_| lock.is_some());
+        let types = self.folder.needs().map(|needs| needs.providers).unwrap_or_default();
+        let _turn = match providers.as_ref().zip(lock.as_ref()) {
+            Some((cache, lock)) => cache.await_turn(lock, &types, &self.task.stop).await,
+            None => None,
+        };
+        if let Some(mut offered) = lock.clone() {
+            providers.iter().try_for_each(|cache| cache.offer(&mut offered)).map_err(fault)?;
+            self.write_lock(&offered)?;
+        }
+        if let Some(providers) = &providers {
+            env.extend([
+                (CACHE.into(), Some(providers.downloads.path().display().to_string())),
+                ("TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE".into(), Some("1".into())),
+            ]);
+        }
+        let undo = self.engine.change_env(env);
+        let watch =
+            |line: Option<&str>| line.into_iter().for_each(|line| self.report.init_line(line));
+        let exit = self.engine.run(args, watch).await;
+        self.engine.change_env(undo);
+        self.finished.host_keys =
+            fs::read_to_string(access.path().join(Setup::PINNED)).map_err(fault)?;
+        if let Some(providers) = providers {
+            let lock = lock.filter(|_| exit.as_ref().is_ok_and(|exit| exit.code == Some(0)));
+            let keep = move || {
+                providers.keep(lock.as_ref())?;
+                lock.iter().try_for_each(|lock| providers.note_fetched(lock, &types))
+            };
+            let kept = tokio::task::spawn_blocking(keep).await;
+            kept.map_err(fault)?.map_err(fault)?;
+        }
+        exit
+    }
+
+    /// The cache, unless the Stack names one of its own.
+    fn providers(&self) -> io::Result<Option<Providers>> {
+        let (order, mut trust) = (&self.task.order, Hasher::default());
+        // Each engine has a registry of its own.
+        trust
+            .part(&order.group)
+            .part(&order.engine)
+            .part(order.cli_config.as_deref().unwrap_or_default());
+        for name in ["TF_CLI_CONFIG_FILE", "TF_CLI_ARGS_init"] {
+            trust.part(order.env.get(name).map_or("", String::as_str));
+        }
+        let home = if order.unmerged { &self.folder.occupancy.0 } else { &self.task.home };
+        let open =
+            || Providers::open(home.join("providers"), trust.digest(), self.folder.providers());
+        (!order.env.contains_key(CACHE)).then(open).transpose()
+    }
+
+    /// Writes the grants' files, and returns the environment that points at them.
+    fn write_access(&self, folder: &Path) -> io::Result<Vec<(String, Option<String>)>> {
+        let order = &self.task.order;
+        let grants: Vec<Grant> = order.grants.iter().map(Grant::from).collect();
+        let pinned = HostKeys::parse(&format!("{}{}", order.host_keys, self.finished.host_keys));
+        let inherited = |name: &str| self.engine.variable(name);
+        let mut setup = Setup::new(&folder.to_string_lossy(), &grants, &pinned, true, inherited);
+        setup.add_registries(&grants, inherited);
+        for (name, text) in &setup.files {
+            let path = folder.join(name);
+            path.parent().map(fs::create_dir_all).transpose()?;
+            fs::write(&path, text)?;
+            fs::set_permissions(path, Permissions::from_mode(0o700))?;
+        }
+        Ok(setup.env)
+    }
+}

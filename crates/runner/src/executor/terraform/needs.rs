@@ -1,0 +1,64 @@
+//! Reading what the modules in a working folder need.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use furrow_core::Needs;
+use serde_json::Value;
+
+use super::init::OVERRIDE;
+use crate::executor::Folder;
+
+/// Where `init` lists the modules.
+const MANIFEST: &str = ".terraform/modules/modules.json";
+
+/// A folder that is not there has no code: an earlier `init` may have listed it.
+fn code(folder: &Path) -> Option<Vec<(String, String)>> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let names = entries.map(|entry| entry.file_name().to_string_lossy().into_owned());
+    (names.filter(|name| name != OVERRIDE && furrow_core::terraform::hcl::is_code(name)))
+        .map(|name| {
+            Some((name.clone(), furrow_core::decode(&fs::read(folder.join(name)).ok()?).ok()?))
+        })
+        .collect()
+}
+
+impl Folder {
+    /// `init` notes where a link to a local module has led, and would never look again.
+    pub(crate) fn forget_moved_modules(&mut self) -> io::Result<()> {
+        let file = self.module().join(MANIFEST);
+        let Ok(json) = fs::read(&file) else { return Ok(()) };
+        let mut manifest: Value = serde_json::from_slice(&json).unwrap_or_default();
+        let Some(modules) = manifest.get_mut("Modules").and_then(|all| all.as_array_mut()) else {
+            return Ok(());
+        };
+        let has_moved = |module: &Value| {
+            let [key, source, folder] =
+                ["Key", "Source", "Dir"].map(|field| module[field].as_str().unwrap_or_default());
+            let caller = key.rsplit_once('.').map_or("", |(caller, _)| caller);
+            let from =
+                modules.iter().find(|one| one["Key"] == caller).and_then(|one| one["Dir"].as_str());
+            let place = |path: PathBuf| self.module().join(path).canonicalize().ok();
+            source.starts_with('.')
+                && place(Path::new(from.unwrap_or(".")).join(source)) != place(folder.into())
+        };
+        let (moved, kept): (Vec<_>, Vec<_>) = modules.iter().cloned().partition(has_moved);
+        if moved.is_empty() {
+            return Ok(());
+        }
+        *modules = kept;
+        self.stamp.init.clear();
+        fs::write(file, manifest.to_string())
+    }
+
+    /// It knows of remote modules only once `init` has fetched them.
+    pub(crate) fn needs(&self) -> Option<Needs> {
+        let module = self.module();
+        let manifest = fs::read(module.join(MANIFEST)).unwrap_or_default();
+        let manifest: Value = serde_json::from_slice(&manifest).unwrap_or_default();
+        let listed = manifest["Modules"].as_array().into_iter().flatten();
+        let fetched =
+            Vec::from_iter(listed.filter_map(|one| one["Dir"].as_str()).map(String::from));
+        Needs::read(&fetched, |folder| code(&module.join(folder)))
+    }
+}

@@ -1,0 +1,229 @@
+//! Planning. With no changes, it is one engine process.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::Path;
+
+use furrow_api::Reason;
+use furrow_core::diff::Diff;
+use furrow_core::terraform::plan::SavedPlan;
+use furrow_core::{Problem, State, Warning};
+use serde_json::Value;
+
+use super::{bundle, cloud};
+use crate::executor::site::Exit;
+use crate::executor::workdir::folder::remove;
+use crate::executor::{Execution, rule_set};
+use crate::protocol::{Changes, Work, fault};
+
+impl Execution<'_> {
+    pub(crate) async fn plan(&mut self, stored: &State, destroy: bool) -> Result<(), Problem> {
+        self.refuse_remote_runs().await?;
+        let fetched = self.folder.remote_modules().map_err(fault)?;
+        self.finished.remote_modules = fetched.map(|digest| digest.to_string());
+        self.hook("beforePlan").await?;
+        self.learn_state(stored);
+        self.let_plan_time_pass().await?;
+        let (order, file) = (&self.task.order, self.folder.plan_file());
+        let mut options = Vec::from_iter(destroy.then(|| "-destroy".into()));
+        options.extend(order.refresh_only.then(|| "-refresh-only".into()));
+        options.extend(order.target.iter().map(|address| format!("-target={address}")));
+        options.extend(order.replace.iter().map(|address| format!("-replace={address}")));
+        let exit = match self.check_with_kept(&options).await? {
+            Some(exit) => exit,
+            None => self.run_plan(options.clone()).await?,
+        };
+        let planned = matches!(exit.code, Some(0 | 2));
+        // The refreshed state has what the data sources read, and only it has the serial.
+        let refreshed = state_in(&file, "tfstate");
+        let mut prior = state_in(&file, "tfstate-prev")
+            .zip(refreshed.as_ref())
+            .map(|(prior, refreshed)| prior.numbered_as(refreshed));
+        prior.iter().chain(&refreshed).for_each(|state| self.report.learn(&state.secrets()));
+        if prior.is_none() && planned {
+            if fs::read(&file).is_ok_and(|bytes| {
+                serde_json::from_slice::<Value>(&bytes).is_ok_and(|json| json["run_id"].is_string())
+            }) {
+                return Err(cloud::refusal());
+            }
+            prior = self.pull().await?;
+        } else if prior.is_none() && self.report.has_diagnostics() {
+            self.pull_secrets().await;
+        }
+        if !planned {
+            refreshed.iter().for_each(|state| self.learn_state(state));
+            return Err(self.engine.failure(Reason::PlanFailed, &exit, &mut self.report));
+        }
+        let prior = prior.unwrap_or_else(|| State::seed(""));
+        // Code 2 also covers plans of only outputs, moves, imports or forgets, whose counts are 0.
+        let observer = self.engine.set_observer(None);
+        let mut shown = if exit.code == Some(2) { Some(self.read_plan().await?) } else { None };
+        // The plan's file has each import in its prior state, as the backend does not yet.
+        let imported = shown.as_ref().map_or(0, |(plan, _)| plan.imported_into(&prior));
+        let mut stored = prior.clone();
+        stored.resources -= imported.min(stored.resources);
+        self.report_state(&stored)?;
+        if stored.resources > 0 && imported == 0 && self.finished.backend.is_some() {
+            self.finished.state_content = Some(prior.content().to_string());
+        }
+        if stored.is_empty() {
+            self.report.secrecy.start_from_nothing();
+        }
+        let is_whole = !destroy && !order.refresh_only && order.target.is_empty();
+        let current = refreshed.as_ref().unwrap_or(&prior);
+        if shown.is_none() {
+            self.conclude_secrecy(current, &prior, is_whole)?;
+        }
+        let warnings = self.report.warnings();
+        self.finished.warnings = Warning::listed(&warnings);
+        self.report.conclude(&exit);
+        if let Some(changes) = shown.take() {
+            shown = self.unless_unsettled(changes, &options).await?;
+            match &shown {
+                Some((plan, _)) => {
+                    self.report_secrecy(&prior, Some(&plan.outputs_after()), false)?
+                }
+                None => self.conclude_secrecy(current, &prior, is_whole)?,
+            }
+        }
+        let (plan, json) = shown.unzip();
+        let only_drift = match &plan {
+            Some(plan) => self.is_only_drift((plan, &stored), &options).await?,
+            None => false,
+        };
+        self.engine.set_observer(observer);
+        if order.upgrade && plan.is_none() {
+            remove(&self.folder.modules_aside()).map_err(fault)?;
+        }
+        // After the plan's secrets are known, and before what the hook adds is saved with it.
+        self.hook("afterPlan").await?;
+        if let Some(plan) = plan {
+            self.engine.set_observer(None);
+            let mut diff = self.diff(&plan, warnings).await?;
+            rule_set::judge(self.task, &self.report, &mut diff, || plan.for_rules()).await?;
+            let changes = self.changes((&plan, &diff), &prior, refreshed.as_ref())?;
+            self.finished.changes = Some(Changes { only_drift, ..changes });
+        }
+        self.do_extras(json.as_deref(), &prior).await
+    }
+
+    /// Judges the state after a plan with no changes. If the plan `is_whole`, the state matches the code.
+    fn conclude_secrecy(
+        &mut self,
+        refreshed: &State,
+        prior: &State,
+        is_whole: bool,
+    ) -> Result<(), Problem> {
+        if is_whole {
+            let forgotten = self.report.secrecy.forget_previous(refreshed.bytes());
+            self.finished.forgotten = forgotten.expose().map(Into::into).collect();
+        }
+        self.follow_secrets(refreshed.bytes(), || refreshed.values().matching_code());
+        let earlier = (!is_whole).then(|| prior.values());
+        self.report_secrecy(prior, earlier.as_ref(), is_whole)
+    }
+
+    async fn diff(&mut self, plan: &SavedPlan, warnings: Vec<Warning>) -> Result<Diff, Problem> {
+        let order = &self.task.order;
+        // A plan that is made again for its apply is only compared, and nobody reads it.
+        let is_read = order.bundle.is_none() || order.work() == Work::PlanDestroy;
+        let text = if is_read { Some(self.show_plan("-no-color").await?) } else { None };
+        let secrecy = &self.report.secrecy;
+        let engine_text =
+            text.map(|text| plan.mask_engine_text(&String::from_utf8_lossy(&text), secrecy));
+        let hooks = ["beforeApply", "afterApply"]
+            .into_iter()
+            .filter(|name| order.hooks.contains_key(*name));
+        let mut diff = Diff { warnings, engine_text, ..plan.diff(secrecy) };
+        diff.notes.extend(hooks.map(|name| format!("The apply runs the {name} hook")));
+        Ok(diff.bounded())
+    }
+
+    /// `json` is that of a plan with changes.
+    async fn do_extras(&mut self, json: Option<&[u8]>, prior: &State) -> Result<(), Problem> {
+        let extras = self.task.order.read_extras()?;
+        self.finished.inventory = extras
+            .inventory
+            .then(|| serde_json::json!(prior.inventory(&self.report.secrecy)).to_string());
+        let Some(json) = json else {
+            self.finished.unhealthy =
+                self.check_health(&extras.health_checks, &prior.outputs).await?;
+            return Ok(());
+        };
+        self.ask_webhooks(&extras.plan_webhooks, json).await?;
+        if let Some(changes) = self.finished.changes.as_mut().filter(|_| extras.plan_json) {
+            changes.json = Some(self.task.blobs.write(json).map_err(fault)?);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn plan_args(&self, options: Vec<String>) -> Result<Vec<String>, Problem> {
+        let mut args = self.args("plan");
+        // A plan writes no state, and a lock that it took would stay if it were killed.
+        args.extend([
+            "-lock=false".into(),
+            "-detailed-exitcode".into(),
+            format!("-out={}", self.folder.plan_file().display()),
+        ]);
+        args.extend(options.into_iter().chain(self.variable_args()?));
+        Ok(args)
+    }
+
+    pub(crate) async fn run_plan(&mut self, options: Vec<String>) -> Result<Exit, Problem> {
+        let args = self.plan_args(options)?;
+        self.engine
+            .run(&args, |line| line.into_iter().for_each(|line| self.report.message(line)))
+            .await
+    }
+
+    /// The plan in the plan's file, and the engine's JSON for it.
+    pub(crate) async fn read_plan(&mut self) -> Result<(SavedPlan, Vec<u8>), Problem> {
+        let json = self.show_plan("-json").await?;
+        let plan = self.parse_plan(&json)?;
+        self.follow_secrets(&json, || plan.values());
+        Ok((plan, json))
+    }
+
+    async fn show_plan(&mut self, format: &str) -> Result<Vec<u8>, Problem> {
+        self.on_state(&["show", format], &[&self.folder.plan_file().to_string_lossy()]).await
+    }
+
+    pub(crate) fn parse_plan(&mut self, json: &[u8]) -> Result<SavedPlan, Problem> {
+        // The parser's own words could quote a value.
+        let plan = SavedPlan::parse(json).map_err(|_| fault("the engine's plan can't be read"))?;
+        let plan = if self.task.order.refresh_only { plan.into_refresh() } else { plan };
+        plan.introduce_to(&mut self.report.secrecy);
+        Ok(plan)
+    }
+
+    fn changes(
+        &self,
+        (plan, diff): (&SavedPlan, &Diff),
+        prior: &State,
+        refreshed: Option<&State>,
+    ) -> Result<Changes, Problem> {
+        let write = |bytes: &[u8]| self.task.blobs.write(bytes).map_err(fault);
+        let diff = serde_json::to_vec(diff).map_err(fault)?;
+        self.save_secrecy()?;
+        let creations = plan.effects(&Vec::from_iter(refreshed.into_iter().chain([prior])));
+        let creations =
+            (!creations.is_empty()).then(|| write(&serde_json::to_vec(&creations).map_err(fault)?));
+        Ok(Changes {
+            content: plan.content(Some(&prior.content())).to_string(),
+            diff: write(&diff)?,
+            bundle: write(&bundle::pack(self.folder, &self.task.order.scope)?)?,
+            creations: creations.transpose()?,
+            runs_scripts: plan.runs_scripts(),
+            ..Changes::default()
+        })
+    }
+}
+
+/// One of the states that both engines keep in the plan's zip archive. Reading
+/// it there saves a process, on any backend. `None` if the plan is encrypted.
+fn state_in(plan: &Path, name: &str) -> Option<State> {
+    let mut bytes = Vec::new();
+    let mut archive = zip::ZipArchive::new(File::open(plan).ok()?).ok()?;
+    archive.by_name(name).ok()?.read_to_end(&mut bytes).ok()?;
+    State::parse(bytes).ok()
+}

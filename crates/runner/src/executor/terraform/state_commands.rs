@@ -1,0 +1,123 @@
+//! Reading, writing and unlocking the state in a module's own backend.
+
+use std::fs;
+
+use furrow_api::Reason;
+use furrow_core::{Holder, Problem, State};
+use jiff::Timestamp;
+
+use crate::StateCommand;
+use crate::executor::Execution;
+use crate::protocol::fault;
+
+/// It takes the lock and changes nothing, since the address is in no state.
+const PROBE: [&str; 4] =
+    ["untaint", "-no-color", "-allow-missing", "terraform_data.furrow_lock_probe"];
+
+impl Execution<'_> {
+    pub(crate) async fn state_command(&mut self, held: &State) -> Result<(), Problem> {
+        let state_command = serde_json::from_str(&self.task.order.state_command)
+            .map_err(|_| fault("it does not know this chore"))?;
+        let (order, found) = (&self.task.order, &*self.finished);
+        if order.backend != found.backend
+            || order
+                .location
+                .as_ref()
+                .is_some_and(|location| Some(location) != found.location.as_ref())
+        {
+            let message = "The module's backend is not where the Stack last had its state. Undo that change; or if only its settings differ, use furrow recover --accept-state";
+            return Err(Problem::new(Reason::StateConflict, message));
+        }
+        let result = match state_command {
+            StateCommand::Examine(incident) => {
+                serde_json::to_vec(&self.examine(*incident, held).await?).map_err(fault)?
+            }
+            StateCommand::Pull => {
+                self.pull().await?.map(|state| state.bytes().to_vec()).unwrap_or_default()
+            }
+            StateCommand::Push { force } => self.push_payload(force).await.map(|()| Vec::new())?,
+            StateCommand::Unlock(id) => {
+                let holder = self.lock_holder().await?;
+                if let Some(holder) = Holder::named(&holder, id.as_deref()) {
+                    self.force_unlock(holder).await?;
+                }
+                serde_json::to_vec(&holder).map_err(fault)?
+            }
+        };
+        self.finished.result = Some(self.task.blobs.write(&result).map_err(fault)?);
+        Ok(())
+    }
+
+    /// Runs a command on the state, which OpenTofu may need the variables to find or to decrypt.
+    pub(crate) async fn on_state(
+        &mut self,
+        command: &[&str],
+        operands: &[&str],
+    ) -> Result<Vec<u8>, Problem> {
+        let args = self.engine.with_variables(command, operands);
+        self.engine.query(&args, &mut self.report).await
+    }
+
+    /// The state, in the clear. `None` if there is none yet.
+    pub(crate) async fn pull(&mut self) -> Result<Option<State>, Problem> {
+        let json = self.on_state(&["state", "pull"], &[]).await?;
+        if json.trim_ascii().is_empty() {
+            return Ok(None);
+        }
+        let state = State::parse(json)
+            .map_err(|error| fault(format!("the engine gave a state, but {error}")))?;
+        self.learn_state(&state);
+        Ok(Some(state))
+    }
+
+    pub(crate) async fn push_payload(&mut self, force: bool) -> Result<(), Problem> {
+        let file = self.folder.scratch().join("pushed.tfstate");
+        let payload = self.task.blobs.path(self.task.order.payload.as_deref().unwrap_or_default());
+        payload.and_then(|payload| fs::copy(payload, &file)).map_err(fault)?;
+        let command = ["state", "push", "-force"];
+        self.on_state(&command[..2 + usize::from(force)], &[&file.to_string_lossy()])
+            .await
+            .map(drop)
+    }
+
+    /// Who has the backend's lock.
+    pub(crate) async fn lock_holder(&mut self) -> Result<Option<Holder>, Problem> {
+        let (asked, args) =
+            (Timestamp::now(), self.engine.with_variables(&PROBE[..3], &PROBE[3..]));
+        let exit = self.engine.run(&args, |_| {}).await?;
+        match holder_in(&exit.stderr, asked) {
+            Some(holder) => {
+                Ok(Some(Holder { who: self.report.masker().mask(&holder.who), ..holder }))
+            }
+            None if exit.code == Some(0) => Ok(None),
+            None => Err(self.engine.failure(Reason::RunnerFailed, &exit, &mut self.report)),
+        }
+    }
+
+    pub(crate) async fn force_unlock(&mut self, holder: &Holder) -> Result<(), Problem> {
+        if self.finished.backend.as_deref() == Some("pg") {
+            let message = "PostgreSQL frees a lock when its holder's connection ends, and in no other way. So that holder is still connected";
+            return Err(Problem::new(Reason::StateLocked, message));
+        }
+        self.on_state(&["force-unlock", "-no-color", "-force"], &["--", &holder.id]).await.map(drop)
+    }
+}
+
+/// Reads the holder from an engine's refusal, which is the only place where it says.
+fn holder_in(refusal: &str, asked: Timestamp) -> Option<Holder> {
+    let (cause, info) = refusal.split_once("Lock Info:")?;
+    let field =
+        |name: &str| info.lines().find_map(|line| line.trim().strip_prefix(name)).map(str::trim);
+    let time = field("Created:").and_then(|text| text.strip_suffix(" +0000 UTC"));
+    let since = time.and_then(|text| format!("{text}Z").parse::<Timestamp>().ok());
+    // HCP Terraform and PostgreSQL describe the caller there, and not the holder.
+    if since.is_some_and(|since| (asked..=Timestamp::now()).contains(&since)) {
+        let named = cause.split_once("lock ID:").and_then(|(_, rest)| rest.split('"').nth(1));
+        return Some(Holder {
+            id: named.unwrap_or("unnamed").into(),
+            who: "someone".into(),
+            since: None,
+        });
+    }
+    Some(Holder { id: field("ID:")?.into(), who: field("Who:")?.into(), since })
+}

@@ -1,0 +1,8 @@
+//! A Stack's working folder, what is put in it, and who is at work there.
+
+pub(crate) mod additions;
+pub(crate) mod folder;
+pub(crate) mod occupancy;
+pub(crate) mod remote_modules;
+pub(crate) mod salvage;
+pub(crate) mod volume;

@@ -1,0 +1,375 @@
+//! A stack's working folder. It is always at one path, since `abspath` and `path.cwd` would
+//! otherwise give false drift, and it stays initialised between orders.
+//!
+//! ```text
+//! HOME/stacks/NAME/source/     the snapshot, and whatever init and the module add to it
+//!                  order/      variables, the plan and output: gone after each order
+//!                  modules/    the remote modules from before an upgrade that has not gone through
+//!                  charts/     a Release's packaged chart, and its CRDs
+//!                  stamp.json  what source/ was made from
+//!                  lock  pid  visitor  applying  journal  closed  evicted     see `occupancy`
+//! HOME/rescued/                states of applies that nobody followed to their end
+//! ```
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, DirBuilder, File};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use furrow_core::{Digest, Problem, State};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::occupancy::{Marker, Occupancy, boot};
+use crate::executor::Task;
+use crate::observer::Observer;
+use crate::protocol::event::Kind;
+use crate::protocol::{Order, Work, fault};
+use crate::server::blobs::Blobs;
+
+const LOCK_FILE: &str = ".terraform.lock.hcl";
+
+/// A working folder, locked for one order.
+pub(crate) struct Folder {
+    pub(crate) occupancy: Occupancy,
+    path: String,
+    workspace: String,
+    lock: File,
+    /// Whether the state file may have something that the controller was not given.
+    in_doubt: bool,
+    /// The order's own files, which go with it.
+    pub(crate) added: Vec<PathBuf>,
+    pub(crate) stamp: Stamp,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Stamp {
+    snapshot: String,
+    module: String,
+    /// The providers that the last order ended with, as a lock file.
+    pub providers: String,
+    /// The files that came from the snapshot.
+    pub files: BTreeSet<PathBuf>,
+    /// When the last of them was written.
+    unpacked: Option<SystemTime>,
+    /// The digest of all that the last `init` depended on.
+    pub init: String,
+    /// The same with only what the code asks of `init`, if that can be told.
+    pub needs: Option<String>,
+    /// The lock file that the snapshot has, and the one that the last `init` left.
+    pub committed_lock: Option<String>,
+    pub lock: Option<String>,
+    /// The digest of the hooks, if they or a script of the module can't work under the observer.
+    unwatchable: Option<String>,
+}
+
+impl Stamp {
+    fn distrusted(&self) -> Self {
+        Self { files: self.files.clone(), unwatchable: self.unwatchable.clone(), ..Self::default() }
+    }
+}
+
+fn digest_of_hooks(order: &Order) -> Option<String> {
+    let hooks = BTreeMap::from_iter(&order.hooks);
+    Some(Digest::of(format!("{hooks:?}")).to_string())
+}
+
+/// Removes a file or a folder that may not be there.
+pub(crate) fn remove(path: &Path) -> io::Result<()> {
+    match fs::symlink_metadata(path) {
+        Ok(found) if found.is_dir() => fs::remove_dir_all(path),
+        Ok(_) => fs::remove_file(path),
+        Err(_) => Ok(()),
+    }
+}
+
+/// Where the local backend keeps a workspace's state in `folder`.
+pub(crate) fn state_file(folder: &Path, workspace: &str) -> PathBuf {
+    match workspace {
+        "default" => folder.join("terraform.tfstate"),
+        other => folder.join("terraform.tfstate.d").join(other).join("terraform.tfstate"),
+    }
+}
+
+/// Moves the state of an apply that nobody acknowledged out of harm's way.
+fn rescue(occupancy: &Occupancy, home: &Path) -> io::Result<()> {
+    let files = occupancy.marker().into_iter().flat_map(|marker| marker.state_files());
+    for (index, file) in files.filter(|file| file.exists()).enumerate() {
+        let seconds = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        let name = occupancy.0.file_name().unwrap_or_default().display();
+        DirBuilder::new().recursive(true).mode(0o700).create(home.join("rescued"))?;
+        fs::rename(file, home.join("rescued").join(format!("{name}-{seconds}-{index}.tfstate")))?;
+    }
+    occupancy.evict()
+}
+
+impl Folder {
+    /// Where the stack with this folder name works.
+    pub(crate) fn occupancy(home: &Path, name: &str) -> Occupancy {
+        Occupancy(home.join("stacks").join(name.replace(['/', '.'], "-")))
+    }
+
+    /// The orders of the applies under `home` that are not acknowledged.
+    pub(crate) fn unacknowledged(home: &Path) -> Vec<String> {
+        let folders = fs::read_dir(home.join("stacks")).into_iter().flatten().flatten();
+        folders.filter_map(|folder| Some(Occupancy(folder.path()).marker()?.order)).collect()
+    }
+
+    /// Removes the folder of a stack that is gone, unless an engine still works in it.
+    pub(crate) fn discard(home: &Path, name: &str) -> io::Result<()> {
+        let occupancy = Self::occupancy(home, name);
+        let lock = File::open(occupancy.0.join("lock"))?;
+        lock.try_lock()?;
+        rescue(&occupancy, home)?;
+        remove(&occupancy.0)
+    }
+
+    /// Locks the folder, waiting for an engine that has outlived its runner there.
+    pub(crate) async fn enter(task: &Task) -> Result<Self, Problem> {
+        let occupancy = Self::occupancy(&task.home, &task.order.folder);
+        DirBuilder::new().recursive(true).mode(0o700).create(&occupancy.0).map_err(fault)?;
+        let lock = occupancy.open("lock").map_err(fault)?;
+        if lock.try_lock().is_err() {
+            task.journal.emit(Kind::Text(
+                "Waiting for an earlier engine in this stack's folder to end".into(),
+            ));
+            while lock.try_lock().is_err() {
+                task.stop.check()?;
+                occupancy.tend(None);
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        }
+        let stamp = fs::read(occupancy.0.join("stamp.json"))
+            .ok()
+            .and_then(|json| serde_json::from_slice(&json).ok());
+        occupancy.note(None).and_then(|()| rescue(&occupancy, &task.home)).map_err(fault)?;
+        let mut folder = Self::salvaged(occupancy, lock);
+        (folder.path, folder.workspace) = (task.order.path.clone(), task.order.workspace.clone());
+        folder.stamp = stamp.unwrap_or_default();
+        remove(&folder.scratch()).and_then(|()| fs::create_dir(folder.scratch())).map_err(fault)?;
+        Ok(folder)
+    }
+
+    /// The folder as a dead runner left it, only to be acknowledged.
+    pub(crate) fn salvaged(occupancy: Occupancy, lock: File) -> Self {
+        let (path, workspace) = Default::default();
+        Self {
+            occupancy,
+            path,
+            workspace,
+            lock,
+            in_doubt: false,
+            added: Vec::new(),
+            stamp: Stamp::default(),
+        }
+    }
+
+    pub(crate) fn source(&self) -> PathBuf {
+        self.occupancy.0.join("source")
+    }
+
+    pub(crate) fn module(&self) -> PathBuf {
+        self.source().join(&self.path).components().collect()
+    }
+
+    pub(crate) fn lock_file(&self) -> PathBuf {
+        self.module().join(LOCK_FILE)
+    }
+
+    pub(crate) fn providers(&self) -> PathBuf {
+        self.module().join(".terraform/providers")
+    }
+
+    pub(crate) fn scratch(&self) -> PathBuf {
+        self.occupancy.0.join("order")
+    }
+
+    /// Whether its disk has next to no room left.
+    pub(crate) fn is_full(&self) -> bool {
+        let disk = rustix::fs::statvfs(&self.occupancy.0);
+        disk.is_ok_and(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) < 1 << 20)
+    }
+
+    pub(crate) fn plan_file(&self) -> PathBuf {
+        self.scratch().join("plan")
+    }
+
+    /// The values that were masked in the plan, and so must be in its apply.
+    pub(crate) fn secrets_file(&self) -> PathBuf {
+        self.scratch().join("secrets.json")
+    }
+
+    /// Where the plan has found secrets in the code.
+    pub fn findings_file(&self) -> PathBuf {
+        self.scratch().join("findings.json")
+    }
+
+    /// Where the local backend keeps this workspace's state.
+    pub(crate) fn state_file(&self) -> PathBuf {
+        state_file(&self.module(), &self.workspace)
+    }
+
+    /// Whether the file came from the snapshot.
+    pub(crate) fn has_committed(&self, file: &Path) -> bool {
+        file.strip_prefix(self.source()).is_ok_and(|path| self.stamp.files.contains(path))
+    }
+
+    /// Whether a file from the snapshot has been written since it was unpacked, as by a hook.
+    pub(crate) fn is_edited(&self, file: &fs::Metadata) -> bool {
+        file.modified().ok().zip(self.stamp.unpacked).is_some_and(|(edited, then)| edited > then)
+    }
+
+    pub(crate) fn share_lock(&self) -> io::Result<File> {
+        self.lock.try_clone()
+    }
+
+    pub(crate) fn save_stamp(&self) -> io::Result<()> {
+        write_stamp(&self.occupancy.0, &self.stamp)
+    }
+
+    /// Makes the next order unpack and `init` again.
+    pub(crate) fn distrust(&self) {
+        if write_stamp(&self.occupancy.0, &self.stamp.distrusted()).is_err() {
+            let _ = remove(&self.occupancy.0.join("stamp.json"));
+        }
+    }
+
+    /// An observer of the source, with an empty log.
+    pub(crate) fn observer(&self) -> io::Result<Observer> {
+        let root = self.occupancy.0.canonicalize()?.join("source");
+        Ok(Observer { root, log: self.scratch().join("reads") })
+    }
+
+    pub(crate) fn is_unwatchable(&self, order: &Order) -> bool {
+        self.stamp.unwatchable == digest_of_hooks(order)
+    }
+
+    /// Clears away what an order has done so far.
+    pub(crate) fn start_again_unwatched(&mut self, order: &Order) -> io::Result<()> {
+        self.stamp = Stamp { unwatchable: digest_of_hooks(order), ..self.stamp.distrusted() };
+        self.added.drain(..).try_for_each(|file| remove(&file))?;
+        remove(&self.scratch()).and_then(|()| fs::create_dir(self.scratch()))
+    }
+
+    /// Sets the fetched modules aside for an upgrade, and brings them back unless that went through.
+    fn swap_modules(&mut self, order: &Order) -> io::Result<()> {
+        let (modules, aside) = (self.module().join(".terraform/modules"), self.modules_aside());
+        if order.work() == Work::Apply {
+            return remove(&aside);
+        }
+        if aside.exists() && order.bundle.is_none() {
+            remove(&modules)?;
+            fs::rename(&aside, &modules).or_else(|_| remove(&aside))?;
+            self.stamp.init.clear();
+        }
+        if order.upgrade {
+            modules.exists().then(|| fs::rename(&modules, &aside)).transpose()?;
+            self.stamp.init.clear();
+        }
+        Ok(())
+    }
+
+    pub(crate) fn modules_aside(&self) -> PathBuf {
+        self.occupancy.0.join("modules")
+    }
+
+    /// Brings the source up to the order's snapshot. Files that the module made are left alone.
+    pub(crate) fn unpack(&mut self, order: &Order, blobs: &Blobs) -> io::Result<()> {
+        self.swap_modules(order)?;
+        // What `init` chose stands for as long as the module's own files do, and the Stack keeps to it.
+        let stands = self.stamp.module == order.module
+            && self.stamp.providers == order.providers
+            && !order.upgrade;
+        if stands && self.stamp.snapshot == order.snapshot {
+            return Ok(());
+        }
+        let (source, lock_file) = (self.source(), self.lock_file());
+        let chosen = fs::read(&lock_file).ok().filter(|_| stands);
+        // With no stamp, nothing in the source is known, and all of it goes.
+        remove(&self.occupancy.0.join("stamp.json"))?;
+        if self.stamp.files.is_empty() {
+            remove(&source)?;
+        }
+        for file in std::mem::take(&mut self.stamp.files) {
+            remove(&source.join(&file))?;
+            let mut folders = file.ancestors().skip(1).map(|folder| source.join(folder));
+            folders.find(|folder| fs::remove_dir(folder).is_err());
+        }
+        remove(&lock_file)?;
+        fs::create_dir_all(&source)?;
+        let mut archive =
+            tar::Archive::new(io::BufReader::new(File::open(blobs.path(&order.snapshot)?)?));
+        // Tools such as zip refuse a time as early as the archive's.
+        archive.set_preserve_mtime(false);
+        for entry in archive.entries()? {
+            let mut entry = entry?;
+            self.stamp.files.insert(entry.path()?.into_owned());
+            entry.unpack_in(&source)?;
+        }
+        self.stamp.unpacked = Some(SystemTime::now());
+        self.forget_moved_modules()?;
+        self.stamp.committed_lock = fs::read_to_string(&lock_file).ok();
+        chosen
+            .map(|chosen| remove(&lock_file).and_then(|()| fs::write(&lock_file, chosen)))
+            .transpose()?;
+        (self.stamp.snapshot, self.stamp.module) = (order.snapshot.clone(), order.module.clone());
+        self.save_stamp()
+    }
+
+    pub(crate) fn place_state(&self, state: &State) -> io::Result<()> {
+        let file = self.state_file();
+        file.parent().map(fs::create_dir_all).transpose()?;
+        remove(&file)?;
+        fs::write(file, state.bytes())
+    }
+
+    /// Keeps the state file from being removed until [`Self::acknowledge`].
+    pub(crate) fn begin(&self, order: &str, held: bool) -> io::Result<Marker> {
+        let state = held.then(|| self.state_file());
+        let marker = Marker {
+            order: order.into(),
+            module: self.module(),
+            state,
+            started: Timestamp::now(),
+            boot: boot(),
+        };
+        // One that was committed by mistake must not pass for this apply's.
+        remove(&marker.rescue_file())?;
+        self.occupancy.mark(&marker).map(|()| marker)
+    }
+
+    /// Keeps it even then, for the next order to rescue.
+    pub(crate) fn keep_state(&mut self) {
+        self.in_doubt = true;
+    }
+
+    /// Lets the state go, now that it is stored.
+    pub(crate) fn acknowledge(self) -> io::Result<()> {
+        if self.in_doubt { Ok(()) } else { self.occupancy.unmark() }
+    }
+}
+
+fn write_stamp(root: &Path, stamp: &Stamp) -> io::Result<()> {
+    let mut stamp = stamp.clone();
+    // JSON can't name a file that is not UTF-8. An empty list has everything unpacked anew.
+    if stamp.files.iter().any(|file| file.to_str().is_none()) {
+        stamp = Stamp::default();
+    }
+    fs::write(root.join("stamp.json"), serde_json::to_vec(&stamp)?)
+}
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        // Whatever can't be removed now is overwritten by the next order.
+        let _ = remove(&self.scratch());
+        self.added.iter().for_each(|file| drop(remove(file)));
+        if self.occupancy.marker().is_none() && !self.workspace.is_empty() {
+            let _ = remove(&self.state_file());
+            let _ = remove(&self.state_file().with_extension("tfstate.backup"));
+        }
+        let _ = self.lock.unlock();
+    }
+}

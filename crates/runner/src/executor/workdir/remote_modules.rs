@@ -1,0 +1,43 @@
+//! Telling when a remote module has moved. No lock file covers one that follows a branch or a range.
+
+use std::fs::File;
+use std::io;
+
+use furrow_core::{Digest, Hasher};
+use walkdir::WalkDir;
+
+use super::folder::{Folder, remove};
+
+const FETCHED: &str = ".terraform/modules";
+
+impl Folder {
+    /// The digest of the code of the modules that `init` has fetched, if it has fetched any. Their other
+    /// files are left out, since a plan may write among them.
+    pub(crate) fn remote_modules(&self) -> io::Result<Option<Digest>> {
+        let (root, mut hasher, mut has_any) =
+            (self.module().join(FETCHED), Hasher::default(), false);
+        let entries = WalkDir::new(&root).sort_by_file_name().into_iter();
+        for entry in entries.filter_entry(|entry| entry.file_name() != ".git").flatten() {
+            if entry.file_type().is_file()
+                && furrow_core::terraform::hcl::is_code(&entry.file_name().to_string_lossy())
+            {
+                let name = entry.path().strip_prefix(&root).unwrap_or(entry.path());
+                hasher.part(name.as_os_str().as_encoded_bytes());
+                hasher.part(Digest::of_all(File::open(entry.path())?)?.as_str());
+                has_any = true;
+            }
+        }
+        Ok(has_any.then(|| hasher.digest()))
+    }
+
+    /// Has the modules fetched again, unless they are those that the Stack's last plan had. Two
+    /// runners with different ones would each undo what the other applies.
+    pub(crate) fn forget_other_modules(&mut self, last: &str) -> io::Result<()> {
+        if self.remote_modules()?.is_some_and(|own| own.as_str() != last) {
+            remove(&self.module().join(FETCHED))?;
+            self.stamp.init.clear();
+            self.distrust();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,96 @@
+//! Taking over from a runner that died in an apply: waiting until its engine has provably ended,
+//! and passing on the state and the journal that it left.
+
+use std::fs;
+use std::time::{Duration, Instant};
+
+use furrow_api::Reason;
+use furrow_core::{Problem, State};
+use rustix::process::Signal;
+
+use super::occupancy::{Occupancy, boot, home_id};
+use crate::executor::site::APPLY_GRACE;
+use crate::executor::terraform::apply::Aftermath;
+use crate::executor::terraform::journal_file;
+use crate::executor::{Folder, Task};
+use crate::protocol::event::Kind;
+use crate::protocol::{Finished, fault};
+
+const TICK: Duration = Duration::from_millis(100);
+/// How long what a dead engine started may keep the folder locked after a cancel.
+const LINGERING: Duration = Duration::from_secs(5);
+
+/// Fails if there is no proof. The folder is returned if it has this apply's results.
+pub(crate) async fn salvage(
+    task: &Task,
+    finished: &mut Finished,
+) -> Result<Option<Folder>, Problem> {
+    let (order, occupancy) = (&task.order, Folder::occupancy(&task.home, &task.order.folder));
+    if home_id(&task.home).map_err(fault)? != order.lost_home || !occupancy.0.join("lock").exists()
+    {
+        return Err(no_proof("its working folder is not here"));
+    }
+    occupancy.close(&order.lost_order).map_err(fault)?;
+    let lock = occupancy.open("lock").map_err(fault)?;
+    outwait(task, &occupancy, || lock.try_lock().is_ok() && !occupancy.has_visitor()).await?;
+    let Some(marker) = occupancy.marker().filter(|marker| marker.order == order.lost_order) else {
+        let began = occupancy.was_evicted(&order.lost_order);
+        (finished.never_started, finished.unrecorded, finished.gaps) = (!began, began, began);
+        return Ok(None);
+    };
+    let mut aftermath = Aftermath::new(&marker);
+    let journal = fs::read(occupancy.journal()).unwrap_or_default();
+    // Nothing of it goes to the log: what to mask is not known here.
+    for line in String::from_utf8_lossy(&journal).split_inclusive('\n') {
+        aftermath.take(line, &task.journal);
+    }
+    let state = marker.state.as_ref().and_then(|file| State::parse(fs::read(file).ok()?).ok());
+    if let Some(state) = state.filter(|state| state.serial > 0) {
+        task.journal.emit(Kind::State(task.blobs.write(state.bytes()).map_err(fault)?));
+    }
+    let died = occupancy.last_alive().map(|time| time + 2 * TICK);
+    let is_same_boot = marker.boot.is_some() && marker.boot == boot();
+    let is_whole =
+        is_same_boot && !aftermath.is_torn && journal_file::has_room(&occupancy.journal());
+    (finished.unrecorded, finished.gaps) = (true, !is_whole);
+    aftermath.conclude(died.unwrap_or(marker.started), task, finished)?;
+    Ok(Some(Folder::salvaged(occupancy, lock)))
+}
+
+fn no_proof(why: &str) -> Problem {
+    Problem::new(Reason::RunnerLost, format!("Nothing proves that its engine has ended: {why}"))
+}
+
+/// Waits until `is_free`. A cancel or a timeout is passed on to the engine, and nothing else is:
+/// if Furrow stops, the next one takes over.
+async fn outwait(
+    task: &Task,
+    occupancy: &Occupancy,
+    is_free: impl Fn() -> bool,
+) -> Result<(), Problem> {
+    let (mut interrupted, mut said) = (None::<Instant>, false);
+    while !is_free() {
+        let signal = match (task.stop.check(), interrupted) {
+            (Err(why), _) if why.reason == Reason::Interrupted => return Err(why),
+            (Err(_), None) => {
+                interrupted = Some(Instant::now());
+                Some(Signal::INT)
+            }
+            (_, Some(since)) if since.elapsed() > APPLY_GRACE => Some(Signal::KILL),
+            _ => None,
+        };
+        if !occupancy.tend(signal)
+            && interrupted.is_some_and(|since| since.elapsed() > LINGERING)
+            && !is_free()
+        {
+            return Err(no_proof("something still has its working folder locked"));
+        }
+        if !std::mem::replace(&mut said, true) {
+            task.journal.emit(Kind::Text(
+                "Waiting for its engine to end. furrow cancel interrupts it".into(),
+            ));
+        }
+        tokio::time::sleep(TICK).await;
+    }
+    Ok(())
+}
