@@ -1,9 +1,9 @@
 //! Furrow's decisions and data, with no I/O.
 //!
 //! [`Inputs`] and the state give a [`Fingerprint`]. [`decide`] turns that, the spec and the Stack's
-//! record into the next [`Step`]; [`account`] writes what came of a step back into the record; and
-//! [`Readiness`] says it all to a person. [`secrecy`] decides what that person may not see.
-
+//! record into the next [`Step`], and a [`StepResult`] says what the status then shows.
+//! [`reconcile::account`] writes what came of a step back into the record. [`secrecy`] decides what
+//! a person may not see.
 pub mod credentials;
 pub mod diff;
 pub mod formats;
@@ -29,10 +29,12 @@ pub use log::{Log, Progress, Stage};
 pub use mask::{Aliases, Masker, Secrets, is_setting};
 pub use problem::Problem;
 pub use reconcile::decide::{Facts, Recovery, Step, decide, leaves_at_once};
+pub use reconcile::gate::Gate;
 pub use reconcile::health::Health;
 pub use reconcile::profile::{Placement, Profile};
 pub use reconcile::readiness::Readiness;
 pub use reconcile::schedule::Schedule;
+pub use reconcile::step_result::{Situation, StepResult};
 pub use recovery::incident::{DeadLock, Examined, Holder, Incident, Rescue};
 pub use terraform::checks::{Checks, Verdict};
 pub use terraform::lock_file::{LockFile, Locked, Toolchain};

@@ -1,4 +1,4 @@
-//! One reconcile over one Stack: observe, decide, take the step, write the status.
+//! One reconcile of one Stack: observe, decide, take the step, write the status.
 
 mod deletion;
 mod gates;
@@ -15,10 +15,10 @@ mod status;
 mod step;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use furrow_api::{Phase, Reason, Record, Run, Stack, StackStatus};
 use furrow_core::reconcile::dependencies::Upstream;
+use furrow_core::reconcile::gate::RETRY;
 use furrow_core::reconcile::ownership::Caution;
 use furrow_core::reconcile::{account, preview};
 use furrow_core::{Facts, Incident, Problem, Readiness, Step, decide, leaves_at_once};
@@ -34,9 +34,6 @@ use crate::inputs::resolve::{Resolved, resolve};
 use crate::inputs::tree;
 use crate::{Error, Flow, OperationRequest};
 
-/// When to look again at a problem whose end nothing would announce.
-const RETRY: Duration = Duration::from_secs(10);
-
 pub(crate) struct Reconcile<'a> {
     flow: &'a Arc<Flow>,
     memory: &'a mut Memory,
@@ -50,8 +47,8 @@ pub(crate) struct Reconcile<'a> {
     /// A Run that the store says is under way, and that is deleted, or finished but for its last steps.
     untracked_run: Option<Run>,
     incident: Option<Incident>,
-    /// What holds back a change or a deletion.
-    gates: Vec<Problem>,
+    /// The other Stacks that a change or a deletion waits for.
+    blocker: Option<Problem>,
     /// Why the waiting Run needs a person, whatever the approval mode.
     caution: Option<Caution>,
     /// A state operation that needs a runner.
@@ -80,7 +77,7 @@ impl<'a> Reconcile<'a> {
             runs: Vec::new(),
             untracked_run: None,
             incident: None,
-            gates: Vec::new(),
+            blocker: None,
             caution: None,
             state_operation: None,
             news: Vec::new(),
@@ -212,7 +209,7 @@ impl<'a> Reconcile<'a> {
         resolution: &mut Resolution,
         state_store: &StateStore,
     ) -> Result<Step, Error> {
-        self.set_gates(upstream, resolution).await?;
+        self.take_turn(upstream, resolution).await?;
         if self.stack.cancel_request().is_some() {
             // The sync that asked for the operation would bring it back.
             if self.record.operation.is_some() {
@@ -246,7 +243,7 @@ impl<'a> Reconcile<'a> {
                 fingerprint: resolution.as_ref().map(|resolved| &resolved.fingerprint),
                 state_is_empty: self.state_is_empty(state_store),
                 recovery: recovery.as_ref(),
-                gates: &self.gates,
+                blocker: self.blocker.as_ref(),
                 caution: self.caution.as_ref(),
                 closed_window: closed_window.as_ref(),
                 merged,

@@ -335,27 +335,68 @@ impl Head {
     }
 
     pub(crate) fn blobs(&self) -> Vec<&Blob> {
-        (self.versions.iter().map(|version| &version.blob))
-            .chain(self.plan.as_ref().map(|plan| &plan.bundle))
-            .chain(self.plan.iter().flat_map(|plan| &plan.creations))
-            .chain(self.plan.iter().flat_map(|plan| &plan.tree).flat_map(|tree| &tree.archive))
-            .chain(
-                self.applying
-                    .iter()
-                    .flat_map(|applying| applying.creations.iter().chain(&applying.vault)),
-            )
-            .chain(
-                self.applied
-                    .iter()
-                    .flat_map(|applied| applied.bundle.iter().chain([&applied.recipe])),
-            )
-            .chain(&self.unsettled)
-            .chain(&self.previews)
-            .chain(&self.incident)
-            .chain(&self.rescued)
-            .chain(&self.outputs)
-            .chain(&self.secrets)
-            .chain(&self.secret_paths)
-            .collect()
+        // A blob that is left out here is deleted as garbage. So every field is named, and a new one
+        // does not compile until it has been thought of.
+        let Self {
+            versions,
+            plan,
+            applying,
+            applied,
+            unsettled,
+            previews,
+            incident,
+            rescued,
+            outputs,
+            secrets,
+            secret_paths,
+            format: _,
+            created: _,
+            owner: _,
+            stack: _,
+            workspace: _,
+            key: _,
+            suffix: _,
+            backend: _,
+            location: _,
+            known: _,
+            known_changes: _,
+            content: _,
+            remote_modules: _,
+            repairs: _,
+            toolchain: _,
+            applied_toolchain: _,
+            reads: _,
+            published: _,
+            knows_secret_paths: _,
+            host_keys: _,
+            spent_operation: _,
+        } = self;
+        let mut blobs = Vec::from_iter(versions.iter().map(|version| &version.blob));
+        blobs.extend(
+            [unsettled, previews, incident, rescued, outputs, secrets, secret_paths]
+                .into_iter()
+                .flatten(),
+        );
+        if let Some(SavedPlan {
+            bundle,
+            creations,
+            tree,
+            id: _,
+            toolchain: _,
+            essence: _,
+            repairs: _,
+            at: _,
+        }) = plan
+        {
+            blobs.push(bundle);
+            blobs.extend(creations.iter().chain(tree.iter().flat_map(|tree| &tree.archive)));
+        }
+        if let Some(Applying { creations, vault, run: _, outcome: _ }) = applying {
+            blobs.extend(creations.iter().chain(vault));
+        }
+        if let Some(Applied { recipe, bundle, digests: _, module: _, has_profile: _ }) = applied {
+            blobs.extend(bundle.iter().chain([recipe]));
+        }
+        blobs
     }
 }

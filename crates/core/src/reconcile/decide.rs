@@ -2,11 +2,12 @@
 
 use furrow_api::{
     Action, ApprovalMode, ApprovalRoute, Check, DriftMode, Failure, Phase, Record, Ruling, Run,
-    Stack, Suspension, Verdict, names,
+    Stack, Verdict, names,
 };
 use jiff::Timestamp;
 use kube::ResourceExt;
 
+use super::gate::Gate;
 use super::ownership::Caution;
 use super::policy::ClosedWindow;
 use super::{account, schedule};
@@ -27,8 +28,8 @@ pub struct Facts<'a> {
     pub state_is_empty: bool,
     /// What must be settled about the state before anything is planned or applied.
     pub recovery: Option<&'a Recovery>,
-    /// What holds back a change, or a deletion. Inputs that the resources have matched are still checked.
-    pub gates: &'a [Problem],
+    /// The other Stacks that a change, or a deletion, waits for. Inputs that the resources have matched are still checked.
+    pub blocker: Option<&'a Problem>,
     /// Why the waiting Run needs a person, whatever the approval mode.
     pub caution: Option<&'a Caution>,
     /// Why the waiting Run may not be applied now.
@@ -65,20 +66,10 @@ pub enum Step {
     Close(Phase),
     /// Look into what an apply that ended badly has left.
     Examine,
-    /// Nothing, until a person has settled something about the state, or this time has come.
-    Hold(Problem, Option<Timestamp>),
     /// Let the deleted Stack go.
-    Leave,
-    /// Nothing, until the suspension ends.
-    Suspend(Suspension),
-    /// Nothing, until an input can be had, or a gate opens.
-    Block(Problem),
-    /// Nothing, until the approved Run's time has come.
-    Defer(ClosedWindow),
-    /// Nothing, until the failure is lifted or its retry is due.
-    BackOff(Failure),
-    /// Nothing, until the waiting Run is decided on.
-    Await,
+    Finalize,
+    /// Nothing, until the gate opens.
+    Wait(Gate),
     /// Nothing, until an input changes or the next check is due.
     Rest(Option<Timestamp>),
 }
@@ -98,16 +89,23 @@ pub fn leaves_at_once(stack: &Stack, record: &Record) -> bool {
 pub fn decide(facts: &Facts) -> Step {
     let step = ungated(facts);
     let is_gated = match step {
-        Step::Apply(_) | Step::Leave => true,
+        Step::Apply(_) | Step::Finalize => true,
         // It is planned ahead of these, so that a person can see the plan and go ahead with it.
         Step::Check if !facts.record.awaits.is_empty() => false,
         Step::Check => !facts.fingerprint.is_ok_and(|now| account::is_drift(facts.record, now)),
-        Step::Await => facts.record.provisional || !facts.record.awaits.is_empty(),
-        Step::Rest(_) | Step::Defer(_) => facts.record.provisional,
-        Step::BackOff(ref failure) => facts.record.provisional && !failure.is_by_a_person(),
+        Step::Wait(Gate::Approval(_)) => {
+            facts.record.provisional || !facts.record.awaits.is_empty()
+        }
+        Step::Rest(_) | Step::Wait(Gate::Window(_)) => facts.record.provisional,
+        Step::Wait(Gate::BackOff(ref failure)) => {
+            facts.record.provisional && !failure.is_by_a_person()
+        }
         _ => false,
     };
-    facts.gates.first().filter(|_| is_gated).map_or(step, |gate| Step::Block(gate.clone()))
+    match facts.blocker {
+        Some(problem) if is_gated => Step::Wait(Gate::Blocked(problem.clone())),
+        _ => step,
+    }
 }
 
 fn ungated(facts: &Facts) -> Step {
@@ -127,19 +125,20 @@ fn ungated(facts: &Facts) -> Step {
     // After a lost apply, an empty state does not prove that there is nothing to destroy.
     let in_doubt = facts.recovery.is_some();
     if leaves_at_once(stack, record) || (stack.is_deleting() && facts.state_is_empty && !in_doubt) {
-        return Step::Leave;
+        return Step::Finalize;
     }
     if let Some(suspension) = stack.suspension(facts.now) {
-        return Step::Suspend(suspension);
+        return Step::Wait(Gate::Suspended(suspension));
     }
     if let Some(Recovery::Hold(problem, due)) = facts.recovery {
         // An approval must not be given, or kept, for a state that is about to change.
-        return waiting
-            .map_or(Step::Hold(problem.clone(), *due), |_| Step::Close(Phase::Superseded));
+        return waiting.map_or(Step::Wait(Gate::Recovery(problem.clone(), *due)), |_| {
+            Step::Close(Phase::Superseded)
+        });
     }
     let fingerprint = match facts.fingerprint {
         Ok(fingerprint) => fingerprint,
-        Err(problem) => return Step::Block(problem.clone()),
+        Err(problem) => return Step::Wait(Gate::Blocked(problem.clone())),
     };
     if waiting.is_some_and(|run| is_obsolete(run, facts, fingerprint)) {
         return Step::Close(Phase::Superseded);
@@ -150,7 +149,7 @@ fn ungated(facts: &Facts) -> Step {
     if let Some(failure) = &record.failure
         && stands(failure, facts, fingerprint)
     {
-        return Step::BackOff(failure.clone());
+        return Step::Wait(Gate::BackOff(failure.clone()));
     }
     let check = record
         .check
@@ -162,8 +161,11 @@ fn ungated(facts: &Facts) -> Step {
             Some(_) if facts.closed_window.is_some() && check.is_none() => Step::Check,
             // A plan from before a dependency's apply may have read what that has changed since.
             Some(_) if record.provisional && check.is_none() => Step::Check,
-            Some(route) => facts.closed_window.cloned().map_or(Step::Apply(route), Step::Defer),
-            None if check.is_some() => Step::Await,
+            Some(route) => facts
+                .closed_window
+                .cloned()
+                .map_or(Step::Apply(route), |window| Step::Wait(Gate::Window(window))),
+            None if check.is_some() => Step::Wait(Gate::Approval(facts.caution.cloned())),
             None => Step::Check,
         },
         None => {

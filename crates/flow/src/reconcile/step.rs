@@ -3,10 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use furrow_api::{Finding, Phase, Reason, Ruling, Run};
-use furrow_core::reconcile::ownership::Caution;
-use furrow_core::reconcile::{account, rotation};
-use furrow_core::{Problem, Readiness, Step};
+use furrow_api::{Phase, Reason, Ruling, Run};
+use furrow_core::{Gate, Readiness, Situation, Step, StepResult};
 use furrow_runner::Priority;
 use furrow_store::StateStore;
 use jiff::Timestamp;
@@ -27,81 +25,15 @@ impl Reconcile<'_> {
         resolution: Resolution,
         mut state_store: StateStore,
     ) -> Result<Option<Timestamp>, Error> {
-        if step == Step::Leave {
+        if step == Step::Finalize {
             return self.finalize(state_store).await;
         }
-        let retry = self.now.checked_add(RETRY).ok();
-        let (mut readiness, mut next, mut work) = (self.readiness_now(), None, None);
-        // A check that changes nothing in the status doesn't yet vouch for a new generation.
-        let mut observed = true;
-        match (step, resolution.clone(), self.active().cloned().map(Box::new)) {
-            (Step::Check, Ok(resolved), _) => {
-                let (known, resolved) = (self.is_known(&resolved), self.for_check(resolved));
-                if let Some(gate) = self.gates.first().filter(|_| resolved.is_provisional) {
-                    readiness = Readiness::blocked(gate);
-                } else if known {
-                    observed = false;
-                    readiness = self.deferral().unwrap_or(readiness);
-                } else {
-                    readiness = Readiness::planning(&self.stack, &self.record);
-                }
-                let asked = !self.stack.is_observed();
-                work = Some(Work::Check(
-                    resolved,
-                    if known && !asked { Priority::Routine } else { Priority::Change },
-                ));
-            }
-            (Step::Apply(route), Ok(resolved), Some(run)) => {
-                // While a lock is waited for, the status goes on saying so.
-                if self.record.failure.is_none() {
-                    readiness = Readiness::applying(&run);
-                }
-                work = Some(Work::Apply(resolved, run, route));
-            }
-            (Step::Follow, _, Some(run)) => {
-                (readiness, work) = (Readiness::applying(&run), Some(Work::Follow(run)))
-            }
-            (Step::Examine, Ok(resolved), _) => {
-                (readiness, work) = (Readiness::recovering(), Some(Work::Examine(resolved)))
-            }
-            (Step::Hold(problem, due), ..) => (readiness, next) = (Readiness::held(&problem), due),
-            (Step::Suspend(suspension), ..) => {
-                self.flow.parts.sources.forget(&self.stack.key()).await;
-                (readiness, next) =
-                    (Readiness::suspended(&self.stack, &suspension), suspension.until);
-            }
-            (Step::Block(problem), ..) => {
-                next = match problem.reason {
-                    reason if reason.is_transient() => retry,
-                    // Only a direct dependency, or a dependant's going, wakes it.
-                    Reason::AwaitingDependency
-                    | Reason::AwaitingDependants
-                    | Reason::DependencyCycle => self.now.checked_add(RETRY * 3).ok(),
-                    _ => None,
-                };
-                readiness = match problem.reason {
-                    Reason::AwaitingDependency => {
-                        Readiness::behind(&self.stack, &self.record, &problem, self.active())
-                    }
-                    _ => Readiness::blocked(&problem),
-                };
-            }
-            // Nothing tells it that the other state has been destroyed or discarded.
-            (Step::Await, ..) if matches!(self.caution, Some(Caution::Renamed(_))) => {
-                next = self.now.checked_add(RETRY * 3).ok();
-            }
-            (Step::Defer(closed_window), ..) => {
-                (readiness, next) =
-                    (Readiness::blocked(&closed_window.problem), Some(closed_window.until))
-            }
-            (Step::BackOff(failure), ..) => next = failure.retry_at,
-            (Step::Rest(due), ..) => {
-                let rotation =
-                    self.record.caught_up.and(rotation::due(&self.record, &self.stack.spec));
-                next = due.into_iter().chain(rotation).min();
-            }
-            _ => {}
+        if let Step::Wait(Gate::Suspended(_)) = step {
+            self.flow.parts.sources.forget(&self.stack.key()).await;
         }
+        let result = StepResult::new(&step, &self.situation(&resolution));
+        let mut work = self.work_for(step, &result, &resolution);
+        let StepResult { mut readiness, is_observed, mut requeue_at, .. } = result;
         // A check handles its sync when it ends. One that can't be read goes on being refused.
         if matches!(work, None | Some(Work::Apply(..) | Work::Examine(_)))
             && self.stack.requested_operation().is_ok()
@@ -128,7 +60,7 @@ impl Reconcile<'_> {
         }
         self.record.caught_up.take_if(|_| approved);
         if let Err(problem) = self.describe(&resolution, &mut state_store, approved).await {
-            next = next.into_iter().chain(retry).min();
+            requeue_at = requeue_at.into_iter().chain(self.now.checked_add(RETRY).ok()).min();
             match readiness.ready {
                 Some(true) => readiness = Readiness::blocked(&problem),
                 _ => self.status().warnings.push(problem.message),
@@ -142,7 +74,7 @@ impl Reconcile<'_> {
             readiness = if readiness.ready.is_none() { readiness.queued() } else { readiness };
         }
         let late = (priority == Some(Priority::Routine)).then(|| self.warn_if_late()).flatten();
-        self.set_conditions(&readiness.during(self.record.operation.as_ref()), observed);
+        self.set_conditions(&readiness.during(self.record.operation.as_ref()), is_observed);
         self.write_status().await?;
         self.give_replies().await?;
         self.memory.job_result = None;
@@ -164,17 +96,40 @@ impl Reconcile<'_> {
             }
             return Ok(late);
         }
-        Ok(next.into_iter().chain(late).min())
+        Ok(requeue_at.into_iter().chain(late).min())
+    }
+
+    fn situation<'s>(&'s self, resolution: &'s Resolution) -> Situation<'s> {
+        Situation {
+            stack: &self.stack,
+            record: &self.record,
+            active: self.active(),
+            newest: self.runs.last(),
+            fingerprint: resolution.as_ref().ok().map(|resolved| &resolved.fingerprint),
+            blocker: self.blocker.as_ref(),
+            caution: self.caution.as_ref(),
+            now: self.now,
+        }
+    }
+
+    /// The job that the step needs, if it needs one.
+    fn work_for(&self, step: Step, result: &StepResult, resolution: &Resolution) -> Option<Work> {
+        let resolved = resolution.clone().ok();
+        let run = self.active().cloned().map(Box::new);
+        Some(match step {
+            Step::Check => {
+                let priority = if result.is_routine { Priority::Routine } else { Priority::Change };
+                Work::Check(self.for_check(resolved?, result.is_provisional), priority)
+            }
+            Step::Apply(route) => Work::Apply(resolved?, run?, route),
+            Step::Follow => Work::Follow(run?),
+            Step::Examine => Work::Examine(resolved?),
+            Step::Close(_) | Step::Finalize | Step::Wait(_) | Step::Rest(_) => return None,
+        })
     }
 
     /// Adds what a check must know of its occasion.
-    fn for_check(&self, resolved: Arc<Resolved>) -> Arc<Resolved> {
-        let inputs = &resolved.fingerprint.inputs;
-        let follows_apply =
-            self.record.streak.as_ref().is_some_and(|streak| streak.inputs == *inputs);
-        let is_provisional = !self.record.awaits.is_empty()
-            && !follows_apply
-            && !account::is_drift(&self.record, &resolved.fingerprint);
+    fn for_check(&self, resolved: Arc<Resolved>, is_provisional: bool) -> Arc<Resolved> {
         // After a longer time, a change that is back may as well be drift.
         let is_recent = |run: &&Run| {
             let finished = run.status.as_ref().and_then(|status| status.finished_at);
@@ -182,26 +137,6 @@ impl Reconcile<'_> {
         };
         let just_applied = self.runs.last().filter(is_recent).map(ResourceExt::name_any);
         Arc::new(Resolved { is_provisional, just_applied, ..Arc::unwrap_or_clone(resolved) })
-    }
-
-    /// Where the Stack stands by its record and its Runs.
-    fn readiness_now(&self) -> Readiness {
-        match (&self.record.failure, self.active()) {
-            (Some(failure), _) => Readiness::failed(&self.stack, failure),
-            (None, Some(run)) => {
-                Readiness::awaiting(&self.stack, &self.record, run, self.caution.as_ref())
-            }
-            (None, None) => Readiness::resting(&self.stack, &self.record, self.runs.last()),
-        }
-    }
-
-    /// The wait for a window that the status tells of, if its Run still waits.
-    fn deferral(&self) -> Option<Readiness> {
-        let ready = self.stack.ready().filter(|ready| Reason::AwaitingWindow.is(&ready.reason))?;
-        let waits = self.active().is_some() && self.record.failure.is_none();
-        waits.then(|| {
-            Readiness::blocked(&Problem::new(Reason::AwaitingWindow, ready.message.clone()))
-        })
     }
 
     /// A denied operation is dropped and the spec's own plan goes on, so only a warning tells of it.
@@ -216,19 +151,5 @@ impl Reconcile<'_> {
         self.news.extend(news.map(|news| (Reason::PolicyDenied, news)));
         let warnings = &mut self.status().warnings;
         warnings.extend(warning.filter(|warning| !warnings.contains(warning)));
-    }
-
-    /// Whether the record already says what came of these inputs. Checking them again must then
-    /// not make Ready flicker.
-    fn is_known(&self, resolved: &Resolved) -> bool {
-        let inputs = &resolved.fingerprint.inputs;
-        match (&self.record.failure, &self.record.check) {
-            (Some(failure), _) => failure.inputs == *inputs,
-            (None, Some(check)) => {
-                check.inputs == *inputs
-                    && (check.finding != Finding::Offered || self.active().is_some())
-            }
-            (None, None) => false,
-        }
     }
 }

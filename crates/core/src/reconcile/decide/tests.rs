@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::reconcile::account::Attempt;
-use crate::{Digest, HashKey, Readiness};
+use crate::{Digest, HashKey, Readiness, Situation, StepResult};
 
 /// A Stack and the least that plays the flow's part around it.
 struct World {
@@ -51,11 +51,25 @@ impl World {
             fingerprint: Ok(&self.fingerprint),
             state_is_empty: false,
             recovery: self.recovery.as_ref(),
-            gates: &self.gates,
+            blocker: self.gates.first(),
             sync: self.sync,
             cancel: false,
             now: self.now,
         })
+    }
+
+    fn result(&self) -> StepResult {
+        let situation = Situation {
+            stack: &self.stack,
+            record: &self.record,
+            active: self.run.as_ref().filter(|run| !run.phase().is_finished()),
+            newest: self.run.as_ref(),
+            fingerprint: Some(&self.fingerprint),
+            blocker: self.gates.first(),
+            caution: None,
+            now: self.now,
+        };
+        StepResult::new(&self.step(), &situation)
     }
 
     fn plan(&mut self, changes: bool) -> &mut Self {
@@ -150,6 +164,37 @@ impl World {
 }
 
 #[test]
+fn ready_stays_while_known_inputs_are_planned_again_and_goes_for_new_ones() {
+    let mut world = World::new(json!({}));
+    let resting = world.plan(false).result();
+    assert_eq!(resting.readiness.ready, Some(true));
+    world.now = resting.requeue_at.unwrap();
+    let again = world.result();
+    assert_eq!(
+        (world.step(), again.readiness, again.is_observed),
+        (Step::Check, resting.readiness, false)
+    );
+    world.fingerprint.inputs = "new".into();
+    let new = world.result();
+    assert_eq!((new.readiness.ready, new.is_observed, new.is_routine), (None, true, false));
+}
+
+#[test]
+fn only_a_gate_whose_opening_nothing_announces_is_looked_at_again() {
+    for (reason, seconds) in [
+        (Reason::SourceUnavailable, Some(10)),
+        (Reason::AwaitingDependency, Some(30)),
+        (Reason::AwaitingPromotion, None),
+    ] {
+        let mut world = World::new(json!({}));
+        world.gates.push(Problem::new(reason, "not yet"));
+        let result = world.result();
+        assert_eq!(result.requeue_at.map(|due| due.as_second()), seconds, "{reason}");
+        assert!(reason.is(&result.readiness.reason));
+    }
+}
+
+#[test]
 fn a_gate_holds_back_a_change_and_not_the_look_for_drift() {
     let gate = Problem::new(Reason::AwaitingDependency, "not yet");
     let mut world = World::new(json!({"approval": "Auto"}));
@@ -157,8 +202,8 @@ fn a_gate_holds_back_a_change_and_not_the_look_for_drift() {
     world.sync = true;
     assert_eq!(world.step(), Step::Check);
     world.fingerprint.inputs = "new".into();
-    assert_eq!(world.step(), Step::Block(gate.clone()));
-    assert_eq!(world.plan(true).step(), Step::Block(gate));
+    assert_eq!(world.step(), Step::Wait(Gate::Blocked(gate.clone())));
+    assert_eq!(world.plan(true).step(), Step::Wait(Gate::Blocked(gate)));
     world.gates.clear();
     assert_eq!(world.step(), Step::Apply(ApprovalRoute::Policy));
 }
@@ -167,9 +212,9 @@ fn a_gate_holds_back_a_change_and_not_the_look_for_drift() {
 fn each_approval_mode_applies_what_it_says() {
     let auto = Step::Apply(ApprovalRoute::Policy);
     for (mode, deleting, expected) in [
-        ("Manual", false, Step::Await),
+        ("Manual", false, Step::Wait(Gate::Approval(None))),
         ("AutoUnlessDeleting", false, auto.clone()),
-        ("AutoUnlessDeleting", true, Step::Await),
+        ("AutoUnlessDeleting", true, Step::Wait(Gate::Approval(None))),
         ("Auto", true, auto.clone()),
     ] {
         let mut world = World::new(json!({"approval": mode}));
@@ -182,10 +227,10 @@ fn each_approval_mode_applies_what_it_says() {
 #[test]
 fn an_action_waits_unless_the_mode_is_auto_and_an_unrecognized_part_always_waits() {
     for (mode, invoke, unrecognized, expected) in [
-        ("AutoUnlessDeleting", 1, 0, Step::Await),
+        ("AutoUnlessDeleting", 1, 0, Step::Wait(Gate::Approval(None))),
         ("Auto", 1, 0, Step::Apply(ApprovalRoute::Policy)),
-        ("AutoUnlessDeleting", 0, 1, Step::Await),
-        ("Auto", 0, 1, Step::Await),
+        ("AutoUnlessDeleting", 0, 1, Step::Wait(Gate::Approval(None))),
+        ("Auto", 0, 1, Step::Wait(Gate::Approval(None))),
     ] {
         let mut world = World::new(json!({"approval": mode}));
         let summary = &mut world.plan(true).run.as_mut().unwrap().spec.plan.summary;
@@ -210,7 +255,7 @@ fn a_check_is_due_within_a_tenth_after_the_interval_and_never_under_ignore() {
 fn a_waiting_plan_is_left_alone_until_an_input_changes() {
     let mut world = World::new(json!({}));
     world.plan(true).now += Duration::from_secs(86_400);
-    assert_eq!(world.step(), Step::Await);
+    assert_eq!(world.step(), Step::Wait(Gate::Approval(None)));
     world.fingerprint.credentials = "rotated".into();
     assert_eq!(world.step(), Step::Check);
     world.decide_on_run(Verdict::Approve);
@@ -228,7 +273,7 @@ fn retries_double_up_to_their_cap_and_then_hold_at_the_limit() {
         world.record.failure.as_ref().unwrap().retry_at.map(Timestamp::as_second)
     });
     assert_eq!(waits, [Some(10), Some(20), Some(30), None]);
-    assert!(matches!(world.step(), Step::BackOff(_)));
+    assert!(matches!(world.step(), Step::Wait(Gate::BackOff(_))));
     world.fingerprint.credentials = "mended".into();
     assert_eq!(world.step(), Step::Check);
 }
@@ -250,7 +295,7 @@ fn a_hold_on_the_state_outlasts_changed_inputs_and_a_sync_and_closes_a_waiting_r
     assert_eq!(world.step(), Step::Close(Phase::Superseded));
     world.end(Phase::Superseded, Reason::Superseded).fingerprint.inputs = "other".into();
     world.sync = true;
-    assert!(matches!(world.step(), Step::Hold(..)));
+    assert!(matches!(world.step(), Step::Wait(Gate::Recovery(..))));
 }
 
 #[test]
@@ -260,7 +305,7 @@ fn changes_that_outlast_two_applies_wait_for_a_person() {
         assert_eq!(world.plan(true).step(), Step::Apply(ApprovalRoute::Policy));
         world.end(Phase::Applied, Reason::Applied);
     }
-    assert_eq!(world.plan(true).step(), Step::Await);
+    assert_eq!(world.plan(true).step(), Step::Wait(Gate::Approval(None)));
     let readiness =
         Readiness::awaiting(&world.stack, &world.record, world.run.as_ref().unwrap(), None);
     assert!(readiness.stalled && Reason::NotConverging.is(&readiness.reason));
@@ -284,7 +329,7 @@ fn a_deleted_stack_leaves_unless_it_has_something_to_destroy() {
             world.plan(true).end(Phase::Applied, Reason::Applied);
         }
         world.delete();
-        assert_eq!(world.step() == Step::Leave, leaves, "{on_delete}, applied: {applied}");
+        assert_eq!(world.step() == Step::Finalize, leaves, "{on_delete}, applied: {applied}");
     }
 }
 
@@ -348,7 +393,7 @@ proptest! {
                 (_, Step::Examine) => {
                     world.recovery = coin.then(|| Recovery::Hold(Problem::new(Reason::ResourcesInDoubt, ""), None));
                 }
-                (20.., Step::Hold(..)) => world.recovery = None,
+                (20.., Step::Wait(Gate::Recovery(..))) => world.recovery = None,
                 _ => world.now += Duration::from_secs(3600),
             }
         }
