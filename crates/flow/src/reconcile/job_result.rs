@@ -1,4 +1,4 @@
-//! Taking in what a job came to. A reconcile that fails takes in the same ending again.
+//! Taking in what a job came to. A reconcile that fails takes in the same result again.
 
 use std::sync::Arc;
 use std::time::Duration;
