@@ -33,7 +33,7 @@ const WIDTHS: [usize; 3] = [32, 8, 4];
 /// A reconcile that takes this long waits for Git or a cloud, and leaves its room in the lane to another.
 const SLOW: Duration = Duration::from_secs(1);
 
-/// What has reconciles.
+/// The reconciler of each kind.
 pub(crate) struct Reconcilers {
     pub flow: Arc<Flow>,
     /// What makes Stacks, which is left to the main controller.
@@ -134,8 +134,10 @@ impl Dispatcher {
                 Err(_) => (&mut reconcile).await.ok(),
             };
             drop(reconcile);
-            metrics
-                .count_pass(matches!(outcome, Some(Ok(_) | Err(Error::Conflict))), begun.elapsed());
+            metrics.count_reconcile(
+                matches!(outcome, Some(Ok(_) | Err(Error::Conflict))),
+                begun.elapsed(),
+            );
             (key, urgency, outcome)
         });
     }

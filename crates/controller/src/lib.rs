@@ -289,7 +289,7 @@ impl Controller {
             metrics.attach(flow.clone(), readers.clone());
             tokio::select! {
                 () = dispatch::run(reconcilers, metrics, woken) => {}
-                // It reads every head, and would slow the survey.
+                // It reads every head, and would slow the initial list.
                 () = keep_tidy(&store, &orphans, &readers) => {}
                 () = fronts.look_out(|key| waker.wake(key, Urgency::Soon)), if is_main => {}
                 () = pulls::run(flow.clone(), config.limits, report_targets) => {}

@@ -70,7 +70,7 @@ impl Metrics {
         *self.work.lock() = Some((flow, readers));
     }
 
-    pub fn count_pass(&self, succeeded: bool, took: Duration) {
+    pub fn count_reconcile(&self, succeeded: bool, took: Duration) {
         let result = if succeeded { "done" } else { "failed" };
         self.passes.get_or_create(&vec![("result", result.into())]).inc();
         self.pass_seconds.observe(took.as_secs_f64());
@@ -126,8 +126,8 @@ impl Metrics {
         gauges(registry, ("orders_waiting", "Plans and applies that wait for one"), waiting);
         flow.meters.register(registry);
         registry.register("notifications", "Notifications to channels", self.notifications.clone());
-        registry.register("passes", "Passes that have ended", self.passes.clone());
+        registry.register("passes", "Reconciles that have ended", self.passes.clone());
         registry.register("pass_duration_seconds", "Their time", self.pass_seconds.clone());
-        registry.register("passes_waiting", "Passes that wait", self.passes_waiting.clone());
+        registry.register("passes_waiting", "Reconciles that wait", self.passes_waiting.clone());
     }
 }

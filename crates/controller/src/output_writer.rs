@@ -131,8 +131,8 @@ async fn write(
             (object.metadata.uid, object.metadata.resource_version) = (None, None);
             // A Secret's type can't be changed. The old one goes only once the new is known to be valid.
             if let Some(found) = found {
-                let rule_set = PostParams { dry_run: true, ..post_params() };
-                match api.create(&rule_set, &object).await.map_err(Error::from) {
+                let dry_run = PostParams { dry_run: true, ..post_params() };
+                match api.create(&dry_run, &object).await.map_err(Error::from) {
                     Ok(_) | Err(Error::Conflict) => remove(api, &found).await?,
                     Err(error) => return Err(error),
                 }

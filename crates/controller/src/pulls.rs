@@ -49,9 +49,9 @@ pub(crate) async fn run(
     let shared = Arc::new(Shared { flow, turns: Turns::new(limits) });
     let mut report_targets = JoinSet::new();
     while let Some(opened) = opened.recv().await {
-        let (reporters, with_slot, voices) = Default::default();
+        let (reporters, reporter_of, voices) = Default::default();
         report_targets.spawn(
-            Reporters { shared: shared.clone(), opened, reporters, with_slot, voices }.keep(),
+            Reporters { shared: shared.clone(), opened, reporters, reporter_of, voices }.keep(),
         );
         while report_targets.try_join_next().is_some() {}
     }
@@ -72,15 +72,15 @@ fn specs(members: &Members) -> Vec<(Option<String>, i64)> {
 struct Reporters {
     shared: Arc<Shared>,
     opened: Opened,
-    reporters: HashMap<Digest, (watch::Sender<SlotWait>, AbortOnDropHandle<()>)>,
+    reporters: HashMap<Digest, (watch::Sender<Membership>, AbortOnDropHandle<()>)>,
     /// Each Stack's reporter, or why its Secret can't be used.
-    with_slot: BTreeMap<StackKey, Result<Digest, Problem>>,
+    reporter_of: BTreeMap<StackKey, Result<Digest, Problem>>,
     voices: Voices,
 }
 
 /// What a reporter is told.
 #[derive(Clone, Default)]
-struct SlotWait {
+struct Membership {
     members: Members,
     /// Those whose own Secret can't be used, and why.
     guests: BTreeMap<StackKey, String>,
@@ -93,7 +93,7 @@ impl Reporters {
             let members = self.opened.members.borrow_and_update().clone();
             if std::mem::replace(&mut known, specs(&members)) != known || due <= Instant::now() {
                 self.regroup(&members).await;
-                let is_whole = self.with_slot.values().all(Result::is_ok);
+                let is_whole = self.reporter_of.values().all(Result::is_ok);
                 due = Instant::now()
                     + if is_whole { interval(&members) } else { interval(&members).min(RETRY) };
             }
@@ -107,26 +107,28 @@ impl Reporters {
     /// A reporter that lacked a Stack could call a pull request good. So one whose Secret can't be used
     /// is the guest of a reporter of its own namespace, and none is told anything while a Secret is unread.
     async fn tell(&self, members: &Members) {
-        let is_unread = |slot: &Result<_, Problem>| {
-            slot.as_ref().is_err_and(|problem| problem.reason == Reason::StorageFailed)
+        let is_unread = |assigned: &Result<_, Problem>| {
+            assigned.as_ref().is_err_and(|problem| problem.reason == Reason::StorageFailed)
         };
-        if self.with_slot.values().any(is_unread) {
+        if self.reporter_of.values().any(is_unread) {
             return;
         }
-        let mut all = HashMap::<&Digest, SlotWait>::new();
-        for ((key, stack), slot) in members.iter().zip(self.with_slot.values()) {
+        let mut all = HashMap::<&Digest, Membership>::new();
+        for ((key, stack), assigned) in members.iter().zip(self.reporter_of.values()) {
             let mut neighbours =
-                self.with_slot.iter().filter(|(other, _)| other.namespace == key.namespace);
-            let digest =
-                slot.as_ref().ok().or_else(|| neighbours.find_map(|(_, slot)| slot.as_ref().ok()));
-            let Some(slot_wait) = digest.map(|digest| all.entry(digest).or_default()) else {
-                self.shared.flow.set_trouble(key, slot.as_ref().err().map(trouble)).await;
+                self.reporter_of.iter().filter(|(other, _)| other.namespace == key.namespace);
+            let digest = assigned
+                .as_ref()
+                .ok()
+                .or_else(|| neighbours.find_map(|(_, assigned)| assigned.as_ref().ok()));
+            let Some(membership) = digest.map(|digest| all.entry(digest).or_default()) else {
+                self.shared.flow.set_trouble(key, assigned.as_ref().err().map(trouble)).await;
                 continue;
             };
-            slot_wait.members.insert(key.clone(), stack.clone());
-            slot_wait
-                .guests
-                .extend(slot.as_ref().err().map(|problem| (key.clone(), problem.message.clone())));
+            membership.members.insert(key.clone(), stack.clone());
+            membership.guests.extend(
+                assigned.as_ref().err().map(|problem| (key.clone(), problem.message.clone())),
+            );
         }
         for (digest, (reporter, _)) in &self.reporters {
             reporter.send_replace(all.remove(digest).unwrap_or_default());
@@ -136,7 +138,7 @@ impl Reporters {
     /// Reads the credentials, and has a reporter for each.
     async fn regroup(&mut self, members: &Members) {
         let (flow, mut read) = (self.shared.flow.clone(), HashMap::new());
-        let before = std::mem::take(&mut self.with_slot);
+        let before = std::mem::take(&mut self.reporter_of);
         for (key, stack) in members {
             let (git, pulls) = (stack.spec.source.git.as_ref(), stack.spec.pull_requests.as_ref());
             let secrets = (
@@ -150,17 +152,17 @@ impl Reporters {
                     flow.forge_grant(stack, &self.opened.report_target.address.api).await,
                 );
             }
-            let slot = match (&read[&named], before.get(key)) {
+            let assigned = match (&read[&named], before.get(key)) {
                 (Ok(grant), _) => Ok(self.open(grant)),
-                (Err(problem), Some(slot)) if problem.reason == Reason::StorageFailed => {
-                    slot.clone()
+                (Err(problem), Some(assigned)) if problem.reason == Reason::StorageFailed => {
+                    assigned.clone()
                 }
                 (Err(problem), _) => Err(problem.clone()),
             };
-            self.with_slot.insert(key.clone(), slot);
+            self.reporter_of.insert(key.clone(), assigned);
         }
         self.reporters
-            .retain(|digest, _| self.with_slot.values().flatten().any(|used| used == digest));
+            .retain(|digest, _| self.reporter_of.values().flatten().any(|used| used == digest));
         for gone in before.keys().filter(|key| !members.contains_key(key)) {
             flow.set_trouble(gone, None).await;
         }
@@ -170,7 +172,7 @@ impl Reporters {
         let mut hasher = Hasher::default();
         grant.hash_into(&mut hasher);
         self.reporters.entry(hasher.digest()).or_insert_with(|| {
-            let (slot_wait, told) = watch::channel(SlotWait::default());
+            let (membership, told) = watch::channel(Membership::default());
             let reporter = Reporter::new(
                 self.shared.clone(),
                 self.opened.report_target.clone(),
@@ -178,7 +180,7 @@ impl Reporters {
                 self.voices.add(),
             );
             (
-                slot_wait,
+                membership,
                 AbortOnDropHandle::new(tokio::spawn(reporter.keep(told, self.opened.bell.clone()))),
             )
         });

@@ -43,7 +43,7 @@ impl StateOperations for ClusterStateOperations {
                     self.reply(
                         stack,
                         id,
-                        &Reply::Refused("the controller does not know this errand".into()),
+                        &Reply::Refused("the controller does not know this state operation".into()),
                         &[],
                     )
                     .await?

@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
-use crate::inputs::origin::SourceFetcher;
+use crate::inputs::fetcher::SourceFetcher;
 use crate::inputs::resolve::Cache;
 use crate::job::{Job, JobResult};
 use crate::reconcile::{CarriedOut, Reconcile, SlotWait};
@@ -184,9 +184,9 @@ pub async fn snapshot(
     freshness: Freshness,
     pinned: &mut HostKeys,
 ) -> Result<Arc<Snapshot>, Problem> {
-    let origin = SourceFetcher { values, sources, stack, pinned, freshness };
-    let mut checkout = origin.checkout(None).await?;
-    origin.include(&mut checkout, &mut None).await?;
+    let fetcher = SourceFetcher { values, sources, stack, pinned, freshness };
+    let mut checkout = fetcher.checkout(None).await?;
+    fetcher.include(&mut checkout, &mut None).await?;
     *pinned = pinned.with(&checkout.host_keys)?;
     Ok(checkout.snapshot)
 }

@@ -3,9 +3,9 @@
 pub(crate) mod applied;
 pub(crate) mod cluster;
 pub(crate) mod decryption;
+pub(crate) mod fetcher;
 pub(crate) mod grants;
 pub(crate) mod lookup;
-pub(crate) mod origin;
 pub(crate) mod profile;
 pub(crate) mod reads;
 pub(crate) mod resolve;

@@ -52,7 +52,7 @@ pub(crate) enum Work {
 
 impl Work {
     /// The priority with which it takes a slot, if there can be thousands like it.
-    pub fn slot_wait(&self) -> Option<Priority> {
+    pub fn slot_priority(&self) -> Option<Priority> {
         match self {
             Self::Check(_, priority) => Some(*priority),
             Self::Apply(..) => Some(Priority::Apply),
@@ -103,7 +103,7 @@ pub(crate) struct Job {
     result: oneshot::Receiver<Finish>,
 }
 
-/// The two fields of an [`JobResult`] that come from the job.
+/// The two fields of a [`JobResult`] that come from the job.
 struct Finish {
     result: Result<Option<Planned>, Problem>,
     observed: Option<Arc<Resolved>>,
@@ -147,11 +147,11 @@ struct Stop {
 impl Stop {
     async fn asked(&self) -> Problem {
         let mut asked = self.asked.clone();
-        let by_a_pass =
+        let by_a_reconcile =
             async { asked.wait_for(Option::is_some).await.ok().and_then(|why| why.clone()) };
         tokio::select! {
             biased;
-            Some(why) = by_a_pass => why,
+            Some(why) = by_a_reconcile => why,
             () = self.flow.stopping.cancelled() => {
                 Problem::new(Reason::Interrupted, "Furrow was stopped, and interrupted the engine")
             }

@@ -1,5 +1,5 @@
 //! What a pull request would do to a Stack. A preview runs beside the Stack's reconciles and jobs, takes
-//! no lock, and is kept on the state store only by whoever asked for it.
+//! no lock, and is kept in the state store only by whoever asked for it.
 
 use std::sync::Arc;
 

@@ -93,7 +93,7 @@ impl<'a> Reconcile<'a> {
                 Err(Error::Conflict)
             }
             Err(error) => {
-                self.report_failed_pass(&error).await;
+                self.report_failed_reconcile(&error).await;
                 Err(error)
             }
             // A state operation that nobody collects is removed by a later reconcile.

@@ -1,7 +1,7 @@
 //! The controller's flow for one Stack with no cluster, over files.
 //!
 //! ```text
-//! DIR/NAMESPACE/NAME/Stack API.json        the Stack's status, its Runs, their diffs and logs
+//! DIR/NAMESPACE/NAME/ledger.json        the Stack's status, its Runs, their diffs and logs
 //!                    WORKSPACE.tfstate  the current state, for a plain engine
 //!                    store/             versions of the state, and the saved plan
 //!                    secrets/  configmaps/    the outputs, as manifests

@@ -408,10 +408,10 @@ impl<'a> Planner<'a> {
             autoscalers: &self.autoscalers,
             given_up: self.given_up,
         };
-        let trials = Vec::from_iter(
+        let dry_runs = Vec::from_iter(
             targets.iter().zip(&lives).map(|(target, live)| dry_run.run(target, live.as_ref())),
         );
-        let changes: Vec<_> = stream::iter(trials).buffered(AT_ONCE).try_collect().await?;
+        let changes: Vec<_> = stream::iter(dry_runs).buffered(AT_ONCE).try_collect().await?;
         let mut changed = Vec::new();
         for ((Reviewed { object, .. }, live), tried) in targets.iter().zip(&lives).zip(changes) {
             let DryRunResult { change, shared, repaired, left } = tried;

@@ -218,7 +218,7 @@ impl Pool {
         idle.drain(..over);
     }
 
-    /// The loan of a runner that is at work already, whatever the limits.
+    /// A handle on a runner that is at work already, whatever the limits.
     pub fn rejoin(&self, runner: &RunnerRef, tenant: &str) -> Result<RunnerHandle, Problem> {
         Ok(RunnerHandle {
             runner: self.launcher.reach(runner)?,
@@ -228,7 +228,7 @@ impl Pool {
         })
     }
 
-    /// Puts its replacement runner in the place of a runner that is gone.
+    /// Replaces a runner that is gone.
     pub async fn take_over(&self, runner_handle: &mut RunnerHandle) -> Result<(), Problem> {
         let replacement = self.launcher.replacement(&runner_handle.connection().runner).await?;
         (runner_handle.runner, runner_handle.placement) = (replacement, None);

@@ -1,4 +1,4 @@
-//! Asking for passes, and telling which stacks a commit should wake before the others.
+//! Asking for reconciles, and telling which stacks a commit should wake before the others.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -17,7 +17,7 @@ pub enum Urgency {
     Later,
 }
 
-/// Asks for passes.
+/// Asks for reconciles.
 #[derive(Clone)]
 pub struct Waker(mpsc::UnboundedSender<(StackKey, Urgency)>);
 

@@ -201,7 +201,7 @@ impl Sources {
         Ok(Checkout::of(fetched.revision.clone(), fetched.snapshot.clone()))
     }
 
-    /// The same as [`Self::checkout`], whose slot is 0, for one of several sources of a stack.
+    /// The same as [`Self::checkout`], whose index is 0, for one of several sources of a stack.
     pub async fn checkout_in(
         &self,
         index: (&StackKey, usize),

@@ -1,4 +1,4 @@
-//! The one mutable object on a state store.
+//! The one mutable object in a state store.
 
 use furrow_api::{
     ApplyProgress, ClusterRef, EngineName, KnownState, ObjectKind, PlanId, Run, StackKey,

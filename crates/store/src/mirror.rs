@@ -17,7 +17,7 @@ pub struct CopyLocation {
     pub suffix: String,
 }
 
-/// What stands at a place.
+/// What is at a copy's location.
 #[derive(Default)]
 pub struct Copy {
     /// The state. `None` if there is none, or only the marker for one that is too large.

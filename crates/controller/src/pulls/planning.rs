@@ -155,7 +155,7 @@ impl Work {
     /// It is not cut short within a Stack, since that could kill a fetch that others share.
     async fn initial_list(&self, stacks: Vec<Arc<Stack>>) -> Vec<Affected> {
         let (freshness, _turn) =
-            (Freshness::Since(Instant::now()), self.shared.turns.lists.acquire().await);
+            (Freshness::Since(Instant::now()), self.shared.turns.comparisons.acquire().await);
         let (mut affected, mut _held) = (Vec::new(), None);
         for stack in stacks.into_iter().take_while(|_| !self.cancel.is_cancelled()) {
             let found = match self.shared.flow.is_affected(&stack, &self.proposal, freshness).await

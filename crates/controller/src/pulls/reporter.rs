@@ -16,7 +16,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::planning::News;
 use super::thread::Thread;
 use super::voices::Voice;
-use super::{Shared, SlotWait, interval, specs, trouble};
+use super::{Membership, Shared, interval, specs, trouble};
 use crate::repository_index::{Members, ReportTarget};
 
 /// The least time between two rounds, which gathers what ends together into one edit.
@@ -108,19 +108,19 @@ impl Reporter {
 
     pub async fn keep(
         mut self,
-        mut slot_wait: watch::Receiver<SlotWait>,
+        mut membership: watch::Receiver<Membership>,
         mut bell: watch::Receiver<()>,
     ) {
         let (mut due, mut backoff) = (Instant::now(), GAP);
         loop {
             tokio::select! {
-                changed = slot_wait.changed() => if changed.is_err() { return },
+                changed = membership.changed() => if changed.is_err() { return },
                 Ok(()) = bell.changed() => due = Instant::now(),
                 Some(news) = self.news.recv() => self.hear(news),
                 () = sleep_until(due) => {}
             }
             sleep(GAP).await;
-            let SlotWait { members, guests } = slot_wait.borrow_and_update().clone();
+            let Membership { members, guests } = membership.borrow_and_update().clone();
             let looks = due <= Instant::now() || specs(&members) != specs(&self.members);
             self.slot(members);
             if looks {

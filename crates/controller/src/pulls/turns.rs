@@ -8,11 +8,11 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 /// How many pull requests are compared with their branch at once. Each holds a snapshot.
-const LISTS: usize = 2;
+const COMPARISONS: usize = 2;
 
 /// Previews get half the runners at most, in all and in each namespace, so that an apply finds one.
 pub(super) struct Turns {
-    pub lists: Semaphore,
+    pub comparisons: Semaphore,
     pub plans: Semaphore,
     each: usize,
     namespaces: Mutex<HashMap<String, Weak<Semaphore>>>,
@@ -22,7 +22,7 @@ impl Turns {
     pub fn new(limits: Limits) -> Self {
         let [all, each] = [limits.all, limits.each].map(|runners| (runners / 2).max(1));
         Self {
-            lists: Semaphore::new(LISTS),
+            comparisons: Semaphore::new(COMPARISONS),
             plans: Semaphore::new(all),
             each,
             namespaces: Mutex::default(),

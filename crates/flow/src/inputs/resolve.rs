@@ -10,8 +10,8 @@ use furrow_store::{Blob, StateStore};
 use kube::ResourceExt;
 
 use super::decryption::Decrypted;
+use super::fetcher::{Included, SourceFetcher};
 use super::lookup::Lookup;
-use super::origin::{Included, SourceFetcher};
 use super::variables::resolve_inputs;
 use super::{applied, grants, profile, reads, toolchain, vault};
 use crate::Parts;
@@ -176,14 +176,14 @@ async fn from_checkout(
     cache: &mut Cache,
 ) -> Result<Resolved, Problem> {
     let freshness = cache.freshness.unwrap_or(Freshness::Polled);
-    let origin = SourceFetcher {
+    let fetcher = SourceFetcher {
         values: &*parts.values,
         sources: &parts.sources,
         stack,
         pinned: &state_store.head().host_keys,
         freshness,
     };
-    let seen = origin.include(&mut checkout, &mut cache.included).await?;
+    let seen = fetcher.include(&mut checkout, &mut cache.included).await?;
     for keys in &seen {
         state_store.pin(keys).await?;
     }
@@ -254,16 +254,16 @@ async fn checkout(
     if freshness == Freshness::Now {
         cache.vault = vault::Known::default();
     }
-    let origin = SourceFetcher {
+    let fetcher = SourceFetcher {
         values: &*parts.values,
         sources: &parts.sources,
         stack,
         pinned: &state_store.head().host_keys,
         freshness,
     };
-    let mut checkout = origin.checkout(revision).await;
+    let mut checkout = fetcher.checkout(revision).await;
     if known.is_some_and(|known| !checkout.as_ref().is_ok_and(|found| found.revision == *known)) {
-        checkout = SourceFetcher { freshness: Freshness::Now, ..origin }.checkout(revision).await;
+        checkout = SourceFetcher { freshness: Freshness::Now, ..fetcher }.checkout(revision).await;
     }
     let checkout = checkout?;
     state_store.pin(&checkout.host_keys).await?;

@@ -37,7 +37,7 @@ impl Context {
     ) -> Result<Done, Problem> {
         let (runner_handle, id) = (
             self.borrow_runner(resolved, Priority::Apply).await?,
-            format!("chore-{}", self.flow.now().as_nanosecond()),
+            format!("state-command-{}", self.flow.now().as_nanosecond()),
         );
         let (mut order, mut blobs) =
             self.order(id.clone(), Work::StateCommand, resolved, None, Default::default()).await?;

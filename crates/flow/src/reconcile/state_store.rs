@@ -75,7 +75,7 @@ impl Reconcile<'_> {
         Ok(Ok(state_store))
     }
 
-    /// Gives up the state store at `old`. While something is unfinished there, the Stack stays on it.
+    /// Gives up the state store at `old`. While something is unfinished there, the Stack keeps it.
     async fn leave_state_store(&mut self, old: StateAddress) -> Result<(), Error> {
         let key = StackKey { name: old.name.clone(), ..self.stack.key() };
         let state_store = self.flow.parts.store.find(&key, &old.workspace).await?;

@@ -164,7 +164,7 @@ impl Reconcile<'_> {
     }
 
     /// Says in the status why a reconcile failed, and keeps none of what it had done.
-    pub(super) async fn report_failed_pass(&mut self, error: &Error) {
+    pub(super) async fn report_failed_reconcile(&mut self, error: &Error) {
         self.stack.status = self.before.clone();
         self.record = self.status().record.clone();
         self.news.clear();

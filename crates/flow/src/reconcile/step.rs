@@ -67,7 +67,7 @@ impl Reconcile<'_> {
             }
         }
         self.warn_of_denied_operation();
-        let priority = work.as_ref().and_then(Work::slot_wait).filter(|_| !cancels);
+        let priority = work.as_ref().and_then(Work::slot_priority).filter(|_| !cancels);
         let is_queued = priority.is_some_and(|priority| !self.has_slot(priority));
         if is_queued {
             work = None;

@@ -47,7 +47,7 @@ pub fn read(path: &Path) -> anyhow::Result<Option<Book>> {
 }
 
 impl FileStackApi {
-    /// The Stack API at `path`, with `stack` as a new generation of the Stack that it has.
+    /// Opens the file at `path`, with `stack` as a new generation of the Stack that it has.
     pub fn open(path: PathBuf, mut stack: Stack) -> anyhow::Result<Self> {
         let opened = Timestamp::now();
         let now = opened.to_string();

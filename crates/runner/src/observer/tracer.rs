@@ -29,9 +29,9 @@ pub(super) fn attach(observer: &Observer) -> io::Result<()> {
     tracer.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?.read_exact(&mut [0])?;
     // A sandbox may take the filter, and then fail the calls in place of stopping them. A filter
     // can't be taken off, so it is first tried on a thread that then ends.
-    let rule_set =
+    let probe =
         std::thread::spawn(|| calls::install_filter().and_then(|()| std::fs::metadata("/")));
-    rule_set.join().map_err(|_| io::ErrorKind::Other)??;
+    probe.join().map_err(|_| io::ErrorKind::Other)??;
     calls::install_filter()
 }
 

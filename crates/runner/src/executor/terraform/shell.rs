@@ -91,7 +91,7 @@ impl Execution<'_> {
     }
 }
 
-/// Runs `command` in the folder that `shell_file` opens, on this terminal, and returns its exit code.
+/// Runs `command` in the folder that `shell_file` names, on this terminal, and returns its exit code.
 pub async fn visit(shell_file: &Path, command: &[OsString]) -> io::Result<i32> {
     let ShellFile { folder, env, lock } = serde_json::from_slice(&fs::read(shell_file)?)?;
     // Locked before it has its name, or the runner would take the visitor for gone.

@@ -17,7 +17,7 @@ const PROBE: [&str; 4] =
 impl Execution<'_> {
     pub(crate) async fn state_command(&mut self, held: &State) -> Result<(), Problem> {
         let state_command = serde_json::from_str(&self.task.order.state_command)
-            .map_err(|_| fault("it does not know this chore"))?;
+            .map_err(|_| fault("it does not know this state command"))?;
         let (order, found) = (&self.task.order, &*self.finished);
         if order.backend != found.backend
             || order
