@@ -105,7 +105,10 @@ impl Pattern {
             let end = at + line.len();
             let continued = ranges.last_mut().filter(|last| last.end + 1 == start);
             match continued {
-                _ if written.split('\n').any(|known| known == line) => {}
+                // The parser drops the carriage returns of an indented heredoc, and the engine keeps them.
+                _ if written
+                    .split('\n')
+                    .any(|known| [line, line.trim_end_matches('\r')].contains(&known)) => {}
                 Some(last) => last.end = end,
                 None => ranges.push(start..end),
             }
@@ -152,6 +155,8 @@ mod tests {
         let earlier = "a=1\nkey=old\nb=2\nunknown\nlines\n";
         assert_eq!(pattern.find(earlier), None);
         assert_eq!(shown(earlier, pattern.find_by_lines(earlier)), "a=1\nkey=*\nb=2\n*\n");
+        let windows = "a=1\r\nkey=new\r\nb=2\r\n";
+        assert_eq!(shown(windows, pattern.find_by_lines(windows)), "a=1\r\nkey=*\nb=2\r\n");
     }
 
     proptest! {
