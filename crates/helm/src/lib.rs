@@ -25,7 +25,7 @@ mod plan;
 mod review;
 mod rollout;
 mod secrecy;
-mod secret_values;
+mod seen_secrets;
 mod shared;
 mod unstable;
 
@@ -39,4 +39,4 @@ pub use plan::{Plan, Planner, Render};
 pub use review::Review;
 pub use rollout::{Progress, Rollout, Trouble, View};
 pub use secrecy::Substitute;
-pub use secret_values::SecretValues;
+pub use seen_secrets::SeenSecrets;

@@ -53,7 +53,7 @@ pub(crate) fn owner(live: &Value) -> Option<StackKey> {
 }
 
 /// The text in a Secret.
-pub(crate) fn secret_values(value: &Value) -> Vec<String> {
+pub(crate) fn seen_secrets(value: &Value) -> Vec<String> {
     let values =
         |field: &str| value[field].as_object().filter(|_| is_secret(value)).into_iter().flatten();
     let decoded = values("data")

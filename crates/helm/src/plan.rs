@@ -23,7 +23,7 @@ use crate::fields::{self, Fields};
 use crate::object::owner;
 use crate::review::Reviewed;
 use crate::{
-    Assumption, Cluster, History, Intent, Object, Review, Revision, Rollout, SecretValues, history,
+    Assumption, Cluster, History, Intent, Object, Review, Revision, Rollout, SeenSecrets, history,
     hooks,
 };
 
@@ -89,7 +89,7 @@ pub struct Planner<'a> {
     intent: Intent,
     redefined: Vec<(String, String)>,
     /// What is in the Secrets that it has met.
-    pub seen: SecretValues,
+    pub seen: SeenSecrets,
     autoscalers: Autoscalers,
     given_up: &'a BTreeSet<String>,
     /// The keys of the fields that it repairs.
@@ -112,7 +112,7 @@ impl<'a> Planner<'a> {
         };
         let (intent, seen) = (
             Intent { base: history.number(), ..Intent::default() },
-            SecretValues::new(&cluster.namespace, &stored),
+            SeenSecrets::new(&cluster.namespace, &stored),
         );
         Ok(Self {
             cluster,

@@ -10,7 +10,7 @@ use maud::{DOCTYPE, Markup, html};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::door::at;
+use crate::access::at;
 
 /// How many rows a page has.
 const PAGE: usize = 100;

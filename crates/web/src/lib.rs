@@ -3,8 +3,8 @@
 //! Lists come from an index that watches keep, and every other page from live objects. A page is
 //! plain HTML, and a small script fetches it again and replaces the parts that have changed.
 
+mod access;
 mod changes;
-mod door;
 mod graph;
 mod index;
 mod layout;
@@ -24,7 +24,7 @@ use furrow_client::{Error, StackClient, subjects};
 use kube::api::ListParams;
 use tokio::net::TcpListener;
 
-use crate::door::ShellFile;
+use crate::access::AccessGuard;
 use crate::index::Index;
 use crate::layout::Trouble;
 
@@ -33,7 +33,7 @@ pub struct Dashboard {
     client: StackClient,
     user: String,
     index: Index,
-    door: ShellFile,
+    access: AccessGuard,
 }
 
 type Shared = axum::extract::State<Arc<Dashboard>>;
@@ -51,12 +51,12 @@ impl Dashboard {
             client.user().await.unwrap_or_default(),
             Index::start(client.kube(), namespace.as_deref()),
         );
-        Self { client, user, index, door: ShellFile::new(port) }
+        Self { client, user, index, access: AccessGuard::new(port) }
     }
 
     /// The address that lets a browser in.
     pub fn address(&self) -> String {
-        self.door.address()
+        self.access.address()
     }
 
     /// Serves for as long as it is polled.
@@ -76,11 +76,11 @@ impl Dashboard {
             .route("/live.js", asset("text/javascript", include_str!("../assets/live.js")))
             .route("/icon.svg", asset("image/svg+xml", include_str!("../assets/icon.svg")))
             .fallback(async || Trouble::missing("There is no such page"))
-            .layer(axum::middleware::from_fn_with_state(own.clone(), door::guard))
+            .layer(axum::middleware::from_fn_with_state(own.clone(), access::guard))
             .with_state(own);
         let elsewhere =
             async || (StatusCode::UNAUTHORIZED, "Open the address that furrow ui has printed.\n");
-        axum::serve(listener, Router::new().nest_service(&door::ROOT, routes).fallback(elsewhere))
+        axum::serve(listener, Router::new().nest_service(&access::ROOT, routes).fallback(elsewhere))
             .await
     }
 }

@@ -9,7 +9,7 @@ use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 
 use crate::Shared;
-use crate::door::at;
+use crate::access::at;
 use crate::index::{Kind, Row};
 use crate::layout::{self, Page};
 

@@ -7,7 +7,7 @@ use kube::Api;
 use maud::html;
 
 use crate::Shared;
-use crate::door::at;
+use crate::access::at;
 use crate::index::Kind;
 use crate::layout::{self, Page, Trouble};
 

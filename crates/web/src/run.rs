@@ -12,7 +12,7 @@ use kube::{Api, ResourceExt};
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use crate::door::at;
+use crate::access::at;
 use crate::index::Kind;
 use crate::layout::{self, Page, Trouble};
 use crate::{Dashboard, Shared, changes};
@@ -85,7 +85,7 @@ pub(crate) async fn page(
             @if let Some(operation) = &plan.operation { div { dt { "Operation" } dd { (operation) } } }
             @if let Some(emergency) = &run.spec.emergency { div { dt { "Override" } dd { (emergency.by) ": " (emergency.reason) } } }
         }
-        section #readiness aria-live="polite" { (readiness(&run, &stack, &log, diff.is_ok())) }
+        section #progress aria-live="polite" { (progress(&run, &stack, &log, diff.is_ok())) }
         p #refusal .notice.failing role="alert" {}
         section #verdicts {
             @for verdict in &plan.verdicts {
@@ -121,7 +121,7 @@ fn confirmation(run: &Run) -> String {
 }
 
 /// A plan that is not `shown` can only be rejected.
-fn readiness(run: &Run, stack: &Stack, log: &Log, shown: bool) -> Markup {
+fn progress(run: &Run, stack: &Stack, log: &Log, shown: bool) -> Markup {
     let (summary, said) = (run.spec.plan.summary, stack.ready().map_or("", |ready| &ready.message));
     let total = summary.create + summary.update + 2 * summary.replace + summary.delete;
     let newest = stack

@@ -6,7 +6,7 @@ use furrow_core::Health;
 use kube::ResourceExt;
 use maud::{Markup, html};
 
-use crate::door::at;
+use crate::access::at;
 use crate::index::Kind;
 use crate::layout::{self, Page};
 use crate::{Dashboard, Shared, overview, run};

@@ -117,11 +117,11 @@ fn a_waiting_plan_is_found_read_approved_and_watched_with_no_reload_and_only_if_
     browser.eval("window.untouched = true");
     approve(&browser, &second);
     gate.entered();
-    browser.sees("#standing", "Now: terraform_data.gated");
+    browser.sees("#progress", "Now: terraform_data.gated");
     browser.sees("#log", "terraform_data.first: Creation complete");
     browser.shoot("run-applying");
     gate.open();
-    browser.sees("#standing", &format!("Applied plan {second}"));
+    browser.sees("#progress", &format!("Applied plan {second}"));
     assert_eq!(browser.eval("window.untouched"), true);
     assert_eq!(space.runs("api")[1]["status"]["approval"], json!({"via": "Run", "by": "admin"}));
     space.ready_after("api", 1);

@@ -4,15 +4,15 @@ use furrow_core::{Json, Secrets};
 use serde_json::Value;
 
 use crate::Object;
-use crate::object::secret_values;
+use crate::object::seen_secrets;
 
 /// What has been seen in some objects. The type can't be printed.
-pub struct SecretValues {
+pub struct SeenSecrets {
     values: Vec<String>,
     names: Vec<String>,
 }
 
-impl SecretValues {
+impl SeenSecrets {
     /// What is in these objects of the release in `namespace`.
     pub fn new(namespace: &str, objects: &[Object]) -> Self {
         let mut seen = Self { values: Vec::new(), names: vec![namespace.into()] };
@@ -27,7 +27,7 @@ impl SecretValues {
     }
 
     pub(crate) fn add_live(&mut self, live: &Value) {
-        self.values.extend(secret_values(live));
+        self.values.extend(seen_secrets(live));
     }
 
     /// The values. A user called `postgres` is public already if an object is named so, and masking

@@ -24,12 +24,12 @@ pub(crate) fn at(path: &str) -> String {
     format!("{}{path}", *ROOT)
 }
 
-pub(crate) struct ShellFile {
+pub(crate) struct AccessGuard {
     port: u16,
     token: String,
 }
 
-impl ShellFile {
+impl AccessGuard {
     pub fn new(port: u16) -> Self {
         Self { port, token: hex::encode(rand::random::<[u8; 24]>()) }
     }
@@ -70,14 +70,14 @@ impl ShellFile {
 }
 
 pub(crate) async fn guard(State(dashboard): Shared, request: Request, next: Next) -> Response {
-    let (door, given) =
-        (&dashboard.door, request.uri().query().and_then(|query| query.strip_prefix("token=")));
-    let mut response = match door.refusal(request.method(), request.headers()) {
+    let (access, given) =
+        (&dashboard.access, request.uri().query().and_then(|query| query.strip_prefix("token=")));
+    let mut response = match access.refusal(request.method(), request.headers()) {
         // The token leaves the address, and so the history and every link that is copied.
-        _ if given.is_some_and(|token| door.is_token(token)) => {
+        _ if given.is_some_and(|token| access.is_token(token)) => {
             let cookie = format!(
                 "furrow-{}={}; Path={}; HttpOnly; SameSite=Lax",
-                door.port, door.token, *ROOT
+                access.port, access.token, *ROOT
             );
             ([(header::SET_COOKIE, cookie)], Redirect::to(&at("/"))).into_response()
         }
