@@ -10,7 +10,7 @@ use kube::ResourceExt;
 
 use super::reporter::{Reporter, Setback};
 use super::reporting::tally;
-use super::thread::{Slot, Thread};
+use super::thread::{PreviewState, Thread};
 
 /// For how long a Stack that does not catch up is reported on.
 const FOLLOWED: SignedDuration = SignedDuration::from_hours(7 * 24);
@@ -68,18 +68,18 @@ impl Reporter {
                 continue;
             };
             let now = stack.resource_version().unwrap_or_default();
-            let (item, is_final) = match thread.slots.get(key) {
+            let (item, is_final) = match thread.preview_states.get(key) {
                 // What is pending may have been so for want of a fetch, which changes no version.
-                Some(Slot::Merged { item, version, is_final })
+                Some(PreviewState::Merged { item, version, is_final })
                     if *is_final || (*version == now && item.outcome != Outcome::Pending) =>
                 {
                     ((**item).clone(), *is_final)
                 }
                 _ => self.progress(stack, preview, merge).await?,
             };
-            thread.slots.insert(
+            thread.preview_states.insert(
                 key.clone(),
-                Slot::Merged { item: item.clone().into(), version: now, is_final },
+                PreviewState::Merged { item: item.clone().into(), version: now, is_final },
             );
             all_final &= is_final;
             items.push(item);

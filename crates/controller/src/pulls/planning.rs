@@ -17,7 +17,7 @@ use tokio_util::task::TaskTracker;
 
 use super::Shared;
 use super::reporter::Reporter;
-use super::thread::{Leave, Slot, Thread};
+use super::thread::{Leave, PreviewState, Thread};
 
 /// What has been found for one Stack.
 pub(super) struct News {
@@ -50,9 +50,9 @@ impl Reporter {
     /// Starts on each Stack that has no preview yet. One that was stopped by a passing trouble is
     /// tried again at a look, or once it has changed.
     pub fn start_plans(&self, thread: &mut Thread, looks: bool) {
-        let is_due = |key: &StackKey, stack: &Stack| match thread.slots.get(key) {
+        let is_due = |key: &StackKey, stack: &Stack| match thread.preview_states.get(key) {
             None => true,
-            Some(Slot::Stopped { problem, tried: tried @ Some(_), .. }) => {
+            Some(PreviewState::Stopped { problem, tried: tried @ Some(_), .. }) => {
                 problem.reason.is_transient() && (looks || *tried != stack.resource_version())
             }
             Some(_) => false,
@@ -65,8 +65,8 @@ impl Reporter {
             return;
         }
         for stack in &stacks {
-            if let Slot::Stopped { tried, .. } =
-                thread.slots.entry(stack.key()).or_insert(Slot::Listing)
+            if let PreviewState::Stopped { tried, .. } =
+                thread.preview_states.entry(stack.key()).or_insert(PreviewState::Listing)
             {
                 *tried = None;
             }
@@ -93,17 +93,20 @@ impl Reporter {
         };
         let is_member = self.members.get(&key).is_some_and(|now| now.uid() == stack.uid());
         let Some(previews) = self.previews.get_mut(&key).filter(|_| is_member) else {
-            thread.slots.remove(&key);
+            thread.preview_states.remove(&key);
             return;
         };
-        let slot = match found {
+        let state = match found {
             Found::Unaffected => {
                 self.unsaved.extend(previews.remove(&number).map(|_| key.clone()));
-                Slot::Unaffected
+                PreviewState::Unaffected
             }
             // What stopped it is shown until there is more to say.
             Found::Affected(_)
-                if matches!(thread.slots.get(&key), Some(Slot::Stopped { affected: true, .. })) =>
+                if matches!(
+                    thread.preview_states.get(&key),
+                    Some(PreviewState::Stopped { affected: true, .. })
+                ) =>
             {
                 return;
             }
@@ -113,19 +116,19 @@ impl Reporter {
                     first.insert(Preview::default());
                     self.unsaved.insert(key.clone());
                 }
-                Slot::Planning(why)
+                PreviewState::Planning(why)
             }
             Found::Stopped(problem, affected) => {
-                Slot::Stopped { problem, affected, tried: stack.resource_version() }
+                PreviewState::Stopped { problem, affected, tried: stack.resource_version() }
             }
             Found::Planned(preview) => {
                 previews.insert(number, *preview);
-                thread.slots.remove(&key);
+                thread.preview_states.remove(&key);
                 self.unsaved.insert(key);
                 return;
             }
         };
-        thread.slots.insert(key, slot);
+        thread.preview_states.insert(key, state);
     }
 }
 

@@ -122,7 +122,7 @@ impl Reporter {
             sleep(GAP).await;
             let Membership { members, guests } = membership.borrow_and_update().clone();
             let looks = due <= Instant::now() || specs(&members) != specs(&self.members);
-            self.slot(members);
+            self.set_members(members);
             if looks {
                 due = Instant::now() + interval(&self.members);
             }
@@ -152,7 +152,7 @@ impl Reporter {
     }
 
     /// Takes the members as they now are. What was found of one that has changed no longer holds.
-    fn slot(&mut self, members: Members) {
+    fn set_members(&mut self, members: Members) {
         for (key, before) in std::mem::replace(&mut self.members, members) {
             let now = self.members.get(&key).filter(|now| now.metadata.uid == before.metadata.uid);
             if now.is_none_or(|now| now.state_address() != before.state_address()) {

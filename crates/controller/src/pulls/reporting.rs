@@ -10,7 +10,7 @@ use furrow_runner::Wait;
 use kube::ResourceExt;
 
 use super::reporter::{RIVAL, Reporter, Setback};
-use super::thread::{Leave, Slot, Thread};
+use super::thread::{Leave, PreviewState, Thread};
 
 /// A Stack's line, and the Stack if it has a plan to show.
 type Line = (Item, Option<StackKey>);
@@ -61,7 +61,7 @@ impl Reporter {
                 notes: self.changing_inputs(stack, &planned),
                 ..Item::default()
             };
-            match (self.current(thread, key), thread.slots.get(key)) {
+            match (self.current(thread, key), thread.preview_states.get(key)) {
                 (Some(preview), _) => {
                     (item.outcome, item.checks) = (preview.outcome, preview.checks.clone());
                     item.notes.splice(0..0, preview.message.clone());
@@ -70,14 +70,14 @@ impl Reporter {
                         (item.summary, item.diff) = (Some(*summary), format!("Plan {id}\n"));
                     }
                 }
-                (_, Some(Slot::Unaffected)) if item.notes.is_empty() => continue,
-                (_, Some(Slot::Unaffected)) => item.outcome = Outcome::Waiting,
-                (_, Some(Slot::Planning(why))) => {
+                (_, Some(PreviewState::Unaffected)) if item.notes.is_empty() => continue,
+                (_, Some(PreviewState::Unaffected)) => item.outcome = Outcome::Waiting,
+                (_, Some(PreviewState::Planning(why))) => {
                     if let Some(Wait::Start(problem)) = &*why.borrow() {
                         item.notes.push(problem.message.clone());
                     }
                 }
-                (_, Some(Slot::Stopped { problem, affected, .. })) => {
+                (_, Some(PreviewState::Stopped { problem, affected, .. })) => {
                     // A conflict, say, is the same for all on the repository.
                     if !affected && !told.insert(&problem.message) {
                         continue;

@@ -27,7 +27,7 @@ pub(super) enum Leave {
 }
 
 /// How far a Stack has come that has no preview of the head commit.
-pub(super) enum Slot {
+pub(super) enum PreviewState {
     Listing,
     Unaffected,
     Planning(watch::Receiver<Option<Wait>>),
@@ -68,7 +68,7 @@ pub(super) struct Thread {
     /// The id of the last command that counts.
     pub asked: u64,
     pub has_comment: bool,
-    pub slots: BTreeMap<StackKey, Slot>,
+    pub preview_states: BTreeMap<StackKey, PreviewState>,
     pub attempt: Attempt,
     /// The last report that was written, without its diffs.
     pub said: Option<Report>,
@@ -87,15 +87,25 @@ impl Thread {
     const READS: u8 = 2;
 
     pub fn new(pull: Pull) -> Self {
-        let (pusher, asked, has_comment, slots, attempt, said, setback, state, status, judged) =
-            Default::default();
+        let (
+            pusher,
+            asked,
+            has_comment,
+            preview_states,
+            attempt,
+            said,
+            setback,
+            state,
+            status,
+            judged,
+        ) = Default::default();
         let thread = Self {
             pull,
             leave: Leave::Unknown,
             pusher,
             asked,
             has_comment,
-            slots,
+            preview_states,
             attempt,
             said,
             setback,
@@ -128,17 +138,17 @@ impl Thread {
         let (cancel, tasks, earlier) =
             (CancellationToken::new(), TaskTracker::new(), self.attempt.tasks.clone());
         self.attempt = Attempt { cancel, tasks, earlier };
-        self.slots.clear();
+        self.preview_states.clear();
         self.state = None;
     }
 
     /// Has it looked into again whether the Stack is affected.
     pub fn reconsider(&mut self, key: &StackKey) {
         if matches!(
-            self.slots.get(key),
-            Some(Slot::Unaffected | Slot::Stopped { tried: Some(_), .. })
+            self.preview_states.get(key),
+            Some(PreviewState::Unaffected | PreviewState::Stopped { tried: Some(_), .. })
         ) {
-            self.slots.remove(key);
+            self.preview_states.remove(key);
         }
     }
 

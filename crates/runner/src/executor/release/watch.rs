@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use furrow_api::Reason;
 use furrow_core::Problem;
-use furrow_helm::{Progress, Revision, Rollout, SecretValues, Trouble, View};
+use furrow_helm::{Progress, Revision, Rollout, SeenSecrets, Trouble, View};
 use tokio::time::Instant;
 
 use super::{Execution, Failure};
@@ -126,7 +126,7 @@ impl<'a> Watch<'a> {
             && let Some(revision) = Revision::read(cluster, &order.inputs.key.name, number).await?
         {
             let objects = revision.objects(cluster).await?;
-            self.report.learn(&SecretValues::new(&order.inputs.key.namespace, &objects).secrets());
+            self.report.learn(&SeenSecrets::new(&order.inputs.key.namespace, &objects).secrets());
             self.rollout.watch(objects, revision.created());
             self.awaited = None;
         }
