@@ -71,7 +71,7 @@ impl Person {
             "vars": [{"name": "wanted", "valueFrom": {"configMapKeyRef": {"name": "app", "key": "wanted"}}}],
             "outputs": {"configMap": {"name": "outputs"}},
             "approval": approval,
-            "maxPlanAge": "20s",
+            "maxPlanAge": if self.world.chance(0.5) { "1s" } else { "1h" },
             "historyLimit": 2,
         });
         let mut stack =
@@ -108,7 +108,7 @@ impl Person {
         let annotate = |name: &'static str| {
             move |stack: &mut Stack| drop(stack.annotations_mut().insert(name.into(), token))
         };
-        match self.world.number(0..24) {
+        match self.world.number(0..28) {
             0..=4 => self.push(),
             5..=10 => self.attend(),
             11 => self.decide(Verdict::Reject),
@@ -124,6 +124,15 @@ impl Person {
             19 => drop(tokio::spawn(run_plain_engine(self.world.clone(), self.stack()))),
             20 => self.change_by_hand(),
             21 => drop(tokio::spawn(fill_store(self.world.clone()))),
+            // These two change the world between an approval and its apply.
+            22..=23 => {
+                self.attend();
+                tokio::spawn(run_plain_engine(self.world.clone(), self.stack()));
+            }
+            24..=25 => {
+                self.change_by_hand();
+                self.attend();
+            }
             _ => drop(tokio::spawn(lead_twice(self.world.clone()))),
         }
     }
@@ -290,6 +299,7 @@ impl Person {
 /// Runs the plain engine on the copy of the state, with the lock, as a person at a shell would.
 async fn run_plain_engine(world: World, stack: Option<Stack>) {
     let Some(name) = stack.map(|stack| stack.state_key().name) else { return };
+    world.pause(1..300).await;
     let (plan, mut snapshot) = {
         let mut state = world.state();
         // The person reads the status first, and keeps away from a state that lacks something.
@@ -315,7 +325,8 @@ async fn run_plain_engine(world: World, stack: Option<Stack>) {
         (plan, snapshot)
     };
     world.log(format_args!("a plain engine starts on {:?}", plan.changes));
-    world.pause(100..6000).await;
+    let longest = if world.chance(0.5) { 100 } else { 6000 };
+    world.pause(10..longest).await;
     {
         let state = &mut *world.state();
         plan.changes.iter().for_each(|change| change.make(&mut state.cloud, &mut snapshot));
