@@ -260,6 +260,8 @@ impl Person {
                     self.request("unlocks", StateOperation::Unlock { id: run.map(String::from) });
                 }
             }
+            // Changes by hand after each of several applies look like a module that never converges.
+            Some(Reason::NotConverging) => self.push(),
             _ if message.contains("furrow sync") => {
                 self.change("asks for a sync", |stack| {
                     drop(stack.annotations_mut().insert(names::SYNC.into(), token))

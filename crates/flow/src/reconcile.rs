@@ -119,6 +119,10 @@ impl<'a> Reconcile<'a> {
             Ok(Err(_)) if self.stack.is_deleting() && self.record.known.is_none() => {
                 return parts.stack_api.let_go(&self.stack).await.map(|()| None);
             }
+            // A short outage of the store is waited out, so that a deleted Stack can tidy its state.
+            Err(error @ (Error::Io(_) | Error::Api(_))) if self.is_newly_deleted() => {
+                return Err(error);
+            }
             _ if self.deleted_with().await?.is_some()
                 || (self.claimed().is_none() && leaves_at_once(&self.stack, &self.record)) =>
             {

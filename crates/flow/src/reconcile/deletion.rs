@@ -39,6 +39,11 @@ impl Reconcile<'_> {
         self.let_go(state_store).await
     }
 
+    pub(super) fn is_newly_deleted(&self) -> bool {
+        let deleted = self.stack.metadata.deletion_timestamp.as_ref();
+        deleted.is_some_and(|at| self.now < at.0 + RETRY)
+    }
+
     /// What the Stack goes with, if it was not deleted for its own sake. An apply is first seen to its end.
     pub(super) async fn deleted_with(&self) -> Result<Option<DeletedWith>, Error> {
         if !self.stack.is_deleting() || self.claimed().is_some() {
