@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use furrow_api::{
-    FluxSource, NameRef, ObjectKind, PlanId, PlanSecret, Reason, Run, RunnerProfileSpec, Stack,
-    StackKey, Workload, names,
+    FluxSource, NameRef, ObjectKind, PlanId, PlanSecret, Reason, Run, RunnerProfileSpec, StackKey,
+    Subject, Workload, names,
 };
 use furrow_core::diff::Diff;
 use furrow_core::reconcile::ownership::UnmanagedState;
@@ -25,7 +25,7 @@ use crate::promises;
 
 #[derive(Default)]
 pub struct Api {
-    pub stacks: BTreeMap<StackKey, Stack>,
+    pub stacks: BTreeMap<StackKey, Subject>,
     /// By the UID of their Stack and their number.
     pub runs: BTreeMap<(String, i64), Run>,
     pub diffs: BTreeMap<String, Diff>,
@@ -34,7 +34,7 @@ pub struct Api {
     /// The outputs ConfigMap.
     pub outputs: Option<BTreeMap<String, String>>,
     /// The states that are listed as having no Stack.
-    pub orphans: Vec<(UnmanagedState, Option<Stack>)>,
+    pub orphans: Vec<(UnmanagedState, Option<Subject>)>,
     /// What people have asked of each Stack, until it is answered.
     pub requests: Vec<(StackKey, OperationRequest)>,
     version: u64,
@@ -53,9 +53,9 @@ impl Api {
     /// Changes a Stack, unless it has changed since it was `read`. One that is deleted goes with its last finalizer.
     pub fn change_stack(
         &mut self,
-        read: &Stack,
-        change: impl FnOnce(&mut Stack),
-    ) -> Result<Stack, Error> {
+        read: &Subject,
+        change: impl FnOnce(&mut Subject),
+    ) -> Result<Subject, Error> {
         let (version, key) = (self.next_version(), read.key());
         let live = self
             .stacks
@@ -71,7 +71,7 @@ impl Api {
         Ok(written)
     }
 
-    pub fn runs_of(&self, stack: &Stack) -> impl DoubleEndedIterator<Item = &Run> {
+    pub fn runs_of(&self, stack: &Subject) -> impl DoubleEndedIterator<Item = &Run> {
         let uid = stack.uid().unwrap_or_default();
         self.runs.range((uid.clone(), 0)..=(uid, i64::MAX)).map(|(_, run)| run)
     }
@@ -79,53 +79,53 @@ impl Api {
 
 #[async_trait]
 impl StackApi for Link {
-    async fn stack(&self, key: &StackKey) -> Result<Option<Stack>, Error> {
+    async fn stack(&self, key: &StackKey) -> Result<Option<Subject>, Error> {
         self.read(format!("read Stack {}", key.name), |state| {
             Ok(state.api.stacks.get(key).cloned())
         })
         .await
     }
 
-    async fn retain(&self, stack: Stack) -> Result<Stack, Error> {
+    async fn retain(&self, stack: Subject) -> Result<Subject, Error> {
         if !stack.finalizers().is_empty() {
             return Ok(stack);
         }
-        let add = |live: &mut Stack| live.finalizers_mut().push(names::FINALIZER.into());
+        let add = |live: &mut Subject| live.finalizers_mut().push(names::FINALIZER.into());
         self.write("add the finalizer", |state| state.api.change_stack(&stack, add)).await
     }
 
-    async fn let_go(&self, stack: &Stack) -> Result<(), Error> {
+    async fn let_go(&self, stack: &Subject) -> Result<(), Error> {
         let uid = stack.uid().unwrap_or_default();
         self.write("delete the Runs", |state| {
             state.api.runs.retain(|(of, _), _| *of != uid);
             Ok(())
         })
         .await?;
-        let remove = |live: &mut Stack| live.finalizers_mut().clear();
+        let remove = |live: &mut Subject| live.finalizers_mut().clear();
         self.write("remove the finalizer", |state| {
             state.api.change_stack(stack, remove).map(|_| state.wake(&stack.key()))
         })
         .await
     }
 
-    async fn write_status(&self, stack: &Stack) -> Result<(), Error> {
+    async fn write_status(&self, stack: &Subject) -> Result<(), Error> {
         promises::check_status(&self.world, stack);
         let ready = stack.ready().map(|ready| format!("{}: {}", ready.reason, ready.message));
         let what =
             format!("write the status of {} ({})", stack.name_any(), ready.unwrap_or_default());
-        let set = |live: &mut Stack| live.status.clone_from(&stack.status);
+        let set = |live: &mut Subject| live.status.clone_from(&stack.status);
         self.write(what, |state| state.api.change_stack(stack, set).map(drop)).await
     }
 
-    async fn dependants(&self, _: &Stack) -> Result<Vec<Stack>, Error> {
+    async fn dependants(&self, _: &Subject) -> Result<Vec<Subject>, Error> {
         Ok(Vec::new())
     }
 
-    async fn history(&self, stack: &Stack) -> Result<Vec<Run>, Error> {
+    async fn history(&self, stack: &Subject) -> Result<Vec<Run>, Error> {
         self.read("read the Runs", |state| Ok(state.api.runs_of(stack).cloned().collect())).await
     }
 
-    async fn create_run(&self, _: &Stack, run: &Run) -> Result<Run, Error> {
+    async fn create_run(&self, _: &Subject, run: &Run) -> Result<Run, Error> {
         self.write(format!("create Run {}", run.name_any()), |state| {
             if state.api.runs.contains_key(&run_key(run)) {
                 return Err(Error::Conflict);
@@ -167,11 +167,11 @@ impl StackApi for Link {
         .await
     }
 
-    async fn diff(&self, _: &Stack, name: &str) -> Result<Option<Diff>, Error> {
+    async fn diff(&self, _: &Subject, name: &str) -> Result<Option<Diff>, Error> {
         self.read("read a diff", |state| Ok(state.api.diffs.get(name).cloned())).await
     }
 
-    async fn write_diff(&self, _: &Stack, name: &str, diff: &Diff) -> Result<(), Error> {
+    async fn write_diff(&self, _: &Subject, name: &str, diff: &Diff) -> Result<(), Error> {
         self.write(format!("write {name}"), |state| {
             state.api.diffs.insert(name.into(), diff.clone());
             Ok(())
@@ -181,7 +181,7 @@ impl StackApi for Link {
 
     async fn write_plan(
         &self,
-        _: &Stack,
+        _: &Subject,
         _: &PlanSecret,
         _: &PlanId,
         _: &[u8],
@@ -189,7 +189,7 @@ impl StackApi for Link {
         Ok(())
     }
 
-    async fn delete_texts(&self, _: &Stack, of: &str) -> Result<(), Error> {
+    async fn delete_texts(&self, _: &Subject, of: &str) -> Result<(), Error> {
         self.write("delete a diff", |state| {
             state.api.diffs.remove(&names::diff(of));
             Ok(())
@@ -198,18 +198,18 @@ impl StackApi for Link {
     }
 
     /// No promise rests on a log, so none is kept.
-    async fn log(&self, _: &Stack, _: &str) -> Result<Option<Log>, Error> {
+    async fn log(&self, _: &Subject, _: &str) -> Result<Option<Log>, Error> {
         self.read("read a log", |_| Ok(None)).await
     }
 
-    async fn write_log(&self, _: &Stack, _: &str, _: &Log) -> Result<(), Error> {
+    async fn write_log(&self, _: &Subject, _: &str, _: &Log) -> Result<(), Error> {
         Ok(())
     }
 
     async fn keep_orphan(
         &self,
         orphan: &UnmanagedState,
-        stack: Option<&Stack>,
+        stack: Option<&Subject>,
     ) -> Result<(), Error> {
         self.write("list a state with no Stack", |state| {
             state.api.orphans.retain(|(other, _)| !other.is(orphan));
@@ -229,8 +229,8 @@ impl StackApi for Link {
 
     async fn predecessors(
         &self,
-        stack: &Stack,
-    ) -> Result<Vec<(UnmanagedState, Option<Stack>)>, Error> {
+        stack: &Subject,
+    ) -> Result<Vec<(UnmanagedState, Option<Subject>)>, Error> {
         self.read("read the states with no Stack", |state| {
             let leaving = state
                 .api
@@ -243,12 +243,12 @@ impl StackApi for Link {
         .await
     }
 
-    async fn announce(&self, _: &Stack, _: Reason, _: &str) {}
+    async fn announce(&self, _: &Subject, _: Reason, _: &str) {}
 }
 
 #[async_trait]
 impl StateOperations for Link {
-    async fn open(&self, stack: &Stack) -> Result<Vec<OperationRequest>, Error> {
+    async fn open(&self, stack: &Subject) -> Result<Vec<OperationRequest>, Error> {
         if stack.state_operations().next().is_none() {
             return Ok(Vec::new());
         }
@@ -259,11 +259,11 @@ impl StateOperations for Link {
         .await
     }
 
-    async fn payload(&self, _: &Stack, _: &str) -> Result<Vec<u8>, Error> {
+    async fn payload(&self, _: &Subject, _: &str) -> Result<Vec<u8>, Error> {
         Ok(Vec::new())
     }
 
-    async fn reply(&self, _: &Stack, id: &str, _: &Reply, _: &[u8]) -> Result<(), Error> {
+    async fn reply(&self, _: &Subject, id: &str, _: &Reply, _: &[u8]) -> Result<(), Error> {
         self.write("answer a request", |state| {
             state.api.requests.retain(|(_, asked)| asked.id != id);
             Ok(())
@@ -278,26 +278,26 @@ fn not_simulated() -> Problem {
 
 #[async_trait]
 impl Values for Link {
-    async fn read(&self, _: &Stack, _: ObjectKind, _: &NameRef) -> Result<Option<Data>, Problem> {
+    async fn read(&self, _: &Subject, _: ObjectKind, _: &NameRef) -> Result<Option<Data>, Problem> {
         let wanted =
             Link::read(self, "read the ConfigMap", |state| Ok(serde_json::json!(state.api.wanted)))
                 .await?;
         Ok(Some([("wanted".into(), wanted.to_string().into())].into()))
     }
 
-    async fn profile(&self, _: &Stack) -> Result<Option<RunnerProfileSpec>, Problem> {
+    async fn profile(&self, _: &Subject) -> Result<Option<RunnerProfileSpec>, Problem> {
         Ok(None)
     }
 
-    async fn governance(&self, _: &Stack) -> Result<Governance, Error> {
+    async fn governance(&self, _: &Subject) -> Result<Governance, Error> {
         Ok(Governance::default())
     }
 
-    async fn stack(&self, _: &Stack, _: &StackKey) -> Result<Option<Stack>, Problem> {
+    async fn stack(&self, _: &Subject, _: &StackKey) -> Result<Option<Subject>, Problem> {
         Err(not_simulated())
     }
 
-    async fn flux(&self, _: &Stack, _: &FluxSource) -> Result<FluxOffer, Problem> {
+    async fn flux(&self, _: &Subject, _: &FluxSource) -> Result<FluxOffer, Problem> {
         Err(not_simulated())
     }
 
@@ -310,7 +310,7 @@ impl Values for Link {
 impl OutputWriter for Link {
     async fn publish(
         &self,
-        _: &Stack,
+        _: &Subject,
         _: &Destination,
         _: Option<&str>,
         content: &Content,
@@ -325,7 +325,7 @@ impl OutputWriter for Link {
         Ok("outputs".into())
     }
 
-    async fn withdraw(&self, _: &Stack, _: &Destination, _: &str) -> Result<(), String> {
+    async fn withdraw(&self, _: &Subject, _: &Destination, _: &str) -> Result<(), String> {
         let deleted = self.write("delete the outputs", |state| {
             state.api.outputs = None;
             Ok(())
@@ -335,7 +335,7 @@ impl OutputWriter for Link {
 
     async fn restart(
         &self,
-        _: &Stack,
+        _: &Subject,
         _: &Destination,
         _: &Workload,
         _: &str,

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use furrow_api::{ChangeAction, EngineName, Summary};
+use furrow_api::{ChangeAction, Summary};
 use furrow_core::diff::{Diff, Entry};
 use furrow_core::recovery::doubt::{Creation, Effect};
 use furrow_core::{Digest, Json, Masker, State};
@@ -201,9 +201,4 @@ impl Plan {
             .map(creation)
             .collect()
     }
-}
-
-/// What Furrow is to remember of a state, as a runner reports it.
-pub fn known(state: &State) -> Option<String> {
-    Some(json!(state.known(None, EngineName::OpenTofu)).to_string())
 }

@@ -1,7 +1,7 @@
 //! A model of the person who runs one application's infrastructure.
 
 use furrow_api::{
-    ApprovalMode, Decision, Phase, Reason, Stack, StackKey, StateName, Verdict, names,
+    ApprovalMode, Decision, Phase, Reason, StackKey, StateName, Subject, Verdict, names,
 };
 use furrow_core::Holder;
 use furrow_core::recovery::doubt::Answer;
@@ -41,12 +41,12 @@ impl Person {
         self.count.to_string()
     }
 
-    pub fn stack(&self) -> Option<Stack> {
+    pub fn stack(&self) -> Option<Subject> {
         self.world.state().api.stacks.get(&key(&self.name)).cloned()
     }
 
     /// Changes the Stack, if it exists.
-    fn change(&self, what: &str, change: impl FnOnce(&mut Stack)) {
+    fn change(&self, what: &str, change: impl FnOnce(&mut Subject)) {
         let Some(stack) = self.stack() else { return };
         self.world.log(format_args!("the person {what}"));
         let (now, mut state) = (self.world.now(), self.world.state());
@@ -74,8 +74,12 @@ impl Person {
             "maxPlanAge": if self.world.chance(0.5) { "1s" } else { "1h" },
             "historyLimit": 2,
         });
-        let mut stack =
-            Stack::new(&self.name, serde_json::from_value(spec).expect("the spec is valid"));
+        let mut stack = Subject::new(
+            &self.name,
+            furrow_api::SubjectSpec::Stack(
+                serde_json::from_value(spec).expect("the spec is valid"),
+            ),
+        );
         let uid = format!("uid-{}", self.token());
         self.world.log(format_args!("the person creates {} with {approval:?}", self.name));
         let mut state = self.world.state();
@@ -106,7 +110,7 @@ impl Person {
         let (token, is_auto) = (self.token(), self.world.chance(0.5));
         let mode = if is_auto { ApprovalMode::Auto } else { ApprovalMode::Manual };
         let annotate = |name: &'static str| {
-            move |stack: &mut Stack| drop(stack.annotations_mut().insert(name.into(), token))
+            move |stack: &mut Subject| drop(stack.annotations_mut().insert(name.into(), token))
         };
         match self.world.number(0..28) {
             0..=4 => self.push(),
@@ -114,10 +118,12 @@ impl Person {
             11 => self.decide(Verdict::Reject),
             12 => self.change("asks for a sync", annotate(names::SYNC)),
             13 => self.change("cancels", annotate(names::CANCEL)),
-            14 => self.change("changes the approval mode", |stack| stack.spec.approval = mode),
-            15 => {
-                self.change("suspends or resumes", |stack| stack.spec.suspend = !stack.spec.suspend)
-            }
+            14 => self.change("changes the approval mode", |stack| {
+                *stack.spec.editable().approval = mode
+            }),
+            15 => self.change("suspends or resumes", |stack| {
+                *stack.spec.editable().suspend = !stack.spec.suspend()
+            }),
             16 => self.delete(is_auto),
             17 => self.rename(mode),
             18 => self.delete_run(),
@@ -143,7 +149,7 @@ impl Person {
             self.change(
                 if destroys { "deletes and destroys" } else { "deletes and keeps" },
                 |stack| {
-                    stack.spec.on_delete = if destroys {
+                    *stack.spec.editable().on_delete = if destroys {
                         furrow_api::OnDelete::Destroy
                     } else {
                         furrow_api::OnDelete::Keep
@@ -244,8 +250,10 @@ impl Person {
         let (message, token) = (ready.message.as_str(), self.token());
         if let Some((_, rest)) = message.split_once("--adopt ") {
             let name = rest.split([' ', '.']).next().unwrap_or_default().to_owned();
-            let adopt = |stack: &mut Stack| {
-                stack.spec.state = Some(StateName { name, exact_suffix: false })
+            let adopt = |stack: &mut Subject| {
+                if let Some(spec) = stack.spec.as_stack_mut() {
+                    spec.state = Some(StateName { name, exact_suffix: false });
+                }
             };
             return self.change("adopts the old state", adopt);
         }
@@ -272,7 +280,7 @@ impl Person {
     }
 
     /// Looks in the cloud for each resource that is in doubt.
-    fn answer_doubts(&mut self, stack: &Stack) {
+    fn answer_doubts(&mut self, stack: &Subject) {
         let resources = self.world.state().cloud.resources.clone();
         let answer = |doubt: &furrow_api::DoubtStatus| {
             let found = resources.values().find(|resource| address(&resource.key) == doubt.address);
@@ -292,20 +300,20 @@ impl Person {
     pub fn settle_down(&mut self) {
         let token = self.token();
         self.change("resumes and syncs", |stack| {
-            stack.spec.suspend = false;
+            *stack.spec.editable().suspend = false;
             stack.annotations_mut().insert(names::SYNC.into(), token);
         });
     }
 }
 
 /// Runs the plain engine on the copy of the state, with the lock, as a person at a shell would.
-async fn run_plain_engine(world: World, stack: Option<Stack>) {
+async fn run_plain_engine(world: World, stack: Option<Subject>) {
     let Some(name) = stack.map(|stack| stack.state_key().name) else { return };
     world.pause(1..300).await;
     let (plan, mut snapshot) = {
         let mut state = world.state();
         // The person reads the status first, and keeps away from a state that lacks something.
-        let is_sound = |stack: &Stack| {
+        let is_sound = |stack: &Subject| {
             stack.ready().is_some_and(|ready| {
                 [Reason::NoDrift, Reason::AwaitingApproval, Reason::Applying]
                     .iter()

@@ -8,7 +8,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use furrow_api::{ApprovalMode, Phase, Run, Stack, Verdict, names};
+use furrow_api::{ApprovalMode, Phase, Run, Subject, Verdict, names};
 use furrow_core::diff::Entry;
 use furrow_store::{Error, StateStore};
 use futures::FutureExt;
@@ -53,8 +53,8 @@ pub fn check_run(state: &mut State, before: Phase, run: &Run, now: Timestamp) {
         let stack = state.api.stacks.get(&person::key(&run.spec.subject.name));
         let is_approved =
             run.spec.decision.as_ref().is_some_and(|decision| decision.verdict == Verdict::Approve);
-        let allows = |stack: &Stack| {
-            !stack.is_suspended(now) && (is_approved || stack.spec.approval == ApprovalMode::Auto)
+        let allows = |stack: &Subject| {
+            !stack.is_suspended(now) && (is_approved || stack.spec.approval() == ApprovalMode::Auto)
         };
         if !stack.is_some_and(allows) && state.evidence.last_edit + CLAIM < now {
             broken = Some(format!(
@@ -165,7 +165,7 @@ async fn current_version(state_store: &StateStore) -> Result<Option<furrow_core:
 }
 
 /// A status that is not ready says why.
-pub fn check_status(world: &World, stack: &Stack) {
+pub fn check_status(world: &World, stack: &Subject) {
     if stack.ready().is_some_and(|ready| ready.reason.is_empty() || ready.message.is_empty()) {
         world.fail(format!("The status of {} names no cause", stack.name_any()));
     }

@@ -8,11 +8,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use furrow_api::{Reason, RunnerRef, Stack};
+use furrow_api::{Reason, RunnerRef, Subject};
 use furrow_core::recovery::doubt::Entry;
 use furrow_core::{Digest, Placement, Problem, State};
-use furrow_runner::protocol::runner_server::RunnerServer;
-use furrow_runner::protocol::{Event, Failure};
+use furrow_runner::protocol::wire::Event;
+use furrow_runner::protocol::wire::runner_server::RunnerServer;
 use furrow_runner::{Connection, Fate, Launcher, Obstacle, Runner};
 use furrow_store::Environment;
 use jiff::Timestamp;
@@ -28,7 +28,7 @@ pub struct Runners {
     /// The working folders. A runner that replaces a killed one has the same.
     pub disks: Vec<Disk>,
     /// Blobs are named by their digest, so all runners can share them.
-    blobs: BTreeMap<String, Arc<[u8]>>,
+    blobs: BTreeMap<Digest, Arc<[u8]>>,
 }
 
 /// One runner.
@@ -49,7 +49,7 @@ struct Running {
     id: String,
     applies: bool,
     events: Vec<Event>,
-    cancelled: Option<Failure>,
+    cancelled: Option<Problem>,
 }
 
 /// What an apply leaves in a working folder.
@@ -69,9 +69,9 @@ pub struct Disk {
 }
 
 impl Runners {
-    fn put(&mut self, bytes: impl Into<Arc<[u8]>>) -> String {
+    fn put(&mut self, bytes: impl Into<Arc<[u8]>>) -> Digest {
         let bytes = bytes.into();
-        let digest = Digest::of(&bytes).to_string();
+        let digest = Digest::of(&bytes);
         self.blobs.insert(digest.clone(), bytes);
         digest
     }
@@ -161,7 +161,7 @@ impl Launcher for Link {
         Ok(self.connect(number(runner)))
     }
 
-    async fn protect(&self, _: &RunnerRef, _: &Stack, _: &str) -> Result<(), Problem> {
+    async fn protect(&self, _: &RunnerRef, _: &Subject, _: &str) -> Result<(), Problem> {
         Ok(self.write("protect the runner", |_| Ok(())).await?)
     }
 

@@ -8,4 +8,3 @@ pub(crate) mod request;
 pub(crate) mod run;
 pub(crate) mod set;
 pub(crate) mod stack;
-pub(crate) mod subject;

@@ -5,6 +5,8 @@
 //! a [`StackSet`] makes Stacks or Releases from a template. A [`ResourceRequest`] gets Stacks made
 //! as a [`ResourceDefinition`] says, and a [`Policy`] says what may be applied, and when. Doc comments
 //! on their fields are what `kubectl explain` prints.
+//!
+//! Most of Furrow works on a [`Subject`], which is a Stack or a Release.
 
 mod change;
 mod kinds;
@@ -14,6 +16,7 @@ mod reason;
 mod record;
 mod spec;
 mod status;
+mod subject;
 mod validation;
 mod values;
 
@@ -37,17 +40,16 @@ pub use kinds::request::{
 };
 pub use kinds::run::{
     Action, Approval, ApprovalRoute, Decision, Override, Phase, Plan, PlanId, Run, RunSpec,
-    RunStatus, RunnerCluster, RunnerRef, Subject, Verdict,
+    RunStatus, RunnerCluster, RunnerRef, SubjectRef, Verdict,
 };
 pub use kinds::set::{
     Environment, Folders, Member, Promotion, StackSet, StackSetSpec, StackSetStatus, Template,
     TemplateMetadata,
 };
 pub use kinds::stack::{ApprovalMode, DriftMode, OnDelete, Retry, Stack, StackSpec, Timeouts};
-pub use kinds::subject::{Dependency, SubjectKind};
 pub use manifests::{admission_policy, crds};
 pub use reason::Reason;
-pub use record::{Check, Failure, Finding, Notice, Record, Streak, Topic};
+pub use record::{Cause, Check, Failure, Finding, Notice, Record, Streak, Topic};
 pub use spec::checks::{HealthCheck, InventoryEntry, PlanSecret, PlanWebhook};
 pub use spec::cloud::{Aks, Cloud, Eks, Gke};
 pub use spec::cluster::ClusterRef;
@@ -72,6 +74,7 @@ pub use spec::state::{
 pub use spec::suspension::Suspension;
 pub use spec::vault::{Vault, VaultRef};
 pub use status::{EngineStatus, HostKey, StackStatus};
+pub use subject::{Dependency, Editable, Subject, SubjectKind, SubjectSpec};
 pub use validation::{Violation, is_reserved_env};
 pub use values::key::StackKey;
 pub use values::path::{FieldPath, Step};

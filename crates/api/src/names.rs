@@ -3,7 +3,7 @@
 use kube::ResourceExt;
 use sha2::{Digest, Sha256};
 
-use crate::{Stack, StackKey, SubjectKind};
+use crate::{StackKey, Subject, SubjectKind};
 
 /// The API version of every kind.
 pub const API_VERSION: &str = "furrow.dev/v1";
@@ -52,7 +52,7 @@ pub const ENVIRONMENT: &str = "furrow.dev/environment";
 /// An annotation on a generated Stack: its parent means it to go, so `onDelete` is acted on.
 pub const DISMISSED: &str = "furrow.dev/dismissed";
 /// An annotation on a StackSet's Stack: the digest of the inputs that it may go ahead with, or else
-/// a sentence on what it waits for.
+/// what it waits for, in JSON.
 pub const PROMOTION: &str = "furrow.dev/promotion";
 /// An annotation on a StackSet's Stack: a time, after which the set wants its inputs read again.
 pub const ROLL_CALL: &str = "furrow.dev/roll-call";
@@ -60,6 +60,8 @@ pub const ROLL_CALL: &str = "furrow.dev/roll-call";
 pub const FRONT: &str = "furrow.dev/front";
 /// An annotation on such a Stack: the object's UID.
 pub const FRONT_UID: &str = "furrow.dev/front-uid";
+/// An annotation on such a Stack: how to have the object keep its resources when it is deleted.
+pub const FRONT_KEEP: &str = "furrow.dev/front-keep";
 /// Labels on a Namespace: the application, the environment and its type, for the requests in it.
 pub const APP: &str = "furrow.dev/app";
 /// See [`APP`].
@@ -123,7 +125,7 @@ pub fn stem(name: &str, length: usize) -> String {
 }
 
 /// The value of the [`SUBJECT`] annotation.
-pub fn subject(stack: &Stack) -> String {
+pub fn subject(stack: &Subject) -> String {
     format!("{}/{}", stack.subject_kind(), stack.name_any())
 }
 
@@ -140,22 +142,22 @@ pub fn shard(object: &impl ResourceExt) -> Option<&str> {
 }
 
 /// The label selector for what belongs to a Stack's history.
-pub fn selector(stack: &Stack) -> String {
+pub fn selector(stack: &Subject) -> String {
     format!("{SUBJECT_UID}={}", stack.uid().unwrap_or_default())
 }
 
-fn prefix(stack: &Stack) -> String {
+fn prefix(stack: &Subject) -> String {
     let hash = short_hash(&[&stack.uid().unwrap_or_default()], 8);
     format!("{}-{hash}", stem(&stack.name_any(), 40))
 }
 
 /// The name of a Stack's Run. It is fixed by the number, so two controllers can't both make it.
-pub fn run(stack: &Stack, number: i64) -> String {
+pub fn run(stack: &Subject, number: i64) -> String {
     format!("{}-{number}", prefix(stack))
 }
 
 /// What stands in a Run's place in the names of the diff and the log of a pull request's plan.
-pub fn preview(stack: &Stack, pull: u64) -> String {
+pub fn preview(stack: &Subject, pull: u64) -> String {
     format!("{}-pull-{pull}", prefix(stack))
 }
 
@@ -175,7 +177,7 @@ pub fn log(run: &str) -> String {
 }
 
 /// The ConfigMap with the log of a Stack's latest plan.
-pub fn plan_log(stack: &Stack) -> String {
+pub fn plan_log(stack: &Subject) -> String {
     format!("{}-plan-log", prefix(stack))
 }
 

@@ -77,6 +77,9 @@ pub struct Record {
     /// What stops the Stack now.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure: Option<Failure>,
+    /// What the Ready condition's problem is about, for tools that word it in their own way.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
     /// What people were last notified of, until it is ready again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub notice: Option<Notice>,
@@ -92,6 +95,22 @@ pub struct Record {
     /// Whether the resources have been destroyed, so that the Stack may go.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub destroyed: bool,
+}
+
+/// The cause of a problem, without the advice that its message adds.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Cause {
+    /// What is wrong.
+    pub summary: String,
+    /// The kind of the object that it is about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kind: Option<String>,
+    /// That object.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub object: Option<crate::NameRef>,
+    /// The part of the spec that needs the object.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub field: Option<String>,
 }
 
 /// A notification that has been sent.

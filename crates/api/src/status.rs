@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Dependency, DoubtStatus, EngineName, HelmStatus, InventoryEntry, PlanId, Record, Stack,
-    StateStatus,
+    Dependency, DoubtStatus, EngineName, HelmStatus, InventoryEntry, PlanId, Record, StateStatus,
+    Subject,
 };
 
 /// Where the Stack stands.
@@ -103,7 +103,7 @@ impl StackStatus {
     }
 }
 
-impl Stack {
+impl Subject {
     /// The Ready condition, whose reason and message say where the Stack stands.
     pub fn ready(&self) -> Option<&Condition> {
         self.status.as_ref()?.condition("Ready")

@@ -17,8 +17,8 @@ use std::ops::RangeInclusive;
 use kube::api::ObjectMeta;
 
 use crate::{
-    Engine, GitSource, NameRef, Origin, RunnerProfileSpec, Source, StackSpec, ValueFrom, Var,
-    VarsFrom, VersionRange,
+    Engine, GitSource, NameRef, Origin, RunnerProfileSpec, Source, StackSpec, SubjectSpec,
+    ValueFrom, Var, VarsFrom, VersionRange,
 };
 
 /// A field that breaks a rule.
@@ -60,47 +60,35 @@ impl RunnerProfileSpec {
     }
 }
 
-impl StackSpec {
+impl SubjectSpec {
     /// Every rule that the spec breaks.
     pub fn violations(&self) -> Vec<Violation> {
         let mut rules = Rules::default();
-        rules.source(&self.source);
-        rules.length("path", &self.path, 0..=1024);
-        rules.hold("path", stays_inside(&self.path), INSIDE);
-        if let Some(id) = self.approve_plan.as_ref().map(|id| id.as_str()) {
+        rules.source(self.source());
+        rules.length("path", self.path(), 0..=1024);
+        rules.hold("path", stays_inside(self.path()), INSIDE);
+        if let Some(id) = self.approve_plan().map(|id| id.as_str()) {
             let fits = id.is_empty() || is_hex(id, 16);
             rules.hold("approvePlan", fits, "must be a plan's id: 16 hexadecimal digits");
         }
-        rules.count("credentials", self.credentials.len(), 64);
-        for (index, credential) in self.credentials.iter().enumerate() {
+        rules.count("credentials", self.credentials().len(), 64);
+        for (index, credential) in self.credentials().iter().enumerate() {
             rules.length(&format!("credentials[{index}].url"), &credential.url, 1..=2048);
         }
         self.key_secrets().iter().for_each(|(field, secret)| rules.reference(field, secret));
-        self.runner_profile.iter().for_each(|profile| rules.reference("runnerProfile", profile));
-        rules.engine(&self.engine);
-        rules.state(self);
-        rules.folder(self);
-        rules.variables(self);
-        rules.environment(self);
-        rules.hold(
-            "workspace",
-            self.workspace.len() <= 63
-                && is_word(&self.workspace, |c| c.is_ascii_alphanumeric(), "_.-"),
-            "must be at most 63 letters, digits, _, . and -, with a letter or digit at each end",
-        );
-        rules.range("parallelism", self.parallelism, 1..=1024);
-        rules.range("historyLimit", Some(self.history_limit), 1..=100);
-        rules.range("retry.limit", self.retry.limit, 0..=i32::MAX);
-        self.policy.iter().for_each(|guards| rules.guards("policy.", guards));
-        rules.depths(self);
-        rules.surroundings(self);
-        match &self.release {
-            Some(release) => rules.release(release),
-            None => {
-                rules.files_in_source("varFiles", &self.var_files);
-                rules.hold("source.helm", self.source.helm.is_none(), "is only for a Release");
-            }
+        self.runner_profile()
+            .into_iter()
+            .for_each(|profile| rules.reference("runnerProfile", profile));
+        rules.range("historyLimit", Some(self.history_limit()), 1..=100);
+        rules.range("retry.limit", self.retry().limit, 0..=i32::MAX);
+        if let Some(guards) = self.policy() {
+            rules.guards("policy.", guards);
         }
+        match self {
+            Self::Stack(spec) => rules.stack(spec),
+            Self::Release(spec) => rules.release(spec),
+        }
+        rules.surroundings(self);
         rules.broken
     }
 }
@@ -111,7 +99,7 @@ fn levels(value: &serde_json::Value) -> usize {
     items.chain(fields).map(|inner| levels(inner) + 1).max().unwrap_or(0)
 }
 
-impl crate::Stack {
+impl crate::Subject {
     /// Every rule that the Stack's name, namespace and spec break.
     pub fn violations(&self) -> Vec<Violation> {
         let name = self.metadata.name.as_deref().unwrap_or_default();
@@ -171,19 +159,30 @@ impl Rules {
         self.hold(field, number.is_none_or(|number| range.contains(&number)), &message);
     }
 
-    /// Only the fields that take any value can be deep. Each is given with the levels above it.
-    fn depths(&mut self, spec: &StackSpec) {
+    /// The rules of the fields that only a Stack has.
+    fn stack(&mut self, spec: &StackSpec) {
+        self.engine(&spec.engine);
+        self.state(spec);
+        self.folder(spec);
+        self.variables(spec);
+        self.environment(spec);
+        let is_name = is_word(&spec.workspace, |c| c.is_ascii_alphanumeric(), "_.-");
+        self.hold(
+            "workspace",
+            spec.workspace.len() <= 63 && is_name,
+            "must be at most 63 letters, digits, _, . and -, with a letter or digit at each end",
+        );
+        self.range("parallelism", spec.parallelism, 1..=1024);
         self.depth("vars", 2, spec.vars.iter().flat_map(|var| &var.value));
         self.depth("planWebhooks", 2, spec.plan_webhooks.iter().flat_map(|hook| &hook.body));
         if let Some(backend) = &spec.backend {
             self.depth("backend", 3, backend.config.iter().flat_map(|setting| &setting.value));
         }
-        if let Some(release) = &spec.release {
-            self.depth("values", 0, release.values.iter());
-            self.depth("set", 2, release.set.iter().flat_map(|setting| &setting.value));
-        }
+        self.files_in_source("varFiles", &spec.var_files);
+        self.hold("source.helm", spec.source.helm.is_none(), "is only for a Release");
     }
 
+    /// Checks a field that takes any value. `above` is the number of levels above its values.
     fn depth<'a>(
         &mut self,
         field: &str,
@@ -439,9 +438,9 @@ mod tests {
                 let value: serde_json::Value =
                     serde_json::from_str(&shape.replace("DEEP", &deep)).unwrap();
                 let spec = json!({"source": {}, field: value});
-                let spec: StackSpec = match field {
+                let spec: SubjectSpec = match field {
                     "values" | "set" => serde_json::from_value::<ReleaseSpec>(spec).unwrap().into(),
-                    _ => serde_json::from_value(spec).unwrap(),
+                    _ => serde_json::from_value::<StackSpec>(spec).unwrap().into(),
                 };
                 let words = format!("spec.{field}: is nested over 64 levels deep, the limit");
                 let is_refused = spec.violations().iter().any(|one| one.to_string() == words);

@@ -4,7 +4,7 @@ mod exposure;
 
 use std::collections::BTreeSet;
 
-use furrow_api::{Policy, Stack, StackKey, names};
+use furrow_api::{Policy, StackKey, Subject, names};
 use furrow_core::reconcile::policy;
 use furrow_core::{Health, Schedule};
 use jiff::{SignedDuration, Timestamp};
@@ -209,15 +209,16 @@ async fn stacks(client: &Client, namespace: Option<&str>) -> Faults {
     let subjects::Listed { stacks: all, unreadable } =
         subjects::list(client, namespace, None).await?;
     let now = Timestamp::now();
-    let those = |test: &dyn Fn(&Stack) -> bool| {
-        Vec::from_iter(all.iter().filter(|stack| test(stack)).map(Stack::key))
+    let those = |test: &dyn Fn(&Subject) -> bool| {
+        Vec::from_iter(all.iter().filter(|stack| test(stack)).map(Subject::key))
     };
-    let is_unseen = |stack: &Stack| {
+    let is_unseen = |stack: &Subject| {
         stack.status.is_none()
             && stack.creation_timestamp().is_some_and(|made| made.0 + PROMPT < now)
     };
-    let is_late = |stack: &Stack| Schedule::of(stack).is_some_and(|schedule| schedule.late <= now);
-    let is_in = |health| move |stack: &Stack| Health::of_stack(stack) == health;
+    let is_late =
+        |stack: &Subject| Schedule::of(stack).is_some_and(|schedule| schedule.late <= now);
+    let is_in = |health| move |stack: &Subject| Health::of_stack(stack) == health;
     let (start, shard) = (
         "Start one, or see that it serves their namespace",
         format!("Add the shard to the chart's shards, or remove the label {}", names::SHARD),

@@ -1,6 +1,6 @@
 //! Reading and writing other systems' `Terraform` objects, and finding what their translation needs.
 
-use furrow_api::{EngineName, Stack, StackKey};
+use furrow_api::{EngineName, StackKey, Subject};
 use furrow_compat::{Front, Surroundings, System};
 use furrow_store::{BackendMirror, Copy, CopyLocation, Error, Mirror};
 use k8s_openapi::api::core::v1::{Secret, ServiceAccount};
@@ -39,8 +39,8 @@ pub fn other_finalizers(front: &Front) -> Vec<String> {
 }
 
 /// Where a generated Stack's state is, if that is in a Secret beside it.
-pub fn place(stack: &Stack) -> Option<CopyLocation> {
-    let (state, workspace) = (stack.spec.state.as_ref()?, stack.spec.workspace.clone());
+pub fn place(stack: &Subject) -> Option<CopyLocation> {
+    let (state, workspace) = (stack.spec.state()?, stack.spec.workspace().to_owned());
     state.exact_suffix.then(|| CopyLocation {
         stack: stack.state_key(),
         workspace,
@@ -73,11 +73,14 @@ pub async fn left_state(
 pub async fn surroundings(
     client: &Client,
     front: &Front,
-    stack: Option<&Stack>,
+    stack: Option<&Subject>,
     pods: bool,
 ) -> Result<Surroundings, Error> {
-    let mut found =
-        Surroundings { pods, engine: stack.map(|stack| stack.spec.engine.name), account: None };
+    let mut found = Surroundings {
+        pods,
+        engine: stack.and_then(|stack| Some(stack.spec.as_stack()?.engine.name)),
+        account: None,
+    };
     if pods {
         let ((fields, labels), namespace) = (front.usual_account(), front.key().namespace);
         let params = ListParams::default().fields(&fields).labels(&labels);

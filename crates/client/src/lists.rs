@@ -106,7 +106,7 @@ pub async fn list<K: Resource<DynamicType = ()> + DeserializeOwned>(
 
 #[cfg(test)]
 mod tests {
-    use furrow_api::Stack;
+
     use k8s_openapi::api::coordination::v1::Lease;
     use serde_json::Value;
 
@@ -132,7 +132,7 @@ mod tests {
     #[test]
     fn a_spec_can_be_read_without_its_status() {
         let stack = json!({"spec": {"source": {}}, "status": {"record": {"rotated": LATE}}});
-        let found = Found::<Stack>::of(vec![object("late", stack)]);
+        let found = Found::<furrow_api::Stack>::of(vec![object("late", stack)]);
         assert!(found.items.is_empty());
         assert!(found.or_without_status().whole().unwrap()[0].status.is_none());
     }

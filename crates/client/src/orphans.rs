@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use furrow_api::{OnDelete, Stack, StackKey, SubjectKind, names};
+use furrow_api::{OnDelete, StackKey, Subject, names};
 use furrow_core::reconcile::ownership::UnmanagedState;
 use k8s_openapi::api::core::v1::ConfigMap;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -28,7 +28,7 @@ pub struct Orphan {
     /// Which it is.
     pub state: UnmanagedState,
     /// Its last Stack, if that is known.
-    pub stack: Option<Stack>,
+    pub stack: Option<Subject>,
     /// When it was listed.
     pub since: Option<Time>,
     /// The ConfigMap.
@@ -39,7 +39,7 @@ impl Orphan {
     fn read(record: &ConfigMap, home: &str) -> Option<Self> {
         let data = record.data.as_ref()?;
         let manifest = data.get(MANIFEST).and_then(|json| serde_json::from_str(json).ok());
-        let stack = manifest.and_then(|manifest| Stack::from_manifest(manifest).ok());
+        let stack = manifest.and_then(|manifest| Subject::from_manifest(manifest).ok());
         let state = data.get(STATE).and_then(|json| serde_json::from_str(json).ok());
         let state: UnmanagedState = state.or(stack.as_ref().map(UnmanagedState::of))?;
         // A tenant's ConfigMap speaks only for its own namespace.
@@ -67,9 +67,13 @@ fn command(state: &UnmanagedState, home: &str) -> String {
 }
 
 /// The ConfigMap for a state that `stack` has left, and what to tell people.
-pub fn describe(state: &UnmanagedState, stack: Option<&Stack>, home: &str) -> (ConfigMap, String) {
+pub fn describe(
+    state: &UnmanagedState,
+    stack: Option<&Subject>,
+    home: &str,
+) -> (ConfigMap, String) {
     let (key, command) = (&state.key, command(state, home));
-    let advice = match (stack.and_then(Stack::helm_key), stack) {
+    let advice = match (stack.and_then(Subject::helm_key), stack) {
         (Some(own), _) => format!(
             "{key} went with its namespace, and Helm's release {own} stays. Apply its manifest again, \
              or run in its cluster: helm uninstall {} -n {}",
@@ -99,9 +103,9 @@ pub fn describe(state: &UnmanagedState, stack: Option<&Stack>, home: &str) -> (C
 }
 
 /// The Stack as it is made again. Any object that it was made for has gone too.
-fn manifest(stack: &Stack) -> Stack {
+fn manifest(stack: &Subject) -> Subject {
     let key = stack.key();
-    let mut manifest = Stack::new(key.bare(), stack.spec.clone());
+    let mut manifest = Subject::new(key.bare(), stack.spec.clone());
     (manifest.metadata.namespace, manifest.metadata.labels) =
         (Some(key.namespace), stack.metadata.labels.clone());
     let suspension = stack.annotations().iter().filter(|(key, _)| key.starts_with(names::SUSPEND));
@@ -186,7 +190,7 @@ impl StackClient {
             ))
         })?;
         if destroy {
-            stack.spec.on_delete = OnDelete::Destroy;
+            *stack.spec.editable().on_delete = OnDelete::Destroy;
             let deleted = self.create_deleted(stack.clone()).await?;
             self.request(&deleted, &Request::Resume).await?;
         } else {
@@ -209,14 +213,12 @@ impl StackClient {
     }
 
     /// Has `stack` go on with the state that the Stack `old` has left, or is leaving. Returns that state's name.
-    pub async fn adopt(&self, stack: &Stack, old: &str, home: &str) -> Result<String, Error> {
+    pub async fn adopt(&self, stack: &Subject, old: &str, home: &str) -> Result<String, Error> {
         let own = stack.key();
         let (key, stacks) =
             (StackKey { name: old.into(), ..own.clone() }, self.stacks(&own.namespace));
         let known = stack.status.as_ref().and_then(|status| status.record.known.as_ref());
-        if stack.subject_kind() != SubjectKind::Stack
-            || known.is_some_and(|known| known.resources > 0)
-        {
+        if !stack.subject_kind().has_state() || known.is_some_and(|known| known.resources > 0) {
             return Err(Error::Refused(format!(
                 "{} has resources of its own, so it can adopt no state",
                 own.name
@@ -243,7 +245,7 @@ impl StackClient {
                 own.name
             )));
         }
-        if state.workspace != stack.spec.workspace {
+        if state.workspace != stack.spec.workspace() {
             return Err(Error::Refused(format!(
                 "that state is in the workspace {}. Give {} the same",
                 state.workspace, own.name
@@ -261,11 +263,11 @@ impl StackClient {
         Ok(state.key.name)
     }
 
-    fn stacks(&self, namespace: &str) -> Api<Stack> {
-        Api::namespaced(self.client.clone(), namespace)
+    fn stacks(&self, namespace: &str) -> Api<Subject> {
+        subjects::stacks(&self.client, namespace)
     }
 
-    async fn create(&self, stack: &Stack) -> Result<Stack, Error> {
+    async fn create(&self, stack: &Subject) -> Result<Subject, Error> {
         let namespace = stack.key().namespace;
         let create = async || self.stacks(&namespace).create(&PostParams::default(), stack).await;
         match create().await {
@@ -278,7 +280,7 @@ impl StackClient {
     }
 
     /// Makes a Stack and deletes it. It is suspended, so it applies nothing in between.
-    async fn create_deleted(&self, mut stack: Stack) -> Result<Stack, Error> {
+    async fn create_deleted(&self, mut stack: Subject) -> Result<Subject, Error> {
         stack.annotations_mut().remove(names::SUSPEND_UNTIL);
         stack.annotations_mut().insert(names::SUSPEND.into(), "about to be deleted".into());
         stack.finalizers_mut().push(names::FINALIZER.into());

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use furrow_api::{
-    Decision, Dependency, Operation, Override, Phase, Ruling, Run, RunnerRef, Stack, StackKey,
+    Decision, Dependency, Operation, Override, Phase, Ruling, Run, RunnerRef, StackKey, Subject,
     SubjectKind, Suspension, Verdict, names,
 };
 use furrow_core::Log;
@@ -37,7 +37,7 @@ pub enum Request {
 }
 
 /// A Stack's Runs, oldest first.
-pub async fn list_runs(client: &Client, stack: &Stack) -> kube::Result<Vec<Run>> {
+pub async fn list_runs(client: &Client, stack: &Subject) -> kube::Result<Vec<Run>> {
     let (namespace, own) =
         (stack.key().namespace, ListParams::default().labels(&names::selector(stack)));
     // One that can't be read may be applying.
@@ -55,7 +55,7 @@ impl StackClient {
     }
 
     /// The Stack or the Release, if it exists.
-    pub async fn find(&self, key: &StackKey) -> Result<Option<Stack>, Error> {
+    pub async fn find(&self, key: &StackKey) -> Result<Option<Subject>, Error> {
         match subjects::api_of(&self.client, key).get(key.bare()).await.map_err(Error::from) {
             Err(Error::Api(error)) if matches!(&*error, kube::Error::Api(status) if status.is_not_found()) => {
                 Ok(None)
@@ -65,7 +65,7 @@ impl StackClient {
     }
 
     /// The one with this namespace and name, of either kind unless one is given.
-    pub async fn get(&self, own: &StackKey, kind: Option<SubjectKind>) -> Result<Stack, Error> {
+    pub async fn get(&self, own: &StackKey, kind: Option<SubjectKind>) -> Result<Subject, Error> {
         let mut found = Vec::new();
         for one in SubjectKind::ALL.into_iter().filter(|one| kind.is_none_or(|kind| kind == *one)) {
             match self.find(&one.key(own.clone())).await {
@@ -98,13 +98,13 @@ impl StackClient {
     }
 
     /// A Stack's Runs, oldest first.
-    pub async fn runs(&self, stack: &Stack) -> Result<Vec<Run>, Error> {
+    pub async fn runs(&self, stack: &Subject) -> Result<Vec<Run>, Error> {
         Ok(list_runs(&self.client, stack).await?)
     }
 
     async fn config_map(
         &self,
-        stack: &Stack,
+        stack: &Subject,
         name: &str,
     ) -> Result<BTreeMap<String, String>, Error> {
         let api: Api<ConfigMap> = Api::namespaced(self.client.clone(), &stack.key().namespace);
@@ -113,7 +113,7 @@ impl StackClient {
 
     /// A Run's diff, with how far its apply came if that failed. Anyone who can write ConfigMaps can
     /// change one, so it is refused unless it has the digest in the Run, which can't be changed.
-    pub async fn diff(&self, stack: &Stack, run: &Run) -> Result<Diff, Error> {
+    pub async fn diff(&self, stack: &Subject, run: &Run) -> Result<Diff, Error> {
         let (name, plan) = (names::diff(&run.name_any()), &run.spec.plan);
         let found = records::to_diff(&self.config_map(stack, &name).await?);
         let Some(mut diff) = found.filter(|diff| diff.is_of(plan)) else {
@@ -129,7 +129,7 @@ impl StackClient {
     }
 
     /// The diff of the Stack's last plan for a pull request.
-    pub async fn preview(&self, stack: &Stack, pull: u64) -> Result<Diff, Error> {
+    pub async fn preview(&self, stack: &Subject, pull: u64) -> Result<Diff, Error> {
         let data = self.config_map(stack, &names::diff(&names::preview(stack, pull))).await?;
         records::to_diff(&data).ok_or_else(|| {
             Error::Refused(format!("{} has no plan for pull request {pull}", stack.name_any()))
@@ -137,12 +137,15 @@ impl StackClient {
     }
 
     /// One of a Stack's logs.
-    pub async fn log(&self, stack: &Stack, name: &str) -> Result<Option<Log>, Error> {
+    pub async fn log(&self, stack: &Subject, name: &str) -> Result<Option<Log>, Error> {
         Ok(records::to_log(&self.config_map(stack, name).await?))
     }
 
     /// The data of the Stack's outputs Secret.
-    pub async fn secret_outputs(&self, stack: &Stack) -> Result<BTreeMap<String, Vec<u8>>, Error> {
+    pub async fn secret_outputs(
+        &self,
+        stack: &Subject,
+    ) -> Result<BTreeMap<String, Vec<u8>>, Error> {
         let refuse = |why: &str| {
             Error::Refused(format!("withheld outputs are only in the outputs Secret, and {why}"))
         };
@@ -159,7 +162,7 @@ impl StackClient {
     }
 
     /// The Run that waits for a decision; with `plan`, only if it has that id.
-    pub async fn waiting(&self, stack: &Stack, plan: Option<&str>) -> Result<Run, Error> {
+    pub async fn waiting(&self, stack: &Subject, plan: Option<&str>) -> Result<Run, Error> {
         let runs = self.runs(stack).await?;
         let waiting = runs.last().filter(|run| run.phase() == Phase::Waiting);
         let instead =
@@ -254,7 +257,7 @@ impl StackClient {
     }
 
     /// Asks something of a Stack, and returns it as it then is.
-    pub async fn request(&self, stack: &Stack, request: &Request) -> Result<Stack, Error> {
+    pub async fn request(&self, stack: &Subject, request: &Request) -> Result<Subject, Error> {
         let annotate = |key: &str, token: &str| json!({"metadata": {"annotations": {key: token}}});
         let now = Timestamp::now().to_string();
         let patch = match request {
@@ -267,7 +270,7 @@ impl StackClient {
                 let annotations =
                     json!({names::SUSPEND: Value::Null, names::SUSPEND_UNTIL: Value::Null});
                 let spec =
-                    if stack.spec.suspend { json!({"suspend": Value::Null}) } else { json!({}) };
+                    if stack.spec.suspend() { json!({"suspend": Value::Null}) } else { json!({}) };
                 json!({"metadata": {"annotations": annotations}, "spec": spec})
             }
         };

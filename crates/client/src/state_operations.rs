@@ -8,11 +8,12 @@ use std::io::Read;
 use std::time::Duration;
 
 use flate2::read::{GzDecoder, GzEncoder};
-use furrow_api::{Stack, names};
+use furrow_api::{Subject, names};
 use furrow_core::State;
 use furrow_core::recovery::state_operation::{Reply, StateOperation};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::{Api, DeleteParams, DynamicObject, ObjectMeta, Patch, PostParams};
 use kube::{Client, Resource, ResourceExt};
 use serde_json::json;
@@ -62,15 +63,15 @@ fn value<'a>(secret: &'a Secret, key: &str) -> Option<&'a [u8]> {
     Some(&secret.data.as_ref()?.get(key)?.0)
 }
 
-fn secret(name: String, owner: &impl Resource<DynamicType = ()>) -> Secret {
-    let owner_references = owner.owner_ref(&()).map(|owner| vec![owner]);
+fn secret(name: String, owner: Option<OwnerReference>) -> Secret {
+    let owner_references = owner.map(|owner| vec![owner]);
     let metadata = ObjectMeta { name: Some(name), owner_references, ..ObjectMeta::default() };
     Secret { metadata, type_: Some(TYPE.into()), ..Secret::default() }
 }
 
 impl Envelope {
     /// The Stack's state operation with this id.
-    pub fn new(client: &Client, stack: &Stack, id: &str) -> Self {
+    pub fn new(client: &Client, stack: &Subject, id: &str) -> Self {
         let key = stack.key();
         let (secrets, stacks) =
             (Api::namespaced(client.clone(), &key.namespace), subjects::api_of(client, &key));
@@ -111,7 +112,7 @@ impl Envelope {
             let name = format!("{}-{key}-{index}", self.name());
             let part = Secret {
                 data: Some([("data".into(), ByteString(bytes.into()))].into()),
-                ..secret(name.clone(), first)
+                ..secret(name.clone(), first.owner_ref(&()))
             };
             self.secrets
                 .patch_metadata(
@@ -163,7 +164,7 @@ impl StackClient {
     /// Asks the controller, and waits for its reply and that reply's payload, or for `stop`.
     pub async fn state_operation(
         &self,
-        stack: &Stack,
+        stack: &Subject,
         state_operation: &StateOperation,
         payload: &[u8],
         stop: impl Future<Output = ()>,
@@ -173,11 +174,7 @@ impl StackClient {
             format!("{}-{:016x}", state_operation.kind(), rand::random::<u64>()),
         );
         let envelope = Envelope::new(&self.client, stack, &id);
-        let mut first = secret(envelope.name(), stack);
-        first
-            .owner_references_mut()
-            .iter_mut()
-            .for_each(|owner| owner.kind = stack.subject_kind().to_string());
+        let first = secret(envelope.name(), stack.owner_ref(&stack.subject_kind()));
         let first = envelope.secrets.create(&PostParams::default(), &first).await?;
         let refuse = |why: &str| Error::Refused(why.into());
         let exchange = async {

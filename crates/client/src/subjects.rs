@@ -1,6 +1,6 @@
 //! Reading and writing Stacks and Releases, as the one type that stands for both.
 
-use furrow_api::{Stack, StackKey, SubjectKind};
+use furrow_api::{StackKey, Subject, SubjectKind};
 use kube::api::{Api, DynamicObject, ListParams, Patch, PatchParams, PostParams};
 use kube::{Client, ResourceExt};
 use serde_json::{Value, json};
@@ -13,19 +13,24 @@ pub fn api(client: &Client, kind: SubjectKind, namespace: Option<&str>) -> Api<D
     apis::within_with(client, namespace, &kind.resource())
 }
 
+/// The API of a namespace's Stacks, for whoever writes one whole.
+pub fn stacks(client: &Client, namespace: &str) -> Api<Subject> {
+    Api::namespaced_with(client.clone(), namespace, &SubjectKind::Stack)
+}
+
 /// The API in which the object with this key is.
 pub fn api_of(client: &Client, key: &StackKey) -> Api<DynamicObject> {
     api(client, key.kind(), Some(&key.namespace))
 }
 
 /// What one of those APIs has given.
-pub fn read(object: DynamicObject) -> kube::Result<Stack> {
+pub fn read(object: DynamicObject) -> kube::Result<Subject> {
     Ok(parse(object)?)
 }
 
 /// The same, for whoever goes on with one that can't be read.
-pub fn parse(object: DynamicObject) -> Result<Stack, Unreadable> {
-    Stack::from_manifest(json!(object)).map_err(|why| Unreadable {
+pub fn parse(object: DynamicObject) -> Result<Subject, Unreadable> {
+    Subject::from_manifest(json!(object)).map_err(|why| Unreadable {
         kind: object.types.as_ref().map(|types| types.kind.clone()).unwrap_or_default(),
         object: Box::new(object),
         why: why.to_string(),
@@ -33,7 +38,7 @@ pub fn parse(object: DynamicObject) -> Result<Stack, Unreadable> {
 }
 
 /// The Stack or the Release, if it exists.
-pub async fn find(client: &Client, key: &StackKey) -> kube::Result<Option<Stack>> {
+pub async fn find(client: &Client, key: &StackKey) -> kube::Result<Option<Subject>> {
     api_of(client, key).get_opt(key.bare()).await?.map(read).transpose()
 }
 
@@ -41,7 +46,7 @@ pub async fn find(client: &Client, key: &StackKey) -> kube::Result<Option<Stack>
 #[derive(Default)]
 pub struct Listed {
     /// The Stacks, and then the Releases.
-    pub stacks: Vec<Stack>,
+    pub stacks: Vec<Subject>,
     /// Those that can't be read, and why.
     pub unreadable: Vec<(StackKey, String)>,
 }
@@ -62,7 +67,7 @@ pub async fn list(
             listed => listed?.items,
         };
         for object in objects {
-            match Stack::from_manifest(json!(object)) {
+            match Subject::from_manifest(json!(object)) {
                 Ok(stack) => all.stacks.push(stack),
                 Err(why) => all.unreadable.push((kind.key(StackKey::of(&object)), why.to_string())),
             }
@@ -77,16 +82,16 @@ pub async fn patch(
     key: &StackKey,
     params: &PatchParams,
     patch: Patch<Value>,
-) -> kube::Result<Stack> {
+) -> kube::Result<Subject> {
     read(api_of(client, key).patch(key.bare(), params, &patch).await?)
 }
 
 /// Writes its status, unless it has changed since it was read.
 pub async fn write_status(
     client: &Client,
-    stack: &Stack,
+    stack: &Subject,
     params: &PostParams,
-) -> kube::Result<Stack> {
+) -> kube::Result<Subject> {
     let object = serde_json::from_value(stack.manifest()).map_err(kube::Error::SerdeError)?;
     read(api_of(client, &stack.key()).replace_status(&stack.name_any(), params, &object).await?)
 }

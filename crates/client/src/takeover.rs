@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::fmt::Debug;
 
-use furrow_api::{EngineName, Stack, StackKey, names};
+use furrow_api::{EngineName, StackKey, Subject, names};
 use furrow_compat::{DETACHED, ENGINE, Front, PROFILE, SWITCHED, System, Translation};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret, ServiceAccount};
-use kube::api::{Api, ListParams, Patch, PostParams};
+use kube::api::{ListParams, Patch, PostParams};
 use kube::{Client, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -171,7 +171,7 @@ pub async fn untie(client: &Client, front: &Front, translation: &Translation) ->
 /// Puts labels on the Secret that has a Stack's state.
 pub async fn label_state(
     client: &Client,
-    stack: &Stack,
+    stack: &Subject,
     translation: &Translation,
 ) -> kube::Result<()> {
     let (labels, name) = (
@@ -189,12 +189,15 @@ pub async fn label_state(
 }
 
 /// A generated Stack as a person would keep it: nothing in it names the object.
-pub fn native(mut stack: Stack) -> Stack {
+pub fn native(mut stack: Subject) -> Subject {
     stack.labels_mut().retain(|key, _| ![names::FRONT, PROFILE].contains(&key.as_str()));
     stack.metadata.labels.take_if(|labels| labels.is_empty());
     stack.annotations_mut().remove(names::FRONT_UID);
-    let secret = stack.spec.outputs.as_mut().and_then(|outputs| outputs.secret.as_mut());
-    secret.into_iter().for_each(|secret| secret.owner = None);
+    stack.annotations_mut().remove(names::FRONT_KEEP);
+    let outputs = stack.spec.as_stack_mut().and_then(|spec| spec.outputs.as_mut());
+    if let Some(secret) = outputs.and_then(|outputs| outputs.secret.as_mut()) {
+        secret.owner = None;
+    }
     stack
 }
 
@@ -212,7 +215,7 @@ pub async fn detach(
     if let Some(stack) =
         subjects::find(client, &key).await?.filter(|stack| System::of(stack) == Some(front.system))
     {
-        Api::<Stack>::namespaced(client.clone(), &key.namespace)
+        subjects::stacks(client, &key.namespace)
             .replace(&key.name, &PostParams::default(), &native(stack))
             .await?;
     }

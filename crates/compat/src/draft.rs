@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use furrow_api::{EngineName, RunnerProfile, Stack, is_reserved_env, names};
+use furrow_api::{EngineName, RunnerProfile, Subject, is_reserved_env, names};
 use k8s_openapi::api::core::v1::{EnvFromSource, EnvVar, EnvVarSource};
 use kube::ResourceExt;
 use serde_json::{Value, json};
@@ -24,7 +24,7 @@ pub struct Surroundings {
 /// What a `Terraform` object comes to.
 pub struct Translation {
     /// Its Stack.
-    pub stack: Stack,
+    pub stack: Subject,
     /// That Stack's profile, which others with the same pods share.
     pub profile: Option<RunnerProfile>,
     /// The manifest of a service account that its pods need.
@@ -224,14 +224,19 @@ impl<'a> Draft<'a> {
         if let Some(name) = profile.as_ref().map(ResourceExt::name_any) {
             (self.spec["runnerProfile"], labels[PROFILE]) = (json!({"name": name}), name.into());
         }
-        let mut annotations = json!({names::FRONT_UID: front.owner().uid, names::TAKEN_OVER: ""});
+        let (field, keeps) = front.keeping();
+        let mut annotations = json!({
+            names::FRONT_UID: front.owner().uid,
+            names::FRONT_KEEP: format!("set {field} to {keeps}"),
+            names::TAKEN_OVER: "",
+        });
         if front.was_applied() {
             (annotations[names::TAKEN_OVER], annotations[names::OWNS_STATE]) =
                 (names::WAS_APPLIED.into(), "".into());
         }
         let metadata = json!({"name": key.name, "namespace": key.namespace, "labels": labels, "annotations": annotations});
         let unfit = |why: String| format!("Its Stack would not be valid: {why}");
-        let stack: Stack =
+        let stack: Subject =
             serde_json::from_value(json!({"metadata": metadata, "spec": trimmed(self.spec)}))
                 .map_err(|error| unfit(error.to_string()))?;
         stack.violations().first().map_or(Ok(()), |violation| Err(unfit(violation.to_string())))?;

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use furrow_api::{Stack, names};
+use furrow_api::{Subject, names};
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::ResourceExt;
 use kube::api::{ApiResource, GroupVersionKind};
@@ -30,7 +30,7 @@ impl System {
     }
 
     /// The object for which the Stack was made.
-    pub fn reference(stack: &Stack) -> Option<ObjectReference> {
+    pub fn reference(stack: &Subject) -> Option<ObjectReference> {
         let ApiResource { api_version, kind, .. } = Self::of(stack)?.resource();
         Some(ObjectReference {
             api_version: Some(api_version),

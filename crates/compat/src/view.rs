@@ -1,16 +1,15 @@
 //! What a status is projected from.
 
-use furrow_api::{Reason, Run, Stack, StackStatus};
-use furrow_core::{Problem, Readiness};
+use furrow_api::Cause;
+use furrow_api::{Reason, Run, StackStatus, Subject};
+use furrow_core::Problem;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
-
-use crate::Front;
 
 /// An object's Stack, as it is now.
 pub struct View<'a> {
     /// The Stack, with the spec that the object has now.
-    pub stack: Option<&'a Stack>,
+    pub stack: Option<&'a Subject>,
     /// Its Runs, oldest first.
     pub runs: &'a [Run],
     /// What keeps the object from having such a Stack.
@@ -27,6 +26,7 @@ pub(crate) struct Gist {
     pub ready: Option<bool>,
     pub stalled: bool,
     pub message: String,
+    pub cause: Option<Cause>,
 }
 
 /// A time as Kubernetes gives it back, so that an unchanged status compares equal.
@@ -41,35 +41,34 @@ impl View<'_> {
 
     /// Whether the gist is of the object's current spec and requests.
     pub(crate) fn is_observed(&self) -> bool {
-        self.hold.is_some() || self.stack.is_some_and(Stack::is_observed)
+        self.hold.is_some() || self.stack.is_some_and(Subject::is_observed)
     }
 
-    pub(crate) fn gist(&self, front: &Front) -> Gist {
-        let ready = self.stack.and_then(Stack::ready);
-        let mut gist = match (self.hold, ready) {
+    pub(crate) fn gist(&self) -> Gist {
+        let ready = self.stack.and_then(Subject::ready);
+        match (self.hold, ready) {
             (Some(hold), _) => Gist {
                 reason: hold.reason,
                 ready: Some(false),
                 stalled: true,
                 message: hold.message.clone(),
+                cause: hold.cause.as_deref().cloned(),
             },
             (None, Some(ready)) => Gist {
                 reason: Reason::named(&ready.reason).unwrap_or(Reason::Planning),
                 ready: ready.status.to_lowercase().parse().ok(),
-                stalled: self.stack.is_some_and(Stack::is_stalled),
+                stalled: self.stack.is_some_and(Subject::is_stalled),
                 message: ready.message.clone(),
+                cause: self.status().and_then(|status| status.record.cause.clone()),
             },
             (None, None) => Gist {
                 reason: Reason::Planning,
                 ready: None,
                 stalled: false,
                 message: "Planning".into(),
+                cause: None,
             },
-        };
-        // An edit of the Stack would be undone.
-        let (field, keeps) = front.keeping();
-        gist.message = gist.message.replace(Readiness::KEEP, &format!("set {field} to {keeps}"));
-        gist
+        }
     }
 
     /// A condition, which has stood since one in `before` if that has its status.

@@ -19,10 +19,11 @@ use tokio::time::Instant;
 use tokio_util::time::{DelayQueue, delay_queue};
 
 use self::lanes::Lanes;
-use crate::fronts::{self, Fronts};
+use crate::fronts::Fronts;
 use crate::metrics::Metrics;
-use crate::resources::{Resources, Scope};
-use crate::sets::{self, Sets};
+use crate::resources::Resources;
+use crate::sets::Sets;
+use crate::target::Target;
 
 /// The timer takes only so long a wait. A reconcile that comes early sets the next one.
 const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
@@ -37,21 +38,30 @@ const SLOW: Duration = Duration::from_secs(1);
 pub(crate) struct Reconcilers {
     pub flow: Arc<Flow>,
     /// What makes Stacks, which is left to the main controller.
-    pub makers: Option<(Sets, Arc<Fronts>, Resources)>,
+    pub makers: Option<Makers>,
+}
+
+/// The reconcilers of the kinds that make Stacks.
+pub(crate) struct Makers {
+    pub sets: Sets,
+    pub fronts: Arc<Fronts>,
+    pub resources: Resources,
 }
 
 type ReconcileResult = Result<Option<Timestamp>, Error>;
 
 impl Reconcilers {
     async fn reconcile(&self, key: &StackKey) -> ReconcileResult {
-        match (&self.makers, sets::named(key), fronts::named(key), Scope::named(key)) {
-            (_, None, None, None) => self.flow.reconcile(key).await,
-            (Some((sets, ..)), Some(set), ..) => sets.reconcile(&set).boxed().await,
-            (Some((_, fronts, _)), _, Some((system, own)), _) => {
-                fronts.reconcile(system, &own).boxed().await
+        match (Target::of(key), &self.makers) {
+            (Target::Subject(key), _) => self.flow.reconcile(&key).await,
+            (Target::Set(set), Some(makers)) => makers.sets.reconcile(&set).boxed().await,
+            (Target::Front(system, own), Some(makers)) => {
+                makers.fronts.reconcile(system, &own).boxed().await
             }
-            (Some((.., resources)), .., Some(scope)) => resources.reconcile(&scope).boxed().await,
-            (None, ..) => Ok(None),
+            (Target::Requests(scope), Some(makers)) => {
+                makers.resources.reconcile(&scope).boxed().await
+            }
+            (Target::Set(_) | Target::Front(..) | Target::Requests(_), None) => Ok(None),
         }
     }
 }

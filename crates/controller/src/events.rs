@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use furrow_api::{Reason, Stack, StackKey, names};
+use furrow_api::{Reason, StackKey, Subject, names};
 use furrow_compat::{System, flux};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
@@ -38,7 +38,7 @@ impl Events {
     }
 
     /// Says it of the Stack, and of the object that the Stack was made for.
-    pub async fn announce(&self, stack: &Stack, reason: Reason, message: &str) {
+    pub async fn announce(&self, stack: &Subject, reason: Reason, message: &str) {
         if let Some(sender) = &self.flux
             && let Some(mut event) = flux::event(stack, reason, message, Timestamp::now())
         {

@@ -1,6 +1,6 @@
 //! Reading Flux's source objects, in whichever version the cluster serves.
 
-use furrow_api::{FluxKind, FluxSource, Reason, Stack};
+use furrow_api::{FluxKind, FluxSource, Reason, Subject};
 use furrow_core::Problem;
 use furrow_flow::{Error, FluxOffer};
 use furrow_source::FluxArtifact;
@@ -23,7 +23,7 @@ pub async fn is_fluxs_own(client: &Client, name: &str) -> kube::Result<bool> {
 pub(crate) async fn offer(
     client: &Client,
     (tenancy, stands_in): (&Tenancy, bool),
-    stack: &Stack,
+    stack: &Subject,
     source: &FluxSource,
 ) -> Result<FluxOffer, Problem> {
     let (kind, name, own) = (source.kind, source.object(), stack.key().namespace);
@@ -43,14 +43,7 @@ pub(crate) async fn offer(
             break;
         }
     }
-    let object = json!(found?.ok_or_else(|| {
-        Problem::new(
-            Reason::InputNotFound,
-            format!(
-                "There is no {kind} {name}, which source.flux needs. Furrow goes on once there is"
-            ),
-        )
-    })?);
+    let object = json!(found?.ok_or_else(|| Problem::missing(kind, &name, FluxSource::FIELD))?);
     if let Some(artifact) = FluxArtifact::of(&object) {
         return Ok(FluxOffer::Artifact(artifact));
     }

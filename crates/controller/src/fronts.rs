@@ -9,7 +9,7 @@ mod stack;
 use std::sync::Arc;
 use std::time::Duration;
 
-use furrow_api::{Reason, Stack, StackKey, names};
+use furrow_api::{Reason, StackKey, Subject, names};
 use furrow_client::{apis, fronts, subjects, takeover};
 use furrow_compat::{DETACHED, ENGINE, Front, Surroundings, System, Translation, View};
 use furrow_core::Problem;
@@ -26,17 +26,6 @@ use crate::stack_api::{is_ending, post_params};
 /// When to look again at a problem whose end nothing would announce.
 const RETRY: Duration = Duration::from_secs(10);
 
-/// The key under which an object is woken. No Stack can have its name.
-pub(crate) fn key(system: System, own: &StackKey) -> StackKey {
-    StackKey { name: format!("Terraform.{system}/{}", own.name), ..own.clone() }
-}
-
-/// The object that such a key stands for.
-pub(crate) fn named(key: &StackKey) -> Option<(System, StackKey)> {
-    let (system, name) = key.name.strip_prefix("Terraform.")?.split_once('/')?;
-    Some((system.parse().ok()?, StackKey { name: name.into(), ..key.clone() }))
-}
-
 pub(crate) struct Fronts {
     client: Client,
     flow: Arc<Flow>,
@@ -49,7 +38,7 @@ pub(crate) struct Fronts {
 /// What a reconcile has come to.
 enum Outcome {
     /// The object has its Stack.
-    Written(Box<Stack>),
+    Written(Box<Subject>),
     /// It can't have it.
     Held(Problem),
     /// It may go.
@@ -148,7 +137,7 @@ impl Fronts {
     }
 
     /// Lets an object go whose CRD is being deleted. Its Stack goes on as one of Furrow's own.
-    async fn outlast(&self, front: &mut Front, stack: Option<Stack>) -> Result<(), Error> {
+    async fn outlast(&self, front: &mut Front, stack: Option<Subject>) -> Result<(), Error> {
         let pods = self.flow.parts.pool.launcher.has_pods();
         let surroundings = fronts::surroundings(&self.client, front, stack.as_ref(), pods).await?;
         match front.translate(&surroundings) {
@@ -175,7 +164,7 @@ impl Fronts {
         }
     }
 
-    async fn converge(&self, front: &mut Front, stack: Option<Stack>) -> Result<Outcome, Error> {
+    async fn converge(&self, front: &mut Front, stack: Option<Subject>) -> Result<Outcome, Error> {
         let is_done = front.object.annotations().contains_key(names::DISMISSED)
             || !(front.destroys() && front.was_applied());
         if front.is_deleting() && stack.is_none() && is_done {
@@ -235,13 +224,14 @@ impl Fronts {
         &self,
         front: &mut Front,
         translation: &Translation,
-        stack: Option<Stack>,
-    ) -> Result<Stack, Error> {
+        stack: Option<Subject>,
+    ) -> Result<Subject, Error> {
         if !front.is_deleting() {
             self.set_finalizer(front, true).await?;
         }
         let stack = self.write(front, translation, stack).await?;
-        takeover::mark(&self.client, front, Some(stack.spec.engine.name)).await?;
+        takeover::mark(&self.client, front, stack.spec.as_stack().map(|spec| spec.engine.name))
+            .await?;
         self.publish(front, translation, &stack).await.map(|()| stack)
     }
 
@@ -263,12 +253,12 @@ impl Fronts {
     }
 
     /// The id of the lock that the Stack waits for. It is freed if the object's spec names it.
-    async fn lock(&self, front: &Front, stack: &Stack) -> Result<Option<String>, Error> {
+    async fn lock(&self, front: &Front, stack: &Subject) -> Result<Option<String>, Error> {
         if !stack.ready().is_some_and(|ready| Reason::StateLocked.is(&ready.reason)) {
             return Ok(None);
         }
         let state_store =
-            self.flow.parts.store.find(&stack.state_key(), &stack.spec.workspace).await?;
+            self.flow.parts.store.find(&stack.state_key(), stack.spec.workspace()).await?;
         let Some(state_store) = state_store else { return Ok(None) };
         let holder = state_store.holder().await?.filter(|holder| holder.who != names::MANAGER);
         if let Some(id) =

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use furrow_api::{Reason, Stack, StackKey, SubjectKind};
+use furrow_api::{Reason, StackKey, Subject, SubjectKind};
 use furrow_core::{Health, Schedule};
 use jiff::Timestamp;
 use parking_lot::{Mutex, MutexGuard};
@@ -22,7 +22,7 @@ impl HealthCounts {
         self.0.lock()
     }
 
-    pub fn update(&self, key: &StackKey, stack: Option<&Stack>) {
+    pub fn update(&self, key: &StackKey, stack: Option<&Subject>) {
         let Some(stack) = stack else {
             self.all().remove(key);
             return;

@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use furrow_api::{Stack, SubjectKind};
+use furrow_api::{Subject, SubjectKind};
 use furrow_client::subjects;
 use furrow_flow::Flow;
 use furrow_source::Urgency;
@@ -18,7 +18,7 @@ use crate::readers::Readers;
 /// How many sources are polled before the Stacks at rest have their first reconcile.
 const EARLY_SOURCES: usize = 100;
 
-fn is_at_rest(stack: &Stack) -> bool {
+fn is_at_rest(stack: &Subject) -> bool {
     let reconciling = stack.status.as_ref().and_then(|status| status.condition("Reconciling"));
     reconciling.is_some_and(|condition| condition.status == "False")
         && stack.is_observed()
@@ -29,12 +29,12 @@ fn is_at_rest(stack: &Stack) -> bool {
 /// Notes what each Stack reads, and wakes those that have something to do.
 pub(crate) async fn run(client: &Client, tenancy: &Tenancy, readers: &Readers, flow: &Flow) {
     let mut sources = HashSet::new();
-    let mut note = |stack: &Stack| {
+    let mut note = |stack: &Subject| {
         readers.update(&stack.key(), Some(stack));
         if !readers.serves(stack) {
             return;
         }
-        flow.parts.sources.expect(stack, [&stack.spec.path]);
+        flow.parts.sources.expect(stack, [&stack.spec.path().to_owned()]);
         // Its reconcile starts the polls that tell the others of a commit.
         let is_first = sources.len() < EARLY_SOURCES && sources.insert(stack.source_address());
         if is_first || !is_at_rest(stack) {

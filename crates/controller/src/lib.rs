@@ -23,6 +23,7 @@ mod resources;
 mod sets;
 mod stack_api;
 mod state_operations;
+mod target;
 mod tenancy;
 mod values;
 mod watches;
@@ -33,9 +34,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use furrow_api::{
-    Release, ResourceDefinition, ResourceRequest, Run, RunnerProfile, Stack, StackSet,
-};
+use furrow_api::{Release, ResourceDefinition, ResourceRequest, Run, RunnerProfile, StackSet};
 use furrow_client::{Error, apis};
 use furrow_compat::System;
 use furrow_flow::{Flow, Parts};
@@ -124,7 +123,7 @@ impl Controller {
     /// Checks that the cluster serves Furrow's kinds, and makes Furrow's namespace if need be.
     pub async fn connect(client: Client, config: Config) -> Result<Self, Error> {
         let (one, tenancy) = (ListParams::default().limit(1), &config.tenancy);
-        tenancy.served::<Stack>(&client).list_metadata(&one).await?;
+        tenancy.served::<furrow_api::Stack>(&client).list_metadata(&one).await?;
         tenancy.served::<Run>(&client).list_metadata(&one).await?;
         tenancy.served::<RunnerProfile>(&client).list_metadata(&one).await?;
         tenancy.served::<StackSet>(&client).list_metadata(&one).await?;
@@ -279,7 +278,11 @@ impl Controller {
             readers: readers.clone(),
         };
         let (is_main, listed) = (tenancy.shard.is_none(), Notify::new());
-        let makers = (Sets::new(client.clone(), flow.clone()), fronts.clone(), resources);
+        let makers = dispatch::Makers {
+            sets: Sets::new(client.clone(), flow.clone()),
+            fronts: fronts.clone(),
+            resources,
+        };
         let reconcilers = Reconcilers { flow: flow.clone(), makers: is_main.then_some(makers) };
         let reconciles = async {
             initial_list::run(&client, &tenancy, &readers, &flow).await;

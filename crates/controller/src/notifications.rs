@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use furrow_api::{Stack, Topic, names};
+use furrow_api::{Subject, Topic, names};
 use furrow_client::channels::{self, Channel, Form};
 use hmac::{Hmac, KeyInit, Mac};
 use jiff::Timestamp;
@@ -42,7 +42,7 @@ impl Notifications {
         Self(sender, metrics)
     }
 
-    pub fn send(&self, stack: &Stack, topic: Topic) {
+    pub fn send(&self, stack: &Subject, topic: Topic) {
         let (status, ready) = (stack.status.as_ref(), stack.ready());
         let version = [stack.uid(), stack.resource_version()].map(Option::unwrap_or_default);
         let body = json!({

@@ -1,6 +1,6 @@
 //! Keeping the list of the states that no Stack manages.
 
-use furrow_api::{Reason, Stack, StackKey, names};
+use furrow_api::{Reason, StackKey, Subject, names};
 use furrow_client::orphans::{self, Orphan};
 use furrow_client::subjects;
 use furrow_core::reconcile::ownership::UnmanagedState;
@@ -31,7 +31,7 @@ impl Orphans {
     }
 
     /// Lists the state in its own namespace and in the store's. Either may be going or gone.
-    pub async fn keep(&self, state: &UnmanagedState, stack: Option<&Stack>) -> Result<(), Error> {
+    pub async fn keep(&self, state: &UnmanagedState, stack: Option<&Subject>) -> Result<(), Error> {
         let (home, params) = (&self.tenancy.home, PatchParams::apply(names::MANAGER).force());
         let (record, advice) = orphans::describe(state, stack, home);
         let mut reason = Reason::StateChanged;
@@ -65,9 +65,9 @@ impl Orphans {
     /// The states beside the Stack that have no Stack, or whose Stack is going or has lost its folder.
     pub async fn predecessors(
         &self,
-        stack: &Stack,
+        stack: &Subject,
         readers: &Readers,
-    ) -> Result<Vec<(UnmanagedState, Option<Stack>)>, Error> {
+    ) -> Result<Vec<(UnmanagedState, Option<Subject>)>, Error> {
         let own = stack.key();
         let mut leaving = readers.health_counts.leaving(&own.namespace);
         let named = stack

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use async_trait::async_trait;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use furrow_api::{ObjectKind, Stack, Workload, names};
+use furrow_api::{ObjectKind, Subject, Workload, names};
 use furrow_flow::{Content, Destination, Error, OutputWriter};
 use kube::api::{
     Api, ApiResource, DeleteParams, DynamicObject, GroupVersionKind, Patch, PostParams,
@@ -45,20 +45,20 @@ pub(crate) fn screened(error: kube::Error) -> Error {
 }
 
 /// The annotations that say whose the object is. A Stack in another namespace may have the same name.
-fn ownership(stack: &Stack, to: &Destination) -> [(&'static str, Option<String>); 2] {
+fn ownership(stack: &Subject, to: &Destination) -> [(&'static str, Option<String>); 2] {
     let elsewhere =
         stack.namespace().filter(|own| *own != to.object.namespace || to.cluster.is_some());
     [(names::SUBJECT, Some(names::subject(stack))), (names::SUBJECT_NAMESPACE, elsewhere)]
 }
 
 /// The annotations outlast the store, and the UID outlasts an edit that drops them.
-fn is_ours(found: &DynamicObject, stack: &Stack, to: &Destination, uid: Option<&str>) -> bool {
+fn is_ours(found: &DynamicObject, stack: &Subject, to: &Destination, uid: Option<&str>) -> bool {
     ownership(stack, to).iter().all(|(key, value)| found.annotations().get(*key) == value.as_ref())
         || (uid.is_some() && found.metadata.uid.as_deref() == uid)
 }
 
 /// Gives the object the content, and leaves it the labels and annotations that others have set.
-fn fill(object: &mut DynamicObject, stack: &Stack, to: &Destination, content: &Content) {
+fn fill(object: &mut DynamicObject, stack: &Subject, to: &Destination, content: &Content) {
     let (labels, annotations) = (&content.delivery.labels, &content.delivery.annotations);
     let before = object.annotations_mut().remove(GIVEN);
     let before: [Vec<String>; 2] =
@@ -102,7 +102,7 @@ async fn remove(api: &Api<DynamicObject>, object: &DynamicObject) -> Result<(), 
 /// `None` if the object is someone else's.
 async fn write(
     (api, resource): &(Api<DynamicObject>, ApiResource),
-    (stack, to, uid): (&Stack, &Destination, Option<&str>),
+    (stack, to, uid): (&Subject, &Destination, Option<&str>),
     content: &Content<'_>,
 ) -> Result<Option<String>, Error> {
     let (name, found) = (&to.object.name, api.get_opt(&to.object.name).await.map_err(screened)?);
@@ -159,7 +159,7 @@ impl ClusterOutputWriter {
     }
 
     /// Another cluster allows what its credential may do.
-    async fn admit(&self, stack: &Stack, to: &Destination) -> Result<(), String> {
+    async fn admit(&self, stack: &Subject, to: &Destination) -> Result<(), String> {
         let (own, namespace, key) =
             (stack.key().namespace, &to.object.namespace, names::ACCEPT_OUTPUTS);
         match &self.tenancy.only {
@@ -184,7 +184,7 @@ impl ClusterOutputWriter {
 impl OutputWriter for ClusterOutputWriter {
     async fn publish(
         &self,
-        stack: &Stack,
+        stack: &Subject,
         to: &Destination,
         uid: Option<&str>,
         content: &Content,
@@ -199,7 +199,7 @@ impl OutputWriter for ClusterOutputWriter {
         written.map_err(said)?.ok_or(taken.into())
     }
 
-    async fn withdraw(&self, stack: &Stack, from: &Destination, uid: &str) -> Result<(), String> {
+    async fn withdraw(&self, stack: &Subject, from: &Destination, uid: &str) -> Result<(), String> {
         let (api, _) = self.api(from, "", &from.kind.to_string()).await?;
         match api.get_opt(&from.object.name).await.map_err(screened).map_err(said)? {
             Some(found) if is_ours(&found, stack, from, Some(uid)) => {
@@ -211,7 +211,7 @@ impl OutputWriter for ClusterOutputWriter {
 
     async fn restart(
         &self,
-        stack: &Stack,
+        stack: &Subject,
         beside: &Destination,
         workload: &Workload,
         mark: &str,

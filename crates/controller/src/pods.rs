@@ -17,7 +17,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use furrow_api::{RunnerCluster, RunnerRef, Stack, StackKey, names};
+use furrow_api::{RunnerCluster, RunnerRef, StackKey, Subject, names};
 use furrow_core::{Placement, Problem};
 use furrow_flow::Flow;
 use furrow_runner::{Fate, Launcher, Obstacle, Runner};
@@ -206,7 +206,7 @@ impl Launcher for Pods {
         }
     }
 
-    async fn protect(&self, runner: &RunnerRef, stack: &Stack, run: &str) -> Result<(), Problem> {
+    async fn protect(&self, runner: &RunnerRef, stack: &Subject, run: &str) -> Result<(), Problem> {
         let (site, pod) = self.locate(runner).await?;
         site.mark(&pod, Some(format!("{}/{run}", stack.key().namespace))).await
     }

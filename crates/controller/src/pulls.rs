@@ -59,7 +59,7 @@ pub(crate) async fn run(
 
 /// The shortest time between polls that any of them asks for.
 fn interval(members: &Members) -> Duration {
-    let sources = members.values().filter_map(|stack| stack.spec.source.git.as_ref());
+    let sources = members.values().filter_map(|stack| stack.spec.source().git.as_ref());
     sources.map(|git| git.interval.duration()).min().unwrap_or(RETRY)
 }
 
@@ -140,7 +140,7 @@ impl Reporters {
         let (flow, mut read) = (self.shared.flow.clone(), HashMap::new());
         let before = std::mem::take(&mut self.reporter_of);
         for (key, stack) in members {
-            let (git, pulls) = (stack.spec.source.git.as_ref(), stack.spec.pull_requests.as_ref());
+            let (git, pulls) = (stack.spec.source().git.as_ref(), stack.spec.pull_requests());
             let secrets = (
                 git.map(|git| (&git.secret_ref, &git.proxy_secret_ref)),
                 pulls.map(|pulls| &pulls.secret_ref),

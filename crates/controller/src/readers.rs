@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use furrow_api::{Finding, NameRef, Stack, StackKey, names};
+use furrow_api::{Finding, NameRef, StackKey, Subject, names};
 use furrow_client::lists::Unreadable;
 use furrow_client::subjects;
 use parking_lot::{Mutex, MutexGuard};
@@ -53,7 +53,7 @@ impl Readers {
 
     /// Notes what the Stack reads and writes: its inputs and the Namespaces that grant them, its
     /// outputs and its state's copy. Of another shard's, only what it depends on matters here.
-    pub fn update(&self, key: &StackKey, stack: Option<&Stack>) {
+    pub fn update(&self, key: &StackKey, stack: Option<&Subject>) {
         let served = stack.filter(|stack| self.serves(*stack));
         self.repository_index.update(key, served);
         self.health_counts.update(key, served);

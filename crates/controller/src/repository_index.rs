@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use furrow_api::{ForgeAddress, Stack, StackKey, names};
+use furrow_api::{ForgeAddress, StackKey, Subject, names};
 use furrow_core::reconcile::dependencies::place;
 use kube::ResourceExt;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{mpsc, watch};
 
 /// Stacks, as they were last read or written.
-pub(crate) type Members = BTreeMap<StackKey, Arc<Stack>>;
+pub(crate) type Members = BTreeMap<StackKey, Arc<Subject>>;
 
 /// A repository, and the name under which it is reported on.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,18 +40,18 @@ struct Lists {
     hooks: HashMap<StackKey, (StackKey, String)>,
 }
 
-fn report_target(stack: &Stack) -> Option<ReportTarget> {
-    let pulls = stack.spec.pull_requests.as_ref().filter(|_| !stack.is_deleting())?;
+fn report_target(stack: &Subject) -> Option<ReportTarget> {
+    let pulls = stack.spec.pull_requests().filter(|_| !stack.is_deleting())?;
     // With any other mistake it stays, or a pull request that affects it would pass.
     let is_sound = !stack.violations().iter().any(|one| one.field.starts_with("spec.pullRequests"));
-    let address = pulls.address(&stack.spec.source).ok().filter(|_| is_sound)?;
+    let address = pulls.address(stack.spec.source()).ok().filter(|_| is_sound)?;
     // Each shard has a comment and a status of its own.
     let shard = names::shard(stack).map(|shard| format!("-{shard}")).unwrap_or_default();
     Some(ReportTarget { address, name: format!("{}{shard}", pulls.name) })
 }
 
-fn hook(stack: &Stack) -> Option<(StackKey, String)> {
-    let git = stack.spec.source.git.as_ref()?;
+fn hook(stack: &Subject) -> Option<(StackKey, String)> {
+    let git = stack.spec.source().git.as_ref()?;
     let secret = git.webhook_secret_ref.as_ref()?.key(&stack.key().namespace);
     Some((secret, place(&git.url).rsplit('/').next()?.into()))
 }
@@ -66,7 +66,7 @@ impl RepositoryIndex {
         self.lists.lock()
     }
 
-    pub fn update(&self, key: &StackKey, stack: Option<&Stack>) {
+    pub fn update(&self, key: &StackKey, stack: Option<&Subject>) {
         let (now, mut lists) = (stack.and_then(report_target), self.lists());
         match stack.and_then(hook) {
             Some(hook) => lists.hooks.insert(key.clone(), hook),

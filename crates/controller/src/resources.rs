@@ -22,10 +22,11 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::Client;
 use kube::api::{Api, ApiResource, ListParams};
 
-pub(crate) use self::scope::{Scope, definitions_of};
+pub(crate) use self::scope::definitions_of;
 use self::stacks::Stacks;
 use crate::Tenancy;
 use crate::readers::Readers;
+use crate::target::Scope;
 use crate::tenancy::Namespaced;
 
 /// When to look again at a problem whose end nothing would announce.
@@ -262,6 +263,7 @@ impl Resources {
                 .is_some_and(|one| one.status == "True")
         };
         let readiness = Readiness {
+            cause: None,
             ready: (ready.status == "False").then_some(false),
             reconciling: is("Reconciling"),
             stalled: is("Stalled"),

@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use furrow_api::{Member, Reason, Stack, StackKey, StackSet, StackSetStatus, names};
+use furrow_api::{Member, Reason, StackKey, StackSet, StackSetStatus, Subject, names};
 use furrow_client::apis;
 use furrow_core::credentials::access::HostKeys;
 use furrow_core::reconcile::{promotion, set};
@@ -23,21 +23,10 @@ use parking_lot::Mutex;
 
 use self::members::Members;
 use crate::stack_api::{post_params, set_finalizer};
+use crate::target::Target;
 
-/// Sets share the queue and the sources with Stacks, under names that no Stack can have.
-const PREFIX: &str = "StackSet/";
 /// When to look again at a problem whose end nothing would announce.
 const RETRY: Duration = Duration::from_secs(15);
-
-/// The key under which a set is woken.
-pub(crate) fn key(set: &StackKey) -> StackKey {
-    StackKey { name: format!("{PREFIX}{}", set.name), ..set.clone() }
-}
-
-/// The set that such a key stands for.
-pub(crate) fn named(key: &StackKey) -> Option<StackKey> {
-    Some(StackKey { name: key.name.strip_prefix(PREFIX)?.into(), ..key.clone() })
-}
 
 pub(crate) struct Sets {
     client: Client,
@@ -57,7 +46,7 @@ impl Sets {
         let is_deleting =
             found.as_ref().is_none_or(|set| set.metadata.deletion_timestamp.is_some());
         if is_deleting || found.as_ref().is_some_and(|set| set.spec.folders.is_none()) {
-            self.flow.forget_source(&key(own)).await;
+            self.flow.forget_source(&Target::Set(own.clone()).key()).await;
             self.fetched.lock().remove(own);
         }
         let Some(mut set) = found else { return Ok(None) };
@@ -138,7 +127,7 @@ impl Sets {
                 members.annotate(stack, key, Some(&word)).await?;
             }
         }
-        let member = |(stack, environment): (&Stack, &str)| Member {
+        let member = |(stack, environment): (&Subject, &str)| Member {
             name: stack.name_any(),
             environment: environment.into(),
             reason: stack
@@ -154,7 +143,9 @@ impl Sets {
 
     async fn folders(&self, set: &StackSet, pinned: &mut HostKeys) -> Result<Vec<String>, Problem> {
         let own = StackKey::of(set);
-        let Some(template) = set::source_of_folders(set, key(&own))? else { return Ok(Vec::new()) };
+        let Some(template) = set::source_of_folders(set, Target::Set(own.clone()).key())? else {
+            return Ok(Vec::new());
+        };
         let occasion =
             format!("{:?} {:?}", set.metadata.generation, set.annotations().get(names::SYNC));
         let last = self.fetched.lock().insert(own, occasion.clone());

@@ -7,8 +7,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use flate2::read::GzEncoder;
 use furrow_api::{
-    PlanId, PlanSecret, Reason, Record, Run, Stack, StackKey, StackStatus, SubjectKind, Topic,
-    names,
+    PlanId, PlanSecret, Reason, Record, Run, StackKey, StackStatus, Subject, Topic, names,
 };
 use furrow_client::lists::Unreadable;
 use furrow_client::{apis, records, subjects};
@@ -82,7 +81,7 @@ fn unless_uninstalled<T: Default>(result: kube::Result<T>) -> Result<T, Error> {
 
 /// The metadata of something in a Stack's history. It has no owner reference: a foreground deletion
 /// would take the Run that destroys.
-fn history_metadata(stack: &Stack, name: &str) -> ObjectMeta {
+fn history_metadata(stack: &Subject, name: &str) -> ObjectMeta {
     ObjectMeta {
         name: Some(name.into()),
         labels: Some([(names::SUBJECT_UID.into(), stack.uid().unwrap_or_default())].into()),
@@ -106,7 +105,11 @@ impl ClusterStackApi {
         Api::namespaced(self.client.clone(), &object.namespace().unwrap_or_default())
     }
 
-    async fn set_finalizers(&self, stack: &Stack, finalizers: Vec<&str>) -> Result<Stack, Error> {
+    async fn set_finalizers(
+        &self,
+        stack: &Subject,
+        finalizers: Vec<&str>,
+    ) -> Result<Subject, Error> {
         let patch = json!({"metadata": {"resourceVersion": stack.resource_version(), "finalizers": finalizers}});
         Ok(subjects::patch(&self.client, &stack.key(), &patch_params(), Patch::Merge(patch))
             .await?)
@@ -139,7 +142,7 @@ impl ClusterStackApi {
 
     async fn record(
         &self,
-        stack: &Stack,
+        stack: &Subject,
         name: &str,
     ) -> Result<Option<BTreeMap<String, String>>, Error> {
         Ok(self.beside::<ConfigMap>(stack).get_opt(name).await?.and_then(|record| record.data))
@@ -147,7 +150,7 @@ impl ClusterStackApi {
 
     async fn write_record(
         &self,
-        stack: &Stack,
+        stack: &Subject,
         name: &str,
         data: std::io::Result<BTreeMap<String, String>>,
     ) -> Result<(), Error> {
@@ -164,7 +167,7 @@ impl ClusterStackApi {
 
 #[async_trait]
 impl StackApi for ClusterStackApi {
-    async fn stack(&self, key: &StackKey) -> Result<Option<Stack>, Error> {
+    async fn stack(&self, key: &StackKey) -> Result<Option<Subject>, Error> {
         let found = subjects::api_of(&self.client, key).get_opt(key.bare()).await?;
         let stack = match found.map(subjects::parse).transpose() {
             Ok(stack) => stack,
@@ -180,24 +183,24 @@ impl StackApi for ClusterStackApi {
         Ok(stack)
     }
 
-    fn serves(&self, stack: &Stack) -> bool {
+    fn serves(&self, stack: &Subject) -> bool {
         self.readers.serves(stack)
     }
 
-    async fn retain(&self, stack: Stack) -> Result<Stack, Error> {
+    async fn retain(&self, stack: Subject) -> Result<Subject, Error> {
         let mut finalizers: Vec<&str> = stack.finalizers().iter().map(String::as_str).collect();
         if finalizers.contains(&names::FINALIZER) {
             return Ok(stack);
         }
         // A Stack's state is taken off the list once it is found. A Release has none.
-        if stack.subject_kind() == SubjectKind::Release {
+        if !stack.subject_kind().has_state() {
             self.orphans.forget(&UnmanagedState::of(&stack)).await?;
         }
         finalizers.push(names::FINALIZER);
         self.set_finalizers(&stack, finalizers).await
     }
 
-    async fn let_go(&self, stack: &Stack) -> Result<(), Error> {
+    async fn let_go(&self, stack: &Subject) -> Result<(), Error> {
         let others: Vec<&str> = stack
             .finalizers()
             .iter()
@@ -218,13 +221,13 @@ impl StackApi for ClusterStackApi {
         Ok(())
     }
 
-    async fn write_status(&self, stack: &Stack) -> Result<(), Error> {
+    async fn write_status(&self, stack: &Subject) -> Result<(), Error> {
         let written = subjects::write_status(&self.client, stack, &post_params()).await?;
         self.readers.update(&stack.key(), Some(&written));
         Ok(())
     }
 
-    async fn dependants(&self, stack: &Stack) -> Result<Vec<Stack>, Error> {
+    async fn dependants(&self, stack: &Subject) -> Result<Vec<Subject>, Error> {
         let (own, mut dependants) = (stack.key(), Vec::new());
         for key in self.readers.of("Stack", own.clone()) {
             let found = subjects::api_of(&self.client, &key).get_opt(key.bare()).await?;
@@ -234,7 +237,7 @@ impl StackApi for ClusterStackApi {
                 Some(Err(one)) => {
                     let record = Record { runs: 1, ..Record::default() };
                     let status = Some(StackStatus { record, ..StackStatus::default() });
-                    Stack { status, ..subjects::read(one.without_status())? }
+                    Subject { status, ..subjects::read(one.without_status())? }
                 }
                 _ => continue,
             };
@@ -247,13 +250,13 @@ impl StackApi for ClusterStackApi {
         Ok(dependants)
     }
 
-    async fn history(&self, stack: &Stack) -> Result<Vec<Run>, Error> {
+    async fn history(&self, stack: &Subject) -> Result<Vec<Run>, Error> {
         unless_uninstalled(furrow_client::list_runs(&self.client, stack).await)
     }
 
     /// A list costs the API server every Run in the namespace. So they are read by name, for as long
     /// as they are just those that the status tells of.
-    async fn runs(&self, stack: &Stack) -> Result<Vec<Run>, Error> {
+    async fn runs(&self, stack: &Subject) -> Result<Vec<Run>, Error> {
         let record = stack.status.as_ref().map(|status| &status.record);
         let Some(record) =
             record.filter(|one| one.address.is_some() && one.runs - one.accounted <= 1)
@@ -271,7 +274,7 @@ impl StackApi for ClusterStackApi {
         }
     }
 
-    async fn create_run(&self, stack: &Stack, run: &Run) -> Result<Run, Error> {
+    async fn create_run(&self, stack: &Subject, run: &Run) -> Result<Run, Error> {
         let run = Run { metadata: history_metadata(stack, &run.name_any()), ..run.clone() };
         Ok(self.beside(stack).create(&post_params(), &run).await?)
     }
@@ -284,17 +287,17 @@ impl StackApi for ClusterStackApi {
         delete(&self.beside::<Run>(run), &run.name_any(), &DeleteParams::default()).await
     }
 
-    async fn diff(&self, stack: &Stack, name: &str) -> Result<Option<Diff>, Error> {
+    async fn diff(&self, stack: &Subject, name: &str) -> Result<Option<Diff>, Error> {
         Ok(self.record(stack, name).await?.as_ref().and_then(records::to_diff))
     }
 
-    async fn write_diff(&self, stack: &Stack, name: &str, diff: &Diff) -> Result<(), Error> {
+    async fn write_diff(&self, stack: &Subject, name: &str, diff: &Diff) -> Result<(), Error> {
         self.write_record(stack, name, records::from_diff(diff)).await
     }
 
     async fn write_plan(
         &self,
-        stack: &Stack,
+        stack: &Subject,
         to: &PlanSecret,
         id: &PlanId,
         json: &[u8],
@@ -314,7 +317,7 @@ impl StackApi for ClusterStackApi {
             annotations: Some(
                 [(SAVED_PLAN.into(), id.to_string()), ("encoding".into(), "gzip".into())].into(),
             ),
-            owner_references: stack.owner_ref(&()).map(|owner| vec![owner]),
+            owner_references: stack.owner_ref(&stack.subject_kind()).map(|owner| vec![owner]),
             ..ObjectMeta::default()
         };
         let secret = Secret {
@@ -332,21 +335,21 @@ impl StackApi for ClusterStackApi {
             .map(drop)?)
     }
 
-    async fn delete_texts(&self, stack: &Stack, of: &str) -> Result<(), Error> {
+    async fn delete_texts(&self, stack: &Subject, of: &str) -> Result<(), Error> {
         let (api, params) = (self.beside::<ConfigMap>(stack), DeleteParams::default());
         delete(&api, &names::diff(of), &params).await?;
         delete(&api, &names::log(of), &params).await
     }
 
-    async fn log(&self, stack: &Stack, name: &str) -> Result<Option<Log>, Error> {
+    async fn log(&self, stack: &Subject, name: &str) -> Result<Option<Log>, Error> {
         Ok(self.record(stack, name).await?.as_ref().and_then(records::to_log))
     }
 
-    async fn write_log(&self, stack: &Stack, name: &str, log: &Log) -> Result<(), Error> {
+    async fn write_log(&self, stack: &Subject, name: &str, log: &Log) -> Result<(), Error> {
         self.write_record(stack, name, records::from_log(log)).await
     }
 
-    async fn deleted_with(&self, stack: &Stack) -> Result<Option<DeletedWith>, Error> {
+    async fn deleted_with(&self, stack: &Subject) -> Result<Option<DeletedWith>, Error> {
         let (kind, namespace) = (stack.subject_kind().resource(), stack.key().namespace);
         if is_ending(&self.client, &namespace).await? {
             return Ok(Some(DeletedWith::Namespace));
@@ -359,7 +362,7 @@ impl StackApi for ClusterStackApi {
     async fn keep_orphan(
         &self,
         state: &UnmanagedState,
-        stack: Option<&Stack>,
+        stack: Option<&Subject>,
     ) -> Result<(), Error> {
         self.orphans.keep(state, stack).await
     }
@@ -370,16 +373,16 @@ impl StackApi for ClusterStackApi {
 
     async fn predecessors(
         &self,
-        stack: &Stack,
-    ) -> Result<Vec<(UnmanagedState, Option<Stack>)>, Error> {
+        stack: &Subject,
+    ) -> Result<Vec<(UnmanagedState, Option<Subject>)>, Error> {
         self.orphans.predecessors(stack, &self.readers).await
     }
 
-    fn notify(&self, stack: &Stack, topic: Topic) {
+    fn notify(&self, stack: &Subject, topic: Topic) {
         self.events.notifications.send(stack, topic);
     }
 
-    async fn announce(&self, stack: &Stack, reason: Reason, message: &str) {
+    async fn announce(&self, stack: &Subject, reason: Reason, message: &str) {
         tracing::info!(stack = %stack.key(), %reason, "{message}");
         self.events.announce(stack, reason, message).await;
     }

@@ -1,7 +1,7 @@
 //! The controller's end of state operations.
 
 use async_trait::async_trait;
-use furrow_api::Stack;
+use furrow_api::Subject;
 use furrow_client::state_operations::{self, Envelope, LIFE, Side};
 use furrow_core::State;
 use furrow_core::recovery::state_operation::{Reply, StateOperation};
@@ -16,7 +16,7 @@ pub(crate) struct ClusterStateOperations(pub Client);
 
 #[async_trait]
 impl StateOperations for ClusterStateOperations {
-    async fn open(&self, stack: &Stack) -> Result<Vec<OperationRequest>, Error> {
+    async fn open(&self, stack: &Subject) -> Result<Vec<OperationRequest>, Error> {
         let mut open = Vec::new();
         for (id, by) in stack.state_operations().take(MOST) {
             let envelope = Envelope::new(&self.0, stack, id);
@@ -53,7 +53,7 @@ impl StateOperations for ClusterStateOperations {
         Ok(open)
     }
 
-    async fn payload(&self, stack: &Stack, id: &str) -> Result<Vec<u8>, Error> {
+    async fn payload(&self, stack: &Subject, id: &str) -> Result<Vec<u8>, Error> {
         let envelope = Envelope::new(&self.0, stack, id);
         let payload = match envelope.open().await? {
             Some(first) => envelope.read(&first, Side::Request, State::MAX_BYTES).await?,
@@ -69,7 +69,7 @@ impl StateOperations for ClusterStateOperations {
 
     async fn reply(
         &self,
-        stack: &Stack,
+        stack: &Subject,
         id: &str,
         reply: &Reply,
         payload: &[u8],

@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use furrow_api::{Dependency, NameRef, Reason, Stack, StackKey, grants, names};
+use furrow_api::{Dependency, NameRef, Reason, StackKey, Subject, grants, names};
 use furrow_client::{apis, subjects};
 use furrow_core::Problem;
 use furrow_flow::Error;
@@ -50,7 +50,7 @@ impl Tenancy {
     pub(crate) async fn follow<K: Namespaced>(
         &self,
         client: &Client,
-        stack: &Stack,
+        stack: &Subject,
         object: &NameRef,
     ) -> Result<Option<K>, Problem> {
         let api = Api::namespaced(client.clone(), object.namespace_or(&stack.key().namespace));
@@ -61,9 +61,9 @@ impl Tenancy {
     pub(crate) async fn follow_subject(
         &self,
         client: &Client,
-        stack: &Stack,
+        stack: &Subject,
         other: &StackKey,
-    ) -> Result<Option<Stack>, Problem> {
+    ) -> Result<Option<Subject>, Problem> {
         let (kind, object) =
             (other.kind().to_string(), Dependency::to(other, &stack.key().namespace).object());
         let found =
@@ -75,7 +75,7 @@ impl Tenancy {
     pub(crate) async fn read<K: Resource + Clone + Debug + DeserializeOwned>(
         &self,
         client: &Client,
-        stack: &Stack,
+        stack: &Subject,
         (kind, object): (&str, &NameRef),
         api: Api<K>,
     ) -> Result<Option<K>, Problem> {

@@ -2,8 +2,8 @@
 
 use async_trait::async_trait;
 use furrow_api::{
-    FluxSource, NameRef, ObjectKind, Policy, Reason, RunnerProfile, RunnerProfileSpec, Stack,
-    StackKey, names,
+    FluxSource, NameRef, ObjectKind, Policy, Reason, RunnerProfile, RunnerProfileSpec, StackKey,
+    Subject, names,
 };
 use furrow_client::lists;
 use furrow_core::Problem;
@@ -35,7 +35,7 @@ impl ClusterValues {
 }
 
 /// No grant opens the store, a runner's keys, or a state that stands in another namespace.
-fn is_closed(secret: &Secret, stack: &Stack) -> bool {
+fn is_closed(secret: &Secret, stack: &Subject) -> bool {
     secret.type_.as_ref().is_some_and(|kind| kind.starts_with(names::OWN_SECRETS))
         || (secret.namespace() != stack.namespace() && secret.labels().contains_key("tfstate"))
 }
@@ -44,7 +44,7 @@ fn is_closed(secret: &Secret, stack: &Stack) -> bool {
 impl Values for ClusterValues {
     async fn read(
         &self,
-        stack: &Stack,
+        stack: &Subject,
         kind: ObjectKind,
         object: &NameRef,
     ) -> Result<Option<Data>, Problem> {
@@ -73,13 +73,13 @@ impl Values for ClusterValues {
         })
     }
 
-    async fn profile(&self, stack: &Stack) -> Result<Option<RunnerProfileSpec>, Problem> {
+    async fn profile(&self, stack: &Subject) -> Result<Option<RunnerProfileSpec>, Problem> {
         let found: Option<RunnerProfile> =
             self.tenancy.follow(&self.client, stack, &stack.spec.profile()).await?;
         Ok(found.map(|profile| profile.spec))
     }
 
-    async fn governance(&self, stack: &Stack) -> Result<Governance, Error> {
+    async fn governance(&self, stack: &Subject) -> Result<Governance, Error> {
         let (own, home) = (stack.key().namespace, &self.tenancy.home);
         let all = ListParams::default();
         let (operators, tenants) = tokio::try_join!(
@@ -111,11 +111,11 @@ impl Values for ClusterValues {
         Ok(Governance::new(stack, operators.iter().filter(covers).chain(tenants)))
     }
 
-    async fn stack(&self, stack: &Stack, other: &StackKey) -> Result<Option<Stack>, Problem> {
+    async fn stack(&self, stack: &Subject, other: &StackKey) -> Result<Option<Subject>, Problem> {
         self.tenancy.follow_subject(&self.client, stack, other).await
     }
 
-    async fn flux(&self, stack: &Stack, source: &FluxSource) -> Result<FluxOffer, Problem> {
+    async fn flux(&self, stack: &Subject, source: &FluxSource) -> Result<FluxOffer, Problem> {
         crate::flux::offer(&self.client, (&self.tenancy, self.stands_in_for_flux), stack, source)
             .await
     }

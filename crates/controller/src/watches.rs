@@ -6,8 +6,8 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use furrow_api::{
-    FluxKind, Policy, Release, ResourceDefinition, ResourceRequest, Run, RunnerProfile, Stack,
-    StackKey, StackSet, SubjectKind, names,
+    FluxKind, Policy, Release, ResourceDefinition, ResourceRequest, Run, RunnerProfile, StackKey,
+    StackSet, SubjectKind, names,
 };
 use furrow_client::apis;
 use furrow_compat::System;
@@ -22,9 +22,11 @@ use kube::runtime::watcher::{Config, Event};
 use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, Client, Resource, ResourceExt};
 
+use crate::Tenancy;
 use crate::readers::Readers;
-use crate::resources::{Scope, definitions_of};
-use crate::{Tenancy, fronts, sets};
+use crate::resources::definitions_of;
+use crate::target::Scope;
+use crate::target::Target;
 
 /// How long a kind of Flux's that is not served is left before it is looked for again.
 const ABSENCE: Duration = Duration::from_secs(10);
@@ -52,7 +54,7 @@ pub(crate) async fn run(
     };
     let objects = systems.iter().map(|system| {
         let api = dynamic(&client, tenancy, &system.resource());
-        watch.each(api, |object, _| vec![fronts::key(*system, &StackKey::of(object))])
+        watch.each(api, |object, _| vec![Target::Front(*system, StackKey::of(object)).key()])
     });
     let requests = watch.each::<ResourceRequest>(tenancy.served(&client), |request, _| {
         vec![Scope::Namespace(StackKey::of(request).namespace).key()]
@@ -87,13 +89,13 @@ pub(crate) async fn run(
         definitions,
         join_all(objects),
         join_all(FluxKind::ALL.map(|kind| watch.flux_sources(&client, tenancy, kind))),
-        watch.subjects::<Stack>(SubjectKind::Stack, tenancy.served(&client)),
+        watch.subjects::<furrow_api::Stack>(SubjectKind::Stack, tenancy.served(&client)),
         watch.subjects::<Release>(SubjectKind::Release, tenancy.served(&client)),
         runs,
         grants,
-        watch.each::<StackSet>(tenancy.served(&client), |set, _| vec![sets::key(&StackKey::of(
-            set
-        ))]),
+        watch.each::<StackSet>(tenancy.served(&client), |set, _| vec![
+            Target::Set(StackKey::of(set)).key()
+        ]),
         inputs,
         operators,
         watch.each(tenancy.served(&client), judged),
@@ -156,7 +158,7 @@ impl Watch<'_> {
             let others =
                 self.readers.of("Stack", key.clone()).into_iter().filter(|other| *other != key);
             others
-                .chain(set.as_ref().map(sets::key))
+                .chain(set.map(|set| Target::Set(set).key()))
                 .chain(Scope::of(stack).map(|scope| scope.key()))
                 // Any Stack's going may end a clash of names.
                 .chain(
@@ -164,7 +166,7 @@ impl Watch<'_> {
                         .into_iter()
                         .filter(|_| kind == SubjectKind::Stack)
                         .filter(|system| gone || System::of(stack) == Some(*system))
-                        .map(|system| fronts::key(system, &key)),
+                        .map(|system| Target::Front(system, key.clone()).key()),
                 )
                 .chain(changed.then_some(key.clone()))
                 .collect()

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use furrow_api::{Action, Hooks, Operation, PlanId, StackSpec, VaultRef};
+use furrow_api::{Action, Hooks, Operation, PlanId, SubjectSpec, VaultRef};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use crate::credentials::access::Grant;
 use crate::secrecy::{Origin, SecretInputs};
@@ -105,6 +106,26 @@ pub struct Fingerprint {
 }
 
 impl Inputs {
+    /// The inputs of a module or a chart with this digest that is given nothing.
+    pub fn new(module: Digest) -> Self {
+        Self {
+            module,
+            variables: BTreeMap::new(),
+            env: BTreeMap::new(),
+            files: BTreeMap::new(),
+            cli_config: None,
+            backend: BTreeMap::new(),
+            backend_type: None,
+            cluster: None,
+            release: None,
+            leased: Vec::new(),
+            operation: None,
+            grants: Vec::new(),
+            secrets: Secrets::default(),
+            secret_inputs: SecretInputs::default(),
+        }
+    }
+
     /// Whether there is a credential for this, dynamic or not.
     fn has(&self, target: &Use) -> bool {
         let is_static = match target {
@@ -160,7 +181,7 @@ impl Inputs {
 
     /// A digest of a plan's `content` and of these pinned inputs. Unlike the plan's id, it is the
     /// same in any store, and so must be keyed before anyone sees it.
-    pub fn essence(&self, spec: &StackSpec, action: Action, content: &Digest) -> Digest {
+    pub fn essence(&self, spec: &SubjectSpec, action: Action, content: &Digest) -> Digest {
         let inputs = self.fingerprint(&HashKey::new([0; 32]), spec, action, None).inputs;
         Hasher::default().part(inputs).part(content.as_str()).digest()
     }
@@ -169,12 +190,13 @@ impl Inputs {
     pub fn fingerprint(
         &self,
         key: &HashKey,
-        spec: &StackSpec,
+        spec: &SubjectSpec,
         action: Action,
         state: Option<&Digest>,
     ) -> Fingerprint {
         let (mut pinned, mut credentials) = (Hasher::default(), Hasher::default());
-        pinned.part(self.module.as_str()).part(spec.engine.name.program()).part(&spec.workspace);
+        let settings = Settings::of(spec);
+        pinned.part(self.module.as_str()).part(settings.program).part(spec.workspace());
         pinned.part(if action == Action::Destroy { "destroy" } else { "apply" });
         for (name, variable) in &self.variables {
             let hasher = if variable.ephemeral { &mut credentials } else { &mut pinned };
@@ -184,7 +206,7 @@ impl Inputs {
             let hasher = if env.credential { &mut credentials } else { &mut pinned };
             hasher.part("env").part(name).part(&env.value);
         }
-        pinned.part(spec.engine.version.as_deref().unwrap_or_default());
+        pinned.part(settings.version);
         let cli_config = self.cli_config.iter().map(|file| ("", file));
         for (path, file) in
             self.files.iter().map(|(path, file)| (path.as_str(), file)).chain(cli_config)
@@ -196,32 +218,69 @@ impl Inputs {
         for (name, value) in &self.backend {
             pinned.part("backend").part(name).part(value.to_string());
         }
-        for (name, script) in spec.hooks.iter().flat_map(Hooks::scripts) {
+        for (name, script) in settings.hooks.into_iter().flat_map(Hooks::scripts) {
             pinned.part("hook").part(name).part(script);
         }
-        let conduct = (&spec.targets, &spec.source_root, &spec.generated_var_file);
-        // A plan that a webhook has not seen must not stay approved.
-        pinned.part(serde_json::json!((conduct, &spec.plan_webhooks)).to_string());
+        pinned.part(settings.terraform.to_string());
         if let Some(operation) = &self.operation {
             pinned.part("operation").part(operation.request(""));
         }
         if let Some(cluster) = &self.cluster {
             pinned.part("cluster").part(cluster.place());
-            credentials.part(serde_json::json!(cluster).to_string());
+            credentials.part(json!(cluster).to_string());
         }
-        if let Some((release, spec)) = self.release.as_ref().zip(spec.release.as_ref()) {
-            let conduct =
-                (spec.hooks, spec.crds, spec.take_ownership, spec.create_namespace, &spec.ignore);
-            release.hash_into(pinned.part(serde_json::json!(conduct).to_string()));
+        if let (Some(release), Some(helm)) = (&self.release, settings.helm) {
+            release.hash_into(pinned.part(helm.to_string()));
         }
         if !self.leased.is_empty() {
-            credentials.part(serde_json::json!(self.leased).to_string());
+            credentials.part(json!(self.leased).to_string());
         }
         self.grants.iter().for_each(|grant| grant.hash_into(&mut credentials));
         Fingerprint {
             inputs: key.seal(&pinned.digest()),
             credentials: key.seal(&credentials.digest()),
             state: Fingerprint::of_state(key, state),
+        }
+    }
+}
+
+/// The fields of a spec that change what a plan does. Stored fingerprints depend on their form.
+struct Settings<'a> {
+    program: &'a str,
+    version: &'a str,
+    hooks: Option<&'a Hooks>,
+    terraform: serde_json::Value,
+    helm: Option<serde_json::Value>,
+}
+
+impl<'a> Settings<'a> {
+    fn of(spec: &'a SubjectSpec) -> Self {
+        match spec {
+            SubjectSpec::Stack(spec) => Self {
+                program: spec.engine.name.program(),
+                version: spec.engine.version.as_deref().unwrap_or_default(),
+                hooks: spec.hooks.as_ref(),
+                // With the webhooks in it, a plan that one has not seen does not stay approved.
+                terraform: json!([
+                    [spec.targets, spec.source_root, spec.generated_var_file],
+                    spec.plan_webhooks
+                ]),
+                helm: None,
+            },
+            // Format 1 hashes a Release with what a Stack has by default.
+            SubjectSpec::Release(spec) => Self {
+                program: "tofu",
+                version: "",
+                hooks: None,
+                terraform: json!([[[], null, null], []]),
+                helm: Some(json!([
+                    spec.hooks,
+                    spec.crds,
+                    spec.take_ownership,
+                    spec.create_namespace,
+                    spec.ignore
+                ])),
+            },
         }
     }
 }
@@ -251,7 +310,7 @@ mod tests {
     use super::*;
 
     fn id(change: impl FnOnce(&mut Inputs, &mut i64, &mut &str)) -> PlanId {
-        let spec = serde_json::from_str(r#"{"source": {}}"#).unwrap();
+        let spec = SubjectSpec::Stack(serde_json::from_str(r#"{"source": {}}"#).unwrap());
         let mut inputs = Inputs {
             module: Digest::of("module"),
             variables: BTreeMap::new(),

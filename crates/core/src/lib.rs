@@ -28,13 +28,15 @@ pub use inputs::{EnvValue, FileValue, Fingerprint, Inputs, Leased, Use, Variable
 pub use log::{Log, Progress, Stage};
 pub use mask::{Aliases, Masker, Secrets, is_setting};
 pub use problem::Problem;
-pub use reconcile::decide::{Facts, Recovery, Step, decide, leaves_at_once};
+pub use reconcile::closing::Closing;
+pub use reconcile::decide::{Decision, decide, needs_inputs, needs_policies};
 pub use reconcile::gate::Gate;
 pub use reconcile::health::Health;
 pub use reconcile::profile::{Placement, Profile};
 pub use reconcile::readiness::Readiness;
 pub use reconcile::schedule::Schedule;
-pub use reconcile::step_result::{Situation, StepResult};
+pub use reconcile::step::{Step, leaves_at_once};
+pub use reconcile::step_result::StepResult;
 pub use recovery::incident::{DeadLock, Examined, Holder, Incident, Rescue};
 pub use terraform::checks::{Checks, Verdict};
 pub use terraform::lock_file::{LockFile, Locked, Toolchain};

@@ -1,22 +1,29 @@
 //! What a Stack does next, what holds it back, and how that is recorded and shown. It starts at `decide`.
 
 pub mod account;
+pub mod claim;
+pub(crate) mod closing;
 pub mod continuity;
 pub(crate) mod decide;
 pub mod dependencies;
 pub mod gate;
 pub(crate) mod health;
 pub mod notice;
+pub mod observation;
+pub mod operation;
 pub mod ordering;
 pub mod ownership;
+pub mod plan_result;
 pub mod policy;
 pub mod preview;
 pub(crate) mod profile;
 pub mod promotion;
 pub(crate) mod readiness;
 pub mod repairs;
+pub mod retention;
 pub mod rotation;
 pub(crate) mod schedule;
 pub mod set;
+pub(crate) mod step;
 pub(crate) mod step_result;
 pub mod takeover;

@@ -53,7 +53,6 @@ const MIN_SEARCHED: usize = 6;
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Briefing {
     /// The values to search for.
-    #[serde(skip)]
     pub secrets: Secrets,
     /// Those of them that are no longer inputs.
     pub previous: Secrets,

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use furrow_api::{Stack, StackKey, SubjectKind};
+use furrow_api::{StackKey, Subject, SubjectKind};
 use furrow_cluster::SignIns;
 use furrow_core::credentials::access::HostKeys;
 use furrow_core::{Outputs, Problem, Secrets};
@@ -52,8 +52,11 @@ pub struct Parts {
 
 impl Parts {
     /// The Stack's state store, once a reconcile has made it the Stack's.
-    pub(crate) async fn own_state_store(&self, stack: &Stack) -> Result<Option<StateStore>, Error> {
-        let state_store = self.store.find(&stack.state_key(), &stack.spec.workspace).await?;
+    pub(crate) async fn own_state_store(
+        &self,
+        stack: &Subject,
+    ) -> Result<Option<StateStore>, Error> {
+        let state_store = self.store.find(&stack.state_key(), stack.spec.workspace()).await?;
         Ok(state_store.filter(|state_store| state_store.head().owner == stack.key().name))
     }
 }
@@ -126,7 +129,7 @@ impl Flow {
     /// is woken when they may have changed, until it is given to [`Self::forget_source`].
     pub async fn folders(
         &self,
-        template: &Stack,
+        template: &Subject,
         kind: SubjectKind,
         freshness: Freshness,
         pinned: &mut HostKeys,
@@ -139,7 +142,7 @@ impl Flow {
     }
 
     /// The Stack's outputs as they are stored, and what knows its secrets.
-    pub async fn outputs(&self, stack: &Stack) -> Result<Outputs, Problem> {
+    pub async fn outputs(&self, stack: &Subject) -> Result<Outputs, Problem> {
         crate::inputs::lookup::stored_outputs(&self.parts, stack).await
     }
 
@@ -180,7 +183,7 @@ impl Flow {
 pub async fn snapshot(
     values: &dyn Values,
     sources: &Sources,
-    stack: &Stack,
+    stack: &Subject,
     freshness: Freshness,
     pinned: &mut HostKeys,
 ) -> Result<Arc<Snapshot>, Problem> {

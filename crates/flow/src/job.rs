@@ -17,7 +17,7 @@ mod state_commands;
 
 use std::sync::Arc;
 
-use furrow_api::{ApprovalRoute, Reason, Run, Stack};
+use furrow_api::{ApprovalRoute, Reason, Run, Subject};
 use furrow_core::Problem;
 use furrow_core::recovery::state_operation::Reply;
 use furrow_runner::{Priority, Slot, Wait};
@@ -32,7 +32,7 @@ pub(crate) use self::check::{Changes, Planned};
 use self::leases::Leases;
 pub(crate) use self::order::folder_name;
 pub(crate) use self::record::ended;
-use crate::inputs::resolve::Resolved;
+use crate::inputs::resolved::Resolved;
 use crate::{Flow, OperationRequest};
 
 /// What a job is to do.
@@ -96,7 +96,7 @@ impl Work {
 /// A running job.
 pub(crate) struct Job {
     /// The Stack as the job found it.
-    pub stack: Arc<Stack>,
+    pub stack: Arc<Subject>,
     pub work: Work,
     stop: watch::Sender<Option<Problem>>,
     waiting: Waiting,
@@ -111,7 +111,7 @@ struct Finish {
 
 /// What a job came to.
 pub(crate) struct JobResult {
-    pub stack: Arc<Stack>,
+    pub stack: Arc<Subject>,
     pub work: Work,
     pub at: Timestamp,
     /// A check's plan, or what kept the job from getting anywhere. How an apply went is in its Run.
@@ -123,7 +123,7 @@ pub(crate) struct JobResult {
 /// What a job works with.
 pub(crate) struct Context {
     flow: Arc<Flow>,
-    stack: Arc<Stack>,
+    stack: Arc<Subject>,
     state_store: StateStore,
     stop: Stop,
     waiting: Waiting,
@@ -171,7 +171,7 @@ impl Stop {
 impl Job {
     pub fn start(
         flow: &Arc<Flow>,
-        stack: Stack,
+        stack: Subject,
         state_store: StateStore,
         work: Work,
         slot: Option<Slot>,
@@ -239,7 +239,7 @@ impl Context {
     /// Also returns what asks it to stop.
     pub(crate) fn new(
         flow: &Arc<Flow>,
-        stack: Stack,
+        stack: Subject,
         state_store: StateStore,
     ) -> (Self, watch::Sender<Option<Problem>>) {
         let (sender, asked) = watch::channel(None);

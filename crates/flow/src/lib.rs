@@ -1,9 +1,10 @@
-//! The loop around the decision: resolve, decide, order, follow, record.
+//! The loop around the decision: observe, decide, execute.
 //!
 //! [`Flow::reconcile`] takes one Stack one step on, and never waits for an engine: a plan or an apply
 //! is a job, which asks for another reconcile when it ends. The flow makes no Kubernetes call. It reads
 //! and writes through a [`StackApi`] and [`Values`], so the controller and `furrow apply` share it.
 
+mod driver;
 mod flow;
 mod inputs;
 mod job;

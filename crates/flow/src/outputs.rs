@@ -1,8 +1,8 @@
 //! Keeping the objects that outputs go to equal to the stored outputs, and restarting their workloads.
 
-use furrow_api::{ClusterRef, Delivery, ObjectKind, Reason, Stack, StackKey, Workload};
+use furrow_api::{ClusterRef, Delivery, ObjectKind, Reason, StackKey, Subject, Workload};
 use furrow_core::{Digest, Masker, Outputs, Problem};
-use furrow_store::{Head, Published, StateStore};
+use furrow_store::{Published, StateStore};
 use futures::future::OptionFuture;
 
 use crate::inputs::lookup::Lookup;
@@ -48,7 +48,9 @@ impl Destination {
 /// Writes, repairs or removes the objects. With no `outputs` there are no resources, and no objects.
 /// One that fails keeps no other from being written.
 pub(crate) async fn publish(
-    (parts, stack, vault): (&Parts, &Stack, &mut vault::Known),
+    parts: &Parts,
+    stack: &Subject,
+    vault: &mut vault::Known,
     state_store: &mut StateStore,
     outputs: Option<Current<'_>>,
 ) -> Result<(), Problem> {
@@ -60,7 +62,7 @@ pub(crate) async fn publish(
 }
 
 /// Says which outputs a ConfigMap does not get because they are secret, if there are any.
-pub(crate) fn withheld_from_workloads(stack: &Stack, outputs: &Outputs) -> Option<String> {
+pub(crate) fn withheld_from_workloads(stack: &Subject, outputs: &Outputs) -> Option<String> {
     let mut sentences = Vec::new();
     for (_, kind, delivery) in stack.spec.deliveries() {
         let left_out = outputs.left_out(kind, delivery);
@@ -84,7 +86,7 @@ async fn converge(
     let (stack, mut written, mut problems) = (lookup.stack, Vec::new(), Vec::new());
     if let Some(outputs) = outputs {
         for (at, kind, delivery) in Vec::from_iter(stack.spec.deliveries()) {
-            match write(lookup, state_store, (&at, kind, delivery), outputs).await {
+            match write(lookup, state_store, &at, kind, delivery, outputs.outputs).await {
                 Ok(one) => written.push(one),
                 Err(problem) => problems.push(problem),
             }
@@ -97,7 +99,7 @@ async fn converge(
     for known in state_store.head().published.clone() {
         if !written.iter().any(|one| one.to.is(&known)) {
             withdraw(lookup, &known).await?;
-            state_store.set(|head| head.published.retain(|other| *other != known)).await?;
+            state_store.forget_published(&known).await?;
         }
     }
     Ok(())
@@ -105,7 +107,8 @@ async fn converge(
 
 async fn destination(
     lookup: &mut Lookup<'_>,
-    (kind, object): (ObjectKind, StackKey),
+    kind: ObjectKind,
+    object: StackKey,
     cluster: Option<&ClusterRef>,
     at: &str,
 ) -> Result<Destination, Problem> {
@@ -124,15 +127,17 @@ async fn destination(
 async fn write<'a>(
     lookup: &mut Lookup<'_>,
     state_store: &mut StateStore,
-    (at, kind, delivery): (&str, ObjectKind, &'a Delivery),
-    Current { outputs, .. }: Current<'_>,
+    at: &str,
+    kind: ObjectKind,
+    delivery: &'a Delivery,
+    outputs: &Outputs,
 ) -> Result<Written<'a>, Problem> {
     let (output_writer, stack) = (&lookup.parts.output_writer, lookup.stack);
     let object = StackKey {
         namespace: delivery.namespace.clone().unwrap_or(stack.key().namespace),
         name: delivery.name.clone(),
     };
-    let to = destination(lookup, (kind, object), delivery.cluster.as_ref(), at).await?;
+    let to = destination(lookup, kind, object, delivery.cluster.as_ref(), at).await?;
     let data = outputs.data(kind, delivery).map_err(|why| to.failed(why))?;
     let values = state_store.head().key.seal(&Digest::of(serde_json::json!(data).to_string()));
     let known = state_store.head().published.iter().find(|known| to.is(known)).cloned();
@@ -154,11 +159,7 @@ async fn write<'a>(
         values: known.as_ref().and_then(|known| known.values.clone()),
     };
     if known.as_ref() != Some(&now) {
-        let note = |head: &mut Head| {
-            head.published.retain(|other| !is_it(other));
-            head.published.push(now.clone());
-        };
-        state_store.set(note).await?;
+        state_store.note_published(now.clone(), is_it).await?;
     }
     Ok(Written { to, restart: &delivery.restart, values, before: now.values })
 }
@@ -167,7 +168,7 @@ async fn write<'a>(
 /// is wrong with each that can't be restarted, which is tried again.
 async fn restart(
     parts: &Parts,
-    stack: &Stack,
+    stack: &Subject,
     state_store: &mut StateStore,
     written: &[Written<'_>],
 ) -> Result<Vec<Problem>, Problem> {
@@ -194,10 +195,7 @@ async fn restart(
         if problems.len() > earlier {
             continue;
         }
-        let note = |known: &mut Published| known.values = Some(one.values.clone());
-        state_store
-            .set(|head| head.published.iter_mut().filter(|known| one.to.is(known)).for_each(note))
-            .await?;
+        state_store.note_restarted(&one.values, |known| one.to.is(known)).await?;
     }
     Ok(problems)
 }
@@ -205,13 +203,13 @@ async fn restart(
 /// An object in a cluster to which the way is gone stays there.
 async fn withdraw(lookup: &mut Lookup<'_>, known: &Published) -> Result<(), Problem> {
     let cluster = known.cluster.as_ref().map(|(_, cluster)| cluster);
-    let (output_writer, object) = (&lookup.parts.output_writer, (known.kind, known.object.clone()));
+    let output_writer = &lookup.parts.output_writer;
     let remedy = if cluster.is_some() {
         ". If that cluster is gone, delete what gave its address"
     } else {
         ""
     };
-    match destination(lookup, object, cluster, "outputs").await {
+    match destination(lookup, known.kind, known.object.clone(), cluster, "outputs").await {
         Ok(from) if from.is(known) => {
             (output_writer.withdraw(lookup.stack, &from, &known.uid).await)
                 .map_err(|why| from.failed(why + remedy))

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use async_trait::async_trait;
 use furrow_api::{
     Delivery, FluxSource, NameRef, ObjectKind, PlanId, PlanSecret, Reason, Run, RunnerProfileSpec,
-    Source, Stack, StackKey, Topic, Workload,
+    Source, StackKey, Subject, Topic, Workload,
 };
 use furrow_core::diff::Diff;
 use furrow_core::reconcile::ownership::UnmanagedState;
@@ -24,35 +24,35 @@ pub type Data = BTreeMap<String, Vec<u8>>;
 #[async_trait]
 pub trait StackApi: Send + Sync {
     /// The Stack, if it exists.
-    async fn stack(&self, key: &StackKey) -> Result<Option<Stack>, Error>;
+    async fn stack(&self, key: &StackKey) -> Result<Option<Subject>, Error>;
 
     /// Whether the Stack is this flow's to work on.
-    fn serves(&self, _: &Stack) -> bool {
+    fn serves(&self, _: &Subject) -> bool {
         true
     }
 
     /// Keeps the Stack from vanishing when it is deleted, and returns it as it then is.
-    async fn retain(&self, stack: Stack) -> Result<Stack, Error>;
+    async fn retain(&self, stack: Subject) -> Result<Subject, Error>;
 
     /// Removes a deleted Stack's history, and lets it vanish.
-    async fn let_go(&self, stack: &Stack) -> Result<(), Error>;
+    async fn let_go(&self, stack: &Subject) -> Result<(), Error>;
 
     /// Writes the Stack's status.
-    async fn write_status(&self, stack: &Stack) -> Result<(), Error>;
+    async fn write_status(&self, stack: &Subject) -> Result<(), Error>;
 
     /// The Stacks that depend on this one, and may.
-    async fn dependants(&self, stack: &Stack) -> Result<Vec<Stack>, Error>;
+    async fn dependants(&self, stack: &Subject) -> Result<Vec<Subject>, Error>;
 
     /// The Stack's Runs, oldest first.
-    async fn history(&self, stack: &Stack) -> Result<Vec<Run>, Error>;
+    async fn history(&self, stack: &Subject) -> Result<Vec<Run>, Error>;
 
     /// The end of that: at least the newest, and all that its status has not accounted for.
-    async fn runs(&self, stack: &Stack) -> Result<Vec<Run>, Error> {
+    async fn runs(&self, stack: &Subject) -> Result<Vec<Run>, Error> {
         self.history(stack).await
     }
 
     /// Makes a Run, without its status.
-    async fn create_run(&self, stack: &Stack, run: &Run) -> Result<Run, Error>;
+    async fn create_run(&self, stack: &Subject, run: &Run) -> Result<Run, Error>;
 
     /// Writes a Run's status.
     async fn write_run(&self, run: &Run) -> Result<Run, Error>;
@@ -61,36 +61,36 @@ pub trait StackApi: Send + Sync {
     async fn delete_run(&self, run: &Run) -> Result<(), Error>;
 
     /// One of the Stack's diffs.
-    async fn diff(&self, stack: &Stack, name: &str) -> Result<Option<Diff>, Error>;
+    async fn diff(&self, stack: &Subject, name: &str) -> Result<Option<Diff>, Error>;
 
     /// Writes one of the Stack's diffs.
-    async fn write_diff(&self, stack: &Stack, name: &str, diff: &Diff) -> Result<(), Error>;
+    async fn write_diff(&self, stack: &Subject, name: &str, diff: &Diff) -> Result<(), Error>;
 
     /// Writes a plan, in the engine's JSON, to the Secret that the spec names.
     async fn write_plan(
         &self,
-        stack: &Stack,
+        stack: &Subject,
         to: &PlanSecret,
         id: &PlanId,
         json: &[u8],
     ) -> Result<(), Error>;
 
     /// Removes the diff and the log of a Run or of a preview.
-    async fn delete_texts(&self, stack: &Stack, of: &str) -> Result<(), Error>;
+    async fn delete_texts(&self, stack: &Subject, of: &str) -> Result<(), Error>;
 
     /// One of the Stack's logs.
-    async fn log(&self, stack: &Stack, name: &str) -> Result<Option<Log>, Error>;
+    async fn log(&self, stack: &Subject, name: &str) -> Result<Option<Log>, Error>;
 
     /// Writes one of the Stack's logs.
-    async fn write_log(&self, stack: &Stack, name: &str, log: &Log) -> Result<(), Error>;
+    async fn write_log(&self, stack: &Subject, name: &str, log: &Log) -> Result<(), Error>;
 
     /// What a deleted Stack goes with, if nobody has asked for the Stack itself to go.
-    async fn deleted_with(&self, _: &Stack) -> Result<Option<DeletedWith>, Error> {
+    async fn deleted_with(&self, _: &Subject) -> Result<Option<DeletedWith>, Error> {
         Ok(None)
     }
 
     /// Lists a state as having no Stack, with the manifest of the one that had it.
-    async fn keep_orphan(&self, _: &UnmanagedState, _: Option<&Stack>) -> Result<(), Error> {
+    async fn keep_orphan(&self, _: &UnmanagedState, _: Option<&Subject>) -> Result<(), Error> {
         Ok(())
     }
 
@@ -100,15 +100,18 @@ pub trait StackApi: Send + Sync {
     }
 
     /// The states in the Stack's namespace that have no Stack or are about to lose it, with those Stacks.
-    async fn predecessors(&self, _: &Stack) -> Result<Vec<(UnmanagedState, Option<Stack>)>, Error> {
+    async fn predecessors(
+        &self,
+        _: &Subject,
+    ) -> Result<Vec<(UnmanagedState, Option<Subject>)>, Error> {
         Ok(Vec::new())
     }
 
     /// Tells people that something happened. It may be lost.
-    async fn announce(&self, stack: &Stack, reason: Reason, message: &str);
+    async fn announce(&self, stack: &Subject, reason: Reason, message: &str);
 
     /// Has people notified of the Stack's new state, without waiting for that.
-    fn notify(&self, _: &Stack, _: Topic) {}
+    fn notify(&self, _: &Subject, _: Topic) {}
 }
 
 /// What has taken a Stack with it. Nothing is destroyed then, whatever `onDelete` says.
@@ -135,15 +138,15 @@ pub struct OperationRequest {
 #[async_trait]
 pub trait StateOperations: Send + Sync {
     /// Those that have no reply yet. Old ones are removed.
-    async fn open(&self, stack: &Stack) -> Result<Vec<OperationRequest>, Error>;
+    async fn open(&self, stack: &Subject) -> Result<Vec<OperationRequest>, Error>;
 
     /// The state that came with one.
-    async fn payload(&self, stack: &Stack, id: &str) -> Result<Vec<u8>, Error>;
+    async fn payload(&self, stack: &Subject, id: &str) -> Result<Vec<u8>, Error>;
 
     /// Replies to one, unless whoever asked has left.
     async fn reply(
         &self,
-        stack: &Stack,
+        stack: &Subject,
         id: &str,
         reply: &Reply,
         payload: &[u8],
@@ -156,22 +159,22 @@ pub trait Values: Send + Sync {
     /// The object's data, if it exists.
     async fn read(
         &self,
-        stack: &Stack,
+        stack: &Subject,
         kind: ObjectKind,
         object: &NameRef,
     ) -> Result<Option<Data>, Problem>;
 
     /// The spec of the RunnerProfile that the Stack names, or of the default one, if it exists.
-    async fn profile(&self, stack: &Stack) -> Result<Option<RunnerProfileSpec>, Problem>;
+    async fn profile(&self, stack: &Subject) -> Result<Option<RunnerProfileSpec>, Problem>;
 
     /// The guards that hold for the Stack.
-    async fn governance(&self, stack: &Stack) -> Result<Governance, Error>;
+    async fn governance(&self, stack: &Subject) -> Result<Governance, Error>;
 
     /// Another Stack or Release, if it exists.
-    async fn stack(&self, stack: &Stack, other: &StackKey) -> Result<Option<Stack>, Problem>;
+    async fn stack(&self, stack: &Subject, other: &StackKey) -> Result<Option<Subject>, Problem>;
 
     /// What a source object of Flux's has to give.
-    async fn flux(&self, stack: &Stack, source: &FluxSource) -> Result<FluxOffer, Problem>;
+    async fn flux(&self, stack: &Subject, source: &FluxSource) -> Result<FluxOffer, Problem>;
 
     /// A short-lived token of a service account.
     async fn token(&self, account: &StackKey, audience: &str) -> Result<String, Problem>;
@@ -211,20 +214,20 @@ pub trait OutputWriter: Send + Sync {
     /// `uid` is that of the one that Furrow made before.
     async fn publish(
         &self,
-        stack: &Stack,
+        stack: &Subject,
         to: &Destination,
         uid: Option<&str>,
         content: &Content,
     ) -> Result<String, String>;
 
     /// Removes the object, unless it is someone else's.
-    async fn withdraw(&self, stack: &Stack, from: &Destination, uid: &str) -> Result<(), String>;
+    async fn withdraw(&self, stack: &Subject, from: &Destination, uid: &str) -> Result<(), String>;
 
     /// Restarts a workload beside the object, unless it has been restarted with this `mark`.
     /// For an object that `is_new`, only one that has ready pods.
     async fn restart(
         &self,
-        stack: &Stack,
+        stack: &Subject,
         beside: &Destination,
         workload: &Workload,
         mark: &str,

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use furrow_api::{Reason, Stack, StackKey, names};
+use furrow_api::{Reason, StackKey, Subject, names};
 use furrow_core::credentials::access::Grant;
 use furrow_core::reconcile::preview::{Outcome, Preview, Previews};
 use furrow_core::{Problem, Reads};
@@ -29,7 +29,7 @@ fn passing(message: &str) -> Problem {
     Problem::new(Reason::Superseded, message)
 }
 
-fn applies(stack: &Stack) -> i64 {
+fn applies(stack: &Subject) -> i64 {
     stack.status.as_ref().map_or(0, |status| status.record.applies)
 }
 
@@ -37,7 +37,7 @@ impl Flow {
     /// The state store, and the Stack's branch without and with the proposal.
     async fn proposed(
         &self,
-        stack: &Stack,
+        stack: &Subject,
         proposal: &Proposal,
         freshness: Freshness,
     ) -> Result<(StateStore, [Checkout; 2]), Problem> {
@@ -48,11 +48,11 @@ impl Flow {
             .ok_or_else(|| passing("It has no state of its own yet"))?;
         let (sources, key) = (&self.parts.sources, stack.key());
         let access = Access {
-            grant: grants::for_source(&*self.parts.values, stack, &stack.spec.source).await?,
+            grant: grants::for_source(&*self.parts.values, stack, stack.spec.source()).await?,
             pinned: &state_store.head().host_keys,
         };
         let both = async {
-            let base = sources.checkout(&key, &stack.spec.source, &access, freshness).await?;
+            let base = sources.checkout(&key, stack.spec.source(), &access, freshness).await?;
             let merged = sources.merged(&key, &base, proposal).await?;
             Ok([base, merged])
         };
@@ -64,7 +64,7 @@ impl Flow {
     /// next Stack on that repository needs no new ones.
     pub async fn is_affected(
         &self,
-        stack: &Stack,
+        stack: &Subject,
         proposal: &Proposal,
         freshness: Freshness,
     ) -> Result<(bool, [Arc<Snapshot>; 2]), Problem> {
@@ -102,7 +102,7 @@ impl Flow {
         {
             return Err(passing("It has applied something meanwhile"));
         }
-        let is_strict = stack.spec.pull_requests.as_ref().is_some_and(|pulls| pulls.strict);
+        let is_strict = stack.spec.pull_requests().is_some_and(|pulls| pulls.strict);
         match made {
             Ok(()) if is_strict && preview.checks.failures().next().is_some() => {
                 preview.outcome = Outcome::Failed
@@ -120,7 +120,7 @@ impl Flow {
 
     async fn make(
         self: &Arc<Self>,
-        own: &Stack,
+        own: &Subject,
         proposal: &Proposal,
         shared: Previewing,
         preview: &mut Preview,
@@ -147,11 +147,13 @@ impl Flow {
             return Ok(());
         }
         let mut stack = own.clone();
-        let named = own.spec.pull_requests.as_ref().and_then(|pulls| pulls.runner_profile.clone());
-        stack.spec.runner_profile = named.or(stack.spec.runner_profile);
+        if let Some(named) = own.spec.pull_requests().and_then(|pulls| pulls.runner_profile.clone())
+        {
+            *stack.spec.editable().runner_profile = Some(named);
+        }
         let (context, stop) = Context::new(self, stack, state_store.detached());
         let mut work =
-            std::pin::pin!(context.preview((own, proposal.number), merged, shared.why, preview));
+            std::pin::pin!(context.preview(own, proposal.number, merged, shared.why, preview));
         tokio::select! {
             made = &mut work => return made,
             () = shared.cancel.cancelled() => stop.send_replace(Some(passing("The pull request has moved on"))),
@@ -160,7 +162,7 @@ impl Flow {
     }
 
     /// The previews that have been kept.
-    pub async fn previews(&self, stack: &Stack) -> Result<Previews, Error> {
+    pub async fn previews(&self, stack: &Subject) -> Result<Previews, Error> {
         match self.parts.own_state_store(stack).await {
             Ok(Some(state_store)) => state_store.previews().await,
             // Its next preview says what is damaged.
@@ -170,7 +172,7 @@ impl Flow {
     }
 
     /// Keeps these in their place. A merge among them may approve the plan that waits.
-    pub async fn keep_previews(&self, stack: &Stack, previews: &Previews) -> Result<(), Error> {
+    pub async fn keep_previews(&self, stack: &Subject, previews: &Previews) -> Result<(), Error> {
         if let Some(mut state_store) = self.parts.own_state_store(stack).await? {
             self.replace_previews(stack, &mut state_store, previews).await?;
         }
@@ -182,7 +184,7 @@ impl Flow {
 
     pub(crate) async fn replace_previews(
         &self,
-        stack: &Stack,
+        stack: &Subject,
         state_store: &mut StateStore,
         previews: &Previews,
     ) -> Result<(), Error> {
@@ -194,7 +196,7 @@ impl Flow {
     }
 
     /// The grant for the API of the Stack's forge.
-    pub async fn forge_grant(&self, stack: &Stack, api: &str) -> Result<Grant, Problem> {
+    pub async fn forge_grant(&self, stack: &Subject, api: &str) -> Result<Grant, Problem> {
         grants::for_forge(&*self.parts.values, stack, api).await
     }
 

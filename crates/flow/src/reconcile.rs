@@ -1,69 +1,72 @@
-//! One reconcile of one Stack: observe, decide, take the step, write the status.
+//! One reconcile of one Stack: catch up, observe, decide, execute.
+//!
+//! *Catching up* takes in what has happened since the last reconcile: Runs that have ended, what
+//! people have asked of the state, and the result of a job. *Observing* only reads. The *decision*
+//! is [`furrow_core::decide`], which is pure. *Executing* writes the status and starts a job.
+//!
+//! A reconcile may fail at any step. The next one starts from the top, and does nothing twice.
 
 mod deletion;
-mod gates;
+mod execute;
 mod history;
 mod job_result;
-mod operation;
-mod ownership;
+mod observe;
+mod plan_result;
 mod running_job;
 mod slot_wait;
 mod state;
 mod state_operations;
 mod state_store;
 mod status;
-mod step;
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use furrow_api::{Phase, Reason, Record, Run, Stack, StackStatus};
+use furrow_api::{Reason, Record, Run, StackStatus, Subject};
 use furrow_core::reconcile::dependencies::Upstream;
 use furrow_core::reconcile::gate::RETRY;
-use furrow_core::reconcile::ownership::Caution;
-use furrow_core::reconcile::{account, preview};
-use furrow_core::{Facts, Incident, Problem, Readiness, Step, decide, leaves_at_once};
-use furrow_store::StateStore;
+use furrow_core::reconcile::observation::Unresolved;
+use furrow_core::reconcile::{account, operation};
+use furrow_core::{Decision, Incident, Problem, Readiness, Step, decide, leaves_at_once};
+use furrow_store::{Error, StateStore};
 use jiff::Timestamp;
 use kube::ResourceExt;
 
 use self::slot_wait::Reservation;
 pub(crate) use self::slot_wait::SlotWait;
 pub(crate) use self::state_operations::CarriedOut;
-use crate::flow::Memory;
-use crate::inputs::resolve::{Resolved, resolve};
-use crate::inputs::tree;
-use crate::{Error, Flow, OperationRequest};
+use crate::flow::{Flow, Memory};
+use crate::inputs::resolved::Resolved;
 
+/// One reconcile, with its own copies of what it reads and then writes.
 pub(crate) struct Reconcile<'a> {
     flow: &'a Arc<Flow>,
     memory: &'a mut Memory,
     /// The Stack, whose status is being brought up to date.
-    stack: Stack,
+    stack: Subject,
     /// The status as it was read.
     before: Option<StackStatus>,
+    /// Only the functions of `furrow_core::reconcile` change it.
     record: Record,
     /// The newest, and all that the record has not accounted for. Oldest first.
     runs: Vec<Run>,
     /// A Run that the store says is under way, and that is deleted, or finished but for its last steps.
     untracked_run: Option<Run>,
     incident: Option<Incident>,
-    /// The other Stacks that a change or a deletion waits for.
-    blocker: Option<Problem>,
-    /// Why the waiting Run needs a person, whatever the approval mode.
-    caution: Option<Caution>,
-    /// A state operation that needs a runner.
-    state_operation: Option<OperationRequest>,
     /// Its place in the line for a runner, which is given up unless this reconcile needs it too.
     reservation: Option<Reservation>,
-    /// To be announced once the status is written.
+    /// Events to announce once the status is written.
     news: Vec<(Reason, String)>,
     now: Timestamp,
 }
 
-type Resolution = Result<Arc<Resolved>, Problem>;
+type Resolution = Result<Arc<Resolved>, Unresolved>;
+
+/// When to reconcile again, unless the Stack is woken before.
+type Requeue = Option<Timestamp>;
 
 impl<'a> Reconcile<'a> {
-    pub fn new(flow: &'a Arc<Flow>, memory: &'a mut Memory, stack: Stack) -> Self {
+    pub fn new(flow: &'a Arc<Flow>, memory: &'a mut Memory, stack: Subject) -> Self {
         let before = stack.status.clone();
         let record = before.as_ref().map(|status| status.record.clone()).unwrap_or_default();
         let now = flow.now();
@@ -77,15 +80,12 @@ impl<'a> Reconcile<'a> {
             runs: Vec::new(),
             untracked_run: None,
             incident: None,
-            blocker: None,
-            caution: None,
-            state_operation: None,
             news: Vec::new(),
             now,
         }
     }
 
-    pub async fn run(mut self) -> Result<Option<Timestamp>, Error> {
+    pub async fn run(mut self) -> Result<Requeue, Error> {
         match self.advance().await {
             // After any other error it may go on failing, and must not keep a slot from the others.
             Err(Error::Conflict) => {
@@ -104,59 +104,42 @@ impl<'a> Reconcile<'a> {
         }
     }
 
-    async fn advance(&mut self) -> Result<Option<Timestamp>, Error> {
-        let parts = &self.flow.parts;
+    async fn advance(&mut self) -> Result<Requeue, Error> {
         if self.memory.job.is_some() {
             return self.monitor_job().await;
         }
-        if !self.stack.is_deleting() {
-            self.stack = parts.stack_api.retain(self.stack.clone()).await?;
-        }
-        self.runs = parts.stack_api.runs(&self.stack).await?;
-        let mut state_store = match self.open_state_store().await {
-            Ok(Ok(state_store)) => state_store,
-            // It has no state of its own to destroy.
-            Ok(Err(_)) if self.stack.is_deleting() && self.record.known.is_none() => {
-                return parts.stack_api.let_go(&self.stack).await.map(|()| None);
-            }
-            // A short outage of the store is waited out, so that a deleted Stack can tidy its state.
-            Err(error @ (Error::Io(_) | Error::Api(_))) if self.is_newly_deleted() => {
-                return Err(error);
-            }
-            _ if self.deleted_with().await?.is_some()
-                || (self.claimed().is_none() && leaves_at_once(&self.stack, &self.record)) =>
-            {
-                return self.let_go_unseen().await;
-            }
-            Ok(Err(problem)) => {
-                self.set_conditions(&Readiness::blocked(&problem), true);
-                self.handled_sync();
-                self.refuse_state_operations(&problem).await?;
-                return self.write_status().await.map(|()| self.now.checked_add(RETRY).ok());
-            }
-            Err(error) => return Err(error),
+        let mut state_store = match self.open().await? {
+            ControlFlow::Continue(state_store) => state_store,
+            ControlFlow::Break(requeue) => return Ok(requeue),
         };
-        let applying = state_store.head().applying.as_ref().map(|applying| &applying.run);
-        self.untracked_run = applying
-            .filter(|run| self.claimed().is_none_or(|claimed| claimed.name_any() != run.name_any()))
-            .cloned();
-        self.incident = state_store.incident().await?;
-        let mut mirrored = self.sync_copy(&mut state_store).await?;
-        self.account(&state_store).await?;
-        if self.deleted_with().await?.is_some() {
-            return self.let_go(state_store).await;
-        }
-        self.state_operation = self.run_state_operations(&mut state_store).await?;
-        if !self.memory.carried_out.is_empty() {
-            mirrored = self.sync_copy(&mut state_store).await?;
-        }
-        self.take_on_operation(&state_store);
 
-        let operation = self.record.operation.clone();
+        // Catch up.
+        let mut copy = self.sync_copy(&mut state_store).await?;
+        self.account(&state_store).await?;
+        if let Some(with) = self.deleted_with().await? {
+            return self.let_go(state_store, Some(with)).await;
+        }
+        if self.claimed().is_none() && account::has_lost_run(&self.record, &self.runs) {
+            // Nothing else would free a lock that a deleted Run has left.
+            state_store.free_stale_lock(None).await?;
+        }
+        let for_a_runner = self.run_state_operations(&mut state_store).await?;
+        if !self.memory.carried_out.is_empty() {
+            copy = self.sync_copy(&mut state_store).await?;
+        }
+        operation::take_on(
+            &mut self.record,
+            &self.stack,
+            state_store.head().spent_operation.as_ref(),
+        );
+
+        // Observe. A job's result counts only if it is of the inputs as they are now.
         let upstream = self.upstream().await;
-        let ready = upstream.as_ref().map(drop).map_err(Clone::clone).and(mirrored);
-        let (upstream, mut resolution) =
-            (upstream.unwrap_or_default(), self.resolve(&ready, &mut state_store).await);
+        let obstacle = upstream.as_ref().err().cloned().or(copy.err());
+        let upstream = upstream.unwrap_or_default();
+        let needs_folder = for_a_runner.is_some();
+        let mut operation = self.record.operation.clone();
+        let mut resolution = self.resolve(obstacle.as_ref(), needs_folder, &mut state_store).await;
         if let Some(job_result) = self.memory.job_result.clone()
             && let Some(when) =
                 self.take_job_result(&job_result, &resolution, &mut state_store).await?
@@ -164,15 +147,60 @@ impl<'a> Reconcile<'a> {
             self.memory.job_result = None;
             return Ok(Some(when));
         }
-        let mut step = self.decide(&upstream, &mut resolution, &state_store).await?;
-        self.rotate_if_due(&step);
-        self.note_left_out(&step, &resolution);
+
+        // Decide.
+        let mut decision = self.decide(&upstream, &resolution, &state_store).await?;
         // An operation has just begun, or has ended and the spec's own plan takes its place.
-        if self.record.operation != operation {
-            resolution = self.resolve(&ready, &mut state_store).await;
-            step = self.decide(&upstream, &mut resolution, &state_store).await?;
+        while self.record.operation != operation {
+            operation = self.record.operation.clone();
+            resolution = self.resolve(obstacle.as_ref(), needs_folder, &mut state_store).await;
+            decision = self.decide(&upstream, &resolution, &state_store).await?;
         }
-        self.take(step, resolution, state_store).await
+
+        self.execute(decision, resolution, for_a_runner, state_store).await
+    }
+
+    /// Reads the Stack's Runs and its state store. A Stack that can't have its state store gets no further.
+    async fn open(&mut self) -> Result<ControlFlow<Requeue, StateStore>, Error> {
+        let stack_api = &self.flow.parts.stack_api;
+        if !self.stack.is_deleting() {
+            self.stack = stack_api.retain(self.stack.clone()).await?;
+        }
+        self.runs = stack_api.runs(&self.stack).await?;
+        let refusal = match self.open_state_store().await {
+            Ok(Ok(state_store)) => {
+                let applying = state_store.head().applying.as_ref().map(|applying| &applying.run);
+                let is_tracked = |run: &Run| {
+                    self.claimed().is_some_and(|claimed| claimed.name_any() == run.name_any())
+                };
+                self.untracked_run = applying.filter(|run| !is_tracked(run)).cloned();
+                self.incident = state_store.incident().await?;
+                return Ok(ControlFlow::Continue(state_store));
+            }
+            // It has no state of its own to destroy.
+            Ok(Err(_)) if self.stack.is_deleting() && self.record.known.is_none() => {
+                stack_api.let_go(&self.stack).await?;
+                return Ok(ControlFlow::Break(None));
+            }
+            // A short outage of the store is waited out, so that a deleted Stack can tidy its state.
+            Err(error @ (Error::Io(_) | Error::Api(_))) if self.is_newly_deleted() => {
+                return Err(error);
+            }
+            Ok(Err(conflict)) => Ok(conflict),
+            Err(error) => Err(error),
+        };
+        let with = self.deleted_with().await?;
+        if with.is_some() || (self.claimed().is_none() && leaves_at_once(&self.stack, &self.record))
+        {
+            self.let_go_unseen(with).await?;
+            return Ok(ControlFlow::Break(None));
+        }
+        let conflict = refusal?;
+        self.set_conditions(&Readiness::blocked(&conflict), true);
+        self.handled_sync();
+        self.refuse_state_operations(&conflict).await?;
+        self.write_status().await?;
+        Ok(ControlFlow::Break(self.now.checked_add(RETRY).ok()))
     }
 
     /// Brings the copy of the state and the store in step, unless an apply is doing so.
@@ -188,80 +216,22 @@ impl<'a> Reconcile<'a> {
         }
     }
 
-    async fn resolve(
-        &mut self,
-        ready: &Result<(), Problem>,
-        state_store: &mut StateStore,
-    ) -> Resolution {
-        ready.clone()?;
-        // No decision in these cases reads the inputs, so the source is not fetched.
-        if self.claimed().is_some()
-            || (self.stack.is_suspended(self.now) && self.state_operation.is_none())
-            || leaves_at_once(&self.stack, &self.record)
-        {
-            return Err(Problem::new(Reason::Suspended, "The inputs were not resolved"));
-        }
-        resolve(&self.flow.parts, &self.stack, &self.record, state_store, &mut self.memory.cache)
-            .await
-            .map(Arc::new)
-    }
-
-    /// The next step that is not the closing of a Run.
+    /// Decides, and closes the waiting Run and decides again for as long as that is the step.
     async fn decide(
         &mut self,
         upstream: &Upstream,
-        resolution: &mut Resolution,
+        resolution: &Resolution,
         state_store: &StateStore,
-    ) -> Result<Step, Error> {
-        self.take_turn(upstream, resolution).await?;
-        if self.stack.cancel_request().is_some() {
-            // The sync that asked for the operation would bring it back.
-            if self.record.operation.is_some() {
+    ) -> Result<Decision, Error> {
+        let surroundings = self.surroundings(resolution, state_store).await?;
+        loop {
+            let decision = decide(&self.observation(upstream, resolution, &surroundings));
+            self.record.clone_from(&decision.record);
+            if decision.drops_sync {
                 self.handled_sync();
             }
-            account::cancelled(&mut self.record);
-        }
-        if let (Some(run), Some(saved), Ok(now)) =
-            (self.active(), &state_store.head().plan, &*resolution)
-            && run.phase() == Phase::Waiting
-            && run.spec.plan.inputs == now.fingerprint.inputs
-            && tree::is_lost(&self.stack, saved, &run.spec.plan, &now.checkout)
-        {
-            let why = "The source has changed, and the files that it was planned in are not kept";
-            self.close(Phase::Superseded, why, state_store).await?;
-        }
-        let closed_window = self.check_policies(state_store).await?;
-        let recovery = self.recovery(resolution, state_store);
-        self.caution = self.find_caution().await?;
-        let merged = match self.active().filter(|_| self.stack.spec.merge_approves()) {
-            Some(run) => {
-                preview::approval(&state_store.previews().await?, &run.spec.plan.id).is_some()
-            }
-            None => false,
-        };
-        loop {
-            let step = decide(&Facts {
-                stack: &self.stack,
-                record: &self.record,
-                active: self.active(),
-                fingerprint: resolution.as_ref().map(|resolved| &resolved.fingerprint),
-                state_is_empty: self.state_is_empty(state_store),
-                recovery: recovery.as_ref(),
-                blocker: self.blocker.as_ref(),
-                caution: self.caution.as_ref(),
-                closed_window: closed_window.as_ref(),
-                merged,
-                sync: self.stack.sync_request().is_some(),
-                cancel: self.stack.cancel_request().is_some(),
-                now: self.now,
-            });
-            let Step::Close(phase) = step else { return Ok(step) };
-            self.close(
-                phase,
-                "An input, the state or the Stack's spec changed while it waited",
-                state_store,
-            )
-            .await?;
+            let Step::Close(why) = decision.step else { return Ok(decision) };
+            self.close(why, state_store).await?;
         }
     }
 }

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::Result;
-use furrow_api::{Reason, Run, Stack, StackKey, SubjectKind};
+use furrow_api::{Reason, Run, StackKey, Subject, SubjectKind};
 use furrow_client::StackClient;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Config, ResourceExt};
@@ -67,7 +67,7 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    pub async fn get(&self, Name { kind, name }: &Name) -> Result<Stack> {
+    pub async fn get(&self, Name { kind, name }: &Name) -> Result<Subject> {
         Ok(self
             .client
             .get(&StackKey { namespace: self.namespace.clone(), name: name.clone() }, *kind)
@@ -123,7 +123,7 @@ impl Flags {
 }
 
 /// Whether a plan or an apply is running, or about to.
-pub fn is_working(stack: &Stack) -> bool {
+pub fn is_working(stack: &Subject) -> bool {
     let working = |reason: &str| {
         [Reason::Planning, Reason::Applying, Reason::RolloutStuck, Reason::Recovering]
             .iter()
@@ -133,7 +133,7 @@ pub fn is_working(stack: &Stack) -> bool {
 }
 
 /// The Run that has this number, name or plan id.
-pub fn pick_run<'a>(runs: &'a [Run], stack: &Stack, which: &str) -> Result<&'a Run> {
+pub fn pick_run<'a>(runs: &'a [Run], stack: &Subject, which: &str) -> Result<&'a Run> {
     let is_it = |run: &&Run| {
         run.spec.number.to_string() == which
             || run.name_any() == which

@@ -22,7 +22,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use furrow_api::{
-    ApprovalMode, Finding, ObjectKind, Phase, PlanId, Reason, Run, Stack, StackKey, names,
+    ApprovalMode, Finding, ObjectKind, Phase, PlanId, Reason, Run, StackKey, Subject, names,
 };
 use furrow_core::diff::Diff;
 use furrow_core::recovery::state_operation::{Reply, StateOperation};
@@ -36,7 +36,7 @@ use futures::future::{BoxFuture, Shared};
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-pub use self::catalog::{Args, Catalog, FromEnv, Subject};
+pub use self::catalog::{Args, Catalog, Entry, FromEnv};
 use self::stack_api::FileStackApi;
 use self::state_operations::OneStateOperation;
 use self::state_stores::StateStores;
@@ -80,7 +80,7 @@ pub struct Session {
 impl Session {
     pub fn open(
         catalog: &Catalog,
-        subject: &Subject,
+        subject: &Entry,
         flags: &Flags,
         purpose: Purpose,
         stop: Stop,
@@ -94,13 +94,16 @@ impl Session {
         }
         set_aside(&mut stack, catalog);
         // The command approves, and nothing else does.
-        let approved_plan = stack.spec.approve_plan.take();
-        (stack.spec.suspend, stack.spec.pull_requests) = (false, None);
-        stack.spec.source.git.iter_mut().for_each(|git| git.webhook_secret_ref = None);
-        if stack.spec.approval != ApprovalMode::Never {
-            stack.spec.approval = ApprovalMode::Manual;
+        let spec = stack.spec.editable();
+        let approved_plan = spec.approve_plan.take();
+        *spec.suspend = false;
+        *spec.pull_requests = None;
+        if let Some(git) = &mut spec.source.git {
+            git.webhook_secret_ref = None;
         }
-
+        if *spec.approval != ApprovalMode::Never {
+            *spec.approval = ApprovalMode::Manual;
+        }
         let env = if subject.is_ambient() { flags.helm_env()? } else { Vec::new() };
         let (key, (folder, lock)) = (stack.key(), claim(&subject.folder)?);
         let store = |folder: &Path| FolderObjects::new(folder.join("store"));
@@ -150,14 +153,14 @@ impl Session {
         })
     }
 
-    pub fn stack(&self) -> Stack {
+    pub fn stack(&self) -> Subject {
         self.stack_api.book().stack.clone()
     }
 
     /// Whether the state is a file here, and not in a backend or with Helm.
     pub fn holds_state(&self) -> bool {
         let stack = self.stack();
-        stack.spec.release.is_none()
+        stack.subject_kind().has_state()
             && stack.status.and_then(|status| status.state?.backend).is_none()
     }
 
@@ -170,7 +173,7 @@ impl Session {
     pub async fn essence(&self) -> Result<Option<Digest>> {
         let stack = self.stack();
         let state_store =
-            self.flow.parts.store.find(&stack.state_key(), &stack.spec.workspace).await?;
+            self.flow.parts.store.find(&stack.state_key(), stack.spec.workspace()).await?;
         Ok(state_store.and_then(|state_store| state_store.head().plan.clone()?.essence))
     }
 
@@ -236,13 +239,10 @@ impl Session {
         match Reason::named(&ready.reason) {
             Some(reason) if reason.is_normal() => Ok(()),
             Some(Reason::DriftDetected | Reason::NotConverging | Reason::PolicyDenied) => Ok(()),
-            Some(Reason::InputNotFound) if !ready.message.starts_with("The Stack ") => {
-                let message = ready.message.split(". ").next().unwrap_or_default();
-                Err(hinted(
-                    plain(message),
-                    "with no cluster, Secrets and ConfigMaps come from the files given with -f, and from --secret",
-                ))
-            }
+            Some(Reason::InputNotFound) if let Some(missing) = &status.record.cause => Err(hinted(
+                plain(&missing.summary),
+                "with no cluster, Secrets and ConfigMaps come from the files given with -f, and from --secret",
+            )),
             Some(Reason::StateConflict) => Err(hinted(cause, same_files)),
             Some(
                 Reason::RunnerLost
@@ -275,7 +275,7 @@ impl Session {
         let has_planned = record.failure.is_none()
             && record.check.is_some_and(|check| check.generation == stack.generation());
         let state_store =
-            self.flow.parts.store.find(&stack.state_key(), &stack.spec.workspace).await?;
+            self.flow.parts.store.find(&stack.state_key(), stack.spec.workspace()).await?;
         Ok(state_store
             .filter(|_| has_planned)
             .and_then(|state_store| state_store.head().reads.clone()))
@@ -326,18 +326,24 @@ fn claim(folder: &Path) -> Result<(PathBuf, File)> {
 }
 
 /// Takes out, and names, the fields that only a cluster can honour.
-fn set_aside(stack: &mut Stack, catalog: &Catalog) {
+fn set_aside(stack: &mut Subject, catalog: &Catalog) {
     let (namespace, spec) = (stack.key().namespace, &mut stack.spec);
-    let absent =
-        spec.depends_on.extract_if(.., |to| catalog.find(&to.key(&namespace)).is_none()).count();
+    let absent = spec
+        .editable()
+        .depends_on
+        .extract_if(.., |to| catalog.find(&to.key(&namespace)).is_none())
+        .count();
     let reaches = spec.deliveries().any(|(.., to)| to.cluster.is_some() || !to.restart.is_empty());
     let fields = [
         (
-            spec.runner_profile.take().is_some(),
+            spec.editable().runner_profile.take().is_some(),
             "the engine runs here and as you, and not under spec.runnerProfile",
         ),
         (absent > 0, "what spec.dependsOn names is not waited for unless the files have it"),
-        (spec.rotation.take().is_some(), "nothing in spec.rotation is rotated"),
+        (
+            spec.as_stack_mut().and_then(|spec| spec.rotation.take()).is_some(),
+            "nothing in spec.rotation is rotated",
+        ),
         (reaches, "outputs are only written as manifests, and no workload is restarted"),
     ];
     for (_, what) in fields.iter().filter(|(set, _)| *set) {

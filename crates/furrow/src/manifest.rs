@@ -9,7 +9,7 @@ mod spelling;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use furrow_api::{Stack, StackSet};
+use furrow_api::{StackSet, Subject};
 
 pub use self::file::{File, expand};
 pub use self::objects::Object;
@@ -43,7 +43,7 @@ impl<T> InFile<T> {
 /// What some files have that Furrow reads. Objects of other kinds are passed over.
 #[derive(Default)]
 pub struct Manifests {
-    pub stacks: Vec<InFile<Stack>>,
+    pub stacks: Vec<InFile<Subject>>,
     pub sets: Vec<InFile<StackSet>>,
     pub objects: Vec<Object>,
     pub policies: Vec<furrow_api::Policy>,
@@ -68,7 +68,7 @@ impl File {
 }
 
 /// The Stack or Release that a StackSet has made a manifest of.
-pub fn stack(manifest: &serde_json::Value) -> Result<Stack> {
+pub fn stack(manifest: &serde_json::Value) -> Result<Subject> {
     objects::stack(manifest).map_err(|mistakes| {
         let all = mistakes.iter().map(|Mistake { field, message }| format!("{field}: {message}"));
         anyhow::anyhow!("{}: {}", manifest["metadata"]["name"], Vec::from_iter(all).join("; "))

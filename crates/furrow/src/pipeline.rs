@@ -22,7 +22,7 @@ pub use self::turn::Consent;
 use self::turn::Turn;
 use crate::cluster::{Flags, Name};
 use crate::failure::{self, hinted};
-use crate::local::{self, Catalog, Purpose, Session, Stop, Subject};
+use crate::local::{self, Catalog, Entry, Purpose, Session, Stop};
 use crate::terminal::plain;
 use crate::terminal::style::BOLD;
 
@@ -88,7 +88,7 @@ impl Args {
             return Err(hinted(format!("no StackSet has the environment {env:?}"), hint));
         }
         self.name.as_ref().map(|name| catalog.named(name, flags)).transpose()?;
-        let fits = |one: &Subject| {
+        let fits = |one: &Entry| {
             one.is_named(self.name.as_ref(), flags)
                 && one
                     .member

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use furrow_api::{Reason, Stack};
+use furrow_api::{Reason, Subject};
 use furrow_client::StackClient;
 use furrow_core::recovery::state_operation::{Reply, StateOperation};
 use tokio::sync::Mutex;
@@ -19,7 +19,7 @@ static ASKING: Mutex<()> = Mutex::const_new(());
 /// A Stack in a cluster.
 pub struct Target {
     pub client: StackClient,
-    pub stack: Stack,
+    pub stack: Subject,
 }
 
 impl Target {
@@ -106,7 +106,7 @@ impl Place {
     }
 
     /// The Stack, once Furrow has settled all that it can by itself.
-    pub async fn settled(&mut self) -> Result<Stack> {
+    pub async fn settled(&mut self) -> Result<Subject> {
         let target = match self {
             Self::Files(session) => return session.rest().await.map(|()| session.stack()),
             Self::Cluster(target) => target,
@@ -118,6 +118,6 @@ impl Place {
             }
             tokio::time::sleep(POLL).await;
         }
-        Ok(Stack { status: None, ..target.stack.clone() })
+        Ok(Subject { status: None, ..target.stack.clone() })
     }
 }

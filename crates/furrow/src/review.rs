@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use furrow_api::{Finding, Phase, Run, Stack, names};
+use furrow_api::{Finding, Phase, Run, Subject, names};
 use furrow_core::diff::Diff;
 use serde_json::{Value, json};
 
@@ -13,7 +13,7 @@ use crate::terminal::style::{BOLD, DIM};
 
 /// A Stack's plan.
 pub struct Item {
-    pub stack: Stack,
+    pub stack: Subject,
     pub run: Run,
     pub diff: Diff,
 }
@@ -22,7 +22,7 @@ pub struct Item {
 pub struct Review(pub Vec<Item>);
 
 /// Whether the Run's changes are still what stands between the source and the resources.
-fn is_outstanding(run: &Run, stack: &Stack) -> bool {
+fn is_outstanding(run: &Run, stack: &Subject) -> bool {
     let finding =
         stack.status.as_ref().and_then(|status| Some(status.record.check.as_ref()?.finding));
     match run.phase() {

@@ -1,7 +1,7 @@
 //! The Stacks that a command is about: one by its name, or a fleet by `-l` and `-A`.
 
 use anyhow::{Result, bail};
-use furrow_api::Stack;
+use furrow_api::Subject;
 use furrow_client::StackClient;
 
 use crate::cluster::{Cluster, Flags, Name};
@@ -19,7 +19,7 @@ pub struct Fleet {
 }
 
 impl Fleet {
-    pub async fn list(&self, cluster: &Cluster) -> Result<Vec<Stack>> {
+    pub async fn list(&self, cluster: &Cluster) -> Result<Vec<Subject>> {
         let within = (!self.all_namespaces).then_some(cluster.namespace.as_str());
         let listed = cluster.client.list(within, self.selector.as_deref()).await?;
         for (key, why) in &listed.unreadable {
@@ -43,7 +43,7 @@ pub struct Selection {
 /// At least one Stack.
 pub struct Selected {
     pub client: StackClient,
-    pub stacks: Vec<Stack>,
+    pub stacks: Vec<Subject>,
     is_fleet: bool,
 }
 
@@ -72,17 +72,17 @@ impl Selection {
 
 impl Selected {
     /// The Stack, if it was asked for by name.
-    pub fn named(&self) -> Option<&Stack> {
+    pub fn named(&self) -> Option<&Subject> {
         self.stacks.first().filter(|_| !self.is_fleet)
     }
 
     /// What to call a Stack.
-    pub fn label(&self, stack: &Stack) -> String {
+    pub fn label(&self, stack: &Subject) -> String {
         if self.is_fleet { stack.key().to_string() } else { stack.key().name }
     }
 
     /// The line above a Stack's part of the output, where there are several.
-    pub fn heading(&self, stack: &Stack) -> String {
+    pub fn heading(&self, stack: &Subject) -> String {
         if self.is_fleet { format!("{BOLD}== {}{BOLD:#}\n", stack.key()) } else { String::new() }
     }
 
@@ -90,7 +90,7 @@ impl Selected {
     pub async fn each<T>(
         &self,
         items: &[T],
-        stack: impl Fn(&T) -> &Stack,
+        stack: impl Fn(&T) -> &Subject,
         mut act: impl AsyncFnMut(&T) -> Result<()>,
     ) -> Result<()> {
         let mut failed = 0;
@@ -109,7 +109,7 @@ impl Selected {
     }
 
     /// Acts on each Stack, in the same way.
-    pub async fn each_stack(&self, act: impl AsyncFnMut(&Stack) -> Result<()>) -> Result<()> {
+    pub async fn each_stack(&self, act: impl AsyncFnMut(&Subject) -> Result<()>) -> Result<()> {
         self.each(&self.stacks, |stack| stack, act).await
     }
 }

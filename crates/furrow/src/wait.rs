@@ -1,7 +1,7 @@
 //! `--wait` and `--timeout`: following a Stack until the work that was asked for is done or has failed.
 
 use anyhow::{Result, anyhow, bail};
-use furrow_api::{Dependency, Reason, Span, Stack};
+use furrow_api::{Dependency, Reason, Span, Subject};
 use furrow_client::StackClient;
 use furrow_core::Health;
 use furrow_core::reconcile::promotion;
@@ -50,7 +50,7 @@ impl Wait {
 
 /// Whether the Stack waits for something that comes by itself, or that a person is asked for elsewhere.
 /// It fails if the Stack has stopped, or a dependency has.
-pub async fn is_under_way(client: &StackClient, stack: &Stack) -> Result<bool> {
+pub async fn is_under_way(client: &StackClient, stack: &Subject) -> Result<bool> {
     let Some(ready) = stack.ready().filter(|_| stack.is_observed()) else { return Ok(true) };
     let cause = plain(&ready.message);
     match Reason::named(&ready.reason) {
@@ -66,8 +66,8 @@ pub async fn is_under_way(client: &StackClient, stack: &Stack) -> Result<bool> {
 }
 
 /// Whether a dependency that it awaits is missing or has stopped, other than those that it goes `ahead_of`.
-pub async fn is_blocked(client: &StackClient, stack: &Stack, ahead_of: &[Dependency]) -> bool {
-    let has_stopped = |other: Stack| {
+pub async fn is_blocked(client: &StackClient, stack: &Subject, ahead_of: &[Dependency]) -> bool {
+    let has_stopped = |other: Subject| {
         other.is_observed()
             && matches!(
                 Health::of_stack(&other),

@@ -1,9 +1,6 @@
 //! The controller's side of the protocol.
 
-use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
-use std::sync::Arc;
 use std::time::Duration;
 
 use furrow_api::RunnerRef;
@@ -19,11 +16,12 @@ use tonic::{Code, Status, Streaming};
 use tower::util::BoxCloneSyncService;
 use tower::{Service, ServiceExt};
 
-use crate::protocol::runner_client::RunnerClient;
-use crate::protocol::{
-    BlobRef, CHUNK, CancelRequest, Chunk, Done, Event, FollowRequest, Greeting, MAX_MESSAGE, Order,
-    OrderRef, Renewal, fault,
+use crate::protocol::wire::runner_client::RunnerClient;
+use crate::protocol::wire::{
+    self, BlobRef, CancelRequest, Done, FollowRequest, Greeting, OrderRef, Renewal,
 };
+use crate::protocol::{Event, MAX_MESSAGE, Order, fault};
+use crate::upload::Blobs;
 
 /// How long a runner has to take a connection, to greet, and to answer a ping.
 const SILENCE: Duration = Duration::from_secs(10);
@@ -45,37 +43,8 @@ pub struct Connection {
     client: RunnerClient<Transport>,
 }
 
-/// The bytes of a blob that a runner may lack.
-#[derive(Clone)]
-pub enum BlobSource {
-    /// In memory.
-    Bytes(Arc<[u8]>),
-    /// In a file.
-    File(Arc<File>),
-}
-
-impl BlobSource {
-    /// A read that fails ends them early, and the runner then has a blob of another name.
-    fn chunks(self) -> impl Iterator<Item = Chunk> {
-        let mut start = 0;
-        std::iter::from_fn(move || {
-            let data = match &self {
-                Self::Bytes(bytes) => bytes[start..bytes.len().min(start + CHUNK)].to_vec(),
-                Self::File(file) => {
-                    let mut data = vec![0; CHUNK];
-                    let count = file.read_at(&mut data, start as u64).ok()?;
-                    data.truncate(count);
-                    data
-                }
-            };
-            start += data.len();
-            (!data.is_empty()).then_some(Chunk { data })
-        })
-    }
-}
-
 /// An order's events.
-pub struct Events(Streaming<Event>);
+pub struct Events(Streaming<wire::Event>);
 
 fn failed(status: Status) -> Problem {
     match std::error::Error::source(&status) {
@@ -136,19 +105,15 @@ impl Connection {
     }
 
     /// Starts the order, first giving the runner those of `blobs` that it lacks.
-    pub async fn start(
-        &self,
-        order: &Order,
-        blobs: &[(Digest, BlobSource)],
-    ) -> Result<(), Problem> {
+    pub async fn start(&self, order: &Order, blobs: &Blobs) -> Result<(), Problem> {
         let mut client = self.client.clone();
-        let order = Order { instance: self.runner.instance.clone(), ..order.clone() };
+        let order = wire::Order::new(order, &self.runner.instance);
         let missing = client.start(order.clone()).await.map_err(failed)?.into_inner().missing;
         if missing.is_empty() {
             return Ok(());
         }
         for (_, source) in
-            blobs.iter().filter(|(digest, _)| missing.iter().any(|name| name == digest.as_str()))
+            blobs.0.iter().filter(|(digest, _)| missing.iter().any(|name| name == digest.as_str()))
         {
             client.upload(tokio_stream::iter(source.clone().chunks())).await.map_err(failed)?;
         }
@@ -169,12 +134,12 @@ impl Connection {
     }
 
     /// A blob that an event names. `None` if a newer state has replaced it.
-    pub async fn download(&self, digest: &str) -> Result<Option<Vec<u8>>, Problem> {
-        let mut chunks = match self.client.clone().download(BlobRef { digest: digest.into() }).await
-        {
-            Err(status) if status.code() == Code::NotFound => return Ok(None),
-            chunks => chunks.map_err(failed)?.into_inner(),
-        };
+    pub async fn download(&self, digest: &Digest) -> Result<Option<Vec<u8>>, Problem> {
+        let mut chunks =
+            match self.client.clone().download(BlobRef { digest: digest.to_string() }).await {
+                Err(status) if status.code() == Code::NotFound => return Ok(None),
+                chunks => chunks.map_err(failed)?.into_inner(),
+            };
         let mut bytes = Vec::new();
         while let Some(chunk) = chunks.message().await.map_err(failed)? {
             bytes.extend(chunk.data);
@@ -182,7 +147,7 @@ impl Connection {
                 return Err(fault(format!("a result is over {} MiB, the limit", MAX_BLOB >> 20)));
             }
         }
-        if Digest::of(&bytes).as_str() != digest {
+        if Digest::of(&bytes) != *digest {
             return Err(fault(format!("the blob {digest} came damaged")));
         }
         Ok(Some(bytes))
@@ -211,8 +176,11 @@ impl Connection {
 }
 
 impl Events {
-    /// The next event. It is an error to ask for one after the last.
-    pub async fn next(&mut self) -> Result<Event, Problem> {
-        self.0.message().await.map_err(failed)?.ok_or_else(|| fault("its events stopped early"))
+    /// The next event with its number, or with `None` in its place if it can't be read. It is an
+    /// error to ask for one after the last.
+    pub async fn next(&mut self) -> Result<(u64, Option<Event>), Problem> {
+        let message = self.0.message().await.map_err(failed)?;
+        let message = message.ok_or_else(|| fault("its events stopped early"))?;
+        Ok((message.number, message.kind.and_then(|kind| kind.try_into().ok())))
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use furrow_api::{RunnerRef, Stack};
+use furrow_api::{RunnerRef, Subject};
 use furrow_core::{Placement, Problem};
 use jiff::Timestamp;
 use tokio::sync::watch;
@@ -63,7 +63,7 @@ pub trait Launcher: Send + Sync {
     }
 
     /// Keeps the runner, and the proof of its end, for as long as the Stack's Run needs them.
-    async fn protect(&self, runner: &RunnerRef, stack: &Stack, run: &str) -> Result<(), Problem>;
+    async fn protect(&self, runner: &RunnerRef, stack: &Subject, run: &str) -> Result<(), Problem>;
 
     /// Undoes that for this Run.
     async fn release(&self, runner: &RunnerRef, run: &str) -> Result<(), Problem>;

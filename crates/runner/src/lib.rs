@@ -16,9 +16,9 @@ mod processes;
 pub mod protocol;
 mod queue;
 mod server;
-mod state_command;
+mod upload;
 
-pub use connection::{BlobSource, Connection, Events, Stream};
+pub use connection::{Connection, Events, Stream};
 pub use executor::visit;
 pub use launcher::{Fate, Launcher, Obstacle, Runner};
 pub use pinning::Credentials;
@@ -26,4 +26,5 @@ pub use pool::{Load, Pool, RunnerHandle, Slot, Wait};
 pub use processes::Processes;
 pub use queue::{Limits, Priority};
 pub use server::{PORT, serve_parent, serve_pod};
-pub use state_command::{Examination, StateCommand};
+
+pub use upload::Blobs;

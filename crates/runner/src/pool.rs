@@ -128,7 +128,8 @@ impl Pool {
     pub async fn lend(
         &self,
         placement: &Placement,
-        (priority, slot): (Priority, Option<Slot>),
+        priority: Priority,
+        slot: Option<Slot>,
         tell: &(dyn Fn(Wait) + Sync),
     ) -> Result<RunnerHandle, Problem> {
         let mut turn = self.turn(placement, priority, tell).await;

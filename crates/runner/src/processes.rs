@@ -6,7 +6,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use furrow_api::{Reason, RunnerRef, Stack};
+use furrow_api::{Reason, RunnerRef, Subject};
 use furrow_core::{Placement, Problem};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Command;
@@ -67,7 +67,7 @@ impl Launcher for Processes {
     }
 
     // Nothing evicts a process, and the proof of its end is a lock on the disk.
-    async fn protect(&self, _: &RunnerRef, _: &Stack, _: &str) -> Result<(), Problem> {
+    async fn protect(&self, _: &RunnerRef, _: &Subject, _: &str) -> Result<(), Problem> {
         Ok(())
     }
 

@@ -22,7 +22,7 @@ pub use self::pod::{PORT, serve_pod};
 use self::service::Service;
 use crate::Stream;
 use crate::protocol::MAX_MESSAGE;
-use crate::protocol::runner_server::RunnerServer;
+use crate::protocol::wire::runner_server::RunnerServer;
 
 /// Serves until the runner is `unwanted`, upon which a plan is interrupted and an apply goes on, or
 /// until a termination signal, which interrupts either. It never returns with an apply that is not

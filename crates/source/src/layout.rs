@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use furrow_api::{Stack, SubjectKind};
+use furrow_api::{Subject, SubjectKind};
 use furrow_core::{Problem, Reads};
 
 use crate::chart::{self, CHART};
@@ -24,11 +24,11 @@ pub struct Layout {
 
 impl Layout {
     /// What the spec says.
-    pub fn of(stack: &Stack) -> Self {
+    pub fn of(stack: &Subject) -> Self {
         Self {
             kind: stack.subject_kind(),
-            path: stack.spec.path.clone(),
-            files: stack.spec.var_files.clone(),
+            path: stack.spec.path().to_owned(),
+            files: stack.spec.input_files().to_vec(),
         }
     }
 

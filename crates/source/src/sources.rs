@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 
-use furrow_api::{GitSource, Reason, Source, Span, Stack, StackKey};
+use furrow_api::{GitSource, Reason, Source, Span, StackKey, Subject};
 use furrow_core::credentials::access::{Grant, HostKeys};
 use furrow_core::{Digest, Hasher, Problem};
 use tokio::sync::Mutex;
@@ -317,8 +317,8 @@ impl Sources {
     }
 
     /// Has the Stack woken ahead of others by a commit that touches one of these paths.
-    pub fn expect<'a>(&self, stack: &Stack, paths: impl IntoIterator<Item = &'a String>) {
-        let Some(git) = &stack.spec.source.git else { return };
+    pub fn expect<'a>(&self, stack: &Subject, paths: impl IntoIterator<Item = &'a String>) {
+        let Some(git) = &stack.spec.source().git else { return };
         let paths = paths.into_iter().filter_map(|path| furrow_core::joined("", path));
         self.source_waker.uses().insert(stack.key(), (git.url.clone(), paths.collect()));
     }

@@ -1,11 +1,69 @@
 //! What a state store knows of the apply that is under way, its lock, and what it leaves unsettled.
 
-use furrow_api::{Run, SubjectKind, names};
+use furrow_api::{Action, KnownState, Subject};
+use furrow_api::{Run, names};
+use furrow_core::reconcile::continuity;
 use furrow_core::recovery::doubt::Effect;
 use furrow_core::{Holder, Incident, Rescue};
 use kube::ResourceExt;
 
+use crate::secrecy::StoredPaths;
+use crate::{ApplyOutcome, Blob, Head};
 use crate::{Applying, Error, StateStore};
+
+/// How an apply has ended, with all that it leaves. Its blobs are stored already.
+pub struct Conclusion<'a> {
+    /// The Stack.
+    pub stack: &'a Subject,
+    /// The Run.
+    pub run: &'a Run,
+    /// Whether it failed, and how far it got.
+    pub outcome: ApplyOutcome,
+    /// What the runner has reported of the state.
+    pub reported: Option<KnownState>,
+    /// The outputs from now on.
+    pub outputs: Option<Blob>,
+    /// What is left to settle.
+    pub incident: Option<Blob>,
+    /// A state that could not be written where it belongs.
+    pub rescued: Option<Blob>,
+    /// The paths that hold secrets, if they have changed.
+    pub secret_paths: Option<StoredPaths>,
+    /// Whether it has left the Stack nothing more to destroy.
+    pub is_destroyed: bool,
+}
+
+impl Conclusion<'_> {
+    fn write_to(&self, head: &mut Head) {
+        let name = self.run.name_any();
+        let Some(applying) = head.applying.as_mut().filter(|applying| applying.awaits(&name))
+        else {
+            return;
+        };
+        applying.outcome = Some(self.outcome.clone());
+        let mut found = head.held_for(self.stack).or(self.reported.clone());
+        // A shell must not pass off as known the very state that the Stack is held for.
+        if let (Action::Shell, Some(known)) = (self.run.spec.plan.action, &head.known) {
+            found.take_if(|found| continuity::breach(self.stack, known, found, true).is_some());
+        }
+        if found.is_some() || self.is_destroyed {
+            head.known = found;
+        }
+        head.outputs.clone_from(&self.outputs);
+        head.incident.clone_from(&self.incident);
+        head.rescued = self.rescued.clone().or(head.rescued.take());
+        if let Some(paths) = &self.secret_paths {
+            paths.put_in(head);
+        }
+        if self.is_destroyed {
+            head.applied = None;
+        }
+        if self.is_destroyed && self.stack.spec.targets().is_empty() {
+            head.secrets = None;
+            head.secret_paths = None;
+        }
+    }
+}
 
 impl StateStore {
     /// Notes that the claimed Run is about to start, so that it is followed to its end even if the
@@ -26,6 +84,31 @@ impl StateStore {
             if applying.run.name_any() == kept.name_any() { Ok(()) } else { Err(Error::Conflict) }
         })
         .await
+    }
+
+    /// Leaves a session with Vault with the apply that is under way, for whoever follows that.
+    pub async fn keep_vault_session(
+        &mut self,
+        session: &impl serde::Serialize,
+    ) -> Result<(), Error> {
+        let blob = self.put_json(session, None).await?;
+        self.set(|head| {
+            if let Some(applying) = &mut head.applying {
+                applying.vault = Some(blob.clone());
+            }
+        })
+        .await
+    }
+
+    /// Stores how the apply has ended, in one write. If that is stored already, nothing changes.
+    pub async fn conclude(&mut self, conclusion: Conclusion<'_>) -> Result<(), Error> {
+        self.set(|head| conclusion.write_to(head)).await
+    }
+
+    /// Forgets the apply of this Run, once all of it is recorded and its lock is free.
+    pub async fn end(&mut self, run: &str) -> Result<(), Error> {
+        self.set(|head| drop(head.applying.take_if(|applying| applying.run.name_any() == run)))
+            .await
     }
 
     /// What an earlier apply has left to settle.
@@ -112,7 +195,7 @@ impl StateStore {
     pub async fn unlock(&self, holder: &str) -> Result<(), Error> {
         match self.incident().await? {
             Some(incident) if incident.unproven => Ok(()),
-            _ if self.head().stack.kind() == SubjectKind::Release => Ok(()),
+            _ if !self.head().stack.kind().has_state() => Ok(()),
             _ => self.store.mirror.unlock(&self.place(), holder).await,
         }
     }

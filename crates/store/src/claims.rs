@@ -69,7 +69,7 @@ impl StateStore {
         }
         let Some(mut theirs) = lapsed else { return Ok(Claim::Granted) };
         let listed = theirs.head().summary();
-        theirs.set(|head| (head.known, head.location) = (None, None)).await?;
+        theirs.accept_any_state().await?;
         Ok(listed.map_or(Claim::Granted, Claim::TakenOver))
     }
 }

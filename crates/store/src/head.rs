@@ -1,8 +1,8 @@
 //! The one mutable object in a state store.
 
+use furrow_api::Subject;
 use furrow_api::{
     ApplyProgress, ClusterRef, EngineName, KnownState, ObjectKind, PlanId, Run, StackKey,
-    SubjectKind,
 };
 use furrow_core::credentials::access::HostKeys;
 use furrow_core::reconcile::ownership::UnmanagedState;
@@ -186,7 +186,7 @@ pub struct SavedPlan {
     /// The keys of the fields that it repairs, if it is a Release's.
     #[serde(default)]
     pub repairs: Vec<String>,
-    /// When it was planned; the epoch if it must be made again before it is applied.
+    /// When it was planned, or [`Self::EXPIRED`].
     pub at: Timestamp,
 }
 
@@ -265,6 +265,11 @@ impl PartialEq for Applying {
     }
 }
 
+impl SavedPlan {
+    /// The `at` of a plan that must be made again before it is applied.
+    pub const EXPIRED: Timestamp = Timestamp::UNIX_EPOCH;
+}
+
 impl Applying {
     /// Whether it is this Run's, and has not ended.
     pub fn awaits(&self, run: &str) -> bool {
@@ -302,7 +307,8 @@ impl Head {
     }
 
     /// What to remember of the current state, if Furrow holds it and can read it.
-    pub fn held(&self, engine: EngineName) -> Option<KnownState> {
+    pub fn held_for(&self, stack: &Subject) -> Option<KnownState> {
+        let engine = stack.spec.as_stack()?.engine.name;
         let Version { lineage, serial, resources, writer, .. } =
             self.current().filter(|current| !current.encrypted)?.clone();
         Some(KnownState {
@@ -326,7 +332,7 @@ impl Head {
         let held = self.current().filter(|current| !current.encrypted);
         let resources = held.map_or(known, |current| current.resources as i64);
         let is_in_use = resources > 0 || self.incident.is_some();
-        (is_in_use && self.stack.kind() == SubjectKind::Stack).then(|| UnmanagedState {
+        (is_in_use && self.stack.kind().has_state()).then(|| UnmanagedState {
             key: self.stack.clone(),
             workspace: self.workspace.clone(),
             backend: self.backend.clone(),

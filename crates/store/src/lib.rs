@@ -15,7 +15,10 @@ mod head;
 mod kubernetes;
 mod mirror;
 mod objects;
+mod outputs;
 mod overlay;
+mod ownership;
+mod plans;
 mod secrecy;
 mod state_store;
 mod sync_copy;
@@ -23,6 +26,7 @@ mod tidy;
 mod versions;
 mod witness;
 
+pub use applies::Conclusion;
 pub use bucket::BucketObjects;
 pub use claims::Claim;
 pub use environment::{Environment, SystemEnvironment};

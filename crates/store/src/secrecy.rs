@@ -16,7 +16,7 @@ pub struct StoredPaths {
 
 impl StoredPaths {
     /// Makes it the head's.
-    pub fn put_in(&self, head: &mut Head) {
+    pub(crate) fn put_in(&self, head: &mut Head) {
         (head.secret_paths, head.knows_secret_paths) = (self.blob.clone(), self.is_complete);
     }
 }

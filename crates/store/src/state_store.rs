@@ -3,15 +3,15 @@
 //! Blobs are written before the head points at them and removed after it stops, so a crash at any
 //! moment leaves a whole state store. A state store is found by namespace, name and workspace, not by UID: a
 //! Stack that is deleted and made again goes on from its state.
+//!
+//! Only this crate writes a head. Each change to one is a method of [`StateStore`] that names it.
 
 use std::io;
 use std::sync::Arc;
 
-use furrow_api::{StackKey, SubjectKind, names};
+use furrow_api::{StackKey, names};
 use furrow_core::credentials::access::HostKeys;
-use furrow_core::reconcile::preview::Previews;
-use furrow_core::terraform::convergence::Marks;
-use furrow_core::{Digest, HashKey, Masker, Outputs, Problem};
+use furrow_core::{Digest, HashKey, Problem};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -66,10 +66,11 @@ impl Store {
         if let Some(state_store) = self.find(stack, workspace).await? {
             return Ok(state_store);
         }
-        let (suffix, backend) = match stack.kind() {
-            SubjectKind::Stack => (self.mirror.choose_suffix(stack, workspace).await?, None),
-            // Helm keeps its own records, as a module's own backend does.
-            SubjectKind::Release => (String::new(), Some("helm".into())),
+        // Helm keeps its own records, as a module's own backend does.
+        let backend = stack.kind().record_keeper().map(String::from);
+        let suffix = match backend {
+            None => self.mirror.choose_suffix(stack, workspace).await?,
+            Some(_) => String::new(),
         };
         let head = Head {
             format: Head::FORMAT,
@@ -141,7 +142,7 @@ impl StateStore {
     }
 
     /// Changes the live head by compare-and-swap, and removes the blobs that it drops.
-    pub async fn update(
+    pub(crate) async fn update(
         &mut self,
         change: impl Fn(&mut Head) -> Result<(), Error>,
     ) -> Result<(), Error> {
@@ -176,7 +177,7 @@ impl StateStore {
     }
 
     /// Changes the head in a way that can't be refused.
-    pub async fn set(&mut self, change: impl Fn(&mut Head)) -> Result<(), Error> {
+    pub(crate) async fn set(&mut self, change: impl Fn(&mut Head)) -> Result<(), Error> {
         let mut changed = self.head.clone();
         change(&mut changed);
         if changed == self.head {
@@ -335,72 +336,6 @@ impl StateStore {
             Some(known) => Ok(known.clone()),
             None => self.put(&bytes).await,
         }
-    }
-
-    /// The outputs as they are stored. Those of format 1 do not say whether they are secret.
-    pub async fn outputs_as_stored(&self) -> Result<Option<Outputs>, Error> {
-        self.latest(|head| head.outputs.as_ref()).await
-    }
-
-    /// The outputs, if the resources exist.
-    pub async fn outputs(&self) -> Result<Option<Outputs>, Error> {
-        let mut outputs = self.outputs_as_stored().await?;
-        let is_unjudged =
-            |outputs: &&mut Outputs| outputs.0.values().any(|one| one.secret_from.is_none());
-        if let Some(outputs) = outputs.as_mut().filter(is_unjudged) {
-            outputs.judge_by_search(&Masker::new(&self.clone().remember(None).await?));
-        }
-        Ok(outputs)
-    }
-
-    /// The blob with these outputs: the stored one if it has them and is whole, or else a new one.
-    pub async fn put_outputs(&self, outputs: &Outputs) -> Result<Blob, Error> {
-        let stored = self.get_json::<Outputs>(self.head.outputs.as_ref()).await;
-        let whole = !matches!(stored, Err(Error::Damaged(_) | Error::Conflict));
-        self.put_json(outputs, self.head.outputs.as_ref().filter(|_| whole)).await
-    }
-
-    /// Stores the outputs, unless they are stored already.
-    pub async fn set_outputs(&mut self, outputs: &Outputs) -> Result<(), Error> {
-        let blob = self.put_outputs(outputs).await?;
-        self.set(|head| head.outputs = Some(blob.clone())).await
-    }
-
-    /// The marks of the changes that never settle. If they are damaged, one more apply finds them again.
-    pub async fn unsettled(&self) -> Result<Marks, Error> {
-        match self.latest(|head| head.unsettled.as_ref()).await {
-            Err(Error::Damaged(_)) => Ok(Marks::new()),
-            found => Ok(found?.unwrap_or_default()),
-        }
-    }
-
-    /// Stores them.
-    pub async fn set_unsettled(&mut self, marks: &Marks) -> Result<(), Error> {
-        if self.head.unsettled.is_some() != marks.is_empty() && self.unsettled().await? == *marks {
-            return Ok(());
-        }
-        let blob = match marks.is_empty() {
-            true => None,
-            false => Some(self.put_json(marks, None).await?),
-        };
-        self.set(|head| head.unsettled.clone_from(&blob)).await
-    }
-
-    /// The plans for pull requests. Those that are damaged count as never made.
-    pub async fn previews(&self) -> Result<Previews, Error> {
-        match self.latest(|head| head.previews.as_ref()).await {
-            Err(Error::Damaged(_)) => Ok(Previews::new()),
-            found => Ok(found?.unwrap_or_default()),
-        }
-    }
-
-    /// Stores them.
-    pub async fn set_previews(&mut self, previews: &Previews) -> Result<(), Error> {
-        let blob = match previews.is_empty() {
-            true => None,
-            false => Some(self.put_json(previews, None).await?),
-        };
-        self.set(|head| head.previews.clone_from(&blob)).await
     }
 
     /// Pins the keys of hosts that are new in `seen`, and fails if a known host has another key.

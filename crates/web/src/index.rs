@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use furrow_api::{ResourceRequest, Stack, StackKey, SubjectKind};
+use furrow_api::{ResourceRequest, StackKey, Subject, SubjectKind};
 use furrow_client::{Error, apis, subjects};
 use furrow_core::Health;
 use futures::StreamExt;
@@ -88,7 +88,7 @@ impl Row {
                 Kind::Request => BTreeSet::new(),
                 _ => subjects::read(object.clone())
                     .as_ref()
-                    .map(Stack::dependencies)
+                    .map(Subject::dependencies)
                     .unwrap_or_default(),
             },
         }

@@ -4,7 +4,7 @@ use axum::extract::{Path, State};
 use axum::http::{StatusCode, Uri};
 use axum::response::Redirect;
 use furrow_api::{
-    Action, Dependency, Phase, RuleResult, Ruling, Run, Stack, StackKey, Verdict, names,
+    Action, Dependency, Phase, RuleResult, Ruling, Run, StackKey, Subject, Verdict, names,
 };
 use furrow_core::Log;
 use furrow_core::diff::Diff;
@@ -36,7 +36,7 @@ pub(crate) fn phase(run: &Run) -> Markup {
     layout::badge(class, &format!("{:?}", run.phase()))
 }
 
-async fn find(dashboard: &Dashboard, key: &StackKey) -> Result<(Run, Stack), Trouble> {
+async fn find(dashboard: &Dashboard, key: &StackKey) -> Result<(Run, Subject), Trouble> {
     let api = Api::<Run>::namespaced(dashboard.client.kube().clone(), &key.namespace);
     let gone = || {
         Trouble::missing(format!("There is no Run {key}. Only the newest of each Stack are kept"))
@@ -121,7 +121,7 @@ fn confirmation(run: &Run) -> String {
 }
 
 /// A plan that is not `shown` can only be rejected.
-fn progress(run: &Run, stack: &Stack, log: &Log, shown: bool) -> Markup {
+fn progress(run: &Run, stack: &Subject, log: &Log, shown: bool) -> Markup {
     let (summary, said) = (run.spec.plan.summary, stack.ready().map_or("", |ready| &ready.message));
     let total = summary.create + summary.update + 2 * summary.replace + summary.delete;
     let newest = stack

@@ -1,7 +1,7 @@
 //! The page of a Stack or a Release.
 
 use axum::extract::{Path, State};
-use furrow_api::{Phase, Run, Stack, StackKey, SubjectKind, names};
+use furrow_api::{Phase, Run, StackKey, Subject, SubjectKind, names};
 use furrow_core::Health;
 use kube::ResourceExt;
 use maud::{Markup, html};
@@ -39,16 +39,16 @@ async fn page(dashboard: &Dashboard, kind: SubjectKind, key: StackKey) -> Page {
             @for warning in &status.warnings { p .notice.drifted { (warning) } }
         }
         dl #facts {
-            div { dt { "Source" } dd { (stack.source_address().unwrap_or("Inline".into())) " " code { (stack.spec.path) } } }
+            div { dt { "Source" } dd { (stack.source_address().unwrap_or("Inline".into())) " " code { (stack.spec.path()) } } }
             div { dt { "Last seen" } dd { (layout::revision(status.revision.as_deref().unwrap_or("-"))) } }
             div { dt { "Last planned" } dd { (layout::revision(status.planned_revision.as_deref().unwrap_or("-"))) } }
             @if let Some(engine) = &status.engine { div { dt { "Engine" } dd { (format!("{:?} {}", engine.name, engine.version)) } } }
             @if let Some(helm) = &status.helm { div { dt { "Chart" } dd { (helm.chart) ", revision " (helm.revision) } } }
-            div { dt { "Approval" } dd { (format!("{:?}", stack.spec.approval)) } }
+            div { dt { "Approval" } dd { (format!("{:?}", stack.spec.approval())) } }
             @if let Some(check) = &status.record.check { div { dt { "Last check" } dd { (layout::time(Some(check.at))) } } }
         }
         @if let Some(log) = log.filter(|log| log.failed || !log.complete) { (layout::log("Log of the last plan", &log)) }
-        @if kind == SubjectKind::Stack { (layout::outputs(&status.outputs, &status.withheld_outputs)) }
+        @if kind.has_state() { (layout::outputs(&status.outputs, &status.withheld_outputs)) }
         (resources(&stack, &runs))
         (neighbours(dashboard, &stack))
         (history(&runs))
@@ -57,7 +57,7 @@ async fn page(dashboard: &Dashboard, kind: SubjectKind, key: StackKey) -> Page {
 }
 
 /// A viewer can't read the state, so without an inventory there is only what the last apply changed.
-fn resources(stack: &Stack, runs: &[Run]) -> Markup {
+fn resources(stack: &Subject, runs: &[Run]) -> Markup {
     let status = stack.status.clone().unwrap_or_default();
     let last = runs.iter().rfind(|run| run.phase() == Phase::Applied);
     let changes = last
@@ -73,7 +73,7 @@ fn resources(stack: &Stack, runs: &[Run]) -> Markup {
             } @else if let Some(run) = last {
                 p .none {
                     "Those that " a href=(run::link(run)) { "the last apply" } " changed."
-                    @if stack.spec.release.is_none() { " Set " code { "spec.inventory" } " to list all." }
+                    @if stack.subject_kind().has_state() { " Set " code { "spec.inventory" } " to list all." }
                 }
                 ul .columns { @for change in changes { li { code { (change.address) } } } }
             } @else {
@@ -83,7 +83,7 @@ fn resources(stack: &Stack, runs: &[Run]) -> Markup {
     }
 }
 
-fn neighbours(dashboard: &Dashboard, stack: &Stack) -> Markup {
+fn neighbours(dashboard: &Dashboard, stack: &Subject) -> Markup {
     let (tables, own) = (dashboard.index.tables(), stack.key());
     let find = |key: StackKey| tables[Kind::of(key.kind()) as usize].rows.get(&key);
     let above = Vec::from_iter(stack.dependencies().into_iter().filter_map(find));

@@ -1,9 +1,11 @@
 //! A simulated runner's side of the protocol.
 
-use furrow_runner::protocol::runner_server::Runner;
-use furrow_runner::protocol::{
+use furrow_core::Digest;
+use furrow_runner::protocol;
+use furrow_runner::protocol::wire::runner_server::Runner;
+use furrow_runner::protocol::wire::{
     BlobRef, CancelRequest, Chunk, Done, Event, FollowRequest, Greeting, Order, OrderRef, Renewal,
-    Started, Work,
+    Started,
 };
 use futures::stream::{self, BoxStream, StreamExt};
 use tonic::{Request, Response, Status, Streaming};
@@ -91,13 +93,11 @@ impl Runner for Service {
     }
 
     async fn start(&self, request: Request<Order>) -> Answer<Started> {
-        let order = request.into_inner();
+        let order = protocol::Order::try_from(request.into_inner()).expect("orders can be read");
         self.answer(&format!("start {}", order.id), true, |runners| {
-            let needed =
-                [&order.state].into_iter().chain(&order.bundle).filter(|digest| !digest.is_empty());
-            let missing = Vec::from_iter(
-                needed.filter(|digest| !runners.blobs.contains_key(*digest)).cloned(),
-            );
+            let missing =
+                order.work.blobs().into_iter().filter(|blob| !runners.blobs.contains_key(*blob));
+            let missing = Vec::from_iter(missing.map(Digest::to_string));
             let process = &mut runners.all[self.runner];
             match &process.order {
                 Some(running) if running.id == order.id => Ok(Started::default()),
@@ -107,7 +107,7 @@ impl Runner for Service {
                 }
                 None if !missing.is_empty() => Ok(Started { missing }),
                 None => {
-                    let applies = order.work() == Work::Apply;
+                    let applies = order.work.applies();
                     process.order = Some(Running {
                         id: order.id.clone(),
                         applies,
@@ -132,11 +132,8 @@ impl Runner for Service {
             bytes.extend(chunk.data);
         }
         self.answer("take a blob", false, |runners| {
-            {
-                runners.put(bytes);
-                Ok(())
-            }
-            .map(|()| Done {})
+            runners.put(bytes);
+            Ok(Done {})
         })
         .await
     }
@@ -145,7 +142,10 @@ impl Runner for Service {
         self.answer("give a blob", false, |runners| {
             let bytes = runners
                 .blobs
-                .get(&request.get_ref().digest)
+                .get(
+                    &Digest::try_from(request.into_inner().digest)
+                        .map_err(Status::invalid_argument)?,
+                )
                 .ok_or_else(|| Status::not_found(""))?;
             Ok(stream::iter([Ok(Chunk { data: bytes.to_vec() })]).boxed())
         })
@@ -203,7 +203,7 @@ impl Runner for Service {
             if let Some(running) =
                 runners.all[self.runner].order.as_mut().filter(|running| running.id == id)
             {
-                running.cancelled = why;
+                running.cancelled = why.map(Into::into);
             }
             Ok(Done {})
         })

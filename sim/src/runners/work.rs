@@ -1,11 +1,14 @@
 //! What a simulated runner does for each kind of order.
 
 use furrow_api::Reason;
+use furrow_api::{EngineName, EngineStatus};
 use furrow_core::recovery::doubt::{Answer, Doubt, Entry, Mark};
 use furrow_core::{Digest, Incident, Masker, Problem, State};
-use furrow_runner::protocol::event::Kind;
-use furrow_runner::protocol::{Changes, Event, Failure, Finished, Order, Work};
-use furrow_runner::{Examination, StateCommand};
+use furrow_runner::protocol::{
+    ApplyReport, Changes, Event, Examination, Finished, InitReport, Order, PlanReport, Salvage,
+    StateCommand, StateOrder, StateReport, StateResult, TerraformCommand, TerraformOrder, Work,
+    wire,
+};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
@@ -18,56 +21,70 @@ use crate::world::World;
 struct Job {
     world: World,
     runner: usize,
-    order: Order,
+    /// The id of the order.
+    id: String,
 }
 
 pub(super) fn is_finished(running: &Running) -> bool {
-    matches!(running.events.last(), Some(Event { kind: Some(Kind::Finished(_)), .. }))
+    matches!(
+        running.events.last(),
+        Some(wire::Event { kind: Some(wire::event::Kind::Finished(_)), .. })
+    )
 }
 
 pub(super) async fn carry_out(world: World, runner: usize, order: Order) {
-    let job = Job { world, runner, order };
+    let job = Job { world, runner, id: order.id };
     job.world.pause(20..300).await;
     job.maybe_disturb(0.2);
-    let finished = match job.order.work() {
-        Work::Plan | Work::PlanDestroy => job.plan().await,
-        Work::Apply => job.apply().await,
-        Work::Salvage => job.salvage().await,
-        _ => job.examine(),
+    let finished = match &order.work {
+        Work::Terraform(order) => match &order.command {
+            TerraformCommand::Plan(_) => job.plan(order).await,
+            TerraformCommand::Apply(saved) => job.apply(order, saved).await,
+            TerraformCommand::State(StateOrder {
+                command: StateCommand::Examine { incident, .. },
+                ..
+            }) => job.examine(order, incident),
+            TerraformCommand::State(_) | TerraformCommand::Shell => not_simulated(),
+        },
+        Work::Salvage(lost) => job.salvage(lost).await,
+        Work::Helm(_) => not_simulated(),
     };
-    job.emit(Kind::Finished(finished));
+    job.emit(Event::Finished(finished.into()));
+}
+
+fn not_simulated() -> Finished {
+    Finished::failed(Problem::new(Reason::RunnerFailed, "That is not simulated"))
 }
 
 fn parse<T: DeserializeOwned>(json: impl AsRef<[u8]>) -> T {
     serde_json::from_slice(json.as_ref()).expect("the controller passes on what it was given")
 }
 
-fn failed(reason: Reason, message: &str) -> Option<Failure> {
-    Some(Problem::new(reason, message).into())
-}
-
 impl Job {
-    fn emit(&self, kind: Kind) {
+    fn emit(&self, event: Event) {
         if let Some(running) = &mut self.world.state().runners.all[self.runner].order {
-            running.events.push(Event { number: running.events.len() as u64, kind: Some(kind) });
+            running.events.push(wire::Event {
+                number: running.events.len() as u64,
+                kind: Some(event.into()),
+            });
         }
         self.world.runner_changed().notify_waiters();
     }
 
-    fn blob(&self, digest: &str) -> std::sync::Arc<[u8]> {
+    fn blob(&self, digest: &Digest) -> std::sync::Arc<[u8]> {
         self.world.state().runners.blobs[digest].clone()
     }
 
-    fn put(&self, json: serde_json::Value) -> String {
+    fn put(&self, json: serde_json::Value) -> Digest {
         self.world.state().runners.put(json.to_string().into_bytes())
     }
 
-    fn put_state(&self, state: &State) -> String {
+    fn put_state(&self, state: &State) -> Digest {
         self.world.state().runners.put(state.bytes().clone())
     }
 
-    fn stored_state(&self) -> State {
-        State::parse(self.blob(&self.order.state)).expect("the controller gives whole states")
+    fn stored_state(&self, order: &TerraformOrder) -> State {
+        State::parse(self.blob(&order.state.blob)).expect("the controller gives whole states")
     }
 
     fn with_disk<T>(&self, change: impl FnOnce(&mut Disk) -> T) -> T {
@@ -79,7 +96,7 @@ impl Job {
         self.world.state().runners.all[self.runner].died.is_some()
     }
 
-    fn cancelled(&self) -> Option<Failure> {
+    fn cancelled(&self) -> Option<Problem> {
         self.world.state().runners.all[self.runner].order.as_ref()?.cancelled.clone()
     }
 
@@ -102,39 +119,48 @@ impl Job {
             outputs.judge_by_search(&Masker::default());
         }
         let outputs = serde_json::to_vec(&outputs).expect("outputs are JSON");
+        let engine = EngineStatus { name: EngineName::OpenTofu, version: "1.11.5".into() };
         Finished {
-            engine_version: "1.11.5".into(),
-            known: engine::known(state),
-            outputs: Some(self.world.state().runners.put(outputs)),
+            init: InitReport { engine: Some(engine), ..InitReport::default() },
+            state: StateReport {
+                known: Some(state.known(None, EngineName::OpenTofu)),
+                outputs: Some(self.world.state().runners.put(outputs)),
+                secret_paths: None,
+            },
             ..Finished::default()
         }
     }
 
-    async fn plan(&self) -> Finished {
+    async fn plan(&self, order: &TerraformOrder) -> Finished {
         let (state, variables) =
-            (self.stored_state(), parse::<serde_json::Value>(&self.order.variables));
-        let wanted = match self.order.work() {
-            Work::PlanDestroy => Wanted::new(),
-            _ => parse(variables["wanted"].as_str().unwrap_or_default()),
+            (self.stored_state(order), parse::<serde_json::Value>(&order.variables.text));
+        let wanted = if order.setup.destroys {
+            Wanted::new()
+        } else {
+            parse(variables["wanted"].as_str().unwrap_or_default())
         };
         let plan = Plan::new(&state, &self.world.state().cloud, &wanted);
         self.world.pause(50..1500).await;
         if let Some(why) = self.cancelled() {
-            return Finished { failure: Some(why), ..Finished::default() };
+            return Finished::failed(why);
         }
         let changes = (!plan.changes.is_empty()).then(|| Changes {
-            content: Digest::of(json!(plan).to_string()).to_string(),
-            diff: self.put(json!(plan.diff())),
-            bundle: self.put(json!(plan)),
             creations: Some(self.put(json!(plan.effects(&state)))),
-            ..Changes::default()
+            ..Changes::new(
+                Digest::of(json!(plan).to_string()),
+                self.put(json!(plan.diff())),
+                self.put(json!(plan)),
+            )
         });
-        Finished { changes, ..self.with_state(&state) }
+        Finished {
+            plan: PlanReport { changes, ..PlanReport::default() },
+            ..self.with_state(&state)
+        }
     }
 
-    async fn apply(&self) -> Finished {
-        let (state, id) = (self.stored_state(), &self.order.id);
-        let plan: Plan = parse(self.blob(self.order.bundle.as_deref().unwrap_or_default()));
+    async fn apply(&self, order: &TerraformOrder, saved: &Digest) -> Finished {
+        let (state, id) = (self.stored_state(order), &self.id);
+        let plan: Plan = parse(self.blob(saved));
         if self.is_dead() || self.with_disk(|disk| disk.closed.contains(id)) {
             return Finished::default();
         }
@@ -176,10 +202,10 @@ impl Job {
             }
             if self.goes_wrong(0.5) {
                 self.journal(change, Mark::Failed, is_full);
-                failure = failed(Reason::ApplyFailed, "The cloud has refused");
+                failure = Some(Problem::new(Reason::ApplyFailed, "The cloud has refused"));
                 break;
             }
-            self.world.log(format_args!("the engine of {} makes {change:?}", self.order.id));
+            self.world.log(format_args!("the engine of {} makes {change:?}", self.id));
             change.make(&mut self.world.state().cloud, &mut state);
             promises::check_resources(&self.world);
             self.maybe_disturb(0.5);
@@ -196,9 +222,12 @@ impl Job {
         }
         if is_full || is_gone() {
             self.world.state().totals.full_disks += u64::from(is_full);
-            let failure =
-                failed(Reason::RunnerLost, "The engine ended without writing its last state");
-            return Finished { failure, unrecorded: true, gaps: is_full, ..Finished::default() };
+            let failure = Some(Problem::new(
+                Reason::RunnerLost,
+                "The engine ended without writing its last state",
+            ));
+            let apply = ApplyReport { unrecorded: true, gaps: is_full, ..ApplyReport::default() };
+            return Finished { failure, apply, ..Finished::default() };
         }
         Finished { failure, ..self.with_state(&self.persist(&mut state)) }
     }
@@ -208,45 +237,41 @@ impl Job {
         if is_full {
             return self.with_disk(|disk| disk.is_journal_torn = true);
         }
-        self.emit(Kind::Entry(json!(entry).to_string()));
+        self.emit(Event::Entry(entry.clone()));
         self.with_disk(|disk| disk.journal.push(entry));
     }
 
     fn persist(&self, snapshot: &mut Snapshot) -> State {
         let state = snapshot.write();
         self.with_disk(|disk| disk.state = Some(state.clone()));
-        self.emit(Kind::State(self.put_state(&state)));
+        self.emit(Event::State(self.put_state(&state)));
         state
     }
 
-    async fn salvage(&self) -> Finished {
-        self.with_disk(|disk| disk.closed.insert(self.order.lost_order.clone()));
+    async fn salvage(&self, lost: &Salvage) -> Finished {
+        self.with_disk(|disk| disk.closed.insert(lost.order.clone()));
         while self.with_disk(|disk| disk.has_engine) {
             self.world.pause(100..101).await;
         }
         let left = self.with_disk(|disk| {
-            let is_its = disk.order.as_ref() == Some(&self.order.lost_order);
+            let is_its = disk.order.as_ref() == Some(&lost.order);
             is_its.then(|| (disk.journal.clone(), disk.state.clone(), disk.is_journal_torn))
         });
         let Some((journal, state, gaps)) = left else {
-            return Finished { never_started: true, ..Finished::default() };
+            let apply = ApplyReport { never_started: true, ..ApplyReport::default() };
+            return Finished { apply, ..Finished::default() };
         };
-        journal.iter().for_each(|entry| self.emit(Kind::Entry(json!(entry).to_string())));
-        state.iter().for_each(|state| self.emit(Kind::State(self.put_state(state))));
-        Finished { unrecorded: true, gaps, ..Finished::default() }
+        journal.iter().for_each(|entry| self.emit(Event::Entry(entry.clone())));
+        state.iter().for_each(|state| self.emit(Event::State(self.put_state(state))));
+        let apply = ApplyReport { unrecorded: true, gaps, ..ApplyReport::default() };
+        Finished { apply, ..Finished::default() }
     }
 
     /// Imports each resource in doubt whose id is known.
-    fn examine(&self) -> Finished {
-        let (StateCommand::Examine(incident), stored) =
-            (parse(&self.order.state_command), self.stored_state())
-        else {
-            return Finished {
-                failure: failed(Reason::RunnerFailed, "That is not simulated"),
-                ..Finished::default()
-            };
-        };
-        let (mut left, mut state): (Incident, _) = (*incident, Snapshot::read(&stored));
+    fn examine(&self, order: &TerraformOrder, incident: &Incident) -> Finished {
+        let stored = self.stored_state(order);
+        let mut left = incident.clone();
+        let mut state = Snapshot::read(&stored);
         Doubt::narrow(&mut left.doubts, &stored);
         let count = left.doubts.len();
         left.doubts.retain(|doubt| {
@@ -259,6 +284,6 @@ impl Job {
         });
         let state = (left.doubts.len() < count).then(|| self.put_state(&state.write()));
         let examination = Examination { left, news: Vec::new(), state };
-        Finished { result: Some(self.put(json!(examination))), ..Finished::default() }
+        Finished { result: Some(StateResult::Examined(examination.into())), ..Finished::default() }
     }
 }

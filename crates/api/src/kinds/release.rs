@@ -169,6 +169,16 @@ pub struct ReleaseSpec {
     pub history_limit: i32,
 }
 
+impl ReleaseSpec {
+    /// The namespace and the name that Helm knows the Release with the key `own` by.
+    pub fn helm_key(&self, own: crate::StackKey) -> crate::StackKey {
+        crate::StackKey {
+            namespace: self.target_namespace.clone().unwrap_or(own.namespace),
+            name: self.release_name.clone().unwrap_or(own.name),
+        }
+    }
+}
+
 fn yes() -> bool {
     true
 }

@@ -49,7 +49,7 @@ use crate::{ApplyProgress, Change, Dependency, Operation, Ruling, StackKey, Summ
 ]))]
 pub struct RunSpec {
     /// What was planned.
-    pub subject: Subject,
+    pub subject: SubjectRef,
     /// The Run's place among its subject's, from 1.
     pub number: i64,
     /// The plan.
@@ -75,7 +75,7 @@ pub struct Override {
 
 /// The object, in the Run's namespace, that a Run belongs to.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Subject {
+pub struct SubjectRef {
     /// Its kind.
     pub kind: String,
     /// Its name.

@@ -1,16 +1,15 @@
-//! The `Stack` kind's spec, and what its metadata asks for.
+//! The `Stack` kind's spec.
 
 #![allow(clippy::duplicated_attributes, reason = "printer columns of one type are not duplicates")]
 
-use kube::{CustomResource, ResourceExt};
+use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Action, Backend, ClusterRef, Credential, Decryption, Dependency, Engine, Env, EnvFrom, File,
+    Backend, ClusterRef, Credential, Decryption, Dependency, Engine, Env, EnvFrom, File,
     HealthCheck, Hooks, Include, NameRef, Outputs, PlanId, PlanSecret, PlanWebhook, PullRequests,
-    ReleaseSpec, Rotation, Source, Span, StackKey, StackStatus, StateName, Var, VarsFrom, Vault,
-    names,
+    Rotation, Source, Span, StackStatus, StateName, Var, VarsFrom, Vault,
 };
 
 /// What to plan, and when to apply it.
@@ -203,16 +202,6 @@ pub struct StackSpec {
     /// Where outputs go, beside the status.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outputs: Option<Outputs>,
-    /// The Release that this was read from, if it was. It is no field of the Stack kind.
-    #[serde(skip)]
-    pub release: Option<Box<ReleaseSpec>>,
-}
-
-impl StackSpec {
-    /// Whether the merge of a pull request may count as an approval.
-    pub fn merge_approves(&self) -> bool {
-        self.pull_requests.as_ref().is_some_and(|pulls| pulls.merge_approves)
-    }
 }
 
 pub(crate) fn default_max_plan_age() -> Span {
@@ -223,8 +212,10 @@ pub(crate) fn default_drift_interval() -> Span {
     Span::seconds(1800)
 }
 
-pub(crate) fn default_workspace() -> String {
-    "default".into()
+pub(crate) const DEFAULT_WORKSPACE: &str = "default";
+
+fn default_workspace() -> String {
+    DEFAULT_WORKSPACE.into()
 }
 
 pub(crate) fn default_history_limit() -> i32 {
@@ -300,71 +291,5 @@ pub struct Retry {
 impl Default for Retry {
     fn default() -> Self {
         Self { interval: Span::seconds(15), max_interval: Span::seconds(900), limit: None }
-    }
-}
-
-impl Stack {
-    /// Its namespace and name, which for a Release is `release/NAME`.
-    pub fn key(&self) -> StackKey {
-        self.subject_kind().key(StackKey::of(self))
-    }
-
-    /// The spec's generation.
-    pub fn generation(&self) -> i64 {
-        self.metadata.generation.unwrap_or_default()
-    }
-
-    /// Whether the Stack has been asked to go.
-    pub fn is_deleting(&self) -> bool {
-        self.metadata.deletion_timestamp.is_some()
-    }
-
-    /// Whether deleting it destroys its resources. A generated Stack that its parent has not
-    /// dismissed is made again, and must find them there.
-    pub fn destroys(&self) -> bool {
-        let is_generated = [names::SET, names::FRONT, names::RESOURCE]
-            .iter()
-            .any(|key| self.labels().contains_key(*key));
-        let is_meant = !is_generated || self.annotations().contains_key(names::DISMISSED);
-        self.spec.on_delete == OnDelete::Destroy && is_meant
-    }
-
-    /// The ResourceRequests that it was made for.
-    pub fn requests(&self) -> Vec<StackKey> {
-        let listed = self.annotations().get(names::REQUESTS).map_or("", String::as_str);
-        listed.split(',').filter_map(StackKey::parse).collect()
-    }
-
-    /// Its own namespace, and those of its requests.
-    pub fn served_namespaces(&self) -> std::collections::BTreeSet<String> {
-        self.requests().into_iter().chain([self.key()]).map(|key| key.namespace).collect()
-    }
-
-    /// Whether a plan for `action` leaves it nothing more to destroy.
-    pub fn is_ended_by(&self, action: Action) -> bool {
-        action == Action::Destroy && (self.spec.targets.is_empty() || self.is_deleting())
-    }
-
-    /// The token of a sync that was asked for and has not been handled.
-    pub fn sync_request(&self) -> Option<&str> {
-        self.request(names::SYNC, |status| &status.last_handled_sync)
-    }
-
-    /// The token of a cancel that was asked for and has not been handled.
-    pub fn cancel_request(&self) -> Option<&str> {
-        self.request(names::CANCEL, |status| &status.last_handled_cancel)
-    }
-
-    /// The id of each state operation that is asked of it, and who asks.
-    pub fn state_operations(&self) -> impl Iterator<Item = (&str, &str)> {
-        let annotations = self.annotations().iter();
-        annotations
-            .filter_map(|(key, by)| Some((key.strip_prefix(names::STATE_OPERATION)?, by.as_str())))
-    }
-
-    fn request(&self, key: &str, handled: fn(&StackStatus) -> &Option<String>) -> Option<&str> {
-        let token = self.annotations().get(key)?;
-        let handled = self.status.as_ref().and_then(|status| handled(status).as_ref());
-        (handled != Some(token)).then_some(token)
     }
 }

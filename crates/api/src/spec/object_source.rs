@@ -7,7 +7,7 @@ use kube::api::{ApiResource, GroupVersionKind};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{NameRef, Stack, names};
+use crate::{NameRef, Subject, names};
 
 /// A source object of Flux's.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -49,6 +49,9 @@ pub struct ConfigMapSource {
 }
 
 impl FluxSource {
+    /// Where a spec has it.
+    pub const FIELD: &str = "source.flux";
+
     /// The object.
     pub fn object(&self) -> NameRef {
         NameRef { name: self.name.clone(), namespace: self.namespace.clone() }
@@ -77,10 +80,10 @@ impl fmt::Display for FluxKind {
     }
 }
 
-impl Stack {
+impl Subject {
     /// Where its source is, if others can have the same one.
     pub fn source_address(&self) -> Option<String> {
-        let (source, own) = (&self.spec.source, self.key().namespace);
+        let (source, own) = (self.spec.source(), self.key().namespace);
         let flux = |flux: &FluxSource| format!("flux://{}/{}", flux.kind, flux.object().key(&own));
         source.address().or(source.flux.as_ref().map(flux))
     }

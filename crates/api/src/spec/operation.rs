@@ -6,7 +6,7 @@ use kube::ResourceExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Stack, names};
+use crate::{Subject, names};
 
 const FIELDS: &[&str] = &["target", "replace", "revision", "refreshOnly", "upgrade"];
 /// As many as `spec.targets` and `spec.rotation.resources` may have.
@@ -68,7 +68,7 @@ impl fmt::Display for Operation {
     }
 }
 
-impl Stack {
+impl Subject {
     /// The operation in the sync annotation, if it has one.
     pub fn requested_operation(&self) -> serde_json::Result<Option<Operation>> {
         let token = self.annotations().get(names::SYNC);
@@ -99,7 +99,7 @@ mod tests {
         let read = |field: &str, count: usize| {
             let request = format!("now {}", json!({field: vec!["a.b"; count]}));
             let stack = json!({"metadata": {"annotations": {names::SYNC: request}}, "spec": {"source": {}}});
-            serde_json::from_value::<Stack>(stack).unwrap().requested_operation()
+            serde_json::from_value::<Subject>(stack).unwrap().requested_operation()
         };
         for field in ["target", "replace"] {
             assert!(read(field, 256).unwrap().is_some());

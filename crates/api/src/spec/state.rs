@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{EngineName, Stack, StackKey, Var, VarsFrom, names};
+use crate::{EngineName, StackKey, Subject, Var, VarsFrom, names};
 
 /// Which state is the Stack's.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -114,18 +114,15 @@ pub enum Evidence {
     Completed,
 }
 
-impl Stack {
+impl Subject {
     /// The namespace and the name under which the Stack's state is kept.
     pub fn state_key(&self) -> StackKey {
         let own = self.key();
-        StackKey {
-            name: self.spec.state.as_ref().map_or(own.name, |state| state.name.clone()),
-            ..own
-        }
+        StackKey { name: self.spec.state().map_or(own.name, |state| state.name.clone()), ..own }
     }
 
     /// That name, with the workspace.
     pub fn state_address(&self) -> StateAddress {
-        StateAddress { name: self.state_key().name, workspace: self.spec.workspace.clone() }
+        StateAddress { name: self.state_key().name, workspace: self.spec.workspace().to_owned() }
     }
 }

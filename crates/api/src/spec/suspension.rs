@@ -4,7 +4,7 @@
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use crate::{Stack, names};
+use crate::{Subject, names};
 
 /// Why a Stack starts nothing, and until when.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -15,14 +15,14 @@ pub struct Suspension {
     pub until: Option<Timestamp>,
 }
 
-impl Stack {
+impl Subject {
     /// The suspension that is in force at `now`. An end that can't be read never comes.
     pub fn suspension(&self, now: Timestamp) -> Option<Suspension> {
         let until = self.annotations().get(names::SUSPEND_UNTIL).and_then(|time| time.parse().ok());
         let annotated = (self.annotations().get(names::SUSPEND))
             .filter(|_| until.is_none_or(|until| until > now))
             .map(|reason| Suspension { reason: reason.clone(), until });
-        if self.spec.suspend {
+        if self.spec.suspend() {
             Some(Suspension { until: None, ..annotated.unwrap_or_default() })
         } else {
             annotated

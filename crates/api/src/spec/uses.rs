@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    ClusterRef, Delivery, Include, NameRef, ObjectKind, Origin, Outputs, Source, Stack, StackKey,
-    StackSpec, ValueFrom, VarsFrom, names,
+    ClusterRef, Delivery, Include, NameRef, ObjectKind, ObjectRef, Origin, Outputs, Source,
+    StackKey, StackSpec, Subject, SubjectSpec, ValueFrom, VarsFrom, names,
 };
 
-impl StackSpec {
+impl SubjectSpec {
     /// Each object that outputs go to, with its field and its kind.
     pub fn deliveries(&self) -> impl Iterator<Item = (String, ObjectKind, &Delivery)> {
-        self.outputs.iter().flat_map(Outputs::all)
+        self.as_stack().into_iter().flat_map(|spec| &spec.outputs).flat_map(Outputs::all)
     }
 
     /// The name of a Secret beside the Stack that has every output.
@@ -24,27 +24,27 @@ impl StackSpec {
 
     /// The RunnerProfile that is named, or else the default one.
     pub fn profile(&self) -> NameRef {
-        self.runner_profile.clone().unwrap_or_else(|| NameRef::local(names::DEFAULT_PROFILE))
+        self.runner_profile().cloned().unwrap_or_else(|| NameRef::local(names::DEFAULT_PROFILE))
     }
 
     /// Each field that names a Secret with keys for the source, its forge, modules or files, and that Secret.
     pub(crate) fn key_secrets(&self) -> Vec<(String, &NameRef)> {
-        let source = &self.source;
+        let source = self.source();
         let git = source.git.iter().map(|git| {
             ("source.git".into(), git.secret_ref.as_ref(), git.proxy_secret_ref.as_ref())
         });
-        let modules = self.credentials.iter().enumerate().map(|(index, one)| {
+        let modules = self.credentials().iter().enumerate().map(|(index, one)| {
             (format!("credentials[{index}]"), Some(&one.secret_ref), one.proxy_secret_ref.as_ref())
         });
         let forge = self
-            .pull_requests
-            .iter()
+            .pull_requests()
+            .into_iter()
             .map(|pulls| ("pullRequests".into(), pulls.secret_ref.as_ref(), None));
         let webhook = source
             .git
             .iter()
             .map(|git| ("source.git.webhookSecretRef".into(), git.webhook_secret_ref.as_ref()));
-        let included = self.include.iter().enumerate().map(|(index, Include { git, .. })| {
+        let included = self.include().iter().enumerate().map(|(index, Include { git, .. })| {
             (
                 format!("include[{index}].git"),
                 git.secret_ref.as_ref(),
@@ -68,8 +68,8 @@ impl StackSpec {
                     .map(|helm| ("source.helm".into(), helm.secret_ref.as_ref(), None)),
             )
             .chain(
-                self.decryption
-                    .iter()
+                self.decryption()
+                    .into_iter()
                     .map(|keys| ("decryption".into(), Some(&keys.secret_ref), None)),
             )
             .flat_map(|(at, secret, proxy)| {
@@ -82,15 +82,24 @@ impl StackSpec {
 
     /// Where each single input of a plan comes from.
     pub(crate) fn inputs(&self) -> impl Iterator<Item = &ValueFrom> {
-        let settings = self.backend.iter().flat_map(|backend| &backend.config);
-        (self.vars.iter().chain(settings).map(|var| &var.value_from))
-            .chain(self.env.iter().map(|env| &env.value_from))
-            .chain(self.release.iter().flat_map(|release| &release.set).map(|one| &one.value_from))
-            .chain(self.files.iter().map(|file| &file.value_from))
-            .flatten()
-            .chain(self.release.iter().flat_map(|release| &release.values_from))
-            .chain(&self.engine.cli_config)
-            .chain(self.cluster.iter().flat_map(|cluster| cluster.fields().map(|(_, from)| from)))
+        let mut inputs = Vec::new();
+        match self {
+            Self::Stack(spec) => {
+                let settings = spec.backend.iter().flat_map(|backend| &backend.config);
+                inputs.extend(spec.vars.iter().chain(settings).flat_map(|var| &var.value_from));
+                inputs.extend(spec.env.iter().flat_map(|env| &env.value_from));
+                inputs.extend(spec.files.iter().flat_map(|file| &file.value_from));
+                inputs.extend(&spec.engine.cli_config);
+            }
+            Self::Release(spec) => {
+                inputs.extend(spec.set.iter().flat_map(|setting| &setting.value_from));
+                inputs.extend(&spec.values_from);
+            }
+        }
+        if let Some(cluster) = self.cluster() {
+            inputs.extend(cluster.fields().map(|(_, from)| from));
+        }
+        inputs.into_iter()
     }
 
     /// Where each single value comes from: inputs, and what leads to the clusters that outputs go to.
@@ -106,16 +115,14 @@ impl StackSpec {
             Origin::Output(output) => Some(("Stack".into(), output.object())),
             Origin::Vault(_) => None,
         };
-        let settings = self.backend.iter().flat_map(|backend| &backend.config_from);
-        let substituted = self.vars.iter().flat_map(|var| &var.substitute);
-        let whole = (self.vars_from.iter().chain(&self.env_from).chain(settings))
-            .filter_map(VarsFrom::target)
-            .chain(substituted.map(|one| (ObjectKind::Secret, &one.secret_ref)));
-        let Source { flux, config_map, .. } = &self.source;
-        let authority =
-            self.vault.iter().filter_map(|vault| Some(vault.ca_secret_ref.as_ref()?.object()));
+        let whole = self.as_stack().into_iter().flat_map(objects_read_whole);
+        let Source { flux, config_map, .. } = self.source();
+        let authority = self
+            .vault()
+            .into_iter()
+            .filter_map(|vault| Some(vault.ca_secret_ref.as_ref()?.object()));
         let clusters =
-            self.deliveries().filter_map(|(.., to)| to.cluster.as_ref()).chain(&self.cluster);
+            self.deliveries().filter_map(|(.., to)| to.cluster.as_ref()).chain(self.cluster());
         let clouds =
             clusters.flat_map(ClusterRef::clouds).filter_map(|cloud| cloud.secret().cloned());
         let secrets = self
@@ -141,7 +148,16 @@ impl StackSpec {
     }
 }
 
-impl Stack {
+/// The Secrets and ConfigMaps of which a Stack may read any key.
+fn objects_read_whole(spec: &StackSpec) -> impl Iterator<Item = (ObjectKind, &ObjectRef)> {
+    let settings = spec.backend.iter().flat_map(|backend| &backend.config_from);
+    let substituted = spec.vars.iter().flat_map(|var| &var.substitute);
+    (spec.vars_from.iter().chain(&spec.env_from).chain(settings))
+        .filter_map(VarsFrom::target)
+        .chain(substituted.map(|one| (ObjectKind::Secret, &one.secret_ref)))
+}
+
+impl Subject {
     /// The outputs of `other` that are among its inputs.
     pub fn outputs_read_of<'a>(&'a self, other: &'a StackKey) -> impl Iterator<Item = &'a str> {
         let (own, read) = (
@@ -164,6 +180,6 @@ impl Stack {
             .spec
             .inputs()
             .filter_map(|from| Some(from.stack_output.as_ref()?.object().key(&own)));
-        self.spec.depends_on.iter().map(|to| to.key(&own)).chain(read).collect()
+        self.spec.depends_on().iter().map(|to| to.key(&own)).chain(read).collect()
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Rules, is_hex};
 use crate::{
-    ClusterRef, Delivery, NameRef, ObjectKind, OutputKey, PullRequests, Source, StackSpec,
+    ClusterRef, Delivery, NameRef, ObjectKind, OutputKey, PullRequests, Source, SubjectSpec,
     VersionRange, names,
 };
 
@@ -76,18 +76,18 @@ impl Rules {
         );
     }
 
-    pub(super) fn surroundings(&mut self, spec: &StackSpec) {
-        self.count("dependsOn", spec.depends_on.len(), 64);
-        for (index, stack) in spec.depends_on.iter().enumerate() {
+    pub(super) fn surroundings(&mut self, spec: &SubjectSpec) {
+        self.count("dependsOn", spec.depends_on().len(), 64);
+        for (index, stack) in spec.depends_on().iter().enumerate() {
             self.reference(&format!("dependsOn[{index}]"), &stack.object());
         }
-        if let Some(rotation) = &spec.rotation {
+        if let Some(rotation) = spec.rotation() {
             let some = (1..=256).contains(&rotation.resources.len());
             self.hold("rotation.resources", some, "must have 1 to 256 addresses");
         }
-        spec.cluster.iter().for_each(|cluster| self.cluster("cluster", cluster));
-        spec.pull_requests.iter().for_each(|pulls| self.pull_requests(pulls, &spec.source));
-        match &spec.vault {
+        spec.cluster().into_iter().for_each(|cluster| self.cluster("cluster", cluster));
+        spec.pull_requests().into_iter().for_each(|pulls| self.pull_requests(pulls, spec.source()));
+        match spec.vault() {
             Some(vault) => {
                 self.address("vault.address", &vault.address);
                 self.length("vault.role", &vault.role, 1..=253);

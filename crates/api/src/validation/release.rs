@@ -25,6 +25,8 @@ impl Rules {
     }
 
     pub(super) fn release(&mut self, spec: &ReleaseSpec) {
+        self.depth("values", 0, spec.values.iter());
+        self.depth("set", 2, spec.set.iter().flat_map(|setting| &setting.value));
         if let Some(name) = &spec.release_name {
             self.object_name("releaseName", name);
             self.length("releaseName", name, 1..=53);
@@ -71,14 +73,14 @@ impl Rules {
 mod tests {
     use serde_json::json;
 
-    use crate::{ReleaseSpec, StackSpec};
+    use crate::{ReleaseSpec, SubjectSpec};
 
     #[test]
     fn a_path_with_too_many_steps_is_refused_with_the_limit() {
         let broken = |steps: usize| {
             let path = vec!["a"; steps].join(".");
             let spec = json!({"source": {"inline": {"Chart.yaml": ""}}, "set": [{"path": path, "value": 1}], "ignore": [{"fields": [path]}]});
-            let spec = StackSpec::from(serde_json::from_value::<ReleaseSpec>(spec).unwrap());
+            let spec = SubjectSpec::from(serde_json::from_value::<ReleaseSpec>(spec).unwrap());
             Vec::from_iter(spec.violations().iter().map(ToString::to_string))
         };
         assert_eq!(broken(64), Vec::<String>::new());

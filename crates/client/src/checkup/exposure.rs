@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use furrow_api::Stack;
+use furrow_api::Subject;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::api::networking::v1::NetworkPolicy;
@@ -36,11 +36,11 @@ pub(super) async fn store(client: &Client, home: &str) -> Faults {
     if args.iter().any(|arg| arg == "--store" || arg.starts_with("--store=")) {
         return Ok(Vec::new());
     }
-    let is_held = |stack: &&Stack| {
+    let is_held = |stack: &&Subject| {
         stack.status.as_ref().and_then(|status| status.state.as_ref()?.serial).is_some()
     };
     let at_home = subjects::list(client, Some(home), None).await?.stacks;
-    let mut exposed = Vec::from_iter(at_home.iter().filter(is_held).map(Stack::key));
+    let mut exposed = Vec::from_iter(at_home.iter().filter(is_held).map(Subject::key));
     for orphan in orphans::list(client, home, None).await? {
         let namespace = &orphan.state.key.namespace;
         let has_copy = namespace != home

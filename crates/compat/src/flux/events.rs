@@ -1,6 +1,6 @@
 //! Events as Flux's notification-controller takes them.
 
-use furrow_api::{Reason, Stack, names};
+use furrow_api::{Reason, Subject, names};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -9,8 +9,8 @@ use crate::System;
 
 /// The event for something that happened to a Stack or a Release, if that has a source of Flux's.
 /// One that was made for a `Terraform` object speaks for that, in tofu-controller's words.
-pub fn event(stack: &Stack, reason: Reason, message: &str, now: Timestamp) -> Option<Value> {
-    stack.spec.source.flux.as_ref()?;
+pub fn event(stack: &Subject, reason: Reason, message: &str, now: Timestamp) -> Option<Value> {
+    stack.spec.source().flux.as_ref()?;
     let (own, front) = (stack.status.as_ref(), System::reference(stack));
     let revision = own.and_then(|own| own.revision.as_deref());
     let pending = own.and_then(|own| own.pending_plan.as_ref());
@@ -20,7 +20,7 @@ pub fn event(stack: &Stack, reason: Reason, message: &str, now: Timestamp) -> Op
             "TerraformPlanSucceed".into(),
             format!("Planned.\n{}", status::asking(&plan_id(revision, id))),
         ),
-        (Reason::Applied, _) if stack.is_deleting() || stack.spec.destroy => {
+        (Reason::Applied, _) if stack.is_deleting() || stack.spec.destroy() => {
             ("TerraformDestroySucceed".into(), message.into())
         }
         _ => (status::reason(reason), message.to_owned()),

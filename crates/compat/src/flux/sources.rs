@@ -97,7 +97,10 @@ pub fn own_source(of: &FluxSource, spec: &Value) -> Result<Source, Problem> {
     };
     let spec: furrow_api::StackSpec = serde_json::from_value(json!({"source": {kind: fields}}))
         .map_err(|error| refuse(format!("its spec can't be read: {error}")))?;
-    spec.violations().first().map_or(Ok(spec.source.clone()), |violation| {
-        Err(refuse(format!("as a Stack's own source, {violation}")))
-    })
+    furrow_api::SubjectSpec::from(spec.clone())
+        .violations()
+        .first()
+        .map_or(Ok(spec.source.clone()), |violation| {
+            Err(refuse(format!("as a Stack's own source, {violation}")))
+        })
 }

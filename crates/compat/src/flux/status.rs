@@ -1,7 +1,8 @@
 //! A Stack's status, in tofu-controller's words.
 
 use furrow_api::{Action, Finding, Phase, Reason, Run};
-use furrow_core::reconcile::dependencies;
+use furrow_api::{Cause, FluxSource};
+use furrow_core::Problem;
 use furrow_core::reconcile::ownership::{self, Caution};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::ResourceExt;
@@ -150,7 +151,7 @@ pub(crate) fn project(front: &Front, view: &View) -> Status {
             front.object.annotations().get(RECONCILE).cloned().unwrap_or_default();
     }
     status.follow(view);
-    let (gist, before) = (view.gist(front), std::mem::take(&mut status.conditions));
+    let (gist, before) = (view.gist(), std::mem::take(&mut status.conditions));
     let ready = ready(front, view, &gist, &status);
     // Flux's tools leave the conditions of a suspended object as they were.
     if gist.reason == Reason::Suspended
@@ -257,7 +258,8 @@ impl Status {
         });
         self.inventory = view
             .stack
-            .is_some_and(|stack| stack.spec.inventory)
+            .and_then(|stack| stack.spec.as_stack())
+            .is_some_and(|spec| spec.inventory)
             .then(|| Inventory { entries: entries.collect() });
         self.reconciliation_failures = Some(record.failures.into()).filter(|count| *count > 0);
         let before =
@@ -308,8 +310,10 @@ fn ready(front: &Front, view: &View, gist: &Gist, status: &Status) -> Said {
             said(None, WITH_CHANGES, "Plan generated: This object is in the plan only mode.")
         }
         Reason::PlanOnly => said(Some(false), "DriftDetected", message),
-        Reason::AwaitingDependency => {
-            let name = dependencies::awaited(message, &front.key().namespace);
+        Reason::AwaitingDependency
+            if let Some(Cause { object: Some(awaited), .. }) = &gist.cause =>
+        {
+            let name = awaited.key(&front.key().namespace);
             said(
                 Some(false),
                 &reason(gist.reason),
@@ -321,9 +325,20 @@ fn ready(front: &Front, view: &View, gist: &Gist, status: &Status) -> Said {
             &reason(gist.reason),
             format!("Deletion in progress, but blocked. {message}"),
         ),
-        // Nothing is read before the source is.
-        Reason::InputNotFound if message.contains("source.flux") => {
-            said(Some(false), "ArtifactFailed", message.replace("source.flux", "spec.sourceRef"))
+        Reason::InputNotFound
+            if let Some(Cause {
+                kind: Some(kind),
+                object: Some(object),
+                field: Some(field),
+                ..
+            }) = &gist.cause
+                && field == FluxSource::FIELD =>
+        {
+            said(
+                Some(false),
+                "ArtifactFailed",
+                Problem::missing(kind, object, "spec.sourceRef").message,
+            )
         }
         Reason::InitFailed => failed("Init"),
         Reason::PlanFailed => failed("Plan"),
@@ -358,7 +373,8 @@ fn apply(view: &View) -> Option<Said> {
 }
 
 fn output(view: &View, gist: &Gist, status: &Status) -> Option<Said> {
-    let is_written = view.stack?.spec.outputs.is_some() && gist.reason != Reason::OutputsFailed;
+    let is_written =
+        view.stack?.spec.as_stack()?.outputs.is_some() && gist.reason != Reason::OutputsFailed;
     (!status.available_outputs.is_empty()).then(|| match is_written {
         true => said(Some(true), "TerraformOutputsWritten", "Outputs written"),
         false => said(Some(true), "TerraformOutputsAvailable", "Outputs available"),
@@ -369,7 +385,7 @@ fn health(view: &View) -> Option<Said> {
     let check =
         view.status()?.record.check.as_ref().filter(|check| check.finding == Finding::Clean)?;
     let passed = || said(Some(true), "HealthChecksSucceed", "Health checks succeeded");
-    (!view.stack?.spec.health_checks.is_empty()).then(|| {
+    (!view.stack?.spec.as_stack()?.health_checks.is_empty()).then(|| {
         check
             .unhealthy
             .as_ref()

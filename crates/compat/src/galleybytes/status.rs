@@ -95,8 +95,7 @@ fn stage(gist: &Gist) -> (&'static str, &'static str) {
 
 pub(crate) fn project(front: &Front, view: &View) -> Status {
     let mut status = Status::deserialize(front.status()).unwrap_or_default();
-    let (gist, generation) =
-        (view.gist(front), front.object.metadata.generation.unwrap_or_default());
+    let (gist, generation) = (view.gist(), front.object.metadata.generation.unwrap_or_default());
     // What the operator's own stage tells of an apply must outlast that stage.
     if status.observed_generation.is_none() && was_applied(front.status()) {
         status.last_completed_generation = status.stage.generation.max(1);

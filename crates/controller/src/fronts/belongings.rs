@@ -1,6 +1,6 @@
 //! What a `Terraform` object has beside its Stack: a profile, an account, a claim and a readable plan.
 
-use furrow_api::{Action, RunnerProfile, Stack, names};
+use furrow_api::{Action, RunnerProfile, Subject, names};
 use furrow_client::{lists, records, takeover};
 use furrow_compat::{Front, System, Translation, flux};
 use furrow_core::diff::render_changes;
@@ -55,14 +55,19 @@ impl Fronts {
         }
         // A detached Stack goes on naming its profile, and has no label.
         let all = ListParams::default();
-        let stacks =
-            lists::list::<Stack>(&self.client, Some(namespace), &all).await?.or_without_status();
+        let stacks = lists::list::<furrow_api::Stack>(&self.client, Some(namespace), &all)
+            .await?
+            .or_without_status();
         // One whose spec can't be read may name any.
         if !stacks.unreadable.is_empty() {
             return Ok(());
         }
         for name in made.iter().map(ResourceExt::name_any) {
-            if stacks.items.iter().all(|stack| stack.spec.profile().name != name) {
+            if stacks
+                .items
+                .iter()
+                .all(|stack| Subject::from(stack.clone()).spec.profile().name != name)
+            {
                 furrow_store::delete(&profiles, &name, &DeleteParams::default()).await?;
             }
         }
@@ -74,7 +79,7 @@ impl Fronts {
         &self,
         front: &Front,
         translation: &Translation,
-        stack: &Stack,
+        stack: &Subject,
     ) -> Result<(), Error> {
         takeover::label_state(&self.client, stack, translation).await?;
         let Some((name, labels)) =

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use furrow_api::{Reason, Stack, StackKey};
+use furrow_api::{Reason, StackKey, Subject};
 use furrow_client::fronts;
 use furrow_client::takeover::{self, Sign};
 use furrow_compat::{Front, System};
@@ -35,7 +35,7 @@ impl Fronts {
     pub(super) async fn stands_back(
         &self,
         front: &Front,
-        stack: Option<&Stack>,
+        stack: Option<&Subject>,
     ) -> Result<bool, Error> {
         let (system, key) = (front.system, front.key());
         // Or any tenant could stop all the others with a Deployment of that name.
@@ -96,7 +96,7 @@ impl Fronts {
         if signs != *seen {
             let api = fronts::api(&self.client, system, self.tenancy.only.as_deref());
             for object in api.list_metadata(&Default::default()).await? {
-                wake(super::key(system, &StackKey::of(&object)));
+                wake(crate::target::Target::Front(system, StackKey::of(&object)).key());
             }
             *seen = signs;
         }

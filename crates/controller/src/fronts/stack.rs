@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use furrow_api::{ApprovalMode, OnDelete, Reason, Stack, names};
+use furrow_api::{ApprovalMode, OnDelete, Reason, Subject, names};
 use furrow_client::{fronts, takeover};
 use furrow_compat::{Front, PROFILE, Translation};
 use furrow_flow::Error;
@@ -17,7 +17,7 @@ use crate::stack_api::post_params;
 const PASSED_ON: &str = "furrow.dev/passed-on";
 
 /// Asks for a sync if the object asks anew. One that a person has asked of the Stack itself stands.
-fn pass_on(front: &Front, stack: &mut Stack) {
+fn pass_on(front: &Front, stack: &mut Subject) {
     let before =
         stack.annotations().get(PASSED_ON).and_then(|json| serde_json::from_str(json).ok());
     let mut tokens: BTreeMap<String, String> = before.unwrap_or_default();
@@ -33,12 +33,12 @@ fn pass_on(front: &Front, stack: &mut Stack) {
 }
 
 impl Fronts {
-    fn stacks(&self, stack: &Stack) -> Api<Stack> {
-        Api::namespaced(self.client.clone(), &stack.key().namespace)
+    fn stacks(&self, stack: &Subject) -> Api<Subject> {
+        furrow_client::subjects::stacks(&self.client, &stack.key().namespace)
     }
 
     /// Writes `wanted` unless it is `found`. Unlike an apply, this can't bring back one that has just gone.
-    async fn replace(&self, found: &Stack, wanted: Stack) -> Result<Stack, Error> {
+    async fn replace(&self, found: &Subject, wanted: Subject) -> Result<Subject, Error> {
         if (&found.spec, &found.metadata) == (&wanted.spec, &wanted.metadata) {
             return Ok(wanted);
         }
@@ -50,8 +50,8 @@ impl Fronts {
         &self,
         front: &Front,
         translation: &Translation,
-        found: Option<Stack>,
-    ) -> Result<Stack, Error> {
+        found: Option<Subject>,
+    ) -> Result<Subject, Error> {
         let wanted = &translation.stack;
         self.provide(translation).await?;
         let mut stack = found.clone().unwrap_or_else(|| wanted.clone());
@@ -61,7 +61,11 @@ impl Fronts {
             Some(shard) => stack.labels_mut().insert(names::SHARD.into(), shard.into()),
             None => stack.labels_mut().remove(names::SHARD),
         };
-        stack.annotations_mut().insert(names::FRONT_UID.into(), front.owner().uid);
+        for key in [names::FRONT_UID, names::FRONT_KEEP] {
+            stack
+                .annotations_mut()
+                .extend(wanted.annotations().get(key).map(|value| (key.into(), value.clone())));
+        }
         // A deletion that was given up must not destroy what this object has now.
         stack.annotations_mut().retain(|key, _| key != names::DISMISSED || front.is_deleting());
         pass_on(front, &mut stack);
@@ -93,22 +97,27 @@ impl Fronts {
     }
 
     /// Keeps the Stack from going on with a spec that is no longer the object's.
-    pub(super) async fn suspend(&self, stack: Option<Stack>) -> Result<Option<Stack>, Error> {
+    pub(super) async fn suspend(&self, stack: Option<Subject>) -> Result<Option<Subject>, Error> {
         let Some(found) = stack else { return Ok(None) };
         let mut stack = found.clone();
-        stack.spec.suspend = true;
+        *stack.spec.editable().suspend = true;
         self.replace(&found, stack).await.map(Some)
     }
 
     /// Deletes the Stack of a deleted object, so that it acts on `onDelete`.
-    pub(super) async fn dismiss(&self, front: &mut Front, found: Stack) -> Result<Stack, Error> {
+    pub(super) async fn dismiss(
+        &self,
+        front: &mut Front,
+        found: Subject,
+    ) -> Result<Subject, Error> {
         let mut stack = found.clone();
         stack.annotations_mut().insert(names::DISMISSED.into(), String::new());
         // These are read even of a spec that is refused.
-        stack.spec.on_delete = if front.destroys() { OnDelete::Destroy } else { OnDelete::Keep };
-        stack.spec.suspend = front.is_suspended();
-        if stack.spec.approval == ApprovalMode::Manual && front.destroys_unasked() {
-            stack.spec.approval = ApprovalMode::Auto;
+        let spec = stack.spec.editable();
+        *spec.on_delete = if front.destroys() { OnDelete::Destroy } else { OnDelete::Keep };
+        *spec.suspend = front.is_suspended();
+        if *spec.approval == ApprovalMode::Manual && front.destroys_unasked() {
+            *spec.approval = ApprovalMode::Auto;
         }
         let stack = self.replace(&found, stack).await?;
         // It tells a Stack that has done its work and gone from one that was never made.
@@ -125,14 +134,14 @@ impl Fronts {
 
     /// Deletes the Stack of an object whose finalizer someone took off. That keeps its resources,
     /// even if their destroy has been planned.
-    pub(super) async fn abandon(&self, found: Option<Stack>) -> Result<(), Error> {
+    pub(super) async fn abandon(&self, found: Option<Subject>) -> Result<(), Error> {
         let Some(found) = found else { return Ok(()) };
         let mut stack = found.clone();
         stack.annotations_mut().remove(names::DISMISSED);
         self.delete(&self.replace(&found, stack).await?).await
     }
 
-    async fn delete(&self, stack: &Stack) -> Result<(), Error> {
+    async fn delete(&self, stack: &Subject) -> Result<(), Error> {
         if stack.is_deleting() {
             return Ok(());
         }

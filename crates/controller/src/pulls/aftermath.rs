@@ -1,6 +1,6 @@
 //! After a merge: noting it, which may approve a plan, and reporting what each Stack then does.
 
-use furrow_api::{Action, Phase, Reason, Run, Stack, StackKey, names};
+use furrow_api::{Action, Phase, Reason, Run, StackKey, Subject, names};
 use furrow_core::diff::render_changes;
 use furrow_core::reconcile::dependencies::is_caught_up;
 use furrow_core::reconcile::preview::{Merge, Outcome, Preview};
@@ -120,7 +120,7 @@ impl Reporter {
     /// The first Run to have applied the merge, or else the last that was made of it.
     async fn run_of(
         &self,
-        stack: &Stack,
+        stack: &Subject,
         preview: &Preview,
         merge: &Merge,
     ) -> Result<Option<Run>, Setback> {
@@ -149,7 +149,7 @@ impl Reporter {
     /// How far the Stack has come with the merge, and whether that is the end.
     async fn progress(
         &self,
-        stack: &Stack,
+        stack: &Subject,
         preview: &Preview,
         merge: &Merge,
     ) -> Result<(Item, bool), Setback> {

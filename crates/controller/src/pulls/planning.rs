@@ -3,7 +3,7 @@
 use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
-use furrow_api::{Stack, StackKey};
+use furrow_api::{StackKey, Subject};
 use furrow_core::Problem;
 use furrow_core::reconcile::preview::{Outcome, Preview};
 use furrow_flow::Previewing;
@@ -24,7 +24,7 @@ pub(super) struct News {
     number: u64,
     /// That of its attempt. Once it is cancelled, the news is of no use.
     cancel: CancellationToken,
-    stack: Arc<Stack>,
+    stack: Arc<Subject>,
     found: Found,
 }
 
@@ -50,7 +50,7 @@ impl Reporter {
     /// Starts on each Stack that has no preview yet. One that was stopped by a passing trouble is
     /// tried again at a look, or once it has changed.
     pub fn start_plans(&self, thread: &mut Thread, looks: bool) {
-        let is_due = |key: &StackKey, stack: &Stack| match thread.preview_states.get(key) {
+        let is_due = |key: &StackKey, stack: &Subject| match thread.preview_states.get(key) {
             None => true,
             Some(PreviewState::Stopped { problem, tried: tried @ Some(_), .. }) => {
                 problem.reason.is_transient() && (looks || *tried != stack.resource_version())
@@ -140,23 +140,23 @@ struct Work {
     tell: mpsc::UnboundedSender<News>,
 }
 
-type Affected = (Arc<Stack>, watch::Sender<Option<Wait>>);
+type Affected = (Arc<Subject>, watch::Sender<Option<Wait>>);
 
 impl Work {
-    fn tell(&self, stack: &Arc<Stack>, found: Found) {
+    fn tell(&self, stack: &Arc<Subject>, found: Found) {
         let (number, cancel, stack) = (self.proposal.number, self.cancel.clone(), stack.clone());
         // A reporter that has gone has cancelled its work.
         let _ = self.tell.send(News { number, cancel, stack, found });
     }
 
-    async fn run(self, stacks: Vec<Arc<Stack>>, earlier: TaskTracker) {
+    async fn run(self, stacks: Vec<Arc<Subject>>, earlier: TaskTracker) {
         let affected = self.initial_list(stacks).await;
         earlier.wait().await;
         futures::future::join_all(affected.into_iter().map(|one| self.plan(one))).await;
     }
 
     /// It is not cut short within a Stack, since that could kill a fetch that others share.
-    async fn initial_list(&self, stacks: Vec<Arc<Stack>>) -> Vec<Affected> {
+    async fn initial_list(&self, stacks: Vec<Arc<Subject>>) -> Vec<Affected> {
         let (freshness, _turn) =
             (Freshness::Since(Instant::now()), self.shared.turns.comparisons.acquire().await);
         let (mut affected, mut _held) = (Vec::new(), None);

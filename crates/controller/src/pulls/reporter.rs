@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use furrow_api::{Stack, StackKey};
+use furrow_api::{StackKey, Subject};
 use furrow_core::Problem;
 use furrow_core::credentials::access::Grant;
 use furrow_core::reconcile::preview::Previews;
@@ -169,9 +169,9 @@ impl Reporter {
     pub fn followers<'a>(
         &'a self,
         pull: &'a Pull,
-    ) -> impl Iterator<Item = (&'a StackKey, &'a Arc<Stack>)> {
+    ) -> impl Iterator<Item = (&'a StackKey, &'a Arc<Subject>)> {
         let follows =
-            |stack: &Stack| branch(stack).or(self.default_branch.as_ref()) == Some(&pull.base);
+            |stack: &Subject| branch(stack).or(self.default_branch.as_ref()) == Some(&pull.base);
         self.members.iter().filter(move |(_, stack)| follows(stack))
     }
 
@@ -307,6 +307,6 @@ impl Reporter {
     }
 }
 
-fn branch(stack: &Stack) -> Option<&String> {
-    stack.spec.source.git.as_ref()?.branch.as_ref()
+fn branch(stack: &Subject) -> Option<&String> {
+    stack.spec.source().git.as_ref()?.branch.as_ref()
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use furrow_api::{Stack, StackKey, names};
+use furrow_api::{StackKey, Subject, names};
 use furrow_core::diff::render_changes;
 use furrow_core::reconcile::preview::{Outcome, Preview};
 use furrow_forge::{Attribution, Command, ForgeClient, Item, Report, State, Status};
@@ -27,7 +27,7 @@ pub(super) fn tally(items: &[Item]) -> String {
 
 impl Reporter {
     /// With its namespace, where the reporter has several.
-    pub fn label(&self, stack: &Stack) -> String {
+    pub fn label(&self, stack: &Subject) -> String {
         let name = format!("{}/{}", stack.subject_kind(), stack.name_any()).to_lowercase();
         let [first, last] = [self.members.first_key_value(), self.members.last_key_value()]
             .map(|one| one.map(|(key, _)| &key.namespace));
@@ -35,7 +35,7 @@ impl Reporter {
     }
 
     /// What `stack` should know of the changes in the outputs that it reads.
-    fn changing_inputs(&self, stack: &Stack, planned: &[(&StackKey, &Preview)]) -> Vec<String> {
+    fn changing_inputs(&self, stack: &Subject, planned: &[(&StackKey, &Preview)]) -> Vec<String> {
         let note = |(other, preview): &(&StackKey, &Preview)| {
             let output = stack
                 .outputs_read_of(other)

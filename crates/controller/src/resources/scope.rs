@@ -13,17 +13,7 @@ use kube::api::{Api, ListParams};
 
 use super::Resources;
 use crate::readers::{Object, namespace};
-
-/// Requests share the queue with Stacks, under names that no Stack can have.
-const PREFIX: &str = "ResourceRequest/";
-
-/// What one reconcile is over.
-pub(crate) enum Scope {
-    /// A namespace, whose environment is not known yet.
-    Namespace(String),
-    /// An environment, whose type is not.
-    Environment(RequestContext),
-}
+use crate::target::Scope;
 
 /// The requests of an environment.
 pub(super) struct Members {
@@ -42,29 +32,6 @@ pub(crate) fn definitions_of(platform: &str) -> Object {
 }
 
 impl Scope {
-    /// The key under which it is woken.
-    pub fn key(&self) -> StackKey {
-        match self {
-            Self::Namespace(name) => StackKey { namespace: name.clone(), name: PREFIX.into() },
-            Self::Environment(RequestContext { platform, app, env, .. }) => {
-                StackKey { namespace: platform.clone(), name: format!("{PREFIX}{app}/{env}") }
-            }
-        }
-    }
-
-    /// What such a key stands for.
-    pub fn named(key: &StackKey) -> Option<Self> {
-        Some(match key.name.strip_prefix(PREFIX)?.split_once('/') {
-            Some((app, env)) => Self::Environment(RequestContext {
-                platform: key.namespace.clone(),
-                app: app.into(),
-                env: env.into(),
-                env_type: None,
-            }),
-            None => Self::Namespace(key.namespace.clone()),
-        })
-    }
-
     /// The environment that an object was made for.
     pub fn of(object: &impl ResourceExt) -> Option<Self> {
         let [app, env] = [names::APP, names::ENV].map(|key| object.labels().get(key).cloned());

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use furrow_api::{ApprovalMode, Reason, RequestContext, RunnerProfile, Stack, StackKey, names};
+use furrow_api::Stack;
+use furrow_api::{ApprovalMode, Reason, RequestContext, RunnerProfile, StackKey, Subject, names};
 use furrow_client::lists;
 use furrow_core::Problem;
 use furrow_core::reconcile::dependencies;
@@ -30,7 +31,7 @@ const SETTLED: &str = "furrow.dev/settled-lineage";
 pub(super) struct Stacks<'a> {
     resources: &'a Resources,
     context: &'a RequestContext,
-    stacks: BTreeMap<String, Stack>,
+    stacks: BTreeMap<String, Subject>,
     profiles: BTreeMap<String, RunnerProfile>,
     secrets: BTreeMap<String, Secret>,
     /// By its name, why a Stack or something of its can't be read. Such a Stack is not made as its
@@ -49,7 +50,7 @@ fn listed(requests: &[StackKey]) -> String {
 
 /// Whether a plan of this very spec has had nothing to apply. To be caught up is not enough: other
 /// credentials, which may be another account's, leave a Stack so before any plan.
-fn has_matched(stack: &Stack) -> bool {
+fn has_matched(stack: &Subject) -> bool {
     let check = stack.status.as_ref().and_then(|status| status.record.check.as_ref());
     stack.is_observed()
         && stack.ready().is_some_and(|ready| ready.status == "True")
@@ -108,11 +109,16 @@ impl<'a> Stacks<'a> {
         secrets.items.retain(|one| !unreadable.contains_key(&stack_of(one)));
         let (stacks, profiles, secrets) =
             (by_name(stacks.items), by_name(profiles.items), by_name(secrets.items));
+        let stacks = stacks.into_iter().map(|(name, stack)| (name, stack.into())).collect();
         Ok(Self { resources, context, stacks, profiles, secrets, unreadable })
     }
 
     pub fn is_empty(&self) -> bool {
         self.stacks.is_empty() && self.unreadable.is_empty()
+    }
+
+    fn stacks_api(&self) -> Api<Subject> {
+        furrow_client::subjects::stacks(&self.resources.client, &self.context.platform)
     }
 
     fn api<K: Namespaced>(&self) -> Api<K> {
@@ -133,23 +139,24 @@ impl<'a> Stacks<'a> {
     }
 
     /// Writes the Stack unless it is so. Unlike an apply, this can't bring back one that has just gone.
-    async fn put(&mut self, stack: Stack) -> Result<Stack, Error> {
+    async fn put(&mut self, stack: Subject) -> Result<Subject, Error> {
         let name = stack.name_any();
         let written = match self.stacks.get(&name) {
             Some(found) if (&found.spec, &found.metadata) == (&stack.spec, &stack.metadata) => {
                 stack
             }
-            Some(_) => self.api().replace(&name, &post_params(), &stack).await?,
-            None => self.api().create(&post_params(), &stack).await?,
+            Some(_) => self.stacks_api().replace(&name, &post_params(), &stack).await?,
+            None => self.stacks_api().create(&post_params(), &stack).await?,
         };
         self.stacks.insert(name, written.clone());
         Ok(written)
     }
 
     /// Whether an earlier Stack of its name has left any.
-    async fn has_resources(&self, stack: &Stack) -> Result<bool, Error> {
+    async fn has_resources(&self, stack: &Subject) -> Result<bool, Error> {
         let key = StackKey { namespace: self.context.platform.clone(), name: stack.name_any() };
-        let state_store = self.resources.flow.parts.store.find(&key, &stack.spec.workspace).await?;
+        let state_store =
+            self.resources.flow.parts.store.find(&key, stack.spec.workspace()).await?;
         Ok(state_store.is_some_and(|state_store| {
             state_store.head().applied.is_some()
                 || state_store.head().known.as_ref().is_some_and(|known| known.resources > 0)
@@ -163,19 +170,19 @@ impl<'a> Stacks<'a> {
         resource: &Identity,
         inputs: (&Value, &Resolved),
         served: &[StackKey],
-    ) -> Result<Result<Stack, Problem>, Error> {
+    ) -> Result<Result<Subject, Problem>, Error> {
         let name = resource.stack(self.context);
         if let Some(words) = self.unreadable.get(&name) {
             return Ok(Err(Problem::new(Reason::StorageFailed, words)));
         }
         let found = self.stacks.get(&name).cloned();
-        if found.is_none() && self.api::<Stack>().get_metadata_opt(&name).await?.is_some() {
+        if found.is_none() && self.stacks_api().get_metadata_opt(&name).await?.is_some() {
             return Ok(Err(Problem::new(
                 Reason::StorageFailed,
                 format!("the Stack {name} exists, and was not made for it"),
             )));
         }
-        if let Some(found) = found.clone().filter(Stack::is_deleting) {
+        if let Some(found) = found.clone().filter(Subject::is_deleting) {
             return Ok(Ok(found));
         }
         let data = |blueprint: &Blueprint| {
@@ -203,9 +210,9 @@ impl<'a> Stacks<'a> {
             }
             Err(problem) => return Ok(Err(problem)),
         };
-        let mut stack = found.unwrap_or_else(|| Stack {
+        let mut stack = found.unwrap_or_else(|| Subject {
             metadata: self.metadata(&name, &name),
-            spec: blueprint.spec.clone(),
+            spec: blueprint.spec.clone().into(),
             status: None,
         });
         let (lineage, mut requests) = (graph.lineage(resource), stack.requests());
@@ -234,9 +241,9 @@ impl<'a> Stacks<'a> {
         );
         annotations.retain(|key, _| key != INPUTS && key != names::DISMISSED);
         annotations.extend((!blueprint.secret.is_empty()).then(|| (INPUTS.into(), secret.clone())));
-        stack.spec = blueprint.spec.clone();
-        if !is_settled && stack.spec.approval == ApprovalMode::Auto {
-            stack.spec.approval = ApprovalMode::AutoUnlessDeleting;
+        stack.spec = blueprint.spec.clone().into();
+        if !is_settled && stack.spec.approval() == ApprovalMode::Auto {
+            *stack.spec.editable().approval = ApprovalMode::AutoUnlessDeleting;
         }
         let written = async {
             if !blueprint.secret.is_empty() && !self.secrets.contains_key(&secret) {
@@ -296,12 +303,12 @@ impl<'a> Stacks<'a> {
             let is_meant = !before.is_empty() && before.iter().all(|one| meant.contains(one));
             if stack.annotations_mut().insert(names::DISMISSED.into(), String::new()).is_none()
                 && !is_meant
-                && stack.spec.approval != ApprovalMode::Never
+                && stack.spec.approval() != ApprovalMode::Never
             {
-                stack.spec.approval = ApprovalMode::Manual;
+                *stack.spec.editable().approval = ApprovalMode::Manual;
             }
             if !self.put(stack).await?.is_deleting() {
-                furrow_store::delete(&self.api::<Stack>(), &name, &DeleteParams::default()).await?;
+                furrow_store::delete(&self.stacks_api(), &name, &DeleteParams::default()).await?;
             }
         }
         for name in self.profiles.keys().filter(|name| {

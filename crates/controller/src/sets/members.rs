@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use furrow_api::{ApprovalMode, Reason, Stack, StackKey, StackSet, SubjectKind, names};
+use furrow_api::{ApprovalMode, Reason, StackKey, StackSet, Subject, names};
 use furrow_client::subjects;
 use furrow_core::reconcile::promotion;
 use furrow_core::reconcile::set::Wanted;
@@ -23,7 +23,7 @@ pub(super) struct Members<'a> {
     client: Client,
     set: &'a StackSet,
     /// Of both kinds, since the template's may have changed.
-    pub stacks: BTreeMap<StackKey, Stack>,
+    pub stacks: BTreeMap<StackKey, Subject>,
     /// Those that can't be read, and why.
     pub unreadable: BTreeMap<StackKey, String>,
     /// The names of the first few that are no longer wanted.
@@ -51,10 +51,8 @@ impl<'a> Members<'a> {
     pub fn expect(&mut self, wanted: &[Wanted]) {
         const MOST: usize = 20;
         let kept = BTreeSet::from_iter(wanted.iter().map(|one| self.key(one)));
-        let leaving = self
-            .stacks
-            .keys()
-            .filter(|key| !kept.contains(key) && key.kind() == SubjectKind::Stack);
+        let leaving =
+            self.stacks.keys().filter(|key| !kept.contains(key) && key.kind().has_state());
         self.leaving = leaving.take(MOST).map(|key| key.name.clone()).collect();
     }
 
@@ -70,22 +68,22 @@ impl<'a> Members<'a> {
         self.set.spec.template.kind.key(own)
     }
 
-    async fn patch(&self, stack: &Stack, patch: Value) -> Result<Stack, Error> {
+    async fn patch(&self, stack: &Subject, patch: Value) -> Result<Subject, Error> {
         Ok(subjects::patch(&self.client, &stack.key(), &patch_params(), Patch::Merge(patch))
             .await?)
     }
 
     pub async fn annotate(
         &self,
-        stack: &Stack,
+        stack: &Subject,
         key: &str,
         value: Option<&str>,
-    ) -> Result<Stack, Error> {
+    ) -> Result<Subject, Error> {
         self.patch(stack, json!({"metadata": {"annotations": {key: value}}})).await
     }
 
     /// Makes the Stack as it is wanted, unless it is so.
-    pub async fn write(&mut self, wanted: &Wanted) -> Result<Stack, Problem> {
+    pub async fn write(&mut self, wanted: &Wanted) -> Result<Subject, Problem> {
         let (name, kind) = (&wanted.name, self.set.spec.template.kind);
         let key = self.key(wanted);
         let (api, mut known) =
@@ -128,7 +126,7 @@ impl<'a> Members<'a> {
         let members = self.set.status.iter().flat_map(|status| &status.stacks);
         let generation =
             members.into_iter().find(|member| member.name == *name).map(|member| member.generation);
-        let stands = |stack: &Stack| {
+        let stands = |stack: &Subject| {
             stack.annotations().get(WRITTEN) == Some(&digest)
                 && generation == Some(stack.generation())
         };
@@ -143,7 +141,7 @@ impl<'a> Members<'a> {
         if is_ordered {
             // In the same write as the spec, or a change could be applied before the set has seen it.
             manifest["metadata"]["annotations"][names::PROMOTION] =
-                word.unwrap_or(promotion::UNSEEN.into()).into();
+                word.unwrap_or(promotion::Wait::Unseen.annotation()).into();
         }
         match subjects::patch(
             &self.client,
@@ -162,12 +160,12 @@ impl<'a> Members<'a> {
 
     /// Deletes every Stack but the `kept`, and returns them. None is destroyed without an approval:
     /// a slip in a list, a folder that was moved or a set that was renamed must not cost an environment.
-    pub async fn dismiss_but(&self, kept: &[Stack]) -> Result<Vec<Stack>, Problem> {
-        let leaves = |stack: &&Stack| kept.iter().all(|kept| kept.key() != stack.key());
-        let leaving: Vec<Stack> = self.stacks.values().filter(leaves).cloned().collect();
+    pub async fn dismiss_but(&self, kept: &[Subject]) -> Result<Vec<Subject>, Problem> {
+        let leaves = |stack: &&Subject| kept.iter().all(|kept| kept.key() != stack.key());
+        let leaving: Vec<Subject> = self.stacks.values().filter(leaves).cloned().collect();
         for stack in &leaving {
             if !stack.annotations().contains_key(names::DISMISSED) {
-                let asks = stack.spec.approval != ApprovalMode::Never;
+                let asks = stack.spec.approval() != ApprovalMode::Never;
                 let spec = if asks { json!({"approval": ApprovalMode::Manual}) } else { json!({}) };
                 self.patch(
                     stack,

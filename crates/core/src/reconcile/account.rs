@@ -1,15 +1,25 @@
-//! Writing what came of a plan or a Run into a Stack's record.
+//! The transitions of a Stack's record: what a plan, a Run or a look at the state changes in it.
+//!
+//! Only this crate's `reconcile` module writes a record. The flow calls these functions, and stores
+//! the result in the status.
+
+mod state;
 
 use std::time::Duration;
 
+use furrow_api::Cause;
 use furrow_api::{
     Action, ApprovalMode, Check, DriftMode, Failure, Finding, Operation, Phase, Plan, Reason,
-    Record, Run, Stack, StackSpec, Streak,
+    Record, Run, Streak, Subject, SubjectSpec,
 };
 use jiff::Timestamp;
 
 use super::rotation;
 use crate::{Fingerprint, Problem};
+
+pub use self::state::{
+    Opened, inherited, opened_state, saw_state, state_may_have_changed, state_replaced,
+};
 
 /// Some providers settle only on a second apply. One that needs a third never will.
 pub(crate) const APPLIES_TO_CONVERGE: i32 = 2;
@@ -29,17 +39,17 @@ pub fn is_drift(record: &Record, fingerprint: &Fingerprint) -> bool {
 }
 
 /// What a plan with changes comes to.
-pub fn finding(spec: &StackSpec, drift: bool) -> Finding {
-    match spec.drift {
+pub fn finding(spec: &SubjectSpec, drift: bool) -> Finding {
+    match spec.drift() {
         DriftMode::Ignore if drift => Finding::Ignored,
         DriftMode::Report if drift => Finding::Reported,
-        _ if spec.approval == ApprovalMode::Never => Finding::Reported,
+        _ if spec.approval() == ApprovalMode::Never => Finding::Reported,
         _ => Finding::Offered,
     }
 }
 
 /// Records a plan that ran to its end.
-pub fn checked(record: &mut Record, action: Action, check: Check) {
+pub fn checked(record: &mut Record, stack: &Subject, action: Action, check: Check) {
     // Failures of the apply add up across the good plans between them.
     let retried = record.failure.take().is_some_and(|failure| failure.inputs == check.inputs);
     if !retried || check.finding != Finding::Offered {
@@ -54,7 +64,42 @@ pub fn checked(record: &mut Record, action: Action, check: Check) {
         record.destroyed = action == Action::Destroy;
         record.left_out = None;
     }
+    // A destroy of some targets leaves the rest, which only a deleted Stack gives up.
+    record.destroyed &= stack.spec.targets().is_empty() || stack.is_deleting();
     record.check = Some(check);
+}
+
+/// Records that a plan which has failed was, or was not, made ahead of a dependency.
+pub fn check_failed(record: &mut Record, is_provisional: bool) {
+    record.provisional = is_provisional;
+}
+
+/// Carries a match of the resources over to the same inputs under a new fingerprint. Learning what a
+/// plan reads changes no input, so what was drift stays drift.
+pub fn fingerprint_refined(record: &mut Record, before: &Fingerprint, after: &Fingerprint) {
+    if is_drift(record, before) {
+        record.settled = Some(after.inputs.clone());
+    }
+}
+
+/// Records that the Run with this number has been made.
+pub fn run_created(record: &mut Record, number: i64) {
+    record.runs = number;
+}
+
+/// Records that the Stack is about to change its resources, so that those that depend on it wait.
+pub fn apply_begins(record: &mut Record) {
+    record.caught_up = None;
+}
+
+/// Records what the Ready condition is about.
+pub fn reported(record: &mut Record, cause: Option<Cause>) {
+    record.cause = cause;
+}
+
+/// Whether the newest Run was deleted before its end could be accounted for.
+pub fn has_lost_run(record: &Record, runs: &[Run]) -> bool {
+    record.runs > record.accounted && runs.iter().all(|run| run.spec.number != record.runs)
 }
 
 /// What a failed attempt was made from.
@@ -70,7 +115,7 @@ pub struct Attempt<'a> {
 /// Records a failure, and when to try again.
 pub fn failed(
     record: &mut Record,
-    spec: &StackSpec,
+    spec: &SubjectSpec,
     attempt: &Attempt,
     problem: &Problem,
     now: Timestamp,
@@ -103,20 +148,20 @@ pub fn cancelled(record: &mut Record) {
     record.failure.iter_mut().for_each(|failure| failure.retry_at = None);
 }
 
-fn backoff(spec: &StackSpec, failures: i32) -> Option<Duration> {
-    if spec.retry.limit.is_some_and(|limit| failures > limit) {
+fn backoff(spec: &SubjectSpec, failures: i32) -> Option<Duration> {
+    if spec.retry().limit.is_some_and(|limit| failures > limit) {
         return None;
     }
     let factor = 2u32.saturating_pow(u32::try_from(failures - 1).unwrap_or_default());
-    let wait = spec.retry.interval.duration().saturating_mul(factor);
-    Some(wait.min(spec.retry.max_interval.duration()))
+    let wait = spec.retry().interval.duration().saturating_mul(factor);
+    Some(wait.min(spec.retry().max_interval.duration()))
 }
 
 /// Brings the record up to date with a Run, and says whether that included its end. Doing so twice
 /// changes nothing, so a lost status is rebuilt by passing every Run in order.
 pub fn run(
     record: &mut Record,
-    stack: &Stack,
+    stack: &Subject,
     run: &Run,
     credentials: Option<&str>,
     now: Timestamp,
@@ -139,7 +184,7 @@ pub fn run(
         if plan.operation.is_none() {
             record.left_out = None;
             // With targets, a plan shows only a part of the state, so it takes a person's word.
-            record.inherited &= !stack.spec.targets.is_empty() && run.spec.decision.is_none();
+            record.inherited &= !stack.spec.targets().is_empty() && run.spec.decision.is_none();
         }
         // After most operations the resources match the spec no less than they did before.
         let harmless = |operation: &Operation| {

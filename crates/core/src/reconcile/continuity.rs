@@ -1,14 +1,15 @@
 //! Telling whether a state follows from the one that a Stack last saw. A plan against one that
 //! does not would make resources again, or destroy someone else's.
 
-use furrow_api::{KnownState, Reason, Record, Stack};
+use furrow_api::StackKey;
+use furrow_api::{KnownState, Reason, Record, Subject};
 
 use super::readiness::command;
 use crate::Problem;
 
 /// Why the Stack must hold on finding this state. `changes` says whether a plan against it has any.
 pub fn breach(
-    stack: &Stack,
+    stack: &Subject,
     known: &KnownState,
     found: &KnownState,
     changes: bool,
@@ -43,7 +44,7 @@ pub fn breach(
     } else {
         return None;
     };
-    let (place, workspace) = (place(found), &stack.spec.workspace);
+    let (place, workspace) = (place(found), stack.spec.workspace());
     let message = format!(
         "The state in {place}, workspace {workspace}, {what}. {mend} with furrow state push or the engine's `init -migrate-state`"
     );
@@ -51,7 +52,7 @@ pub fn breach(
 }
 
 /// The part of [`breach`] that needs no look at the resources.
-pub fn other_engine(stack: &Stack, known: &KnownState, found: &KnownState) -> Option<Problem> {
+pub fn other_engine(stack: &Subject, known: &KnownState, found: &KnownState) -> Option<Problem> {
     let engine = found.engine;
     let writer = found.writer.filter(|writer| Some(*writer) != known.writer);
     let other =
@@ -63,15 +64,17 @@ pub fn other_engine(stack: &Stack, known: &KnownState, found: &KnownState) -> Op
 }
 
 /// Why a Release must hold on finding its target at another address, with no Helm record there.
-pub fn other_cluster(stack: &Stack, record: &Record) -> Option<Problem> {
-    let key = stack.helm_key().filter(|_| !crate::reconcile::ownership::is_new(record))?;
+pub fn other_cluster(stack: &Subject, key: &StackKey, record: &Record) -> Option<Problem> {
+    if crate::reconcile::ownership::is_new(record) {
+        return None;
+    }
     let cause = format!(
         "The target is now a cluster at another address, which has no release {key}. It would be installed a second time, and stay in the earlier cluster"
     );
     Some(hold(stack, &cause))
 }
 
-fn hold(stack: &Stack, cause: &str) -> Problem {
+fn hold(stack: &Subject, cause: &str) -> Problem {
     let accept = command("recover", stack);
     Problem::new(
         Reason::StateConflict,
@@ -87,7 +90,10 @@ mod tests {
 
     #[test]
     fn only_a_state_that_follows_from_the_known_one_passes() {
-        let stack = Stack::new("s", serde_json::from_str(r#"{"source": {}}"#).unwrap());
+        let stack = Subject::new(
+            "s",
+            furrow_api::SubjectSpec::Stack(serde_json::from_str(r#"{"source": {}}"#).unwrap()),
+        );
         let known =
             KnownState { lineage: "a".into(), serial: 5, resources: 2, ..KnownState::default() };
         let like = || known.clone();

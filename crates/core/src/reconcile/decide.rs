@@ -1,243 +1,199 @@
-//! The one function that chooses what a Stack does next.
+//! From an [`Observation`] to a [`Decision`]. Nothing here reads a clock, a store or an API.
+//!
+//! It first finds whatever may hold the Stack back: other Stacks, Policies, a state that needs
+//! recovery, a plan that needs a person. [`step::choose`] then weighs those against the work at hand.
 
-use furrow_api::{
-    Action, ApprovalMode, ApprovalRoute, Check, DriftMode, Failure, Phase, Record, Ruling, Run,
-    Stack, Verdict, names,
-};
+use furrow_api::{Check, Finding, KnownState, Phase, Reason, Record, Run, Subject, names};
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use super::gate::Gate;
-use super::ownership::Caution;
+use super::closing::Closing;
+use super::gate::RETRY;
+use super::observation::{Observation, StoredState, Unresolved};
+use super::ordering::{self, Neighbourhood};
+use super::ownership::{self, Caution};
 use super::policy::ClosedWindow;
-use super::{account, schedule};
-use crate::{Fingerprint, Problem};
+use super::step::{self, Facts, Step, leaves_at_once};
+use super::step_result::{Situation, StepResult};
+use super::{account, continuity, operation};
+use crate::recovery::incident::Recovery;
 
-/// Everything that a decision rests on.
-#[derive(Clone, Copy)]
-pub struct Facts<'a> {
-    /// The Stack. Its status is not read.
-    pub stack: &'a Stack,
-    /// The record, with every finished Run accounted for.
-    pub record: &'a Record,
-    /// The Run that waits or applies, if any.
-    pub active: Option<&'a Run>,
-    /// What a plan would be made from now, or why that can't be told.
-    pub fingerprint: Result<&'a Fingerprint, &'a Problem>,
-    /// Whether Furrow holds the state, and it has nothing in it.
-    pub state_is_empty: bool,
-    /// What must be settled about the state before anything is planned or applied.
-    pub recovery: Option<&'a Recovery>,
-    /// The other Stacks that a change, or a deletion, waits for. Inputs that the resources have matched are still checked.
-    pub blocker: Option<&'a Problem>,
-    /// Why the waiting Run needs a person, whatever the approval mode.
-    pub caution: Option<&'a Caution>,
-    /// Why the waiting Run may not be applied now.
-    pub closed_window: Option<&'a ClosedWindow>,
-    /// Whether a pull request that showed the waiting Run's plan has been merged.
-    pub merged: bool,
-    /// Whether a sync has been asked for.
-    pub sync: bool,
-    /// Whether a cancel has been asked for.
-    pub cancel: bool,
-    /// The time.
-    pub now: Timestamp,
+/// What a reconcile is to do and to write.
+pub struct Decision {
+    /// The next step.
+    pub step: Step,
+    /// What the status is to say, and when to reconcile again.
+    pub result: StepResult,
+    /// The record from now on. If its operation has changed, the inputs must be read again, and the
+    /// decision taken anew.
+    pub record: Record,
+    /// Whether a sync that has been asked for now counts as handled.
+    pub drops_sync: bool,
 }
 
-/// Something about the state that must be settled first.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Recovery {
-    /// Furrow may be able to settle it.
-    Examine,
-    /// It needs a person. Furrow may look again at this time.
-    Hold(Problem, Option<Timestamp>),
+/// Whether a decision would read the inputs, so that the source must be fetched.
+pub fn needs_inputs(
+    stack: &Subject,
+    record: &Record,
+    active: Option<&Run>,
+    now: Timestamp,
+) -> bool {
+    !is_applying(active) && !stack.is_suspended(now) && !leaves_at_once(stack, record)
 }
 
-/// What to do next.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Step {
-    /// Plan.
-    Check,
-    /// Apply the waiting Run, on an approval that came this way.
-    Apply(ApprovalRoute),
-    /// Follow the claimed Run to its end. It is never started again.
-    Follow,
-    /// End the waiting Run in this phase, and decide again.
-    Close(Phase),
-    /// Look into what an apply that ended badly has left.
-    Examine,
-    /// Let the deleted Stack go.
-    Finalize,
-    /// Nothing, until the gate opens.
-    Wait(Gate),
-    /// Nothing, until an input changes or the next check is due.
-    Rest(Option<Timestamp>),
+/// Whether a decision would read the Policies. They matter only to changes that are at hand.
+pub fn needs_policies(record: &Record, active: Option<&Run>) -> bool {
+    !is_applying(active) && (active.is_some() || record.check.as_ref().is_some_and(is_judged))
 }
 
-/// Whether a deleted Stack can go without a look at its source or its state.
-pub fn leaves_at_once(stack: &Stack, record: &Record) -> bool {
-    // A clean plan on a state that was taken over makes its resources the Stack's too.
-    let claims = record.applies > 0
-        || record.settled.is_some()
-        || record.inherited
-        || stack.annotations().contains_key(names::OWNS_STATE);
-    let owns_nothing = record.destroyed || !claims;
-    stack.is_deleting() && (!stack.destroys() || owns_nothing)
+fn is_applying(active: Option<&Run>) -> bool {
+    active.is_some_and(|run| run.phase() == Phase::Applying)
 }
 
-/// Chooses the next step. Only [`Step::Apply`] changes infrastructure.
-pub fn decide(facts: &Facts) -> Step {
-    let step = ungated(facts);
-    let is_gated = match step {
-        Step::Apply(_) | Step::Finalize => true,
-        // It is planned ahead of these, so that a person can see the plan and go ahead with it.
-        Step::Check if !facts.record.awaits.is_empty() => false,
-        Step::Check => !facts.fingerprint.is_ok_and(|now| account::is_drift(facts.record, now)),
-        Step::Wait(Gate::Approval(_)) => {
-            facts.record.provisional || !facts.record.awaits.is_empty()
-        }
-        Step::Rest(_) | Step::Wait(Gate::Window(_)) => facts.record.provisional,
-        Step::Wait(Gate::BackOff(ref failure)) => {
-            facts.record.provisional && !failure.is_by_a_person()
-        }
-        _ => false,
-    };
-    match facts.blocker {
-        Some(problem) if is_gated => Step::Wait(Gate::Blocked(problem.clone())),
-        _ => step,
+fn is_judged(check: &Check) -> bool {
+    matches!(check.finding, Finding::Offered | Finding::Reported)
+}
+
+/// Decides what the Stack does next.
+pub fn decide(seen: &Observation) -> Decision {
+    let Observation { stack, active, surroundings, now, .. } = *seen;
+    let mut record = seen.record.clone();
+
+    let turn = ordering::take_turn(&neighbourhood(seen), &mut record);
+    let input_problem = turn.input_problem.map(Unresolved::Failed);
+    let inputs = input_problem.as_ref().map_or(seen.inputs, Err);
+
+    let cancel = stack.cancel_request().is_some();
+    // The sync that asked for an operation would bring it back.
+    let drops_sync = cancel && record.operation.is_some();
+    if cancel {
+        account::cancelled(&mut record);
     }
-}
 
-fn ungated(facts: &Facts) -> Step {
-    let Facts { stack, record, .. } = *facts;
-    let waiting = match facts.active {
-        Some(run) if run.phase() == Phase::Applying => return Step::Follow,
-        waiting => waiting,
-    };
-    if let Some(run) = waiting {
-        if verdict(run) == Some(Verdict::Reject) {
-            return Step::Close(Phase::Rejected);
-        }
-        if facts.cancel {
-            return Step::Close(Phase::Cancelled);
-        }
-    }
-    // After a lost apply, an empty state does not prove that there is nothing to destroy.
-    let in_doubt = facts.recovery.is_some();
-    if leaves_at_once(stack, record) || (stack.is_deleting() && facts.state_is_empty && !in_doubt) {
-        return Step::Finalize;
-    }
-    if let Some(suspension) = stack.suspension(facts.now) {
-        return Step::Wait(Gate::Suspended(suspension));
-    }
-    if let Some(Recovery::Hold(problem, due)) = facts.recovery {
-        // An approval must not be given, or kept, for a state that is about to change.
-        return waiting.map_or(Step::Wait(Gate::Recovery(problem.clone(), *due)), |_| {
-            Step::Close(Phase::Superseded)
+    let closed_window = closed_window(seen);
+    let has_new_rules = check_rules(seen, &mut record);
+    let recovery = recovery(&Observation { inputs, ..*seen });
+    let caution = caution(seen);
+    let has_lost_source = surroundings.lacks_plan_files
+        && active.zip(inputs.ok()).is_some_and(|(run, inputs)| {
+            run.phase() == Phase::Waiting && run.spec.plan.inputs == inputs.fingerprint.inputs
         });
-    }
-    let fingerprint = match facts.fingerprint {
-        Ok(fingerprint) => fingerprint,
-        Err(problem) => return Step::Wait(Gate::Blocked(problem.clone())),
+    let step = if has_lost_source {
+        Step::Close(Closing::SourceNotKept)
+    } else if has_new_rules {
+        Step::Close(Closing::RulesChanged)
+    } else {
+        step::choose(&Facts {
+            stack,
+            record: &record,
+            active,
+            fingerprint: inputs.map(|inputs| inputs.fingerprint),
+            state_is_empty: is_state_empty(seen),
+            recovery: recovery.as_ref(),
+            blocker: turn.blocker.as_ref(),
+            caution: caution.as_ref(),
+            closed_window: closed_window.as_ref(),
+            merged: surroundings.is_merged,
+            sync: stack.sync_request().is_some() && !drops_sync,
+            cancel,
+            now,
+        })
     };
-    if waiting.is_some_and(|run| is_obsolete(run, facts, fingerprint)) {
-        return Step::Close(Phase::Superseded);
+
+    match (&step, inputs) {
+        (Step::Rest(_), _) if !cancel => operation::rotate_if_due(&mut record, stack, now),
+        (Step::Apply(_), Ok(inputs)) => operation::note_left_out(&mut record, inputs.plain),
+        _ => {}
     }
-    if facts.recovery.is_some() {
-        return Step::Examine;
+    let situation = Situation {
+        stack,
+        record: &record,
+        active,
+        newest: seen.newest,
+        fingerprint: inputs.ok().map(|inputs| inputs.fingerprint),
+        blocker: turn.blocker.as_ref(),
+        caution: caution.as_ref(),
+        now,
+    };
+    let result = StepResult::new(&step, &situation);
+    Decision { step, result, record, drops_sync }
+}
+
+fn neighbourhood<'a>(seen: &Observation<'a>) -> Neighbourhood<'a> {
+    Neighbourhood {
+        stack: seen.stack,
+        upstream: seen.upstream,
+        dependants: &seen.surroundings.dependants,
+        ahead_of: seen.active.map_or(&[], Run::ahead_of),
+        inputs: seen.inputs.map(|inputs| (inputs.revision, inputs.plain)),
+        is_applying: is_applying(seen.active),
+        has_incident: seen.incident.is_some(),
+        now: seen.now,
     }
-    if let Some(failure) = &record.failure
-        && stands(failure, facts, fingerprint)
-    {
-        return Step::Wait(Gate::BackOff(failure.clone()));
-    }
-    let check = record
-        .check
-        .as_ref()
-        .filter(|check| !facts.sync && record.failure.is_none() && is_of(check, fingerprint));
-    match waiting {
-        Some(run) => match approval(run, facts) {
-            // A sync is answered by a plan, which goes on outside the windows.
-            Some(_) if facts.closed_window.is_some() && check.is_none() => Step::Check,
-            // A plan from before a dependency's apply may have read what that has changed since.
-            Some(_) if record.provisional && check.is_none() => Step::Check,
-            Some(route) => facts
-                .closed_window
-                .cloned()
-                .map_or(Step::Apply(route), |window| Step::Wait(Gate::Window(window))),
-            None if check.is_some() => Step::Wait(Gate::Approval(facts.caution.cloned())),
-            None => Step::Check,
-        },
-        None => {
-            // An offer with no Run behind it means that someone deleted the Run.
-            let current = |check: &&Check| {
-                check.generation == stack.generation()
-                    && check.finding != furrow_api::Finding::Offered
-            };
-            match check.filter(current).map(|check| schedule::next_check(stack, check)) {
-                Some(due) if due.is_none_or(|due| due > facts.now) => Step::Rest(due),
-                _ => Step::Check,
-            }
+}
+
+/// Forgets a check that other rules have judged, and says whether they judged the waiting Run too.
+fn check_rules(seen: &Observation, record: &mut Record) -> bool {
+    let Some(Ok(governance)) = &seen.surroundings.governance else { return false };
+    let rules = governance.rule_set(seen.stack).digest();
+    record.check.take_if(|check| is_judged(check) && check.rules != rules);
+    seen.active.is_some_and(|run| run.spec.plan.rules != rules)
+}
+
+/// Why the waiting Run may not be applied now.
+fn closed_window(seen: &Observation) -> Option<ClosedWindow> {
+    match seen.surroundings.governance.as_ref()? {
+        Ok(governance) => governance.closed_window(seen.active?, seen.now),
+        // Policies that can't be read stop an apply, and not a rejection or a deletion.
+        Err(problem) => {
+            let until = seen.now.checked_add(RETRY).unwrap_or(seen.now);
+            Some(ClosedWindow { problem: problem.clone(), until })
         }
     }
 }
 
-fn verdict(run: &Run) -> Option<Verdict> {
-    let decision = run.spec.decision.as_ref()?;
-    (decision.plan == run.spec.plan.id).then_some(decision.verdict)
+/// Why the waiting Run needs a person, whatever the approval mode.
+fn caution(seen: &Observation) -> Option<Caution> {
+    let run = seen.active.filter(|run| run.phase() == Phase::Waiting)?;
+    let renamed = || seen.surroundings.earlier_name.clone().map(Caution::Renamed);
+    ownership::caution(seen.stack, seen.record, &run.spec.plan).or_else(renamed)
 }
 
-/// Whether a new plan could not have the waiting Run's id, or could not be approved.
-fn is_obsolete(run: &Run, facts: &Facts, fingerprint: &Fingerprint) -> bool {
-    let (plan, spec) = (&run.spec.plan, &facts.stack.spec);
-    facts.recovery.is_some()
-        || plan.action == Action::Shell
-        || plan.inputs != fingerprint.inputs
-        || plan.state != fingerprint.state
-        || plan.applies_before != facts.record.applies
-        || spec.approval == ApprovalMode::Never
-        || (plan.drift && spec.drift != DriftMode::Repair)
-}
-
-fn stands(failure: &Failure, facts: &Facts, fingerprint: &Fingerprint) -> bool {
-    let unchanged = failure.generation == facts.stack.generation()
-        && failure.inputs == fingerprint.inputs
-        && failure.credentials.as_ref().is_none_or(|digest| *digest == fingerprint.credentials);
-    let early = failure.retry_at.is_none_or(|due| due > facts.now);
-    !facts.sync && unchanged && early
-}
-
-fn is_of(check: &Check, fingerprint: &Fingerprint) -> bool {
-    check.inputs == fingerprint.inputs
-        && check.credentials == fingerprint.credentials
-        && check.state == fingerprint.state
-}
-
-fn approval(run: &Run, facts: &Facts) -> Option<ApprovalRoute> {
-    let (plan, spec) = (&run.spec.plan, &facts.stack.spec);
-    let by_policy = match spec.approval {
-        ApprovalMode::Never => return None,
-        ApprovalMode::Manual => false,
-        // An action can do anything, and no plan tells what.
-        ApprovalMode::AutoUnlessDeleting => !plan.summary.is_deleting() && plan.summary.invoke == 0,
-        ApprovalMode::Auto => true,
+/// Whether Furrow holds the state, it has nothing in it, and none is known of elsewhere.
+fn is_state_empty(seen: &Observation) -> bool {
+    let may_be_elsewhere = match &seen.record.known {
+        Some(known) => known.backend.is_some() && known.resources > 0,
+        // Only a plan shows where the state that it has claimed is.
+        None => seen.stack.annotations().contains_key(names::OWNS_STATE),
     };
-    if Ruling::denial(&plan.verdicts).is_some() {
-        None
-    } else if verdict(run) == Some(Verdict::Approve) {
-        Some(ApprovalRoute::Run)
-    } else if Ruling::worst(&plan.verdicts).is_some() {
-        None
-    } else if spec.approve_plan.as_ref() == Some(&plan.id) {
-        Some(ApprovalRoute::Spec)
-    } else if facts.merged && spec.merge_approves() {
-        Some(ApprovalRoute::Merge)
-    } else {
-        let is_safe = facts.caution.is_none() && plan.summary.unrecognized == 0;
-        (by_policy && is_safe && account::converges(facts.record, plan))
-            .then_some(ApprovalRoute::Policy)
-    }
+    let state = &seen.surroundings.state;
+    !may_be_elsewhere
+        && matches!(state, StoredState::Missing | StoredState::Held { is_empty: true, .. })
 }
 
-#[cfg(test)]
-mod tests;
+/// What must be settled before a plan. What only a plan can show is judged after it.
+fn recovery(seen: &Observation) -> Option<Recovery> {
+    let stack = seen.stack;
+    if let Some(incident) = seen.incident {
+        let fingerprint = seen.inputs.ok().map(|inputs| inputs.fingerprint);
+        return Some(incident.recovery(stack, fingerprint, seen.now));
+    }
+    let known = seen.record.known.as_ref()?;
+    let engine = stack.spec.as_stack()?.engine.name;
+    let found = match &seen.surroundings.state {
+        StoredState::Held { found, .. } => found.clone(),
+        StoredState::Missing => Some(KnownState { engine, ..KnownState::default() }),
+        StoredState::Elsewhere => None,
+    };
+    let breach = match found {
+        Some(found) if known.backend.is_none() => continuity::breach(stack, known, &found, false),
+        _ => continuity::other_engine(stack, known, &KnownState { engine, ..known.clone() }),
+    }?;
+    Some(match seen.inputs {
+        // A conflict in the store is the cause of the breach, and says more.
+        Err(Unresolved::Failed(conflict)) if conflict.reason == Reason::StateConflict => {
+            Recovery::Hold(conflict.clone(), None)
+        }
+        _ => Recovery::Hold(breach, None),
+    })
+}

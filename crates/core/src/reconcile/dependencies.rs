@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use furrow_api::{Dependency, NameRef, Reason, Record, Stack, StackKey, names};
+use furrow_api::Cause;
+use furrow_api::{Dependency, NameRef, Reason, Record, StackKey, Subject, names};
 use kube::ResourceExt;
 
 use crate::Problem;
 
 /// All that a Stack depends on, directly or not; `None` for one that does not exist.
-pub type Upstream = BTreeMap<StackKey, Option<Stack>>;
+pub type Upstream = BTreeMap<StackKey, Option<Subject>>;
 
 /// `host/path`, however the address is written.
 pub fn place(address: &str) -> String {
@@ -20,15 +21,15 @@ pub fn place(address: &str) -> String {
 }
 
 /// Whether `other` follows the same line of revisions as `stack`, and stands at another than `revision`.
-pub fn is_elsewhere(stack: &Stack, revision: &str, other: &Stack) -> bool {
-    let (source, place) = (&stack.spec.source, |of: &Stack| Some(place(&of.source_address()?)));
+pub fn is_elsewhere(stack: &Subject, revision: &str, other: &Subject) -> bool {
+    let (source, place) = (stack.spec.source(), |of: &Subject| Some(place(&of.source_address()?)));
     let (own, theirs) =
         (place(stack), other.status.as_ref().and_then(|status| status.revision.as_deref()));
     let Some(theirs) = theirs.filter(|_| own.is_some() && own == place(other)) else {
         return false;
     };
     let name = |revision: &str| revision.rsplit_once('@').map(|(name, _)| name.to_owned());
-    let is_same_line = source.selector() == other.spec.source.selector()
+    let is_same_line = source.selector() == other.spec.source().selector()
         || name(revision).is_some_and(|own| Some(own) == name(theirs));
     is_same_line && theirs != revision
 }
@@ -39,14 +40,14 @@ pub fn follows_its_source(record: &Record) -> bool {
 }
 
 /// Whether the Stack has nothing to apply at its own revision.
-pub fn is_caught_up(stack: &Stack) -> bool {
+pub fn is_caught_up(stack: &Subject) -> bool {
     let record = stack.status.as_ref().map(|status| &status.record);
     !stack.is_deleting()
         && record.is_some_and(|record| record.caught_up == Some(stack.generation()))
 }
 
 /// The Stack's entry in [`names::FILLED_FROM`], as it stands now.
-pub fn filling(stack: &Stack) -> String {
+pub fn filling(stack: &Subject) -> String {
     format!(
         "{}={}",
         stack.name_any(),
@@ -55,7 +56,7 @@ pub fn filling(stack: &Stack) -> String {
 }
 
 /// Whether the Stack's spec has outputs that `other` had before its last apply.
-fn is_stale(stack: &Stack, other: &Stack) -> bool {
+fn is_stale(stack: &Subject, other: &Subject) -> bool {
     let (name, now) = (format!("{}=", other.name_any()), filling(other));
     let mut entries =
         stack.annotations().get(names::FILLED_FROM).into_iter().flat_map(|list| list.split(','));
@@ -63,7 +64,7 @@ fn is_stale(stack: &Stack, other: &Stack) -> bool {
 }
 
 /// A chain of dependencies from the Stack back to itself.
-pub fn cycle(stack: &Stack, upstream: &Upstream) -> Option<Problem> {
+pub fn cycle(stack: &Subject, upstream: &Upstream) -> Option<Problem> {
     let (own, mut seen) = (stack.key(), BTreeSet::new());
     let mut paths = VecDeque::from([(vec![own.clone()], stack)]);
     while let Some((path, last)) = paths.pop_front() {
@@ -99,7 +100,7 @@ pub struct Lag {
 }
 
 /// Each dependency for which the Stack may not go ahead with `revision` yet, the direct ones first.
-pub fn lags(stack: &Stack, revision: Option<&str>, upstream: &Upstream) -> Vec<Lag> {
+pub fn lags(stack: &Subject, revision: Option<&str>, upstream: &Upstream) -> Vec<Lag> {
     let (own, direct) = (stack.key().namespace, stack.dependencies());
     let lag = |key: &StackKey| {
         let why = match upstream.get(key)? {
@@ -120,20 +121,22 @@ pub fn lags(stack: &Stack, revision: Option<&str>, upstream: &Upstream) -> Vec<L
                 None => "has not applied its changes".into(),
             },
         };
-        let message = format!(
-            "Waiting for the {} {}, which {why}",
-            key.kind(),
-            Dependency::to(key, &own).object()
-        );
+        let dependency = Dependency::to(key, &own);
+        let cause = Cause {
+            summary: format!("Waiting for the {} {}, which {why}", key.kind(), dependency.object()),
+            kind: Some(key.kind().to_string()),
+            object: Some(dependency.object()),
+            field: None,
+        };
         let other = upstream.get(key)?.as_ref();
-        let ready = other.and_then(Stack::ready);
+        let ready = other.and_then(Subject::ready);
         let is_applying = ready.is_some_and(|ready| {
             Reason::Applying.is(&ready.reason) || Reason::RolloutStuck.is(&ready.reason)
         });
         let is_unready = ready.is_some_and(|ready| ready.status == "False");
         Some(Lag {
-            dependency: Dependency::to(key, &own),
-            problem: Problem::new(Reason::AwaitingDependency, message),
+            dependency,
+            problem: Problem::caused_by(Reason::AwaitingDependency, cause),
             has_stopped: other
                 .is_none_or(|other| other.is_observed() && is_unready && !is_applying),
             is_applying,
@@ -146,17 +149,15 @@ pub fn lags(stack: &Stack, revision: Option<&str>, upstream: &Upstream) -> Vec<L
         .collect()
 }
 
-/// What a [`Lag`] with this message waits for, as `NAMESPACE/NAME`. `own` is the Stack's namespace.
-pub fn awaited(message: &str, own: &str) -> String {
-    let name = message.split('"').nth(1).unwrap_or_default();
-    if name.contains('/') { name.into() } else { format!("{own}/{name}") }
-}
-
 /// Why the deleted Stack may not go yet. One that destroys nothing stays only to keep the order
 /// between the Stacks above and below it.
-pub fn deletion_gate(stack: &Stack, upstream: &Upstream, dependants: &[Stack]) -> Option<Problem> {
-    let above_goes = upstream.values().flatten().any(Stack::is_deleting);
-    let holds = |other: &&Stack| {
+pub fn deletion_gate(
+    stack: &Subject,
+    upstream: &Upstream,
+    dependants: &[Subject],
+) -> Option<Problem> {
+    let above_goes = upstream.values().flatten().any(Subject::is_deleting);
+    let holds = |other: &&Subject| {
         let record = other.status.as_ref().map(|status| &status.record);
         record.is_some_and(|record| record.runs > 0 || record.settled.is_some())
             // In a cycle each would wait for the other.
@@ -182,7 +183,7 @@ mod tests {
 
     use super::*;
 
-    fn gate(stack: &Stack, revision: Option<&str>, upstream: &Upstream) -> Option<Problem> {
+    fn gate(stack: &Subject, revision: Option<&str>, upstream: &Upstream) -> Option<Problem> {
         lags(stack, revision, upstream).into_iter().next().map(|lag| lag.problem)
     }
 
@@ -190,7 +191,7 @@ mod tests {
     fn a_spec_that_is_filled_from_earlier_outputs_waits_for_the_new_ones() {
         let status = json!({"record": {"applies": 2, "caughtUp": 1}});
         let above = json!({"metadata": {"name": "a", "generation": 1}, "spec": {"source": {}}, "status": status});
-        let above: Stack = serde_json::from_value(above).unwrap();
+        let above: Subject = serde_json::from_value(above).unwrap();
         let waits = |from: &str| {
             let own = json!({"metadata": {"annotations": {names::FILLED_FROM: from}}, "spec": {"source": {}, "dependsOn": [{"name": "a"}]}});
             gate(
@@ -206,7 +207,12 @@ mod tests {
     #[test]
     fn revisions_are_compared_only_on_one_line_of_one_repository() {
         let source = json!({"git": {"url": "https://example.com/a/b.git"}});
-        let own = Stack::new("own", serde_json::from_value(json!({"source": source})).unwrap());
+        let own = Subject::new(
+            "own",
+            furrow_api::SubjectSpec::Stack(
+                serde_json::from_value(json!({"source": source})).unwrap(),
+            ),
+        );
         let elsewhere = |git: Value, revision: &str| {
             let other = json!({"metadata": {}, "spec": {"source": {"git": git}}, "status": {"revision": revision}});
             is_elsewhere(&own, "main@sha1:2", &serde_json::from_value(other).unwrap())
@@ -229,11 +235,11 @@ mod tests {
         for namespace in ["own", "other"] {
             let spec = json!({"source": {}, "dependsOn": [{"name": "a", "namespace": namespace}]});
             let stack = json!({"metadata": {"name": "s", "namespace": "own"}, "spec": spec});
-            let stack: Stack = serde_json::from_value(stack).unwrap();
+            let stack: Subject = serde_json::from_value(stack).unwrap();
             let missing: Upstream =
                 stack.dependencies().into_iter().map(|key| (key, None)).collect();
-            let message = gate(&stack, None, &missing).unwrap().message;
-            assert_eq!(awaited(&message, "own"), format!("{namespace}/a"));
+            let awaited = gate(&stack, None, &missing).unwrap().cause.unwrap().object.unwrap();
+            assert_eq!(awaited.key("own").to_string(), format!("{namespace}/a"));
         }
     }
 }

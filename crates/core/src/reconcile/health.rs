@@ -50,7 +50,7 @@ impl Health {
     }
 
     /// That of a Stack or a Release.
-    pub fn of_stack(stack: &furrow_api::Stack) -> Self {
+    pub fn of_stack(stack: &furrow_api::Subject) -> Self {
         Self::of(stack.status.as_ref().map_or(&[], |status| &status.conditions))
     }
 

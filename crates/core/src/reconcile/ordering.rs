@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use furrow_api::{Dependency, Reason, Record, Stack};
+use furrow_api::{Dependency, Reason, Record, Subject};
 use jiff::Timestamp;
 
 use super::dependencies::{self, Upstream};
 use super::{account, promotion};
+use crate::reconcile::observation::Unresolved;
 use crate::{Fingerprint, Problem};
 
 /// How long a Stack waits for a dependency that is at work, before it is planned all the same.
@@ -16,15 +17,15 @@ const PATIENCE: Duration = Duration::from_secs(25);
 #[derive(Clone, Copy)]
 pub struct Neighbourhood<'a> {
     /// The Stack.
-    pub stack: &'a Stack,
+    pub stack: &'a Subject,
     /// The Stacks that it depends on, directly or not.
     pub upstream: &'a Upstream,
     /// Those that depend on it. They matter only if it is being deleted.
-    pub dependants: &'a [Stack],
+    pub dependants: &'a [Subject],
     /// The dependencies that a person has let its Run go ahead of.
     pub ahead_of: &'a [Dependency],
     /// The revision of its source and the fingerprint of its spec's own inputs, or why those can't be had.
-    pub inputs: Result<(&'a str, &'a Fingerprint), &'a Problem>,
+    pub inputs: Result<(&'a str, &'a Fingerprint), &'a Unresolved>,
     /// Whether it has an apply under way.
     pub is_applying: bool,
     /// Whether an apply has left something to settle.
@@ -66,7 +67,9 @@ pub fn take_turn(around: &Neighbourhood, record: &mut Record) -> Turn {
     let mut uses = stack.supports();
     match (dependencies::cycle(stack, upstream), inputs, &turn.blocker) {
         (Some(cycle), ..) => turn.input_problem = Some(cycle),
-        (_, Err(problem), Some(lag)) if problem.reason == Reason::InputNotFound => {
+        (_, Err(Unresolved::Failed(problem)), Some(lag))
+            if problem.reason == Reason::InputNotFound =>
+        {
             turn.input_problem = Some(lag.clone())
         }
         (_, Ok((_, fingerprint)), None) if account::is_drift(record, fingerprint) => {

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use furrow_api::{Action, ChangeAction, Plan, Record, Stack, StackKey, names};
+use furrow_api::{Action, ChangeAction, Plan, Record, StackKey, Subject, names};
 use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 
@@ -30,11 +30,11 @@ pub struct UnmanagedState {
 
 impl UnmanagedState {
     /// The Stack's state, as its status tells of it.
-    pub fn of(stack: &Stack) -> Self {
+    pub fn of(stack: &Subject) -> Self {
         let known = stack.status.as_ref().and_then(|status| status.record.known.as_ref());
         Self {
             key: stack.state_key(),
-            workspace: stack.spec.workspace.clone(),
+            workspace: stack.spec.workspace().to_owned(),
             backend: known.and_then(|known| known.backend.clone()),
             resources: known.map(|known| known.resources),
         }
@@ -67,7 +67,7 @@ pub fn is_new(record: &Record) -> bool {
 }
 
 /// What speaks against applying the plan with nobody's word, as far as the Stack's own record tells.
-pub fn caution(stack: &Stack, record: &Record, plan: &Plan) -> Option<Caution> {
+pub fn caution(stack: &Subject, record: &Record, plan: &Plan) -> Option<Caution> {
     if let Some(caution) = takeover::caution(stack, record, plan) {
         return Some(caution);
     }
@@ -80,12 +80,12 @@ pub fn caution(stack: &Stack, record: &Record, plan: &Plan) -> Option<Caution> {
 }
 
 /// Whether the plan makes a Stack's first resources, as that of a renamed Stack would.
-pub fn starts_from_nothing(stack: &Stack, record: &Record, plan: &Plan) -> bool {
+pub fn starts_from_nothing(stack: &Subject, record: &Record, plan: &Plan) -> bool {
     // An apply may have failed before it made anything.
     let is_empty = record.known.as_ref().is_some_and(|known| known.resources == 0);
     let is_first = (is_new(record) || (is_empty && record.settled.is_none()))
         && !record.inherited
-        && stack.spec.release.is_none();
+        && stack.subject_kind().has_state();
     is_first && plan.action == Action::Apply && plan.summary.create > 0
 }
 
@@ -131,7 +131,7 @@ impl Caution {
     }
 
     /// A sentence on what a person can do in place of approving.
-    pub fn alternative(&self, stack: &Stack) -> Option<String> {
+    pub fn alternative(&self, stack: &Subject) -> Option<String> {
         let Self::Renamed(old) = self else { return None };
         Some(match &old.backend {
             Some(kind) => {

@@ -3,7 +3,7 @@
 mod rules;
 mod times;
 
-use furrow_api::{ChangeAction, Guards, Policy, Rule, Stack, Violation};
+use furrow_api::{ChangeAction, Guards, Policy, Rule, Subject, Violation};
 use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -25,13 +25,13 @@ pub struct RuleSet {
 
 impl Governance {
     /// `policies` are those that cover the Stack.
-    pub fn new<'a>(stack: &Stack, policies: impl IntoIterator<Item = &'a Policy>) -> Self {
+    pub fn new<'a>(stack: &Subject, policies: impl IntoIterator<Item = &'a Policy>) -> Self {
         let theirs = policies.into_iter().map(|one| (Some(one.name_any()), one.spec.guards()));
-        Self(theirs.chain(stack.spec.policy.clone().map(|own| (None, own))).collect())
+        Self(theirs.chain(stack.spec.policy().cloned().map(|own| (None, own))).collect())
     }
 
     /// What its plans are tried by.
-    pub fn rule_set(&self, stack: &Stack) -> RuleSet {
+    pub fn rule_set(&self, stack: &Subject) -> RuleSet {
         let named = |policy: &Option<String>, rule: &Rule| Rule {
             name: policy
                 .as_ref()

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use furrow_api::{Isolation, RunnerProfileSpec, Stack, StackKey};
+use furrow_api::{Isolation, RunnerProfileSpec, StackKey, Subject};
 use serde_json::json;
 
 use crate::{Digest, Fingerprint, HashKey, Hasher};
@@ -35,12 +35,12 @@ pub struct Placement {
 
 impl Profile {
     /// The profile of a Stack that has none.
-    pub fn none(stack: &Stack) -> Self {
+    pub fn none(stack: &Subject) -> Self {
         Self { namespace: stack.key().namespace, ..Self::default() }
     }
 
     /// The service account, in this cluster, that the Stack's pods have.
-    pub fn account(&self, stack: &Stack) -> StackKey {
+    pub fn account(&self, stack: &Subject) -> StackKey {
         if self.spec.cluster.is_some() {
             return Self::none(stack).account(stack);
         }
@@ -66,7 +66,7 @@ impl Profile {
 
     /// What the Stack needs of a runner under this profile. A module is code, so no runner is
     /// shared beyond one namespace, profile, repository and branch, or between namespaces that request resources.
-    pub fn placement(&self, stack: &Stack) -> Placement {
+    pub fn placement(&self, stack: &Subject) -> Placement {
         let key = stack.key();
         let source = stack.source_address().unwrap_or_else(|| key.name.clone());
         let requesters = BTreeSet::from_iter(stack.requests().into_iter().map(|one| one.namespace));
@@ -75,7 +75,7 @@ impl Profile {
             .fold(format!("{} {source}", key.namespace), |origin, one| format!("{origin} {one}"));
         let alone = (self.spec.isolation != Isolation::Repository).then_some(&stack.metadata.uid);
         // Whoever can push to one branch must not get at what a Stack on another is given.
-        let branch = stack.spec.source.git.as_ref().map(|_| stack.spec.source.selector());
+        let branch = stack.spec.source().git.as_ref().map(|_| stack.spec.source().selector());
         let group =
             json!([origin, branch, alone, self.namespace, self.name, self.spec]).to_string();
         Placement {

@@ -7,55 +7,108 @@
 //! edited. So it counts as done only once it has answered a roll call from after the change.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
-use furrow_api::{Promotion, Reason, Record, Stack, names};
+use furrow_api::{Promotion, Reason, Record, Subject, names};
 use jiff::Timestamp;
 use kube::ResourceExt;
+use serde::{Deserialize, Serialize};
 
 use super::dependencies::{follows_its_source, is_caught_up, is_elsewhere};
 use super::set::pattern;
 use crate::{Problem, Readiness};
 
-/// The annotation of a Stack that has asked for nothing yet.
-pub const UNSEEN: &str = "Its StackSet has not let it go ahead yet";
+/// What a set tells a Stack that may not go ahead. Its annotation has this in JSON, in place of a digest.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "wait", rename_all = "camelCase")]
+pub enum Wait {
+    /// The set has not seen the Stack's change yet.
+    Unseen,
+    /// Too many environments have failed.
+    Stopped(Environments),
+    /// Earlier stages have not finished.
+    Behind(Environments),
+    /// As many environments are under way as may be.
+    Full,
+}
+
+/// Some environments, of which only the first few are named.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Environments {
+    names: Vec<String>,
+    more: usize,
+}
+
+impl Wait {
+    /// The value of the annotation that says so.
+    pub fn annotation(&self) -> String {
+        serde_json::json!(self).to_string()
+    }
+
+    /// What the Stack has last been told. An admission of earlier inputs says nothing of new ones.
+    pub fn of(stack: &Subject) -> Self {
+        let told = stack.annotations().get(names::PROMOTION);
+        told.and_then(|json| serde_json::from_str(json).ok()).unwrap_or(Self::Unseen)
+    }
+}
+
+impl fmt::Display for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unseen => f.write_str("Its StackSet has not let it go ahead yet"),
+            Self::Stopped(failed) => {
+                write!(f, "Promotion has stopped, since these have failed: {failed}")
+            }
+            Self::Behind(ahead) => write!(f, "These go first: {ahead}"),
+            Self::Full => f.write_str("As many are under way as promotion.maxParallel allows"),
+        }
+    }
+}
+
+impl fmt::Display for Environments {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.names.join(", "))?;
+        if self.more > 0 { write!(f, " and {} more", self.more) } else { Ok(()) }
+    }
+}
 
 /// Why the Stack may not go ahead with these new inputs.
-pub fn gate(stack: &Stack, inputs: &str) -> Option<Problem> {
-    let word = stack.annotations().get(names::PROMOTION).filter(|word| *word != inputs)?;
-    let why = if word.contains(' ') { word } else { UNSEEN };
-    Some(Problem::new(Reason::AwaitingPromotion, format!("The change waits for its turn. {why}")))
+pub fn gate(stack: &Subject, inputs: &str) -> Option<Problem> {
+    if stack.annotations().get(names::PROMOTION)? == inputs {
+        return None;
+    }
+    let message = format!("The change waits for its turn. {}", Wait::of(stack));
+    Some(Problem::new(Reason::AwaitingPromotion, message))
 }
 
-const STOPPED: &str = "Promotion has stopped";
-
-/// Whether the Stack's turn will not come until other environments are mended.
-pub fn has_stopped(stack: &Stack) -> bool {
-    stack.annotations().get(names::PROMOTION).is_some_and(|word| word.starts_with(STOPPED))
+/// Whether the Stack's turn will not come until other environments are repaired.
+pub fn has_stopped(stack: &Subject) -> bool {
+    matches!(Wait::of(stack), Wait::Stopped(_))
 }
 
-fn environment(stack: &Stack) -> &str {
+fn environment(stack: &Subject) -> &str {
     stack.labels().get(names::ENVIRONMENT).map_or("", String::as_str)
 }
 
 /// The roll call that the Stack has been sent.
-pub fn roll_call(stack: &Stack) -> Option<Timestamp> {
+pub fn roll_call(stack: &Subject) -> Option<Timestamp> {
     stack.annotations().get(names::ROLL_CALL)?.parse().ok()
 }
 
-fn record(stack: &Stack) -> Option<&Record> {
+fn record(stack: &Subject) -> Option<&Record> {
     stack.status.as_ref().filter(|_| stack.is_observed()).map(|status| &status.record)
 }
 
-fn wants(stack: &Stack) -> Option<&String> {
+fn wants(stack: &Subject) -> Option<&String> {
     record(stack)?.wants.as_ref()
 }
 
-fn is_admitted(stack: &Stack) -> bool {
+fn is_admitted(stack: &Subject) -> bool {
     wants(stack).is_some() && wants(stack) == stack.annotations().get(names::PROMOTION)
 }
 
 /// Whether something other than a wait keeps it from matching its inputs.
-fn has_failed(stack: &Stack) -> bool {
+fn has_failed(stack: &Subject) -> bool {
     let ready = stack.ready().filter(|ready| ready.observed_generation == Some(stack.generation()));
     let reason = ready.and_then(|ready| Reason::named(&ready.reason));
     let is_wait = |reason: Reason| {
@@ -69,17 +122,15 @@ fn has_failed(stack: &Stack) -> bool {
     is_retrying || reason.is_some_and(|reason| !is_wait(reason))
 }
 
-fn is_under_way(stack: &Stack) -> bool {
+fn is_under_way(stack: &Subject) -> bool {
     let only_reports = stack.ready().is_some_and(|ready| Reason::PlanOnly.is(&ready.reason));
     is_admitted(stack) && !has_failed(stack) && !only_reports
 }
 
-fn listed<'a>(stacks: impl IntoIterator<Item = &'a Stack>) -> String {
-    let names: Vec<_> = stacks.into_iter().map(environment).collect();
-    match names.len() {
-        ..=5 => names.join(", "),
-        count => format!("{} and {} more", names[..5].join(", "), count - 5),
-    }
+fn listed<'a>(stacks: impl IntoIterator<Item = &'a Subject>) -> Environments {
+    let mut all = stacks.into_iter().map(environment);
+    let names = all.by_ref().take(5).map(String::from).collect();
+    Environments { names, more: all.count() }
 }
 
 /// The stage of each environment. A name that is in none is refused, since a slip in it would put
@@ -104,7 +155,7 @@ pub fn stages(promotion: &Promotion, environments: &[&str]) -> Result<Vec<usize>
 }
 
 /// Refuses an order under which two Stacks would wait for each other.
-pub fn check(stacks: &[Stack], stages: &[usize]) -> Result<(), Problem> {
+pub fn check(stacks: &[Subject], stages: &[usize]) -> Result<(), Problem> {
     let all: BTreeMap<_, _> = stacks.iter().zip(stages).map(|one| (one.0.key(), one)).collect();
     for (stack, stage) in all.values() {
         let needed = stack.dependencies();
@@ -123,18 +174,18 @@ pub fn check(stacks: &[Stack], stages: &[usize]) -> Result<(), Problem> {
 /// The annotations that are to change: on which Stack, the key, and the value.
 pub fn admit<'a>(
     promotion: &Promotion,
-    stacks: &'a [Stack],
+    stacks: &'a [Subject],
     stages: &[usize],
-) -> Vec<(&'a Stack, &'static str, String)> {
+) -> Vec<(&'a Subject, &'static str, String)> {
     let mut running = stacks.iter().filter(|stack| is_under_way(stack)).count();
-    let (mut words, mut order) = (Vec::new(), Vec::from_iter(0..stacks.len()));
+    let (mut changes, mut order) = (Vec::new(), Vec::from_iter(0..stacks.len()));
     order.sort_by_key(|index| stages[*index]);
     for (stack, stage) in stacks.iter().zip(stages).filter(|(stack, _)| is_caught_up(stack)) {
         let later =
             stacks.iter().zip(stages).filter(|(other, own)| *own > stage && !is_admitted(other));
         let call = later.filter_map(|(other, _)| record(other)?.wanted_at).max();
         let call = call.filter(|call| Some(*call) > roll_call(stack));
-        words.extend(call.map(|call| (stack, names::ROLL_CALL, call.to_string())));
+        changes.extend(call.map(|call| (stack, names::ROLL_CALL, call.to_string())));
     }
     for index in order {
         let (stack, stage) = (&stacks[index], stages[index]);
@@ -147,51 +198,51 @@ pub fn admit<'a>(
         let up_to = |last: usize| {
             stacks.iter().zip(stages).filter(move |(_, own)| **own < last).map(|(one, _)| one)
         };
-        let is_stuck = |other: &Stack| has_failed(other) && !is_caught_up(other);
+        let is_stuck = |other: &Subject| has_failed(other) && !is_caught_up(other);
         let failed: Vec<_> = up_to(stage + 1)
             .filter(|other| is_stuck(other) && other.key() != stack.key())
             .collect();
-        let lags = |other: &&Stack| {
+        let lags = |other: &&Subject| {
             let has_answered =
                 record(other).is_some_and(|theirs| theirs.roll_call >= own.wanted_at);
             revision.is_some_and(|revision| is_elsewhere(stack, revision, other))
                 || !((is_caught_up(other) && has_answered) || is_stuck(other))
         };
         let ahead: Vec<_> = up_to(stage).filter(lags).collect();
-        let word = if failed.len() > promotion.max_failures.unsigned_abs() as usize {
-            format!("{STOPPED}, since these have failed: {}", listed(failed))
+        let value = if failed.len() > promotion.max_failures.unsigned_abs() as usize {
+            Wait::Stopped(listed(failed)).annotation()
         } else if !ahead.is_empty() {
-            format!("These go first: {}", listed(ahead))
+            Wait::Behind(listed(ahead)).annotation()
         } else if promotion.max_parallel.is_some_and(|most| running >= most.unsigned_abs() as usize)
         {
-            "As many are under way as promotion.maxParallel allows".into()
+            Wait::Full.annotation()
         } else {
             running += 1;
             inputs.clone()
         };
-        if Some(&word) != stack.annotations().get(names::PROMOTION) {
-            words.push((stack, names::PROMOTION, word));
+        if Some(&value) != stack.annotations().get(names::PROMOTION) {
+            changes.push((stack, names::PROMOTION, value));
         }
     }
-    words
+    changes
 }
 
 /// Where a set stands. `leaving` are the Stacks of environments that it no longer has.
-pub fn readiness(stacks: &[Stack], leaving: &[Stack]) -> Readiness {
-    let is_ready = |stack: &&Stack| {
+pub fn readiness(stacks: &[Subject], leaving: &[Subject]) -> Readiness {
+    let is_ready = |stack: &&Subject| {
         stack.is_observed() && stack.ready().is_some_and(|ready| ready.status == "True")
     };
     let ready = stacks.iter().filter(is_ready).count();
-    let kind = stacks.iter().chain(leaving).next().map(Stack::subject_kind).unwrap_or_default();
+    let kind = stacks.iter().chain(leaving).next().map(Subject::subject_kind).unwrap_or_default();
     let mut message = format!("{ready} of {} {kind}s are ready", stacks.len());
     let failed: Vec<_> = stacks.iter().filter(|stack| has_failed(stack)).collect();
     let others: Vec<_> =
         stacks.iter().filter(|stack| !is_ready(stack) && !has_failed(stack)).collect();
-    for (words, some) in
+    for (heading, some) in
         [("Failed", &failed), ("Not yet", &others), ("Leaving", &leaving.iter().collect())]
     {
         if !some.is_empty() {
-            message += &format!(". {words}: {}", listed(some.iter().copied()));
+            message += &format!(". {heading}: {}", listed(some.iter().copied()));
         }
     }
     match (failed.is_empty(), others.is_empty() && leaving.is_empty()) {
@@ -213,7 +264,7 @@ mod tests {
     /// stale one is done with an older commit, and an unasked one has not looked since the change.
     fn admitted(promotion: Value, states: [(&str, &str); 3]) -> Vec<String> {
         let stack = |(name, state): (&str, &str)| {
-            let (reason, record, word) = match state {
+            let (reason, record, value) = match state {
                 "done" | "stale" => ("NoDrift", json!({"caughtUp": 1, "rollCall": CHANGED}), "old"),
                 "unasked" => ("NoDrift", json!({"caughtUp": 1}), "old"),
                 "retrying" => ("Applying", json!({"wants": "new", "failures": 1}), "new"),
@@ -225,7 +276,7 @@ mod tests {
             let ready = json!({"type": "Ready", "status": "False", "reason": reason, "message": "", "observedGeneration": 1, "lastTransitionTime": "2026-01-01T00:00:00Z"});
             let revision = if state == "stale" { "main@sha1:1" } else { "main@sha1:2" };
             serde_json::from_value(json!({
-                "metadata": {"name": name, "generation": 1, "labels": {names::ENVIRONMENT: name}, "annotations": {names::PROMOTION: word, names::ROLL_CALL: record["rollCall"].as_str().unwrap_or_default()}},
+                "metadata": {"name": name, "generation": 1, "labels": {names::ENVIRONMENT: name}, "annotations": {names::PROMOTION: value, names::ROLL_CALL: record["rollCall"].as_str().unwrap_or_default()}},
                 "spec": {"source": {"git": {"url": "https://example.com/a"}}},
                 "status": {"observedGeneration": 1, "revision": revision, "conditions": [ready], "record": record},
             }))
@@ -233,7 +284,7 @@ mod tests {
         };
         let promotion: Promotion = serde_json::from_value(promotion).unwrap();
         let stages = stages(&promotion, &states.map(|(name, _)| name)).unwrap();
-        let said = |(stack, _, word): (&Stack, _, String)| match word.as_str() {
+        let said = |(stack, _, value): (&Subject, _, String)| match value.as_str() {
             "new" => Some(stack.name_any()),
             CHANGED => Some(stack.name_any() + "?"),
             _ => None,

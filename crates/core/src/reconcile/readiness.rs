@@ -1,8 +1,9 @@
 //! Where a Stack stands, in the words and conditions that a person sees.
 
+use furrow_api::Cause;
 use furrow_api::{
-    Action, ApprovalMode, Failure, Finding, Operation, Plan, Reason, Record, Ruling, Run, Stack,
-    SubjectKind, Suspension,
+    Action, ApprovalMode, Failure, Finding, Operation, Plan, Reason, Record, Ruling, Run, Subject,
+    Suspension,
 };
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
@@ -24,16 +25,22 @@ pub struct Readiness {
     pub reason: String,
     /// The cause and the next step.
     pub message: String,
+    /// The cause as data, if the problem has one.
+    pub cause: Option<Cause>,
 }
 
 impl Readiness {
-    /// The advice for a deletion that can't go on. A front end puts its own field in its place.
-    pub const KEEP: &str = "set onDelete to Keep";
-
     /// Nothing is under way.
     pub fn at_rest(ready: bool, reason: Reason, message: impl Into<String>) -> Self {
         let (reason, message) = (reason.to_string(), message.into());
-        Self { ready: Some(ready), reconciling: false, stalled: false, reason, message }
+        Self {
+            ready: Some(ready),
+            reconciling: false,
+            stalled: false,
+            reason,
+            message,
+            cause: None,
+        }
     }
 
     /// Something is.
@@ -42,7 +49,7 @@ impl Readiness {
     }
 
     fn stopped(stalled: bool, reason: String, message: String) -> Self {
-        Self { ready: Some(false), reconciling: !stalled, stalled, reason, message }
+        Self { ready: Some(false), reconciling: !stalled, stalled, reason, message, cause: None }
     }
 
     /// The same, said of the one-off operation that is under way.
@@ -114,8 +121,8 @@ impl Readiness {
     }
 
     /// A plan of new inputs is running.
-    pub fn planning(stack: &Stack, record: &Record) -> Self {
-        let message = if stack.is_deleting() || stack.spec.destroy {
+    pub fn planning(stack: &Subject, record: &Record) -> Self {
+        let message = if stack.is_deleting() || stack.spec.destroy() {
             "Planning to destroy"
         } else if record.streak.is_some() && record.check.is_none() {
             "Applied; checking that no changes are left"
@@ -153,7 +160,7 @@ impl Readiness {
     }
 
     /// Someone said to start nothing.
-    pub fn suspended(stack: &Stack, suspension: &Suspension) -> Self {
+    pub fn suspended(stack: &Subject, suspension: &Suspension) -> Self {
         let waits = if stack.is_deleting() { ", so the deletion waits" } else { "" };
         let until = suspension.until.map(|until| format!(" until {until}")).unwrap_or_default();
         let reason = match Problem::new(Reason::Suspended, &suspension.reason).message {
@@ -167,20 +174,18 @@ impl Readiness {
 
     /// Something that is not a failed attempt stands in the way.
     pub fn blocked(problem: &Problem) -> Self {
-        Self::stopped(
-            problem.reason.needs_a_person(),
-            problem.reason.to_string(),
-            problem.message.clone(),
-        )
+        let stalled = problem.reason.needs_a_person();
+        let stopped = Self::stopped(stalled, problem.reason.to_string(), problem.message.clone());
+        Self { cause: problem.cause.as_deref().cloned(), ..stopped }
     }
 
     /// An attempt failed or was refused.
-    pub fn failed(stack: &Stack, failure: &Failure) -> Self {
+    pub fn failed(stack: &Subject, failure: &Failure) -> Self {
         let sync = command("sync", stack);
         let next = match failure.retry_at {
             Some(_) if stack.is_deleting() => format!(
                 "It will be tried again. To destroy from the source as it is now, and not as it was last applied: {sync}. To give up, {}",
-                Self::KEEP
+                stack.advice_on_keeping()
             ),
             Some(_) => "It will be tried again".to_owned(),
             None => format!("To plan again, change an input or run: {sync}"),
@@ -190,14 +195,16 @@ impl Readiness {
     }
 
     /// A Run waits for a person.
-    pub fn awaiting(stack: &Stack, record: &Record, run: &Run, caution: Option<&Caution>) -> Self {
+    pub fn awaiting(
+        stack: &Subject,
+        record: &Record,
+        run: &Run,
+        caution: Option<&Caution>,
+    ) -> Self {
         let plan = &run.spec.plan;
         let (id, summary) = (&plan.id, plan.summary);
         if !account::converges(record, plan) {
-            let remedy = match stack.subject_kind() {
-                SubjectKind::Stack => "Mend the module or use ignore_changes",
-                SubjectKind::Release => "Mend the chart or use spec.ignore",
-            };
+            let remedy = stack.subject_kind().advice_on_converging();
             let message = format!(
                 "Not converging: changes come back after every apply ({summary}). {remedy}; to see them: {}",
                 command("diff", stack)
@@ -210,7 +217,7 @@ impl Readiness {
             Action::Apply | Action::Shell => "Plan",
         };
         let demand = Ruling::worst(&plan.verdicts);
-        let why = match (caution, stack.spec.approval) {
+        let why = match (caution, stack.spec.approval()) {
             _ if let Some(demand) = demand => format!(" because of the rule {}", demand.rule),
             (Some(caution), _) => format!(" because {}", caution.words()),
             _ if summary.unrecognized > 0 => " because Furrow does not understand all of it".into(),
@@ -229,25 +236,25 @@ impl Readiness {
     }
 
     /// A dependency lags. `waiting` is the Run that was planned without waiting for it.
-    pub fn behind(stack: &Stack, record: &Record, gate: &Problem, waiting: Option<&Run>) -> Self {
+    pub fn behind(stack: &Subject, record: &Record, gate: &Problem, waiting: Option<&Run>) -> Self {
         let more = match (&record.failure, waiting) {
             (Some(failure), _) if record.provisional => {
-                format!(". A plan ahead of it failed: {}", failure.message)
+                format!("A plan ahead of it failed: {}", failure.message)
             }
             (_, Some(run)) if run.spec.decision.is_none() && !record.awaits.is_empty() => {
                 let Plan { id, summary, .. } = &run.spec.plan;
                 format!(
-                    ". To apply plan {id} ({summary}) without waiting: {}",
+                    "To apply plan {id} ({summary}) without waiting: {}",
                     command("approve", stack)
                 )
             }
-            _ => String::new(),
+            _ => return Self::blocked(gate),
         };
-        Self::blocked(&Problem::new(gate.reason, format!("{gate}{more}")))
+        Self::blocked(&gate.clone().with_advice(more))
     }
 
     /// The last plan is current, and nothing waits. `latest` is the newest Run.
-    pub fn resting(stack: &Stack, record: &Record, latest: Option<&Run>) -> Self {
+    pub fn resting(stack: &Subject, record: &Record, latest: Option<&Run>) -> Self {
         let finding = record.check.as_ref().map(|check| check.finding);
         let plan = latest.map(|run| &run.spec.plan);
         let summary = plan.map(|plan| format!(" ({})", plan.summary)).unwrap_or_default();
@@ -281,7 +288,7 @@ impl Readiness {
                 format!(
                     "The deletion waits: approval is Never, so nothing can be destroyed{summary}. \
                      Change approval, or {}",
-                    Self::KEEP
+                    stack.advice_on_keeping()
                 ),
             ),
             _ if plan.is_some_and(|plan| plan.drift) => Self::at_rest(
@@ -298,7 +305,7 @@ impl Readiness {
     }
 }
 
-pub(crate) fn command(verb: &str, stack: &Stack) -> String {
+pub(crate) fn command(verb: &str, stack: &Subject) -> String {
     let key = stack.key();
     format!("furrow {verb} {} -n {}", key.name, key.namespace)
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use furrow_api::{Check, DriftMode, Stack};
+use furrow_api::{Check, DriftMode, Subject};
 use jiff::Timestamp;
 
 use crate::{Digest, Health};
@@ -11,16 +11,16 @@ use crate::{Digest, Health};
 const GRACE: Duration = Duration::from_secs(60);
 
 /// When drift is next looked for. The jitter comes from the Stack's name, so it survives a restart.
-pub(crate) fn next_check(stack: &Stack, check: &Check) -> Option<Timestamp> {
+pub(crate) fn next_check(stack: &Subject, check: &Check) -> Option<Timestamp> {
     if check.unhealthy.is_some() {
-        return check.at.checked_add(stack.spec.retry.interval.duration()).ok();
+        return check.at.checked_add(stack.spec.retry().interval.duration()).ok();
     }
-    if stack.spec.drift == DriftMode::Ignore {
+    if stack.spec.drift() == DriftMode::Ignore {
         return None;
     }
     let hash = Digest::of(stack.key().to_string());
     let share = u32::from_str_radix(&hash.as_str()[..3], 16).unwrap_or_default();
-    let interval = stack.spec.drift_interval.duration();
+    let interval = stack.spec.drift_interval().duration();
     check.at.checked_add(interval + interval / 10 * share / 4096).ok()
 }
 
@@ -35,15 +35,15 @@ pub struct Schedule {
 
 impl Schedule {
     /// That of a Stack that waits for nothing but its next check.
-    pub fn of(stack: &Stack) -> Option<Self> {
+    pub fn of(stack: &Subject) -> Option<Self> {
         let rests = matches!(Health::of_stack(stack), Health::Ready | Health::Drifted);
         Self::after(stack, stack.status.as_ref()?.record.check.as_ref().filter(|_| rests)?)
     }
 
     /// That of the check after `last`, if there is to be one.
-    pub fn after(stack: &Stack, last: &Check) -> Option<Self> {
+    pub fn after(stack: &Subject, last: &Check) -> Option<Self> {
         let due = next_check(stack, last)?;
-        let late = due.checked_add(GRACE.max(stack.spec.drift_interval.duration() / 2)).ok()?;
+        let late = due.checked_add(GRACE.max(stack.spec.drift_interval().duration() / 2)).ok()?;
         Some(Self { due, late })
     }
 

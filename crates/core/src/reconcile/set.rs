@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use furrow_api::{Folders, Reason, Stack, StackKey, StackSet, names};
+use furrow_api::{Folders, Reason, StackKey, StackSet, Subject, names};
 use globset::{GlobBuilder, GlobMatcher};
 use kube::ResourceExt;
 use serde_json::{Value, json};
@@ -135,13 +135,13 @@ fn stack(set: &StackSet, environment: &str, folder: Option<&str>, own: Option<&V
 }
 
 /// A Stack under `key` with only the source that has the set's folders, if it has a pattern.
-pub fn source_of_folders(set: &StackSet, key: StackKey) -> Result<Option<Stack>, Problem> {
+pub fn source_of_folders(set: &StackSet, key: StackKey) -> Result<Option<Subject>, Problem> {
     if set.spec.folders.is_none() {
         return Ok(None);
     }
     let unfit = |why: String| invalid(format!("The template's source can't give folders: {why}"));
     let stack = json!({"metadata": key, "spec": {"source": set.spec.template.spec["source"]}});
-    let stack: Stack = serde_json::from_value(stack).map_err(|error| unfit(error.to_string()))?;
+    let stack: Subject = serde_json::from_value(stack).map_err(|error| unfit(error.to_string()))?;
     match stack.spec.violations().first() {
         Some(violation) => Err(unfit(violation.to_string())),
         None => Ok(Some(stack)),

@@ -1,19 +1,19 @@
 //! What follows from a [`Step`]: what the status says, and when to reconcile again.
 
-use furrow_api::{Finding, Reason, Record, Run, Stack};
+use furrow_api::{Finding, Reason, Record, Run, Subject};
 use jiff::Timestamp;
 
-use super::decide::Step;
 use super::gate::Gate;
 use super::ownership::Caution;
+use super::step::Step;
 use super::{account, rotation};
 use crate::{Fingerprint, Problem, Readiness};
 
 /// A Stack as it is when its step has been chosen.
 #[derive(Clone, Copy)]
-pub struct Situation<'a> {
+pub(crate) struct Situation<'a> {
     /// The Stack, with the conditions that it was read with.
-    pub stack: &'a Stack,
+    pub stack: &'a Subject,
     /// The record, with every finished Run accounted for.
     pub record: &'a Record,
     /// The Run that waits or applies, if any.
@@ -47,7 +47,7 @@ pub struct StepResult {
 
 impl StepResult {
     /// What follows from taking this step.
-    pub fn new(step: &Step, situation: &Situation) -> Self {
+    pub(crate) fn new(step: &Step, situation: &Situation) -> Self {
         let Situation { stack, record, active, now, .. } = *situation;
         let mut result = Self {
             readiness: situation.recorded_readiness(),
@@ -130,7 +130,8 @@ impl Situation<'_> {
     fn wait_for_window(&self) -> Option<Readiness> {
         let ready = self.stack.ready().filter(|ready| Reason::AwaitingWindow.is(&ready.reason))?;
         let waits = self.active.is_some() && self.record.failure.is_none();
-        waits.then(|| Readiness::blocked(&Problem::new(Reason::AwaitingWindow, &ready.message)))
+        let waiting = Readiness::blocked(&Problem::new(Reason::AwaitingWindow, &ready.message));
+        waits.then(|| Readiness { cause: self.record.cause.clone(), ..waiting })
     }
 
     /// Whether the record already says what came of these inputs.

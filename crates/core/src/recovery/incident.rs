@@ -1,12 +1,12 @@
 //! What an apply that ended badly leaves to be settled before the Stack may plan again.
 
-use furrow_api::{DoubtStatus, Evidence, Reason, Stack};
+use furrow_api::{DoubtStatus, Evidence, Reason, Subject};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::doubt::{Answer, Doubt, Move};
 use crate::reconcile::readiness::command;
-use crate::{Fingerprint, Masker, Problem, Recovery, diff};
+use crate::{Fingerprint, Masker, Problem, diff};
 
 /// The most doubts that a status lists.
 const LISTED: usize = 200;
@@ -100,6 +100,15 @@ impl DeadLock {
     }
 }
 
+/// Something about the state that must be settled before anything is planned or applied.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Recovery {
+    /// Furrow may be able to settle it.
+    Examine,
+    /// It needs a person. Furrow may look again at this time.
+    Hold(Problem, Option<Timestamp>),
+}
+
 impl Incident {
     /// Whether nothing is left.
     pub fn is_settled(&self) -> bool {
@@ -111,7 +120,12 @@ impl Incident {
     }
 
     /// Whether to examine it now or to hold. `now` is `None` if the inputs can't be had.
-    pub fn recovery(&self, stack: &Stack, now: Option<&Fingerprint>, time: Timestamp) -> Recovery {
+    pub fn recovery(
+        &self,
+        stack: &Subject,
+        now: Option<&Fingerprint>,
+        time: Timestamp,
+    ) -> Recovery {
         let (run, recover) = (&self.run, command("recover", stack));
         let hold = |reason, message: String| Recovery::Hold(Problem::new(reason, message), None);
         if self.unproven {

@@ -289,7 +289,12 @@ impl Graph<'_> {
             given.drift.unwrap_or(spec.drift),
             given.drift_interval.unwrap_or(spec.drift_interval),
         );
-        match spec.violations().iter().chain(&profile.violations()).next() {
+        match furrow_api::SubjectSpec::from(spec.clone())
+            .violations()
+            .iter()
+            .chain(&profile.violations())
+            .next()
+        {
             Some(violation) => Err(unfit(violation.to_string())),
             None => Ok(Some(Blueprint {
                 spec,

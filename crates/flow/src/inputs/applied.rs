@@ -4,17 +4,17 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crate::driver;
 use furrow_api::{Action, Reason};
 use furrow_core::credentials::access::HostKeys;
-use furrow_core::{Fingerprint, Inputs, Problem, Profile};
+use furrow_core::{Inputs, Problem};
 use furrow_source::{Checkout, Layout, Snapshot, run_blocking};
 use furrow_store::{Applied, Blob, StateStore};
 use serde::{Deserialize, Serialize};
 
+use super::gather::gather;
 use super::lookup::Lookup;
-use super::resolve::Resolved;
-use super::toolchain;
-use super::variables::resolve_inputs;
+use super::resolved::Resolved;
 
 /// The most bytes of a module's files that are kept. A larger one is destroyed from its source.
 const MAX_FILES: u64 = 32 * 1024 * 1024;
@@ -71,7 +71,7 @@ pub(crate) async fn keep(
     };
     let (module, has_profile) = (module.digest.clone(), resolved.profile.name.is_some());
     let applied = recipe.map(|recipe| Applied { digests, module, recipe, bundle, has_profile });
-    Ok(state_store.set(|head| head.applied.clone_from(&applied)).await?)
+    Ok(state_store.set_applied(applied).await?)
 }
 
 /// What a destroy is planned from. `current` is the source as it is now, if that can be had.
@@ -102,26 +102,12 @@ pub(crate) async fn resolve(
     };
     let stack = lookup.stack;
     lookup.lenient = true;
-    if let Ok((current, _)) = resolve_inputs(lookup, &module, &BTreeMap::new()).await {
+    if let Ok((current, _)) = gather(lookup, &module, &BTreeMap::new()).await {
         inputs.refresh_credentials(current);
     }
     let previous_secrets =
         state_store.remember(Some(&inputs.secrets)).await?.without(&inputs.secrets);
-    let (action, engine) = (Action::Destroy, toolchain::allowed(stack, &module)?);
-    Ok(Resolved {
-        checkout,
-        module,
-        inputs,
-        previous_secrets,
-        engine,
-        action,
-        profile: Profile::default(),
-        fingerprint: Fingerprint::default(),
-        plain: Fingerprint::default(),
-        is_observed: false,
-        folder: applied.bundle,
-        warnings: Vec::new(),
-        is_provisional: false,
-        just_applied: None,
-    })
+    driver::of(stack).check_module(&module)?;
+    let resolved = Resolved::new(checkout, module, inputs, previous_secrets, Action::Destroy);
+    Ok(Resolved { folder: applied.bundle, ..resolved })
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use furrow_api::{Cloud, ClusterRef, ObjectKind, Reason, Stack, StackKey};
+use furrow_api::{Cloud, ClusterRef, ObjectKind, Reason, StackKey, Subject};
 use furrow_core::{ClusterAccess, Problem, SignIn, Use};
 use serde_json::json;
 
@@ -34,7 +34,7 @@ async fn sign_in(
         let (data, [needed, optional]) =
             (grants::secret(&*lookup.parts.values, lookup.stack, name, &user).await?, cloud.keys());
         if let Some(key) = needed.iter().find(|key| !data.contains_key(**key)) {
-            return Err(grants::missing_key(ObjectKind::Secret, name, key, &user));
+            return Err(Problem::missing_key(ObjectKind::Secret, name, key, &user));
         }
         for key in needed.iter().chain(optional) {
             let Some(bytes) = data.get(*key) else { continue };
@@ -78,7 +78,7 @@ impl Flow {
     ) -> Result<Option<ClusterAccess>, Problem> {
         // What a profile names is read as by a Stack beside it.
         let beside = json!({"metadata": profile, "spec": {"source": {}, "runnerProfile": {"name": profile.name}}});
-        let beside: Stack = serde_json::from_value(beside)
+        let beside: Subject = serde_json::from_value(beside)
             .map_err(|error| Problem::new(Reason::InvalidSpec, error.to_string()))?;
         let Some(cluster) = profile::find(&self.parts, &beside).await?.spec.cluster else {
             return Ok(None);

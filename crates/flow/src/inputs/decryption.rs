@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use furrow_api::{Reason, Stack};
+use furrow_api::{Reason, Subject};
 use furrow_core::{Digest, Hasher, Json, Problem};
 use furrow_source::Module;
 
@@ -20,7 +20,7 @@ impl Decrypted {
     pub async fn files(
         &mut self,
         values: &dyn Values,
-        stack: &Stack,
+        stack: &Subject,
         module: &Module,
     ) -> Result<Plaintexts, Problem> {
         let encrypted = || {
@@ -43,9 +43,9 @@ impl Decrypted {
     }
 }
 
-async fn identities(values: &dyn Values, stack: &Stack, file: &str) -> Result<String, Problem> {
+async fn identities(values: &dyn Values, stack: &Subject, file: &str) -> Result<String, Problem> {
     let refuse = |message: String| Problem::new(Reason::InvalidInput, message);
-    let Some(decryption) = &stack.spec.decryption else {
+    let Some(decryption) = stack.spec.decryption() else {
         return Err(refuse(format!(
             "The file {file:?} is encrypted with SOPS. Set spec.decryption.secretRef"
         )));

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use furrow_api::{ConfigMapSource, GitSource, NameRef, ObjectKind, Reason, Source, Stack};
+use furrow_api::{ConfigMapSource, GitSource, NameRef, ObjectKind, Reason, Source, Subject};
 use furrow_core::credentials::access::HostKeys;
 use furrow_core::{Digest, Hasher, Problem};
 use furrow_source::{Access, Checkout, Freshness, Snapshot, Sources};
@@ -15,7 +15,7 @@ use crate::{FluxOffer, Values};
 pub(crate) struct SourceFetcher<'a> {
     pub values: &'a dyn Values,
     pub sources: &'a Sources,
-    pub stack: &'a Stack,
+    pub stack: &'a Subject,
     pub pinned: &'a HostKeys,
     pub freshness: Freshness,
 }
@@ -26,7 +26,7 @@ pub(crate) type Included = Option<(Digest, Arc<Snapshot>)>;
 impl SourceFetcher<'_> {
     /// The source, at `revision` if a person has named one.
     pub async fn checkout(&self, revision: Option<&str>) -> Result<Checkout, Problem> {
-        let source = match &self.stack.spec.source {
+        let source = match self.stack.spec.source() {
             Source { flux: Some(flux), .. } if revision.is_none() => {
                 match self.values.flux(self.stack, flux).await? {
                     FluxOffer::Artifact(artifact) => {
@@ -53,7 +53,7 @@ impl SourceFetcher<'_> {
         last: &mut Included,
     ) -> Result<Vec<HostKeys>, Problem> {
         let (includes, mut others, mut hasher) =
-            (&self.stack.spec.include, Vec::new(), Hasher::default());
+            (self.stack.spec.include(), Vec::new(), Hasher::default());
         self.sources.forget_from(&self.stack.key(), includes.len() + 1).await;
         if includes.is_empty() {
             return Ok(Vec::new());
@@ -107,9 +107,10 @@ impl SourceFetcher<'_> {
         let (kind, name, user) =
             (ObjectKind::ConfigMap, NameRef::local(&map.name), "source.configMap");
         let data = self.values.read(self.stack, kind, &name).await?;
-        let data = data.ok_or_else(|| grants::missing(kind, &name, user))?;
+        let data = data.ok_or_else(|| Problem::missing(kind, &name, user))?;
         let file = |(path, key): (&String, &String)| {
-            let bytes = data.get(key).ok_or_else(|| grants::missing_key(kind, &name, key, user))?;
+            let bytes =
+                data.get(key).ok_or_else(|| Problem::missing_key(kind, &name, key, user))?;
             let text = String::from_utf8(bytes.clone()).map_err(|_| {
                 Problem::new(
                     Reason::SourceRefused,

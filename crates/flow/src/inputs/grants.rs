@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use furrow_api::{Credential, NameRef, ObjectKind, Reason, Source, Stack};
+use furrow_api::{Credential, NameRef, ObjectKind, Reason, Source, Subject};
 use furrow_core::credentials::access::Grant;
 use furrow_core::{Masker, Problem, Secrets};
 
@@ -11,7 +11,7 @@ use crate::{Data, Values};
 /// The grant for one of the Stack's sources, if the spec names any Secret for it.
 pub(crate) async fn for_source(
     values: &dyn Values,
-    stack: &Stack,
+    stack: &Subject,
     source: &Source,
 ) -> Result<Option<Grant>, Problem> {
     let address = source.address().unwrap_or_default();
@@ -37,10 +37,10 @@ pub(crate) async fn for_source(
 /// The grant for the API of the Stack's forge.
 pub(crate) async fn for_forge(
     values: &dyn Values,
-    stack: &Stack,
+    stack: &Subject,
     api: &str,
 ) -> Result<Grant, Problem> {
-    let (git, own) = (stack.spec.source.git.as_ref(), stack.spec.pull_requests.as_ref());
+    let (git, own) = (stack.spec.source().git.as_ref(), stack.spec.pull_requests());
     let name =
         own.and_then(|own| own.secret_ref.as_ref()).or(git.and_then(|git| git.secret_ref.as_ref()));
     let name = name.ok_or_else(|| {
@@ -55,9 +55,12 @@ pub(crate) async fn for_forge(
 }
 
 /// The grants with which `init` fetches modules.
-pub(crate) async fn for_modules(values: &dyn Values, stack: &Stack) -> Result<Vec<Grant>, Problem> {
+pub(crate) async fn for_modules(
+    values: &dyn Values,
+    stack: &Subject,
+) -> Result<Vec<Grant>, Problem> {
     let mut grants = Vec::new();
-    for credential in &stack.spec.credentials {
+    for credential in stack.spec.credentials() {
         grants.push(for_module(values, stack, credential).await?);
     }
     Ok(grants)
@@ -66,7 +69,7 @@ pub(crate) async fn for_modules(values: &dyn Values, stack: &Stack) -> Result<Ve
 /// One of them.
 pub(crate) async fn for_module(
     values: &dyn Values,
-    stack: &Stack,
+    stack: &Subject,
     credential: &Credential,
 ) -> Result<Grant, Problem> {
     let secrets = [Some(&credential.secret_ref), credential.proxy_secret_ref.as_ref()];
@@ -76,7 +79,7 @@ pub(crate) async fn for_module(
 
 async fn grant(
     values: &dyn Values,
-    stack: &Stack,
+    stack: &Subject,
     prefix: &str,
     (secrets, other_names): ([Option<&NameRef>; 2], &BTreeMap<String, String>),
     user: &str,
@@ -90,7 +93,7 @@ async fn grant(
         let renamed = |(key, other): (&String, &String)| {
             let value = data
                 .get(other)
-                .ok_or_else(|| missing_key(ObjectKind::Secret, name, other, user))?;
+                .ok_or_else(|| Problem::missing_key(ObjectKind::Secret, name, other, user))?;
             Ok((key.clone(), value.clone()))
         };
         let renamed = other_names.iter().map(renamed).collect::<Result<Data, Problem>>()?;
@@ -104,28 +107,14 @@ async fn grant(
 /// A Secret that `user` can't do without.
 pub(crate) async fn secret(
     values: &dyn Values,
-    stack: &Stack,
+    stack: &Subject,
     name: &NameRef,
     user: &str,
 ) -> Result<Data, Problem> {
     values
         .read(stack, ObjectKind::Secret, name)
         .await?
-        .ok_or_else(|| missing(ObjectKind::Secret, name, user))
-}
-
-/// The problem of an object that `user` needs, and that is not there.
-pub(crate) fn missing(kind: impl std::fmt::Display, name: &NameRef, user: &str) -> Problem {
-    let message =
-        format!("There is no {kind} {name}, which {user} needs. Furrow goes on once there is");
-    Problem::new(Reason::InputNotFound, message)
-}
-
-/// The same for a key.
-pub(crate) fn missing_key(kind: ObjectKind, name: &NameRef, key: &str, user: &str) -> Problem {
-    let message =
-        format!("{kind} {name} has no key {key:?}, which {user} needs. Furrow goes on once it has");
-    Problem::new(Reason::InputNotFound, message)
+        .ok_or_else(|| Problem::missing(ObjectKind::Secret, name, user))
 }
 
 /// The problem without anything secret that the grants have.

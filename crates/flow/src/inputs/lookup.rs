@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use furrow_api::{
-    KeyRef, NameRef, ObjectKind, OutputRef, Reason, Stack, Substitution, ValueFrom, Var, VarsFrom,
-    VaultRef,
+    KeyRef, NameRef, ObjectKind, OutputRef, Reason, Subject, Substitution, ValueFrom, Var,
+    VarsFrom, VaultRef,
 };
 use furrow_core::secrecy::{Origin, SecretInputs, Variant, of_variants};
 use furrow_core::{Json, Leased, Masker, Outputs, Problem, Secrets, Use, substitute};
 
-use super::{grants, vault};
+use super::vault;
 use crate::{Data, Parts};
 
 /// A value. If it is secret, it has the name of where it is from, such as `Secret db`.
@@ -23,9 +23,11 @@ pub(crate) enum Value {
 /// Reads each object once, so that its keys agree with each other.
 pub(crate) struct Lookup<'a> {
     pub parts: &'a Parts,
-    pub stack: &'a Stack,
+    pub stack: &'a Subject,
     /// Whether a value that can't be had is left out, as for a destroy.
     pub lenient: bool,
+    /// What to tell a person who has put a dynamic secret where it would be kept.
+    pub advice_on_dynamic_secrets: &'static str,
     /// The secret values that have been used.
     pub secrets: Secrets,
     /// The variables and the files that they are in.
@@ -69,12 +71,13 @@ impl Value {
 }
 
 impl<'a> Lookup<'a> {
-    pub fn new(parts: &'a Parts, stack: &'a Stack, vault: &'a mut vault::Known) -> Self {
+    pub fn new(parts: &'a Parts, stack: &'a Subject, vault: &'a mut vault::Known) -> Self {
         let (secrets, secret_inputs, leased, objects, outputs) = Default::default();
         Self {
             parts,
             stack,
             lenient: false,
+            advice_on_dynamic_secrets: "Use a KV secret",
             secrets,
             secret_inputs,
             leased,
@@ -131,7 +134,7 @@ impl<'a> Lookup<'a> {
                         Value::of_object(bytes, kind, &wanted.object()),
                     )),
                     None if wanted.optional || self.lenient => {}
-                    None => return Err(grants::missing_key(kind, &wanted.object(), key, user)),
+                    None => return Err(Problem::missing_key(kind, &wanted.object(), key, user)),
                 }
             }
         }
@@ -197,7 +200,7 @@ impl<'a> Lookup<'a> {
                 .insert(key.clone(), self.parts.values.read(self.stack, kind, &key.1).await?);
         }
         match self.objects.get(&key).and_then(Option::as_ref) {
-            None if !optional => Err(grants::missing(kind, &key.1, user)),
+            None if !optional => Err(Problem::missing(kind, &key.1, user)),
             found => Ok(found),
         }
     }
@@ -217,7 +220,7 @@ impl<'a> Lookup<'a> {
         {
             Some(bytes) => Ok(Some(Value::of_object(bytes, kind, &name))),
             None if wanted.optional => Ok(None),
-            None => Err(grants::missing_key(kind, &name, key, user)),
+            None => Err(Problem::missing_key(kind, &name, key, user)),
         }
     }
 
@@ -227,7 +230,7 @@ impl<'a> Lookup<'a> {
         if !self.outputs.contains_key(&name) {
             let other =
                 self.parts.values.stack(self.stack, &name.key(&self.stack.key().namespace)).await?;
-            let other = other.ok_or_else(|| grants::missing("Stack", &name, user))?;
+            let other = other.ok_or_else(|| Problem::missing("Stack", &name, user))?;
             self.outputs.insert(name.clone(), stored_outputs(self.parts, &other).await?);
         }
         let Some(outputs) = self.outputs.get(&name) else { return Ok(None) };
@@ -267,18 +270,15 @@ impl<'a> Lookup<'a> {
                 self.leased.push(Leased { secret: wanted.clone(), target });
                 Ok(None)
             }
-            (None, None) if self.stack.spec.release.is_some() => refuse(format!(
-                "{path} in Vault is a dynamic secret, and {user} would keep it after it is revoked. Use a KV secret"
-            )),
             (None, None) => refuse(format!(
-                "{path} in Vault is a dynamic secret, and {user} would keep it after it is revoked. \
-                 Give it in env, or to a variable that the module declares with ephemeral = true"
+                "{path} in Vault is a dynamic secret, and {user} would keep it after it is revoked. {}",
+                self.advice_on_dynamic_secrets
             )),
         }
     }
 }
 
-pub(crate) async fn stored_outputs(parts: &Parts, stack: &Stack) -> Result<Outputs, Problem> {
+pub(crate) async fn stored_outputs(parts: &Parts, stack: &Subject) -> Result<Outputs, Problem> {
     // A Stack that names another's state does not have that one's outputs to grant.
     Ok(match parts.own_state_store(stack).await? {
         Some(state_store) => state_store.outputs().await?.unwrap_or_default(),
@@ -294,7 +294,7 @@ fn named<'a>(data: &'a Data, key: &str) -> Option<&'a Vec<u8>> {
 }
 
 /// Whether an output that the Stack needs does not exist yet.
-pub(crate) async fn lacks_output(parts: &Parts, stack: &Stack) -> bool {
+pub(crate) async fn lacks_output(parts: &Parts, stack: &Subject) -> bool {
     let mut vault = vault::Known::default();
     let mut lookup = Lookup::new(parts, stack, &mut vault);
     for wanted in stack.spec.values().filter_map(|from| from.stack_output.as_ref()) {

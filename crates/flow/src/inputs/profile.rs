@@ -1,17 +1,16 @@
 //! Finding the RunnerProfile that a Stack's orders run under.
 
-use furrow_api::{Reason, Stack};
+use furrow_api::{Reason, Subject};
 use furrow_core::{Problem, Profile};
 
-use super::grants;
 use crate::Parts;
 
-pub(crate) async fn find(parts: &Parts, stack: &Stack) -> Result<Profile, Problem> {
+pub(crate) async fn find(parts: &Parts, stack: &Subject) -> Result<Profile, Problem> {
     let (wanted, own) = (stack.spec.profile(), stack.key().namespace);
     let spec = match parts.values.profile(stack).await? {
         Some(spec) => spec,
-        None if stack.spec.runner_profile.is_none() => return Ok(Profile::none(stack)),
-        None => return Err(grants::missing("RunnerProfile", &wanted, "spec.runnerProfile")),
+        None if stack.spec.runner_profile().is_none() => return Ok(Profile::none(stack)),
+        None => return Err(Problem::missing("RunnerProfile", &wanted, "spec.runnerProfile")),
     };
     if let Some(violation) = spec.violations().first() {
         return Err(Problem::new(

@@ -6,12 +6,13 @@
 
 use std::sync::Arc;
 
-use furrow_api::{Reason, Stack};
+use crate::driver;
+use furrow_api::{Reason, Subject};
 use furrow_core::{Problem, Reads};
 use furrow_source::{Module, Snapshot, run_blocking};
 use furrow_store::StateStore;
 
-use super::resolve::Resolved;
+use super::resolved::Resolved;
 
 /// What a runner has seen of one plan.
 pub(crate) struct Observation {
@@ -20,19 +21,14 @@ pub(crate) struct Observation {
     pub is_complete: bool,
 }
 
-/// Whether the Stack's plans are watched. Helm reads only the chart, and an inline source has no commits.
-pub(crate) fn are_observed(stack: &Stack) -> bool {
-    stack.spec.release.is_none()
-        && (stack.spec.source.inline.is_none() || !stack.spec.include.is_empty())
+/// Whether the Stack's plans are watched.
+pub(crate) fn are_observed(stack: &Subject) -> bool {
+    driver::of(stack).fixed_reads().is_none()
 }
 
 /// What the Stack is known to read beyond its own files; `None` until one of its plans has been watched.
-pub(crate) fn known(stack: &Stack, state_store: &StateStore) -> Option<Reads> {
-    match &stack.spec.release {
-        Some(_) => Some(Reads::default()),
-        None if are_observed(stack) => state_store.head().reads.clone(),
-        None => Some(Reads::everything()),
-    }
+pub(crate) fn known(stack: &Subject, state_store: &StateStore) -> Option<Reads> {
+    driver::of(stack).fixed_reads().or_else(|| state_store.head().reads.clone())
 }
 
 /// Runs work that reads files.
@@ -58,7 +54,7 @@ pub(crate) async fn add(
 
 /// Stores what a plan has read, and returns what that plan was made from in the light of it.
 pub(crate) async fn record(
-    stack: &Stack,
+    stack: &Subject,
     planned: &Resolved,
     Observation { mut reads, is_complete }: Observation,
     state_store: &mut StateStore,
@@ -69,7 +65,7 @@ pub(crate) async fn record(
     }
     let (module, snapshot) = (planned.module.clone(), planned.checkout.snapshot.clone());
     let reads = blocking(move || Ok(module.unaccounted(&snapshot, &reads))).await?;
-    state_store.set(|head| head.reads = Some(reads.clone())).await?;
+    state_store.set_reads(&reads).await?;
     let mut resolved = planned.clone();
     resolved.module = add(resolved.module, resolved.checkout.snapshot.clone(), reads).await?;
     resolved.inputs.module = resolved.module.digest.clone();

@@ -2,72 +2,21 @@
 
 use std::sync::Arc;
 
-use furrow_api::{Action, Constraint, Hooks, Operation, Reason, Record, Stack, names};
+use furrow_api::{Action, Operation, Reason, Record, Subject, names};
 use furrow_core::reconcile::promotion;
-use furrow_core::{Digest, Fingerprint, Inputs, Problem, Profile, Secrets};
-use furrow_source::{Checkout, Freshness, Keys, Layout, Module, Reach, Snapshot};
-use furrow_store::{Blob, StateStore};
+use furrow_core::{Digest, Problem};
+use furrow_source::{Checkout, Freshness, Keys, Layout, Module, Snapshot};
+use furrow_store::StateStore;
 use kube::ResourceExt;
 
 use super::decryption::Decrypted;
 use super::fetcher::{Included, SourceFetcher};
 use super::lookup::Lookup;
-use super::variables::resolve_inputs;
-use super::{applied, grants, profile, reads, toolchain, vault};
+use super::{applied, grants, profile, reads, vault};
 use crate::Parts;
-
-/// All that a plan is made from.
-#[derive(Clone)]
-pub(crate) struct Resolved {
-    pub checkout: Checkout,
-    pub module: Arc<Module>,
-    pub inputs: Inputs,
-    /// The secrets of earlier inputs, which the state may still have.
-    pub previous_secrets: Secrets,
-    /// The versions of the engine that are allowed.
-    pub engine: Constraint,
-    pub action: Action,
-    pub profile: Profile,
-    pub fingerprint: Fingerprint,
-    /// The fingerprint without an operation that leaves the spec's inputs as they are.
-    pub plain: Fingerprint,
-    /// The folder of an earlier plan to start from.
-    pub folder: Option<Blob>,
-    /// Whether its plan is watched for what it reads.
-    pub is_observed: bool,
-    pub warnings: Vec<String>,
-    /// Whether it is planned ahead of a dependency.
-    pub is_provisional: bool,
-    /// The Run whose apply its plan follows at once, if there is one.
-    pub just_applied: Option<String>,
-}
-
-impl Resolved {
-    /// Sets the two fingerprints from all else.
-    pub fn take_fingerprints(&mut self, stack: &Stack, state_store: &StateStore) {
-        let (key, operation) = (&state_store.head().key, self.inputs.operation.clone());
-        let of_revision = operation.clone().filter(|one| one.revision.is_some());
-        [self.plain, self.fingerprint] = [of_revision, operation].map(|operation| {
-            self.inputs.operation = operation;
-            let mut taken =
-                self.inputs.fingerprint(key, &stack.spec, self.action, state_store.state_digest());
-            // Like a new credential, this asks for a plan and voids no approval.
-            if self.is_observed && state_store.head().reads.is_none() {
-                taken.credentials += "-unobserved";
-            }
-            self.profile.mark(key, &mut taken);
-            taken
-        });
-    }
-
-    /// Whether a hook, a variable or the code has a path that climbs out of a folder.
-    pub fn climbs(&self, stack: &Stack) -> bool {
-        let mut scripts = stack.spec.hooks.iter().flat_map(Hooks::scripts);
-        self.module.reach == Reach::Outside
-            || scripts.any(|(_, script)| script.contains(".."))
-            || self.inputs.variables.values().any(|one| one.value.to_string().contains("../"))
-    }
-}
+use crate::driver;
+use crate::inputs::gather::gather;
+use crate::inputs::resolved::Resolved;
 
 /// What spares a Stack's next reconcile from fetching and parsing again.
 #[derive(Default)]
@@ -92,15 +41,15 @@ type ModuleKey = (Digest, Option<String>, Layout);
 
 pub(crate) async fn resolve(
     parts: &Parts,
-    stack: &Stack,
+    stack: &Subject,
     record: &Record,
     state_store: &mut StateStore,
     cache: &mut Cache,
 ) -> Result<Resolved, Problem> {
     let current = from_source(parts, stack, record.operation.as_ref(), state_store, cache).await;
     let from_source = !stack.is_deleting() || (record.destroy_from_source && current.is_ok());
-    let resolved = match state_store.head().applied.clone().filter(|_| !from_source) {
-        Some(last) => {
+    let resolved = match state_store.head().applied.clone() {
+        Some(last) if !from_source => {
             applied::resolve(
                 Lookup::new(parts, stack, &mut cache.vault),
                 state_store,
@@ -109,7 +58,7 @@ pub(crate) async fn resolve(
             )
             .await
         }
-        None => current,
+        _ => current,
     }?;
     with_profile(parts, stack, state_store, resolved).await
 }
@@ -117,18 +66,18 @@ pub(crate) async fn resolve(
 /// The same for a checkout that is not the one that the spec names.
 pub(crate) async fn resolve_at(
     parts: &Parts,
-    stack: &Stack,
+    stack: &Subject,
     checkout: Checkout,
     state_store: &mut StateStore,
 ) -> Result<Resolved, Problem> {
     let resolved =
-        from_checkout(parts, stack, (checkout, None), state_store, &mut Cache::default()).await?;
+        from_checkout(parts, stack, checkout, None, state_store, &mut Cache::default()).await?;
     with_profile(parts, stack, state_store, resolved).await
 }
 
 async fn with_profile(
     parts: &Parts,
-    stack: &Stack,
+    stack: &Subject,
     state_store: &StateStore,
     mut resolved: Resolved,
 ) -> Result<Resolved, Problem> {
@@ -138,7 +87,7 @@ async fn with_profile(
     let had_profile =
         state_store.head().applied.as_ref().is_some_and(|applied| applied.has_profile);
     if stack.is_deleting() && had_profile && resolved.profile.name.is_none() {
-        return Err(grants::missing("RunnerProfile", &stack.spec.profile(), "the destroy"));
+        return Err(Problem::missing("RunnerProfile", &stack.spec.profile(), "the destroy"));
     }
     resolved.take_fingerprints(stack, state_store);
     Ok(resolved)
@@ -146,16 +95,13 @@ async fn with_profile(
 
 async fn from_source(
     parts: &Parts,
-    stack: &Stack,
+    stack: &Subject,
     operation: Option<&Operation>,
     state_store: &mut StateStore,
     cache: &mut Cache,
 ) -> Result<Resolved, Problem> {
-    if stack.spec.release.is_some() && operation.is_some_and(Operation::is_partial) {
-        return Err(Problem::new(
-            Reason::InvalidSpec,
-            "A Release takes no target, replace or refreshOnly",
-        ));
+    if let Some(refusal) = operation.and_then(|operation| stack.spec.refusal_of(operation)) {
+        return Err(Problem::new(Reason::InvalidSpec, refusal));
     }
     let checkout = checkout(
         parts,
@@ -165,13 +111,14 @@ async fn from_source(
         cache,
     )
     .await?;
-    from_checkout(parts, stack, (checkout, operation), state_store, cache).await
+    from_checkout(parts, stack, checkout, operation, state_store, cache).await
 }
 
 async fn from_checkout(
     parts: &Parts,
-    stack: &Stack,
-    (mut checkout, operation): (Checkout, Option<&Operation>),
+    stack: &Subject,
+    mut checkout: Checkout,
+    operation: Option<&Operation>,
     state_store: &mut StateStore,
     cache: &mut Cache,
 ) -> Result<Resolved, Problem> {
@@ -189,39 +136,25 @@ async fn from_checkout(
     }
     let module = module(parts, stack, &mut checkout, state_store, cache).await?;
     let module = with_reads(parts, stack, module, &checkout, state_store, cache).await?;
-    let engine = toolchain::allowed(stack, &module)?;
+    driver::of(stack).check_module(&module)?;
     let decrypted = cache.decrypted.files(&*parts.values, stack, &module).await?;
     let (mut inputs, warnings) =
-        resolve_inputs(Lookup::new(parts, stack, &mut cache.vault), &module, &decrypted).await?;
+        gather(Lookup::new(parts, stack, &mut cache.vault), &module, &decrypted).await?;
     // A Stack that has destroyed its resources has no state in which an old secret could turn up.
     let is_destroyed =
-        stack.spec.destroy && stack.status.as_ref().is_some_and(|status| status.record.destroyed);
+        stack.spec.destroy() && stack.status.as_ref().is_some_and(|status| status.record.destroyed);
     let remembered = state_store.remember((!is_destroyed).then_some(&inputs.secrets)).await?;
     let previous_secrets = remembered.without(&inputs.secrets);
     let action =
-        if stack.is_deleting() || stack.spec.destroy { Action::Destroy } else { Action::Apply };
+        if stack.is_deleting() || stack.spec.destroy() { Action::Destroy } else { Action::Apply };
     inputs.operation = operation.cloned();
-    Ok(Resolved {
-        checkout,
-        module,
-        inputs,
-        previous_secrets,
-        engine,
-        action,
-        profile: Profile::default(),
-        fingerprint: Fingerprint::default(),
-        plain: Fingerprint::default(),
-        folder: None,
-        is_observed: reads::are_observed(stack),
-        warnings,
-        is_provisional: false,
-        just_applied: None,
-    })
+    let resolved = Resolved::new(checkout, module, inputs, previous_secrets, action);
+    Ok(Resolved { is_observed: reads::are_observed(stack), warnings, ..resolved })
 }
 
 async fn checkout(
     parts: &Parts,
-    stack: &Stack,
+    stack: &Subject,
     revision: Option<&str>,
     state_store: &mut StateStore,
     cache: &mut Cache,
@@ -242,7 +175,7 @@ async fn checkout(
     let occasion = Some((stack.metadata.uid.clone(), stack.generation(), tokens));
     // After a restart, one poll serves all whose status has the revision that it finds.
     let is_at_rest =
-        cache.fetched.is_none() && stack.is_observed() && stack.spec.include.is_empty();
+        cache.fetched.is_none() && stack.is_observed() && stack.spec.include().is_empty();
     let known = stack
         .status
         .as_ref()
@@ -273,18 +206,18 @@ async fn checkout(
 /// Reads the module, and adds to the checkout the submodules that it uses.
 async fn module(
     parts: &Parts,
-    stack: &Stack,
+    stack: &Subject,
     checkout: &mut Checkout,
     state_store: &mut StateStore,
     cache: &mut Cache,
 ) -> Result<Arc<Module>, Problem> {
     let (spec, layout) = (&stack.spec, Layout::of(stack));
-    let grafts = checkout.snapshot.has_submodules()
-        && spec.source.git.as_ref().is_some_and(|git| !git.ignore_submodules);
+    let has_submodules = checkout.snapshot.has_submodules()
+        && spec.source().git.as_ref().is_some_and(|git| !git.ignore_submodules);
     // A submodule's commit is in the revision, and not in the snapshot's digest.
     let key = (
         checkout.snapshot.digest.clone(),
-        checkout.commit.clone().filter(|_| grafts),
+        if has_submodules { checkout.commit.clone() } else { None },
         layout.clone(),
     );
     if let Some((_, snapshot, module)) = cache.module.as_ref().filter(|(known, ..)| *known == key) {
@@ -292,12 +225,14 @@ async fn module(
         return Ok(module.clone());
     }
     if let Some(((_, None, old), snapshot, module)) = &cache.module
-        && (!grafts && *old == layout && layout.stands(module, snapshot, &checkout.snapshot))
+        && (!has_submodules
+            && *old == layout
+            && layout.stands(module, snapshot, &checkout.snapshot))
     {
         return Ok(cache.module.insert((key, checkout.snapshot.clone(), module.clone())).2.clone());
     }
-    if grafts {
-        let source = grants::for_source(&*parts.values, stack, &spec.source).await?;
+    if has_submodules {
+        let source = grants::for_source(&*parts.values, stack, spec.source()).await?;
         let others = grants::for_modules(&*parts.values, stack).await?;
         let keys = Keys {
             source: source.as_ref(),
@@ -318,7 +253,7 @@ async fn module(
 /// Adds to the module what its plans were seen to read.
 async fn with_reads(
     parts: &Parts,
-    stack: &Stack,
+    stack: &Subject,
     module: Arc<Module>,
     checkout: &Checkout,
     state_store: &StateStore,

@@ -6,32 +6,33 @@
 
 use std::sync::Arc;
 
-use furrow_api::{Plan, Reason, Stack};
+use furrow_api::{Plan, Reason, Subject};
 use furrow_core::Problem;
 use furrow_source::{Checkout, Snapshot, run_blocking};
 use furrow_store::{Error, SavedPlan, StateStore, Tree};
 
-use super::resolve::Resolved;
+use super::resolved::Resolved;
 use crate::Parts;
+use crate::driver;
 
 /// The most bytes of a source with no commit that are stored with a plan.
 const MAX_STORED: u64 = 4 * 1024 * 1024;
 
-/// Stores what it takes to have these files again. A Release's plan has its whole chart.
+/// Stores what it takes to have these files again. `None` if the saved plan has them all.
 pub(crate) async fn keep(
     parts: &Parts,
-    stack: &Stack,
+    stack: &Subject,
     checkout: &Checkout,
     state_store: &StateStore,
 ) -> Result<Option<Tree>, Error> {
-    if stack.spec.release.is_some() {
+    if driver::of(stack).saves_whole_source() {
         return Ok(None);
     }
     let snapshot = checkout.snapshot.clone();
     let mut tree =
         Tree { digest: snapshot.digest.clone(), commit: checkout.commit.clone(), archive: None };
     // An inline source changes only with the spec, and all of it is then among the plan's inputs.
-    if stack.spec.source.inline.is_some() && stack.spec.include.is_empty() {
+    if stack.spec.source().inline.is_some() && stack.spec.include().is_empty() {
         return Ok(Some(tree));
     }
     // With submodules or includes, the snapshot is more than the commit.
@@ -50,7 +51,7 @@ pub(crate) async fn keep(
     Ok(Some(tree))
 }
 
-async fn from_git(parts: &Parts, stack: &Stack, tree: &Tree) -> Option<Arc<Snapshot>> {
+async fn from_git(parts: &Parts, stack: &Subject, tree: &Tree) -> Option<Arc<Snapshot>> {
     let snapshot = parts.sources.snapshot_of(&stack.key(), tree.commit.as_ref()?).await;
     snapshot.filter(|snapshot| snapshot.digest == tree.digest)
 }
@@ -64,15 +65,15 @@ pub(crate) fn is_same(saved: &SavedPlan, plan: &Plan, checkout: &Checkout) -> bo
 }
 
 /// Whether the saved plan's files are neither the present ones nor kept anywhere.
-pub(crate) fn is_lost(stack: &Stack, saved: &SavedPlan, plan: &Plan, now: &Checkout) -> bool {
+pub(crate) fn is_lost(stack: &Subject, saved: &SavedPlan, plan: &Plan, now: &Checkout) -> bool {
     let is_kept = saved.tree.iter().any(|tree| tree.commit.is_some() || tree.archive.is_some());
-    stack.spec.release.is_none() && !is_kept && !is_same(saved, plan, now)
+    !driver::of(stack).saves_whole_source() && !is_kept && !is_same(saved, plan, now)
 }
 
 /// The inputs as they are now, with the files of the saved plan. `None` if those can't be had.
 pub(crate) async fn as_planned(
     parts: &Parts,
-    stack: &Stack,
+    stack: &Subject,
     now: &Resolved,
     plan: &Plan,
     state_store: &StateStore,
@@ -82,7 +83,7 @@ pub(crate) async fn as_planned(
     };
     let mut planned = now.clone();
     planned.checkout.revision.clone_from(&plan.revision);
-    if stack.spec.release.is_some() || is_same(saved, plan, &now.checkout) {
+    if driver::of(stack).saves_whole_source() || is_same(saved, plan, &now.checkout) {
         return Ok(Some(planned));
     }
     let Some(tree) = &saved.tree else { return Ok(None) };

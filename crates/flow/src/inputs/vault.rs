@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use furrow_api::{ObjectKind, Reason, Stack};
+use furrow_api::{ObjectKind, Reason, Subject};
 use furrow_core::{Problem, Profile};
 use furrow_vault::{Secret, Session};
 
@@ -23,10 +23,10 @@ pub(crate) struct Known(BTreeMap<String, (Instant, Option<Secret>)>);
 /// Signs in as the service account that the Stack's runners have.
 pub(crate) async fn sign_in(
     parts: &Parts,
-    stack: &Stack,
+    stack: &Subject,
     profile: &Profile,
 ) -> Result<Session, Problem> {
-    let vault = stack.spec.vault.as_ref();
+    let vault = stack.spec.vault();
     let vault = vault.ok_or_else(|| {
         Problem::new(Reason::InvalidSpec, "A value comes from Vault, and spec.vault is not set")
     })?;
@@ -52,7 +52,7 @@ impl Known {
     pub async fn read(
         &mut self,
         parts: &Parts,
-        stack: &Stack,
+        stack: &Subject,
         path: &str,
     ) -> Result<Option<&Secret>, Problem> {
         self.0.retain(|_, (at, _)| at.elapsed() < FRESH);

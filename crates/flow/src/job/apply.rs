@@ -8,19 +8,21 @@
 //!
 //! The steps after the start are in `record`.
 
-use furrow_api::{Action, Approval, ApprovalRoute, Phase, Reason, Run, RunStatus, Stack, names};
-use furrow_core::reconcile::{preview, repairs};
+use furrow_api::{Action, Approval, ApprovalRoute, Phase, Reason, Run, RunStatus, Subject, names};
+use furrow_core::Closing;
+use furrow_core::reconcile::claim::ClaimCheck;
+use furrow_core::reconcile::preview;
 use furrow_core::{Fingerprint, Log, Problem};
-use furrow_runner::protocol::Work;
+use furrow_runner::Blobs;
+use furrow_runner::protocol::Order;
 use furrow_runner::{Connection, Priority, RunnerHandle};
-use furrow_store::{Error, Head, SavedPlan};
-use jiff::Timestamp;
+use furrow_store::{Error, SavedPlan};
 use kube::ResourceExt;
 
 use super::job_log::JobLog;
-use super::order::PreparedOrder;
 use super::{Context, ended};
-use crate::inputs::resolve::Resolved;
+use crate::driver::Purpose;
+use crate::inputs::resolved::Resolved;
 use crate::inputs::{applied, tree};
 
 impl Context {
@@ -37,21 +39,14 @@ impl Context {
         let Some(planned) =
             tree::as_planned(parts, &self.stack, resolved, plan, &self.state_store).await?
         else {
-            return self
-                .supersede(&run, "Its saved plan, or the files that it was planned in, are gone")
-                .await;
+            return self.supersede(&run, Closing::PlanGone).await;
         };
         let Some(bundle) = self.fresh_bundle(connection, &planned, &run, &mut job_log).await?
         else {
-            return self
-                .supersede(
-                    &run,
-                    "Planned again before applying, and the plan was no longer the same",
-                )
-                .await;
+            return self.supersede(&run, Closing::PlannedOtherwise).await;
         };
         let Some(approval) = self.approval(resolved, &run, route).await? else { return Ok(()) };
-        self.start(runner_handle, &planned, (run, approval), Some(&bundle), job_log).await
+        self.start(runner_handle, &planned, run, approval, Purpose::Apply(&bundle), job_log).await
     }
 
     /// A shell is an apply with no plan, whose approval is the right to ask for it.
@@ -68,7 +63,7 @@ impl Context {
         let (runner_handle, job_log) =
             (self.borrow_runner(resolved, Priority::Apply).await?, self.job_log_of(&run).await?);
         let approval = Approval { via: ApprovalRoute::Run, by, commit: None };
-        self.start(runner_handle, resolved, (run.clone(), approval), None, job_log).await?;
+        self.start(runner_handle, resolved, run.clone(), approval, Purpose::Shell, job_log).await?;
         // If the shell never opened, its Run says why.
         let runs = self.flow.parts.stack_api.runs(&self.stack).await?;
         let failed = runs
@@ -81,16 +76,18 @@ impl Context {
         &mut self,
         runner_handle: RunnerHandle,
         resolved: &Resolved,
-        (run, approval): (Run, Approval),
-        bundle: Option<&[u8]>,
+        run: Run,
+        approval: Approval,
+        purpose: Purpose<'_>,
         mut job_log: JobLog,
     ) -> Result<(), Problem> {
         let (connection, name) = (runner_handle.connection().clone(), run.name_any());
+        let mut blobs = Blobs::default();
         let claimed = match self.state_store.lock(&name).await {
-            Ok(()) => self.claim(&connection, resolved, run, approval, bundle).await,
+            Ok(()) => self.claim(&connection, resolved, run, approval, purpose, &mut blobs).await,
             Err(error) => Err(error.into()),
         };
-        let (run, (order, blobs)) = match claimed {
+        let (run, order) = match claimed {
             Ok(Some(claimed)) => claimed,
             unclaimed => {
                 // The claim may have been written after all, by this controller or by another.
@@ -128,13 +125,7 @@ impl Context {
         else {
             return Ok(());
         };
-        let now = self.flow.now();
-        let adopt = |head: &mut Head| {
-            head.toolchain.clone_from(&saved.toolchain);
-            head.applied_toolchain.clone_from(&saved.toolchain);
-            repairs::count(&mut head.repairs, &saved.repairs, now);
-        };
-        self.state_store.set(adopt).await?;
+        self.state_store.adopt_plan(&saved).await?;
         if run.spec.plan.action == Action::Apply {
             applied::keep(&mut self.state_store, resolved, Some(saved.bundle)).await?;
         }
@@ -167,10 +158,10 @@ impl Context {
             Err(Error::Damaged(_)) => return Ok(None),
             bundle => bundle?,
         };
-        let (age, now) = (self.stack.spec.max_plan_age, self.flow.now());
+        let (age, now) = (self.stack.spec.max_plan_age(), self.flow.now());
         let why = if !resolved.inputs.leased.is_empty() {
             "The plan's credentials from Vault have been revoked".into()
-        } else if saved.at == Timestamp::UNIX_EPOCH {
+        } else if saved.at == SavedPlan::EXPIRED {
             "The plan's credentials may have changed".into()
         } else if now.duration_since(saved.at).unsigned_abs() > age.duration() {
             format!("The plan is over {age} old")
@@ -183,7 +174,7 @@ impl Context {
         let Some(changes) = planned??.changes else { return Ok(None) };
         let id = resolved.fingerprint.plan_id(
             &self.state_store.head().key,
-            &changes.content,
+            &changes.report.content,
             &run.spec.subject.uid,
             plan.applies_before,
         );
@@ -197,13 +188,12 @@ impl Context {
             at: now,
             ..saved
         };
-        self.state_store.set(|head| head.plan = Some(saved.clone())).await?;
+        self.state_store.save_plan(saved).await?;
         Ok(Some(changes.bundle))
     }
 
-    async fn supersede(&self, run: &Run, why: &str) -> Result<(), Problem> {
-        let run =
-            ended(run, Phase::Superseded, &Problem::new(Reason::Superseded, why), self.flow.now());
+    async fn supersede(&self, run: &Run, why: Closing) -> Result<(), Problem> {
+        let run = ended(run, why.phase(), &why.problem(run), self.flow.now());
         match self.flow.parts.stack_api.write_run(&run).await {
             Ok(_) | Err(Error::Conflict) => Ok(()),
             Err(error) => Err(error.into()),
@@ -228,7 +218,7 @@ impl Context {
             ApprovalRoute::Run => {
                 (run.spec.decision.as_ref().map(|decision| decision.by.clone()), None)
             }
-            ApprovalRoute::Policy => (Some(format!("{:?}", self.stack.spec.approval)), None),
+            ApprovalRoute::Policy => (Some(format!("{:?}", self.stack.spec.approval())), None),
             ApprovalRoute::Spec => {
                 let (key, id) = (self.stack.key(), run.spec.plan.id.as_str());
                 match self.flow.parts.sources.commit_adding(&key, &resolved.checkout, id).await {
@@ -248,44 +238,38 @@ impl Context {
         resolved: &Resolved,
         mut run: Run,
         approval: Approval,
-        bundle: Option<&[u8]>,
-    ) -> Result<Option<(Run, PreparedOrder)>, Problem> {
+        purpose: Purpose<'_>,
+        blobs: &mut Blobs,
+    ) -> Result<Option<(Run, Order)>, Problem> {
         let flow = self.flow.clone();
         let (parts, plan) = (&flow.parts, &run.spec.plan);
         self.state_store =
-            parts.store.open(&self.stack.state_key(), &self.stack.spec.workspace).await?;
+            parts.store.open(&self.stack.state_key(), self.stack.spec.workspace()).await?;
         self.state_store.sync_copy().await?;
-        let (work, message) = match plan.action {
-            Action::Shell => (Work::Shell, format!("A shell is open for {}", approval.by)),
-            _ => (
-                Work::Apply,
-                format!("Applying plan {}, {approval}{}", plan.id, run.override_words()),
-            ),
+        let is_shell = plan.action == Action::Shell;
+        let message = if is_shell {
+            format!("A shell is open for {}", approval.by)
+        } else {
+            format!("Applying plan {}, {approval}{}", plan.id, run.override_words())
         };
-        let prepared =
-            self.order(run.name_any(), work, resolved, bundle, Default::default()).await?;
-        let live =
-            self.stop.or(async { Ok(parts.stack_api.stack(&self.stack.key()).await?) }).await?;
-        let same = |live: &Stack| {
-            live.uid() == self.stack.uid()
-                && live.generation() == self.stack.generation()
-                && (work == Work::Shell || !live.is_suspended(self.flow.now()))
-        };
-        let state =
-            Fingerprint::of_state(&self.state_store.head().key, self.state_store.state_digest());
+        let order = self.order(run.name_any(), purpose, resolved, blobs).await?;
+        let live = self.stop.or(async { Ok(parts.stack_api.stack(&self.stack.key()).await?) });
+        let Some(live) = live.await? else { return Ok(None) };
         let head = self.state_store.head();
-        let busy = head.applying.is_some() || (head.incident.is_some() && work == Work::Apply);
-        let Some(live) = live.filter(|live| !busy && state == plan.state && same(live)) else {
-            return Ok(None);
+        let check = ClaimCheck {
+            run: &run,
+            decided: &self.stack,
+            live: &live,
+            state: &Fingerprint::of_state(&head.key, self.state_store.state_digest()),
+            is_applying: head.applying.is_some(),
+            has_incident: head.incident.is_some(),
+            now: self.flow.now(),
         };
-        // A rule may have come, or a window closed, while it waited for its runner.
-        if work == Work::Apply {
-            let guards = parts.values.governance(&live).await?;
-            if guards.rule_set(&live).digest() != plan.rules
-                || guards.closed_window(&run, self.flow.now()).is_some()
-            {
-                return Ok(None);
-            }
+        if !check.is_unchanged() {
+            return Ok(None);
+        }
+        if !is_shell && !check.is_allowed_by(&parts.values.governance(&live).await?) {
+            return Ok(None);
         }
         parts.pool.launcher.protect(&connection.runner, &self.stack, &run.name_any()).await?;
         run.status = Some(RunStatus {
@@ -298,13 +282,13 @@ impl Context {
         });
         match parts.stack_api.write_run(&run).await {
             Err(Error::Conflict) => Ok(None),
-            claimed => Ok(Some((claimed?, prepared))),
+            claimed => Ok(Some((claimed?, order))),
         }
     }
 }
 
 /// The field manager that set `spec.approvePlan`, such as `kustomize-controller`.
-fn manager_of_approval(stack: &Stack) -> Option<String> {
+fn manager_of_approval(stack: &Subject) -> Option<String> {
     let entry = stack.managed_fields().iter().rev().find(|entry| {
         entry
             .fields_v1

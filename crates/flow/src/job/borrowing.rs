@@ -2,7 +2,9 @@
 
 use furrow_api::Reason;
 use furrow_core::Problem;
+use furrow_runner::Blobs;
 use furrow_runner::protocol::Finished;
+use furrow_runner::protocol::Order;
 use furrow_runner::{Connection, Priority, RunnerHandle, Wait};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -10,9 +12,8 @@ use tokio_util::sync::CancellationToken;
 use super::Context;
 use super::follower::{Follower, News};
 use super::job_log::JobLog;
-use super::order::PreparedOrder;
 use crate::inputs::profile;
-use crate::inputs::resolve::Resolved;
+use crate::inputs::resolved::Resolved;
 
 /// What a job and its Stack's reconciles share while the job has no runner.
 #[derive(Clone, Default)]
@@ -46,7 +47,7 @@ impl Context {
         let placement = if self.pull.is_some() { placement.apart() } else { placement };
         let runner_handle = tokio::select! {
             biased;
-            runner_handle = self.stop.or(self.flow.parts.pool.lend(&placement, (priority, slot), &tell)) => runner_handle,
+            runner_handle = self.stop.or(self.flow.parts.pool.lend(&placement, priority, slot, &tell)) => runner_handle,
             () = self.waiting.withdrawn.cancelled() => Err(changed()),
         };
         let (waited, parts) = (self.waiting.why.borrow().is_some(), &self.flow.parts);
@@ -65,7 +66,8 @@ impl Context {
     pub(super) async fn carry_out(
         &self,
         connection: &Connection,
-        (order, blobs): &PreparedOrder,
+        order: &Order,
+        blobs: &Blobs,
         job_log: &mut JobLog,
     ) -> Result<Finished, Problem> {
         let followed = async {

@@ -2,70 +2,55 @@
 
 use std::sync::Arc;
 
-use furrow_api::{
-    Action, EngineStatus, HelmStatus, Hooks, InventoryEntry, KnownState, Reason, StackSpec, names,
-};
-use furrow_core::credentials::access::HostKeys;
+use furrow_api::{Reason, names};
 use furrow_core::diff::Diff;
 use furrow_core::reconcile::policy::RuleSet;
-use furrow_core::secrecy::SecretPaths;
-use furrow_core::terraform::convergence::Marks;
-use furrow_core::{Digest, Hasher, LockFile, Log, Outputs, Problem, Secrets, Toolchain};
-use furrow_runner::protocol::{self, Finished, Work};
+use furrow_core::{Hasher, Log, Outputs, Problem, Toolchain};
+use furrow_runner::Blobs;
+use furrow_runner::protocol::{self, Finished, InitReport, PlanReport, StateReport};
 use furrow_runner::{Connection, Priority};
 
 use super::Context;
 use super::job_log::JobLog;
-use super::results::{download, download_json, parse};
+use crate::driver::{self, Purpose};
 use crate::inputs::reads::{self, Observation};
-use crate::inputs::resolve::Resolved;
+use crate::inputs::resolved::Resolved;
+use crate::job::results::{download, download_json, download_some};
 
-/// A plan that ran to its end.
+/// A plan that ran to its end, with its blobs.
 pub(crate) struct Planned {
-    /// `None` for a Release, as `found` is.
-    pub toolchain: Option<Toolchain>,
-    pub helm: Option<HelmStatus>,
-    pub backend: Option<String>,
-    /// A digest of where that backend keeps the state.
-    pub location: Option<String>,
-    /// The state that it started from.
-    pub found: Option<KnownState>,
-    pub outputs: Outputs,
+    pub init: InitReport,
+    pub state: StateReport,
+    /// What the runner has reported, but for the changes.
+    pub report: PlanReport,
+    /// The outputs in the state, if there is one.
+    pub outputs: Option<Outputs>,
     pub changes: Option<Changes>,
     pub log: Log,
-    pub unhealthy: Option<String>,
-    pub inventory: Vec<InventoryEntry>,
-    pub warnings: Vec<String>,
-    /// The digest of what that state has, if it is in the module's own backend.
-    pub state_content: Option<Digest>,
-    /// The digest of the remote modules that it had.
-    pub remote_modules: Option<String>,
-    /// The marks of its changes, if they never settle.
-    pub unsettled: Marks,
-    /// The keys of the fields that it no longer repairs.
-    pub left: Vec<String>,
-    /// Where the resources have secrets, or will have; `None` if that has not changed.
-    pub secret_paths: Option<SecretPaths>,
-    /// The previous secrets that need not be kept.
-    pub forgotten: Secrets,
 }
 
+/// A plan's changes, with their blobs.
 pub(crate) struct Changes {
-    pub content: Digest,
-    /// Whether its apply may run a provisioner or an action.
-    runs_scripts: bool,
+    /// What the runner has reported.
+    pub report: protocol::Changes,
     pub diff: Diff,
     /// The digest of the rules that have judged it.
     pub rules: Option<String>,
     pub bundle: Vec<u8>,
-    /// Whether it only undoes what others have changed, where that was asked.
-    pub only_drift: bool,
-    /// The keys of the fields that it repairs.
-    pub repairs: Vec<String>,
     /// The resources that it makes or moves, in JSON.
     pub creations: Option<Vec<u8>>,
     /// The engine's JSON, if the spec has a Secret for it.
     pub json: Option<Vec<u8>>,
+}
+
+impl Planned {
+    /// The engine and the providers that made it. Helm has none to keep.
+    pub fn toolchain(&self) -> Option<Toolchain> {
+        Some(Toolchain {
+            engine: self.init.engine.clone()?,
+            providers: self.init.providers.clone(),
+        })
+    }
 }
 
 impl Context {
@@ -78,11 +63,11 @@ impl Context {
         let name = names::plan_log(&self.stack);
         let live = (priority != Priority::Routine).then(|| name.clone());
         let mut job_log = JobLog::new(self, live, Log::new(self.flow.now()));
-        self.transcribe(resolved, priority, &mut job_log, name).await
+        self.plan_with_log(resolved, priority, &mut job_log, name).await
     }
 
     /// Plans on a runner that is borrowed for that. If it fails, the log is written as `name`.
-    pub(super) async fn transcribe(
+    pub(super) async fn plan_with_log(
         &mut self,
         resolved: &Resolved,
         priority: Priority,
@@ -123,25 +108,27 @@ impl Context {
         job_log: &mut JobLog,
     ) -> Result<Result<Planned, Problem>, Problem> {
         let id = format!("plan-{}", self.flow.now().as_nanosecond());
-        let work = if resolved.action == Action::Destroy { Work::PlanDestroy } else { Work::Plan };
+
         let rule_set = self.flow.parts.values.governance(&self.stack).await?.rule_set(&self.stack);
         if rule_set.rules.len() > RuleSet::MAX_RULES {
             let message =
                 format!("The Stack is under more than {} rules, the limit", RuleSet::MAX_RULES);
             return Ok(Err(Problem::new(Reason::InvalidSpec, message)));
         }
-        let prepared = self.order(id.clone(), work, resolved, bundle, rule_set.clone()).await?;
+        let mut blobs = Blobs::default();
+        let purpose = Purpose::Plan { saved: bundle, rule_set: rule_set.clone() };
+        let order = self.order(id.clone(), purpose, resolved, &mut blobs).await?;
         let begun = tokio::time::Instant::now();
-        let finished = self.carry_out(connection, &prepared, job_log).await;
+        let finished = self.carry_out(connection, &order, &blobs, job_log).await;
         let result = match &finished {
-            Ok(Finished { failure: None, changes: None, .. }) => "clean",
+            Ok(Finished { failure: None, plan, .. }) if plan.changes.is_none() => "clean",
             Ok(Finished { failure: None, .. }) => "changes",
             _ => "failed",
         };
         self.flow.meters.count("plan", result, begun.elapsed());
         let finished = finished?;
-        self.state_store.pin(&HostKeys::parse(&finished.host_keys)).await?;
-        if let Some(protocol::Observation { reads, complete }) = &finished.observation {
+        self.state_store.pin(&finished.init.host_keys).await?;
+        if let Some(protocol::Observation { reads, complete }) = &finished.plan.observation {
             let seen = Observation {
                 reads: download_json(connection, reads).await?,
                 is_complete: *complete,
@@ -150,8 +137,7 @@ impl Context {
                 reads::record(&self.stack, resolved, seen, &mut self.state_store).await?;
             self.observed = Some(Arc::new(observed));
         }
-        let planned =
-            collect(connection, (&self.stack.spec, &rule_set), finished, &job_log.log).await;
+        let planned = collect(connection, &rule_set, finished, &job_log.log).await;
         connection.acknowledge(&id).await?;
         Ok(match planned {
             Ok(planned) => self.complete(planned, resolved).await,
@@ -165,121 +151,63 @@ impl Context {
         mut planned: Planned,
         resolved: &Resolved,
     ) -> Result<Planned, Problem> {
+        let toolchain = planned.toolchain();
         let Some(changes) = &mut planned.changes else { return Ok(planned) };
         let head = self.state_store.head();
         let earlier = head.applied_toolchain.as_ref().or(head.toolchain.as_ref());
-        if let Some((now, earlier)) = planned.toolchain.as_ref().zip(earlier) {
+        if let Some((now, earlier)) = toolchain.as_ref().zip(earlier) {
             changes.diff.notes.extend(now.changes_since(earlier));
         }
-        if head.has_other_modules(planned.remote_modules.as_ref()) {
+        if head.has_other_modules(planned.report.remote_modules.as_ref()) {
             changes.diff.notes.push("A remote module has other code than at the last plan".into());
         }
         // What the apply will read is not known yet. So that no plan of another commit can inherit
         // this one's approval, its id then covers the whole source.
-        let mut hooks = self.stack.spec.hooks.iter().flat_map(Hooks::scripts);
-        let has_hooks = hooks.any(|(name, _)| name.ends_with("Apply"));
-        if resolved.is_observed
-            && (changes.runs_scripts || has_hooks || resolved.climbs(&self.stack))
-        {
+        let driver = driver::of(&self.stack);
+        let may_read_more = changes.report.runs_scripts
+            || driver.has_apply_hooks()
+            || driver.may_leave_folder(resolved);
+        if resolved.is_observed && may_read_more {
             let (module, snapshot) = (resolved.module.clone(), resolved.checkout.snapshot.clone());
             if let Some(whole) = reads::blocking(move || module.whole_source(&snapshot)).await? {
-                changes.content =
-                    Hasher::default().part(changes.content.as_str()).part(whole.as_str()).digest();
+                changes.report.content = Hasher::default()
+                    .part(changes.report.content.as_str())
+                    .part(whole.as_str())
+                    .digest();
             }
         }
         Ok(planned)
     }
 }
 
+/// Downloads what the plan has made.
 async fn collect(
     connection: &Connection,
-    (spec, rule_set): (&StackSpec, &RuleSet),
+    rule_set: &RuleSet,
     finished: Finished,
     log: &Log,
 ) -> Result<Planned, Problem> {
-    let Finished {
-        failure,
-        engine_version,
-        backend,
-        outputs,
-        known,
-        changes,
-        location,
-        providers,
-        helm,
-        unhealthy,
-        inventory,
-        warnings,
-        state_content,
-        remote_modules,
-        unsettled,
-        left,
-        secret_paths,
-        forgotten,
-        ..
-    } = finished;
+    let Finished { failure, init, state, plan: mut report, .. } = finished;
     if let Some(failure) = failure {
-        return Err(failure.into());
+        return Err(failure);
     }
-    let changes = match changes {
-        Some(protocol::Changes {
-            content,
-            diff,
-            bundle,
-            creations,
-            json,
-            runs_scripts,
-            only_drift,
-            repairs,
-        }) => Some(Changes {
-            runs_scripts,
-            only_drift,
-            repairs,
-            content: Digest::try_from(content)
-                .map_err(|error| Problem::new(Reason::RunnerFailed, error))?,
-            diff: download_json(connection, &diff).await?,
+    let changes = match report.changes.take() {
+        Some(report) => Some(Changes {
+            diff: download_json(connection, &report.diff).await?,
             rules: rule_set.digest(),
-            bundle: download(connection, &bundle).await?,
-            json: match json {
-                Some(digest) => Some(download(connection, &digest).await?),
-                None => None,
-            },
-            creations: match creations {
-                Some(digest) => Some(download(connection, &digest).await?),
-                None => None,
-            },
+            bundle: download(connection, &report.bundle).await?,
+            json: download_some(connection, report.json.as_ref()).await?,
+            creations: download_some(connection, report.creations.as_ref()).await?,
+            report,
         }),
         None => None,
     };
     if changes.as_ref().is_some_and(|changes| changes.diff.verdicts.len() != rule_set.rules.len()) {
         return Err(Problem::new(Reason::RunnerFailed, "The runner has not evaluated the rules"));
     }
-    let is_stack = spec.release.is_none();
-    let outputs = match is_stack {
-        true => download_json(connection, &outputs.unwrap_or_default()).await?,
-        false => Outputs::default(),
+    let outputs = match &state.outputs {
+        Some(blob) => Some(download_json(connection, blob).await?),
+        None => None,
     };
-    let toolchain = is_stack.then(|| Toolchain {
-        engine: EngineStatus { name: spec.engine.name, version: engine_version },
-        providers: LockFile::parse(&providers).unwrap_or_default(),
-    });
-    Ok(Planned {
-        toolchain,
-        helm: helm.map(parse).transpose()?,
-        backend,
-        location,
-        found: is_stack.then(|| parse(known.unwrap_or_default())).transpose()?,
-        outputs,
-        changes,
-        log: log.clone(),
-        unhealthy,
-        warnings,
-        state_content: state_content.and_then(|digest| digest.try_into().ok()),
-        unsettled: unsettled.into_iter().collect(),
-        left,
-        secret_paths: secret_paths.map(parse).transpose()?,
-        forgotten: forgotten.into_iter().collect(),
-        remote_modules,
-        inventory: inventory.map(parse).transpose()?.unwrap_or_default(),
-    })
+    Ok(Planned { init, state, report, outputs, changes, log: log.clone() })
 }

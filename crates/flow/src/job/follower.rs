@@ -2,17 +2,16 @@
 
 use std::time::Duration;
 
+use furrow_core::Digest;
 use furrow_core::recovery::doubt::Entry;
 use furrow_core::recovery::progress::Report;
 use furrow_core::{Problem, Progress, Stage};
-use furrow_runner::protocol::event::Kind;
 use furrow_runner::protocol::{Event, Finished};
 use furrow_runner::{Connection, Events};
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::job_log::JobLog;
-use super::results::parse;
 use super::{Context, Stop, renewal};
 
 /// The least time between two writes of a log.
@@ -24,7 +23,7 @@ const PAUSE: Duration = Duration::from_millis(500);
 /// An event that the job must act on.
 pub(super) enum News {
     /// A state's blob, and the event's number.
-    State(String, u64),
+    State(Digest, u64),
     Entry(Entry),
     /// An event can't be read, so the journal may lack an entry.
     Gap,
@@ -111,22 +110,25 @@ impl<'a> Follower<'a> {
         }
     }
 
-    fn take(&mut self, event: Event) -> Option<News> {
-        self.next = event.number + 1;
+    /// Adds the event to the log, unless it is news for the job.
+    fn take(&mut self, numbered: (u64, Option<Event>)) -> Option<News> {
+        let (number, event) = numbered;
+        self.next = number + 1;
         let log = &mut self.job_log.log;
-        let Some(kind) = event.kind else { return Some(News::Gap) };
-        match kind {
-            Kind::State(digest) => return Some(News::State(digest, event.number)),
-            Kind::Entry(json) => return Some(parse(json).map_or(News::Gap, News::Entry)),
-            Kind::Step(json) => return Some(parse(json).map_or(News::Gap, News::Step)),
-            Kind::ShellFile(file) => return Some(News::ShellFile(file)),
-            Kind::Waits(waits) => return Some(News::Waits(waits.into())),
-            Kind::Finished(finished) => return Some(News::Finished(Box::new(finished))),
-            _ if event.number < log.events => return None,
-            Kind::Checks(json) => log.checks = parse(json).unwrap_or_default(),
-            Kind::Text(text) => log.push(&text),
-            Kind::Started(address) => log.advance(Progress { address, stage: Stage::Started }),
-            Kind::Ended(address) => log.advance(Progress { address, stage: Stage::Ended }),
+        let Some(event) = event else { return Some(News::Gap) };
+        match event {
+            Event::State(blob) => return Some(News::State(blob, number)),
+            Event::Entry(entry) => return Some(News::Entry(entry)),
+            Event::Step(step) => return Some(News::Step(step)),
+            Event::ShellFile(file) => return Some(News::ShellFile(file)),
+            Event::Waits(problem) => return Some(News::Waits(problem)),
+            Event::Finished(finished) => return Some(News::Finished(finished)),
+            // An earlier follower has logged it.
+            _ if number < log.events => return None,
+            Event::Checks(checks) => log.checks = checks,
+            Event::Text(text) => log.push(&text),
+            Event::Started(address) => log.advance(Progress { address, stage: Stage::Started }),
+            Event::Ended(address) => log.advance(Progress { address, stage: Stage::Ended }),
         }
         log.events = self.next;
         self.flush_at.get_or_insert_with(|| Instant::now() + FLUSH);

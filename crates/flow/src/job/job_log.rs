@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use furrow_api::Stack;
+use furrow_api::Subject;
 use furrow_core::Log;
 use futures::future::OptionFuture;
 use tokio::task::JoinHandle;
@@ -15,7 +15,7 @@ pub(super) struct JobLog {
     pub log: Log,
     /// `None` for a log that nobody reads while it is written.
     pub name: Option<String>,
-    stack: Arc<Stack>,
+    stack: Arc<Subject>,
     stack_api: Arc<dyn StackApi>,
     /// The last write, which the next one follows.
     writing: Option<JoinHandle<()>>,

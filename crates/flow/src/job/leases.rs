@@ -7,7 +7,7 @@ use furrow_vault::Session;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Context;
-use crate::inputs::resolve::Resolved;
+use crate::inputs::resolved::Resolved;
 use crate::inputs::vault;
 
 pub(super) struct Leases {
@@ -68,12 +68,7 @@ impl Context {
         leases.values.iter().for_each(|(_, value)| secrets.add_value(value));
         secrets.extend(&resolved.inputs.secrets);
         self.state_store.remember(Some(&secrets)).await?;
-        let blob = self.state_store.put_json(&leases.session, None).await?;
-        self.state_store
-            .set(|head| {
-                head.applying.iter_mut().for_each(|applying| applying.vault = Some(blob.clone()))
-            })
-            .await?;
+        self.state_store.keep_vault_session(&leases.session).await?;
         leases.stored = true;
         Ok(())
     }

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use furrow_api::{Reason, Run};
 use furrow_core::{DeadLock, Problem};
-use furrow_runner::protocol::{Finished, Greeting, Order, Work};
+use furrow_runner::Blobs;
+use furrow_runner::protocol::wire::Greeting;
+use furrow_runner::protocol::{Finished, Order, Salvage, Work};
 use furrow_runner::{Connection, Fate, RunnerHandle};
 use futures::FutureExt;
 use kube::ResourceExt;
@@ -37,18 +39,14 @@ fn gone(cause: Option<&Problem>, then: &str) -> Problem {
     }
 }
 
-/// The end of an apply of which nothing more can be had.
-fn lost(problem: Problem) -> Finished {
-    Finished { failure: Some(problem.into()), unrecorded: true, gaps: true, ..Finished::default() }
-}
-
 impl Context {
     /// `None` if the apply should be followed again.
     pub(super) async fn investigate_lost_runner(
         &mut self,
         runner_handle: &mut RunnerHandle,
         run: &Run,
-        (job_log, findings): (&mut JobLog, &mut Findings),
+        job_log: &mut JobLog,
+        findings: &mut Findings,
     ) -> Result<Option<LostApply>, Problem> {
         // The runner also goes once another controller has acknowledged it.
         self.state_store.refresh().await?;
@@ -73,7 +71,7 @@ impl Context {
                     (Err(problem), None) => return Err(problem),
                     // Whatever gave the cause has seen the container end.
                     (Err(_), Some(cause)) if self.stop.asked().now_or_never().is_some() => {
-                        lost(gone(Some(&cause), "What it left was given up on"))
+                        Finished::lost(gone(Some(&cause), "What it left was given up on"))
                     }
                     (Err(problem), Some(cause)) => {
                         let waits = format!(
@@ -85,17 +83,18 @@ impl Context {
             }
             Fate::OutOfReach => {
                 findings.unproven = true;
-                lost(Problem::new(
+                Finished::lost(Problem::new(
                     Reason::RunnerLost,
                     format!("The runner can't be reached. {unproven}"),
                 ))
             }
             Fate::Unknown(cause) => {
                 findings.unproven = true;
-                lost(gone(Some(&cause), unproven))
+                Finished::lost(gone(Some(&cause), unproven))
             }
             Fate::Ended(cause, at) => {
-                let mut finished = lost(gone(Some(&cause), "Its working folder went with it"));
+                let mut finished =
+                    Finished::lost(gone(Some(&cause), "Its working folder went with it"));
                 // No other engine has had the pod's host name.
                 let claimed = run.status.as_ref().and_then(|status| status.started_at);
                 let lock = DeadLock {
@@ -103,8 +102,10 @@ impl Context {
                     from: claimed.unwrap_or(at) - SKEW,
                     until: at + SKEW,
                 };
-                finished.dead_lock =
-                    self.state_store.head().backend.as_ref().and(serde_json::to_string(&lock).ok());
+                // The next apply of a Release clears what a dead Helm has left pending.
+                let has_own_lock = self.state_store.head().backend.is_some()
+                    && self.stack.subject_kind().has_state();
+                finished.apply.dead_lock = has_own_lock.then_some(lock);
                 findings.cause = Some(cause);
                 finished
             }
@@ -170,16 +171,16 @@ impl Context {
         let order = Order {
             // A pod has one replacement runner, in which a later controller finds this order again.
             id: format!("salvage-{run}"),
-            work: Work::Salvage.into(),
             folder: folder_name(&self.stack),
-            lost_order: run.into(),
-            lost_home: runner_handle.connection().runner.home.clone(),
-            timeout_seconds: self.stack.spec.timeouts.apply.duration().as_secs(),
-            ..Order::default()
+            timeout: self.stack.spec.timeouts().apply,
+            work: Work::Salvage(Salvage {
+                order: run.into(),
+                home: runner_handle.connection().runner.home.clone(),
+            }),
         };
         let waits = "The lock stays until its engine has ended. furrow cancel interrupts that";
         self.note(run, &gone(findings.cause.as_ref(), waits)).await?;
-        runner_handle.connection().start(&order, &[]).await?;
+        runner_handle.connection().start(&order, &Blobs::default()).await?;
         job_log.log.events = 0;
         job_log.log.push("The runner is gone");
         let news =
@@ -191,16 +192,20 @@ impl Context {
             ));
         };
         let cause = findings.cause.as_ref();
-        let problem = match finished.failure.take().map(Problem::from) {
+        let problem = match finished.failure.take() {
             Some(problem) if problem.reason != Reason::RunnerLost => return Err(problem),
             Some(problem) => {
-                (findings.unproven, finished.unrecorded, finished.gaps) = (true, true, true);
+                findings.unproven = true;
+                finished.apply.unrecorded = true;
+                finished.apply.gaps = true;
                 gone(cause, &problem.message)
             }
-            None if finished.never_started => findings.cause.clone().unwrap_or_else(never_started),
+            None if finished.apply.never_started => {
+                findings.cause.clone().unwrap_or_else(never_started)
+            }
             None => gone(cause, "Its engine has ended, and what that left was taken over"),
         };
-        finished.failure = Some(problem.into());
+        finished.failure = Some(problem);
         Ok(LostApply { order: order.id, finished: *finished })
     }
 }

@@ -1,17 +1,17 @@
 //! Storing how an apply ended, with all that it leaves to settle, in one write.
 
-use furrow_api::{Action, ApplyProgress, KnownState, Reason, Run, names};
-use furrow_core::reconcile::continuity;
+use furrow_api::{Action, ApplyProgress, Reason, Run, names};
 use furrow_core::recovery::doubt::{Doubt, Effect, End, Journal};
 use furrow_core::recovery::progress::Steps;
 use furrow_core::{Incident, Outputs, Problem, Rescue, State};
 use furrow_runner::Connection;
 use furrow_runner::protocol::Finished;
-use furrow_store::{ApplyOutcome, Error, Head};
+use furrow_store::Conclusion;
+use furrow_store::{ApplyOutcome, Error};
 use kube::ResourceExt;
 
 use super::Context;
-use super::results::{download, download_json, parse};
+use super::results::{download, download_json};
 
 /// What following an apply has shown.
 #[derive(Default)]
@@ -40,7 +40,7 @@ impl Context {
     ) -> Result<(), Problem> {
         self.state_store.refresh().await?;
         let name = run.name_any();
-        let rescued = match (&findings.refused, &finished.rescue) {
+        let rescued = match (&findings.refused, &finished.apply.rescue) {
             (Some((state, _)), _) => Some(self.state_store.put(state.bytes()).await?),
             (None, Some(digest)) => {
                 Some(self.state_store.put(&download(connection, digest).await?).await?)
@@ -54,57 +54,43 @@ impl Context {
         };
         let problem = match findings.refused {
             Some((_, why)) => Some(Problem::new(Reason::StateNotStored, why)),
-            None => finished.failure.map(Into::into),
+            None => finished.failure,
         };
         let progress = match problem {
             Some(_) => {
-                self.progress(run, &findings.steps, finished.gaps || findings.has_gaps).await
+                self.progress(run, &findings.steps, finished.apply.gaps || findings.has_gaps).await
             }
             None => None,
         };
-        let destroyed = problem.is_none() && self.stack.is_ended_by(run.spec.plan.action);
-        let mut outputs = self.state_store.head().outputs.clone().filter(|_| !destroyed);
-        if let Some(digest) = finished.outputs.as_ref().filter(|_| !destroyed && rescued.is_none())
+        let is_destroyed = problem.is_none() && self.stack.is_ended_by(run.spec.plan.action);
+        let mut outputs = if is_destroyed { None } else { self.state_store.head().outputs.clone() };
+        if let Some(blob) = &finished.state.outputs
+            && !is_destroyed
+            && rescued.is_none()
         {
-            let found: Outputs = download_json(connection, digest).await?;
+            let found: Outputs = download_json(connection, blob).await?;
             // A workload should wait for its Secret, not start on an empty one.
             if (problem.is_none() && run.spec.plan.action == Action::Apply) || !found.0.is_empty() {
                 outputs = Some(self.state_store.put_outputs(&found).await?);
             }
         }
-        let is_emptied = destroyed && self.stack.spec.targets.is_empty();
-        let secret_paths = match finished.secret_paths.as_deref().filter(|_| !is_emptied) {
-            Some(json) => Some(self.state_store.put_secret_paths(&parse(json)?).await?),
-            None => None,
+        let is_emptied = is_destroyed && self.stack.spec.targets().is_empty();
+        let secret_paths = match &finished.state.secret_paths {
+            Some(paths) if !is_emptied => Some(self.state_store.put_secret_paths(paths).await?),
+            _ => None,
         };
-        let reported: Option<KnownState> = finished.known.as_deref().map(parse).transpose()?;
-        let (stack, engine) = (self.stack.clone(), self.stack.spec.engine.name);
-        let conclude = |head: &mut Head| {
-            let Some(applying) = head.applying.as_mut().filter(|applying| applying.awaits(&name))
-            else {
-                return;
-            };
-            applying.outcome =
-                Some(ApplyOutcome { problem: problem.clone(), progress: progress.clone() });
-            let found = head.held(engine).or(reported.clone());
-            // A shell must not pass off as known the very state that the Stack holds on.
-            let is_breach = |found: &KnownState| {
-                head.known
-                    .as_ref()
-                    .is_some_and(|known| continuity::breach(&stack, known, found, true).is_some())
-            };
-            let found =
-                found.filter(|found| run.spec.plan.action != Action::Shell || !is_breach(found));
-            head.known = found.or(head.known.take().filter(|_| !destroyed));
-            (head.outputs, head.incident) = (outputs.clone(), incident.clone());
-            head.rescued = rescued.clone().or(head.rescued.take());
-            secret_paths.iter().for_each(|paths| paths.put_in(head));
-            head.applied.take_if(|_| destroyed);
-            if is_emptied {
-                (head.secrets, head.secret_paths) = (None, None);
-            }
+        let conclusion = Conclusion {
+            stack: &self.stack,
+            run,
+            outcome: ApplyOutcome { problem, progress },
+            reported: finished.state.known,
+            outputs,
+            incident,
+            rescued,
+            secret_paths,
+            is_destroyed,
         };
-        Ok(self.state_store.set(conclude).await?)
+        Ok(self.state_store.conclude(conclusion).await?)
     }
 
     /// Which changes a failed apply has made. Its outcome is stored even if that can't be told.
@@ -124,8 +110,8 @@ impl Context {
         rescued: bool,
     ) -> Result<Incident, Problem> {
         let (unrecorded, cut_short) =
-            (finished.unrecorded || findings.missed || rescued, finished.cut_short);
-        let gaps = finished.gaps || (findings.has_gaps && (unrecorded || cut_short));
+            (finished.apply.unrecorded || findings.missed || rescued, finished.apply.cut_short);
+        let gaps = finished.apply.gaps || (findings.has_gaps && (unrecorded || cut_short));
         let end = End { unrecorded, cut_short, gaps };
         let applying =
             self.state_store.head().applying.as_ref().filter(|applying| applying.awaits(run));
@@ -153,17 +139,12 @@ impl Context {
         if end.unrecorded {
             incident.moves.extend(findings.journal.moves(moves));
         }
-        let starved = finished
-            .failure
-            .clone()
-            .map(Problem::from)
-            .filter(|problem| problem.reason == Reason::OutOfMemory);
+        let starved =
+            finished.failure.clone().filter(|problem| problem.reason == Reason::OutOfMemory);
         incident.cause = findings.cause.clone().or(starved).map(|cause| cause.message);
         incident.unlisted |= unknown;
         incident.unproven |= findings.unproven || unknown;
-        // The next apply of a Release clears what a dead Helm has left pending.
-        let lock = finished.dead_lock.as_deref().filter(|_| self.stack.spec.release.is_none());
-        incident.lock = lock.map(parse).transpose()?.or(incident.lock);
+        incident.lock = finished.apply.dead_lock.clone().or(incident.lock);
         incident.rescue = rescued.then_some(Rescue::Offered).or(incident.rescue);
         incident.examined = None;
         Ok(incident)

@@ -1,6 +1,6 @@
 //! Planning a pull request's code against the Stack's state, on a state store that keeps no change.
 
-use furrow_api::{Reason, Ruling, Stack, names};
+use furrow_api::{Reason, Ruling, Subject, names};
 use furrow_core::diff::Diff;
 use furrow_core::reconcile::continuity;
 use furrow_core::reconcile::preview::{Outcome, Preview};
@@ -14,13 +14,15 @@ use super::Context;
 use super::job_log::JobLog;
 use crate::inputs::lookup::lacks_output;
 use crate::inputs::profile;
-use crate::inputs::resolve::{Resolved, resolve_at};
+use crate::inputs::resolve::resolve_at;
+use crate::inputs::resolved::Resolved;
 
 impl Context {
     /// Fills in `preview` as far as it gets. `own` is the Stack under its own profile.
     pub(crate) async fn preview(
         mut self,
-        (own, pull): (&Stack, u64),
+        own: &Subject,
+        pull: u64,
         checkout: Checkout,
         why: watch::Sender<Option<Wait>>,
         preview: &mut Preview,
@@ -62,22 +64,22 @@ impl Context {
     ) -> Result<(), Problem> {
         let mut job_log = JobLog::new(self, Some(names::log(name)), Log::new(self.flow.now()));
         let planned =
-            self.transcribe(resolved, Priority::Change, &mut job_log, names::log(name)).await;
+            self.plan_with_log(resolved, Priority::Change, &mut job_log, names::log(name)).await;
         preview.checks = job_log.log.checks;
         let (planned, head) = (planned?, self.state_store.head());
         let resolved = self.observed.as_deref().unwrap_or(resolved);
-        let states = head.known.as_ref().zip(planned.found.as_ref());
+        let states = head.known.as_ref().zip(planned.state.known.as_ref());
         let breach = states.and_then(|(known, found)| {
             continuity::breach(&self.stack, known, found, planned.changes.is_some())
         });
         breach.map_or(Ok(()), Err)?;
         let mut diff = Diff::default();
-        (preview.outcome, preview.warnings) = (Outcome::Unchanged, planned.warnings);
+        (preview.outcome, preview.warnings) = (Outcome::Unchanged, planned.report.warnings);
         if let Some(changes) = planned.changes {
             let applies = self.stack.status.as_ref().map_or(0, |status| status.record.applies);
             let id = resolved.fingerprint.plan_id(
                 &head.key,
-                &changes.content,
+                &changes.report.content,
                 &self.stack.uid().unwrap_or_default(),
                 applies,
             );

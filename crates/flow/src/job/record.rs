@@ -82,14 +82,16 @@ impl Context {
             let finished =
                 match self.follow(&connection, &name, &name, &mut job_log, &mut findings).await? {
                     Some(News::Finished(finished)) => *finished,
-                    Some(_) => {
-                        let failure = Some(refusal.clone().unwrap_or_else(never_started).into());
-                        Finished { failure, ..Finished::default() }
-                    }
+                    Some(_) => Finished::failed(refusal.clone().unwrap_or_else(never_started)),
                     None => {
-                        let found = (&mut job_log, &mut findings);
-                        let Some(left) =
-                            self.investigate_lost_runner(&mut runner_handle, &run, found).await?
+                        let Some(left) = self
+                            .investigate_lost_runner(
+                                &mut runner_handle,
+                                &run,
+                                &mut job_log,
+                                &mut findings,
+                            )
+                            .await?
                         else {
                             continue;
                         };
@@ -128,10 +130,16 @@ impl Context {
         // The next reconcile tries these two again, and reports what stops them.
         let mirrored = self.state_store.sync_copy().await.is_ok();
         if let Ok(stored) = self.state_store.outputs().await {
-            let of = (&self.flow.parts, &*self.stack, &mut Default::default());
             let partial = outcome.problem.is_some();
             let current = stored.as_ref().map(|outputs| Current { outputs, partial });
-            let _ = outputs::publish(of, &mut self.state_store, current).await;
+            let _ = outputs::publish(
+                &self.flow.parts,
+                &self.stack,
+                &mut Default::default(),
+                &mut self.state_store,
+                current,
+            )
+            .await;
         }
 
         outcome.problem.iter().for_each(|problem| job_log.log.conclude(problem));
@@ -141,10 +149,7 @@ impl Context {
         if mirrored {
             self.state_store.unlock(&name).await?;
         }
-        Ok(self
-            .state_store
-            .set(|head| drop(head.applying.take_if(|applying| applying.run.name_any() == name)))
-            .await?)
+        Ok(self.state_store.end(&name).await?)
     }
 
     pub(super) fn awaits(&self, run: &str) -> bool {

@@ -18,7 +18,7 @@ pub(super) fn start(
     connection: &Connection,
     order: &str,
 ) -> Option<AbortOnDropHandle<()>> {
-    let to = context.stack.spec.cluster.clone().filter(|to| to.clouds().next().is_some())?;
+    let to = context.stack.spec.cluster().cloned().filter(|to| to.clouds().next().is_some())?;
     let (flow, stack, connection, order) =
         (context.flow.clone(), context.stack.clone(), connection.clone(), order.to_owned());
     Some(AbortOnDropHandle::new(tokio::spawn(async move {

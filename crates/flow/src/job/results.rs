@@ -1,12 +1,13 @@
 //! Fetching and parsing what an order has made.
 
 use furrow_api::Reason;
+use furrow_core::Digest;
 use furrow_core::Problem;
 use furrow_runner::Connection;
 use serde::de::DeserializeOwned;
 
 /// A blob that must be there.
-pub(super) async fn download(connection: &Connection, digest: &str) -> Result<Vec<u8>, Problem> {
+pub(super) async fn download(connection: &Connection, digest: &Digest) -> Result<Vec<u8>, Problem> {
     connection
         .download(digest)
         .await?
@@ -16,14 +17,19 @@ pub(super) async fn download(connection: &Connection, digest: &str) -> Result<Ve
 /// The same, as JSON.
 pub(super) async fn download_json<T: DeserializeOwned>(
     connection: &Connection,
-    digest: &str,
+    digest: &Digest,
 ) -> Result<T, Problem> {
-    parse(download(connection, digest).await?)
-}
-
-/// JSON from a runner. The parser's own words could quote a value.
-pub(super) fn parse<T: DeserializeOwned>(json: impl AsRef<[u8]>) -> Result<T, Problem> {
-    serde_json::from_slice(json.as_ref()).map_err(|_| {
+    // The parser's own words could quote a value.
+    serde_json::from_slice(&download(connection, digest).await?).map_err(|_| {
         Problem::new(Reason::RunnerFailed, "The runner gave a result that can't be read")
     })
+}
+
+/// A blob that an order may have made.
+pub(super) async fn download_some(
+    connection: &Connection,
+    digest: Option<&Digest>,
+) -> Result<Option<Vec<u8>>, Problem> {
+    let Some(digest) = digest else { return Ok(None) };
+    download(connection, digest).await.map(Some)
 }

@@ -4,16 +4,17 @@ use std::time::Duration;
 
 use furrow_api::{Reason, names};
 use furrow_core::recovery::state_operation::{Reply, StateOperation};
-use furrow_core::{Digest, Examined, Holder, Incident, Log, Problem, Rescue, State};
-use furrow_runner::protocol::Work;
-use furrow_runner::{Examination, Priority, RunnerHandle, StateCommand};
+use furrow_core::{Examined, Holder, Incident, Log, Problem, Rescue, State};
+use furrow_runner::protocol::{Examination, StateCommand, StateResult};
+use furrow_runner::{Blobs, Priority, RunnerHandle};
 use furrow_store::VersionOrigin;
 
 use super::Context;
 use super::job_log::JobLog;
-use super::results::{download, parse};
+use super::results::{download, download_some};
 use crate::OperationRequest;
-use crate::inputs::resolve::Resolved;
+use crate::driver::Purpose;
+use crate::inputs::resolved::Resolved;
 
 /// The name in which the lock is held while resources are imported.
 const IMPORTS: &str = "furrow-recovery";
@@ -24,36 +25,30 @@ const RETRY: Duration = Duration::from_secs(15);
 struct Done {
     runner_handle: RunnerHandle,
     order: String,
-    result: Vec<u8>,
+    result: StateResult,
+}
+
+fn unexpected() -> Problem {
+    Problem::new(Reason::RunnerFailed, "The runner has not answered what it was asked")
 }
 
 impl Context {
     async fn state_command(
         &mut self,
         resolved: &Resolved,
-        state_command: &StateCommand,
-        payload: Option<Vec<u8>>,
+        command: StateCommand,
+        mut blobs: Blobs,
         job_log: &mut JobLog,
     ) -> Result<Done, Problem> {
-        let (runner_handle, id) = (
-            self.borrow_runner(resolved, Priority::Apply).await?,
-            format!("state-command-{}", self.flow.now().as_nanosecond()),
-        );
-        let (mut order, mut blobs) =
-            self.order(id.clone(), Work::StateCommand, resolved, None, Default::default()).await?;
-        order.state_command = serde_json::to_string(state_command).unwrap_or_default();
-        if let Some(bytes) = payload {
-            order.payload = Some(Digest::of(&bytes).to_string());
-            blobs.push((Digest::of(&bytes), furrow_runner::BlobSource::Bytes(bytes.into())));
-        }
-        let finished = self.carry_out(runner_handle.connection(), &(order, blobs), job_log).await?;
+        let runner_handle = self.borrow_runner(resolved, Priority::Apply).await?;
+        let id = format!("state-command-{}", self.flow.now().as_nanosecond());
+        let order = self.order(id.clone(), Purpose::State(command), resolved, &mut blobs).await?;
+        let finished = self.carry_out(runner_handle.connection(), &order, &blobs, job_log).await?;
         if let Some(failure) = finished.failure {
             self.release(runner_handle, &id).await;
-            return Err(failure.into());
+            return Err(failure);
         }
-        let result =
-            download(runner_handle.connection(), &finished.result.unwrap_or_default()).await?;
-        Ok(Done { runner_handle, order: id, result })
+        Ok(Done { runner_handle, order: id, result: finished.result.ok_or_else(unexpected)? })
     }
 
     /// Settles what can be settled of the incident, and notes in it what stopped that.
@@ -91,20 +86,20 @@ impl Context {
     ) -> Result<Examination, Problem> {
         self.state_store.lock(IMPORTS).await?;
         self.state_store.sync_copy().await?;
-        let rescued = self.state_store.head().rescued.clone();
-        let payload = match rescued.filter(|_| incident.rescue == Some(Rescue::Accepted)) {
-            Some(rescued) => Some(self.state_store.get(&rescued).await?),
-            None => None,
+        let mut blobs = Blobs::default();
+        let rescued = match &self.state_store.head().rescued {
+            Some(blob) if incident.rescue == Some(Rescue::Accepted) => {
+                Some(blobs.add(&self.state_store.get(blob).await?))
+            }
+            _ => None,
         };
-        let done = self
-            .state_command(
-                resolved,
-                &StateCommand::Examine(incident.clone().into()),
-                payload,
-                job_log,
-            )
-            .await?;
-        let examination: Examination = parse(&done.result)?;
+        let command = StateCommand::Examine {
+            incident: incident.clone().into(),
+            rescued,
+            is_deleting: self.stack.is_deleting(),
+        };
+        let done = self.state_command(resolved, command, blobs, job_log).await?;
+        let StateResult::Examined(examination) = done.result else { return Err(unexpected()) };
         if let Some(digest) = &examination.state {
             let state = State::parse(download(done.runner_handle.connection(), digest).await?);
             let state = state.map_err(|error| {
@@ -119,7 +114,7 @@ impl Context {
             self.state_store.sync_copy().await?;
         }
         self.release(done.runner_handle, &done.order).await;
-        Ok(examination)
+        Ok(*examination)
     }
 
     /// Carries out a state operation on the state in the module's own backend, and answers it.
@@ -128,28 +123,47 @@ impl Context {
         resolved: &Resolved,
         asked: &OperationRequest,
     ) -> Result<(), Problem> {
-        let (state_command, payload) = match &asked.state_operation {
-            StateOperation::Push { force } => (
-                StateCommand::Push { force: *force },
-                Some(self.flow.parts.state_operations.payload(&self.stack, &asked.id).await?),
-            ),
-            StateOperation::Unlock { id } => (StateCommand::Unlock(id.clone()), None),
-            _ => (StateCommand::Pull, None),
+        let mut blobs = Blobs::default();
+        let mut lock_id = None;
+        let command = match &asked.state_operation {
+            StateOperation::Push { force } => {
+                let state =
+                    self.flow.parts.state_operations.payload(&self.stack, &asked.id).await?;
+                StateCommand::Push { state: blobs.add(&state), force: *force }
+            }
+            StateOperation::Unlock { id } => {
+                lock_id = id.as_deref();
+                StateCommand::Unlock(id.clone())
+            }
+            StateOperation::Pull(_) => StateCommand::Pull,
+            StateOperation::History
+            | StateOperation::Restore { .. }
+            | StateOperation::Recover(_)
+            | StateOperation::Shell => {
+                return Err(Problem::new(Reason::InvalidInput, "That is no work on a backend"));
+            }
         };
         let mut job_log = JobLog::new(self, None, Log::new(self.flow.now()));
-        let Done { runner_handle, order, result } =
-            self.state_command(resolved, &state_command, payload, &mut job_log).await?;
-        self.release(runner_handle, &order).await;
-        let (reply, did) = match state_command {
-            StateCommand::Push { .. } => (Reply::Done, Some("pushed a state".into())),
-            StateCommand::Unlock(id) => {
-                let holder: Option<Holder> = parse(&result)?;
-                let did = Holder::named(&holder, id.as_deref())
+        let done = self.state_command(resolved, command, blobs, &mut job_log).await?;
+        let pulled = match &done.result {
+            StateResult::Pulled(blob) => {
+                download_some(done.runner_handle.connection(), blob.as_ref()).await?
+            }
+            _ => None,
+        };
+        self.release(done.runner_handle, &done.order).await;
+        let (reply, did) = match done.result {
+            StateResult::Pushed => (Reply::Done, Some("pushed a state".into())),
+            StateResult::Lock(holder) => {
+                let did = Holder::named(&holder, lock_id)
                     .map(|freed| format!("freed the lock {}", freed.id));
                 (Reply::Lock(holder), did)
             }
-            _ if result.is_empty() => (Reply::Refused("the backend has no state yet".into()), None),
-            _ => (Reply::Done, None),
+            StateResult::Pulled(Some(_)) => (Reply::Done, None),
+            StateResult::Pulled(None) => {
+                (Reply::Refused("the backend has no state yet".into()), None)
+            }
+            StateResult::Examined(_) => return Err(unexpected()),
         };
         if let Some(did) = did {
             self.flow
@@ -158,7 +172,7 @@ impl Context {
                 .announce(&self.stack, Reason::StateChanged, &format!("{} {did}", asked.by))
                 .await;
         }
-        self.reply(&reply, if reply == Reply::Done { &result } else { &[] }).await;
+        self.reply(&reply, &pulled.unwrap_or_default()).await;
         Ok(())
     }
 }

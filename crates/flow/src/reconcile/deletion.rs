@@ -1,13 +1,14 @@
 //! Letting a deleted Stack go.
 
 use furrow_api::{Reason, names};
-use furrow_core::reconcile::ownership::{self, UnmanagedState};
+use furrow_core::reconcile::ownership::UnmanagedState;
 use furrow_core::{Readiness, leaves_at_once};
 use furrow_store::StateStore;
 use jiff::Timestamp;
 use kube::ResourceExt;
 
 use super::{RETRY, Reconcile};
+use crate::driver;
 use crate::job::folder_name;
 use crate::{DeletedWith, Error, outputs};
 
@@ -18,11 +19,11 @@ impl Reconcile<'_> {
     ) -> Result<Option<Timestamp>, Error> {
         let emptied = self.record.destroyed || !leaves_at_once(&self.stack, &self.record);
         if self.stack.destroys() && emptied {
-            state_store
-                .set(|head| (head.outputs, head.applied, head.known) = (None, None, None))
-                .await?;
+            state_store.forget_resources().await?;
             if let Err(problem) = outputs::publish(
-                (&self.flow.parts, &self.stack, &mut self.memory.cache.vault),
+                &self.flow.parts,
+                &self.stack,
+                &mut self.memory.cache.vault,
                 &mut state_store,
                 None,
             )
@@ -32,11 +33,11 @@ impl Reconcile<'_> {
                 return self.write_status().await.map(|()| self.now.checked_add(RETRY).ok());
             }
         }
-        if self.stack.destroys() && !self.stack.spec.targets.is_empty() {
+        if self.stack.destroys() && !self.stack.spec.targets().is_empty() {
             let news = "Only spec.targets were to be destroyed. Any other resources stay, and so does the state";
             self.news.push((Reason::StateChanged, news.into()));
         }
-        self.let_go(state_store).await
+        self.let_go(state_store, None).await
     }
 
     pub(super) fn is_newly_deleted(&self) -> bool {
@@ -53,23 +54,19 @@ impl Reconcile<'_> {
     }
 
     /// Lets the Stack go although its state store can't be had. Only its record tells what it leaves.
-    pub(super) async fn let_go_unseen(&self) -> Result<Option<Timestamp>, Error> {
+    pub(super) async fn let_go_unseen(&self, with: Option<DeletedWith>) -> Result<(), Error> {
         let stack_api = &self.flow.parts.stack_api;
         let has_resources = self.record.known.as_ref().is_some_and(|known| known.resources > 0);
-        if (has_resources && !self.record.destroyed) || self.leaves_release().await? {
+        if (has_resources && !self.record.destroyed) || self.leaves_unlisted_resources(with) {
             stack_api.keep_orphan(&UnmanagedState::of(&self.stack), Some(&self.stack)).await?;
         }
-        stack_api.let_go(&self.stack).await.map(|()| None)
+        stack_api.let_go(&self.stack).await
     }
 
-    /// Whether it is a Release that goes with its namespace, and whose Helm release is elsewhere and stays.
-    async fn leaves_release(&self) -> Result<bool, Error> {
-        let Some(key) = self.stack.helm_key() else { return Ok(false) };
-        let is_beside =
-            self.stack.spec.cluster.is_none() && Some(key.namespace) == self.stack.namespace();
-        Ok(!is_beside
-            && !ownership::is_new(&self.record)
-            && self.deleted_with().await? == Some(DeletedWith::Namespace))
+    /// Whether it goes with its namespace, and has resources elsewhere that no state lists.
+    fn leaves_unlisted_resources(&self, with: Option<DeletedWith>) -> bool {
+        with == Some(DeletedWith::Namespace)
+            && driver::of(&self.stack).leaves_unlisted_resources(&self.record)
     }
 
     /// Whether the Stack has destroyed all its resources, nothing is in doubt, and no plain engine has
@@ -79,7 +76,7 @@ impl Reconcile<'_> {
         state_store: &mut StateStore,
         has_copy: bool,
     ) -> Result<bool, Error> {
-        if !self.record.destroyed || !self.stack.spec.targets.is_empty() {
+        if !self.record.destroyed || !self.stack.spec.targets().is_empty() {
             return Ok(false);
         }
         if has_copy {
@@ -94,18 +91,19 @@ impl Reconcile<'_> {
         Ok(state_store.head().summary().is_none() && state_store.head().rescued.is_none())
     }
 
+    /// Lets the Stack go. `with` is what has taken it along, if anything has.
     pub(super) async fn let_go(
         &mut self,
         mut state_store: StateStore,
+        with: Option<DeletedWith>,
     ) -> Result<Option<Timestamp>, Error> {
         let parts = &self.flow.parts;
         if let Some(run) = self.active() {
             state_store.unlock(&run.name_any()).await?;
         }
         // The copy of the state and its lock go with the namespace.
-        let goes_alone = self.deleted_with().await?.is_none();
-        let has_copy =
-            goes_alone && self.stack.spec.release.is_none() && state_store.head().backend.is_none();
+        let goes_alone = with.is_none();
+        let has_copy = goes_alone && state_store.head().backend.is_none();
         // A crash may have left a lock in the name of a Run that is gone. Nobody would take it over.
         if has_copy {
             state_store.free_stale_lock(None).await?;
@@ -124,8 +122,11 @@ impl Reconcile<'_> {
             // Earlier versions of the state have the secrets of resources that are gone.
             state_store.erase(false).await?;
         } else {
-            let left =
-                if self.leaves_release().await? { Some(own) } else { state_store.head().summary() };
+            let left = if self.leaves_unlisted_resources(with) {
+                Some(own)
+            } else {
+                state_store.head().summary()
+            };
             if let Some(left) = left {
                 parts.stack_api.keep_orphan(&left, Some(&self.stack)).await?;
             }

@@ -1,18 +1,20 @@
 //! A reconcile's work on Runs: accounting for them, making one, closing one, and dropping old ones.
 
 use furrow_api::{
-    Action, Finding, Phase, Plan, PlanId, Reason, Run, RunSpec, RunStatus, Subject, names,
+    Action, Finding, Phase, Plan, PlanId, Reason, Run, RunSpec, RunStatus, SubjectRef, names,
 };
+use furrow_core::Closing;
 use furrow_core::diff::Diff;
 use furrow_core::reconcile::account;
 use furrow_core::reconcile::preview::Previews;
-use furrow_core::{Digest, Log, Problem};
+use furrow_core::reconcile::retention;
+use furrow_core::{Digest, Log};
 use furrow_store::StateStore;
 use kube::ResourceExt;
 
 use super::Reconcile;
 use crate::Error;
-use crate::inputs::resolve::Resolved;
+use crate::inputs::resolved::Resolved;
 use crate::job::{Changes, Planned, Work, ended};
 
 impl Reconcile<'_> {
@@ -32,8 +34,12 @@ impl Reconcile<'_> {
             Some(Work::Apply(resolved, ..)) => Some(resolved.fingerprint.credentials.as_str()),
             _ => None,
         };
+        // The store is not done with that Run yet.
+        if self.untracked_run.is_some() {
+            return Ok(());
+        }
         let mut holds = false;
-        for run in self.runs.iter().filter(|_| self.untracked_run.is_none()) {
+        for run in &self.runs {
             if account::run(&mut self.record, &self.stack, run, credentials, self.now) {
                 state_store.unlock(&run.name_any()).await?;
                 holds = run.phase() == Phase::Cancelled;
@@ -55,37 +61,28 @@ impl Reconcile<'_> {
         Ok(())
     }
 
-    /// Ends the waiting Run, if there is one. `why` is for one that is superseded.
+    /// Ends the waiting Run, if there is one.
     pub(super) async fn close(
         &mut self,
-        phase: Phase,
-        why: &str,
+        why: Closing,
         state_store: &StateStore,
     ) -> Result<(), Error> {
         let Some(run) = self.active() else { return Ok(()) };
-        let (id, by) =
-            (&run.spec.plan.id, run.spec.decision.as_ref().map_or("", |decision| &decision.by));
-        let why = match phase {
-            Phase::Rejected => {
-                Problem::new(Reason::Rejected, format!("Plan {id} was rejected by {by}"))
-            }
-            Phase::Cancelled => Problem::new(Reason::Cancelled, format!("Plan {id} was cancelled")),
-            _ => Problem::new(Reason::Superseded, why),
-        };
-        let closed =
-            self.flow.parts.stack_api.write_run(&ended(run, phase, &why, self.now)).await?;
+        let closed = ended(run, why.phase(), &why.problem(run), self.now);
+        let closed = self.flow.parts.stack_api.write_run(&closed).await?;
         self.runs.pop();
         self.runs.push(closed);
         self.account(state_store).await
     }
 
     /// Makes the Run for a plan with changes.
-    pub(super) async fn open(
+    pub(super) async fn open_run(
         &mut self,
         id: PlanId,
         finding: Finding,
         resolved: &Resolved,
-        (planned, changes): (&Planned, &Changes),
+        planned: &Planned,
+        changes: &Changes,
     ) -> Result<(), Error> {
         let plan = Plan {
             id: id.clone(),
@@ -115,7 +112,7 @@ impl Reconcile<'_> {
         state_operation: &str,
         state_store: &StateStore,
     ) -> Result<Run, Error> {
-        self.close(Phase::Superseded, "A shell was opened", state_store).await?;
+        self.close(Closing::ShellOpened, state_store).await?;
         let id = PlanId::from_hash(state_store.head().key.sign(&Digest::of(state_operation)));
         let plan = Plan {
             id: id.clone(),
@@ -136,7 +133,7 @@ impl Reconcile<'_> {
         if plan.report_only {
             (status.phase, status.finished_at) = (Phase::Reported, Some(self.now));
         }
-        let subject = Subject {
+        let subject = SubjectRef {
             kind: self.stack.subject_kind().to_string(),
             name: self.stack.name_any(),
             uid: self.stack.uid().unwrap_or_default(),
@@ -151,7 +148,7 @@ impl Reconcile<'_> {
             stack_api.write_diff(&self.stack, &texts.1, &diff)
         )?;
         let run = stack_api.create_run(&self.stack, &run).await?;
-        self.record.runs = number;
+        account::run_created(&mut self.record, number);
         let run = stack_api.write_run(&Run { status: Some(status), ..run }).await?;
         self.runs.push(run.clone());
         Ok(run)
@@ -161,12 +158,12 @@ impl Reconcile<'_> {
     /// that are no longer asked for.
     pub(super) async fn prune(&mut self, state_store: &mut StateStore) -> Result<(), Error> {
         if self.active().is_none() {
-            state_store.set(|head| head.plan = None).await?;
+            state_store.drop_plan().await?;
         }
-        if self.stack.spec.pull_requests.is_none() && state_store.head().previews.is_some() {
+        if self.stack.spec.pull_requests().is_none() && state_store.head().previews.is_some() {
             self.flow.replace_previews(&self.stack, state_store, &Previews::new()).await?;
         }
-        let limit = self.stack.spec.history_limit.max(1);
+        let limit = self.stack.spec.history_limit().max(1);
         let is_as_before = self.before.as_ref().is_some_and(|before| {
             before.record.accounted == self.record.accounted
                 && before.observed_generation == Some(self.stack.generation())
@@ -175,18 +172,7 @@ impl Reconcile<'_> {
             return Ok(());
         }
         let all = self.flow.parts.stack_api.history(&self.stack).await?;
-        // A Run gives way only to newer ones of its own rank or above. So plans that nobody approves
-        // push out no apply, and failed applies push out no good one.
-        let mut newer = [0; 3];
-        for run in all.iter().rev().filter(|run| run.phase().is_finished()) {
-            let rank = match run.phase() {
-                Phase::Applied => 2,
-                _ => usize::from(run.approval().is_some()),
-            };
-            newer[..=rank].iter_mut().for_each(|count| *count += 1);
-            if newer[rank] <= limit {
-                continue;
-            }
+        for run in retention::expired(&all, limit) {
             self.flow.parts.stack_api.delete_texts(&self.stack, &run.name_any()).await?;
             self.flow.parts.stack_api.delete_run(run).await?;
         }

@@ -42,7 +42,7 @@ impl Reconcile<'_> {
         if self.stack.state_operations().next().is_some() {
             let (store, stack) = (&self.flow.parts.store, job.stack.clone());
             self.run_state_operations(
-                &mut store.open(&stack.state_key(), &stack.spec.workspace).await?,
+                &mut store.open(&stack.state_key(), stack.spec.workspace()).await?,
             )
             .await?;
         }

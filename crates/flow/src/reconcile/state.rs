@@ -6,6 +6,7 @@ use furrow_core::{Holder, Incident, Problem, Rescue, State};
 use furrow_store::StateStore;
 
 use super::Reconcile;
+use crate::driver;
 use crate::{Error, OperationRequest};
 
 /// The name in which the lock is held while a person's state is stored.
@@ -27,10 +28,10 @@ impl Reconcile<'_> {
             StateOperation::Recover(answers) => answers.accept_state,
             _ => false,
         };
-        if self.stack.spec.release.is_some() && !is_held_up {
-            return Err(refused(
-                "a Release has no state, lock or working folder of Furrow's. Use helm, which has its records",
-            ));
+        if let Some(refusal) = driver::of(&self.stack).refusal_of_state_operations()
+            && !is_held_up
+        {
+            return Err(refused(refusal));
         }
         let own = state_store.head().backend.as_ref();
         let state = match state_operation {
@@ -106,12 +107,6 @@ impl Reconcile<'_> {
         }))
     }
 
-    /// Has the Stack plan again now, unless a person has stopped it.
-    pub(super) fn start_afresh(&mut self) {
-        self.record.check = None;
-        self.record.failure.take_if(|failure| !failure.is_by_a_person());
-    }
-
     /// Returns who had the lock, which is freed if it has this id.
     async fn unlock(
         &mut self,
@@ -168,7 +163,7 @@ impl Reconcile<'_> {
         let written = written.await;
         let unlocked = state_store.unlock(HOLDER).await;
         written?;
-        self.know(state_store.head().held(self.stack.spec.engine.name), state_store).await?;
+        self.know(state_store.head().held_for(&self.stack), state_store).await?;
         unlocked.map_err(|error| {
             refused(format!(
                 "the state is stored, but its lock is not freed: {error}. See furrow state unlock"
@@ -203,10 +198,12 @@ impl Reconcile<'_> {
                 ((push && !held).then_some(Rescue::Accepted), None);
             said.push(format!("{} the rescued state", if push { "pushed" } else { "dropped" }));
         }
-        incident.examined.take_if(|_| answers.accept_state);
+        if answers.accept_state {
+            incident.examined = None;
+        }
         self.set_incident(incident, state_store).await?;
         if answers.accept_state {
-            state_store.set(|head| (head.known, head.location) = (None, None)).await?;
+            state_store.accept_any_state().await?;
             said.push("accepted the state as it is".into());
         }
         Ok(said.join(", "))

@@ -2,6 +2,8 @@
 
 use furrow_api::Reason;
 use furrow_core::Problem;
+use furrow_core::reconcile::account;
+use furrow_core::reconcile::observation::Unresolved;
 use furrow_core::recovery::state_operation::{Reply, StateOperation};
 use furrow_store::StateStore;
 
@@ -64,30 +66,35 @@ impl Reconcile<'_> {
         }
         for CarriedOut { asked, did, .. } in self.memory.carried_out.clone() {
             let Some(did) = did else { continue };
-            self.start_afresh();
-            self.record.known.take_if(
-                |_| matches!(&asked.state_operation, StateOperation::Recover(answers) if answers.accept_state),
-            );
+            account::state_replaced(&mut self.record);
+            if matches!(&asked.state_operation, StateOperation::Recover(answers) if answers.accept_state)
+            {
+                account::saw_state(&mut self.record, None);
+            }
             let news = Problem::new(Reason::StateChanged, format!("{} {did}", asked.by));
             self.news.push((news.reason, news.message));
         }
         Ok(for_a_runner)
     }
 
-    /// The job for the state operation that needs a runner, if there is one and the inputs can be had.
+    /// The job for a state operation that needs a runner. It is refused if the inputs can't be had.
     pub(super) async fn work_for_state_operation(
         &mut self,
+        asked: OperationRequest,
         resolution: &Resolution,
         state_store: &StateStore,
     ) -> Result<Option<Work>, Error> {
-        let Some(asked) = self.state_operation.take() else { return Ok(None) };
         Ok(match resolution.clone() {
             Ok(resolved) if asked.state_operation == StateOperation::Shell => {
                 let run = self.open_shell(&resolved, &asked.id, state_store).await?;
                 Some(Work::Shell(resolved, run.into(), asked))
             }
             Ok(resolved) => Some(Work::StateOperation(resolved, asked)),
-            Err(problem) => self.refuse(&asked, &problem).await.map(|()| None)?,
+            Err(Unresolved::Failed(problem)) => {
+                self.refuse(&asked, &problem).await?;
+                None
+            }
+            Err(Unresolved::NotNeeded) => None,
         })
     }
 
@@ -116,9 +123,10 @@ impl Reconcile<'_> {
 
     /// Tells whoever waits why the reconcile gets no further. A job replies for itself.
     pub(super) async fn refuse_state_operations(&self, why: &Problem) -> Result<(), Error> {
-        for asked in
-            self.open_state_operations().await?.iter().filter(|_| self.memory.job.is_none())
-        {
+        if self.memory.job.is_some() {
+            return Ok(());
+        }
+        for asked in &self.open_state_operations().await? {
             self.refuse(asked, why).await?;
         }
         Ok(())

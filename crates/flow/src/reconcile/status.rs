@@ -1,6 +1,7 @@
 //! Writing what a reconcile has found into the Stack's status.
 
 use furrow_api::{EngineStatus, Phase, Reason, StackStatus, StateStatus};
+use furrow_core::reconcile::account;
 use furrow_core::reconcile::notice;
 use furrow_core::{Health, Outputs, Problem, Readiness, Toolchain};
 use furrow_store::StateStore;
@@ -41,6 +42,7 @@ impl Reconcile<'_> {
             self.memory.cache.checkout.as_ref().map(|checkout| checkout.revision.clone());
         let partial = self.record.unfinished || self.claimed().is_some();
         let trouble = self.flow.troubles.lock().await.get(&self.stack.key()).cloned();
+        let has_state = self.stack.subject_kind().has_state();
         let head = state_store.head();
         let held = head.backend.is_none();
         let state = StateStatus {
@@ -53,7 +55,7 @@ impl Reconcile<'_> {
         head.toolchain.iter().for_each(|toolchain| self.show_versions(toolchain));
         let status = self.stack.status.get_or_insert_default();
         (status.pending_plan, status.last_run, status.state) =
-            (pending_plan, last_run, self.stack.spec.release.is_none().then_some(state));
+            (pending_plan, last_run, has_state.then_some(state));
         status.host_keys = head.host_keys.fingerprints();
         status.revision = revision.or(status.revision.take());
         status.warnings =
@@ -64,7 +66,7 @@ impl Reconcile<'_> {
             && self
                 .stack
                 .spec
-                .source
+                .source()
                 .git
                 .as_ref()
                 .is_some_and(|git| git.webhook_secret_ref.is_some())
@@ -80,9 +82,16 @@ impl Reconcile<'_> {
         (status.outputs, status.withheld_outputs) =
             stored.as_ref().map(Outputs::shown).unwrap_or_default();
         self.show_withheld(stored.as_ref());
-        let of = (&self.flow.parts, &self.stack, &mut self.memory.cache.vault);
+
         let current = stored.as_ref().map(|outputs| Current { outputs, partial });
-        outputs::publish(of, state_store, current).await
+        outputs::publish(
+            &self.flow.parts,
+            &self.stack,
+            &mut self.memory.cache.vault,
+            state_store,
+            current,
+        )
+        .await
     }
 
     /// Has a condition for as long as a ConfigMap lacks an output, and announces each change of it.
@@ -120,6 +129,7 @@ impl Reconcile<'_> {
     /// Sets the conditions. They vouch for the current generation only if `observed`.
     pub(super) fn set_conditions(&mut self, readiness: &Readiness, observed: bool) {
         let (generation, now) = (self.stack.generation(), self.now);
+        account::reported(&mut self.record, readiness.cause.clone());
         let status = self.status();
         if observed {
             status.observed_generation = Some(generation);

@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use furrow_api::{Dependency, Phase, Reason, Run, Span, Stack, Verdict, names};
+use furrow_api::{Dependency, Phase, Reason, Run, Span, Subject, Verdict, names};
 use furrow_client::StackClient;
 use furrow_core::Log;
 use jiff::Timestamp;
@@ -52,7 +52,7 @@ pub async fn run(
     let wait = wait || timeout.is_some();
     let mut selected = args.selection.resolve(flags).await?;
     for _ in 0..SETTLE_POLLS {
-        if selected.stacks.iter().all(Stack::is_observed) {
+        if selected.stacks.iter().all(Subject::is_observed) {
             break;
         }
         tokio::time::sleep(POLL).await;
@@ -64,7 +64,7 @@ pub async fn run(
         None => set(&selected, args.plan.as_deref(), asks).await?,
     };
     let (client, mut to_follow) = (&selected.client, Vec::new());
-    let decide = async |(stack, run): &(Stack, Run)| {
+    let decide = async |(stack, run): &(Subject, Run)| {
         let (id, name) = (&run.spec.plan.id, selected.label(stack));
         // Gives the better message if the plan was superseded while it was being read.
         client.waiting(stack, Some(id.as_str())).await?;
@@ -88,7 +88,7 @@ pub async fn run(
     };
     let all_decided = selected.each(&plans, |(stack, _)| stack, decide).await;
     let wait = Wait::new(timeout);
-    let watch = async |(stack, run, planned): &(Stack, Run, Option<Log>)| {
+    let watch = async |(stack, run, planned): &(Subject, Run, Option<Log>)| {
         let mut progress = Progress::new(Stream::Stdout);
         planned.iter().for_each(|log| progress.skip(log));
         anstream::print!("{}", selected.heading(stack));
@@ -101,10 +101,10 @@ pub async fn run(
 /// A named Stack's waiting plan.
 async fn one(
     client: &StackClient,
-    stack: &Stack,
+    stack: &Subject,
     id: Option<&str>,
     asks: bool,
-) -> Result<(Stack, Run)> {
+) -> Result<(Subject, Run)> {
     let run = client.waiting(stack, id).await?;
     if asks {
         let (key, id) = (stack.key(), &run.spec.plan.id);
@@ -122,7 +122,7 @@ async fn one(
 }
 
 /// A fleet's waiting plans: those that are shown, or else those that `id` stands for.
-async fn set(selected: &Selected, id: Option<&str>, asks: bool) -> Result<Vec<(Stack, Run)>> {
+async fn set(selected: &Selected, id: Option<&str>, asks: bool) -> Result<Vec<(Subject, Run)>> {
     let review = Review::gather(selected).await?.waiting();
     let Some(actual) = review.id() else { bail!("no plan of these Stacks waits for approval") };
     if let Some(id) = id.filter(|id| *id != actual) {
@@ -138,7 +138,7 @@ async fn set(selected: &Selected, id: Option<&str>, asks: bool) -> Result<Vec<(S
 
 async fn follow(
     client: &StackClient,
-    (stack, run): (&Stack, &Run),
+    (stack, run): (&Subject, &Run),
     mut progress: Progress,
     wait: &Wait,
 ) -> Result<()> {
@@ -191,7 +191,7 @@ async fn follow(
 /// Says what an approved plan waits for, and fails if that will not end by itself.
 async fn await_start(
     client: &StackClient,
-    (stack, run): (&Stack, &Run),
+    (stack, run): (&Subject, &Run),
     wait: &Wait,
 ) -> Result<()> {
     let Some(ready) = stack.ready() else { return Ok(()) };

@@ -1,7 +1,7 @@
 //! `furrow diff`
 
 use anyhow::{Context, Result};
-use furrow_api::{Run, Stack};
+use furrow_api::{Run, Subject};
 use furrow_client::StackClient;
 use furrow_core::diff::{Diff, Entry};
 use furrow_core::{Health, printable_lines};
@@ -96,7 +96,7 @@ pub async fn run(args: Args, flags: &Flags) -> Result<()> {
     }
 }
 
-async fn past(args: &Args, client: &StackClient, stack: &Stack, which: &str) -> Result<()> {
+async fn past(args: &Args, client: &StackClient, stack: &Subject, which: &str) -> Result<()> {
     let runs = client.runs(stack).await?;
     let run = pick_run(&runs, stack, which)?;
     let diff = client.diff(stack, run).await?;

@@ -1,7 +1,7 @@
 //! `furrow get`
 
 use anyhow::Result;
-use furrow_api::{Stack, StackKey, SubjectKind};
+use furrow_api::{StackKey, Subject, SubjectKind};
 use furrow_client::orphans::{self, Orphan, STORE_NAMESPACE};
 use jiff::Timestamp;
 use serde_json::json;
@@ -55,7 +55,7 @@ pub async fn run(args: Args, flags: &Flags) -> Result<()> {
         );
         return Ok(());
     }
-    let mut list = json!({"apiVersion": "v1", "kind": "List", "items": Vec::from_iter(stacks.iter().map(Stack::manifest))});
+    let mut list = json!({"apiVersion": "v1", "kind": "List", "items": Vec::from_iter(stacks.iter().map(Subject::manifest))});
     if !unmanaged.is_empty() {
         list["unmanagedStates"] =
             json!(Vec::from_iter(unmanaged.iter().map(|orphan| &orphan.state)));
@@ -89,9 +89,9 @@ fn render_unmanaged(all: &[Orphan], home: &str, now: Timestamp) -> String {
 }
 
 /// The status comes last, since it is the one column that can be long.
-fn render(stacks: &[Stack], with_namespace: bool, now: Timestamp) -> String {
+fn render(stacks: &[Subject], with_namespace: bool, now: Timestamp) -> String {
     let first = usize::from(!with_namespace);
-    let row = |stack: &Stack| {
+    let row = |stack: &Subject| {
         let StackKey { namespace, name } = stack.key();
         let revision = stack.status.as_ref().and_then(|status| status.revision.as_deref());
         let (ready, status) =

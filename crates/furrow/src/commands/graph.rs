@@ -4,7 +4,7 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use furrow_api::{Stack, StackKey};
+use furrow_api::{StackKey, Subject};
 use serde::Serialize;
 use serde_json::json;
 
@@ -33,7 +33,7 @@ struct Node {
 }
 
 impl Node {
-    fn of(stack: &Stack) -> Self {
+    fn of(stack: &Subject) -> Self {
         let (ready, reason, message) =
             stack.ready().map_or(("Unknown", "Unseen", "Not seen by a controller yet"), |ready| {
                 (&ready.status, &ready.reason, &ready.message)
@@ -57,7 +57,7 @@ pub async fn run(args: Args, flags: &Flags) -> Result<()> {
     let stacks = args.fleet.list(&cluster).await?;
     let mut nodes: BTreeMap<_, _> =
         stacks.iter().map(|stack| (stack.key(), Node::of(stack))).collect();
-    let mut unread: Vec<_> = stacks.iter().flat_map(Stack::dependencies).collect();
+    let mut unread: Vec<_> = stacks.iter().flat_map(Subject::dependencies).collect();
     while let Some(key) = unread.pop() {
         if let Entry::Vacant(place) = nodes.entry(key.clone()) {
             let node = match cluster.client.find(&key).await {

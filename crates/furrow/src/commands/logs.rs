@@ -1,7 +1,7 @@
 //! `furrow logs`
 
 use anyhow::{Context, Result};
-use furrow_api::{Phase, Run, Stack, names};
+use furrow_api::{Phase, Run, Subject, names};
 use furrow_client::StackClient;
 use furrow_core::Log;
 use kube::ResourceExt;
@@ -27,14 +27,14 @@ pub struct Args {
 
 pub async fn run(args: Args, flags: &Flags) -> Result<()> {
     let selected = args.selection.resolve(flags).await?;
-    let show = async |stack: &Stack| {
+    let show = async |stack: &Subject| {
         anstream::print!("{}", selected.heading(stack));
         show(&args, &selected.client, stack.clone()).await
     };
     selected.each_stack(show).await
 }
 
-async fn show(args: &Args, client: &StackClient, mut stack: Stack) -> Result<()> {
+async fn show(args: &Args, client: &StackClient, mut stack: Subject) -> Result<()> {
     let mut progress = Progress::new(Stream::Stdout);
     loop {
         // Read before the log, so that a log is never left with lines still to come.
@@ -76,7 +76,7 @@ async fn show(args: &Args, client: &StackClient, mut stack: Stack) -> Result<()>
     }
 }
 
-fn is_under_way(run: &Run, stack: &Stack) -> bool {
+fn is_under_way(run: &Run, stack: &Subject) -> bool {
     let about_to = run.phase() == Phase::Waiting
         && run.spec.decision.is_some()
         && !stack.is_suspended(jiff::Timestamp::now());
@@ -86,7 +86,7 @@ fn is_under_way(run: &Run, stack: &Stack) -> bool {
 /// The log that explains the Stack's status.
 async fn telling_log(
     client: &StackClient,
-    stack: &Stack,
+    stack: &Subject,
     run: Option<&Run>,
 ) -> Result<Option<Log>> {
     let plan = client.log(stack, &names::plan_log(stack)).await?;

@@ -4,7 +4,7 @@ mod humanitec;
 mod report;
 
 use anyhow::{Result, bail};
-use furrow_api::{EngineName, Stack};
+use furrow_api::{EngineName, Subject};
 use furrow_client::{Error, fronts, takeover};
 use furrow_compat::{Front, System};
 use kube::api::{Api, ListParams};
@@ -82,7 +82,7 @@ pub async fn run(args: Args, flags: &Flags) -> Result<i32> {
     }
     if args.switch || args.detach {
         // Without them, a detached object's resources could have no Stack.
-        Api::<Stack>::all(client.clone())
+        Api::<Subject>::all(client.clone())
             .list_metadata(&ListParams::default().limit(1))
             .await
             .map_err(Error::from)?;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 
 use anyhow::Result;
-use furrow_api::{Stack, StackStatus};
+use furrow_api::{StackStatus, Subject};
 use furrow_client::StackClient;
 use serde_json::Value;
 
@@ -31,7 +31,7 @@ pub async fn run(args: Args, flags: &Flags) -> Result<()> {
     let selected = args.selection.resolve(flags).await?;
     let Some(stack) = selected.named() else {
         let (mut all, mut text) = (BTreeMap::new(), String::new());
-        let gather = async |stack: &Stack| {
+        let gather = async |stack: &Subject| {
             let status = read(&args, &selected.client, stack).await?;
             text += &(selected.heading(stack) + &render(&status));
             all.insert(selected.label(stack), status.outputs);
@@ -65,7 +65,7 @@ pub async fn run(args: Args, flags: &Flags) -> Result<()> {
 }
 
 /// The Stack's status, with the withheld outputs among the rest if that was asked for.
-async fn read(args: &Args, client: &StackClient, stack: &Stack) -> Result<StackStatus> {
+async fn read(args: &Args, client: &StackClient, stack: &Subject) -> Result<StackStatus> {
     let mut status = stack.status.clone().unwrap_or_default();
     if args.show_sensitive && !status.withheld_outputs.is_empty() {
         for (name, bytes) in client.secret_outputs(stack).await? {

@@ -3,7 +3,7 @@
 mod orphan;
 
 use anyhow::{Result, bail};
-use furrow_api::{DoubtStatus, Evidence, Reason, Stack};
+use furrow_api::{DoubtStatus, Evidence, Reason, Subject};
 use furrow_core::recovery::doubt::Answer;
 use furrow_core::recovery::state_operation::{Answers, StateOperation};
 
@@ -85,7 +85,7 @@ impl Args {
 }
 
 /// The status message, if something about the state is still unsettled.
-fn hold(stack: &Stack) -> Option<&str> {
+fn hold(stack: &Subject) -> Option<&str> {
     let (status, ready) = (stack.status.as_ref()?, stack.ready()?);
     let of_state = [Reason::RunnerLost, Reason::StateConflict, Reason::StateLocked]
         .iter()
@@ -94,7 +94,7 @@ fn hold(stack: &Stack) -> Option<&str> {
         .then_some(&ready.message)
 }
 
-fn has_rescued(stack: &Stack) -> bool {
+fn has_rescued(stack: &Subject) -> bool {
     stack.status.iter().flat_map(|status| &status.state).any(|state| state.rescued)
 }
 
@@ -117,7 +117,7 @@ fn show(doubt: &DoubtStatus) {
 }
 
 /// Asks about the rescued state, which may settle every doubt, or else about each doubt.
-async fn walk_through(stack: &Stack) -> Result<Answers> {
+async fn walk_through(stack: &Subject) -> Result<Answers> {
     let (mut answers, key) = (Answers::default(), stack.key());
     if stack.ready().is_some_and(|ready| Reason::RunnerLost.is(&ready.reason)) {
         return Ok(answers);

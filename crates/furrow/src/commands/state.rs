@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use furrow_api::Stack;
+use furrow_api::Subject;
 use furrow_core::State;
 use furrow_core::recovery::state_operation::{Pull, Reply, StateOperation, VersionInfo};
 use jiff::Timestamp;
@@ -127,7 +127,7 @@ fn read(path: &Path) -> Result<State> {
 
 async fn history(selection: &Selection, output: &Output, flags: &Flags) -> Result<()> {
     let (selected, mut all) = (selection.resolve(flags).await?, serde_json::Map::new());
-    let list = async |stack: &Stack| {
+    let list = async |stack: &Subject| {
         let target = Target { client: selected.client.clone(), stack: stack.clone() };
         let (Reply::Versions(versions), _) = target.ask(&StateOperation::History, &[]).await?
         else {

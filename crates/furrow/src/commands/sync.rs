@@ -1,7 +1,7 @@
 //! `furrow sync` and `furrow rotate`
 
 use anyhow::{Result, bail};
-use furrow_api::{Operation, Phase, Reason, Rotation, Ruling, Span, Stack, names};
+use furrow_api::{Operation, Phase, Reason, Rotation, Ruling, Span, Subject, names};
 use furrow_client::{Request, StackClient};
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -59,7 +59,7 @@ pub async fn run(args: Args, flags: &Flags) -> Result<()> {
     if let Some(excess) = operation.excess() {
         bail!("--{excess}");
     }
-    let checked = |stack: &Stack| match stack.spec.release.is_some() && operation.is_partial() {
+    let checked = |stack: &Subject| match stack.spec.refusal_of(&operation).is_some() {
         true => bail!("--target, --replace and --refresh-only are not for a Release"),
         false => Ok(operation.clone()),
     };
@@ -67,14 +67,14 @@ pub async fn run(args: Args, flags: &Flags) -> Result<()> {
 }
 
 pub async fn rotate(args: RotateArgs, flags: &Flags) -> Result<()> {
-    let operation = |stack: &Stack| {
+    let operation = |stack: &Subject| {
         let none = || {
             hinted(
                 format!("{} has nothing to rotate", stack.key().name),
                 "list the resources in spec.rotation",
             )
         };
-        stack.spec.rotation.as_ref().map(Rotation::operation).ok_or_else(none)
+        stack.spec.rotation().map(Rotation::operation).ok_or_else(none)
     };
     ask(&args.selection.resolve(flags).await?, ("rotate", args.wait), operation).await
 }
@@ -82,10 +82,10 @@ pub async fn rotate(args: RotateArgs, flags: &Flags) -> Result<()> {
 async fn ask(
     selected: &Selected,
     (verb, args): (&str, WaitArgs),
-    operation: impl Fn(&Stack) -> Result<Operation>,
+    operation: impl Fn(&Subject) -> Result<Operation>,
 ) -> Result<()> {
     let (mut asked, waits) = (Vec::new(), args.wait || args.timeout.is_some());
-    let ask = async |stack: &Stack| {
+    let ask = async |stack: &Subject| {
         let key = stack.key();
         if stack.is_suspended(Timestamp::now()) {
             return Err(hinted(
@@ -103,14 +103,14 @@ async fn ask(
     let all_asked = selected.each_stack(ask).await;
     if waits {
         let wait = Wait::new(args.timeout);
-        let follow = async |stack: &Stack| wait.limit(follow(selected, stack, &wait)).await;
+        let follow = async |stack: &Subject| wait.limit(follow(selected, stack, &wait)).await;
         selected.each(&asked, |stack| stack, follow).await?;
     }
     all_asked
 }
 
 /// `asked` is the Stack as it was just after the request.
-async fn follow(selected: &Selected, asked: &Stack, wait: &Wait) -> Result<()> {
+async fn follow(selected: &Selected, asked: &Subject, wait: &Wait) -> Result<()> {
     let (client, key, mut stack) = (&selected.client, asked.key(), asked.clone());
     let label = if selected.named().is_some() { String::new() } else { format!("{key}: ") };
     while is_under_way(client, &stack).await? {
@@ -141,10 +141,10 @@ async fn follow(selected: &Selected, asked: &Stack, wait: &Wait) -> Result<()> {
 /// A Stack whose operation was dropped goes back to its own plan, and may well be ready.
 async fn check_operation(
     client: &StackClient,
-    (asked, now): (&Stack, &Stack),
+    (asked, now): (&Subject, &Subject),
     operation: &Operation,
 ) -> Result<()> {
-    let token = |stack: &Stack| stack.annotations().get(names::SYNC).cloned();
+    let token = |stack: &Subject| stack.annotations().get(names::SYNC).cloned();
     let before = asked.status.as_ref().map_or(0, |status| status.record.runs);
     let mut runs = client.runs(now).await?.into_iter();
     let own = runs.rfind(|run| {

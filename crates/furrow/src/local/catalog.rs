@@ -9,7 +9,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use furrow_api::{ObjectKind, Stack, StackKey, StackSet, names};
+use furrow_api::{ObjectKind, StackKey, StackSet, Subject, names};
 use furrow_core::Secrets;
 use furrow_core::reconcile::{promotion, set};
 use furrow_source::{Freshness, Layout, LocalPaths, Snapshot, Sources, WorkingTree};
@@ -91,8 +91,8 @@ fn inherited_secrets(named: &[FromEnv]) -> Secrets {
 }
 
 /// A Stack or a Release.
-pub struct Subject {
-    pub stack: Stack,
+pub struct Entry {
+    pub stack: Subject,
     /// Its place in its StackSet.
     pub member: Option<Member>,
     /// Where its data is kept.
@@ -110,7 +110,7 @@ pub struct Member {
     pub stage: usize,
 }
 
-impl Subject {
+impl Entry {
     /// `stack/NAME` or `release/NAME`.
     pub fn name(&self) -> String {
         names::subject(&self.stack).to_lowercase()
@@ -118,7 +118,7 @@ impl Subject {
 
     /// Whether it is a Release for the cluster of the user's kubeconfig.
     pub fn is_ambient(&self) -> bool {
-        self.stack.spec.release.is_some() && self.stack.spec.cluster.is_none()
+        self.stack.spec.uses_runners_cluster()
     }
 
     pub fn is_named(&self, name: Option<&Name>, flags: &Flags) -> bool {
@@ -131,7 +131,7 @@ impl Subject {
 }
 
 pub struct Catalog {
-    pub subjects: Vec<Subject>,
+    pub subjects: Vec<Entry>,
     /// What the environment has that no report may.
     pub secrets: Secrets,
     objects: Arc<[Object]>,
@@ -193,11 +193,11 @@ impl Catalog {
             if catalog.find(&key).is_some() {
                 bail!("the files stand for {key} twice");
             }
-            let branch = stack.spec.source.git.as_ref().and_then(|git| git.branch.clone());
+            let branch = stack.spec.source().git.as_ref().and_then(|git| git.branch.clone());
             let reads_tree = catalog.locate(&mut stack, &beside)?;
             let branch = branch.filter(|_| reads_tree);
             let folder = root(&beside).join(&key.namespace).join(key.name.replace('/', "_"));
-            catalog.subjects.push(Subject { stack, member, folder, branch, file, reads_tree });
+            catalog.subjects.push(Entry { stack, member, folder, branch, file, reads_tree });
         }
 
         if args.working_tree && !catalog.subjects.iter().any(|one| one.reads_tree) {
@@ -207,24 +207,24 @@ impl Catalog {
             ));
         }
         if (flags.context.is_some() || flags.kubeconfig.is_some())
-            && !catalog.subjects.iter().any(Subject::is_ambient)
+            && !catalog.subjects.iter().any(Entry::is_ambient)
         {
             bail!("--context and --kubeconfig are only for a Release with no spec.cluster");
         }
         Ok(catalog)
     }
 
-    pub fn find(&self, key: &StackKey) -> Option<&Subject> {
+    pub fn find(&self, key: &StackKey) -> Option<&Entry> {
         self.subjects.iter().find(|subject| subject.stack.key() == *key)
     }
 
     /// The one that has this name.
-    pub fn named(&self, name: &Name, flags: &Flags) -> Result<&Subject> {
+    pub fn named(&self, name: &Name, flags: &Flags) -> Result<&Entry> {
         match Vec::from_iter(self.subjects.iter().filter(|one| one.is_named(Some(name), flags)))[..]
         {
             [subject] => Ok(subject),
             _ => {
-                let all = Vec::from_iter(self.subjects.iter().map(Subject::name)).join(", ");
+                let all = Vec::from_iter(self.subjects.iter().map(Entry::name)).join(", ");
                 let hint = format!("give the name, and if need be the namespace, of one of: {all}");
                 Err(hinted("the files don't have exactly one such Stack", hint))
             }
@@ -244,8 +244,8 @@ impl Catalog {
     }
 
     /// Makes the source one that can be read from anywhere, and says if it is the working tree.
-    fn locate(&self, stack: &mut Stack, beside: &Path) -> Result<bool> {
-        let source = &mut stack.spec.source;
+    fn locate(&self, stack: &mut Subject, beside: &Path) -> Result<bool> {
+        let source = stack.spec.editable().source;
         if let Some(git) = source.git.as_mut().filter(|git| furrow_source::is_path(&git.url)) {
             let path = beside.join(&git.url).canonicalize();
             let path = path.with_context(|| format!("can't read the repository {}", git.url))?;
@@ -254,7 +254,7 @@ impl Catalog {
         Ok(self.tree.as_ref().is_some_and(|tree| tree.stand_in(source)))
     }
 
-    async fn snapshot(&self, stack: &Stack) -> Result<Arc<Snapshot>> {
+    async fn snapshot(&self, stack: &Subject) -> Result<Arc<Snapshot>> {
         let (sources, _) = self.shared.as_ref().context("no folder is kept for sources")?;
         Ok(furrow_flow::snapshot(
             &self.values(PathBuf::new()),
@@ -269,7 +269,7 @@ impl Catalog {
     async fn expand(
         &self,
         found: &InFile<StackSet>,
-    ) -> Result<Vec<(InFile<Stack>, Option<Member>)>> {
+    ) -> Result<Vec<(InFile<Subject>, Option<Member>)>> {
         let (set, mut folders) = (&found.object, Vec::new());
         if let Some(mut template) = set::source_of_folders(set, StackKey::of(set))? {
             self.locate(&mut template, &found.folder)?;
@@ -292,9 +292,9 @@ impl Catalog {
     }
 
     /// The file in which a plain engine has kept the subject's state in the working tree, if there is one.
-    pub fn stray_state(&self, subject: &Subject) -> Option<PathBuf> {
+    pub fn stray_state(&self, subject: &Entry) -> Option<PathBuf> {
         let top = self.tree.as_ref().filter(|_| subject.reads_tree)?.top();
-        let file = top.join(&subject.stack.spec.path).join("terraform.tfstate");
+        let file = top.join(subject.stack.spec.path()).join("terraform.tfstate");
         file.metadata().is_ok_and(|found| found.len() > 0).then_some(file)
     }
 }

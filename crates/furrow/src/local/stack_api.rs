@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::bail;
 use async_trait::async_trait;
 use furrow_api::{
-    Decision, Phase, PlanId, PlanSecret, Reason, Run, Stack, StackKey, Verdict, names,
+    Decision, Phase, PlanId, PlanSecret, Reason, Run, StackKey, Subject, Verdict, names,
 };
 use furrow_core::diff::Diff;
 use furrow_core::{Checks, Log};
@@ -26,7 +26,7 @@ const FORMAT: u32 = 1;
 #[derive(Serialize, Deserialize)]
 pub struct Book {
     format: u32,
-    pub stack: Stack,
+    pub stack: Subject,
     pub runs: Vec<Run>,
     pub diffs: BTreeMap<String, Diff>,
     logs: BTreeMap<String, Log>,
@@ -48,17 +48,17 @@ pub fn read(path: &Path) -> anyhow::Result<Option<Book>> {
 
 impl FileStackApi {
     /// Opens the file at `path`, with `stack` as a new generation of the Stack that it has.
-    pub fn open(path: PathBuf, mut stack: Stack) -> anyhow::Result<Self> {
+    pub fn open(path: PathBuf, mut stack: Subject) -> anyhow::Result<Self> {
         let opened = Timestamp::now();
         let now = opened.to_string();
         let mut book = read(&path)?.unwrap_or_else(|| {
-            let mut first = Stack::new("", stack.spec.clone());
+            let mut first = Subject::new("", stack.spec.clone());
             first.metadata.uid = Some(names::short_hash(&[&path.to_string_lossy(), &now], 32));
             let (runs, diffs, logs) = Default::default();
             Book { format: FORMAT, stack: first, runs, diffs, logs }
         });
-        let workspace = &book.stack.spec.workspace;
-        if *workspace != stack.spec.workspace {
+        let workspace = book.stack.spec.workspace();
+        if workspace != stack.spec.workspace() {
             bail!(
                 "spec.workspace was {workspace:?}, and can't be changed; use another name or another --dir"
             );
@@ -130,31 +130,31 @@ impl FileStackApi {
 /// One process has the file, so no write can conflict.
 #[async_trait]
 impl StackApi for FileStackApi {
-    async fn stack(&self, _: &StackKey) -> Result<Option<Stack>, Error> {
+    async fn stack(&self, _: &StackKey) -> Result<Option<Subject>, Error> {
         Ok(Some(self.book().stack.clone()))
     }
 
-    async fn retain(&self, stack: Stack) -> Result<Stack, Error> {
+    async fn retain(&self, stack: Subject) -> Result<Subject, Error> {
         Ok(stack)
     }
 
-    async fn let_go(&self, _: &Stack) -> Result<(), Error> {
+    async fn let_go(&self, _: &Subject) -> Result<(), Error> {
         Ok(std::fs::remove_file(&self.path)?)
     }
 
-    async fn write_status(&self, stack: &Stack) -> Result<(), Error> {
+    async fn write_status(&self, stack: &Subject) -> Result<(), Error> {
         self.change(|book| book.stack.status.clone_from(&stack.status))
     }
 
-    async fn dependants(&self, _: &Stack) -> Result<Vec<Stack>, Error> {
+    async fn dependants(&self, _: &Subject) -> Result<Vec<Subject>, Error> {
         Ok(Vec::new())
     }
 
-    async fn history(&self, _: &Stack) -> Result<Vec<Run>, Error> {
+    async fn history(&self, _: &Subject) -> Result<Vec<Run>, Error> {
         Ok(self.book().runs.clone())
     }
 
-    async fn create_run(&self, _: &Stack, run: &Run) -> Result<Run, Error> {
+    async fn create_run(&self, _: &Subject, run: &Run) -> Result<Run, Error> {
         self.change(|book| book.runs.push(run.clone())).map(|()| run.clone())
     }
 
@@ -171,19 +171,19 @@ impl StackApi for FileStackApi {
         self.change(|book| book.runs.retain(|live| live.name_any() != run.name_any()))
     }
 
-    async fn diff(&self, _: &Stack, name: &str) -> Result<Option<Diff>, Error> {
+    async fn diff(&self, _: &Subject, name: &str) -> Result<Option<Diff>, Error> {
         Ok(self.book().diffs.get(name).cloned())
     }
 
     /// Like a log, it reaches the file with its Run.
-    async fn write_diff(&self, _: &Stack, name: &str, diff: &Diff) -> Result<(), Error> {
+    async fn write_diff(&self, _: &Subject, name: &str, diff: &Diff) -> Result<(), Error> {
         self.book().diffs.insert(name.into(), diff.clone());
         Ok(())
     }
 
     async fn write_plan(
         &self,
-        _: &Stack,
+        _: &Subject,
         _: &PlanSecret,
         _: &PlanId,
         _: &[u8],
@@ -191,19 +191,19 @@ impl StackApi for FileStackApi {
         Err(Error::State("it is only written by a controller".into()))
     }
 
-    async fn delete_texts(&self, _: &Stack, of: &str) -> Result<(), Error> {
+    async fn delete_texts(&self, _: &Subject, of: &str) -> Result<(), Error> {
         let mut book = self.book();
         book.diffs.remove(&names::diff(of));
         book.logs.remove(&names::log(of));
         Ok(())
     }
 
-    async fn log(&self, _: &Stack, name: &str) -> Result<Option<Log>, Error> {
+    async fn log(&self, _: &Subject, name: &str) -> Result<Option<Log>, Error> {
         Ok(self.book().logs.get(name).cloned())
     }
 
     /// The log reaches the file with the next write of the status or of a Run.
-    async fn write_log(&self, stack: &Stack, name: &str, log: &Log) -> Result<(), Error> {
+    async fn write_log(&self, stack: &Subject, name: &str, log: &Log) -> Result<(), Error> {
         let mut progress = self.progress.lock();
         if name == names::plan_log(stack) && self.approved.load(Ordering::Relaxed) {
             progress.skip(log);
@@ -214,5 +214,5 @@ impl StackApi for FileStackApi {
     }
 
     /// The command itself says what happened.
-    async fn announce(&self, _: &Stack, _: Reason, _: &str) {}
+    async fn announce(&self, _: &Subject, _: Reason, _: &str) {}
 }

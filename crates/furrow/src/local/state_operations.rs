@@ -1,7 +1,7 @@
 //! The one state operation that a command with no cluster may have.
 
 use async_trait::async_trait;
-use furrow_api::Stack;
+use furrow_api::Subject;
 use furrow_core::recovery::state_operation::Reply;
 use furrow_flow::{Error, OperationRequest, StateOperations};
 use parking_lot::{Mutex, MutexGuard};
@@ -18,16 +18,16 @@ impl OneStateOperation {
 
 #[async_trait]
 impl StateOperations for OneStateOperation {
-    async fn open(&self, _: &Stack) -> Result<Vec<OperationRequest>, Error> {
+    async fn open(&self, _: &Subject) -> Result<Vec<OperationRequest>, Error> {
         Ok(self.slots().0.iter().cloned().collect())
     }
 
     /// With no cluster, the state is a file that needs no handing over.
-    async fn payload(&self, _: &Stack, _: &str) -> Result<Vec<u8>, Error> {
+    async fn payload(&self, _: &Subject, _: &str) -> Result<Vec<u8>, Error> {
         Ok(Vec::new())
     }
 
-    async fn reply(&self, _: &Stack, _: &str, reply: &Reply, _: &[u8]) -> Result<(), Error> {
+    async fn reply(&self, _: &Subject, _: &str, reply: &Reply, _: &[u8]) -> Result<(), Error> {
         *self.slots() = (None, Some(reply.clone()));
         Ok(())
     }

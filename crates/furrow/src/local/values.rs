@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use furrow_api::{
-    FluxSource, NameRef, ObjectKind, Policy, Reason, RunnerProfileSpec, Stack, StackKey, Workload,
+    FluxSource, NameRef, ObjectKind, Policy, Reason, RunnerProfileSpec, StackKey, Subject, Workload,
 };
 use furrow_core::Problem;
 use furrow_core::reconcile::policy::Governance;
@@ -35,7 +35,7 @@ impl FileValues {
         folder.join(format!("{name:.240}.json"))
     }
 
-    fn file_of(&self, stack: &Stack, to: &Destination) -> PathBuf {
+    fn file_of(&self, stack: &Subject, to: &Destination) -> PathBuf {
         let named = NameRef::to(&to.object, &stack.key().namespace);
         self.file(to.kind, named.namespace.as_deref(), &named.name)
     }
@@ -45,7 +45,7 @@ impl FileValues {
 impl Values for FileValues {
     async fn read(
         &self,
-        stack: &Stack,
+        stack: &Subject,
         kind: ObjectKind,
         wanted: &NameRef,
     ) -> Result<Option<Data>, Problem> {
@@ -59,18 +59,18 @@ impl Values for FileValues {
         Ok(self.objects.iter().rfind(is_it).map(|object| object.data.clone()))
     }
 
-    async fn profile(&self, _: &Stack) -> Result<Option<RunnerProfileSpec>, Problem> {
+    async fn profile(&self, _: &Subject) -> Result<Option<RunnerProfileSpec>, Problem> {
         Ok(None)
     }
 
     /// With no Namespace to tell, a Policy that asks for labels holds for every Stack.
-    async fn governance(&self, stack: &Stack) -> Result<Governance, furrow_flow::Error> {
+    async fn governance(&self, stack: &Subject) -> Result<Governance, furrow_flow::Error> {
         let own = stack.key().namespace;
         Ok(Governance::new(stack, self.policies.iter().filter(|one| one.spec.lists(&own))))
     }
 
     /// The command keeps the order, and may plan a reader before an apply. So none is a gate.
-    async fn stack(&self, _: &Stack, other: &StackKey) -> Result<Option<Stack>, Problem> {
+    async fn stack(&self, _: &Subject, other: &StackKey) -> Result<Option<Subject>, Problem> {
         let folder = self.folders.get(other).ok_or_else(|| {
             let message =
                 format!("An output of the Stack {other} is read. Give its file with -f too");
@@ -85,7 +85,7 @@ impl Values for FileValues {
         }))
     }
 
-    async fn flux(&self, _: &Stack, _: &FluxSource) -> Result<FluxOffer, Problem> {
+    async fn flux(&self, _: &Subject, _: &FluxSource) -> Result<FluxOffer, Problem> {
         let message = "source.flux is an object in a cluster, which this command does not read. Use source.git, oci or bucket";
         Err(Problem::new(Reason::InvalidSpec, message))
     }
@@ -100,7 +100,7 @@ impl Values for FileValues {
 impl OutputWriter for FileValues {
     async fn publish(
         &self,
-        stack: &Stack,
+        stack: &Subject,
         to: &Destination,
         _: Option<&str>,
         content: &Content,
@@ -122,7 +122,7 @@ impl OutputWriter for FileValues {
         written.map(|()| name.clone()).map_err(|error| error.to_string())
     }
 
-    async fn withdraw(&self, stack: &Stack, from: &Destination, _: &str) -> Result<(), String> {
+    async fn withdraw(&self, stack: &Subject, from: &Destination, _: &str) -> Result<(), String> {
         match std::fs::remove_file(self.file_of(stack, from)) {
             Err(error) if error.kind() != std::io::ErrorKind::NotFound => Err(error.to_string()),
             _ => Ok(()),
@@ -132,7 +132,7 @@ impl OutputWriter for FileValues {
     // The command has said that it restarts nothing.
     async fn restart(
         &self,
-        _: &Stack,
+        _: &Subject,
         _: &Destination,
         _: &Workload,
         _: &str,

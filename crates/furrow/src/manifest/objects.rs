@@ -2,10 +2,11 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use furrow_api::SubjectSpec;
 use furrow_api::{
     ObjectKind, Policy, PolicySpec, ReleaseSpec, ResourceDefinition, ResourceDefinitionSpec,
-    ResourceRequest, ResourceRequestSpec, RunnerProfileSpec, Stack, StackSet, StackSetSpec,
-    StackSpec, names,
+    ResourceRequest, ResourceRequestSpec, RunnerProfileSpec, StackSet, StackSetSpec, StackSpec,
+    Subject, names,
 };
 use furrow_core::Template;
 use furrow_core::reconcile::policy;
@@ -30,7 +31,7 @@ pub struct Object {
 }
 
 pub enum Found {
-    Stack(Box<Stack>),
+    Stack(Box<Subject>),
     Set(Box<StackSet>),
     Object(Object),
     Policy(Box<Policy>),
@@ -168,18 +169,18 @@ fn document<S: DeserializeOwned>(
 }
 
 /// Checks a Stack's or a Release's form and rules.
-fn subject(object: &Value) -> Result<Stack, Vec<Mistake>> {
-    fn read<S: DeserializeOwned + Clone + Into<StackSpec>>(
+fn subject(object: &Value) -> Result<Subject, Vec<Mistake>> {
+    fn read<S: DeserializeOwned + Clone + Into<SubjectSpec>>(
         object: &Value,
-    ) -> Result<Stack, Vec<Mistake>> {
-        let join = |metadata: &ObjectMeta, spec: &S| Stack {
+    ) -> Result<Subject, Vec<Mistake>> {
+        let join = |metadata: &ObjectMeta, spec: &S| Subject {
             metadata: metadata.clone(),
             spec: spec.clone().into(),
             status: None,
         };
         let (metadata, spec) = document(object, |metadata, spec| {
             let stack = join(metadata, spec);
-            let rules = stack.spec.policy.as_ref().map_or(&[][..], |guards| &guards.rules);
+            let rules = stack.spec.policy().map_or(&[][..], |guards| &guards.rules);
             let broken = stack
                 .violations()
                 .into_iter()
@@ -196,9 +197,9 @@ fn subject(object: &Value) -> Result<Stack, Vec<Mistake>> {
     }
 }
 
-pub fn stack(object: &Value) -> Result<Stack, Vec<Mistake>> {
+pub fn stack(object: &Value) -> Result<Subject, Vec<Mistake>> {
     let stack = subject(object)?;
-    if let Some(files) = &stack.spec.source.inline {
+    if let Some(files) = &stack.spec.source().inline {
         Snapshot::inline(files)
             .and_then(|snapshot| Layout::of(&stack).read(&snapshot))
             .map_err(|problem| vec![Mistake::new("spec.source.inline", problem.message)])?;
@@ -206,7 +207,7 @@ pub fn stack(object: &Value) -> Result<Stack, Vec<Mistake>> {
     Ok(stack)
 }
 
-fn templates(spec: &StackSpec) -> Vec<Mistake> {
+fn templates(spec: &SubjectSpec) -> Vec<Mistake> {
     let keys = spec.deliveries().flat_map(|(at, _, to)| {
         to.keys
             .iter()

@@ -3,32 +3,32 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use furrow_api::{Stack, StackKey};
+use furrow_api::{StackKey, Subject};
 use furrow_core::diff::Diff;
 use furrow_core::reconcile::dependencies::{self, Upstream};
 use furrow_core::reconcile::preview::Outcome;
 
 use super::results::Done;
-use crate::local::{Purpose, Subject};
+use crate::local::{Entry, Purpose};
 
 /// Whether `earlier` is promoted before `later`.
-fn precedes(earlier: &Subject, later: &Subject) -> bool {
+fn precedes(earlier: &Entry, later: &Entry) -> bool {
     let members = earlier.member.as_ref().zip(later.member.as_ref());
     members.is_some_and(|(earlier, later)| earlier.set == later.set && earlier.stage < later.stage)
 }
 
 /// For each subject, the places of those that it depends on.
-fn needs(subjects: &[Subject]) -> Vec<Vec<usize>> {
+fn needs(subjects: &[Entry]) -> Vec<Vec<usize>> {
     let places: BTreeMap<StackKey, usize> =
         subjects.iter().map(|one| one.stack.key()).zip(0..).collect();
-    let of = |one: &Subject| {
+    let of = |one: &Entry| {
         one.stack.dependencies().iter().filter_map(|key| places.get(key).copied()).collect()
     };
     subjects.iter().map(of).collect()
 }
 
 /// Marks, too, all that depends on what is marked.
-pub fn add_dependants(subjects: &[Subject], marked: &mut [bool]) {
+pub fn add_dependants(subjects: &[Entry], marked: &mut [bool]) {
     let needs = needs(subjects);
     while let Some(next) =
         (0..marked.len()).find(|&one| !marked[one] && needs[one].iter().any(|&need| marked[need]))
@@ -39,7 +39,7 @@ pub fn add_dependants(subjects: &[Subject], marked: &mut [bool]) {
 
 /// The places of the chosen and of all that they depend on, each after what it depends on and after
 /// the earlier stages of its set. Otherwise the files' order holds.
-pub fn sequence(subjects: &[Subject], chosen: &[bool]) -> Result<Vec<usize>> {
+pub fn sequence(subjects: &[Entry], chosen: &[bool]) -> Result<Vec<usize>> {
     let (needs, mut open) = (needs(subjects), vec![false; subjects.len()]);
     let mut unseen = Vec::from_iter((0..subjects.len()).filter(|&one| chosen[one]));
     while let Some(one) = unseen.pop() {
@@ -63,7 +63,7 @@ pub fn sequence(subjects: &[Subject], chosen: &[bool]) -> Result<Vec<usize>> {
     Ok(order)
 }
 
-fn deadlock(subjects: &[Subject], left: &[usize]) -> anyhow::Error {
+fn deadlock(subjects: &[Entry], left: &[usize]) -> anyhow::Error {
     let left = Vec::from_iter(left.iter().map(|&one| &subjects[one]));
     let all: Upstream = left.iter().map(|one| (one.stack.key(), Some(one.stack.clone()))).collect();
     match left.iter().find_map(|one| dependencies::cycle(&one.stack, &all)) {
@@ -76,14 +76,14 @@ fn deadlock(subjects: &[Subject], left: &[usize]) -> anyhow::Error {
 }
 
 /// An output of `other` that the Stack reads, and that the diff changes or may change.
-fn changing_input<'a>(stack: &'a Stack, other: &'a StackKey, diff: &Diff) -> Option<&'a str> {
+fn changing_input<'a>(stack: &'a Subject, other: &'a StackKey, diff: &Diff) -> Option<&'a str> {
     stack
         .outputs_read_of(other)
         .find(|name| diff.omitted > 0 || diff.outputs().any(|changed| changed == *name))
 }
 
 /// Why the subject is not planned, after what has become of those before it.
-pub fn hold(subject: &Subject, before: &[Done], purpose: Purpose) -> Option<String> {
+pub fn hold(subject: &Entry, before: &[Done], purpose: Purpose) -> Option<String> {
     let (stack, namespace) = (&subject.stack, subject.stack.key().namespace);
     let (needs, applies) = (stack.dependencies(), purpose == Purpose::Apply);
     before.iter().find_map(|done| {
@@ -92,7 +92,7 @@ pub fn hold(subject: &Subject, before: &[Done], purpose: Purpose) -> Option<Stri
         if !comes_first {
             return None;
         }
-        let is_named = stack.spec.depends_on.iter().any(|to| to.key(&namespace) == key);
+        let is_named = stack.spec.depends_on().iter().any(|to| to.key(&namespace) == key);
         let why = match done.outcome {
             Outcome::Applied | Outcome::Unchanged => return None,
             Outcome::Failed => "which failed".into(),

@@ -8,12 +8,12 @@ use furrow_forge::Item;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use crate::local::Subject;
+use crate::local::Entry;
 use crate::terminal::diff::render;
 use crate::terminal::table::table;
 
 pub struct Done<'a> {
-    pub subject: &'a Subject,
+    pub subject: &'a Entry,
     /// With its namespace, where that tells it from another.
     pub label: String,
     pub outcome: Outcome,
@@ -47,7 +47,7 @@ impl Done<'_> {
     }
 
     fn to_json(&self) -> Value {
-        let Subject { stack, member, .. } = self.subject;
+        let Entry { stack, member, .. } = self.subject;
         json!({
             "kind": stack.subject_kind(),
             "namespace": stack.namespace(),

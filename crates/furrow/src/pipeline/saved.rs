@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use furrow_api::Stack;
+use furrow_api::Subject;
 use furrow_core::reconcile::preview::Outcome;
 use furrow_core::{Digest, HashKey};
 use serde::{Deserialize, Serialize};
@@ -80,18 +80,18 @@ impl Saved {
         self.plans.is_empty()
     }
 
-    pub fn has(&self, stack: &Stack) -> bool {
+    pub fn has(&self, stack: &Subject) -> bool {
         self.plans.contains_key(&stack.key().to_string())
     }
 
     /// A Stack that it has, and that is none of these.
-    pub fn stranger<'a>(&self, stacks: impl Iterator<Item = &'a Stack>) -> Option<&String> {
+    pub fn stranger<'a>(&self, stacks: impl Iterator<Item = &'a Subject>) -> Option<&String> {
         let known = Vec::from_iter(stacks.map(|stack| stack.key().to_string()));
         self.plans.keys().find(|key| !known.contains(key))
     }
 
     /// Whether it approves the plan with this essence. A Stack that had to wait has no word in it.
-    pub fn approves(&self, stack: &Stack, essence: Option<&Digest>) -> Result<bool> {
+    pub fn approves(&self, stack: &Subject, essence: Option<&Digest>) -> Result<bool> {
         let Some(Entry { outcome, digest }) = self.plans.get(&stack.key().to_string()) else {
             return Ok(false);
         };

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use furrow_api::{ApprovalMode, Phase, Ruling, Run};
 use furrow_core::Digest;
-use furrow_core::reconcile::policy::ClosedWindow;
 use furrow_core::reconcile::preview::Outcome;
 
 use super::Args;
@@ -136,7 +135,7 @@ impl Turn<'_> {
     async fn apply(&mut self, run: &Run, consent: Consent) -> Result<Outcome> {
         let session = &mut self.session;
         if run.phase() == Phase::Reported {
-            let why = if session.stack().spec.approval == ApprovalMode::Never {
+            let why = if session.stack().spec.approval() == ApprovalMode::Never {
                 "spec.approval is Never"
             } else {
                 "spec.drift is Report"
@@ -157,9 +156,14 @@ impl Turn<'_> {
         let ended = session.apply(run).await?;
         if ended.phase() != Phase::Applied {
             let stack = session.stack();
-            let closed = stack.ready().filter(|_| ended.phase() == Phase::Waiting);
-            let why = closed.map(|ready| ClosedWindow::without_escape(&ready.message));
-            bail!("the plan was not applied: {}", plain(why.unwrap_or(ended.message())));
+            // A cause has none of the advice that is only for a cluster.
+            let cause = stack.status.as_ref().and_then(|status| status.record.cause.as_ref());
+            let why = match (ended.phase(), cause, stack.ready()) {
+                (Phase::Waiting, Some(cause), _) => &cause.summary,
+                (Phase::Waiting, None, Some(ready)) => &ready.message,
+                _ => ended.message(),
+            };
+            bail!("the plan was not applied: {}", plain(why));
         }
         self.args.say(&format!("{GOOD}{}{GOOD:#}\n", plain(ended.message())));
         if let Some((_, left)) = session.changes() {

@@ -31,7 +31,7 @@ pub fn render(run: &Run, diff: &Diff) -> String {
 
 #[cfg(test)]
 mod tests {
-    use furrow_api::{Plan, PlanId, RunSpec, Subject};
+    use furrow_api::{Plan, PlanId, RunSpec, SubjectRef};
     use furrow_core::terraform::plan::SavedPlan;
     use serde_json::json;
 
@@ -59,7 +59,7 @@ mod tests {
             revision: "main@sha1:0123456789abcdef".into(),
             ..Plan::default()
         };
-        let subject = Subject { name: "database".into(), ..Subject::default() };
+        let subject = SubjectRef { name: "database".into(), ..SubjectRef::default() };
         let run =
             Run::new("r", RunSpec { subject, number: 1, plan, decision: None, emergency: None });
         let mut secrecy = furrow_core::secrecy::Secrecy::default();

@@ -2,4 +2,3 @@
 
 pub(crate) mod kept;
 pub(crate) mod providers;
-pub(crate) mod reattach;

@@ -1,4 +1,4 @@
-//! Carrying out a Release's order. Helm is its engine, and Helm's records are its state.
+//! The driver of Helm, whose records take the place of a state.
 
 mod apply;
 mod chart;
@@ -11,7 +11,9 @@ mod watch;
 
 use std::path::PathBuf;
 
+use crate::protocol::{Finished, HelmCommand, HelmOrder, fault};
 use furrow_api::Reason;
+use furrow_core::Digest;
 use furrow_core::secrecy::{PlanSecrecy, Secrecy};
 use furrow_core::values::ReleaseOrder;
 use furrow_core::{Problem, Secrets};
@@ -21,7 +23,6 @@ use serde::{Deserialize, Serialize};
 
 use self::helm::Helm;
 use super::{Folder, Report, Task};
-use crate::protocol::{Finished, Work, fault};
 
 /// A saved plan: this as a line of JSON, and then the packaged chart if it has an upgrade.
 #[derive(Serialize, Deserialize)]
@@ -37,7 +38,8 @@ struct Saved {
 struct Execution<'a> {
     task: &'a Task,
     folder: &'a Folder,
-    order: &'a ReleaseOrder,
+    order: &'a HelmOrder,
+    release: &'a ReleaseOrder,
     cluster: &'a Cluster,
     helm: Helm,
     report: Report,
@@ -47,28 +49,33 @@ struct Execution<'a> {
 
 pub(super) async fn work(
     task: &Task,
-    order: &str,
+    order: &HelmOrder,
     folder: &Folder,
     finished: &mut Finished,
 ) -> Result<(), Problem> {
-    let order: ReleaseOrder =
-        serde_json::from_str(order).map_err(|_| fault("its order can't be read"))?;
-    let secrecy = Secrecy::new(task.order.read_briefing()?);
-    let (report, work) =
-        (Report::new(task.journal.clone(), &task.order, secrecy), task.order.work());
-    let reason = if work == Work::Apply { Reason::ApplyFailed } else { Reason::PlanFailed };
-    let cluster =
-        Cluster::connect(task.order.kubeconfig.as_deref(), &order.inputs.key.namespace).await;
+    let release = &order.release;
+    let secrecy = Secrecy::new(order.setup.briefing.clone());
+    let report = Report::new(task.journal.clone(), &order.setup.source.path, secrecy);
+    let reason = match order.command {
+        HelmCommand::Plan { .. } => Reason::PlanFailed,
+        HelmCommand::Apply(_) => Reason::ApplyFailed,
+    };
+    let kubeconfig = order.setup.kubeconfig.as_ref().map(|config| config.text.as_str());
+    let cluster = Cluster::connect(kubeconfig, &release.inputs.key.namespace).await;
     let cluster = cluster.map_err(|why| report.error(reason, &why))?;
-    let helm = Helm::new(task, folder, &order)?;
+    let helm = Helm::new(task, folder, order)?;
     let mut execution =
-        Execution { task, folder, order: &order, cluster: &cluster, helm, report, chart: None };
+        Execution { task, folder, order, release, cluster: &cluster, helm, report, chart: None };
     execution.expect_secrets();
-    let saved = execution.unpack()?;
-    let done = match (work, saved) {
-        (Work::Plan | Work::PlanDestroy, earlier) => execution.plan(earlier, finished).await,
-        (Work::Apply, Some(intent)) => execution.apply(intent).await,
-        _ => Err(fault("it does not know this kind of order").into()),
+    let done = match &order.command {
+        HelmCommand::Plan { plan, given_up } => {
+            let earlier = plan.saved.as_ref().map(|saved| execution.unpack(saved)).transpose()?;
+            execution.plan(plan, given_up, earlier, finished).await
+        }
+        HelmCommand::Apply(saved) => {
+            let intent = execution.unpack(saved)?;
+            execution.apply(intent).await
+        }
     };
     done.map_err(|failure| match (task.stop.check(), failure) {
         (Err(problem), _) | (_, Failure::Masked(problem)) => problem,
@@ -98,9 +105,8 @@ impl From<String> for Failure {
 }
 
 impl Execution<'_> {
-    /// Lays out the order's saved plan, if it has one.
-    fn unpack(&mut self) -> Result<Option<Intent>, Problem> {
-        let Some(digest) = &self.task.order.bundle else { return Ok(None) };
+    /// Lays out the saved plan in this blob.
+    fn unpack(&mut self, digest: &Digest) -> Result<Intent, Problem> {
         let bytes = self.task.blobs.read(digest).map_err(fault)?;
         let (json, chart) =
             bytes.split_at(bytes.iter().position(|byte| *byte == b'\n').map_or(0, |end| end + 1));
@@ -112,13 +118,13 @@ impl Execution<'_> {
             std::fs::write(self.chart.insert(self.folder.scratch().join("chart.tgz")), chart)
                 .map_err(fault)?;
         }
-        Ok(Some(saved.intent))
+        Ok(saved.intent)
     }
 
     /// Helm's records, unless someone else's Helm may be at work on them. Furrow starts nothing
     /// while one of its own may be.
     async fn history(&self) -> Result<History, Failure> {
-        let (name, patience) = (&self.order.inputs.key.name, self.order.spec.timeout);
+        let (name, patience) = (&self.release.inputs.key.name, self.release.spec.timeout);
         let history = History::read(self.cluster, name).await?;
         let pending =
             history.newest.as_ref().filter(|newest| newest.is_pending() && !newest.is_ours());

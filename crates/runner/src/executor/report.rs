@@ -9,8 +9,7 @@ use furrow_core::{Checks, Masker, Problem, Secrets, Verdict, Warning};
 use super::site::Exit;
 use super::terraform::diagnostic::{Diagnostic, Wording};
 use super::terraform::messages::{Hook, Message};
-use crate::protocol::event::Kind;
-use crate::protocol::{Order, Work};
+use crate::protocol::Event;
 use crate::server::journal::Journal;
 
 /// How many of the last lines of standard error are kept when they are not diagnostics.
@@ -19,7 +18,8 @@ const STDERR_LINES: usize = 200;
 pub struct Report {
     journal: Journal,
     folder: String,
-    applies: bool,
+    /// Whether it is of an apply, whose log follows its plan's.
+    pub is_of_apply: bool,
     interrupted: bool,
     pub secrecy: Secrecy,
     /// Held back until the command ends, when more secrets are known.
@@ -33,11 +33,12 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn new(journal: Journal, order: &Order, secrecy: Secrecy) -> Self {
+    /// `folder` is that of the module in the source.
+    pub fn new(journal: Journal, folder: &str, secrecy: Secrecy) -> Self {
         Self {
             journal,
-            folder: order.path.clone(),
-            applies: order.work() == Work::Apply,
+            folder: folder.into(),
+            is_of_apply: false,
             interrupted: false,
             secrecy,
             diagnostics: Vec::new(),
@@ -68,7 +69,7 @@ impl Report {
     /// Adds text to the log.
     pub fn text(&self, text: &str) {
         if !text.trim().is_empty() {
-            self.journal.emit(Kind::Text(self.masker().mask(text.trim_end())));
+            self.journal.emit(Event::Text(self.masker().mask(text.trim_end())));
         }
     }
 
@@ -85,7 +86,7 @@ impl Report {
 
     /// Says how the checks have gone so far.
     pub fn checks(&self, checks: &Checks) {
-        self.journal.emit(Kind::Checks(serde_json::json!(checks).to_string()));
+        self.journal.emit(Event::Checks(checks.clone()));
     }
 
     /// Takes a line from `init`. Its steps are kept, and its advice to a person at a shell is not.
@@ -105,7 +106,7 @@ impl Report {
         // Some resources' id is their secret value.
         let text = message.text.replace(&format!(" [{id_key}={id_value}]"), "");
         let may_be_secret =
-            !self.applies && self.secrecy.may_have_secret_keys() && text.contains("[\"");
+            !self.is_of_apply && self.secrecy.may_have_secret_keys() && text.contains("[\"");
         match message.kind.as_str() {
             "diagnostic" => return self.diagnostics.extend(message.diagnostic),
             "outputs" => return,
@@ -114,10 +115,10 @@ impl Report {
             "refresh_complete" => drop(self.refreshing.remove(&resource.addr)),
             "apply_start" | "apply_complete" | "apply_errored" if may_be_secret => {}
             // An apply's log follows its plan's, which has said these.
-            "version" | "planned_change" if self.applies => return,
-            "apply_start" => self.journal.emit(Kind::Started(self.masker().mask(&resource.addr))),
+            "version" | "planned_change" if self.is_of_apply => return,
+            "apply_start" => self.journal.emit(Event::Started(self.masker().mask(&resource.addr))),
             "apply_complete" | "apply_errored" => {
-                self.journal.emit(Kind::Ended(self.masker().mask(&resource.addr)))
+                self.journal.emit(Event::Ended(self.masker().mask(&resource.addr)))
             }
             _ => {}
         }
@@ -147,14 +148,14 @@ impl Report {
         let lines: Vec<&str> = stderr.lines().collect();
         if written.is_empty() && !lines.is_empty() {
             self.journal
-                .emit(Kind::Text(lines[lines.len().saturating_sub(STDERR_LINES)..].join("\n")));
+                .emit(Event::Text(lines[lines.len().saturating_sub(STDERR_LINES)..].join("\n")));
         }
         diagnostics.extend(written);
         for diagnostic in &diagnostics {
             let label = if diagnostic.is_error() { "Error" } else { "Warning" };
             let Warning { summary, detail } = self.wording().whole(diagnostic);
             self.journal
-                .emit(Kind::Text(format!("{label}: {summary}\n{detail}").trim_end().into()));
+                .emit(Event::Text(format!("{label}: {summary}\n{detail}").trim_end().into()));
         }
         self.gist(&diagnostics, exit)
     }
@@ -203,9 +204,9 @@ mod tests {
     use super::*;
 
     fn report(journal: &Journal) -> Report {
-        let order =
-            Order { path: "app".into(), secrets: vec!["two words".into()], ..Order::default() };
-        Report::new(journal.clone(), &order, Secrecy::new(order.read_briefing().unwrap()))
+        let secrets = ["two words".to_owned()].into_iter().collect();
+        let briefing = furrow_core::secrecy::Briefing { secrets, ..Default::default() };
+        Report::new(journal.clone(), "app", Secrecy::new(briefing))
     }
 
     #[test]
@@ -228,6 +229,6 @@ mod tests {
                 "hook": {"resource": {"addr": "a.b"}, "id_key": "id", "id_value": "s3cr3t"}}"#,
         );
         let event = Box::pin(journal.follow(0)).next().await.unwrap();
-        assert_eq!(event.kind, Some(Kind::Text("a.b: Refreshing state...".into())));
+        assert_eq!(event.kind, Some(Event::Text("a.b: Refreshing state...".into()).into()));
     }
 }

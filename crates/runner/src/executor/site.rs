@@ -14,16 +14,16 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tokio::process::Command;
 use tokio::time::Instant;
 
-use super::terraform::journal_file;
+use super::workdir::journal_file;
 use super::workdir::occupancy::Occupancy;
 use super::{Folder, Stop};
 use crate::observer::Observer;
-use crate::protocol::{Order, Work, fault};
+use crate::protocol::{Kubeconfig, fault};
 
 /// How often the engine's output is read.
 const TICK: Duration = Duration::from_millis(50);
 /// How long an interrupted engine may take to stop. Killing an apply can lose state.
-const PLAN_GRACE: Duration = Duration::from_secs(10);
+pub(super) const PLAN_GRACE: Duration = Duration::from_secs(10);
 pub(super) const APPLY_GRACE: Duration = Duration::from_secs(600);
 
 type Interrupt = fn(Pid, Signal) -> rustix::io::Result<()>;
@@ -49,8 +49,8 @@ pub(super) struct Exit {
 }
 
 impl Site {
-    /// Its programs start in `within`.
-    pub fn new(order: &Order, folder: &Folder, within: PathBuf, stop: Stop) -> io::Result<Self> {
+    /// Its programs start in `within`, and have `grace` to stop after an interrupt.
+    pub fn new(folder: &Folder, within: PathBuf, grace: Duration, stop: Stop) -> io::Result<Self> {
         // A variable from the runner's own environment would be in no plan's id, and the store's
         // keys would open every stack's state.
         let inherits = |name: &OsStr| {
@@ -61,31 +61,11 @@ impl Site {
                     && !name.starts_with(names::RUNNER_VARIABLES)
             })
         };
-        let mut env: BTreeMap<_, _> = (std::env::vars_os().filter(|(name, _)| inherits(name)))
-            .chain(order.env.iter().map(|(name, value)| (name.into(), value.into())))
-            .chain([("PWD".into(), within.clone().into())])
-            .collect();
-        let scratch = folder.scratch();
-        if let Some(config) = &order.kubeconfig {
-            let file = scratch.join("kubeconfig");
-            File::options()
-                .write(true)
-                .create_new(true)
-                .mode(0o600)
-                .open(&file)?
-                .write_all(config.as_bytes())?;
-            env.extend(
-                ["KUBE_CONFIG_PATH", "KUBECONFIG"].map(|name| (name.into(), file.clone().into())),
-            );
-        }
-        let grace = if matches!(order.work(), Work::Plan | Work::PlanDestroy) {
-            PLAN_GRACE
-        } else {
-            APPLY_GRACE
-        };
+        let mut env = BTreeMap::from_iter(std::env::vars_os().filter(|(name, _)| inherits(name)));
+        env.insert("PWD".into(), within.clone().into());
         Ok(Self {
             occupancy: folder.occupancy.clone(),
-            scratch,
+            scratch: folder.scratch(),
             env,
             stop,
             observer: None,
@@ -93,6 +73,24 @@ impl Site {
             lock: folder.share_lock()?,
             grace,
         })
+    }
+
+    /// Adds a Stack's own variables to the environment. `PWD` stays true.
+    pub fn add_env(&mut self, env: &BTreeMap<String, String>) {
+        let given = env.iter().filter(|(name, _)| *name != "PWD");
+        self.env.extend(given.map(|(name, value)| (name.into(), value.into())));
+    }
+
+    /// Points the programs at the order's cluster, if it has one.
+    pub fn aim_at(&mut self, kubeconfig: Option<&Kubeconfig>) -> io::Result<()> {
+        let Some(kubeconfig) = kubeconfig else { return Ok(()) };
+        let path = self.scratch.join("kubeconfig");
+        let mut file = File::options().write(true).create_new(true).mode(0o600).open(&path)?;
+        file.write_all(kubeconfig.text.as_bytes())?;
+        for name in ["KUBE_CONFIG_PATH", "KUBECONFIG"] {
+            self.env.insert(name.into(), path.clone().into());
+        }
+        Ok(())
     }
 
     /// Runs an engine to its end, or until `stop`. `watch` gets each line of output, and `None` at each tick.

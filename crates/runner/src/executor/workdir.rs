@@ -4,5 +4,6 @@ pub(crate) mod additions;
 pub(crate) mod folder;
 pub(crate) mod occupancy;
 pub(crate) mod remote_modules;
-pub(crate) mod salvage;
-pub(crate) mod volume;
+
+pub(crate) mod journal_file;
+pub(crate) mod needs;

@@ -18,9 +18,9 @@ pub fn private_folder(prefix: &str, parent: &Path) -> io::Result<TempDir> {
 }
 
 /// A folder, locked for as long as its runner lives.
-pub struct Blobs(TempDir, #[expect(dead_code, reason = "it is only held")] File);
+pub struct BlobFolder(TempDir, #[expect(dead_code, reason = "it is only held")] File);
 
-impl Blobs {
+impl BlobFolder {
     /// Makes a folder in `parent`, and removes those of runners that were killed.
     pub fn new(parent: &Path) -> io::Result<Self> {
         let folder = private_folder("", parent)?;
@@ -38,21 +38,20 @@ impl Blobs {
         Ok(Self(folder, lock))
     }
 
-    /// Where the blob is. Only a digest is taken, so the path can't lead elsewhere.
-    pub fn path(&self, digest: &str) -> io::Result<PathBuf> {
-        let digest = Digest::try_from(digest.to_owned()).map_err(io::Error::other)?;
-        Ok(self.0.path().join(digest.as_str()))
+    /// Where the blob is.
+    pub fn path(&self, digest: &Digest) -> PathBuf {
+        self.0.path().join(digest.as_str())
     }
 
-    pub fn has(&self, digest: &str) -> bool {
-        self.path(digest).is_ok_and(|path| path.exists())
+    pub fn has(&self, digest: &Digest) -> bool {
+        self.path(digest).exists()
     }
 
-    pub fn read(&self, digest: &str) -> io::Result<Vec<u8>> {
-        fs::read(self.path(digest)?)
+    pub fn read(&self, digest: &Digest) -> io::Result<Vec<u8>> {
+        fs::read(self.path(digest))
     }
 
-    pub fn write(&self, bytes: &[u8]) -> io::Result<String> {
+    pub fn write(&self, bytes: &[u8]) -> io::Result<Digest> {
         let mut file = self.begin()?;
         file.write_all(bytes)?;
         self.keep(file)
@@ -63,21 +62,21 @@ impl Blobs {
         NamedTempFile::new_in(self.0.path())
     }
 
-    pub fn keep(&self, file: NamedTempFile) -> io::Result<String> {
-        let digest = Digest::of_all(file.reopen()?)?.to_string();
-        file.persist(self.path(&digest)?)?;
+    pub fn keep(&self, file: NamedTempFile) -> io::Result<Digest> {
+        let digest = Digest::of_all(file.reopen()?)?;
+        file.persist(self.path(&digest))?;
         Ok(digest)
     }
 
-    pub fn remove(&self, digest: &str) -> io::Result<()> {
-        fs::remove_file(self.path(digest)?)
+    pub fn remove(&self, digest: &Digest) -> io::Result<()> {
+        fs::remove_file(self.path(digest))
     }
 
     /// Removes every blob but one.
-    pub fn keep_only(&self, digest: &str) -> io::Result<()> {
+    pub fn keep_only(&self, digest: Option<&Digest>) -> io::Result<()> {
         for entry in fs::read_dir(self.0.path())? {
             let entry = entry?;
-            if entry.file_name() != digest {
+            if digest.is_none_or(|kept| entry.file_name() != kept.as_str()) {
                 fs::remove_file(entry.path())?;
             }
         }

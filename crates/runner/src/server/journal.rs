@@ -9,8 +9,9 @@ use furrow_core::{Masker, Secrets};
 use futures::Stream;
 use tokio::sync::watch;
 
-use crate::protocol::event::Kind;
-use crate::protocol::{Event, Finished};
+use crate::protocol;
+use crate::protocol::wire::event::Kind;
+use crate::protocol::wire::{Event, Finished};
 
 /// Past this, the oldest text is dropped. No other event ever is.
 const MAX_TEXT: usize = 16 * 1024 * 1024;
@@ -51,7 +52,8 @@ impl Journal {
         });
     }
 
-    pub fn emit(&self, mut kind: Kind) {
+    pub fn emit(&self, event: protocol::Event) {
+        let mut kind = Kind::from(event);
         let text = match &mut kind {
             Kind::Text(text) | Kind::Checks(text) => Some(text),
             Kind::Waits(failure) | Kind::Finished(Finished { failure: Some(failure), .. }) => {
@@ -114,9 +116,9 @@ mod tests {
     #[tokio::test]
     async fn a_late_follower_of_a_chatty_order_misses_only_old_text() {
         let journal = Journal::default();
-        journal.emit(Kind::State("first".into()));
-        (0..40).for_each(|_| journal.emit(Kind::Text("x".repeat(1 << 20))));
-        journal.emit(Kind::Finished(Default::default()));
+        journal.emit(protocol::Event::State(furrow_core::Digest::of("first")));
+        (0..40).for_each(|_| journal.emit(protocol::Event::Text("x".repeat(1 << 20))));
+        journal.emit(protocol::Event::Finished(Default::default()));
         let numbers: Vec<_> = journal.follow(0).map(|event| event.number).collect().await;
         assert!(numbers.len() < 20 && numbers.starts_with(&[0]) && numbers.ends_with(&[40, 41]));
         assert_eq!(journal.follow(41).count().await, 1);

@@ -6,30 +6,30 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use furrow_api::{Reason, Span};
+use furrow_api::Reason;
+use furrow_core::Digest;
 use furrow_core::Problem;
 use futures::stream::{self, BoxStream, StreamExt};
 use tokio::sync::watch;
 use tonic::{Request, Response, Status, Streaming};
 
-use super::blobs::Blobs;
+use super::blobs::BlobFolder;
 use super::container::Container;
 use super::journal::Journal;
 use super::token::TokenFile;
 use crate::executor::{self, Folder, Kept, Stop, Task, home_id};
-use crate::protocol::event::Kind;
-use crate::protocol::runner_server::Runner;
-use crate::protocol::{
-    BlobRef, CHUNK, CancelRequest, Chunk, Done, Event, Finished, FollowRequest, Greeting, Order,
-    OrderRef, Renewal, Started, Work, fault,
+use crate::protocol::wire::runner_server::Runner;
+use crate::protocol::wire::{
+    self, BlobRef, CancelRequest, Chunk, Done, FollowRequest, Greeting, OrderRef, Renewal, Started,
 };
+use crate::protocol::{CHUNK, Event, Finished, Order, Work, fault};
 
 pub struct Service {
     pub instance: String,
     pub home_id: String,
     container: Option<Arc<Container>>,
     home: PathBuf,
-    blobs: Arc<Blobs>,
+    blobs: Arc<BlobFolder>,
     pub kept: Arc<Kept>,
     runner_state: watch::Sender<RunnerState>,
 }
@@ -48,7 +48,8 @@ struct RunnerState {
 struct Current {
     id: String,
     applies: bool,
-    snapshot: String,
+    /// The blob with its source, which the next order may well need too.
+    snapshot: Option<Digest>,
     journal: Journal,
     stop: Stop,
     /// The folder of a finished order. It keeps the state until that is acknowledged.
@@ -80,7 +81,7 @@ impl Service {
             kept: Kept::new(container.is_none().then(std::env::current_exe).transpose()?),
             container: container.map(Arc::new),
             home: home.into(),
-            blobs: Arc::new(Blobs::new(&home.join("blobs"))?),
+            blobs: Arc::new(BlobFolder::new(&home.join("blobs"))?),
             runner_state: watch::Sender::new(RunnerState { inherited, ..RunnerState::default() }),
         })
     }
@@ -124,30 +125,31 @@ impl Service {
 
     fn launch(&self, mut order: Order) -> io::Result<Current> {
         let journal = Journal::default();
+        let (kubeconfig, snapshot) = match order.work.setup_mut() {
+            Some(setup) => (setup.kubeconfig.as_mut(), Some(setup.source.snapshot.clone())),
+            None => (None, None),
+        };
+        let token_file = self.home.join(format!("token-{}", self.instance));
         let current = Current {
-            token: TokenFile::take(
-                &mut order,
-                self.home.join(format!("token-{}", self.instance)),
-                &journal,
-            )?,
+            token: TokenFile::take(kubeconfig, token_file, &journal)?,
             id: order.id.clone(),
-            applies: matches!(order.work(), Work::Apply | Work::Shell),
-            snapshot: order.snapshot.clone(),
-            journal,
+            applies: order.work.applies(),
+            snapshot,
+            journal: journal.clone(),
             stop: Stop::default(),
             folder: None,
         };
-        let (journal, stop, runner_state) =
-            (current.journal.clone(), current.stop.clone(), self.runner_state.clone());
-        let (limit, what) = (
-            Span::seconds(order.timeout_seconds),
-            if current.applies || order.work() == Work::Salvage { "apply" } else { "plan" },
-        );
-        let (home, blobs, kept) = (self.home.clone(), self.blobs.clone(), self.kept.clone());
+        let Order { id, folder, timeout: limit, work } = order;
+        let what =
+            if current.applies || matches!(work, Work::Salvage(_)) { "apply" } else { "plan" };
+        let stop = current.stop.clone();
+        let kept = self.kept.clone();
+        let runner_state = self.runner_state.clone();
         let task = Task {
-            order,
-            home,
-            blobs,
+            id,
+            folder,
+            home: self.home.clone(),
+            blobs: self.blobs.clone(),
             kept: kept.clone(),
             journal: journal.clone(),
             stop: stop.clone(),
@@ -157,29 +159,24 @@ impl Service {
         let timer = stop.after(limit.duration(), Problem::new(Reason::TimedOut, message));
         let container = self.container.clone().map(|container| (container.kills(), container));
         tokio::spawn(async move {
-            if let (true, Some((_, container))) = (kept.admit(&task.order), &container) {
+            if let (true, Some((_, container))) = (kept.admit(&task.folder, &work), &container) {
                 container.clear(kept.belongings()).await;
             }
+            let executed = tokio::spawn(executor::execute(task, work)).await;
             let (mut finished, folder) =
-                tokio::spawn(executor::execute(task)).await.unwrap_or_else(|panic| {
-                    let failure = Some(fault(panic).into());
-                    (
-                        Finished { failure, unrecorded: true, gaps: true, ..Finished::default() },
-                        None,
-                    )
-                });
+                executed.unwrap_or_else(|panic| (Finished::lost(fault(panic)), None));
             timer.abort();
             if let Some((kills, container)) = container {
                 container.clear(kept.belongings()).await;
                 if finished.failure.is_some() && container.kills() > kills {
-                    finished.failure = Some(Container::out_of_memory().into());
+                    finished.failure = Some(Container::out_of_memory());
                 }
             }
             runner_state.send_modify(|runner_state| {
                 if let Some(current) = &mut runner_state.order {
                     (current.folder, current.token) = (folder, None);
                 }
-                journal.emit(Kind::Finished(finished));
+                journal.emit(Event::Finished(finished.into()));
             });
         });
         Ok(current)
@@ -189,7 +186,7 @@ impl Service {
 #[tonic::async_trait]
 impl Runner for Service {
     type DownloadStream = BoxStream<'static, Result<Chunk, Status>>;
-    type FollowStream = BoxStream<'static, Result<Event, Status>>;
+    type FollowStream = BoxStream<'static, Result<wire::Event, Status>>;
 
     async fn greet(&self, _: Request<Done>) -> Result<Response<Greeting>, Status> {
         Ok(Response::new(self.with_runner_state(|runner_state| Greeting {
@@ -200,15 +197,12 @@ impl Runner for Service {
         })))
     }
 
-    async fn start(&self, request: Request<Order>) -> Result<Response<Started>, Status> {
-        let order = request.into_inner();
-        self.is_meant(&order.instance)?;
-        let needed =
-            [&order.snapshot, &order.state].into_iter().chain(&order.bundle).chain(&order.payload);
-        let missing: Vec<String> = needed
-            .filter(|digest| !digest.is_empty() && !self.blobs.has(digest))
-            .cloned()
-            .collect();
+    async fn start(&self, request: Request<wire::Order>) -> Result<Response<Started>, Status> {
+        self.is_meant(&request.get_ref().instance)?;
+        let order = Order::try_from(request.into_inner())
+            .map_err(|problem| Status::invalid_argument(problem.message))?;
+        let missing = order.work.blobs().into_iter().filter(|digest| !self.blobs.has(digest));
+        let missing: Vec<String> = missing.map(Digest::to_string).collect();
         self.with_runner_state(|runner_state| match &runner_state.order {
             Some(current) if current.id == order.id => Ok(Response::new(Started::default())),
             Some(_) => Err(Status::failed_precondition("it has another order")),
@@ -237,7 +231,9 @@ impl Runner for Service {
         &self,
         request: Request<BlobRef>,
     ) -> Result<Response<Self::DownloadStream>, Status> {
-        let bytes = self.blobs.read(&request.get_ref().digest)?;
+        let digest =
+            Digest::try_from(request.into_inner().digest).map_err(Status::invalid_argument)?;
+        let bytes = self.blobs.read(&digest)?;
         let chunks: Vec<_> =
             bytes.chunks(CHUNK).map(|data| Ok(Chunk { data: data.to_vec() })).collect();
         Ok(Response::new(stream::iter(chunks).boxed()))
@@ -274,7 +270,7 @@ impl Runner for Service {
                 }
                 runner_state.inherited = false;
                 current.folder.map(Folder::acknowledge).transpose()?;
-                self.blobs.keep_only(&current.snapshot)?;
+                self.blobs.keep_only(current.snapshot.as_ref())?;
             } else if runner_state.inherited && Folder::unacknowledged(&self.home) == [id] {
                 // The earlier runner reported all of it before it died, so no salvage will come.
                 runner_state.inherited = false;

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::journal::Journal;
-use crate::protocol::Order;
+use crate::protocol::Kubeconfig;
 
 const USER: &str = "/users/0/user";
 const SERVER: &str = "/clusters/0/cluster/server";
@@ -22,10 +22,12 @@ pub struct TokenFile {
 
 impl TokenFile {
     /// Moves the token from the order's kubeconfig to `path`, if it expires.
-    pub fn take(order: &mut Order, path: PathBuf, journal: &Journal) -> io::Result<Option<Self>> {
-        let Some(text) = order.kubeconfig.as_mut().filter(|_| order.token_expires) else {
-            return Ok(None);
-        };
+    pub fn take(
+        kubeconfig: Option<&mut Kubeconfig>,
+        path: PathBuf,
+        journal: &Journal,
+    ) -> io::Result<Option<Self>> {
+        let Some(Kubeconfig { text, expires: true }) = kubeconfig else { return Ok(None) };
         let mut config: Value = serde_json::from_str(text)?;
         let file = Self { path, server: config.pointer(SERVER).cloned(), journal: journal.clone() };
         file.renew(text)?;

@@ -1,16 +1,14 @@
 //! When an apply may start.
 
+use furrow_api::Cause;
 use furrow_api::{Flaw, Guards, Reason, Run, Window};
 use jiff::{SignedDuration, Timestamp, ToSpan};
 
 use super::Governance;
 use crate::Problem;
 
-/// How many closures in a row are looked past for a time at which all are open.
+/// How many closed periods in a row are looked past for a time at which all are open.
 const STEPS: usize = 200;
-/// How the last sentence of a closure's words starts.
-const ESCAPE: &str = ". In an emergency: ";
-
 /// Why no apply may start now.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ClosedWindow {
@@ -18,13 +16,6 @@ pub struct ClosedWindow {
     pub problem: Problem,
     /// When to look again.
     pub until: Timestamp,
-}
-
-impl ClosedWindow {
-    /// A closure's words without the way around it, which needs a cluster.
-    pub fn without_escape(message: &str) -> &str {
-        message.rsplit_once(ESCAPE).map_or(message, |(cause, _)| cause)
-    }
 }
 
 /// The first moment from `at` on that is in the window.
@@ -81,7 +72,7 @@ impl Governance {
         let (id, subject) = (&run.spec.plan.id, &run.spec.subject);
         let name = format!("{}/{}", subject.kind.to_lowercase(), subject.name);
         let namespace = run.metadata.namespace.as_deref().unwrap_or_default();
-        let escape = format!("{ESCAPE}furrow override {name} -n {namespace} --reason WHY");
+        let escape = format!("In an emergency: furrow override {name} -n {namespace} --reason WHY");
         let tomorrow = now.checked_add(SignedDuration::from_hours(24)).unwrap_or(now);
         let (reason, message, until) =
             match self.closed(now).transpose().filter(|_| run.spec.emergency.is_none())? {
@@ -103,7 +94,8 @@ impl Governance {
                     )
                 }
             };
-        Some(ClosedWindow { problem: Problem::new(reason, format!("{message}{escape}")), until })
+        let problem = Problem::caused_by(reason, Cause { summary: message, ..Cause::default() });
+        Some(ClosedWindow { problem: problem.with_advice(escape), until })
     }
 }
 
@@ -118,7 +110,7 @@ mod tests {
         let all = Governance(
             guards.iter().map(|one| (None, serde_json::from_value(one.clone()).unwrap())).collect(),
         );
-        let spec = json!({"subject": furrow_api::Subject::default(), "number": 1, "plan": furrow_api::Plan::default()});
+        let spec = json!({"subject": furrow_api::SubjectRef::default(), "number": 1, "plan": furrow_api::Plan::default()});
         let run = Run::new("r", serde_json::from_value(spec).unwrap());
         all.closed_window(&run, now.parse().unwrap())
             .map(|closed_window| closed_window.until.strftime("%m-%dT%H:%M").to_string())

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use anyhow::Result;
-use furrow_api::{ApprovalMode, EngineName, Stack, names};
+use furrow_api::{ApprovalMode, EngineName, Subject, names};
 use furrow_client::{Error, fronts, subjects, takeover};
 use furrow_compat::{DETACHED, Front, System, Translation};
 use furrow_store::{BackendMirror, Mirror};
@@ -57,7 +57,7 @@ impl Finding {
         let (key, is_detached) = (front.key(), front.object.annotations().contains_key(DETACHED));
         let any = subjects::find(client, &key).await.map_err(Error::from)?;
         // One that --native has printed may have been applied before --detach.
-        let is_printed = |stack: &Stack| {
+        let is_printed = |stack: &Subject| {
             let own = front.translate(&Default::default()).map(|own| own.stack.state_address());
             System::of(stack).is_none()
                 && stack.annotations().contains_key(names::TAKEN_OVER)
@@ -87,7 +87,7 @@ impl Finding {
                 .as_ref()
                 .ok()
                 .filter(|_| is_told)
-                .map(|one| one.stack.spec.engine.name),
+                .and_then(|one| Some(one.stack.spec.as_stack()?.engine.name)),
             effects: Vec::new(),
             differences: translation
                 .as_ref()
@@ -137,7 +137,7 @@ impl Finding {
     async fn look_at_rest(
         &mut self,
         client: &Client,
-        stack: &Stack,
+        stack: &Subject,
         has_stack: bool,
     ) -> Result<()> {
         for (.., to) in stack.spec.deliveries() {
@@ -157,7 +157,7 @@ impl Finding {
                 ),
             });
         }
-        self.effects.push(match stack.spec.approval {
+        self.effects.push(match stack.spec.approval() {
             _ if self.is_detached => "it is detached, and Furrow leaves it alone",
             _ if has_stack => "it has its Stack",
             ApprovalMode::Manual => "each plan waits for approval",

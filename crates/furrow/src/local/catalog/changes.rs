@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use furrow_source::{Layout, Reach};
 
-use super::{Catalog, Files, Subject};
+use super::{Catalog, Entry, Files};
 use crate::cluster::Flags;
 use crate::local::{Purpose, Session, Stop};
 
@@ -41,9 +41,9 @@ impl Catalog {
         let mut found = Vec::new();
         // It is held so that it is built once.
         let mut snapshot = None;
-        for subject @ Subject { stack, file, reads_tree, .. } in &self.subjects {
+        for subject @ Entry { stack, file, reads_tree, .. } in &self.subjects {
             if all || is_edited(file) || !reads_tree {
-                found.push(all || is_edited(file) || stack.spec.source.inline.is_none());
+                found.push(all || is_edited(file) || stack.spec.source().inline.is_none());
                 continue;
             }
             found.push(
@@ -75,9 +75,8 @@ impl Catalog {
 }
 
 /// Whether nothing in the code or in the spec could read a file outside the module's own. Helm reads only the chart.
-fn stays_in_scope(Subject { stack, .. }: &Subject, reach: Reach) -> bool {
-    let spec = &stack.spec;
+fn stays_in_scope(Entry { stack, .. }: &Entry, reach: Reach) -> bool {
+    let Some(spec) = stack.spec.as_stack() else { return true };
     let given = serde_json::json!((&spec.vars, &spec.env, &spec.files, &spec.backend)).to_string();
-    spec.release.is_some()
-        || (reach == Reach::Scope && spec.hooks.is_none() && Reach::of(&given, 0) == Reach::Scope)
+    reach == Reach::Scope && spec.hooks.is_none() && Reach::of(&given, 0) == Reach::Scope
 }

@@ -21,7 +21,7 @@ use tempfile::TempDir;
 use tokio::time::Instant;
 
 use crate::executor::Stop;
-use crate::protocol::Order;
+use crate::protocol::Work;
 use crate::server::blobs::private_folder;
 
 /// A provider refuses to serve without this, by which it knows that it is run as a plugin.
@@ -95,8 +95,13 @@ impl Kept {
 
     /// Ends them, unless the order is another check of their Stack. Returns whether any may have
     /// run, and left something behind, since the last order of another kind.
-    pub fn admit(&self, order: &Order) -> bool {
-        let (mut state, folder) = (self.state(), order.keeping.map(|_| order.folder.clone()));
+    pub fn admit(&self, folder: &str, work: &Work) -> bool {
+        let keeps = match work {
+            Work::Terraform(order) => order.plan().is_some_and(|plan| plan.keeping.is_some()),
+            Work::Helm(_) | Work::Salvage(_) => false,
+        };
+        let folder = keeps.then(|| folder.to_owned());
+        let mut state = self.state();
         if folder.is_some() && folder == state.folder {
             return false;
         }

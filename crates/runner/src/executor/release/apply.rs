@@ -13,7 +13,8 @@ use crate::protocol::fault;
 
 impl Execution<'_> {
     pub(super) async fn apply(&mut self, intent: Intent) -> Result<(), Failure> {
-        let (cluster, spec, mut history) = (self.cluster, &self.order.spec, self.history().await?);
+        let (cluster, spec, mut history) =
+            (self.cluster, &self.release.spec, self.history().await?);
         if history.number() != intent.base {
             let (now, then) = (history.number(), intent.base);
             return Err(format!("Helm's newest revision is {now}, and the plan was made for {then}. Nothing was changed").into());
@@ -21,7 +22,7 @@ impl Execution<'_> {
         self.check_assumptions(&intent, None)
             .await
             .map_err(|how| format!("{how}. Nothing was changed"))?;
-        self.folder.begin(&self.task.order.id, false).map_err(fault)?;
+        self.folder.begin(&self.task.id, false).map_err(fault)?;
         if intent.uninstall {
             self.uninstall(&intent, &history).await?;
             return self.sweep(&intent).await;
@@ -91,7 +92,7 @@ impl Execution<'_> {
         self.report.text("Uninstalling");
         let mut args = self.command("uninstall", Vec::new());
         // Helm would wait for ever for another release's object to go.
-        if intent.assumptions.iter().any(|one| one.is_anothers(&self.order.inputs.key)) {
+        if intent.assumptions.iter().any(|one| one.is_anothers(&self.release.inputs.key)) {
             args.push("--wait=hookOnly".into());
         }
         let done = self.run_guarded(&mut watch, args, self.guarded(intent)).await;
@@ -108,24 +109,24 @@ impl Execution<'_> {
 
     /// The flags that say how to wait, and whether to run hooks.
     fn conduct(&self) -> Vec<String> {
-        let spec = &self.order.spec;
+        let spec = &self.release.spec;
         let wait = if spec.wait { "--wait=watcher" } else { "--wait=hookOnly" };
         let flags = [self.timeout(), wait.into()].into_iter();
         flags.chain((!spec.hooks).then(|| "--no-hooks".into())).collect()
     }
 
     fn timeout(&self) -> String {
-        format!("--timeout={}s", self.order.spec.timeout.duration().as_secs())
+        format!("--timeout={}s", self.release.spec.timeout.duration().as_secs())
     }
 
     fn command(&self, verb: &str, more: Vec<String>) -> Vec<String> {
-        [vec![verb.into(), self.order.inputs.key.name.clone()], more, self.conduct()].concat()
+        [vec![verb.into(), self.release.inputs.key.name.clone()], more, self.conduct()].concat()
     }
 
     /// The flags of an install, of an upgrade from `other`, or of a rollback to it.
     /// The plan has shown each conflict.
     fn revising(&self, other: Option<&Revision>) -> Vec<String> {
-        let spec = &self.order.spec;
+        let spec = &self.release.spec;
         let flags = [
             (other.is_none_or(Revision::is_server_side), "--force-conflicts"),
             (spec.wait, "--wait-for-jobs"),
@@ -153,16 +154,17 @@ impl Execution<'_> {
         };
         // Helm renders once more by itself, and by then the minute may be another.
         let is_pinned = is_aged || self.may_call("now").await?;
-        let (cluster, name, number) = (self.cluster, &self.order.inputs.key.name, intent.base + 1);
+        let (cluster, name, number) =
+            (self.cluster, &self.release.inputs.key.name, intent.base + 1);
         let mut flags = [
             self.conduct(),
             self.revising(history.newest.as_ref().filter(|_| history.is_installed)),
         ]
         .concat();
         let labels =
-            Revision::labels(&self.order.mark, number, !self.order.inputs.secrets.is_empty());
+            Revision::labels(&self.release.mark, number, !self.release.inputs.secrets.is_empty());
         flags.push(format!("--labels={labels}"));
-        let (manifest, has_ignored) = cluster.keeping(&objects, &self.order.spec.ignore).await?;
+        let (manifest, has_ignored) = cluster.keeping(&objects, &self.release.spec.ignore).await?;
         let mut guarded = self.guarded(intent);
         if is_pinned || has_ignored {
             flags.push(self.helm.replacing(&manifest)?);
@@ -171,12 +173,12 @@ impl Execution<'_> {
         }
         for object in &intent.held {
             cluster
-                .take_from_flux(object, (&self.order.spec.ignore, &intent.shared(&object.id)))
+                .take_from_flux(object, (&self.release.spec.ignore, &intent.shared(&object.id)))
                 .await?;
         }
         if !history.is_installed {
             history
-                .prune(cluster, name, self.order.spec.history_limit.unsigned_abs() as usize)
+                .prune(cluster, name, self.release.spec.history_limit.unsigned_abs() as usize)
                 .await?;
         }
         self.report.text(&format!("Making revision {number} of {name}"));
@@ -210,7 +212,7 @@ impl Execution<'_> {
             self.report.text(&format!("Revision {number} can't be marked as failed: {why}"));
         }
         let good =
-            history.good.filter(|_| self.order.spec.rollback && self.task.stop.check().is_ok());
+            history.good.filter(|_| self.release.spec.rollback && self.task.stop.check().is_ok());
         let Some(good) = good else { return Err(problem.into()) };
         let then = match self.roll_back(intent, good, number + 1).await {
             Ok(()) => format!("Rolled back to revision {good}"),
@@ -226,13 +228,13 @@ impl Execution<'_> {
 
     /// Waits for the workloads, and with `tests` runs those, as far as the spec asks for either.
     async fn settle(&self, watch: &mut Watch<'_>, goal: Until, tests: bool) -> Result<(), Failure> {
-        if self.order.spec.wait {
+        if self.release.spec.wait {
             watch.until(goal).await?;
         }
-        if tests && self.order.spec.test {
+        if tests && self.release.spec.test {
             self.report.text("Running the chart's tests");
             watch
-                .during(&["test".into(), self.order.inputs.key.name.clone(), self.timeout()])
+                .during(&["test".into(), self.release.inputs.key.name.clone(), self.timeout()])
                 .await?;
         }
         Ok(())
@@ -241,7 +243,7 @@ impl Execution<'_> {
     async fn roll_back(&self, intent: &Intent, good: i64, number: i64) -> Result<(), Problem> {
         self.report.text(&format!("Rolling back to revision {good}"));
         let failed = |why: String| self.report.error(Reason::ApplyFailed, &why);
-        let target = Revision::read(self.cluster, &self.order.inputs.key.name, good)
+        let target = Revision::read(self.cluster, &self.release.inputs.key.name, good)
             .await
             .map_err(failed)?;
         let mut watch = Watch::new(

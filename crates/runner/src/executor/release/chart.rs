@@ -120,9 +120,10 @@ fn unbuilt(
 impl Execution<'_> {
     /// The packaged chart, which is kept for as long as its files stay the same.
     pub(super) async fn chart(&mut self) -> Result<String, Failure> {
-        let (order, kept) = (&self.task.order, self.folder.occupancy.0.join("charts"));
-        let chart = self.chart.clone().unwrap_or(kept.join(format!("{}.tgz", order.module)));
-        if self.chart.is_none() && (order.upgrade || !chart.exists()) {
+        let (order, kept) = (self.order, self.folder.occupancy.0.join("charts"));
+        let chart =
+            self.chart.clone().unwrap_or(kept.join(format!("{}.tgz", order.setup.source.digest)));
+        if self.chart.is_none() && (order.upgrades() || !chart.exists()) {
             let built = self.build().await.map_err(|failure| match failure {
                 Failure::Raw(why) => self.report.error(Reason::InitFailed, &why),
                 Failure::Masked(problem) => problem,
@@ -139,11 +140,12 @@ impl Execution<'_> {
         let (source, out) =
             (self.folder.scratch().join("source"), self.folder.scratch().join("package"));
         let snapshot =
-            self.task.blobs.path(&self.task.order.snapshot).and_then(File::open).map_err(fault)?;
+            File::open(self.task.blobs.path(&self.order.setup.source.snapshot)).map_err(fault)?;
         let mut archive = tar::Archive::new(std::io::BufReader::new(snapshot));
         archive.set_preserve_mtime(false);
         archive.unpack(&source).map_err(fault)?;
-        let (root, mut charts) = (Path::new("source").join(&self.task.order.path), Vec::new());
+        let (root, mut charts) =
+            (Path::new("source").join(&self.order.setup.source.path), Vec::new());
         unbuilt(&self.folder.scratch().join(&root), &mut BTreeSet::new(), &mut charts)?;
         for chart in charts {
             let mut args =
@@ -164,7 +166,7 @@ impl Execution<'_> {
 
     /// Tells Helm of each repository, with the credentials for it, and returns the flags for that.
     fn give_access(&self, dependencies: &[Value]) -> Result<Vec<String>, Problem> {
-        let grants = Vec::from_iter(self.task.order.grants.iter().map(Grant::from));
+        let grants = &self.order.setup.grants;
         let (mut repositories, mut logins, mut flags) = (Vec::new(), json!({}), Vec::new());
         for (index, url) in
             BTreeSet::from_iter(dependencies.iter().map(repository)).into_iter().enumerate()
@@ -173,7 +175,7 @@ impl Execution<'_> {
             let addresses = registry.map_or(vec![url.into()], |rest| {
                 vec![format!("https://{rest}"), format!("http://{rest}")]
             });
-            let grant = addresses.iter().find_map(|address| Grant::best_for(&grants, address));
+            let grant = addresses.iter().find_map(|address| Grant::best_for(grants, address));
             let key = |name: &str| grant.and_then(|grant| grant.keys.get(name));
             let authority = key("ca.crt")
                 .map(|pem| self.helm.configure(&format!("config/{index}.pem"), pem))
@@ -204,10 +206,10 @@ impl Execution<'_> {
 
     /// What is in the `crds` folders of the chart, and of those of its subcharts that are enabled.
     pub(super) async fn crds(&mut self) -> Result<Vec<Object>, Failure> {
-        if self.order.spec.crds == CrdPolicy::Skip {
+        if self.release.spec.crds == CrdPolicy::Skip {
             return Ok(Vec::new());
         }
-        let (chart, mark) = (self.chart().await?, self.order.mark.to_string());
+        let (chart, mark) = (self.chart().await?, self.release.mark.to_string());
         // Finding them takes a render, and some charts have megabytes of them.
         let kept = Path::new(&chart).with_extension("crds.json");
         let known =

@@ -6,7 +6,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::watch::Watch;
 use super::{Execution, Failure};
-use crate::protocol::event::Kind;
+use crate::protocol::Event;
 
 /// How many objects are looked at at once.
 const AT_ONCE: usize = 8;
@@ -18,7 +18,7 @@ impl Execution<'_> {
         intent: &Intent,
         only: Option<&Id>,
     ) -> Result<(), String> {
-        let (release, ignore) = (&self.order.inputs.key, &self.order.spec.ignore);
+        let (release, ignore) = (&self.release.inputs.key, &self.release.spec.ignore);
         let meant = intent.assumptions.iter().filter(|one| only.is_none_or(|id| one.id() == id));
         let checks = Vec::from_iter(meant.map(|one| one.check(self.cluster, release, ignore)));
         stream::iter(checks).buffered(AT_ONCE).try_collect().await
@@ -27,18 +27,18 @@ impl Execution<'_> {
     /// What tells the controller of each step of the apply.
     pub(super) fn step_reporter(&self) -> Box<dyn Fn(Report) + Send + Sync> {
         let journal = self.task.journal.clone();
-        Box::new(move |step| journal.emit(Kind::Step(serde_json::json!(step).to_string())))
+        Box::new(move |step| journal.emit(Event::Step(step)))
     }
 
     /// What a run of Helm for this plan is held to.
     pub(super) fn guarded(&self, intent: &Intent) -> Guarded {
         let mut objects = intent.upgrade.iter().flat_map(|review| review.objects());
         Guarded {
-            release: self.order.inputs.key.clone(),
+            release: self.release.inputs.key.clone(),
             assumptions: intent.assumptions.clone(),
             review: None,
             is_rollback: false,
-            has_hooks: self.order.spec.hooks
+            has_hooks: self.release.spec.hooks
                 && objects.any(|object| object.hook().is_some_and(|at| at.contains("pre-"))),
             report: self.step_reporter(),
         }

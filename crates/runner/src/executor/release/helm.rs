@@ -7,14 +7,17 @@ use std::path::{Path, PathBuf};
 
 use furrow_api::{Reason, Version};
 use furrow_core::Problem;
-use furrow_core::values::{ReleaseInputs, ReleaseOrder};
+use furrow_core::values::ReleaseInputs;
 use furrow_programs::{Finder, Program};
 use serde_json::json;
 use tokio::sync::OnceCell;
 
 use super::Failure;
 use crate::executor::site::Site;
+use crate::executor::site::{APPLY_GRACE, PLAN_GRACE};
 use crate::executor::{Folder, Report, Stop, Task};
+use crate::protocol::HelmCommand;
+use crate::protocol::HelmOrder;
 use crate::protocol::fault;
 
 pub(super) struct Helm {
@@ -26,11 +29,17 @@ pub(super) struct Helm {
 }
 
 impl Helm {
-    pub fn new(task: &Task, folder: &Folder, order: &ReleaseOrder) -> Result<Self, Problem> {
+    pub fn new(task: &Task, folder: &Folder, order: &HelmOrder) -> Result<Self, Problem> {
         let scratch = folder.scratch();
+        let inputs = &order.release.inputs;
+        let grace = match order.command {
+            HelmCommand::Plan { .. } => PLAN_GRACE,
+            HelmCommand::Apply(_) => APPLY_GRACE,
+        };
         let mut site =
-            Site::new(&task.order, folder, scratch.clone(), task.stop.clone()).map_err(fault)?;
-        let is_own = |name: &str| name == "HELM_KUBECONTEXT" && task.order.kubeconfig.is_none();
+            Site::new(folder, scratch.clone(), grace, task.stop.clone()).map_err(fault)?;
+        site.aim_at(order.setup.kubeconfig.as_ref()).map_err(fault)?;
+        let is_own = |name: &str| name == "HELM_KUBECONTEXT" && order.setup.kubeconfig.is_none();
         site.env.retain(|name, _| {
             name.to_str().is_none_or(|name| !name.starts_with("HELM_") || is_own(name))
         });
@@ -43,9 +52,9 @@ impl Helm {
         ] {
             site.env.insert(name.into(), scratch.join(folder).into());
         }
-        site.env.insert("HELM_NAMESPACE".into(), order.inputs.key.namespace.clone().into());
+        site.env.insert("HELM_NAMESPACE".into(), inputs.key.namespace.clone().into());
         let mut helm = Self { site, program: OnceCell::new(), values: Vec::new() };
-        helm.values = helm.write_values("values", &order.inputs.documents, &order.inputs)?;
+        helm.values = helm.write_values("values", &inputs.documents, inputs)?;
         Ok(helm)
     }
 

@@ -1,5 +1,6 @@
 //! Planning a Release. With nothing new, Helm is not run.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use furrow_api::Reason;
@@ -11,7 +12,7 @@ use super::render::Likeness;
 use super::secrecy::{ALL_HIDDEN, Command};
 use super::{Execution, Failure, Saved};
 use crate::executor::rule_set;
-use crate::protocol::{Changes, Finished, Work, fault};
+use crate::protocol::{Changes, Finished, PlanOrder, fault};
 
 /// The time between two renders, so that one with the time in it differs.
 const APART: Duration = Duration::from_secs(1);
@@ -20,65 +21,70 @@ impl Execution<'_> {
     /// `earlier` is the saved plan, if this one is made again to be applied in its place.
     pub(super) async fn plan(
         &mut self,
+        asked: &PlanOrder,
+        given_up: &BTreeSet<String>,
         earlier: Option<Intent>,
         finished: &mut Finished,
     ) -> Result<(), Failure> {
-        let (key, history) = (&self.order.inputs.key, self.history().await?);
+        let (key, history) = (&self.release.inputs.key, self.history().await?);
         let location = Hasher::default()
             .part("helm")
             .part(&self.cluster.server)
             .part(key.to_string())
             .digest();
-        (finished.backend, finished.location) = (Some("helm".into()), Some(location.to_string()));
-        finished.helm =
-            history.newest.as_ref().map(|newest| serde_json::json!(newest.summary()).to_string());
+        (finished.init.backend, finished.init.location) =
+            (Some("helm".into()), Some(location.to_string()));
+        finished.plan.helm = history.newest.as_ref().map(|newest| newest.summary());
         self.report.text(&format!("Comparing the release {key} with {}", self.cluster.server));
-        let extras = self.task.order.read_extras()?;
-        let mut planner =
-            Planner::new(self.cluster, self.order, &history, &extras.given_up).await?;
+
+        let mut planner = Planner::new(self.cluster, self.release, &history, given_up).await?;
         let planned = self.find_changes(&mut planner, &history, earlier).await;
         self.report.learn(&planner.seen.secrets());
         let is_told = self.judge_secrets(&planner, planned.is_ok(), &history, finished).await?;
         // Only now, when the most secrets are known. A chart that can't be packaged has failed already.
-        if self.task.order.checks && (planned.is_ok() || self.chart.is_some()) {
+        if asked.checks && (planned.is_ok() || self.chart.is_some()) {
             let validate = Some(self.lint().await?);
             self.report.checks(&Checks { format: None, validate });
         }
         planned?;
         let (keys, names): (Vec<_>, Vec<_>) = planner.left.drain(..).unzip();
-        finished.left = keys;
+        finished.plan.left = keys;
         let repairs = std::mem::take(&mut planner.repaired);
         if !names.is_empty() {
             let words = "These fields came back after two repairs, so something else sets them, and they are left as they are";
             let warning = self.report.masker().mask(&format!("{words}: {}", names.join(", ")));
-            finished.warnings.push(Problem::new(Reason::NoDrift, warning).message);
+            finished.plan.warnings.push(Problem::new(Reason::NoDrift, warning).message);
         }
         let mut plan = planner.finish(&self.report.secrecy);
         if let Some(plan) = plan.as_mut().filter(|_| !is_told) {
             plan.diff.notes.push(ALL_HIDDEN.into());
         }
         // A repair gets its second try, whatever the first has asked for.
-        let precedent = extras.precedent.filter(|precedent| precedent.applies != 1);
+        let precedent = asked.precedent.as_ref().filter(|precedent| precedent.applies != 1);
         if let Some((found, precedent)) =
             plan.as_ref().filter(|plan| plan.intent.is_repair()).zip(precedent)
             && let convergence::Verdict::Unsettled(marks) =
                 precedent.judge(&found.diff, Some(&found.diff))
         {
-            finished.warnings.push(convergence::warning(&found.diff));
-            (finished.unsettled, plan) = (marks.into_iter().collect(), None);
+            finished.plan.warnings.push(convergence::warning(&found.diff));
+            (finished.plan.unsettled, plan) = (marks, None);
         }
         finished
+            .plan
             .warnings
             .iter()
             .for_each(|warning| self.report.text(&format!("Warning: {warning}")));
         match plan {
             Some(mut plan) => {
                 let changes = std::mem::take(&mut plan.changes);
-                rule_set::judge(self.task, &self.report, &mut plan.diff, || changes).await?;
-                let only_drift = extras.baseline.is_some()
+                rule_set::judge(self.task, &asked.rule_set, &self.report, &mut plan.diff, || {
+                    changes
+                })
+                .await?;
+                let only_drift = asked.baseline.is_some()
                     && (plan.intent.is_repair()
                         || self.undoes_others(&plan.intent, &history).await?);
-                finished.changes = Some(Changes { only_drift, repairs, ..self.save(plan)? });
+                finished.plan.changes = Some(Changes { only_drift, repairs, ..self.save(plan)? });
             }
             None => self.report.text("No changes"),
         }
@@ -89,7 +95,7 @@ impl Execution<'_> {
     async fn undoes_others(&self, intent: &Intent, history: &History) -> Result<bool, String> {
         let own = history.own.filter(|own| Some(*own) != history.good);
         let Some((review, own)) = intent.upgrade.as_ref().zip(own) else { return Ok(false) };
-        let Some(own) = Revision::read(self.cluster, &self.order.inputs.key.name, own).await?
+        let Some(own) = Revision::read(self.cluster, &self.release.inputs.key.name, own).await?
         else {
             return Ok(false);
         };
@@ -102,11 +108,11 @@ impl Execution<'_> {
         history: &History,
         earlier: Option<Intent>,
     ) -> Result<(), Failure> {
-        if self.task.order.work() == Work::PlanDestroy {
+        if self.order.setup.destroys {
             return Ok(planner.destroy().await?);
         }
         planner.prepare(self.crds().await?).await?;
-        if history.is_of(&self.order.mark) && !self.task.order.upgrade {
+        if history.is_of(&self.release.mark) && !self.order.upgrades() {
             return Ok(planner.repair().await?);
         }
         self.report.learn(&planner.seen.secrets());
@@ -158,11 +164,8 @@ impl Execution<'_> {
             (self.report.secrecy.learned().clone(), self.report.secrecy.for_apply());
         let saved = serde_json::to_vec(&Saved { intent, secrets, findings }).map_err(fault)?;
         let write = |bytes: &[u8]| self.task.blobs.write(bytes).map_err(fault);
-        Ok(Changes {
-            content: content.to_string(),
-            diff: write(&serde_json::to_vec(&diff).map_err(fault)?)?,
-            bundle: write(&[saved, b"\n".into(), chart.unwrap_or_default()].concat())?,
-            ..Changes::default()
-        })
+        let diff = write(&serde_json::to_vec(&diff).map_err(fault)?)?;
+        let bundle = write(&[saved, b"\n".into(), chart.unwrap_or_default()].concat())?;
+        Ok(Changes::new(content, diff, bundle))
     }
 }

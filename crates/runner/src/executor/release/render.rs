@@ -29,7 +29,7 @@ fn has_function(template: &str, name: &str) -> bool {
 impl Execution<'_> {
     /// The arguments of a command that renders the chart.
     pub(super) fn args(&self, command: &str, chart: &str, flags: Vec<String>) -> Vec<String> {
-        let start = [command, &self.order.inputs.key.name, chart].map(String::from);
+        let start = [command, &self.release.inputs.key.name, chart].map(String::from);
         [&start[..], &self.helm.values, &flags].concat()
     }
 
@@ -103,7 +103,7 @@ impl Execution<'_> {
 
     /// Whether the chart, or a value that it may render with `tpl`, names this function of Helm's.
     pub(super) async fn may_call(&mut self, function: &str) -> Result<bool, Failure> {
-        let mut values = self.order.inputs.documents.iter();
+        let mut values = self.release.inputs.documents.iter();
         Ok(has_function(&self.chart_text().await?, function)
             || values.any(|text| has_function(text, function)))
     }

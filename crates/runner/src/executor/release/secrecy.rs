@@ -7,7 +7,8 @@ use furrow_core::secrecy::{Origin, StandIn, Switches};
 use furrow_helm::{History, Planner, Review, Substitute};
 
 use super::{Execution, Failure};
-use crate::protocol::{Finished, Work, fault};
+
+use crate::protocol::Finished;
 
 /// Each input costs a render to tell what comes from it. With more, a hidden value names them all.
 const MAX_NAMED_INPUTS: usize = 8;
@@ -27,13 +28,13 @@ impl Execution<'_> {
     /// The secret inputs, if there are any.
     fn secret_inputs(&self) -> Option<Origin> {
         let each =
-            self.order.inputs.secrets.iter().map(|secret| Origin::new(&secret.input).derived());
+            self.release.inputs.secrets.iter().map(|secret| Origin::new(&secret.input).derived());
         Origin::of_all(each)
     }
 
     /// Tells the order's secrecy what is known before the chart is.
     pub(super) fn expect_secrets(&mut self) {
-        let (inputs, secrecy) = (&self.order.inputs, &mut self.report.secrecy);
+        let (inputs, secrecy) = (&self.release.inputs, &mut self.report.secrecy);
         let public = inputs.public_documents().join("\n");
         secrecy.add_public_text(&format!("{}\n{public}", inputs.key));
         if !inputs.secrets.is_empty() {
@@ -49,8 +50,8 @@ impl Execution<'_> {
         switches: &Switches,
     ) -> Result<Vec<String>, Problem> {
         self.task.stop.check()?;
-        let documents = self.order.inputs.documents_with(stand_in, only, switches);
-        let values = self.helm.write_values("stand-in", &documents, &self.order.inputs)?;
+        let documents = self.release.inputs.documents_with(stand_in, only, switches);
+        let values = self.helm.write_values("stand-in", &documents, &self.release.inputs)?;
         Ok(std::mem::replace(&mut self.helm.values, values))
     }
 
@@ -61,7 +62,7 @@ impl Execution<'_> {
         switches: &Switches,
     ) -> Result<Vec<Substitute>, Problem> {
         let inputs = BTreeSet::from_iter(
-            self.order.inputs.secrets.iter().map(|secret| secret.input.as_str()),
+            self.release.inputs.secrets.iter().map(|secret| secret.input.as_str()),
         );
         let mut wanted = Vec::new();
         if !inputs.is_empty() {
@@ -119,11 +120,11 @@ impl Execution<'_> {
             }
             return Ok(true);
         }
-        if self.task.order.work() == Work::PlanDestroy {
+        if self.order.setup.destroys {
             return Ok(true);
         }
         let (mark, recorded) =
-            (self.order.mark.to_string(), self.report.secrecy.recorded().clone());
+            (self.release.mark.to_string(), self.report.secrecy.recorded().clone());
         let is_settled = !planner.has_changes();
         if history.current.is_none() {
             self.report.secrecy.start_from_nothing();
@@ -132,8 +133,7 @@ impl Execution<'_> {
             self.report.secrecy.expect_inputs();
         }
         if is_settled {
-            let forgotten = self.report.secrecy.forget_previous(&[]);
-            finished.forgotten = forgotten.expose().map(Into::into).collect();
+            finished.plan.forgotten = self.report.secrecy.forget_previous(&[]);
         }
         let may_have_secrets = self.secret_inputs().is_some() || !recorded.is_empty();
         let mut is_told = true;
@@ -159,7 +159,7 @@ impl Execution<'_> {
                 all
             }
         };
-        finished.secret_paths = Some(serde_json::to_string(&paths).map_err(fault)?);
+        finished.state.secret_paths = Some(paths);
         Ok(is_told)
     }
 

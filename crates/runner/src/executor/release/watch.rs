@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 use super::{Execution, Failure};
 use crate::executor::{Report, Stop};
-use crate::protocol::event::Kind;
+use crate::protocol::Event;
 
 const TICK: Duration = Duration::from_secs(1);
 /// A container that crashes at once is ready for a moment each time. So a trouble is over, and a
@@ -50,7 +50,7 @@ impl<'a> Watch<'a> {
     pub fn new(execution: &'a Execution<'a>, rollout: Rollout<'a>, awaited: Option<i64>) -> Self {
         let (shown, logged) = Default::default();
         let (task, secrecy) = (execution.task, execution.report.secrecy.clone());
-        let report = Report::new(task.journal.clone(), &task.order, secrecy);
+        let report = Report::new(task.journal.clone(), &execution.order.setup.source.path, secrecy);
         Self { execution, report, rollout, awaited, shown, logged, waits: None, stuck: None }
     }
 
@@ -77,7 +77,7 @@ impl<'a> Watch<'a> {
 
     pub async fn until(&mut self, goal: Until) -> Result<(), Failure> {
         let (spec, started, mut unsteady) =
-            (&self.execution.order.spec, Instant::now(), Instant::now());
+            (&self.execution.release.spec, Instant::now(), Instant::now());
         let quiet = if self.rollout.applied() { QUIET } else { Duration::ZERO };
         loop {
             self.execution.task.stop.check()?;
@@ -121,12 +121,13 @@ impl<'a> Watch<'a> {
     }
 
     async fn view(&mut self) -> Result<View, String> {
-        let Execution { cluster, order, .. } = self.execution;
+        let Execution { cluster, release, .. } = self.execution;
         if let Some(number) = self.awaited
-            && let Some(revision) = Revision::read(cluster, &order.inputs.key.name, number).await?
+            && let Some(revision) =
+                Revision::read(cluster, &release.inputs.key.name, number).await?
         {
             let objects = revision.objects(cluster).await?;
-            self.report.learn(&SeenSecrets::new(&order.inputs.key.namespace, &objects).secrets());
+            self.report.learn(&SeenSecrets::new(&release.inputs.key.namespace, &objects).secrets());
             self.rollout.watch(objects, revision.created());
             self.awaited = None;
         }
@@ -188,9 +189,9 @@ impl<'a> Watch<'a> {
             .as_ref()
             .map_or(self.stuck.is_some() || !unready.is_empty(), |told| *told != waits);
         if is_news {
-            self.execution.task.journal.emit(Kind::Waits(self.waits.insert(waits).clone().into()));
+            self.execution.task.journal.emit(Event::Waits(self.waits.insert(waits).clone()));
         }
-        let patience = self.execution.order.spec.fail_after;
+        let patience = self.execution.release.spec.fail_after;
         match self.stuck.as_ref().filter(|stuck| {
             !stuck.trouble.may_pass && stuck.seen - stuck.since >= patience.duration()
         }) {
@@ -213,7 +214,11 @@ impl<'a> Watch<'a> {
             report.text(&format!("{address}: {words}"));
         }
         if before.is_none_or(|(_, was_done)| was_done) != *is_done {
-            task.journal.emit(if *is_done { Kind::Ended(address) } else { Kind::Started(address) });
+            task.journal.emit(if *is_done {
+                Event::Ended(address)
+            } else {
+                Event::Started(address)
+            });
         }
     }
 

@@ -7,14 +7,15 @@ use furrow_api::Reason;
 use furrow_core::{DeadLock, Problem, State};
 use jiff::Timestamp;
 
+use super::Execution;
 use super::diagnostic::Diagnostic;
-use super::journal_file;
 use super::messages::Message;
 use super::watcher::Watcher;
+use crate::executor::Task;
+use crate::executor::workdir::journal_file;
 use crate::executor::workdir::occupancy::Marker;
-use crate::executor::{Execution, Task};
-use crate::protocol::event::Kind;
-use crate::protocol::{Finished, fault};
+use crate::protocol::Event;
+use crate::protocol::{ApplyReport, fault};
 use crate::server::journal::Journal;
 
 /// The engines give these cases no code of their own.
@@ -63,11 +64,11 @@ impl<'a> Aftermath<'a> {
             _ => {}
         }
         self.errors.extend(message.diagnostic.iter().map(|diagnostic| diagnostic.summary.clone()));
-        if let Some(entry) = message.entry().and_then(|entry| serde_json::to_string(&entry).ok()) {
-            journal.emit(Kind::Entry(entry));
+        if let Some(entry) = message.entry() {
+            journal.emit(Event::Entry(entry));
         }
         if let Some(step) = message.step() {
-            journal.emit(Kind::Step(serde_json::json!(step).to_string()));
+            journal.emit(Event::Step(step));
         }
     }
 
@@ -75,30 +76,30 @@ impl<'a> Aftermath<'a> {
         self.errors.iter().any(|said| said == summary)
     }
 
-    /// Adds to `finished` what the engine, which ended at `ended`, has left behind.
+    /// Adds to `left` what the engine, which ended at `ended`, has left behind.
     pub fn conclude(
         &self,
         ended: Timestamp,
         task: &Task,
-        finished: &mut Finished,
+        left: &mut ApplyReport,
     ) -> Result<(), Problem> {
-        finished.cut_short |= PROVIDER_DIED.iter().any(|summary| self.said(summary));
+        left.cut_short |= PROVIDER_DIED.iter().any(|summary| self.said(summary));
         // Also if the rescue file is torn, or could not be written at all.
-        finished.unrecorded |= self.said(NOT_SAVED) || self.marker.rescue_file().exists();
+        left.unrecorded |= self.said(NOT_SAVED) || self.marker.rescue_file().exists();
         if let Some(state) =
             fs::read(self.marker.rescue_file()).ok().and_then(|bytes| State::parse(bytes).ok())
         {
-            finished.rescue = Some(task.blobs.write(state.bytes()).map_err(fault)?);
+            left.rescue = Some(task.blobs.write(state.bytes()).map_err(fault)?);
         }
-        let had_lock = (finished.unrecorded || self.said(LOCK_LEFT)) && !self.said(LOCK_REFUSED);
+        let had_lock = (left.unrecorded || self.said(LOCK_LEFT)) && !self.said(LOCK_REFUSED);
         if had_lock && self.marker.state.is_none() {
             let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
             // The engines cut a line's time short, and not a lock's.
             let until = self.first_touch.unwrap_or(ended) + Duration::from_millis(1);
             // A lock that it was still waiting for is older than its asking.
             let from = if self.first_touch.is_some() { self.marker.started } else { self.asked };
-            let lock = DeadLock { host, from, until };
-            finished.dead_lock = Some(serde_json::to_string(&lock).map_err(fault)?);
+
+            left.dead_lock = Some(DeadLock { host, from, until });
         }
         Ok(())
     }
@@ -109,9 +110,10 @@ impl<'a> Execution<'a> {
     pub(crate) fn begin(&self, before: &State) -> Result<(Marker, Option<Watcher<'a>>), Problem> {
         let marker = self
             .folder
-            .begin(&self.task.order.id, self.finished.backend.is_none())
+            .begin(&self.task.id, self.finished.init.backend.is_none())
             .map_err(fault)?;
-        let watcher = marker.state.clone().map(|file| Watcher::new(self.task, file, before));
+        let watcher =
+            marker.state.clone().map(|file| Watcher::new(self.task, self.order, file, before));
         Ok((marker, watcher))
     }
 
@@ -120,7 +122,7 @@ impl<'a> Execution<'a> {
         self.hook("beforeApply").await?;
         let mut args = self.args("apply");
         args.push("-lock-timeout=60s".into());
-        if self.task.order.ephemeral || self.engine.takes_variables_at_apply() {
+        if self.order.variables.has_ephemeral || self.engine.takes_variables_at_apply() {
             args.extend(self.variable_args()?);
         }
         args.push(self.folder.plan_file().display().to_string());
@@ -147,12 +149,13 @@ impl<'a> Execution<'a> {
         let is_unexplained =
             exit.code == Some(1) && !aftermath.has_failed && exit.stderr.trim().is_empty();
         let is_cut = exit.code != Some(0) && (aftermath.is_torn || is_unexplained);
-        self.finished.unrecorded = killed || !whole || is_cut;
-        self.finished.cut_short = self.task.stop.check().is_err()
+        self.finished.apply.unrecorded = killed || !whole || is_cut;
+        self.finished.apply.cut_short = self.task.stop.check().is_err()
             || exit.code != Some(0) && self.report.was_interrupted();
-        let concluded = aftermath.conclude(Timestamp::now(), self.task, self.finished);
+        let concluded = aftermath.conclude(Timestamp::now(), self.task, &mut self.finished.apply);
         let has_gaps = is_cut || aftermath.is_torn || !journal_file::has_room(&journal);
-        self.finished.gaps = has_gaps && (self.finished.unrecorded || self.finished.cut_short);
+        self.finished.apply.gaps =
+            has_gaps && (self.finished.apply.unrecorded || self.finished.apply.cut_short);
         let state = self.last_state(watcher.as_ref()).await;
         if !whole || concluded.is_err() {
             self.folder.keep_state();
@@ -160,7 +163,7 @@ impl<'a> Execution<'a> {
         concluded?;
         // The apply stands even if the outputs can't be had now: the next plan brings them.
         let reported = state.iter().try_for_each(|state| {
-            self.report_state(state)?;
+            self.report_state(state);
             // After a failure, some outputs are still those of earlier code.
             let unfinished = (exit.code != Some(0)).then(|| state.values());
             self.report_secrecy(state, unfinished.as_ref(), false)

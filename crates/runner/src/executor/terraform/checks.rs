@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use furrow_core::{Problem, Verdict};
 use serde::Deserialize;
 
+use super::Execution;
 use super::diagnostic::Diagnostic;
-use crate::executor::Execution;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -19,7 +19,7 @@ impl Execution<'_> {
     /// The module's folder, and those of the local modules that it calls.
     fn own_folders(&self) -> BTreeSet<PathBuf> {
         // The root stands for a scope that could not be told, and has others' files too.
-        let paths = self.task.order.scope.iter().filter(|path| !path.is_empty());
+        let paths = self.order.setup.source.scope.iter().filter(|path| !path.is_empty());
         let folders =
             paths.map(|path| self.folder.source().join(path)).filter(|path| path.is_dir());
         folders.chain([self.folder.module()]).collect()

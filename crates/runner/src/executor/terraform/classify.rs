@@ -4,13 +4,14 @@ use std::fs;
 use std::time::Duration;
 
 use furrow_api::Reason;
+use furrow_core::terraform::convergence::Precedent;
 use furrow_core::terraform::convergence::{self, Verdict};
 use furrow_core::terraform::hcl;
 use furrow_core::terraform::plan::SavedPlan;
 use furrow_core::{Problem, State};
 use walkdir::WalkDir;
 
-use crate::executor::Execution;
+use super::Execution;
 use crate::protocol::Baseline;
 
 /// The time between two plans, so that a value with the plan's time in it differs.
@@ -19,12 +20,10 @@ const APART: Duration = Duration::from_secs(1);
 impl Execution<'_> {
     /// `plantimestamp()` counts in seconds. If the plan after an apply came in the same one as the plan
     /// before it, the module would seem to settle, and the next check would take it for drift.
-    pub(crate) async fn let_plan_time_pass(&self) -> Result<(), Problem> {
-        let precedent = self.task.order.read_extras()?.precedent;
+    pub(crate) async fn let_plan_time_pass(&self, precedent: Option<&Precedent>) {
         if precedent.is_some_and(|precedent| precedent.applies > 0) && self.uses_plan_time() {
             tokio::time::sleep(APART).await;
         }
-        Ok(())
     }
 
     fn uses_plan_time(&self) -> bool {
@@ -39,9 +38,10 @@ impl Execution<'_> {
     pub(crate) async fn unless_unsettled(
         &mut self,
         mut shown: (SavedPlan, Vec<u8>),
+        precedent: Option<&Precedent>,
         options: &[String],
     ) -> Result<Option<(SavedPlan, Vec<u8>)>, Problem> {
-        let Some(precedent) = self.task.order.read_extras()?.precedent else {
+        let Some(precedent) = precedent else {
             return Ok(Some(shown));
         };
         let mut earlier = None;
@@ -52,8 +52,8 @@ impl Execution<'_> {
                 Verdict::Unsettled(marks) => {
                     let warning = convergence::warning(&diff);
                     self.report.text(&format!("Warning: {warning}"));
-                    self.finished.warnings.push(warning);
-                    self.finished.unsettled = marks.into_iter().collect();
+                    self.finished.plan.warnings.push(warning);
+                    self.finished.plan.unsettled = marks;
                     return Ok(None);
                 }
                 Verdict::PlanAgain => earlier = Some(diff),
@@ -74,10 +74,11 @@ impl Execution<'_> {
     /// changes all come from outside. A plan that does not look at the real resources is then empty.
     pub(crate) async fn is_only_drift(
         &mut self,
-        (plan, prior): (&SavedPlan, &State),
+        plan: &SavedPlan,
+        prior: &State,
+        baseline: Option<Baseline>,
         options: &[String],
     ) -> Result<bool, Problem> {
-        let baseline = self.task.order.read_extras()?.baseline;
         if prior.resources == 0 || baseline.is_none_or(|known| known == Baseline::At(prior.serial))
         {
             return Ok(false);

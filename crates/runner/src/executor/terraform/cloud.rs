@@ -8,7 +8,7 @@ use furrow_core::Problem;
 use reqwest::{Certificate, Url};
 use serde_json::Value;
 
-use crate::executor::Execution;
+use super::Execution;
 
 const FORCE_LOCAL: &str = "TF_FORCE_LOCAL_BACKEND";
 
@@ -22,7 +22,7 @@ pub(crate) fn refusal() -> Problem {
 impl Execution<'_> {
     /// Fails if the API says so. Where it can't be asked, the engine's plan shows it.
     pub(crate) async fn refuse_remote_runs(&self) -> Result<(), Problem> {
-        let is_cloud = matches!(self.finished.backend.as_deref(), Some("cloud" | "remote"));
+        let is_cloud = matches!(self.finished.init.backend.as_deref(), Some("cloud" | "remote"));
         if !is_cloud || self.engine.variable(FORCE_LOCAL).is_some_and(|value| !value.is_empty()) {
             return Ok(());
         }
@@ -43,7 +43,7 @@ impl Execution<'_> {
             format!(
                 "{}{}",
                 workspaces["prefix"].as_str().unwrap_or_default(),
-                self.task.order.workspace
+                self.order.state.workspace
             )
         };
         let workspace = workspaces["name"].as_str().map_or_else(prefixed, Into::into);

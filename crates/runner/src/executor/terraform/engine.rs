@@ -10,10 +10,11 @@ use furrow_core::{Hasher, Problem, State};
 use furrow_programs::{Finder, Found};
 use rustix::process::{kill_process, kill_process_group};
 
+use crate::executor::site::{APPLY_GRACE, PLAN_GRACE};
 use crate::executor::site::{Exit, Site};
 use crate::executor::{Folder, Report, Stop};
 use crate::observer::Observer;
-use crate::protocol::{Order, fault};
+use crate::protocol::{TerraformOrder, fault};
 
 const PULL_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -28,35 +29,36 @@ pub(crate) struct Engine {
 
 impl Engine {
     pub async fn find(
-        order: &Order,
+        order: &TerraformOrder,
         folder: &Folder,
         stop: Stop,
         report: &Report,
     ) -> Result<Self, Problem> {
-        let name = [EngineName::OpenTofu, EngineName::Terraform]
-            .into_iter()
-            .find(|name| name.program() == order.engine);
-        let (name, wanted) = name
-            .zip(Constraint::parse(&order.engine_versions))
-            .ok_or_else(|| fault("it does not know this engine"))?;
+        let name = order.engine.name;
+        let wanted = Constraint::parse(&order.engine.versions)
+            .ok_or_else(|| fault("it can't read the engine's versions"))?;
         let (finder, note) = (Finder::from_env(), |text: &str| report.text(text));
         let Found { path: program, version } = tokio::select! {
             why = stop.requested() => Err(why),
-            found = finder.engine(name, &wanted, order.upgrade, &note) => found.map_err(|problem| {
-                let next = match order.engine_kept {
+            found = finder.engine(name, &wanted, order.upgrades(), &note) => found.map_err(|problem| {
+                let next = match order.engine.is_kept {
                     true => "That is the version in use. Install it, or move to another with spec.engine.version or furrow sync --upgrade",
                     false => "Install it, or change spec.engine",
                 };
                 Problem::new(problem.reason, format!("{problem}. {next}"))
             }),
         }?;
-        let mut site = Site::new(order, folder, folder.module(), stop).map_err(fault)?;
+        let grace = if order.plan().is_some() { PLAN_GRACE } else { APPLY_GRACE };
+        let mut site = Site::new(folder, folder.module(), grace, stop).map_err(fault)?;
+        site.add_env(&order.env);
+        site.aim_at(order.setup.kubeconfig.as_ref()).map_err(fault)?;
         let fixed =
             [("TF_IN_AUTOMATION", "1"), ("CHECKPOINT_DISABLE", "1"), ("GIT_TERMINAL_PROMPT", "0")];
         site.env.extend(fixed.map(|(name, value)| (name.into(), value.into())));
         site.env.extend(folder.home(order).map(|home| ("HOME".into(), home.into())));
-        let seen =
-            |root: &String| Path::new(root).join(&order.path).components().collect::<PathBuf>();
+        let seen = |root: &String| {
+            Path::new(root).join(&order.setup.source.path).components().collect::<PathBuf>()
+        };
         site.env.extend(order.source_root.iter().map(|root| ("PWD".into(), seen(root).into())));
         let mut engine = Self { name, variables: Vec::new(), version, program, site };
         engine.write_settings(order).map_err(fault)?;
@@ -64,7 +66,7 @@ impl Engine {
     }
 
     /// Points the environment at the Stack's CLI configuration, and has scripts find this version.
-    fn write_settings(&mut self, order: &Order) -> io::Result<()> {
+    fn write_settings(&mut self, order: &TerraformOrder) -> io::Result<()> {
         let bin = self.site.scratch.join("bin");
         fs::create_dir(&bin)?;
         std::os::unix::fs::symlink(&self.program, bin.join(self.name.program()))?;
@@ -74,9 +76,9 @@ impl Engine {
             self.variable("PATH").unwrap_or("/usr/bin:/bin".into())
         );
         self.site.env.insert("PATH".into(), path.into());
-        if let Some(config) = &order.cli_config {
+        if let Some(config) = &order.engine.cli_config {
             let file = self.site.scratch.join("engine.tfrc");
-            fs::write(&file, config)?;
+            fs::write(&file, &config.0)?;
             self.site.env.insert("TF_CLI_CONFIG_FILE".into(), file.into());
         }
         Ok(())
@@ -231,7 +233,7 @@ impl Engine {
     }
 }
 
-/// One word of a `TF_CLI_ARGS` variable.
-pub(crate) fn quoted(word: &str) -> String {
-    format!("'{}'", word.replace('\'', r#"'"'"'"#))
+/// The value of a `TF_CLI_ARGS` variable that has these arguments.
+pub(crate) fn cli_args(words: &[String]) -> Result<String, Problem> {
+    shlex::try_join(words.iter().map(String::as_str)).map_err(fault)
 }

@@ -3,19 +3,19 @@
 use std::fs;
 
 use furrow_api::{ChangeAction, Evidence, Reason};
+use furrow_core::Digest;
 use furrow_core::recovery::doubt::{Answer, Doubt, Move};
 use furrow_core::terraform::plan::SavedPlan;
 use furrow_core::{Incident, Problem, Rescue, State};
 
-use super::engine::quoted;
-use crate::Examination;
-use crate::executor::Execution;
+use super::Execution;
+use super::engine::cli_args;
+use crate::protocol::Examination;
 use crate::protocol::fault;
 
 /// Gives a command its arguments by the environment: an id or an address may hold a secret.
-fn as_env(command: &[&str], words: Vec<String>) -> Vec<(String, Option<String>)> {
-    let words: Vec<_> = words.iter().map(|word| quoted(word)).collect();
-    vec![(format!("TF_CLI_ARGS_{}", command.join("_")), Some(words.join(" ")))]
+fn as_env(command: &[&str], words: &[String]) -> Result<Vec<(String, Option<String>)>, Problem> {
+    Ok(vec![(format!("TF_CLI_ARGS_{}", command.join("_")), Some(cli_args(words)?))])
 }
 
 impl Execution<'_> {
@@ -23,6 +23,8 @@ impl Execution<'_> {
         &mut self,
         mut left: Incident,
         held: &State,
+        rescued: Option<&Digest>,
+        is_deleting: bool,
     ) -> Result<Examination, Problem> {
         let mut news = Vec::new();
         let answered = left.doubts.iter().filter_map(|doubt| match &doubt.answer {
@@ -30,7 +32,7 @@ impl Execution<'_> {
             _ => doubt.id.clone(),
         });
         self.report.learn(&answered.collect());
-        if let Some(dead) = left.lock.take().filter(|_| self.finished.backend.is_some())
+        if let Some(dead) = left.lock.take().filter(|_| self.finished.init.backend.is_some())
             && let Some(holder) = self.lock_holder().await?.filter(|holder| dead.is(holder))
         {
             self.force_unlock(&holder).await?;
@@ -40,12 +42,12 @@ impl Execution<'_> {
             ));
         }
         if left.rescue == Some(Rescue::Accepted) {
-            // The engine raises the serial as it pushes, and so would refuse the same state twice.
+            let rescued = rescued.ok_or_else(|| fault("it was not given the rescued state"))?;
             let rescued =
-                self.task.blobs.read(self.task.order.payload.as_deref().unwrap_or_default());
-            let rescued = State::parse(rescued.map_err(fault)?).map_err(fault)?;
+                State::parse(self.task.blobs.read(rescued).map_err(fault)?).map_err(fault)?;
+            // The engine raises the serial as it pushes, and so would refuse the same state twice.
             if self.pull().await?.is_none_or(|found| found.content() != rescued.content()) {
-                self.push_payload(false).await?;
+                self.push(rescued.bytes(), false).await?;
             }
             left.rescue = None;
             news.push(format!("Wrote the rescued state of Run {}", left.run));
@@ -55,13 +57,14 @@ impl Execution<'_> {
             let found = if self.is_opaque() { self.pull().await? } else { Some(held.clone()) };
             let found = found.unwrap_or_else(|| held.clone());
             Doubt::narrow(&mut left.doubts, &found);
-            self.try_out(&mut left.doubts, (&found, &left.moves), held).await?;
-            let imported = self.settle(&mut left.doubts, (&found, &left.moves), &mut news).await?;
+            self.try_out(&mut left.doubts, &found, &left.moves, held).await?;
+            let imported =
+                self.settle(&mut left.doubts, &found, &left.moves, is_deleting, &mut news).await?;
             let dropped = self.drop_old_addresses(&left.moves, &found, &mut news).await?;
             // A later import of what is still in doubt must know of its old address.
             left.moves
                 .retain(|one| left.doubts.iter().any(|doubt| doubt.creation.address == one.to));
-            if (imported || dropped) && self.finished.backend.is_none() {
+            if (imported || dropped) && self.finished.init.backend.is_none() {
                 let file = fs::read(self.folder.state_file()).map_err(fault)?;
                 state = Some(self.task.blobs.write(&file).map_err(fault)?);
             }
@@ -90,11 +93,7 @@ impl Execution<'_> {
 
     async fn remove_from_state(&mut self, addresses: &[&str]) -> Result<(), Problem> {
         let Some(state) = self.pull().await? else { return Ok(()) };
-        let file = self.folder.scratch().join("pushed.tfstate");
-        fs::write(&file, state.without(addresses).map_err(fault)?).map_err(fault)?;
-        let pushed = self.on_state(&["state", "push"], &[&file.to_string_lossy()]).await;
-        fs::remove_file(&file).map_err(fault)?;
-        pushed.map(drop)
+        self.push(state.without(addresses).map_err(fault)?.as_bytes(), false).await
     }
 
     /// Imports on a scratch state each resource whose id is known, and answers for those that then
@@ -102,7 +101,8 @@ impl Execution<'_> {
     async fn try_out(
         &mut self,
         doubts: &mut [Doubt],
-        (found, moves): (&State, &[Move]),
+        found: &State,
+        moves: &[Move],
         held: &State,
     ) -> Result<(), Problem> {
         for doubt in doubts.iter_mut().filter(|doubt| doubt.note.is_empty() && doubt.id.is_none()) {
@@ -118,13 +118,13 @@ impl Execution<'_> {
         if tried.is_empty() {
             return Ok(());
         }
-        let own = self.finished.backend.is_some();
+        let own = self.finished.init.backend.is_some();
         if own {
             self.init_on_scratch(found).await?;
         }
         for doubt in &mut tried {
             let id = doubt.id.clone().unwrap_or_default();
-            match self.import(doubt, &id, (found, moves)).await? {
+            match self.import(doubt, &id, found, moves).await? {
                 Ok(()) => doubt.answer = Some(Answer::Import(id)),
                 Err(why) => doubt.note = why,
             }
@@ -149,13 +149,15 @@ impl Execution<'_> {
     async fn settle(
         &mut self,
         doubts: &mut Vec<Doubt>,
-        found: (&State, &[Move]),
+        found: &State,
+        moves: &[Move],
+        is_deleting: bool,
         news: &mut Vec<String>,
     ) -> Result<bool, Problem> {
         let forgotten = doubts.iter().filter(|doubt| doubt.answer == Some(Answer::Forget));
         let addresses: Vec<&str> = forgotten.map(|doubt| doubt.creation.address.as_str()).collect();
         // Nothing is made for a Stack that is being deleted.
-        let check = !addresses.is_empty() && !self.task.order.deleting;
+        let check = !addresses.is_empty() && !is_deleting;
         let (plan, mut imported) =
             (if check { Some(self.plan_only(&addresses).await?) } else { None }, false);
         for mut doubt in std::mem::take(doubts) {
@@ -169,7 +171,7 @@ impl Execution<'_> {
                 Some(Answer::Import(id)) => {
                     // A failed import must not take the old resource out of the state that is stored.
                     let kept = fs::read(self.folder.state_file()).ok();
-                    let result = self.import(&doubt, &id, found).await?;
+                    let result = self.import(&doubt, &id, found, moves).await?;
                     kept.filter(|_| result.is_err())
                         .map(|kept| fs::write(self.folder.state_file(), kept))
                         .transpose()
@@ -195,7 +197,8 @@ impl Execution<'_> {
         &mut self,
         doubt: &Doubt,
         id: &str,
-        (found, moves): (&State, &[Move]),
+        found: &State,
+        moves: &[Move],
     ) -> Result<Result<(), String>, Problem> {
         let address = doubt.creation.address.as_str();
         // The resource that it replaces may still be at the address from which it was to move.
@@ -226,7 +229,7 @@ impl Execution<'_> {
         words: Vec<String>,
     ) -> Result<Result<(), String>, Problem> {
         let undo =
-            self.engine.change_env(as_env(command, [vec!["-no-color".into()], words].concat()));
+            self.engine.change_env(as_env(command, &[vec!["-no-color".into()], words].concat())?);
         let done = self.engine.query(command, &mut self.report).await;
         self.engine.change_env(undo);
         self.task.stop.check()?;
@@ -236,7 +239,7 @@ impl Execution<'_> {
 
     async fn plan_only(&mut self, addresses: &[&str]) -> Result<SavedPlan, Problem> {
         let targets = addresses.iter().map(|address| format!("-target={address}"));
-        let undo = self.engine.change_env(as_env(&["plan"], targets.collect()));
+        let undo = self.engine.change_env(as_env(&["plan"], &Vec::from_iter(targets))?);
         let exit = self.run_plan(Vec::new()).await;
         self.engine.change_env(undo);
         let exit = exit?;

@@ -4,7 +4,7 @@ use furrow_api::{HealthCheck, Reason};
 use furrow_core::{Outputs, Problem, Template};
 use tokio::net::TcpStream;
 
-use crate::executor::Execution;
+use super::Execution;
 
 impl Execution<'_> {
     /// Says why the first check that fails does, masked.

@@ -1,6 +1,5 @@
 //! Running `init` when something that it depends on has changed, and finding the backend.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 
@@ -8,15 +7,13 @@ use furrow_api::Reason;
 use furrow_core::{Hasher, Problem, State};
 use serde_json::{Value, json};
 
+use super::Execution;
 use super::location;
-use crate::executor::Execution;
 use crate::executor::plugins::providers;
 use crate::executor::workdir::folder::remove;
+use crate::executor::workdir::needs::OVERRIDE;
 use crate::protocol::fault;
 
-/// The override that gives the module the Stack's backend, or sends a `local` backend's state to
-/// where the runner watches for it.
-pub(crate) const OVERRIDE: &str = "zz_furrow_override.tf.json";
 const INIT_HOOKS: [&str; 2] = ["beforeInit", "afterInit"];
 
 enum Backend {
@@ -48,7 +45,7 @@ impl Execution<'_> {
         self.watching.has_gaps |= !cold && self.is_init_steered();
         // A provider that only the state still needs is found only once the engine sees that state.
         let (backend, again) = match self.backend() {
-            Backend::Remote(kind) => (Some(kind), cold && self.task.order.workspace != "default"),
+            Backend::Remote(kind) => (Some(kind), cold && self.order.state.workspace != "default"),
             _ => {
                 self.place_state(held)?;
                 let locked =
@@ -62,29 +59,31 @@ impl Execution<'_> {
             self.run_init(false, backend.is_some()).await?;
         }
         if backend.as_ref().is_none_or(|kind| kind == "local")
-            && self.task.order.backend_settings.is_some()
+            && self.order.state.backend_settings.is_some()
         {
             return Err(Problem::new(
                 Reason::InvalidSpec,
                 "spec.backend.config is set, and the module has no remote backend. Set spec.backend.type",
             ));
         }
-        self.finished.backend = backend;
-        self.finished.providers = self.lock().unwrap_or_default().to_text();
+        self.finished.init.backend = backend;
+        self.finished.init.providers = self.lock().unwrap_or_default();
         if cold {
             self.hook("afterInit").await?;
         }
-        if self.finished.backend.is_some() {
-            let order = &self.task.order;
-            let variable = |name: &str| match (name, &order.kubeconfig) {
+        if self.finished.init.backend.is_some() {
+            let order = self.order;
+            let variable = |name: &str| match (name, order.kubeconfig()) {
                 ("KUBE_CONFIG_PATH", Some(config)) => Some(location::server(config)),
                 _ => self.engine.variable(name),
             };
-            let location = location::digest(&self.recorded_backend(), &order.workspace, variable);
-            self.finished.location = Some(location.to_string());
+            let location =
+                location::digest(&self.recorded_backend(), &order.state.workspace, variable);
+            self.finished.init.location = Some(location.to_string());
         }
-        if cold || again || !is_same || self.folder.stamp.providers != self.finished.providers {
-            self.folder.stamp.providers.clone_from(&self.finished.providers);
+        if cold || again || !is_same || self.folder.stamp.providers != self.finished.init.providers
+        {
+            self.folder.stamp.providers.clone_from(&self.finished.init.providers);
             self.folder.stamp.init = self.init_digest();
             self.folder.stamp.lock = fs::read_to_string(self.folder.lock_file()).ok();
             if cold || again {
@@ -98,10 +97,12 @@ impl Execution<'_> {
     /// Whether the module has changed only in ways that `init` does not care about. If so, this puts
     /// back the lock file that it left.
     fn take_up_last_init(&self) -> Result<bool, Problem> {
-        let (order, stamp, file) = (&self.task.order, &self.folder.stamp, self.folder.lock_file());
+        let (order, stamp, file) = (self.order, &self.folder.stamp, self.folder.lock_file());
         // A saved plan brings the lock file that it was made with.
-        let keeps_to_it = order.bundle.is_none() || fs::read_to_string(&file).ok() == stamp.lock;
-        let is_asked = stamp.init.is_empty() || order.upgrade || stamp.providers != order.providers;
+        let keeps_to_it =
+            order.saved_plan().is_none() || fs::read_to_string(&file).ok() == stamp.lock;
+        let is_asked =
+            stamp.init.is_empty() || order.upgrades() || stamp.providers != order.engine.providers;
         if is_asked || !keeps_to_it || stamp.needs.is_none() || stamp.needs != self.needs_digest() {
             return Ok(false);
         }
@@ -120,9 +121,14 @@ impl Execution<'_> {
             remove(&self.folder.module().join(stale)).map_err(fault)?;
         }
         let (order, environment) =
-            (&self.task.order, self.folder.module().join(".terraform/environment"));
-        order.backend_type.iter().try_for_each(|kind| self.override_backend(kind, json!({})))?;
-        let (workspace, mut initialised) = (&order.workspace, self.run_init(true, true).await);
+            (self.order, self.folder.module().join(".terraform/environment"));
+        order
+            .state
+            .backend_type
+            .iter()
+            .try_for_each(|kind| self.override_backend(kind, json!({})))?;
+        let (workspace, mut initialised) =
+            (&order.state.workspace, self.run_init(true, true).await);
         // With workspaces by tag or prefix, HCP Terraform has no default one to start from.
         let is_cloud = matches!(self.recorded_backend()["type"].as_str(), Some("cloud" | "remote"));
         if initialised.is_err() && is_cloud && workspace != "default" {
@@ -133,10 +139,10 @@ impl Execution<'_> {
         match self.backend() {
             Backend::Elsewhere(path) => {
                 self.refuse_unheld_state(path, held)?;
-                self.init_locally(order.state_folder.as_deref()).await?
+                self.init_locally(order.state.volume_folder.as_deref()).await?
             }
-            Backend::Local if order.state_folder.is_some() => {
-                self.init_locally(order.state_folder.as_deref()).await?
+            Backend::Local if order.state.volume_folder.is_some() => {
+                self.init_locally(order.state.volume_folder.as_deref()).await?
             }
             _ => {}
         }
@@ -150,7 +156,7 @@ impl Execution<'_> {
     /// `anew` forgets the backend that the folder had.
     async fn run_init(&mut self, anew: bool, with_settings: bool) -> Result<(), Problem> {
         let file = self.folder.scratch().join("backend.json");
-        let settings = self.task.order.backend_settings.as_ref().filter(|_| with_settings);
+        let settings = self.order.state.backend_settings.as_ref().filter(|_| with_settings);
         settings.map(|settings| fs::write(&file, settings)).transpose().map_err(fault)?;
         if anew {
             remove(&self.folder.module().join(".terraform/terraform.tfstate")).map_err(fault)?;
@@ -168,13 +174,13 @@ impl Execution<'_> {
 
     /// Puts the state where the local backend finds it.
     pub(crate) fn place_state(&self, state: &State) -> Result<(), Problem> {
-        let (folder, order) = (self.folder.module().join(".terraform"), &self.task.order);
+        let (folder, order) = (self.folder.module().join(".terraform"), self.order);
         fs::create_dir_all(&folder)
-            .and_then(|()| fs::write(folder.join("environment"), &order.workspace))
+            .and_then(|()| fs::write(folder.join("environment"), &order.state.workspace))
             .map_err(fault)?;
         self.folder.place_state(state).map_err(fault)?;
         // The engine would refuse the seed, which is not encrypted.
-        if order.encrypted && state.serial == 0 && !state.encrypted {
+        if order.state.is_encrypted && state.serial == 0 && !state.encrypted {
             remove(&self.folder.state_file()).map_err(fault)?;
         }
         Ok(())
@@ -191,20 +197,22 @@ impl Execution<'_> {
     }
 
     fn init_digest(&self) -> String {
-        let (order, mut hasher) = (&self.task.order, self.init_setting());
-        hasher.part(&order.module).part(fs::read(self.folder.lock_file()).unwrap_or_default());
+        let (order, mut hasher) = (self.order, self.init_setting());
+        hasher
+            .part(order.setup.source.digest.as_str())
+            .part(fs::read(self.folder.lock_file()).unwrap_or_default());
         for name in INIT_HOOKS {
             hasher.part(order.hooks.get(name).map_or("", String::as_str));
         }
         if self.engine.takes_variables_at_init() {
-            hasher.part(&order.variables);
+            hasher.part(&order.variables.text);
         }
         hasher.digest().to_string()
     }
 
     /// Whether a hook or an argument may have `init` depend on any file.
     fn is_init_steered(&self) -> bool {
-        INIT_HOOKS.iter().any(|name| self.task.order.hooks.contains_key(*name))
+        INIT_HOOKS.iter().any(|name| self.order.hooks.contains_key(*name))
             || ["TF_CLI_ARGS", "TF_CLI_ARGS_init"]
                 .iter()
                 .any(|name| self.engine.variable(name).is_some())
@@ -212,31 +220,33 @@ impl Execution<'_> {
 
     /// `None` if `init` may depend on more than the code.
     fn needs_digest(&self) -> Option<String> {
-        let (order, stamp, mut hasher) =
-            (&self.task.order, &self.folder.stamp, self.init_setting());
+        let (order, stamp, mut hasher) = (self.order, &self.folder.stamp, self.init_setting());
         let needs = (!self.is_init_steered()).then(|| self.folder.needs()?.of_init())??;
-        hasher.part(needs.as_str()).part(&order.path).part(format!("{:?}", stamp.committed_lock));
+        hasher
+            .part(needs.as_str())
+            .part(&order.setup.source.path)
+            .part(format!("{:?}", stamp.committed_lock));
         Some(hasher.digest().to_string())
     }
 
     /// What `init` depends on beside the module and its variables.
     fn init_setting(&self) -> Hasher {
-        let (order, mut hasher) = (&self.task.order, Hasher::default());
+        let (order, mut hasher) = (self.order, Hasher::default());
         self.engine.identify(&mut hasher);
-        hasher.part(&order.workspace);
+        hasher.part(&order.state.workspace);
         // A backend takes settings from the environment.
-        for (name, value) in order.env.iter().collect::<BTreeMap<_, _>>() {
+        for (name, value) in &order.env {
             hasher.part(name).part(value);
         }
         hasher.part(format!(
             "{:?}",
-            [&order.backend_type, &order.backend_settings, &order.state_folder]
+            [&order.state.backend_type, &order.state.backend_settings, &order.state.volume_folder]
         ));
-        hasher.part(order.cli_config.as_deref().unwrap_or_default());
-        for (name, content) in order.files.iter().collect::<BTreeMap<_, _>>() {
-            hasher.part(name).part(content);
+        hasher.part(order.cli_config());
+        for (name, content) in &order.files {
+            hasher.part(name).part(&content.0);
         }
-        hasher.part(order.kubeconfig.as_deref().unwrap_or_default());
+        hasher.part(order.kubeconfig().unwrap_or_default());
         hasher
     }
 
@@ -252,13 +262,13 @@ impl Execution<'_> {
         let setting = |name: &str| {
             backend["config"][name].as_str().map(|path| self.folder.module().join(path))
         };
-        let workspace = &self.task.order.workspace;
+        let workspace = &self.order.state.workspace;
         let custom = match workspace.as_str() {
             "default" => setting("path"),
             _ => setting("workspace_dir")
                 .map(|folder| folder.join(workspace).join("terraform.tfstate")),
         };
-        let volume = self.task.order.state_folder.as_ref();
+        let volume = self.order.state.volume_folder.as_ref();
         let is_on_volume =
             custom.as_ref().zip(volume).is_some_and(|(file, on)| file.starts_with(on));
         match backend["type"].as_str() {

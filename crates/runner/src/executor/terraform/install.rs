@@ -7,11 +7,11 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use furrow_api::Reason;
-use furrow_core::credentials::access::{Grant, HostKeys, Setup, explain};
+use furrow_core::credentials::access::{HostKeys, Setup, explain};
 use furrow_core::{Hasher, LockFile, Problem};
 
+use super::Execution;
 use super::diagnostic::unwrapped;
-use crate::executor::Execution;
 use crate::executor::plugins::providers::Providers;
 use crate::executor::site::Exit;
 use crate::protocol::fault;
@@ -99,8 +99,8 @@ impl Execution<'_> {
             |line: Option<&str>| line.into_iter().for_each(|line| self.report.init_line(line));
         let exit = self.engine.run(args, watch).await;
         self.engine.change_env(undo);
-        self.finished.host_keys =
-            fs::read_to_string(access.path().join(Setup::PINNED)).map_err(fault)?;
+        let pinned = fs::read_to_string(access.path().join(Setup::PINNED)).map_err(fault)?;
+        self.finished.init.host_keys = HostKeys::parse(&pinned);
         if let Some(providers) = providers {
             let lock = lock.filter(|_| exit.as_ref().is_ok_and(|exit| exit.code == Some(0)));
             let keep = move || {
@@ -115,16 +115,17 @@ impl Execution<'_> {
 
     /// The cache, unless the Stack names one of its own.
     fn providers(&self) -> io::Result<Option<Providers>> {
-        let (order, mut trust) = (&self.task.order, Hasher::default());
+        let (order, mut trust) = (self.order, Hasher::default());
         // Each engine has a registry of its own.
         trust
-            .part(&order.group)
-            .part(&order.engine)
-            .part(order.cli_config.as_deref().unwrap_or_default());
+            .part(&order.fetching.group)
+            .part(order.engine.name.program())
+            .part(order.cli_config());
         for name in ["TF_CLI_CONFIG_FILE", "TF_CLI_ARGS_init"] {
             trust.part(order.env.get(name).map_or("", String::as_str));
         }
-        let home = if order.unmerged { &self.folder.occupancy.0 } else { &self.task.home };
+        let home =
+            if order.fetching.is_unmerged { &self.folder.occupancy.0 } else { &self.task.home };
         let open =
             || Providers::open(home.join("providers"), trust.digest(), self.folder.providers());
         (!order.env.contains_key(CACHE)).then(open).transpose()
@@ -132,12 +133,14 @@ impl Execution<'_> {
 
     /// Writes the grants' files, and returns the environment that points at them.
     fn write_access(&self, folder: &Path) -> io::Result<Vec<(String, Option<String>)>> {
-        let order = &self.task.order;
-        let grants: Vec<Grant> = order.grants.iter().map(Grant::from).collect();
-        let pinned = HostKeys::parse(&format!("{}{}", order.host_keys, self.finished.host_keys));
+        let order = self.order;
+        let grants = &order.setup.grants;
+        let pinned =
+            [&order.fetching.host_keys, &self.finished.init.host_keys].map(HostKeys::to_text);
+        let pinned = HostKeys::parse(&pinned.concat());
         let inherited = |name: &str| self.engine.variable(name);
-        let mut setup = Setup::new(&folder.to_string_lossy(), &grants, &pinned, true, inherited);
-        setup.add_registries(&grants, inherited);
+        let mut setup = Setup::new(&folder.to_string_lossy(), grants, &pinned, true, inherited);
+        setup.add_registries(grants, inherited);
         for (name, text) in &setup.files {
             let path = folder.join(name);
             path.parent().map(fs::create_dir_all).transpose()?;

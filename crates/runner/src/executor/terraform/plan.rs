@@ -10,26 +10,33 @@ use furrow_core::terraform::plan::SavedPlan;
 use furrow_core::{Problem, State, Warning};
 use serde_json::Value;
 
+use super::Execution;
 use super::{bundle, cloud};
+use crate::executor::rule_set;
 use crate::executor::site::Exit;
 use crate::executor::workdir::folder::remove;
-use crate::executor::{Execution, rule_set};
-use crate::protocol::{Changes, Work, fault};
+use crate::protocol::{Changes, TerraformPlan, fault};
 
 impl Execution<'_> {
-    pub(crate) async fn plan(&mut self, stored: &State, destroy: bool) -> Result<(), Problem> {
+    pub(crate) async fn plan(
+        &mut self,
+        asked: &TerraformPlan,
+        stored: &State,
+    ) -> Result<(), Problem> {
+        let destroy = self.order.setup.destroys;
+        let precedent = asked.order.precedent.as_ref();
         self.refuse_remote_runs().await?;
         let fetched = self.folder.remote_modules().map_err(fault)?;
-        self.finished.remote_modules = fetched.map(|digest| digest.to_string());
+        self.finished.plan.remote_modules = fetched.map(|digest| digest.to_string());
         self.hook("beforePlan").await?;
         self.learn_state(stored);
-        self.let_plan_time_pass().await?;
-        let (order, file) = (&self.task.order, self.folder.plan_file());
+        self.let_plan_time_pass(precedent).await;
+        let file = self.folder.plan_file();
         let mut options = Vec::from_iter(destroy.then(|| "-destroy".into()));
-        options.extend(order.refresh_only.then(|| "-refresh-only".into()));
-        options.extend(order.target.iter().map(|address| format!("-target={address}")));
-        options.extend(order.replace.iter().map(|address| format!("-replace={address}")));
-        let exit = match self.check_with_kept(&options).await? {
+        options.extend(asked.refresh_only.then(|| "-refresh-only".into()));
+        options.extend(asked.target.iter().map(|address| format!("-target={address}")));
+        options.extend(asked.replace.iter().map(|address| format!("-replace={address}")));
+        let exit = match self.check_with_kept(asked.keeping, &options).await? {
             Some(exit) => exit,
             None => self.run_plan(options.clone()).await?,
         };
@@ -62,23 +69,23 @@ impl Execution<'_> {
         let imported = shown.as_ref().map_or(0, |(plan, _)| plan.imported_into(&prior));
         let mut stored = prior.clone();
         stored.resources -= imported.min(stored.resources);
-        self.report_state(&stored)?;
-        if stored.resources > 0 && imported == 0 && self.finished.backend.is_some() {
-            self.finished.state_content = Some(prior.content().to_string());
+        self.report_state(&stored);
+        if stored.resources > 0 && imported == 0 && self.finished.init.backend.is_some() {
+            self.finished.plan.state_content = Some(prior.content());
         }
         if stored.is_empty() {
             self.report.secrecy.start_from_nothing();
         }
-        let is_whole = !destroy && !order.refresh_only && order.target.is_empty();
+        let is_whole = !destroy && !asked.refresh_only && asked.target.is_empty();
         let current = refreshed.as_ref().unwrap_or(&prior);
         if shown.is_none() {
             self.conclude_secrecy(current, &prior, is_whole)?;
         }
         let warnings = self.report.warnings();
-        self.finished.warnings = Warning::listed(&warnings);
+        self.finished.plan.warnings = Warning::listed(&warnings);
         self.report.conclude(&exit);
         if let Some(changes) = shown.take() {
-            shown = self.unless_unsettled(changes, &options).await?;
+            shown = self.unless_unsettled(changes, precedent, &options).await?;
             match &shown {
                 Some((plan, _)) => {
                     self.report_secrecy(&prior, Some(&plan.outputs_after()), false)?
@@ -88,11 +95,11 @@ impl Execution<'_> {
         }
         let (plan, json) = shown.unzip();
         let only_drift = match &plan {
-            Some(plan) => self.is_only_drift((plan, &stored), &options).await?,
+            Some(plan) => self.is_only_drift(plan, &stored, asked.order.baseline, &options).await?,
             None => false,
         };
         self.engine.set_observer(observer);
-        if order.upgrade && plan.is_none() {
+        if asked.order.upgrade && plan.is_none() {
             remove(&self.folder.modules_aside()).map_err(fault)?;
         }
         // After the plan's secrets are known, and before what the hook adds is saved with it.
@@ -100,11 +107,14 @@ impl Execution<'_> {
         if let Some(plan) = plan {
             self.engine.set_observer(None);
             let mut diff = self.diff(&plan, warnings).await?;
-            rule_set::judge(self.task, &self.report, &mut diff, || plan.for_rules()).await?;
-            let changes = self.changes((&plan, &diff), &prior, refreshed.as_ref())?;
-            self.finished.changes = Some(Changes { only_drift, ..changes });
+            rule_set::judge(self.task, &asked.order.rule_set, &self.report, &mut diff, || {
+                plan.for_rules()
+            })
+            .await?;
+            let changes = self.changes(&plan, &diff, &prior, refreshed.as_ref())?;
+            self.finished.plan.changes = Some(Changes { only_drift, ..changes });
         }
-        self.do_extras(json.as_deref(), &prior).await
+        self.after_plan(asked, json.as_deref(), &prior).await
     }
 
     /// Judges the state after a plan with no changes. If the plan `is_whole`, the state matches the code.
@@ -115,8 +125,7 @@ impl Execution<'_> {
         is_whole: bool,
     ) -> Result<(), Problem> {
         if is_whole {
-            let forgotten = self.report.secrecy.forget_previous(refreshed.bytes());
-            self.finished.forgotten = forgotten.expose().map(Into::into).collect();
+            self.finished.plan.forgotten = self.report.secrecy.forget_previous(refreshed.bytes());
         }
         self.follow_secrets(refreshed.bytes(), || refreshed.values().matching_code());
         let earlier = (!is_whole).then(|| prior.values());
@@ -124,9 +133,9 @@ impl Execution<'_> {
     }
 
     async fn diff(&mut self, plan: &SavedPlan, warnings: Vec<Warning>) -> Result<Diff, Problem> {
-        let order = &self.task.order;
+        let order = self.order;
         // A plan that is made again for its apply is only compared, and nobody reads it.
-        let is_read = order.bundle.is_none() || order.work() == Work::PlanDestroy;
+        let is_read = order.saved_plan().is_none() || order.setup.destroys;
         let text = if is_read { Some(self.show_plan("-no-color").await?) } else { None };
         let secrecy = &self.report.secrecy;
         let engine_text =
@@ -139,19 +148,26 @@ impl Execution<'_> {
         Ok(diff.bounded())
     }
 
-    /// `json` is that of a plan with changes.
-    async fn do_extras(&mut self, json: Option<&[u8]>, prior: &State) -> Result<(), Problem> {
-        let extras = self.task.order.read_extras()?;
-        self.finished.inventory = extras
-            .inventory
-            .then(|| serde_json::json!(prior.inventory(&self.report.secrecy)).to_string());
+    /// Lists the resources, and runs the health checks or asks the webhooks. `json` is that of a plan
+    /// with changes.
+    async fn after_plan(
+        &mut self,
+        asked: &TerraformPlan,
+        json: Option<&[u8]>,
+        prior: &State,
+    ) -> Result<(), Problem> {
+        if asked.wants_inventory {
+            self.finished.plan.inventory = prior.inventory(&self.report.secrecy);
+        }
         let Some(json) = json else {
-            self.finished.unhealthy =
-                self.check_health(&extras.health_checks, &prior.outputs).await?;
+            self.finished.plan.unhealthy =
+                self.check_health(&asked.health_checks, &prior.outputs).await?;
             return Ok(());
         };
-        self.ask_webhooks(&extras.plan_webhooks, json).await?;
-        if let Some(changes) = self.finished.changes.as_mut().filter(|_| extras.plan_json) {
+        self.ask_webhooks(&asked.webhooks, json).await?;
+        if let Some(changes) = &mut self.finished.plan.changes
+            && asked.wants_json
+        {
             changes.json = Some(self.task.blobs.write(json).map_err(fault)?);
         }
         Ok(())
@@ -191,14 +207,19 @@ impl Execution<'_> {
     pub(crate) fn parse_plan(&mut self, json: &[u8]) -> Result<SavedPlan, Problem> {
         // The parser's own words could quote a value.
         let plan = SavedPlan::parse(json).map_err(|_| fault("the engine's plan can't be read"))?;
-        let plan = if self.task.order.refresh_only { plan.into_refresh() } else { plan };
+        let plan = if self.order.plan().is_some_and(|asked| asked.refresh_only) {
+            plan.into_refresh()
+        } else {
+            plan
+        };
         plan.introduce_to(&mut self.report.secrecy);
         Ok(plan)
     }
 
     fn changes(
         &self,
-        (plan, diff): (&SavedPlan, &Diff),
+        plan: &SavedPlan,
+        diff: &Diff,
         prior: &State,
         refreshed: Option<&State>,
     ) -> Result<Changes, Problem> {
@@ -208,13 +229,12 @@ impl Execution<'_> {
         let creations = plan.effects(&Vec::from_iter(refreshed.into_iter().chain([prior])));
         let creations =
             (!creations.is_empty()).then(|| write(&serde_json::to_vec(&creations).map_err(fault)?));
+        let content = plan.content(Some(&prior.content()));
+        let bundle = write(&bundle::pack(self.folder, &self.order.setup.source.scope)?)?;
         Ok(Changes {
-            content: plan.content(Some(&prior.content())).to_string(),
-            diff: write(&diff)?,
-            bundle: write(&bundle::pack(self.folder, &self.task.order.scope)?)?,
             creations: creations.transpose()?,
             runs_scripts: plan.runs_scripts(),
-            ..Changes::default()
+            ..Changes::new(content, write(&diff)?, bundle)
         })
     }
 }

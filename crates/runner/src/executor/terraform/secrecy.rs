@@ -9,7 +9,7 @@ use furrow_core::terraform::hcl;
 use furrow_core::{Json, Problem, State, decode};
 use serde::Deserialize;
 
-use crate::executor::Execution;
+use super::Execution;
 use crate::protocol::fault;
 
 /// Where `init` says which folder each module call has led to.
@@ -73,15 +73,18 @@ impl Execution<'_> {
     /// Follows the secrets through the code to a state's or a plan's values. `json` is its text. With no
     /// secrets, the code is not even read.
     pub(crate) fn follow_secrets(&mut self, json: &[u8], values: impl FnOnce() -> Values) {
-        let (order, root, secrecy) =
-            (&self.task.order, self.folder.module(), &mut self.report.secrecy);
+        let (order, root, secrecy) = (self.order, self.folder.module(), &mut self.report.secrecy);
         if !secrecy.needs_analysis(json) {
             return;
         }
-        let variables = Json::parse(&order.variables).unwrap_or_default();
+        let variables = Json::parse(&order.variables.text).unwrap_or_default();
         let code = self.code.get_or_insert_with(|| {
             let code = read_code(&root, self.engine.name);
-            secrecy.add_inputs(&code, &variables, order.files.iter());
+            secrecy.add_inputs(
+                &code,
+                &variables,
+                order.files.iter().map(|(name, content)| (name, &content.0)),
+            );
             code
         });
         let read = |path: &str| {
@@ -105,9 +108,8 @@ impl Execution<'_> {
         let secrecy = &self.report.secrecy;
         let outputs =
             serde_json::to_vec(&secrecy.judge_outputs(&state.outputs, planned)).map_err(fault)?;
-        self.finished.outputs = Some(self.task.blobs.write(&outputs).map_err(fault)?);
-        let paths = serde_json::to_string(&secrecy.paths(matches_code)).map_err(fault)?;
-        self.finished.secret_paths = Some(paths);
+        self.finished.state.outputs = Some(self.task.blobs.write(&outputs).map_err(fault)?);
+        self.finished.state.secret_paths = Some(secrecy.paths(matches_code));
         Ok(())
     }
 

@@ -12,12 +12,12 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde::{Deserialize, Serialize};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::engine::quoted;
+use super::Execution;
+use super::engine::cli_args;
 use super::watcher::Watcher;
-use crate::executor::Execution;
 use crate::executor::site::APPLY_GRACE;
 use crate::executor::workdir::folder::remove;
-use crate::protocol::event::Kind;
+use crate::protocol::Event;
 use crate::protocol::fault;
 
 const TICK: Duration = Duration::from_millis(100);
@@ -35,8 +35,7 @@ struct ShellFile {
 
 impl Execution<'_> {
     pub(crate) async fn shell(&mut self, before: &State) -> Result<(), Problem> {
-        let variables =
-            self.variable_args()?.iter().map(|arg| quoted(arg)).collect::<Vec<_>>().join(" ");
+        let variables = cli_args(&self.variable_args()?)?;
         let commands = ["apply", "console", "destroy", "import", "plan", "refresh"];
         let given =
             commands.map(|command| (format!("TF_CLI_ARGS_{command}"), Some(variables.clone())));
@@ -53,7 +52,7 @@ impl Execution<'_> {
         remove(&shell_file.lock)
             .and_then(|()| fs::write(&file, serde_json::to_vec(&shell_file)?))
             .map_err(fault)?;
-        self.task.journal.emit(Kind::ShellFile(file.display().to_string()));
+        self.task.journal.emit(Event::ShellFile(file.display().to_string()));
 
         let (opened, mut closing) = (Instant::now(), None::<Instant>);
         loop {
@@ -75,12 +74,12 @@ impl Execution<'_> {
         }
         // The person may have changed anything.
         self.folder.distrust();
-        self.finished.unrecorded = !watcher.as_mut().is_none_or(Watcher::look);
+        self.finished.apply.unrecorded = !watcher.as_mut().is_none_or(Watcher::look);
         if let Some(state) = self.last_state(watcher.as_ref()).await {
-            self.report_state(&state)?;
+            self.report_state(&state);
             self.report_secrecy(&state, Some(&state.values()), false)?;
         }
-        if self.finished.unrecorded {
+        if self.finished.apply.unrecorded {
             self.folder.keep_state();
             return Err(Problem::new(
                 Reason::RunnerLost,

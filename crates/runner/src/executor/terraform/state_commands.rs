@@ -6,45 +6,49 @@ use furrow_api::Reason;
 use furrow_core::{Holder, Problem, State};
 use jiff::Timestamp;
 
-use crate::StateCommand;
-use crate::executor::Execution;
+use super::Execution;
 use crate::protocol::fault;
+use crate::protocol::{StateCommand, StateOrder, StateResult};
 
 /// It takes the lock and changes nothing, since the address is in no state.
 const PROBE: [&str; 4] =
     ["untaint", "-no-color", "-allow-missing", "terraform_data.furrow_lock_probe"];
 
 impl Execution<'_> {
-    pub(crate) async fn state_command(&mut self, held: &State) -> Result<(), Problem> {
-        let state_command = serde_json::from_str(&self.task.order.state_command)
-            .map_err(|_| fault("it does not know this state command"))?;
-        let (order, found) = (&self.task.order, &*self.finished);
-        if order.backend != found.backend
-            || order
-                .location
-                .as_ref()
-                .is_some_and(|location| Some(location) != found.location.as_ref())
-        {
+    pub(crate) async fn state_command(
+        &mut self,
+        asked: &StateOrder,
+        held: &State,
+    ) -> Result<(), Problem> {
+        let found = &self.finished.init;
+        let has_moved = asked.location.is_some() && asked.location != found.location;
+        if asked.backend != found.backend || has_moved {
             let message = "The module's backend is not where the Stack last had its state. Undo that change; or if only its settings differ, use furrow recover --accept-state";
             return Err(Problem::new(Reason::StateConflict, message));
         }
-        let result = match state_command {
-            StateCommand::Examine(incident) => {
-                serde_json::to_vec(&self.examine(*incident, held).await?).map_err(fault)?
+        let result = match &asked.command {
+            StateCommand::Examine { incident, rescued, is_deleting } => {
+                let examined =
+                    self.examine((**incident).clone(), held, rescued.as_ref(), *is_deleting);
+                StateResult::Examined(examined.await?.into())
             }
             StateCommand::Pull => {
-                self.pull().await?.map(|state| state.bytes().to_vec()).unwrap_or_default()
+                let blob = self.pull().await?.map(|state| self.task.blobs.write(state.bytes()));
+                StateResult::Pulled(blob.transpose().map_err(fault)?)
             }
-            StateCommand::Push { force } => self.push_payload(force).await.map(|()| Vec::new())?,
+            StateCommand::Push { state, force } => {
+                self.push(&self.task.blobs.read(state).map_err(fault)?, *force).await?;
+                StateResult::Pushed
+            }
             StateCommand::Unlock(id) => {
                 let holder = self.lock_holder().await?;
                 if let Some(holder) = Holder::named(&holder, id.as_deref()) {
                     self.force_unlock(holder).await?;
                 }
-                serde_json::to_vec(&holder).map_err(fault)?
+                StateResult::Lock(holder)
             }
         };
-        self.finished.result = Some(self.task.blobs.write(&result).map_err(fault)?);
+        self.finished.result = Some(result);
         Ok(())
     }
 
@@ -70,14 +74,15 @@ impl Execution<'_> {
         Ok(Some(state))
     }
 
-    pub(crate) async fn push_payload(&mut self, force: bool) -> Result<(), Problem> {
+    /// Writes the state to the backend. `force` allows an older one, or one of another lineage.
+    pub(crate) async fn push(&mut self, state: &[u8], force: bool) -> Result<(), Problem> {
         let file = self.folder.scratch().join("pushed.tfstate");
-        let payload = self.task.blobs.path(self.task.order.payload.as_deref().unwrap_or_default());
-        payload.and_then(|payload| fs::copy(payload, &file)).map_err(fault)?;
-        let command = ["state", "push", "-force"];
-        self.on_state(&command[..2 + usize::from(force)], &[&file.to_string_lossy()])
-            .await
-            .map(drop)
+        fs::write(&file, state).map_err(fault)?;
+        let command: &[&str] =
+            if force { &["state", "push", "-force"] } else { &["state", "push"] };
+        let pushed = self.on_state(command, &[&file.to_string_lossy()]).await;
+        fs::remove_file(&file).map_err(fault)?;
+        pushed.map(drop)
     }
 
     /// Who has the backend's lock.
@@ -95,7 +100,7 @@ impl Execution<'_> {
     }
 
     pub(crate) async fn force_unlock(&mut self, holder: &Holder) -> Result<(), Problem> {
-        if self.finished.backend.as_deref() == Some("pg") {
+        if self.finished.init.backend.as_deref() == Some("pg") {
             let message = "PostgreSQL frees a lock when its holder's connection ends, and in no other way. So that holder is still connected";
             return Err(Problem::new(Reason::StateLocked, message));
         }

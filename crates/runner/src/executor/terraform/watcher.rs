@@ -7,7 +7,8 @@ use std::time::{Duration, Instant, SystemTime};
 use furrow_core::State;
 
 use crate::executor::Task;
-use crate::protocol::event::Kind;
+use crate::protocol::Event;
+use crate::protocol::TerraformOrder;
 
 /// The least time between two states that are passed on, and as much again for each MiB of them.
 const PAUSE: Duration = Duration::from_secs(1);
@@ -15,14 +16,23 @@ const PAUSE: Duration = Duration::from_secs(1);
 pub(crate) struct Watcher<'a> {
     task: &'a Task,
     file: PathBuf,
+    is_encrypted: bool,
     pub last: State,
     looked: Instant,
     modified: Option<SystemTime>,
 }
 
 impl<'a> Watcher<'a> {
-    pub fn new(task: &'a Task, file: PathBuf, before: &State) -> Self {
-        Self { task, file, last: before.clone(), looked: Instant::now(), modified: None }
+    pub fn new(task: &'a Task, order: &TerraformOrder, file: PathBuf, before: &State) -> Self {
+        let is_encrypted = order.state.is_encrypted;
+        Self {
+            task,
+            file,
+            is_encrypted,
+            last: before.clone(),
+            looked: Instant::now(),
+            modified: None,
+        }
     }
 
     /// Looks if it is time to, and the file has changed.
@@ -46,13 +56,13 @@ impl<'a> Watcher<'a> {
         let blank = bytes.is_empty();
         let Ok(state) = State::parse(bytes) else {
             // A state that is to be encrypted starts from no file.
-            return blank && self.task.order.encrypted && self.last.serial == 0;
+            return blank && self.is_encrypted && self.last.serial == 0;
         };
         if state.digest != self.last.digest {
             let Ok(digest) = self.task.blobs.write(state.bytes()) else { return false };
-            self.task.journal.emit(Kind::State(digest));
+            self.task.journal.emit(Event::State(digest));
             // The acknowledgement removes whatever is left.
-            let _ = self.task.blobs.remove(self.last.digest.as_str());
+            let _ = self.task.blobs.remove(&self.last.digest);
             self.last = state;
         }
         true

@@ -9,7 +9,7 @@ use reqwest::header::CONTENT_TYPE;
 use reqwest::redirect::Policy;
 use reqwest::{Identity, StatusCode};
 
-use crate::executor::Execution;
+use super::Execution;
 
 /// The most bytes of an answer.
 const MAX_ANSWER: usize = 1 << 20;

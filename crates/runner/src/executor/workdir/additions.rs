@@ -9,11 +9,11 @@ use furrow_api::Reason;
 use furrow_core::Problem;
 
 use super::folder::{Folder, remove};
-use crate::protocol::Order;
+use crate::protocol::TerraformOrder;
 
 impl Folder {
     /// The home folder that the order's programs get, if it has files for one.
-    pub(crate) fn home(&self, order: &Order) -> Option<PathBuf> {
+    pub(crate) fn home(&self, order: &TerraformOrder) -> Option<PathBuf> {
         let shared = order
             .env
             .get("HOME")
@@ -25,7 +25,7 @@ impl Folder {
     }
 
     /// Writes the order's own files, which only this user can read.
-    pub(crate) fn add_files(&mut self, order: &Order) -> Result<(), Problem> {
+    pub(crate) fn add_files(&mut self, order: &TerraformOrder) -> Result<(), Problem> {
         let home = self.home(order);
         for (name, content) in &order.files {
             let refuse = |why: String| {
@@ -47,7 +47,7 @@ impl Folder {
                     .create_new(true)
                     .mode(0o600)
                     .open(&path)?
-                    .write_all(content)
+                    .write_all(&content.0)
             };
             write().map_err(|error| refuse(error.to_string()))?;
         }
@@ -56,7 +56,7 @@ impl Folder {
 
     /// Makes the order's `source_root` lead to the source. The engines take `PWD` for their folder
     /// if it leads there, so `path.cwd` and `abspath` then start with it.
-    pub(crate) fn link_root(&mut self, order: &Order) -> Result<(), Problem> {
+    pub(crate) fn link_root(&mut self, order: &TerraformOrder) -> Result<(), Problem> {
         let Some(root) = order.source_root.as_deref().map(Path::new) else { return Ok(()) };
         let is_busy = |source: PathBuf| {
             source != self.source()

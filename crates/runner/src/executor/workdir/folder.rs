@@ -11,13 +11,14 @@
 //! HOME/rescued/                states of applies that nobody followed to their end
 //! ```
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder, File};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use furrow_core::LockFile;
 use furrow_core::{Digest, Problem, State};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -25,9 +26,9 @@ use serde::{Deserialize, Serialize};
 use super::occupancy::{Marker, Occupancy, boot};
 use crate::executor::Task;
 use crate::observer::Observer;
-use crate::protocol::event::Kind;
-use crate::protocol::{Order, Work, fault};
-use crate::server::blobs::Blobs;
+use crate::protocol::Event;
+use crate::protocol::{TerraformOrder, fault};
+use crate::server::blobs::BlobFolder;
 
 const LOCK_FILE: &str = ".terraform.lock.hcl";
 
@@ -49,8 +50,8 @@ pub(crate) struct Folder {
 pub(crate) struct Stamp {
     snapshot: String,
     module: String,
-    /// The providers that the last order ended with, as a lock file.
-    pub providers: String,
+    /// The providers that the last order ended with.
+    pub providers: LockFile,
     /// The files that came from the snapshot.
     pub files: BTreeSet<PathBuf>,
     /// When the last of them was written.
@@ -72,9 +73,8 @@ impl Stamp {
     }
 }
 
-fn digest_of_hooks(order: &Order) -> Option<String> {
-    let hooks = BTreeMap::from_iter(&order.hooks);
-    Some(Digest::of(format!("{hooks:?}")).to_string())
+fn digest_of_hooks(order: &TerraformOrder) -> Option<String> {
+    Some(Digest::of(format!("{:?}", order.hooks)).to_string())
 }
 
 /// Removes a file or a folder that may not be there.
@@ -128,12 +128,12 @@ impl Folder {
     }
 
     /// Locks the folder, waiting for an engine that has outlived its runner there.
-    pub(crate) async fn enter(task: &Task) -> Result<Self, Problem> {
-        let occupancy = Self::occupancy(&task.home, &task.order.folder);
+    pub(crate) async fn enter(task: &Task, path: &str, workspace: &str) -> Result<Self, Problem> {
+        let occupancy = Self::occupancy(&task.home, &task.folder);
         DirBuilder::new().recursive(true).mode(0o700).create(&occupancy.0).map_err(fault)?;
         let lock = occupancy.open("lock").map_err(fault)?;
         if lock.try_lock().is_err() {
-            task.journal.emit(Kind::Text(
+            task.journal.emit(Event::Text(
                 "Waiting for an earlier engine in this stack's folder to end".into(),
             ));
             while lock.try_lock().is_err() {
@@ -147,7 +147,8 @@ impl Folder {
             .and_then(|json| serde_json::from_slice(&json).ok());
         occupancy.note(None).and_then(|()| rescue(&occupancy, &task.home)).map_err(fault)?;
         let mut folder = Self::salvaged(occupancy, lock);
-        (folder.path, folder.workspace) = (task.order.path.clone(), task.order.workspace.clone());
+        folder.path = path.into();
+        folder.workspace = workspace.into();
         folder.stamp = stamp.unwrap_or_default();
         remove(&folder.scratch()).and_then(|()| fs::create_dir(folder.scratch())).map_err(fault)?;
         Ok(folder)
@@ -243,29 +244,29 @@ impl Folder {
         Ok(Observer { root, log: self.scratch().join("reads") })
     }
 
-    pub(crate) fn is_unwatchable(&self, order: &Order) -> bool {
+    pub(crate) fn is_unwatchable(&self, order: &TerraformOrder) -> bool {
         self.stamp.unwatchable == digest_of_hooks(order)
     }
 
     /// Clears away what an order has done so far.
-    pub(crate) fn start_again_unwatched(&mut self, order: &Order) -> io::Result<()> {
+    pub(crate) fn start_again_unwatched(&mut self, order: &TerraformOrder) -> io::Result<()> {
         self.stamp = Stamp { unwatchable: digest_of_hooks(order), ..self.stamp.distrusted() };
         self.added.drain(..).try_for_each(|file| remove(&file))?;
         remove(&self.scratch()).and_then(|()| fs::create_dir(self.scratch()))
     }
 
     /// Sets the fetched modules aside for an upgrade, and brings them back unless that went through.
-    fn swap_modules(&mut self, order: &Order) -> io::Result<()> {
+    fn swap_modules(&mut self, order: &TerraformOrder) -> io::Result<()> {
         let (modules, aside) = (self.module().join(".terraform/modules"), self.modules_aside());
-        if order.work() == Work::Apply {
+        if order.is_apply() {
             return remove(&aside);
         }
-        if aside.exists() && order.bundle.is_none() {
+        if aside.exists() && order.saved_plan().is_none() {
             remove(&modules)?;
             fs::rename(&aside, &modules).or_else(|_| remove(&aside))?;
             self.stamp.init.clear();
         }
-        if order.upgrade {
+        if order.upgrades() {
             modules.exists().then(|| fs::rename(&modules, &aside)).transpose()?;
             self.stamp.init.clear();
         }
@@ -277,13 +278,14 @@ impl Folder {
     }
 
     /// Brings the source up to the order's snapshot. Files that the module made are left alone.
-    pub(crate) fn unpack(&mut self, order: &Order, blobs: &Blobs) -> io::Result<()> {
+    pub(crate) fn unpack(&mut self, order: &TerraformOrder, blobs: &BlobFolder) -> io::Result<()> {
         self.swap_modules(order)?;
+        let source_files = &order.setup.source;
         // What `init` chose stands for as long as the module's own files do, and the Stack keeps to it.
-        let stands = self.stamp.module == order.module
-            && self.stamp.providers == order.providers
-            && !order.upgrade;
-        if stands && self.stamp.snapshot == order.snapshot {
+        let stands = self.stamp.module == source_files.digest.as_str()
+            && self.stamp.providers == order.engine.providers
+            && !order.upgrades();
+        if stands && self.stamp.snapshot == source_files.snapshot.as_str() {
             return Ok(());
         }
         let (source, lock_file) = (self.source(), self.lock_file());
@@ -301,7 +303,7 @@ impl Folder {
         remove(&lock_file)?;
         fs::create_dir_all(&source)?;
         let mut archive =
-            tar::Archive::new(io::BufReader::new(File::open(blobs.path(&order.snapshot)?)?));
+            tar::Archive::new(io::BufReader::new(File::open(blobs.path(&source_files.snapshot))?));
         // Tools such as zip refuse a time as early as the archive's.
         archive.set_preserve_mtime(false);
         for entry in archive.entries()? {
@@ -315,7 +317,8 @@ impl Folder {
         chosen
             .map(|chosen| remove(&lock_file).and_then(|()| fs::write(&lock_file, chosen)))
             .transpose()?;
-        (self.stamp.snapshot, self.stamp.module) = (order.snapshot.clone(), order.module.clone());
+        self.stamp.snapshot = source_files.snapshot.to_string();
+        self.stamp.module = source_files.digest.to_string();
         self.save_stamp()
     }
 

@@ -12,8 +12,6 @@ use std::path::Path;
 use rustix::fs::{FallocateFlags, fallocate};
 use rustix::io::Errno;
 
-use super::messages::Message;
-
 /// How much room is kept ahead of the end of the file.
 const RESERVE: u64 = 1 << 20;
 /// A file system may round a file's size up by this much without having reserved anything.
@@ -54,7 +52,8 @@ pub(crate) fn has_room(path: &Path) -> bool {
 
 /// Whether a line, with its newline, is what a failed write has left of a message.
 pub(crate) fn is_torn(line: &str) -> bool {
-    !line.ends_with('\n') || (line.starts_with('{') && Message::parse(line).is_none())
+    !line.ends_with('\n')
+        || (line.starts_with('{') && serde_json::from_str::<serde::de::IgnoredAny>(line).is_err())
 }
 
 #[cfg(test)]

@@ -6,9 +6,11 @@ use std::{fs, io};
 use furrow_core::Needs;
 use serde_json::Value;
 
-use super::init::OVERRIDE;
 use crate::executor::Folder;
 
+/// The override that gives the module the Stack's backend, or sends a `local` backend's state to
+/// where the runner watches for it.
+pub(crate) const OVERRIDE: &str = "zz_furrow_override.tf.json";
 /// Where `init` lists the modules.
 const MANIFEST: &str = ".terraform/modules/modules.json";
 

@@ -10,9 +10,9 @@ use std::time::Duration;
 
 use furrow_core::{Digest, Hasher, Problem};
 
-use super::kept::Running;
-use super::providers;
-use crate::executor::Execution;
+use super::Execution;
+use crate::executor::plugins::kept::Running;
+use crate::executor::plugins::providers;
 use crate::executor::site::Exit;
 use crate::protocol::{Keeping, fault};
 
@@ -22,10 +22,11 @@ impl Execution<'_> {
     /// How a plan with them ended, if there was one and it found no changes.
     pub(crate) async fn check_with_kept(
         &mut self,
+        keeping: Option<Keeping>,
         options: &[String],
     ) -> Result<Option<Exit>, Problem> {
         let kept = &self.task.kept;
-        let wanted = self.task.order.keeping.zip(self.keeping_key());
+        let wanted = keeping.zip(self.keeping_key());
         let Some((bounds, key)) = wanted.filter(|(_, key)| !kept.is_spoilt(key)) else {
             kept.end();
             return Ok(None);
@@ -66,16 +67,19 @@ impl Execution<'_> {
 
     /// A digest of all that they are started and configured with, if all of that is known.
     fn keeping_key(&self) -> Option<Digest> {
-        let order = &self.task.order;
-        let config = String::from_utf8_lossy(order.cli_config.as_deref().unwrap_or_default());
+        let order = self.order;
+        let config = String::from_utf8_lossy(order.cli_config());
         let is_known = !order.hooks.contains_key("beforePlan")
-            && !order.token_expires
+            && order.setup.kubeconfig.as_ref().is_none_or(|config| !config.expires)
             && !config.contains("dev_overrides")
             && self.engine.variable(REATTACH).is_none();
         // They find relative paths from this very folder, not from a new one of its name.
         let folder = fs::metadata(self.folder.module()).ok().filter(|_| is_known)?;
         let mut hasher = Hasher::default();
-        hasher.part(&self.folder.stamp.init).part(&order.variables).part(&order.group);
+        hasher
+            .part(&self.folder.stamp.init)
+            .part(&order.variables.text)
+            .part(&order.fetching.group);
         for (name, value) in self.engine.environment() {
             hasher.part(name.as_encoded_bytes()).part(value.as_encoded_bytes());
         }

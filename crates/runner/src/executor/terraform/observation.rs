@@ -2,32 +2,35 @@
 
 use furrow_core::{Problem, Reads};
 
-use super::{Folder, Task, work};
+use super::run;
+use crate::executor::{Folder, Task};
 use crate::observer::Observer;
-use crate::protocol::event::Kind;
+use crate::protocol::Event;
+use crate::protocol::TerraformOrder;
 use crate::protocol::{Finished, Observation, fault};
 
 /// Whether all that a plan depends on was done under the observer, as far as it has come.
 #[derive(Default)]
-pub(super) struct Watching {
+pub(crate) struct Watching {
     pub observer: Option<Observer>,
     /// Set where an earlier order's work is used, such as its `init` or its running providers.
     pub has_gaps: bool,
 }
 
 /// Does the order's work, watched if the order asks for that.
-pub(super) async fn work_watched(
+pub(crate) async fn work_watched(
     task: &Task,
+    order: &TerraformOrder,
     folder: &mut Folder,
     finished: &mut Finished,
 ) -> Result<(), Problem> {
-    if !task.order.observe {
-        return work(task, folder, finished, &mut Watching::default()).await;
+    if !order.plan().is_some_and(|plan| plan.observe) {
+        return run(task, order, folder, finished, &mut Watching::default()).await;
     }
-    if !folder.is_unwatchable(&task.order) {
+    if !folder.is_unwatchable(order) {
         let observer = folder.observer().map_err(fault)?;
         let mut watching = Watching { observer: Some(observer.clone()), has_gaps: false };
-        let result = work(task, folder, finished, &mut watching).await;
+        let result = run(task, order, folder, finished, &mut watching).await;
         let seen = observer.seen();
         if !seen.is_disturbed || task.stop.check().is_err() {
             report(task, &seen.reads, result.is_ok() && !watching.has_gaps, finished)?;
@@ -35,12 +38,12 @@ pub(super) async fn work_watched(
         }
         let text = "A program of this plan can't work while Furrow watches which files it reads. \
                     The plan starts again unwatched, and any commit will plan this Stack";
-        task.journal.emit(Kind::Text(text.into()));
+        task.journal.emit(Event::Text(text.into()));
         *finished = Finished::default();
-        folder.start_again_unwatched(&task.order).map_err(fault)?;
+        folder.start_again_unwatched(order).map_err(fault)?;
     }
     report(task, &Reads::everything(), false, finished)?;
-    work(task, folder, finished, &mut Watching::default()).await
+    run(task, order, folder, finished, &mut Watching::default()).await
 }
 
 fn report(
@@ -50,6 +53,6 @@ fn report(
     finished: &mut Finished,
 ) -> Result<(), Problem> {
     let reads = task.blobs.write(&serde_json::to_vec(reads).map_err(fault)?).map_err(fault)?;
-    finished.observation = Some(Observation { reads, complete });
+    finished.plan.observation = Some(Observation { reads, complete });
     Ok(())
 }

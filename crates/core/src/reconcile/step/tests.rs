@@ -7,11 +7,12 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::reconcile::account::Attempt;
-use crate::{Digest, HashKey, Readiness, Situation, StepResult};
+use crate::reconcile::step_result::Situation;
+use crate::{Digest, HashKey, Readiness, StepResult};
 
 /// A Stack and the least that plays the flow's part around it.
 struct World {
-    stack: Stack,
+    stack: Subject,
     record: Record,
     run: Option<Run>,
     fingerprint: Fingerprint,
@@ -25,7 +26,10 @@ impl World {
     fn new(mut spec: Value) -> Self {
         spec["source"] = json!({});
         Self {
-            stack: Stack::new("s", serde_json::from_value(spec).unwrap()),
+            stack: Subject::new(
+                "s",
+                furrow_api::SubjectSpec::Stack(serde_json::from_value(spec).unwrap()),
+            ),
             record: Record::default(),
             run: None,
             fingerprint: Fingerprint {
@@ -41,7 +45,7 @@ impl World {
     }
 
     fn step(&self) -> Step {
-        decide(&Facts {
+        choose(&Facts {
             merged: false,
             closed_window: None,
             caution: None,
@@ -113,7 +117,7 @@ impl World {
             unsettled: false,
             rules: None,
         };
-        account::checked(&mut self.record, Action::Apply, check);
+        account::checked(&mut self.record, &self.stack, Action::Apply, check);
         self.sync = false;
         self
     }
@@ -261,7 +265,7 @@ fn a_waiting_plan_is_left_alone_until_an_input_changes() {
     world.decide_on_run(Verdict::Approve);
     assert_eq!(world.step(), Step::Apply(ApprovalRoute::Run));
     world.fingerprint.inputs = "other".into();
-    assert_eq!(world.step(), Step::Close(Phase::Superseded));
+    assert_eq!(world.step(), Step::Close(Closing::Outdated));
 }
 
 #[test]
@@ -292,7 +296,7 @@ fn a_hold_on_the_state_outlasts_changed_inputs_and_a_sync_and_closes_a_waiting_r
     let mut world = World::new(json!({"approval": "Auto"}));
     world.plan(true).recovery =
         Some(Recovery::Hold(Problem::new(Reason::ResourcesInDoubt, ""), None));
-    assert_eq!(world.step(), Step::Close(Phase::Superseded));
+    assert_eq!(world.step(), Step::Close(Closing::Outdated));
     world.end(Phase::Superseded, Reason::Superseded).fingerprint.inputs = "other".into();
     world.sync = true;
     assert!(matches!(world.step(), Step::Wait(Gate::Recovery(..))));
@@ -354,32 +358,32 @@ proptest! {
                 (3 | 4, _) if world.run.is_some() => {
                     approved.push(world.id());
                     if coin {
-                        world.stack.spec.approve_plan = Some(world.id());
+                        *world.stack.spec.editable().approve_plan = Some(world.id());
                     } else {
                         world.decide_on_run(Verdict::Approve);
                     }
                 }
-                (5 | 6, _) => world.stack.spec.approval = modes[usize::from(event - 5) * 2 + usize::from(coin)],
+                (5 | 6, _) => *world.stack.spec.editable().approval = modes[usize::from(event - 5) * 2 + usize::from(coin)],
                 (7, _) if world.run.is_some() => world.decide_on_run(Verdict::Reject),
                 (8, _) => {
                     // The status is lost, and is rebuilt from the newest Run.
                     world.record = Record::default();
                     if let Some(run) = &world.run { account::run(&mut world.record, &world.stack, run, None, world.now); }
                 }
-                (9, _) => world.stack.spec.suspend = coin && !world.stack.spec.suspend,
+                (9, _) => *world.stack.spec.editable().suspend = coin && !world.stack.spec.suspend(),
                 (_, Step::Check) => {
                     let (runs, run) = (world.record.runs, &mut world.plan(coin || event > 12).run);
                     let new = run.iter_mut().filter(|run| run.spec.number > runs);
                     new.for_each(|run| run.spec.plan.summary.delete = (event % 2).into());
                 }
-                (_, Step::Close(phase)) => drop(world.end(phase, Reason::Superseded)),
+                (_, Step::Close(why)) => drop(world.end(why.phase(), Reason::Superseded)),
                 (_, Step::Apply(_)) => {
                     let (run, spec) = (world.run.as_ref().unwrap(), &world.stack.spec);
                     let plan = &run.spec.plan;
                     prop_assert_eq!((&plan.inputs, &plan.state), (&world.fingerprint.inputs, &world.fingerprint.state));
-                    let by_policy = spec.approval == modes[2] || (spec.approval == modes[3] && plan.summary.delete == 0);
+                    let by_policy = spec.approval() == modes[2] || (spec.approval() == modes[3] && plan.summary.delete == 0);
                     prop_assert!((by_policy || approved.contains(&plan.id)) && !applied.contains(&plan.id));
-                    prop_assert!(spec.approval != ApprovalMode::Never && !spec.suspend && world.recovery.is_none());
+                    prop_assert!(spec.approval() != ApprovalMode::Never && !spec.suspend() && world.recovery.is_none());
                     prop_assert_ne!(verdict(run), Some(Verdict::Reject));
                     applied.push(world.id());
                     running = true;

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use furrow_api::StackSpec;
 use furrow_api::{Reason, is_reserved_env};
 use furrow_core::secrecy::{Origin, Taint};
 use furrow_core::{EnvValue, FileValue, Inputs, Json, Problem, Use, Variable, is_setting};
 use furrow_source::{Declaration, Module, Shape, parse_literal};
 
-use super::decryption::Plaintexts;
-use super::lookup::{Lookup, Value};
-use super::{cluster, grants, values};
+use crate::inputs::decryption::Plaintexts;
+use crate::inputs::lookup::{Lookup, Value};
 
 /// Text as a value of the declared type. What doesn't fit stays text, for the engine to refuse.
 fn typed(text: &str, shape: Shape) -> Json {
@@ -21,72 +21,43 @@ fn typed(text: &str, shape: Shape) -> Json {
     }
 }
 
-/// The inputs of a plan of `module`, and warnings about them.
-pub async fn resolve_inputs(
-    mut lookup: Lookup<'_>,
+/// Fills in what the module is given, and returns warnings about that.
+pub(super) async fn gather(
+    lookup: &mut Lookup<'_>,
+    spec: &StackSpec,
     module: &Module,
     decrypted: &Plaintexts,
-) -> Result<(Inputs, Vec<String>), Problem> {
-    let (stack, spec) = (lookup.stack, &lookup.stack.spec);
-    lookup.secrets = module.secrets.clone();
+    inputs: &mut Inputs,
+) -> Result<Vec<String>, Problem> {
     lookup.secret_inputs.has_marks = module.variables.values().any(Declaration::is_secret);
-    let mut variables = variables(&mut lookup, module, decrypted).await?;
-    let release = values::resolve(&mut lookup, module, decrypted).await?;
-    let files = files(&mut lookup, &variables).await?;
-    let cli_config = cli_config(&mut lookup).await?;
-    let backend = backend(&mut lookup).await?;
-    let env = environment(&mut lookup, &variables, module).await?;
-    let cluster = match &spec.cluster {
-        Some(to) => {
-            cluster::access(&mut lookup, to, "spec.cluster", Some(Use::ClusterToken)).await?
-        }
-        None => None,
-    };
-    let mut grants = Vec::new();
-    for credential in &spec.credentials {
-        let grant = grants::for_module(&*lookup.parts.values, stack, credential).await;
-        grants.extend(
-            lookup.excuse(grant.map(Some))?.inspect(|grant| grant.reveal_to(&mut lookup.secrets)),
-        );
-    }
+    inputs.variables = variables(lookup, spec, module, decrypted).await?;
+    inputs.files = files(lookup, spec, &inputs.variables).await?;
+    inputs.cli_config = cli_config(lookup, spec).await?;
+    inputs.backend = backend(lookup, spec).await?;
+    inputs.backend_type = spec.backend.as_ref().and_then(|backend| backend.kind.clone());
+    inputs.env = environment(lookup, spec, &inputs.variables, module).await?;
 
-    // An added file may declare more.
-    let is_known =
-        module.fully_read && !files.keys().any(|path| furrow_core::terraform::hcl::is_code(path));
-    let is_undeclared = |name: &String| is_known && !module.variables.contains_key(name);
-    let warnings = (spec.vars.iter().filter(|var| is_undeclared(&var.name)).take(20))
+    // An added file may declare more variables.
+    let adds_code = inputs.files.keys().any(|path| furrow_core::terraform::hcl::is_code(path));
+    let is_undeclared =
+        |name: &String| module.fully_read && !adds_code && !module.variables.contains_key(name);
+    inputs.variables.retain(|name, _| !is_undeclared(name));
+    let undeclared = spec.vars.iter().filter(|var| is_undeclared(&var.name)).take(20);
+    Ok(undeclared
         .map(|var| format!("spec.vars sets {:?}, which the module does not declare", var.name))
-        .collect();
-    variables.retain(|name, _| !is_undeclared(name));
-    let inputs = Inputs {
-        module: module.digest.clone(),
-        variables,
-        env,
-        files,
-        cli_config,
-        backend,
-        backend_type: spec.backend.as_ref().and_then(|backend| backend.kind.clone()),
-        cluster,
-        release,
-        leased: lookup.leased,
-        operation: None,
-        grants,
-        secrets: lookup.secrets,
-        secret_inputs: lookup.secret_inputs,
-    };
-    Ok((inputs, warnings))
+        .collect())
 }
 
 async fn variables(
     lookup: &mut Lookup<'_>,
+    spec: &StackSpec,
     module: &Module,
     decrypted: &Plaintexts,
 ) -> Result<BTreeMap<String, Variable>, Problem> {
-    let (spec, declared) =
-        (&lookup.stack.spec, |name: &str| module.variables.get(name).copied().unwrap_or_default());
+    let declared = |name: &str| module.variables.get(name).copied().unwrap_or_default();
     let mut given = BTreeMap::new();
     // The engine reads the plain files by itself, and what Furrow gives it wins over them all.
-    for file in module.var_files.iter().filter(|_| spec.release.is_none()) {
+    for file in &module.var_files {
         given.retain(|name, _| !file.sets.contains(name));
         for (name, value) in decrypted.get(&file.name).into_iter().flatten() {
             lookup.secrets.add_value(value);
@@ -140,10 +111,11 @@ fn add_secret_variable(lookup: &mut Lookup<'_>, name: &str, value: &Value) {
 
 async fn files(
     lookup: &mut Lookup<'_>,
+    spec: &StackSpec,
     variables: &BTreeMap<String, Variable>,
 ) -> Result<BTreeMap<String, FileValue>, Problem> {
     let mut files = BTreeMap::new();
-    for file in &lookup.stack.spec.files {
+    for file in &spec.files {
         // Code and variables are pinned, wherever they come from.
         let is_input = file.path.contains(".tf") || file.path.contains(".tofu");
         let (user, target) =
@@ -183,8 +155,11 @@ fn assigned_names(text: &str) -> impl Iterator<Item = String> {
     read.chain(lines.filter_map(|line| Some(line.split_once('=')?.0.trim().to_owned())))
 }
 
-async fn backend(lookup: &mut Lookup<'_>) -> Result<BTreeMap<String, Json>, Problem> {
-    let Some(backend) = &lookup.stack.spec.backend else { return Ok(BTreeMap::new()) };
+async fn backend(
+    lookup: &mut Lookup<'_>,
+    spec: &StackSpec,
+) -> Result<BTreeMap<String, Json>, Problem> {
+    let Some(backend) = &spec.backend else { return Ok(BTreeMap::new()) };
     let (user, whole) =
         (|name: &str| format!("backend setting {name:?}"), "spec.backend.configFrom");
     let (mut settings, mut given) =
@@ -215,8 +190,11 @@ async fn backend(lookup: &mut Lookup<'_>) -> Result<BTreeMap<String, Json>, Prob
     Ok(settings)
 }
 
-async fn cli_config(lookup: &mut Lookup<'_>) -> Result<Option<FileValue>, Problem> {
-    let (Some(from), user) = (&lookup.stack.spec.engine.cli_config, "spec.engine.cliConfig") else {
+async fn cli_config(
+    lookup: &mut Lookup<'_>,
+    spec: &StackSpec,
+) -> Result<Option<FileValue>, Problem> {
+    let (Some(from), user) = (&spec.engine.cli_config, "spec.engine.cliConfig") else {
         return Ok(None);
     };
     let Some(value) = lookup.value(from, user, None).await? else { return Ok(None) };
@@ -234,6 +212,7 @@ async fn cli_config(lookup: &mut Lookup<'_>) -> Result<Option<FileValue>, Proble
 
 async fn environment(
     lookup: &mut Lookup<'_>,
+    spec: &StackSpec,
     variables: &BTreeMap<String, Variable>,
     module: &Module,
 ) -> Result<BTreeMap<String, EnvValue>, Problem> {
@@ -242,7 +221,7 @@ async fn environment(
         name.strip_prefix("TF_VAR_")
             .map(|name| module.variables.get(name).copied().unwrap_or_default())
     };
-    let (spec, user) = (&lookup.stack.spec, |name: &str| format!("environment variable {name}"));
+    let user = |name: &str| format!("environment variable {name}");
     let mut given = lookup.all(&spec.env_from, false, "spec.envFrom").await?;
     for env in &spec.env {
         let target = variable(&env.name)

@@ -13,9 +13,9 @@ use furrow_core::{Problem, State};
 use rustix::fs::{FlockOperation, fcntl_lock};
 use tokio::task::JoinHandle;
 
-use super::folder::state_file;
 use crate::executor::Report;
-use crate::protocol::Order;
+use crate::executor::workdir::folder::state_file;
+use crate::protocol::StateSetup;
 
 const TICK: Duration = Duration::from_millis(250);
 
@@ -54,9 +54,9 @@ fn mend(file: &Path) -> io::Result<bool> {
 
 impl Volume {
     /// `None` unless the order's state is on a volume.
-    pub fn guard(order: &Order, report: &Report) -> Result<Option<Self>, Problem> {
-        let Some(folder) = &order.state_folder else { return Ok(None) };
-        let file = state_file(folder.as_ref(), &order.workspace);
+    pub fn guard(state: &StateSetup, report: &Report) -> Result<Option<Self>, Problem> {
+        let Some(folder) = &state.volume_folder else { return Ok(None) };
+        let file = state_file(folder.as_ref(), &state.workspace);
         let mended = mend(&file).map_err(|error| {
             Problem::new(Reason::StorageFailed, format!("The state volume can't be used: {error}"))
         })?;

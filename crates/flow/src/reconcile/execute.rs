@@ -1,10 +1,11 @@
-//! Taking the step that was decided on: starting its job, and saying where the Stack stands.
+//! Executing a decision: writing the status, and starting the job that its step needs.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use furrow_api::{Phase, Reason, Ruling, Run};
-use furrow_core::{Gate, Readiness, Situation, Step, StepResult};
+use furrow_core::reconcile::account;
+use furrow_core::{Decision, Gate, Readiness, Step, StepResult};
 use furrow_runner::Priority;
 use furrow_store::StateStore;
 use jiff::Timestamp;
@@ -12,26 +13,29 @@ use kube::ResourceExt;
 
 use super::{RETRY, Reconcile, Resolution, SlotWait};
 use crate::Error;
-use crate::inputs::resolve::Resolved;
+use crate::OperationRequest;
+use crate::inputs::resolved::Resolved;
 use crate::job::{Job, Work};
 
 /// How long after an apply a plan still counts as following it at once.
 const RECENT: Duration = Duration::from_secs(600);
 
 impl Reconcile<'_> {
-    pub(super) async fn take(
+    /// `for_a_runner` is a state operation that waits for a runner.
+    pub(super) async fn execute(
         &mut self,
-        step: Step,
+        decision: Decision,
         resolution: Resolution,
+        for_a_runner: Option<OperationRequest>,
         mut state_store: StateStore,
     ) -> Result<Option<Timestamp>, Error> {
+        let Decision { step, result, .. } = decision;
         if step == Step::Finalize {
             return self.finalize(state_store).await;
         }
         if let Step::Wait(Gate::Suspended(_)) = step {
             self.flow.parts.sources.forget(&self.stack.key()).await;
         }
-        let result = StepResult::new(&step, &self.situation(&resolution));
         let mut work = self.work_for(step, &result, &resolution);
         let StepResult { mut readiness, is_observed, mut requeue_at, .. } = result;
         // A check handles its sync when it ends. One that can't be read goes on being refused.
@@ -50,15 +54,18 @@ impl Reconcile<'_> {
         let mut approved = matches!(work, Some(Work::Apply(..) | Work::Follow(_)));
         // A person waits for it, so it goes before the step, which a later reconcile takes.
         if !cancels
+            && let Some(asked) = for_a_runner
             && let Some(state_operation) =
-                self.work_for_state_operation(&resolution, &state_store).await?
+                self.work_for_state_operation(asked, &resolution, &state_store).await?
         {
             if let Work::Shell(_, run, _) = &state_operation {
                 (readiness, approved) = (Readiness::applying(run), true);
             }
             work = Some(state_operation);
         }
-        self.record.caught_up.take_if(|_| approved);
+        if approved {
+            account::apply_begins(&mut self.record);
+        }
         if let Err(problem) = self.describe(&resolution, &mut state_store, approved).await {
             requeue_at = requeue_at.into_iter().chain(self.now.checked_add(RETRY).ok()).min();
             match readiness.ready {
@@ -67,22 +74,24 @@ impl Reconcile<'_> {
             }
         }
         self.warn_of_denied_operation();
-        let priority = work.as_ref().and_then(Work::slot_priority).filter(|_| !cancels);
+        let priority = if cancels { None } else { work.as_ref().and_then(Work::slot_priority) };
         let is_queued = priority.is_some_and(|priority| !self.has_slot(priority));
         if is_queued {
             work = None;
             readiness = if readiness.ready.is_none() { readiness.queued() } else { readiness };
         }
-        let late = (priority == Some(Priority::Routine)).then(|| self.warn_if_late()).flatten();
+        let late = if priority == Some(Priority::Routine) { self.warn_if_late() } else { None };
         self.set_conditions(&readiness.during(self.record.operation.as_ref()), is_observed);
         self.write_status().await?;
         self.give_replies().await?;
         self.memory.job_result = None;
         self.spend_operation(&mut state_store).await?;
         self.prune(&mut state_store).await?;
-        let reservation = self.reservation.take_if(|_| is_queued);
+        let reservation = if is_queued { self.reservation.take() } else { None };
         self.memory.slot_wait = SlotWait { reservation, is_queued, has_yielded_slot: false };
-        if let Some(work) = work.filter(|_| !self.flow.stopping.is_cancelled()) {
+        if let Some(work) = work
+            && !self.flow.stopping.is_cancelled()
+        {
             let slot = self.reservation.take().and_then(|reservation| reservation.slot);
             let job = self.memory.job.insert(Job::start(
                 self.flow,
@@ -99,17 +108,13 @@ impl Reconcile<'_> {
         Ok(requeue_at.into_iter().chain(late).min())
     }
 
-    fn situation<'s>(&'s self, resolution: &'s Resolution) -> Situation<'s> {
-        Situation {
-            stack: &self.stack,
-            record: &self.record,
-            active: self.active(),
-            newest: self.runs.last(),
-            fingerprint: resolution.as_ref().ok().map(|resolved| &resolved.fingerprint),
-            blocker: self.blocker.as_ref(),
-            caution: self.caution.as_ref(),
-            now: self.now,
+    /// Notes in the store that the sync's operation has been taken on, once the status says so.
+    async fn spend_operation(&mut self, state_store: &mut StateStore) -> Result<(), Error> {
+        let has_operation = matches!(self.stack.requested_operation(), Ok(Some(_)));
+        if has_operation && self.stack.sync_request().is_none() {
+            state_store.spend_operation(self.status().last_handled_sync.as_ref()).await?;
         }
+        Ok(())
     }
 
     /// The job that the step needs, if it needs one.

@@ -1,22 +1,13 @@
 //! Choosing which versions of the engine and the providers a plan may use.
 
-use furrow_api::{Constraint, Operation, Reason, Stack, Version};
-use furrow_core::{LockFile, Problem, Toolchain};
+use furrow_api::Engine;
+use furrow_api::{Constraint, Reason, Version};
+use furrow_core::{Problem, Toolchain};
+use furrow_runner::protocol::EngineChoice;
 use furrow_source::Module;
 
-/// What a runner is told of versions.
-pub(crate) struct Versions {
-    /// The engines that it may use.
-    pub engine: Constraint,
-    /// Whether that is the one in use, and not all that are allowed.
-    pub kept: bool,
-    /// The providers to keep where the module's lock file has no word.
-    pub providers: LockFile,
-}
-
 /// The versions of the engine that the spec and the module both allow.
-pub(crate) fn allowed(stack: &Stack, module: &Module) -> Result<Constraint, Problem> {
-    let engine = &stack.spec.engine;
+pub(crate) fn allowed(engine: &Engine, module: &Module) -> Result<Constraint, Problem> {
     let (asked, required) =
         (engine.constraint().unwrap_or_default(), module.required_version(engine.name));
     let (name, supported) = (engine.name, engine.name.supported());
@@ -34,21 +25,22 @@ pub(crate) fn allowed(stack: &Stack, module: &Module) -> Result<Constraint, Prob
     Err(Problem::new(Reason::InvalidSpec, message))
 }
 
-/// Keeps to what is `in_use`, as far as that is still allowed and no upgrade is asked for.
-pub(crate) fn versions(
-    stack: &Stack,
-    allowed: &Constraint,
+/// Keeps to what is `in_use`, as far as that is still allowed.
+pub(crate) fn choose(
+    engine: &Engine,
+    module: &Module,
     in_use: Option<&Toolchain>,
-    operation: Option<&Operation>,
-) -> Versions {
-    let upgrades = operation.is_some_and(|operation| operation.upgrade);
-    let in_use = in_use.filter(|in_use| !upgrades && in_use.engine.name == stack.spec.engine.name);
+) -> Result<EngineChoice, Problem> {
+    let allowed = allowed(engine, module)?;
+    let in_use = in_use.filter(|in_use| in_use.engine.name == engine.name);
     let kept = in_use
         .and_then(|in_use| Version::parse(&in_use.engine.version).ok())
         .filter(|version| allowed.allows(version));
-    Versions {
-        kept: kept.is_some(),
-        engine: kept.map_or_else(|| allowed.clone(), Constraint::exactly),
+    Ok(EngineChoice {
+        name: engine.name,
+        is_kept: kept.is_some(),
+        versions: kept.map_or(allowed, Constraint::exactly).to_string(),
         providers: in_use.map(|in_use| in_use.providers.clone()).unwrap_or_default(),
-    }
+        cli_config: None,
+    })
 }

@@ -1,23 +1,23 @@
 //! Resolving a Release's values.
 
 use furrow_api::{FieldPath, Reason};
+use furrow_api::{ReleaseSpec, StackKey};
 use furrow_core::formats::yaml;
 use furrow_core::values::{self, ReleaseInputs};
 use furrow_core::{Json, Masker, Problem};
 use furrow_source::Module;
 
-use super::decryption::Plaintexts;
-use super::lookup::{Lookup, Value};
+use crate::inputs::decryption::Plaintexts;
+use crate::inputs::lookup::{Lookup, Value};
 
-/// `None` for a Stack. Files stay as they are written, so that Helm reads them as it always does.
+/// Files stay as they are written, so that Helm reads them as it always does.
 pub(crate) async fn resolve(
     lookup: &mut Lookup<'_>,
+    spec: &ReleaseSpec,
+    key: StackKey,
     module: &Module,
     decrypted: &Plaintexts,
-) -> Result<Option<ReleaseInputs>, Problem> {
-    let Some((spec, key)) = lookup.stack.spec.release.as_ref().zip(lookup.stack.helm_key()) else {
-        return Ok(None);
-    };
+) -> Result<ReleaseInputs, Problem> {
     let mut inputs = ReleaseInputs { key, ..ReleaseInputs::default() };
     for file in &module.var_files {
         match decrypted.get(&file.name) {
@@ -58,8 +58,10 @@ pub(crate) async fn resolve(
         if !found.iter().all(|(_, one)| one.is_object()) {
             return Err(unfit(String::new()));
         }
-        for (_, document) in found.iter().filter(|_| is_secret) {
-            values::reveal(&document.into(), &mut lookup.secrets);
+        if is_secret {
+            for (_, document) in &found {
+                values::reveal(&document.into(), &mut lookup.secrets);
+            }
         }
         inputs.documents.push(text);
     }
@@ -80,7 +82,9 @@ pub(crate) async fn resolve(
             Value::Typed(value, _) => value,
             text => Json::String(text.into_text(&user)?),
         };
-        is_secret.then(|| lookup.secrets.add_value(&value));
+        if is_secret {
+            lookup.secrets.add_value(&value);
+        }
         if FieldPath::parse(&setting.path)
             .and_then(|path| values::set(&mut own, &path, value))
             .is_none()
@@ -94,5 +98,5 @@ pub(crate) async fn resolve(
     }
     let masker = Masker::new(&lookup.secrets);
     inputs.add(own, |text| masker.finds(text));
-    Ok(Some(inputs))
+    Ok(inputs)
 }

@@ -8,13 +8,13 @@ use furrow_api::Reason;
 use furrow_core::{Problem, State};
 use rustix::process::Signal;
 
-use super::occupancy::{Occupancy, boot, home_id};
 use crate::executor::site::APPLY_GRACE;
 use crate::executor::terraform::apply::Aftermath;
-use crate::executor::terraform::journal_file;
+use crate::executor::workdir::journal_file;
+use crate::executor::workdir::occupancy::{Occupancy, boot, home_id};
 use crate::executor::{Folder, Task};
-use crate::protocol::event::Kind;
-use crate::protocol::{Finished, fault};
+use crate::protocol::Event;
+use crate::protocol::{ApplyReport, Salvage, fault};
 
 const TICK: Duration = Duration::from_millis(100);
 /// How long what a dead engine started may keep the folder locked after a cancel.
@@ -23,19 +23,24 @@ const LINGERING: Duration = Duration::from_secs(5);
 /// Fails if there is no proof. The folder is returned if it has this apply's results.
 pub(crate) async fn salvage(
     task: &Task,
-    finished: &mut Finished,
+    lost: &Salvage,
+    left: &mut ApplyReport,
 ) -> Result<Option<Folder>, Problem> {
-    let (order, occupancy) = (&task.order, Folder::occupancy(&task.home, &task.order.folder));
-    if home_id(&task.home).map_err(fault)? != order.lost_home || !occupancy.0.join("lock").exists()
-    {
+    let occupancy = Folder::occupancy(&task.home, &task.folder);
+    if home_id(&task.home).map_err(fault)? != lost.home || !occupancy.0.join("lock").exists() {
         return Err(no_proof("its working folder is not here"));
     }
-    occupancy.close(&order.lost_order).map_err(fault)?;
+    occupancy.close(&lost.order).map_err(fault)?;
     let lock = occupancy.open("lock").map_err(fault)?;
     outwait(task, &occupancy, || lock.try_lock().is_ok() && !occupancy.has_visitor()).await?;
-    let Some(marker) = occupancy.marker().filter(|marker| marker.order == order.lost_order) else {
-        let began = occupancy.was_evicted(&order.lost_order);
-        (finished.never_started, finished.unrecorded, finished.gaps) = (!began, began, began);
+    let Some(marker) = occupancy.marker().filter(|marker| marker.order == lost.order) else {
+        let began = occupancy.was_evicted(&lost.order);
+        *left = ApplyReport {
+            never_started: !began,
+            unrecorded: began,
+            gaps: began,
+            ..ApplyReport::default()
+        };
         return Ok(None);
     };
     let mut aftermath = Aftermath::new(&marker);
@@ -46,14 +51,15 @@ pub(crate) async fn salvage(
     }
     let state = marker.state.as_ref().and_then(|file| State::parse(fs::read(file).ok()?).ok());
     if let Some(state) = state.filter(|state| state.serial > 0) {
-        task.journal.emit(Kind::State(task.blobs.write(state.bytes()).map_err(fault)?));
+        task.journal.emit(Event::State(task.blobs.write(state.bytes()).map_err(fault)?));
     }
     let died = occupancy.last_alive().map(|time| time + 2 * TICK);
     let is_same_boot = marker.boot.is_some() && marker.boot == boot();
     let is_whole =
         is_same_boot && !aftermath.is_torn && journal_file::has_room(&occupancy.journal());
-    (finished.unrecorded, finished.gaps) = (true, !is_whole);
-    aftermath.conclude(died.unwrap_or(marker.started), task, finished)?;
+    left.unrecorded = true;
+    left.gaps = !is_whole;
+    aftermath.conclude(died.unwrap_or(marker.started), task, left)?;
     Ok(Some(Folder::salvaged(occupancy, lock)))
 }
 
@@ -86,7 +92,7 @@ async fn outwait(
             return Err(no_proof("something still has its working folder locked"));
         }
         if !std::mem::replace(&mut said, true) {
-            task.journal.emit(Kind::Text(
+            task.journal.emit(Event::Text(
                 "Waiting for its engine to end. furrow cancel interrupts it".into(),
             ));
         }

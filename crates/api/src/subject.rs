@@ -1,0 +1,129 @@
+//! What Runs are made for: a Stack or a Release.
+//!
+//! There is one flow for both kinds, and it works on a [`Subject`]. What the kinds' specs have in
+//! common is read through [`SubjectSpec`]. What only one of them has is left to that kind's driver.
+
+mod dependency;
+mod kind;
+mod metadata;
+mod spec;
+
+use std::borrow::Cow;
+
+use k8s_openapi::api::core::v1::ObjectReference;
+use kube::Resource;
+use kube::api::ObjectMeta;
+use kube::core::DynamicResourceScope;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::{Value, json};
+
+pub use self::dependency::Dependency;
+pub use self::kind::SubjectKind;
+pub use self::spec::{Editable, SubjectSpec};
+use crate::{Release, ReleaseStatus, Stack, StackKey, StackStatus};
+
+/// A Stack or a Release. It is serialized as the API server has it.
+#[derive(Clone, Debug)]
+pub struct Subject {
+    /// Its metadata.
+    pub metadata: ObjectMeta,
+    /// Its spec, which tells its kind.
+    pub spec: SubjectSpec,
+    /// Its status. A Release's has only some of these fields.
+    pub status: Option<StackStatus>,
+}
+
+impl Subject {
+    /// A subject with only a name and a spec.
+    pub fn new(name: &str, spec: SubjectSpec) -> Self {
+        let metadata = ObjectMeta { name: Some(name.into()), ..ObjectMeta::default() };
+        Self { metadata, spec, status: None }
+    }
+
+    /// Reads a Stack or a Release. A manifest with no kind is a Stack's.
+    pub fn from_manifest(mut manifest: Value) -> serde_json::Result<Self> {
+        if manifest["kind"] != "Release" {
+            return serde_json::from_value::<Stack>(manifest).map(Self::from);
+        }
+        let status: Option<StackStatus> = serde_json::from_value(manifest["status"].take())?;
+        let Release { metadata, spec, .. } = serde_json::from_value(manifest)?;
+        Ok(Self { metadata, spec: spec.into(), status })
+    }
+
+    /// The Stack or the Release, as the API server has it.
+    pub fn manifest(&self) -> Value {
+        let Self { metadata, spec, status } = self.clone();
+        match spec {
+            SubjectSpec::Stack(spec) => json!(Stack { metadata, spec: *spec, status }),
+            SubjectSpec::Release(spec) => {
+                let status = ReleaseStatus::deserialize(json!(status)).ok();
+                json!(Release { metadata, spec: *spec, status })
+            }
+        }
+    }
+
+    /// Which of the two it is.
+    pub fn subject_kind(&self) -> SubjectKind {
+        self.spec.kind()
+    }
+
+    /// A reference to it.
+    pub fn reference(&self) -> ObjectReference {
+        self.object_ref(&self.subject_kind())
+    }
+
+    /// The namespace and the name that Helm knows a Release by.
+    pub fn helm_key(&self) -> Option<StackKey> {
+        match &self.spec {
+            SubjectSpec::Stack(_) => None,
+            SubjectSpec::Release(spec) => Some(spec.helm_key(StackKey::of(self))),
+        }
+    }
+}
+
+impl From<Stack> for Subject {
+    fn from(Stack { metadata, spec, status }: Stack) -> Self {
+        Self { metadata, spec: spec.into(), status }
+    }
+}
+
+impl Serialize for Subject {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.manifest().serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Subject {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::from_manifest(Value::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+    }
+}
+
+impl Resource for Subject {
+    type DynamicType = SubjectKind;
+    type Scope = DynamicResourceScope;
+
+    fn kind(kind: &SubjectKind) -> Cow<'_, str> {
+        kind.resource().kind.into()
+    }
+
+    fn group(kind: &SubjectKind) -> Cow<'_, str> {
+        kind.resource().group.into()
+    }
+
+    fn version(kind: &SubjectKind) -> Cow<'_, str> {
+        kind.resource().version.into()
+    }
+
+    fn plural(kind: &SubjectKind) -> Cow<'_, str> {
+        kind.resource().plural.into()
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.metadata
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.metadata
+    }
+}

@@ -1,0 +1,77 @@
+//! What a subject's metadata says and asks for.
+
+use kube::ResourceExt;
+
+use crate::{Action, OnDelete, StackKey, StackStatus, Subject, names};
+
+impl Subject {
+    /// Its namespace and name, which for a Release is `release/NAME`.
+    pub fn key(&self) -> StackKey {
+        self.subject_kind().key(StackKey::of(self))
+    }
+
+    /// The spec's generation.
+    pub fn generation(&self) -> i64 {
+        self.metadata.generation.unwrap_or_default()
+    }
+
+    /// Whether the Stack has been asked to go.
+    pub fn is_deleting(&self) -> bool {
+        self.metadata.deletion_timestamp.is_some()
+    }
+
+    /// Whether deleting it destroys its resources. A generated Stack that its parent has not
+    /// dismissed is made again, and must find them there.
+    pub fn destroys(&self) -> bool {
+        let is_generated = [names::SET, names::FRONT, names::RESOURCE]
+            .iter()
+            .any(|key| self.labels().contains_key(*key));
+        let is_meant = !is_generated || self.annotations().contains_key(names::DISMISSED);
+        self.spec.on_delete() == OnDelete::Destroy && is_meant
+    }
+
+    /// How a person has it keep its resources. An edit of a front's Stack would be undone, so there
+    /// it is the front's own field that must change.
+    pub fn advice_on_keeping(&self) -> &str {
+        self.annotations().get(names::FRONT_KEEP).map_or("set onDelete to Keep", String::as_str)
+    }
+
+    /// The ResourceRequests that it was made for.
+    pub fn requests(&self) -> Vec<StackKey> {
+        let listed = self.annotations().get(names::REQUESTS).map_or("", String::as_str);
+        listed.split(',').filter_map(StackKey::parse).collect()
+    }
+
+    /// Its own namespace, and those of its requests.
+    pub fn served_namespaces(&self) -> std::collections::BTreeSet<String> {
+        self.requests().into_iter().chain([self.key()]).map(|key| key.namespace).collect()
+    }
+
+    /// Whether a plan for `action` leaves it nothing more to destroy.
+    pub fn is_ended_by(&self, action: Action) -> bool {
+        action == Action::Destroy && (self.spec.targets().is_empty() || self.is_deleting())
+    }
+
+    /// The token of a sync that was asked for and has not been handled.
+    pub fn sync_request(&self) -> Option<&str> {
+        self.request(names::SYNC, |status| &status.last_handled_sync)
+    }
+
+    /// The token of a cancel that was asked for and has not been handled.
+    pub fn cancel_request(&self) -> Option<&str> {
+        self.request(names::CANCEL, |status| &status.last_handled_cancel)
+    }
+
+    /// The id of each state operation that is asked of it, and who asks.
+    pub fn state_operations(&self) -> impl Iterator<Item = (&str, &str)> {
+        let annotations = self.annotations().iter();
+        annotations
+            .filter_map(|(key, by)| Some((key.strip_prefix(names::STATE_OPERATION)?, by.as_str())))
+    }
+
+    fn request(&self, key: &str, handled: fn(&StackStatus) -> &Option<String>) -> Option<&str> {
+        let token = self.annotations().get(key)?;
+        let handled = self.status.as_ref().and_then(|status| handled(status).as_ref());
+        (handled != Some(token)).then_some(token)
+    }
+}

@@ -1,0 +1,38 @@
+//! Reading the values and the credentials that a spec names.
+
+use furrow_core::{Inputs, Problem, Use};
+use furrow_source::Module;
+
+use super::decryption::Plaintexts;
+use super::lookup::Lookup;
+use super::{cluster, grants};
+use crate::driver;
+
+/// The inputs of a plan of `module`, and warnings about them.
+pub(crate) async fn gather(
+    mut lookup: Lookup<'_>,
+    module: &Module,
+    decrypted: &Plaintexts,
+) -> Result<(Inputs, Vec<String>), Problem> {
+    let stack = lookup.stack;
+    let driver = driver::of(stack);
+    lookup.secrets = module.secrets.clone();
+    lookup.advice_on_dynamic_secrets = driver.advice_on_dynamic_secrets();
+    let mut inputs = Inputs::new(module.digest.clone());
+    let warnings = driver.gather(&mut lookup, module, decrypted, &mut inputs).await?;
+    if let Some(to) = stack.spec.cluster() {
+        inputs.cluster =
+            cluster::access(&mut lookup, to, "spec.cluster", Some(Use::ClusterToken)).await?;
+    }
+    for credential in stack.spec.credentials() {
+        let grant = grants::for_module(&*lookup.parts.values, stack, credential).await;
+        if let Some(grant) = lookup.excuse(grant.map(Some))? {
+            grant.reveal_to(&mut lookup.secrets);
+            inputs.grants.push(grant);
+        }
+    }
+    inputs.leased = lookup.leased;
+    inputs.secrets = lookup.secrets;
+    inputs.secret_inputs = lookup.secret_inputs;
+    Ok((inputs, warnings))
+}

@@ -1,0 +1,181 @@
+//! Taking in a plan that ran to its end: storing what it has shown, and making its Run.
+
+use furrow_api::{Check, Finding, Reason};
+use furrow_core::reconcile::account;
+use furrow_core::reconcile::plan_result::{NewChanges, PlanResult, RunFate};
+use furrow_core::{Closing, Fingerprint};
+use furrow_store::{Error, SavedPlan, StateStore};
+use kube::ResourceExt;
+
+use super::Reconcile;
+use crate::driver;
+use crate::inputs::resolved::Resolved;
+use crate::inputs::{applied, tree};
+use crate::job::{Changes, JobResult, Planned};
+
+impl Reconcile<'_> {
+    /// `then` is what the plan was made from.
+    pub(super) async fn take_plan(
+        &mut self,
+        job_result: &JobResult,
+        then: &Resolved,
+        planned: &Planned,
+        state_store: &mut StateStore,
+    ) -> Result<(), Error> {
+        let report = &planned.report;
+        let stack = self.stack.clone();
+        let result = PlanResult {
+            stack: &stack,
+            action: then.action,
+            operation: then.inputs.operation.as_ref(),
+            fingerprint: &then.fingerprint,
+            plain: &then.plain,
+            is_provisional: then.is_provisional,
+            has_changes: planned.changes.is_some(),
+            is_only_drift: planned
+                .changes
+                .as_ref()
+                .is_some_and(|changes| changes.report.only_drift),
+            has_other_modules: state_store.head().has_other_modules(report.remote_modules.as_ref()),
+        };
+        result.note_in(&mut self.record);
+        let status = self.status();
+        status.planned_revision = Some(then.checkout.revision.clone());
+        status.helm.clone_from(&report.helm);
+        status.inventory.clone_from(&report.inventory);
+        store_findings(&result, job_result, then, planned, state_store).await?;
+
+        let finding = match &planned.changes {
+            Some(changes) => {
+                let finding = result.finding(&self.record, &changes.diff.verdicts);
+                self.take_changes(finding, job_result, then, planned, changes, state_store).await?;
+                finding
+            }
+            None => {
+                self.close(Closing::NoChanges, state_store).await?;
+                Finding::Clean
+            }
+        };
+        let Fingerprint { inputs, credentials, state } = then.fingerprint.clone();
+        let check = Check {
+            at: job_result.at,
+            generation: job_result.stack.generation(),
+            inputs,
+            credentials,
+            state,
+            finding,
+            rules: planned.changes.as_ref().and_then(|changes| changes.rules.clone()),
+            unhealthy: report.unhealthy.clone(),
+            unsettled: !(report.unsettled.is_empty() && report.left.is_empty()),
+            warnings: report.warnings.clone(),
+        };
+        account::checked(&mut self.record, &self.stack, then.action, check);
+        Ok(())
+    }
+
+    /// Saves a plan that can be approved, and gives it a Run unless the newest stands for it.
+    async fn take_changes(
+        &mut self,
+        finding: Finding,
+        job_result: &JobResult,
+        then: &Resolved,
+        planned: &Planned,
+        changes: &Changes,
+        state_store: &mut StateStore,
+    ) -> Result<(), Error> {
+        let parts = &self.flow.parts;
+        let head = state_store.head();
+        let content = &changes.report.content;
+        let uid = self.stack.uid().unwrap_or_default();
+        let id = then.fingerprint.plan_id(&head.key, content, &uid, self.record.applies);
+        let has_other_files = !driver::of(&self.stack).saves_whole_source()
+            && self
+                .active()
+                .zip(head.plan.as_ref())
+                .is_some_and(|(run, saved)| !tree::is_same(saved, &run.spec.plan, &then.checkout));
+        let new = NewChanges {
+            id: &id,
+            rules: changes.rules.as_ref(),
+            finding,
+            newest: self.runs.last(),
+            has_other_files,
+            is_of_sync: job_result.stack.sync_request().is_some(),
+        };
+        let fate = new.run_fate();
+        if let RunFate::Replaced(why) = fate {
+            self.close(why, state_store).await?;
+        }
+        if fate == RunFate::StaysAtItsRevision {
+            state_store.expire_plan().await?;
+        } else if finding == Finding::Offered {
+            let (bundle, creations, tree) = tokio::join!(
+                state_store.put(&changes.bundle),
+                state_store.put_some(changes.creations.as_deref()),
+                tree::keep(parts, &self.stack, &then.checkout, state_store),
+            );
+            let saved = SavedPlan {
+                id: id.clone(),
+                bundle: bundle?,
+                creations: creations?,
+                tree: tree?,
+                toolchain: planned.toolchain(),
+                essence: Some(then.inputs.essence(&self.stack.spec, then.action, content)),
+                repairs: changes.report.repairs.clone(),
+                at: job_result.at,
+            };
+            state_store.save_plan(saved).await?;
+        }
+        if let (Some(to), Some(json)) = (driver::of(&self.stack).plan_secret(), &changes.json)
+            && let Err(error) = parts.stack_api.write_plan(&self.stack, to, &id, json).await
+        {
+            let news = format!("The Secret {} does not have plan {id}: {error}", to.name);
+            self.news.push((Reason::OutputsFailed, news));
+        }
+        if matches!(fate, RunFate::Replaced(_)) && finding != Finding::Ignored {
+            self.open_run(id, finding, then, planned, changes).await?;
+        }
+        Ok(())
+    }
+}
+
+/// Stores what the plan has shown of the module, the outputs, the versions and the secrets.
+async fn store_findings(
+    result: &PlanResult<'_>,
+    job_result: &JobResult,
+    then: &Resolved,
+    planned: &Planned,
+    state_store: &mut StateStore,
+) -> Result<(), Error> {
+    let report = &planned.report;
+    if result.is_of_own_code() {
+        // The plan after an open upgrade tells which modules have stayed.
+        let modules = if result.is_open_upgrade() { None } else { report.remote_modules.clone() };
+        state_store.set_remote_modules(modules).await?;
+    }
+    if result.matches_spec() {
+        state_store.set_unsettled(&report.unsettled).await?;
+    }
+    let repaired = planned.changes.iter().flat_map(|changes| &changes.report.repairs);
+    let differing = Vec::from_iter(report.left.iter().chain(repaired).cloned());
+    state_store.expire_repairs(&differing, job_result.at).await?;
+    if let Some(outputs) = &planned.outputs
+        && (result.is_clean() || !outputs.0.is_empty())
+    {
+        let mut outputs = outputs.clone();
+        // What a plan with changes will do makes no output secret, or public, before it is applied.
+        if !result.is_clean()
+            && let Ok(Some(stored)) = state_store.outputs_as_stored().await
+        {
+            outputs.keep_judgements(&stored);
+        }
+        state_store.set_outputs(&outputs).await?;
+    }
+    if result.matches_spec()
+        && let Err(problem) = applied::keep(state_store, then, None).await
+    {
+        tracing::warn!(stack = %result.stack.key(), %problem, "a destroy would need the source");
+    }
+    let secret_paths = planned.state.secret_paths.as_ref();
+    state_store.note_plan(result, planned.toolchain().as_ref(), secret_paths).await?;
+    state_store.forget_secrets(&report.forgotten).await
+}

@@ -1,0 +1,235 @@
+//! Work for OpenTofu or Terraform.
+
+use std::collections::BTreeMap;
+
+use furrow_api::{EngineName, HealthCheck, PlanWebhook};
+use furrow_core::Digest;
+use furrow_core::Incident;
+use furrow_core::LockFile;
+use furrow_core::credentials::access::HostKeys;
+use serde::{Deserialize, Serialize};
+
+use super::order::{PlanOrder, Setup};
+
+/// Work for OpenTofu or Terraform.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct TerraformOrder {
+    /// The module, the cluster and the secrets.
+    pub setup: Setup,
+    /// Which engine and providers to use.
+    pub engine: EngineChoice,
+    /// How `init` fetches modules and providers.
+    pub fetching: Fetching,
+    /// The state, and where it belongs.
+    pub state: StateSetup,
+    /// The module's variables.
+    pub variables: Variables,
+    /// The engine's environment, beside what it inherits.
+    pub env: BTreeMap<String, String>,
+    /// Files for as long as the order runs, by their path from the module's folder.
+    pub files: BTreeMap<String, FileContent>,
+    /// Whether files under `~/` go in a home of the order's own, since the runner's is a person's.
+    pub own_home: bool,
+    /// Scripts, by the names of a Stack's hooks.
+    pub hooks: BTreeMap<String, String>,
+    /// The path at which programs see the source's root.
+    pub source_root: Option<String>,
+    /// How many resources the engine works on at once.
+    pub parallelism: Option<u32>,
+    /// What to do.
+    pub command: TerraformCommand,
+}
+
+/// What OpenTofu or Terraform can be ordered to do.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum TerraformCommand {
+    /// Plan.
+    Plan(Box<TerraformPlan>),
+    /// Apply the saved plan in this blob, which also has its working folder.
+    Apply(Digest),
+    /// Lend the folder to a person's shell.
+    Shell,
+    /// Work on the state, and change no resource.
+    State(StateOrder),
+}
+
+/// Which engine and providers to use.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct EngineChoice {
+    /// The engine.
+    pub name: EngineName,
+    /// The versions that may be used, as `required_version` writes them.
+    pub versions: String,
+    /// Whether that is only the version in use.
+    pub is_kept: bool,
+    /// The providers to keep where the module's own lock file does not name them.
+    pub providers: LockFile,
+    /// The engine's CLI configuration.
+    pub cli_config: Option<FileContent>,
+}
+
+/// How `init` fetches modules and providers.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Fetching {
+    /// The SSH host keys that are pinned.
+    pub host_keys: HostKeys,
+    /// Orders of one group may trust the packages that each other's engines have verified.
+    pub group: String,
+    /// Whether the code is a pull request's, which must write no cache that others read.
+    pub is_unmerged: bool,
+}
+
+/// The state, and where it belongs.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct StateSetup {
+    /// A blob: the state, which is used unless the module has its own backend.
+    pub blob: Digest,
+    /// The workspace.
+    pub workspace: String,
+    /// Whether the state is encrypted, or is to be.
+    pub is_encrypted: bool,
+    /// The type that replaces the module's backend.
+    pub backend_type: Option<String>,
+    /// The text of a `-backend-config` file in JSON.
+    pub backend_settings: Option<String>,
+    /// The folder, on a volume, for the state of a module that has no remote backend.
+    pub volume_folder: Option<String>,
+}
+
+/// The module's variables.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Variables {
+    /// The text of a `.tfvars.json` file with the values that Furrow gives.
+    pub text: String,
+    /// The variable files in the source.
+    pub files: Vec<String>,
+    /// Whether the module has ephemeral variables, which an apply must be given again.
+    pub has_ephemeral: bool,
+}
+
+/// A file's bytes.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct FileContent(#[serde(with = "hex")] pub Vec<u8>);
+
+/// What is asked of a plan of a module.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct TerraformPlan {
+    /// What is asked of any plan.
+    pub order: PlanOrder,
+    /// The addresses for `-target`.
+    pub target: Vec<String>,
+    /// The addresses for `-replace`.
+    pub replace: Vec<String>,
+    /// Whether only to refresh.
+    pub refresh_only: bool,
+    /// Whether to watch which paths of the source it reads.
+    pub observe: bool,
+    /// The digest of the remote modules that the last plan had. Any others are fetched again.
+    pub remote_modules: Option<String>,
+    /// For a plan that is expected to find no changes: the bounds on providers that stay running.
+    pub keeping: Option<Keeping>,
+    /// The services that must accept it.
+    pub webhooks: Vec<PlanWebhook>,
+    /// Whether to hand over the engine's JSON.
+    pub wants_json: bool,
+    /// What to check if it has no changes.
+    pub health_checks: Vec<HealthCheck>,
+    /// Whether to list the resources.
+    pub wants_inventory: bool,
+}
+
+/// The bounds on providers that stay running between checks.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Keeping {
+    /// Their greatest age.
+    pub seconds: u64,
+    /// The most memory that they may hold.
+    pub bytes: u64,
+}
+
+/// Work on a state that changes no resource, and so needs no Run.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct StateOrder {
+    /// What to do.
+    pub command: StateCommand,
+    /// The type of backend that the module must turn out to have.
+    pub backend: Option<String>,
+    /// The digest of where that backend must turn out to keep the state, if that is known.
+    pub location: Option<String>,
+}
+
+/// What can be done to a state.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum StateCommand {
+    /// Read the state in the module's own backend.
+    Pull,
+    /// Write a state there.
+    Push {
+        /// A blob: the state.
+        state: Digest,
+        /// Whether to do so even if it is older, or of another lineage.
+        force: bool,
+    },
+    /// Say who has the lock there, and free it if it has this id.
+    Unlock(Option<String>),
+    /// Settle what can be settled of an incident.
+    Examine {
+        /// The incident.
+        incident: Box<Incident>,
+        /// A blob: its rescued state, if a person has accepted that.
+        rescued: Option<Digest>,
+        /// Whether the Stack is being deleted, so that nothing will be made again.
+        is_deleting: bool,
+    },
+}
+
+impl TerraformOrder {
+    /// What is asked of its plan, if it is one.
+    pub fn plan(&self) -> Option<&TerraformPlan> {
+        match &self.command {
+            TerraformCommand::Plan(plan) => Some(plan),
+            TerraformCommand::Apply(_) | TerraformCommand::Shell | TerraformCommand::State(_) => {
+                None
+            }
+        }
+    }
+
+    /// Whether it applies a saved plan.
+    pub fn is_apply(&self) -> bool {
+        matches!(self.command, TerraformCommand::Apply(_))
+    }
+
+    /// The blob with the saved plan that it applies or starts from.
+    pub fn saved_plan(&self) -> Option<&Digest> {
+        match &self.command {
+            TerraformCommand::Plan(plan) => plan.order.saved.as_ref(),
+            TerraformCommand::Apply(saved) => Some(saved),
+            TerraformCommand::Shell | TerraformCommand::State(_) => None,
+        }
+    }
+
+    /// Whether it chooses the newest engine, providers and modules that are allowed.
+    pub fn upgrades(&self) -> bool {
+        self.plan().is_some_and(|plan| plan.order.upgrade)
+    }
+
+    /// The text of its kubeconfig.
+    pub fn kubeconfig(&self) -> Option<&str> {
+        self.setup.kubeconfig.as_ref().map(|config| config.text.as_str())
+    }
+
+    /// The engine's CLI configuration, which is empty unless the Stack has one.
+    pub fn cli_config(&self) -> &[u8] {
+        self.engine.cli_config.as_ref().map_or(&[], |file| &file.0)
+    }
+
+    /// The blob with a state that it is to write.
+    pub(super) fn payload(&self) -> Option<&Digest> {
+        let TerraformCommand::State(order) = &self.command else { return None };
+        match &order.command {
+            StateCommand::Push { state, .. } => Some(state),
+            StateCommand::Examine { rescued, .. } => rescued.as_ref(),
+            StateCommand::Pull | StateCommand::Unlock(_) => None,
+        }
+    }
+}
