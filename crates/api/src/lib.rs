@@ -11,7 +11,7 @@
 mod change;
 mod kinds;
 mod manifests;
-pub mod names;
+
 mod reason;
 mod record;
 mod spec;
@@ -31,16 +31,14 @@ pub use kinds::policy::{
 pub use kinds::profile::{
     Claim, Isolation, KeepProviders, Resources, RunnerProfile, RunnerProfileSpec,
 };
-pub use kinds::release::{
-    CrdPolicy, HelmStatus, Ignored, Release, ReleaseSpec, ReleaseStatus, Setting,
-};
+pub use kinds::release::{CrdPolicy, Ignored, Release, ReleaseSpec, ReleaseStatus, Setting};
 pub use kinds::request::{
     Candidate, RequestContext, ResourceRequest, ResourceRequestSpec, ResourceRequestStatus,
     ResourceStatus,
 };
 pub use kinds::run::{
-    Action, Approval, ApprovalRoute, Decision, Override, Phase, Plan, PlanId, Run, RunSpec,
-    RunStatus, RunnerCluster, RunnerRef, SubjectRef, Verdict,
+    Action, Approval, ApprovalRoute, Decision, Override, Phase, Plan, Run, RunSpec, RunStatus,
+    RunnerCluster, RunnerRef, SubjectRef, Verdict,
 };
 pub use kinds::set::{
     Environment, Folders, Member, Promotion, StackSet, StackSetSpec, StackSetStatus, Template,
@@ -53,6 +51,7 @@ pub use record::{Cause, Check, Failure, Finding, Notice, Record, Streak, Topic};
 pub use spec::checks::{HealthCheck, InventoryEntry, PlanSecret, PlanWebhook};
 pub use spec::cloud::{Aks, Cloud, Eks, Gke};
 pub use spec::cluster::ClusterRef;
+pub use spec::dependency::Dependency;
 pub use spec::engine::{Constraint, Engine, EngineName, Version};
 pub use spec::folder::{Decryption, File, Hooks};
 pub use spec::inputs::{
@@ -71,12 +70,19 @@ pub use spec::source::{
 pub use spec::state::{
     Backend, DoubtStatus, Evidence, KnownState, StateAddress, StateName, StateStatus,
 };
-pub use spec::suspension::Suspension;
 pub use spec::vault::{Vault, VaultRef};
-pub use status::{EngineStatus, HostKey, StackStatus};
-pub use subject::{Dependency, Editable, Subject, SubjectKind, SubjectSpec};
+pub use status::{EngineStatus, HelmStatus, HostKey, StackStatus};
+pub use subject::{Editable, Subject, SubjectSpec, Suspension};
 pub use validation::{Violation, is_reserved_env};
 pub use values::key::StackKey;
 pub use values::path::{FieldPath, Step};
+pub use values::plan_id::PlanId;
 pub use values::span::{InvalidSpan, Span};
+pub use values::subject_kind::SubjectKind;
 pub use values::versions::VersionRange;
+
+/// The names of labels, annotations and the objects that Furrow makes.
+pub mod names {
+    pub use crate::subject::names::*;
+    pub use crate::values::names::*;
+}

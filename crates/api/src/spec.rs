@@ -3,6 +3,7 @@
 pub(crate) mod checks;
 pub(crate) mod cloud;
 pub(crate) mod cluster;
+pub(crate) mod dependency;
 pub(crate) mod engine;
 pub(crate) mod folder;
 pub(crate) mod inputs;
@@ -14,6 +15,4 @@ pub(crate) mod reference;
 pub(crate) mod rotation;
 pub(crate) mod source;
 pub(crate) mod state;
-pub(crate) mod suspension;
-pub(crate) mod uses;
 pub(crate) mod vault;

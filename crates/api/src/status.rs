@@ -6,10 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    Dependency, DoubtStatus, EngineName, HelmStatus, InventoryEntry, PlanId, Record, StateStatus,
-    Subject,
-};
+use crate::{DoubtStatus, EngineName, InventoryEntry, PlanId, Record, StateStatus};
 
 /// Where the Stack stands.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -103,28 +100,13 @@ impl StackStatus {
     }
 }
 
-impl Subject {
-    /// The Ready condition, whose reason and message say where the Stack stands.
-    pub fn ready(&self) -> Option<&Condition> {
-        self.status.as_ref()?.condition("Ready")
-    }
-
-    /// The dependencies that it waits for, and that an approval may go ahead of.
-    pub fn awaited(&self) -> &[Dependency] {
-        self.status.as_ref().map_or(&[], |status| &status.record.awaits)
-    }
-
-    /// Whether it has stopped until a person acts.
-    pub fn is_stalled(&self) -> bool {
-        let stalled = self.status.as_ref().and_then(|status| status.condition("Stalled"));
-        stalled.is_some_and(|stalled| stalled.status == "True")
-    }
-
-    /// Whether the status describes the current spec and every request made of it.
-    pub fn is_observed(&self) -> bool {
-        let observed = self.status.as_ref().and_then(|status| status.observed_generation);
-        observed == Some(self.generation())
-            && self.sync_request().is_none()
-            && self.cancel_request().is_none()
-    }
+/// One of Helm's revisions.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct HelmStatus {
+    /// Its number.
+    pub revision: i64,
+    /// Its status, such as deployed or failed.
+    pub status: String,
+    /// Its chart, as NAME-VERSION.
+    pub chart: String,
 }

@@ -3,24 +3,25 @@
 //! There is one flow for both kinds, and it works on a [`Subject`]. What the kinds' specs have in
 //! common is read through [`SubjectSpec`]. What only one of them has is left to that kind's driver.
 
-mod dependency;
-mod kind;
 mod metadata;
+pub(crate) mod names;
 mod spec;
+mod status;
+mod suspension;
+mod uses;
 
 use std::borrow::Cow;
 
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::Resource;
-use kube::api::ObjectMeta;
+use kube::api::{ApiResource, ObjectMeta};
 use kube::core::DynamicResourceScope;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Value, json};
 
-pub use self::dependency::Dependency;
-pub use self::kind::SubjectKind;
 pub use self::spec::{Editable, SubjectSpec};
-use crate::{Release, ReleaseStatus, Stack, StackKey, StackStatus};
+pub use self::suspension::Suspension;
+use crate::{Release, ReleaseStatus, Stack, StackKey, StackStatus, SubjectKind};
 
 /// A Stack or a Release. It is serialized as the API server has it.
 #[derive(Clone, Debug)]
@@ -77,6 +78,16 @@ impl Subject {
         match &self.spec {
             SubjectSpec::Stack(_) => None,
             SubjectSpec::Release(spec) => Some(spec.helm_key(StackKey::of(self))),
+        }
+    }
+}
+
+impl SubjectKind {
+    /// Where the API server has it.
+    pub fn resource(self) -> ApiResource {
+        match self {
+            Self::Stack => ApiResource::erase::<Stack>(&()),
+            Self::Release => ApiResource::erase::<Release>(&()),
         }
     }
 }

@@ -178,7 +178,10 @@ pub async fn label_state(
         &translation.state_labels,
         stack.status.as_ref().and_then(|status| status.state.as_ref()?.secret.clone()),
     );
-    let Some(name) = name.filter(|_| !labels.is_empty()) else { return Ok(()) };
+    if labels.is_empty() {
+        return Ok(());
+    }
+    let Some(name) = name else { return Ok(()) };
     amend::<Secret>(client, &StackKey { name, ..stack.key() }, |found| {
         let lacks = labels
             .iter()

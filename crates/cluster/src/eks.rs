@@ -56,7 +56,9 @@ impl Signer<'_> {
     fn sign(
         &self,
         service: &str,
-        (method, url, body): (&Method, &Url, &str),
+        method: &Method,
+        url: &Url,
+        body: &str,
         header: Option<(&str, &str)>,
         settings: SigningSettings,
     ) -> Result<SigningInstructions, String> {
@@ -91,8 +93,7 @@ impl Signer<'_> {
         url: Url,
         body: String,
     ) -> Result<RequestBuilder, String> {
-        let signed =
-            self.sign(service, (&method, &url, &body), None, SigningSettings::default())?;
+        let signed = self.sign(service, &method, &url, &body, None, SigningSettings::default())?;
         let request = self.client.request(method, url).body(body);
         Ok(signed.headers().fold(request, |request, (name, value)| request.header(name, value)))
     }
@@ -127,7 +128,7 @@ impl Signer<'_> {
         (settings.signature_location, settings.expires_in) =
             (SignatureLocation::QueryParams, Some(Duration::from_secs(60)));
         let signed =
-            self.sign("sts", (&Method::GET, &url, ""), Some(("x-k8s-aws-id", cluster)), settings)?;
+            self.sign("sts", &Method::GET, &url, "", Some(("x-k8s-aws-id", cluster)), settings)?;
         url.query_pairs_mut().extend_pairs(signed.params());
         Ok(Token {
             text: format!("k8s-aws-v1.{}", URL_SAFE_NO_PAD.encode(url.as_str())),

@@ -41,7 +41,9 @@ impl SignIns {
             all.entry(Digest::of(serde_json::json!(sign_in).to_string())).or_default().clone()
         };
         let mut known = slot.lock().await;
-        if let Some((_, result)) = known.as_ref().filter(|_| is_fresh(&known)) {
+        if is_fresh(&known)
+            && let Some((_, result)) = known.as_ref()
+        {
             return result.clone();
         }
         let (assertion, begun) = (assertion.await?, Instant::now());

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use furrow_core::Json;
-use furrow_core::terraform::hcl::{constant, with_stack};
+use furrow_core::formats::hcl::{constant, with_stack};
 use hcl_edit::structure::Body;
 use serde_json::json;
 
@@ -61,7 +61,10 @@ impl Draft<'_> {
                 .all(|(name, value)| known.contains(&name.as_str()) && *value != Json::Null)
             && setting("in_cluster_config").is_some_and(|word| word == "true")
             && setting("namespace").is_none_or(|namespace| namespace == own);
-        if let Some(suffix) = setting("secret_suffix").filter(|_| is_beside && may_be) {
+        if is_beside
+            && may_be
+            && let Some(suffix) = setting("secret_suffix")
+        {
             self.hold_state(&suffix);
             self.differs(setting("namespace").is_none() && own != "default", "the kubernetes backend names no namespace, so the state is beside the object and not in default");
             if let Some(Json::Object(labels)) = backend.settings.get("labels") {

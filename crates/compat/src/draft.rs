@@ -118,7 +118,9 @@ impl<'a> Draft<'a> {
     ) -> Result<(), String> {
         whole.iter().for_each(|from| push(&mut self.spec["envFrom"], json!(from)));
         for EnvVar { name, value, value_from } in env {
-            if let Some(workspace) = value.as_deref().filter(|_| name == "TF_WORKSPACE") {
+            if name == "TF_WORKSPACE"
+                && let Some(workspace) = value.as_deref()
+            {
                 self.spec["workspace"] = self.expand(field, workspace)?.into();
                 continue;
             } else if is_reserved_env(name) {

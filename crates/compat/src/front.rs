@@ -211,6 +211,6 @@ impl Front {
     /// The id of the lock that its spec asks to be freed.
     pub fn lock_to_free(&self) -> Option<&str> {
         let state = self.field("tfstate");
-        state["lockIdentifier"].as_str().filter(|_| state["forceUnlock"] == "yes")
+        if state["forceUnlock"] == "yes" { state["lockIdentifier"].as_str() } else { None }
     }
 }

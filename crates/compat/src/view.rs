@@ -1,7 +1,6 @@
 //! What a status is projected from.
 
-use furrow_api::Cause;
-use furrow_api::{Reason, Run, StackStatus, Subject};
+use furrow_api::{Cause, Reason, Run, StackStatus, Subject};
 use furrow_core::Problem;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};

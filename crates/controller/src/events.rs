@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use backon::{ExponentialBuilder, Retryable};
 use furrow_api::{Reason, StackKey, Subject, names};
 use furrow_compat::{System, flux};
 use jiff::Timestamp;
@@ -53,7 +54,8 @@ impl Events {
         }
     }
 
-    /// Writes a Kubernetes Event.
+    /// Writes a Kubernetes Event. `kube`'s `Recorder` would fold it into an earlier one of the same
+    /// reason, and so drop its message.
     pub async fn record(&self, about: ObjectReference, reason: Reason, message: &str) {
         let (now, key) = (
             Timestamp::now(),
@@ -88,20 +90,21 @@ impl Events {
 async fn post(url: Url, mut events: mpsc::Receiver<String>) {
     let Ok(client) = furrow_http::client().no_proxy().timeout(TIMEOUT).build() else { return };
     while let Some(event) = events.recv().await {
-        for pause in [Some(1), Some(4), None] {
+        let send = async || {
             let request = client.post(url.clone()).header("Content-Type", "application/json");
-            let why = match request.body(event.clone()).send().await.map(|answer| answer.status()) {
+            match request.body(event.clone()).send().await.map(|answer| answer.status()) {
                 // The second says that it has had this event already.
                 Ok(status) if status.is_success() || status == StatusCode::TOO_MANY_REQUESTS => {
-                    break;
+                    Ok(())
                 }
-                Ok(status) => status.to_string(),
-                Err(error) => furrow_http::cause(&error),
-            };
-            match pause {
-                Some(seconds) => tokio::time::sleep(Duration::from_secs(seconds)).await,
-                None => tracing::warn!(%why, "the notification-controller did not take an event"),
+                Ok(status) => Err(status.to_string()),
+                Err(error) => Err(furrow_http::cause(&error)),
             }
+        };
+        if let Err(why) =
+            send.retry(ExponentialBuilder::new().with_factor(4.0).with_max_times(2)).await
+        {
+            tracing::warn!(%why, "the notification-controller did not take an event");
         }
     }
 }

@@ -22,7 +22,8 @@ pub async fn is_fluxs_own(client: &Client, name: &str) -> kube::Result<bool> {
 /// `stands_in` says that Furrow fetches by itself, unless Flux has been installed after all.
 pub(crate) async fn offer(
     client: &Client,
-    (tenancy, stands_in): (&Tenancy, bool),
+    tenancy: &Tenancy,
+    stands_in: bool,
     stack: &Subject,
     source: &FluxSource,
 ) -> Result<FluxOffer, Problem> {
@@ -35,7 +36,7 @@ pub(crate) async fn offer(
             name.namespace_or(&own),
             &resource,
         );
-        found = tenancy.read(client, stack, (&kind.to_string(), &name), api).await;
+        found = tenancy.read(client, stack, &kind.to_string(), &name, api).await;
         if found
             .as_ref()
             .map_or_else(|problem| problem.reason != Reason::ReferenceRefused, Option::is_some)

@@ -298,9 +298,9 @@ impl Controller {
                 () = pulls::run(flow.clone(), config.limits, report_targets) => {}
             }
         };
-        let served = (&tenancy, &config.compat[..]);
+
         tokio::select! {
-            () = watches::run(client.clone(), served, &readers, &waker, listed.notified()) => {}
+            () = watches::run(client.clone(), &tenancy, &config.compat, &readers, &waker, listed.notified()) => {}
             () = reconciles => {}
             () = stop => {}
         }

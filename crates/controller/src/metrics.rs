@@ -41,7 +41,8 @@ fn gauge(registry: &mut Registry, name: &str, help: &str, value: impl TryInto<i6
 
 fn gauges(
     registry: &mut Registry,
-    (name, help): (&str, &str),
+    name: &str,
+    help: &str,
     values: impl IntoIterator<Item = (Vec<(&'static str, String)>, usize)>,
 ) {
     let family = Labelled::<Gauge>::default();
@@ -94,7 +95,7 @@ impl Metrics {
         let work = self.work.lock().clone();
         gauge(&mut registry, "leader", "Whether this controller is at work", work.is_some());
         let version = vec![("version", env!("CARGO_PKG_VERSION").into())];
-        gauges(&mut registry, ("build_info", "Its version"), [(version, 1)]);
+        gauges(&mut registry, "build_info", "Its version", [(version, 1)]);
         if let Some((flow, readers)) = work {
             self.add_work(&mut registry, &flow, &readers);
         }
@@ -112,18 +113,18 @@ impl Metrics {
             )
         };
         let counts = SubjectKind::ALL.map(|kind| Health::ALL.map(|health| count(kind, health)));
-        gauges(registry, ("stacks", "Stacks and Releases"), counts.into_iter().flatten());
+        gauges(registry, "stacks", "Stacks and Releases", counts.into_iter().flatten());
         let (late, lag) = health_counts.lag(Timestamp::now());
         gauge(registry, "checks_late", "Checks that have been due for half their interval", late);
         gauge(registry, "check_lag_seconds", "The longest that a check has been due", lag);
         let runners = [("busy", load.busy), ("idle", load.idle)];
         let runners = runners.map(|(state, count)| (vec![("state", state.into())], count));
-        gauges(registry, ("runners", "Runners"), runners);
+        gauges(registry, "runners", "Runners", runners);
         gauge(registry, "runners_limit", "How many there may be", load.limit);
         let waiting = (load.waiting).map(|(priority, count)| {
             (vec![("priority", format!("{priority:?}").to_lowercase())], count)
         });
-        gauges(registry, ("orders_waiting", "Plans and applies that wait for one"), waiting);
+        gauges(registry, "orders_waiting", "Plans and applies that wait for one", waiting);
         flow.meters.register(registry);
         registry.register("notifications", "Notifications to channels", self.notifications.clone());
         registry.register("passes", "Reconciles that have ended", self.passes.clone());

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use furrow_api::{Subject, Topic, names};
@@ -94,7 +95,7 @@ async fn sort(
             };
             let queue = queues.entry(name.clone()).or_insert_with(|| {
                 let (sender, queue) = mpsc::channel(BACKLOG);
-                tokio::spawn(deliver((client.clone(), home.clone(), name), metrics.clone(), queue));
+                tokio::spawn(deliver(client.clone(), home.clone(), name, metrics.clone(), queue));
                 sender
             });
             let wanted = |one: &&Arc<Notification>| {
@@ -111,24 +112,29 @@ async fn sort(
 
 /// One after another, so that a recovery never comes before its failure.
 async fn deliver(
-    (cluster, home, name): (Client, String, String),
+    cluster: Client,
+    home: String,
+    name: String,
     metrics: Arc<Metrics>,
     mut queue: mpsc::Receiver<(Arc<Channel>, Arc<Notification>)>,
 ) {
     let client = furrow_http::client().timeout(TIMEOUT).redirect(redirect::Policy::none()).build();
     let Ok(client) = client else { return };
     while let Some((mut channel, notification)) = queue.recv().await {
-        let mut pause = Duration::from_secs(1);
+        let mut pauses =
+            ExponentialBuilder::new().with_max_delay(LONGEST_PAUSE).without_max_times().build();
         let result = loop {
             let Err((why, wait)) = post(&client, &channel, &notification.body).await else {
                 break "sent";
             };
             tracing::warn!(secret = name, "a notification was not taken: {why}");
-            match wait.filter(|_| notification.made.elapsed() < PATIENCE && !queue.is_closed()) {
-                Some(wait) => sleep(wait.max(pause).min(LONGEST_PAUSE)).await,
-                None => break "dropped",
+            let is_wanted = notification.made.elapsed() < PATIENCE && !queue.is_closed();
+            match wait.zip(pauses.next()) {
+                Some((asked, pause)) if is_wanted => {
+                    sleep(asked.max(pause).min(LONGEST_PAUSE)).await
+                }
+                _ => break "dropped",
             }
-            pause = LONGEST_PAUSE.min(pause * 2);
             // Its address may have been mended.
             let mut all = channels::list(&cluster, &home).await.into_iter().flatten();
             if let Some((_, Ok(newer))) = all.find(|(known, _)| *known == name) {

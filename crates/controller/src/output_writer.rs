@@ -102,7 +102,9 @@ async fn remove(api: &Api<DynamicObject>, object: &DynamicObject) -> Result<(), 
 /// `None` if the object is someone else's.
 async fn write(
     (api, resource): &(Api<DynamicObject>, ApiResource),
-    (stack, to, uid): (&Subject, &Destination, Option<&str>),
+    stack: &Subject,
+    to: &Destination,
+    uid: Option<&str>,
     content: &Content<'_>,
 ) -> Result<Option<String>, Error> {
     let (name, found) = (&to.object.name, api.get_opt(&to.object.name).await.map_err(screened)?);
@@ -191,8 +193,8 @@ impl OutputWriter for ClusterOutputWriter {
     ) -> Result<String, String> {
         self.admit(stack, to).await?;
         let api = self.api(to, "", &to.kind.to_string()).await?;
-        let written = match write(&api, (stack, to, uid), content).await {
-            Err(Error::Conflict) => write(&api, (stack, to, uid), content).await,
+        let written = match write(&api, stack, to, uid, content).await {
+            Err(Error::Conflict) => write(&api, stack, to, uid, content).await,
             written => written,
         };
         let taken = "it exists, and Furrow did not make it for this Stack. Delete it, or change its name in spec.outputs";

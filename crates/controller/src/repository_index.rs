@@ -41,10 +41,16 @@ struct Lists {
 }
 
 fn report_target(stack: &Subject) -> Option<ReportTarget> {
-    let pulls = stack.spec.pull_requests().filter(|_| !stack.is_deleting())?;
+    if stack.is_deleting() {
+        return None;
+    }
+    let pulls = stack.spec.pull_requests()?;
     // With any other mistake it stays, or a pull request that affects it would pass.
     let is_sound = !stack.violations().iter().any(|one| one.field.starts_with("spec.pullRequests"));
-    let address = pulls.address(stack.spec.source()).ok().filter(|_| is_sound)?;
+    if !is_sound {
+        return None;
+    }
+    let address = pulls.address(stack.spec.source()).ok()?;
     // Each shard has a comment and a status of its own.
     let shard = names::shard(stack).map(|shard| format!("-{shard}")).unwrap_or_default();
     Some(ReportTarget { address, name: format!("{}{shard}", pulls.name) })

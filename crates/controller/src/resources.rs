@@ -161,7 +161,7 @@ impl Resources {
         }
         for resource in &graph.order {
             let served = holders.get(resource).map_or(&[][..], Vec::as_slice);
-            match self.resolve(&graph, resource, &progress, (&mut stacks, served)).await? {
+            match self.resolve(&graph, resource, &progress, &mut stacks, served).await? {
                 Ok(outputs) => drop(progress.known.outputs.insert(resource.clone(), outputs)),
                 Err(lag) => drop(progress.lags.insert(resource.clone(), lag)),
             }
@@ -215,7 +215,8 @@ impl Resources {
         graph: &Graph<'_>,
         resource: &Identity,
         Progress { known, lags }: &Progress,
-        (stacks, served): (&mut Stacks<'_>, &[StackKey]),
+        stacks: &mut Stacks<'_>,
+        served: &[StackKey],
     ) -> Result<Result<Value, Lag>, Error> {
         let node = &graph.nodes[resource];
         let recipe = match &node.recipe {
@@ -231,7 +232,7 @@ impl Resources {
             Ok(inputs) if graph.has_stack(resource) => inputs,
             other => return Ok(other.map_err(Lag::from)),
         };
-        let stack = match stacks.write(graph, resource, (&inputs, known), served).await? {
+        let stack = match stacks.write(graph, resource, &inputs, known, served).await? {
             Ok(stack) => stack,
             Err(problem) => return Ok(Err(problem.into())),
         };

@@ -54,7 +54,7 @@ impl Tenancy {
         object: &NameRef,
     ) -> Result<Option<K>, Problem> {
         let api = Api::namespaced(client.clone(), object.namespace_or(&stack.key().namespace));
-        self.read(client, stack, (&K::kind(&()), object), api).await
+        self.read(client, stack, &K::kind(&()), object, api).await
     }
 
     /// The same for a Stack or a Release.
@@ -67,7 +67,7 @@ impl Tenancy {
         let (kind, object) =
             (other.kind().to_string(), Dependency::to(other, &stack.key().namespace).object());
         let found =
-            self.read(client, stack, (&kind, &object), subjects::api_of(client, other)).await?;
+            self.read(client, stack, &kind, &object, subjects::api_of(client, other)).await?;
         Ok(found.map(subjects::read).transpose().map_err(Error::from)?)
     }
 
@@ -76,7 +76,8 @@ impl Tenancy {
         &self,
         client: &Client,
         stack: &Subject,
-        (kind, object): (&str, &NameRef),
+        kind: &str,
+        object: &NameRef,
         api: Api<K>,
     ) -> Result<Option<K>, Problem> {
         let own = stack.key().namespace;

@@ -116,7 +116,7 @@ impl Values for ClusterValues {
     }
 
     async fn flux(&self, stack: &Subject, source: &FluxSource) -> Result<FluxOffer, Problem> {
-        crate::flux::offer(&self.client, (&self.tenancy, self.stands_in_for_flux), stack, source)
+        crate::flux::offer(&self.client, &self.tenancy, self.stands_in_for_flux, stack, source)
             .await
     }
 

@@ -25,8 +25,7 @@ use kube::{Api, Client, Resource, ResourceExt};
 use crate::Tenancy;
 use crate::readers::Readers;
 use crate::resources::definitions_of;
-use crate::target::Scope;
-use crate::target::Target;
+use crate::target::{Scope, Target};
 
 /// How long a kind of Flux's that is not served is left before it is looked for again.
 const ABSENCE: Duration = Duration::from_secs(10);
@@ -35,7 +34,8 @@ const ABSENCE: Duration = Duration::from_secs(10);
 /// until the Stacks themselves are `listed`.
 pub(crate) async fn run(
     client: Client,
-    (tenancy, systems): (&Tenancy, &[System]),
+    tenancy: &Tenancy,
+    systems: &[System],
     readers: &Readers,
     waker: &Waker,
     listed: impl Future<Output = ()>,

@@ -12,9 +12,10 @@ mod identity;
 mod limit;
 mod lines;
 mod print;
+mod rule_input;
 mod stored;
 mod text;
-mod value;
+pub(crate) mod warning;
 
 use furrow_api::{ApplyProgress, Change, ChangeAction, Plan, PlanId, Ruling, Summary};
 use serde::{Deserialize, Serialize};
@@ -22,10 +23,11 @@ use serde::{Deserialize, Serialize};
 pub use self::compare::Comparison;
 pub use self::field::{Element, Field, Shown};
 pub use self::lines::{Line, LineKind};
+pub use self::rule_input::change_for_rules;
 pub use self::stored::Stored;
 pub use self::text::{render_changes, render_entry};
-pub use self::value::Value;
 use crate::formats::text::{printable, shortened};
+pub use crate::value::Value;
 use crate::{Digest, Masker, Warning};
 
 /// The masked changes of one plan. A field that is added later must be left out when it is empty,

@@ -1,6 +1,8 @@
 //! Text and data formats that are not particular to any engine.
 
+pub(crate) mod address;
 pub(crate) mod digest;
+pub mod hcl;
 pub(crate) mod json;
 pub mod merge;
 pub(crate) mod path;

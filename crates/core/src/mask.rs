@@ -10,12 +10,13 @@ use std::ops::Range;
 use aho_corasick::AhoCorasick;
 use base64::Engine as _;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD, URL_SAFE_NO_PAD};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::utf8_percent_encode;
 use serde::{Deserialize, Serialize};
 
 pub use self::aliases::Aliases;
 pub use self::ordinary::is_setting;
 pub(crate) use self::ordinary::{is_credential, is_name, is_ordinary};
+use crate::formats::template::URL_ESCAPED;
 use crate::{HashKey, Json};
 
 /// A form shorter than this is masked only where it is a whole word.
@@ -29,9 +30,6 @@ const MIN_LINE: usize = 8;
 /// A long secret is found by this much of its start, and masked for as far as the text agrees with
 /// it. That keeps the search small, and covers a secret that was cut short.
 const START: usize = 96;
-pub(crate) const URL_ESCAPED: &AsciiSet =
-    &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
-
 /// Values known to be secret. The type can't be printed.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -166,7 +164,7 @@ impl Masker {
                     && (secret.start < name.start || name.end < secret.end)
             };
             let is_whole = name.start >= done && !found.iter().any(is_in_more);
-            if let Some(key) = self.alias_key.as_ref().filter(|_| is_whole) {
+            if is_whole && let Some(key) = self.alias_key.as_ref() {
                 masked += &search(&text[done..name.start]);
                 masked += &aliases::alias(key, &text[name.clone()]);
                 done = name.end;

@@ -9,7 +9,6 @@
 //! Free text has no paths, and a provider may return a credential from its environment. So there is a
 //! second line of defence: a [`Masker`] searches for the secret inputs, and for each hidden value.
 
-mod address;
 mod analysis;
 mod code;
 mod conceal;
@@ -30,8 +29,6 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::address::Address;
-pub(crate) use self::address::{key_length, parse_key};
 pub use self::analysis::Instance;
 pub use self::code::Code;
 pub use self::diagnostics::{Diagnostic, PublicDiagnostic};
@@ -43,6 +40,7 @@ pub use self::paths::SecretPaths;
 pub use self::sides::Sides;
 pub use self::stand_in::{StandIn, Switches};
 pub use self::taint::{Origin, Taint};
+pub use crate::formats::address::Address;
 use crate::mask::is_name;
 use crate::{HashKey, Masker, Secrets};
 

@@ -2,11 +2,9 @@
 
 pub(crate) mod checks;
 pub mod convergence;
-pub mod hcl;
+pub(crate) mod effects;
 pub(crate) mod lock_file;
 pub(crate) mod needs;
-pub(crate) mod outputs;
 pub mod plan;
 pub(crate) mod reads;
 pub(crate) mod state;
-pub(crate) mod warning;

@@ -15,9 +15,9 @@ use furrow_runner::protocol::{PlanOrder, Setup, StateCommand, Work};
 use furrow_source::Module;
 use furrow_store::StateStore;
 
-use crate::inputs::decryption::Plaintexts;
-use crate::inputs::lookup::Lookup;
-use crate::inputs::resolved::Resolved;
+use crate::lookup::Lookup;
+use crate::lookup::decryption::Plaintexts;
+use crate::resolved::Resolved;
 
 /// The driver of the subject's kind.
 pub(crate) fn of(stack: &Subject) -> Box<dyn Driver + '_> {

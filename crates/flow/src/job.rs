@@ -32,8 +32,9 @@ pub(crate) use self::check::{Changes, Planned};
 use self::leases::Leases;
 pub(crate) use self::order::folder_name;
 pub(crate) use self::record::ended;
-use crate::inputs::resolved::Resolved;
-use crate::{Flow, OperationRequest};
+use crate::OperationRequest;
+use crate::resolved::Resolved;
+use crate::runtime::Runtime;
 
 /// What a job is to do.
 #[derive(Clone)]
@@ -122,7 +123,7 @@ pub(crate) struct JobResult {
 
 /// What a job works with.
 pub(crate) struct Context {
-    flow: Arc<Flow>,
+    runtime: Arc<Runtime>,
     stack: Arc<Subject>,
     state_store: StateStore,
     stop: Stop,
@@ -141,7 +142,7 @@ pub(crate) struct Context {
 #[derive(Clone)]
 struct Stop {
     asked: watch::Receiver<Option<Problem>>,
-    flow: Arc<Flow>,
+    runtime: Arc<Runtime>,
 }
 
 impl Stop {
@@ -152,7 +153,7 @@ impl Stop {
         tokio::select! {
             biased;
             Some(why) = by_a_reconcile => why,
-            () = self.flow.stopping.cancelled() => {
+            () = self.runtime.stopping.cancelled() => {
                 Problem::new(Reason::Interrupted, "Furrow was stopped, and interrupted the engine")
             }
         }
@@ -170,20 +171,20 @@ impl Stop {
 
 impl Job {
     pub fn start(
-        flow: &Arc<Flow>,
+        runtime: &Arc<Runtime>,
         stack: Subject,
         state_store: StateStore,
         work: Work,
         slot: Option<Slot>,
     ) -> Self {
         let (send, result) = oneshot::channel();
-        let (mut context, stop) = Context::new(flow, stack, state_store);
+        let (mut context, stop) = Context::new(runtime, stack, state_store);
         context.slot = slot;
         let (stack, waiting) = (context.stack.clone(), context.waiting.clone());
-        let (waker, key) = (flow.clone(), stack.key());
+        let (waker, key) = (runtime.clone(), stack.key());
         let span = tracing::info_span!(parent: None, "job", stack = %key, work = work.name(), run = work.run());
         let working = tokio::spawn(context.work(work.clone()).instrument(span));
-        flow.jobs.spawn(async move {
+        runtime.jobs.spawn(async move {
             let crashed = |error| {
                 let problem =
                     Problem::new(Reason::RunnerFailed, format!("Furrow itself failed: {error}"));
@@ -238,16 +239,16 @@ impl Job {
 impl Context {
     /// Also returns what asks it to stop.
     pub(crate) fn new(
-        flow: &Arc<Flow>,
+        runtime: &Arc<Runtime>,
         stack: Subject,
         state_store: StateStore,
     ) -> (Self, watch::Sender<Option<Problem>>) {
         let (sender, asked) = watch::channel(None);
-        let (stop, stack) = (Stop { asked, flow: flow.clone() }, Arc::new(stack));
+        let (stop, stack) = (Stop { asked, runtime: runtime.clone() }, Arc::new(stack));
         let (waiting, state_operation, slot, leases, pull, observed) = Default::default();
         (
             Self {
-                flow: flow.clone(),
+                runtime: runtime.clone(),
                 stack,
                 state_store,
                 stop,
@@ -298,7 +299,7 @@ impl Context {
     /// Replies to the job's state operation, unless it has none or has replied.
     async fn reply(&mut self, reply: &Reply, payload: &[u8]) {
         let Some(id) = self.state_operation.take() else { return };
-        let state_operations = &self.flow.parts.state_operations;
+        let state_operations = &self.runtime.parts.state_operations;
         if let Err(error) = state_operations.reply(&self.stack, &id, reply, payload).await {
             // Left open, the state operation would be carried out again.
             let _ = state_operations

@@ -8,15 +8,20 @@ mod driver;
 mod flow;
 mod inputs;
 mod job;
+mod lookup;
 mod meters;
 mod outputs;
+mod parts;
 mod ports;
 mod previews;
 mod reconcile;
+mod resolved;
+mod runtime;
 
-pub use flow::{Flow, Parts, snapshot};
+pub use flow::{Flow, snapshot};
 pub use furrow_store::Error;
 pub use meters::Meters;
+pub use parts::Parts;
 pub use ports::{
     Content, Data, DeletedWith, Destination, FluxOffer, OperationRequest, OutputWriter, StackApi,
     StateOperations, Values,

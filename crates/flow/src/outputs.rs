@@ -5,8 +5,7 @@ use furrow_core::{Digest, Masker, Outputs, Problem};
 use furrow_store::{Published, StateStore};
 use futures::future::OptionFuture;
 
-use crate::inputs::lookup::Lookup;
-use crate::inputs::{cluster, vault};
+use crate::lookup::{Lookup, cluster, vault};
 use crate::{Content, Destination, Parts};
 
 /// An object that has been written.

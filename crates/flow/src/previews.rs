@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use furrow_api::{Reason, StackKey, Subject, names};
+use furrow_api::{Reason, StackKey, Subject};
 use furrow_core::credentials::access::Grant;
 use furrow_core::reconcile::preview::{Outcome, Preview, Previews};
 use furrow_core::{Problem, Reads};
@@ -13,8 +13,9 @@ use furrow_store::StateStore;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::inputs::{grants, reads};
+use crate::inputs::reads;
 use crate::job::Context;
+use crate::lookup::grants;
 use crate::{Error, Flow};
 
 /// What a preview shares with whoever asked for it.
@@ -90,6 +91,7 @@ impl Flow {
             ..Preview::default()
         };
         let made = self
+            .runtime
             .jobs
             .track_future(Box::pin(self.make(&stack, proposal, shared, &mut preview)))
             .await;
@@ -128,7 +130,7 @@ impl Flow {
         if let Some(violation) = own.violations().first() {
             return Err(Problem::new(Reason::InvalidSpec, violation.to_string()));
         }
-        if own.is_suspended(self.now()) {
+        if own.is_suspended(self.runtime.now()) {
             return Err(Problem::new(
                 Reason::Suspended,
                 "It is suspended, and is planned once it is resumed",
@@ -151,7 +153,7 @@ impl Flow {
         {
             *stack.spec.editable().runner_profile = Some(named);
         }
-        let (context, stop) = Context::new(self, stack, state_store.detached());
+        let (context, stop) = Context::new(&self.runtime, stack, state_store.detached());
         let mut work =
             std::pin::pin!(context.preview(own, proposal.number, merged, shared.why, preview));
         tokio::select! {
@@ -174,25 +176,12 @@ impl Flow {
     /// Keeps these in their place. A merge among them may approve the plan that waits.
     pub async fn keep_previews(&self, stack: &Subject, previews: &Previews) -> Result<(), Error> {
         if let Some(mut state_store) = self.parts.own_state_store(stack).await? {
-            self.replace_previews(stack, &mut state_store, previews).await?;
+            self.runtime.replace_previews(stack, &mut state_store, previews).await?;
         }
         if previews.values().any(|preview| preview.merge.is_some()) {
-            self.wake(stack.key());
+            self.runtime.wake(stack.key());
         }
         Ok(())
-    }
-
-    pub(crate) async fn replace_previews(
-        &self,
-        stack: &Subject,
-        state_store: &mut StateStore,
-        previews: &Previews,
-    ) -> Result<(), Error> {
-        for gone in state_store.previews().await?.keys().filter(|pull| !previews.contains_key(pull))
-        {
-            self.parts.stack_api.delete_texts(stack, &names::preview(stack, *gone)).await?;
-        }
-        state_store.set_previews(previews).await
     }
 
     /// The grant for the API of the Stack's forge.
@@ -202,13 +191,13 @@ impl Flow {
 
     /// Has the Stack's status warn of what keeps its pull requests from being reported on, or no longer.
     pub async fn set_trouble(&self, key: &StackKey, trouble: Option<String>) {
-        let mut troubles = self.troubles.lock().await;
+        let mut troubles = self.runtime.troubles.lock().await;
         let before = match trouble.clone() {
             Some(trouble) => troubles.insert(key.clone(), trouble),
             None => troubles.remove(key),
         };
         if before != trouble {
-            self.wake(key.clone());
+            self.runtime.wake(key.clone());
         }
     }
 }

@@ -32,15 +32,28 @@ use furrow_store::{Error, StateStore};
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use self::slot_wait::Reservation;
-pub(crate) use self::slot_wait::SlotWait;
-pub(crate) use self::state_operations::CarriedOut;
-use crate::flow::{Flow, Memory};
-use crate::inputs::resolved::Resolved;
+use self::slot_wait::{Reservation, SlotWait};
+use self::state_operations::CarriedOut;
+use crate::inputs::resolve::Cache;
+use crate::job::{Job, JobResult};
+use crate::resolved::Resolved;
+use crate::runtime::Runtime;
+
+/// What the reconciles of one Stack remember. Nothing here is needed after a restart.
+#[derive(Default)]
+pub(crate) struct Memory {
+    pub job: Option<Job>,
+    slot_wait: SlotWait,
+    /// What the last job came to. It is kept until a status that reflects it has been written.
+    pub job_result: Option<Arc<JobResult>>,
+    /// The same for state operations, which must not be carried out twice.
+    carried_out: Vec<CarriedOut>,
+    pub cache: Cache,
+}
 
 /// One reconcile, with its own copies of what it reads and then writes.
 pub(crate) struct Reconcile<'a> {
-    flow: &'a Arc<Flow>,
+    runtime: &'a Arc<Runtime>,
     memory: &'a mut Memory,
     /// The Stack, whose status is being brought up to date.
     stack: Subject,
@@ -66,12 +79,12 @@ type Resolution = Result<Arc<Resolved>, Unresolved>;
 type Requeue = Option<Timestamp>;
 
 impl<'a> Reconcile<'a> {
-    pub fn new(flow: &'a Arc<Flow>, memory: &'a mut Memory, stack: Subject) -> Self {
+    pub fn new(runtime: &'a Arc<Runtime>, memory: &'a mut Memory, stack: Subject) -> Self {
         let before = stack.status.clone();
         let record = before.as_ref().map(|status| status.record.clone()).unwrap_or_default();
-        let now = flow.now();
+        let now = runtime.now();
         Self {
-            flow,
+            runtime,
             reservation: memory.slot_wait.reservation.take(),
             memory,
             stack,
@@ -162,7 +175,7 @@ impl<'a> Reconcile<'a> {
 
     /// Reads the Stack's Runs and its state store. A Stack that can't have its state store gets no further.
     async fn open(&mut self) -> Result<ControlFlow<Requeue, StateStore>, Error> {
-        let stack_api = &self.flow.parts.stack_api;
+        let stack_api = &self.runtime.parts.stack_api;
         if !self.stack.is_deleting() {
             self.stack = stack_api.retain(self.stack.clone()).await?;
         }

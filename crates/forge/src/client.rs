@@ -161,7 +161,8 @@ fn pause(response: &Response, message: &str) -> Option<Duration> {
     let number = |name: &str| text(response, name)?.parse::<u64>().ok();
     let (now, status) =
         (std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(), response.status());
-    let reset = number("x-ratelimit-reset").filter(|_| number("x-ratelimit-remaining") == Some(0));
+    let reset =
+        if number("x-ratelimit-remaining") == Some(0) { number("x-ratelimit-reset") } else { None };
     let is_limited = status == StatusCode::TOO_MANY_REQUESTS || message.contains("rate limit");
     (number("retry-after").or(reset.map(|at| at.saturating_sub(now))))
         .or(is_limited.then_some(LIMITED))

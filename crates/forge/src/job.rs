@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
+use backon::{ExponentialBuilder, Retryable};
 use furrow_api::{ForgeAddress, ForgeKind};
 use furrow_core::credentials::access::Grant;
 use serde_json::Value;
 
 use crate::{Attribution, Error, ForgeClient, Report};
 
-const ATTEMPTS: u32 = 3;
+const ATTEMPTS: usize = 3;
 /// A forge that asks for a longer pause is given up on.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
@@ -81,15 +82,11 @@ impl Job {
 
     /// Comments on the job's pull request, or on the one that its commit merged. Returns its number.
     pub async fn comment(&self, key: &str, report: &Report) -> Result<Option<u64>, Error> {
-        for round in 1..ATTEMPTS {
-            match self.attempt(key, report).await {
-                Err(Error { pause: Some(pause), .. }) if pause <= LONGEST_PAUSE => {
-                    tokio::time::sleep(pause.max(Duration::from_secs(round.into()))).await;
-                }
-                result => return result,
-            }
-        }
-        self.attempt(key, report).await
+        (|| self.attempt(key, report))
+            .retry(ExponentialBuilder::new().with_max_times(ATTEMPTS - 1))
+            .when(|error| error.pause.is_some_and(|asked| asked <= LONGEST_PAUSE))
+            .adjust(|error, pause| pause.map(|pause| pause.max(error.pause.unwrap_or_default())))
+            .await
     }
 
     async fn attempt(&self, key: &str, report: &Report) -> Result<Option<u64>, Error> {

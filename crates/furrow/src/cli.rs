@@ -128,9 +128,9 @@ impl Cli {
             Command::History(args) => history::run(args, flags).await,
             Command::Outputs(args) => outputs::run(args, flags).await,
             Command::Approve(args) => {
-                decide::run(args.plan, Verdict::Approve, (args.wait, args.timeout), flags).await
+                decide::run(args.plan, Verdict::Approve, args.wait, args.timeout, flags).await
             }
-            Command::Reject(args) => decide::run(args, Verdict::Reject, (false, None), flags).await,
+            Command::Reject(args) => decide::run(args, Verdict::Reject, false, None, flags).await,
             Command::Sync(args) => sync::run(args, flags).await,
             Command::Suspend(args) => request::suspend(args, flags).await,
             Command::Resume(args) => request::run(&args, Request::Resume, flags).await,

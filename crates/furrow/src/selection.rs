@@ -73,7 +73,7 @@ impl Selection {
 impl Selected {
     /// The Stack, if it was asked for by name.
     pub fn named(&self) -> Option<&Subject> {
-        self.stacks.first().filter(|_| !self.is_fleet)
+        if !self.is_fleet { self.stacks.first() } else { None }
     }
 
     /// What to call a Stack.

@@ -51,7 +51,10 @@ impl Wait {
 /// Whether the Stack waits for something that comes by itself, or that a person is asked for elsewhere.
 /// It fails if the Stack has stopped, or a dependency has.
 pub async fn is_under_way(client: &StackClient, stack: &Subject) -> Result<bool> {
-    let Some(ready) = stack.ready().filter(|_| stack.is_observed()) else { return Ok(true) };
+    if !stack.is_observed() {
+        return Ok(true);
+    }
+    let Some(ready) = stack.ready() else { return Ok(true) };
     let cause = plain(&ready.message);
     match Reason::named(&ready.reason) {
         _ if stack.is_stalled() => bail!(cause),

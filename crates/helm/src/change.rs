@@ -118,7 +118,7 @@ impl Change {
         let sides =
             [side(|one| one.before.as_ref()), side(|one| one.after.as_ref()), side(|_| None)];
         let kind = self.address.split(['/', ' ']).next().unwrap_or_default();
-        furrow_core::reconcile::policy::change(&self.address, kind, self.action, sides)
+        furrow_core::diff::change_for_rules(&self.address, kind, self.action, sides)
     }
 
     /// The two sides of a field that changes, as far as they may be shown.

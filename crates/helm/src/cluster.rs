@@ -67,7 +67,8 @@ pub(crate) enum Method<'a> {
 impl Cluster {
     /// The cluster of `kubeconfig`, or else the one that Helm finds by itself.
     pub async fn connect(kubeconfig: Option<&str>, namespace: &str) -> Result<Self, String> {
-        let context = std::env::var("HELM_KUBECONTEXT").ok().filter(|_| kubeconfig.is_none());
+        let context =
+            if kubeconfig.is_none() { std::env::var("HELM_KUBECONTEXT").ok() } else { None };
         let options = KubeConfigOptions { context, ..KubeConfigOptions::default() };
         let config = match kubeconfig.map_or_else(Kubeconfig::read, Kubeconfig::from_yaml) {
             Ok(file) => Config::from_custom_kubeconfig(file, &options).await.map_err(|error| error.to_string()),
@@ -165,7 +166,9 @@ impl Cluster {
         let mut objects = Object::all(manifest, &self.namespace)?;
         for object in objects.iter_mut().filter(|object| object.id.namespace.is_some()) {
             let is_global = self.api(object).await?.is_some_and(|api| api.namespace().is_none());
-            object.id.namespace.take_if(|_| is_global);
+            if is_global {
+                object.id.namespace = None;
+            }
         }
         Ok(objects)
     }

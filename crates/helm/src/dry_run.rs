@@ -124,7 +124,9 @@ impl DryRun<'_> {
         if tried.shared.left.len() > shared {
             tried.change = self.compare(target, Some(live), &tried.shared).await?;
         }
-        if let Some(change) = tried.change.as_mut().filter(|_| self.is_direct) {
+        if self.is_direct
+            && let Some(change) = tried.change.as_mut()
+        {
             drift::drop_admissions(self.cluster, wanted, change).await?;
         }
         tried.change.take_if(|change| change.deltas.is_empty());

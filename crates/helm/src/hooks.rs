@@ -54,7 +54,9 @@ fn named(change: Change, hook: &Object) -> Change {
 /// Adds what running the hook does to the object of its name, which is `live`.
 pub(crate) fn run(mut change: Change, hook: &Reviewed, live: Option<&Value>) -> Change {
     change.runs = true;
-    if let Some(live) = live.filter(|_| hook.object.has_delete_policy("before-hook-creation")) {
+    if hook.object.has_delete_policy("before-hook-creation")
+        && let Some(live) = live
+    {
         change = change.noting("the one that exists is deleted first");
         // What others have put in a ConfigMap or a Secret is lost with it.
         if hook.object.id.group.is_empty()

@@ -85,7 +85,7 @@ impl Half {
                     patch.extend((!inner.is_empty()).then(|| (key.clone(), inner.into())));
                 }
                 (Some(Value::Array(old)), Value::Array(new)) if field.has_strategy("merge") => {
-                    self.lists(key, (old, new), field, &mut patch)
+                    self.lists(key, old, new, field, &mut patch)
                 }
                 (old, _) if self == Self::Changes && old != Some(new) => {
                     patch.insert(key.clone(), new.clone());
@@ -109,7 +109,7 @@ impl Half {
     }
 
     /// Adds to `patch` what is needed for a list that is merged.
-    fn lists(self, key: &str, (from, to): (&[Value], &[Value]), schema: Schema, patch: &mut Patch) {
+    fn lists(self, key: &str, from: &[Value], to: &[Value], schema: Schema, patch: &mut Patch) {
         if from.is_empty() {
             patch
                 .extend((self == Self::Changes && !to.is_empty()).then(|| (key.into(), to.into())));

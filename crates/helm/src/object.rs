@@ -72,7 +72,11 @@ impl Object {
         for (document, value) in
             yaml::documents(manifest).map_err(|why| format!("An object of the chart {why}"))?
         {
-            let list = value["items"].as_array().filter(|_| text(&value["kind"]).ends_with("List"));
+            let list = if text(&value["kind"]).ends_with("List") {
+                value["items"].as_array()
+            } else {
+                None
+            };
             for item in list.map_or(std::slice::from_ref(&value), Vec::as_slice) {
                 if !item["kind"].is_string() || !item["metadata"].is_object() {
                     let file = document.lines().find_map(|line| line.strip_prefix("# Source: "));

@@ -137,8 +137,9 @@ impl<'a> Planner<'a> {
             self.intent.uninstall = true;
         }
         self.remove_all_but(&[]).await?;
-        if let Some(newest) =
-            self.history.newest.as_ref().filter(|_| self.intent.uninstall && self.order.spec.hooks)
+        if self.intent.uninstall
+            && self.order.spec.hooks
+            && let Some(newest) = self.history.newest.as_ref()
         {
             self.name_recorded_hooks(newest, &hooks::DELETE).await?;
         }
@@ -194,8 +195,9 @@ impl<'a> Planner<'a> {
             let again = Change::plain(self.address(), ChangeAction::Update)
                 .noting("its last rollout did not succeed, and is waited for again");
             self.changes.extend(self.intent.recheck.then_some(again));
-            if let Some(current) =
-                self.history.current.as_ref().filter(|_| self.intent.recheck && spec.test)
+            if self.intent.recheck
+                && spec.test
+                && let Some(current) = self.history.current.as_ref()
             {
                 self.name_recorded_hooks(current, &hooks::TEST).await?;
             }
@@ -471,7 +473,7 @@ impl<'a> Planner<'a> {
             } else {
                 Object::new(live.clone(), "").is_kept()
             };
-            let other = owner(&live).filter(|_| !is_ours(&live));
+            let other = if !is_ours(&live) { owner(&live) } else { None };
             let (fate, action) = match is_kept || other.is_some() {
                 true => (Fate::Spared, ChangeAction::Forget),
                 false => (Fate::Deleted, ChangeAction::Delete),

@@ -61,8 +61,8 @@ pub(crate) fn as_stored(object: &Value) -> Value {
         .as_object_mut()
         .filter(|_| is_secret(object))
         .and_then(|all| all.remove("stringData"));
-    if let Some(Value::Object(plain)) =
-        plain.filter(|_| stored["data"].is_object() || stored["data"].is_null())
+    if (stored["data"].is_object() || stored["data"].is_null())
+        && let Some(Value::Object(plain)) = plain
     {
         for (key, value) in plain {
             stored["data"][key] = STANDARD.encode(text(&value)).into();
@@ -73,7 +73,7 @@ pub(crate) fn as_stored(object: &Value) -> Value {
 
 /// The keys that a Secret's `stringData` has dropped. No manager has them, so no apply removes them.
 pub(crate) fn dropped_keys(recorded: &Value, wanted: &Value, live: &Value) -> Vec<String> {
-    let had = recorded["stringData"].as_object().filter(|_| is_secret(wanted));
+    let had = if is_secret(wanted) { recorded["stringData"].as_object() } else { None };
     let is_dropped = |key: &&String| {
         let path = FieldPath(vec![Step::Key("data".into()), Step::Key((*key).clone())]);
         ["data", "stringData"].iter().all(|field| wanted[field].get(key).is_none())

@@ -5,9 +5,11 @@
 //! A [`Pool`] has a [`Launcher`] start runners, and lends them out in order of [`Priority`]; a
 //! [`Connection`] speaks the protocol to one.
 
+mod blob_folder;
 mod connection;
 mod executor;
 pub mod injection;
+mod journal;
 mod launcher;
 pub mod observer;
 mod pinning;
@@ -26,5 +28,4 @@ pub use pool::{Load, Pool, RunnerHandle, Slot, Wait};
 pub use processes::Processes;
 pub use queue::{Limits, Priority};
 pub use server::{PORT, serve_parent, serve_pod};
-
 pub use upload::Blobs;

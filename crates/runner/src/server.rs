@@ -1,9 +1,7 @@
 //! A runner's life, as a child process or in a pod.
 
-pub(crate) mod blobs;
 mod child;
 mod container;
-pub(crate) mod journal;
 mod pod;
 mod service;
 mod token;

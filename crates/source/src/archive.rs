@@ -73,7 +73,7 @@ pub(crate) fn unpack(archive: &[u8]) -> Result<Snapshot, Problem> {
             }
         };
         entry.read_to_end(&mut content).map_err(unread)?;
-        let target = entry.link_name_bytes().filter(|_| kind == Kind::Link);
+        let target = if kind == Kind::Link { entry.link_name_bytes() } else { None };
         files.insert(path, (kind, target.map_or(content, Into::into)));
     }
     snapshot(files)

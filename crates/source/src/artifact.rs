@@ -42,16 +42,14 @@ impl Remote for Artifact {
     async fn look(&self, known: Option<Arc<Fetched>>) -> Result<Arc<Fetched>, Problem> {
         let fetch = async {
             match self {
-                Self::Oci(source, grant) => {
-                    oci::fetch((source, false), grant.as_ref(), known).await
-                }
+                Self::Oci(source, grant) => oci::fetch(source, false, grant.as_ref(), known).await,
                 Self::Flux(artifact) => match known {
                     Some(known) => Ok(known),
                     None => artifact.fetch().await,
                 },
                 Self::Bucket(source, grant) => bucket::fetch(source, grant.as_ref(), known).await,
                 Self::Chart(source, grant) => match source.artifact() {
-                    Some(artifact) => oci::fetch((&artifact, true), grant.as_ref(), known).await,
+                    Some(artifact) => oci::fetch(&artifact, true, grant.as_ref(), known).await,
                     None => index::fetch(source, grant.as_ref(), known).await,
                 },
             }

@@ -25,7 +25,7 @@ pub(crate) fn folder(snapshot: &Snapshot, path: &str) -> Option<String> {
     }
     let tops: BTreeSet<_> =
         snapshot.under("").map(|file| file.path.split_once('/').map(|(top, _)| top)).collect();
-    let only = tops.first().copied().flatten().filter(|_| tops.len() == 1);
+    let only = if tops.len() == 1 { tops.first().copied().flatten() } else { None };
     Some(only.map_or(folder, Into::into))
 }
 

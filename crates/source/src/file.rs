@@ -60,15 +60,15 @@ impl Entry {
     }
 
     /// A link's target is needed for every path that leads through it, and so is read at once.
-    pub fn in_git(kind: Kind, blob: (&str, u64), objects: &Arc<Objects>) -> io::Result<Self> {
+    pub fn in_git(kind: Kind, id: &str, size: u64, objects: &Arc<Objects>) -> io::Result<Self> {
         const LONGEST_TARGET: u64 = 4096;
         if kind == Kind::Link {
             let mut target = Vec::new();
-            objects.read(blob, |bytes| bytes.take(LONGEST_TARGET).read_to_end(&mut target))?;
+            objects.read(id, size, |bytes| bytes.take(LONGEST_TARGET).read_to_end(&mut target))?;
             return Ok(Self::held(kind, &target));
         }
         let (bytes, digest) = (Bytes::InGit(objects.clone()), OnceLock::new());
-        Ok(Self { kind, size: blob.1, id: blob.0.into(), raw_path: None, bytes, digest })
+        Ok(Self { kind, size, id: id.into(), raw_path: None, bytes, digest })
     }
 
     pub fn in_lfs(kind: Kind, file: LargeFile) -> Self {
@@ -127,7 +127,7 @@ impl File<'_> {
     ) -> Result<T, Problem> {
         let taken = match &self.entry.bytes {
             Bytes::Held(bytes) => take(&mut &bytes[..]),
-            Bytes::InGit(objects) => objects.read((&self.entry.id, self.entry.size), take),
+            Bytes::InGit(objects) => objects.read(&self.entry.id, self.entry.size, take),
             Bytes::InLfs(file) => file.open().and_then(|mut bytes| take(&mut bytes)),
         };
         taken.map_err(|error| {

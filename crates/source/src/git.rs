@@ -330,8 +330,9 @@ impl Git {
             for blob in listing.split(|byte| *byte == 0).filter_map(Blob::parse) {
                 let entry = match lfs.as_ref().map(|lfs| blob.in_lfs(lfs, &objects)).transpose() {
                     Ok(Some(Some(file))) => Ok(Entry::in_lfs(blob.kind, file)),
-                    looked => looked
-                        .and_then(|_| Entry::in_git(blob.kind, (blob.id, blob.size), &objects)),
+                    looked => {
+                        looked.and_then(|_| Entry::in_git(blob.kind, blob.id, blob.size, &objects))
+                    }
                 };
                 builder.put(blob.path, entry.map_err(|_| damaged.clone())?)?;
             }

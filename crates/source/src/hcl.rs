@@ -3,7 +3,7 @@
 //! The engine is the judge of the code. What can't be read here is only not known.
 
 use furrow_core::Json;
-use furrow_core::terraform::hcl::{constant, parse_body, with_stack};
+use furrow_core::formats::hcl::{constant, parse_body, with_stack};
 use hcl_edit::expr::Expression;
 use hcl_edit::structure::{Attribute, Body};
 

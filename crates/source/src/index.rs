@@ -136,7 +136,7 @@ impl Repository<'_> {
             .join(address)
             .map_err(|_| unavailable(self.source, format!("its {what} has no address")))?;
         // An index may point at any host, and the password is for this one.
-        let own = self.grant.filter(|_| url.origin() == self.base.origin());
+        let own = if url.origin() == self.base.origin() { self.grant } else { None };
         let mut request = self.client.get(url);
         if let Some(user) = own.and_then(|grant| grant.keys.get("username")) {
             request = request.basic_auth(user, own.and_then(|grant| grant.keys.get("password")));
@@ -252,7 +252,7 @@ pub(crate) async fn fetch(
     let address = urls.first().ok_or_else(|| unavailable(source, "its chart has no address"))?;
     if address.starts_with("oci://") {
         let artifact = in_registry(source, address, version.as_deref().unwrap_or_default());
-        let fetched = oci::fetch((&artifact, true), None, None).await?;
+        let fetched = oci::fetch(&artifact, true, None, None).await?;
         let revision = match &artifact.digest {
             Some(digest) => named(digest),
             None => fetched.revision.clone(),

@@ -50,7 +50,7 @@ impl Layout {
     /// Every folder of the snapshot, but its root, that has a module, or else a chart.
     pub fn folders(kind: SubjectKind, snapshot: &Snapshot) -> Vec<String> {
         let marks = |name: &str| match kind {
-            SubjectKind::Stack => furrow_core::terraform::hcl::is_code(name),
+            SubjectKind::Stack => furrow_core::formats::hcl::is_code(name),
             SubjectKind::Release => name == CHART,
         };
         let files = snapshot.under("").filter_map(|file| file.path.rsplit_once('/'));
@@ -90,7 +90,10 @@ impl Layout {
             SubjectKind::Stack => snapshot.resolve("", &self.path),
             SubjectKind::Release => chart::folder(snapshot, &self.path),
         };
-        let Some(folder) = folder.filter(|_| snapshot.has_submodules()) else { return Ok(None) };
+        if !snapshot.has_submodules() {
+            return Ok(None);
+        }
+        let Some(folder) = folder else { return Ok(None) };
         let mut scope = Scope::new(snapshot);
         match self.kind {
             SubjectKind::Stack => drop(scope.add_modules(&folder)?),

@@ -6,7 +6,7 @@ mod scope;
 use std::collections::{BTreeMap, BTreeSet};
 
 use furrow_api::{Constraint, EngineName, Reason};
-use furrow_core::terraform::hcl::CODE;
+use furrow_core::formats::hcl::CODE;
 use furrow_core::{Digest, Problem, Reads, Secrets};
 
 pub use self::scope::Reach;

@@ -58,7 +58,8 @@ impl Objects {
     /// Gives `take` the bytes of the blob, which must be as many as `size`.
     pub fn read<T>(
         self: &Arc<Self>,
-        (id, size): (&str, u64),
+        id: &str,
+        size: u64,
         take: impl FnOnce(&mut dyn Read) -> io::Result<T>,
     ) -> io::Result<T> {
         let mut kept = self.batch();

@@ -164,11 +164,14 @@ impl Registry<'_> {
 }
 
 pub(crate) async fn fetch(
-    (source, is_chart): (&OciSource, bool),
+    source: &OciSource,
+    is_chart: bool,
     grant: Option<&Grant>,
     known: Option<Arc<Fetched>>,
 ) -> Result<Arc<Fetched>, Problem> {
-    if let Some(known) = known.clone().filter(|_| source.digest.is_some()) {
+    if source.digest.is_some()
+        && let Some(known) = known.clone()
+    {
         return Ok(known);
     }
     let key = |name| grant.and_then(|grant| grant.keys.get(name).cloned());

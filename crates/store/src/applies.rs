@@ -1,15 +1,13 @@
 //! What a state store knows of the apply that is under way, its lock, and what it leaves unsettled.
 
-use furrow_api::{Action, KnownState, Subject};
-use furrow_api::{Run, names};
+use furrow_api::{Action, KnownState, Run, Subject, names};
 use furrow_core::reconcile::continuity;
 use furrow_core::recovery::doubt::Effect;
 use furrow_core::{Holder, Incident, Rescue};
 use kube::ResourceExt;
 
 use crate::secrecy::StoredPaths;
-use crate::{ApplyOutcome, Blob, Head};
-use crate::{Applying, Error, StateStore};
+use crate::{ApplyOutcome, Applying, Blob, Error, Head, StateStore};
 
 /// How an apply has ended, with all that it leaves. Its blobs are stored already.
 pub struct Conclusion<'a> {
@@ -152,7 +150,9 @@ impl StateStore {
                 return Err(Error::Conflict);
             }
             head.incident.clone_from(&blob);
-            head.rescued.take_if(|_| incident.rescue.is_none());
+            if incident.rescue.is_none() {
+                head.rescued = None;
+            }
             Ok(())
         })
         .await

@@ -1,8 +1,7 @@
 //! The one mutable object in a state store.
 
-use furrow_api::Subject;
 use furrow_api::{
-    ApplyProgress, ClusterRef, EngineName, KnownState, ObjectKind, PlanId, Run, StackKey,
+    ApplyProgress, ClusterRef, EngineName, KnownState, ObjectKind, PlanId, Run, StackKey, Subject,
 };
 use furrow_core::credentials::access::HostKeys;
 use furrow_core::reconcile::ownership::UnmanagedState;
@@ -303,7 +302,7 @@ impl Head {
 
     /// The current state, if Furrow holds it and there is one.
     pub fn current(&self) -> Option<&Version> {
-        self.versions.first().filter(|_| self.backend.is_none())
+        if self.backend.is_none() { self.versions.first() } else { None }
     }
 
     /// What to remember of the current state, if Furrow holds it and can read it.

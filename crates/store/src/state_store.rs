@@ -158,8 +158,8 @@ impl StateStore {
                     written => written?,
                 }
             }
-            if let Some(witness) =
-                self.store.witness.as_ref().filter(|_| head.known != before.known)
+            if head.known != before.known
+                && let Some(witness) = self.store.witness.as_ref()
             {
                 witness.note(&self.name, &head);
             }

@@ -81,7 +81,7 @@ impl Session {
     fn note_life(&mut self, lease: &Json) {
         let life =
             lease.field("lease_duration").to_text().parse().ok().filter(|seconds| *seconds > 0);
-        let life = life.filter(|_| *lease.field("renewable") == Json::Bool(true));
+        let life = if *lease.field("renewable") == Json::Bool(true) { life } else { None };
         self.shortest = self.shortest.into_iter().chain(life).min();
     }
 

@@ -1,7 +1,6 @@
 //! What a simulated runner does for each kind of order.
 
-use furrow_api::Reason;
-use furrow_api::{EngineName, EngineStatus};
+use furrow_api::{EngineName, EngineStatus, Reason};
 use furrow_core::recovery::doubt::{Answer, Doubt, Entry, Mark};
 use furrow_core::{Digest, Incident, Masker, Problem, State};
 use furrow_runner::protocol::{

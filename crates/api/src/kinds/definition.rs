@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{ApprovalMode, DriftMode, OnDelete, Span, names};
+use crate::values::names;
+use crate::{ApprovalMode, DriftMode, OnDelete, Span};
 
 /// What a resource's type may be.
 pub(crate) const TYPE: &str = "^([a-z0-9][-a-z0-9]*/)?[a-z0-9][-a-z0-9]*$";

@@ -188,7 +188,7 @@ impl Window {
     /// Its start, its end and its zone.
     pub fn read(&self) -> Result<(Time, Time, TimeZone), Flaw> {
         let time = |field, text: &str| {
-            let time = Time::strptime("%H:%M", text).ok().filter(|_| text.len() == 5);
+            let time = if text.len() == 5 { Time::strptime("%H:%M", text).ok() } else { None };
             time.ok_or((field, "must be HH:MM, from 00:00 to 23:59"))
         };
         Ok((time("start", &self.start)?, time("end", &self.end)?, zone(self.time_zone.as_ref())?))

@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::stack::{default_drift_interval, default_history_limit};
+use crate::values::names;
 use crate::{
-    ApprovalMode, ClusterRef, Credential, Decryption, Dependency, DriftMode, HostKey, NameRef,
-    OnDelete, PlanId, PullRequests, Record, Retry, Source, Span, ValueFrom, Vault, names,
+    ApprovalMode, ClusterRef, Credential, Decryption, Dependency, DriftMode, HelmStatus, HostKey,
+    NameRef, OnDelete, PlanId, PullRequests, Record, Retry, Source, Span, ValueFrom, Vault,
 };
 
 /// Which chart, with which values, and when to apply it.
@@ -275,15 +276,4 @@ pub struct ReleaseStatus {
     /// What the controller remembers between checks.
     #[serde(default)]
     pub record: Record,
-}
-
-/// One of Helm's revisions.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct HelmStatus {
-    /// Its number.
-    pub revision: i64,
-    /// Its status, such as deployed or failed.
-    pub status: String,
-    /// Its chart, as NAME-VERSION.
-    pub chart: String,
 }

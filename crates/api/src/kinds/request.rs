@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::definition::{CLASS, ID, TYPE};
-use crate::names;
+use crate::values::names;
 
 /// A resource that an application needs.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

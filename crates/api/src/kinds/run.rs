@@ -9,7 +9,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ApplyProgress, Change, Dependency, Operation, Ruling, StackKey, Summary};
+use crate::{ApplyProgress, Change, Dependency, Operation, PlanId, Ruling, StackKey, Summary};
 
 /// A plan, and the one decision on it.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -82,31 +82,6 @@ pub struct SubjectRef {
     pub name: String,
     /// Its UID.
     pub uid: String,
-}
-
-/// A plan's id: a keyed hash of its changes and of all that it was made from.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(transparent)]
-pub struct PlanId(String);
-
-impl PlanId {
-    /// The id that stands for a hash. It starts with a letter, so YAML never reads it as a number.
-    pub fn from_hash(hash: [u8; 8]) -> Self {
-        let mut text = hex::encode(hash);
-        text.replace_range(..1, &format!("{:x}", 10 + hash[0] % 6));
-        Self(text)
-    }
-
-    /// The id's text.
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-impl fmt::Display for PlanId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0)
-    }
 }
 
 /// What a plan would do, and what it was made from.

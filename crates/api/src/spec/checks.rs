@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Span, names};
+use crate::Span;
+use crate::values::names;
 
 /// A request that must succeed. Set exactly one of http and tcp, in which ${output} is an output.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

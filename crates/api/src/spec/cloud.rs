@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{NameRef, names};
+use crate::NameRef;
+use crate::values::names;
 
 /// A part of a cloud's address for a cluster.
 const PART: &str = "^[A-Za-z0-9][-_.:()A-Za-z0-9]*$";

@@ -5,7 +5,8 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{NameRef, VaultRef, names};
+use crate::values::names;
+use crate::{NameRef, VaultRef};
 
 /// A value for one of the module's variables. Set exactly one of value and valueFrom.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

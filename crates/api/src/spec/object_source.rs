@@ -7,7 +7,8 @@ use kube::api::{ApiResource, GroupVersionKind};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{NameRef, Subject, names};
+use crate::NameRef;
+use crate::values::names;
 
 /// A source object of Flux's.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -77,14 +78,5 @@ impl fmt::Display for FluxKind {
             Self::OciRepository => f.write_str("OCIRepository"),
             other => fmt::Debug::fmt(other, f),
         }
-    }
-}
-
-impl Subject {
-    /// Where its source is, if others can have the same one.
-    pub fn source_address(&self) -> Option<String> {
-        let (source, own) = (self.spec.source(), self.key().namespace);
-        let flux = |flux: &FluxSource| format!("flux://{}/{}", flux.kind, flux.object().key(&own));
-        source.address().or(source.flux.as_ref().map(flux))
     }
 }

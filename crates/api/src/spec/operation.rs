@@ -2,13 +2,9 @@
 
 use std::fmt;
 
-use kube::ResourceExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Subject, names};
-
-const FIELDS: &[&str] = &["target", "replace", "revision", "refreshOnly", "upgrade"];
 /// As many as `spec.targets` and `spec.rotation.resources` may have.
 const MAX_ADDRESSES: usize = 256;
 
@@ -34,6 +30,10 @@ pub struct Operation {
 }
 
 impl Operation {
+    /// The names of its fields.
+    pub(crate) const FIELDS: &'static [&'static str] =
+        &["target", "replace", "revision", "refreshOnly", "upgrade"];
+
     /// Whether it names resources or only refreshes them, which Helm can't do.
     pub fn is_partial(&self) -> bool {
         self.refresh_only || !self.target.is_empty() || !self.replace.is_empty()
@@ -65,46 +65,5 @@ impl fmt::Display for Operation {
             .chain(self.upgrade.then(|| "--upgrade".into()))
             .collect();
         f.write_str(&words.join(" "))
-    }
-}
-
-impl Subject {
-    /// The operation in the sync annotation, if it has one.
-    pub fn requested_operation(&self) -> serde_json::Result<Option<Operation>> {
-        let token = self.annotations().get(names::SYNC);
-        let Some(json) = token.and_then(|token| Some(&token[token.find('{')?..])) else {
-            return Ok(None);
-        };
-        // A misspelt field would turn a narrow plan into a whole one.
-        let fields: serde_json::Map<_, _> = serde_json::from_str(json)?;
-        if let Some(unknown) = fields.keys().find(|name| !FIELDS.contains(&name.as_str())) {
-            return Err(serde::de::Error::unknown_field(unknown, FIELDS));
-        }
-        let operation: Operation = serde_json::from_str(json)?;
-        if let Some(excess) = operation.excess() {
-            return Err(serde::de::Error::custom(excess));
-        }
-        Ok(Some(operation).filter(|operation| *operation != Operation::default()))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn an_operation_with_too_many_addresses_is_refused_with_the_limit() {
-        let read = |field: &str, count: usize| {
-            let request = format!("now {}", json!({field: vec!["a.b"; count]}));
-            let stack = json!({"metadata": {"annotations": {names::SYNC: request}}, "spec": {"source": {}}});
-            serde_json::from_value::<Subject>(stack).unwrap().requested_operation()
-        };
-        for field in ["target", "replace"] {
-            assert!(read(field, 256).unwrap().is_some());
-            let why = read(field, 257).unwrap_err().to_string();
-            assert_eq!(why, format!("{field} has 257 addresses, and the limit is 256"));
-        }
     }
 }

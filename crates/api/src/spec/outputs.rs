@@ -6,7 +6,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ClusterRef, ObjectKind, names};
+use crate::values::names;
+use crate::{ClusterRef, ObjectKind};
 
 /// Where outputs go, beside the status. Each object lasts as long as the resources do, and one that
 /// Furrow didn't make is never overwritten.

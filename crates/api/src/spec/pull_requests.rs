@@ -42,7 +42,7 @@ pub struct PullRequests {
 }
 
 fn default_name() -> String {
-    crate::names::MANAGER.into()
+    crate::values::names::MANAGER.into()
 }
 
 /// Whose API a repository has.
@@ -104,7 +104,7 @@ impl PullRequests {
         let host = host.to_lowercase();
         let kind = self.forge.or(ForgeKind::of_host(&host)).ok_or("forge")?;
         // Gitea may be served under a path. GitLab's can't be told from a group.
-        let owner = path.rmatch_indices('/').nth(1).filter(|_| kind != ForgeKind::GitLab);
+        let owner = if kind != ForgeKind::GitLab { path.rmatch_indices('/').nth(1) } else { None };
         let (root, path) = path.split_at(owner.map_or(0, |(at, _)| at + 1));
         let usual = web.map(|_| match kind {
             ForgeKind::GitHub if host == "github.com" || host.ends_with(".ghe.com") => {

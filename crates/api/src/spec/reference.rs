@@ -6,7 +6,8 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{StackKey, names};
+use crate::StackKey;
+use crate::values::names;
 
 /// An object, by its name.
 #[derive(

@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{EngineName, StackKey, Subject, Var, VarsFrom, names};
+use crate::values::names;
+use crate::{EngineName, Var, VarsFrom};
 
 /// Which state is the Stack's.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -112,17 +113,4 @@ pub enum Evidence {
     Started,
     /// The engine made it.
     Completed,
-}
-
-impl Subject {
-    /// The namespace and the name under which the Stack's state is kept.
-    pub fn state_key(&self) -> StackKey {
-        let own = self.key();
-        StackKey { name: self.spec.state().map_or(own.name, |state| state.name.clone()), ..own }
-    }
-
-    /// That name, with the workspace.
-    pub fn state_address(&self) -> StateAddress {
-        StateAddress { name: self.state_key().name, workspace: self.spec.workspace().to_owned() }
-    }
 }

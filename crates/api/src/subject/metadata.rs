@@ -2,7 +2,7 @@
 
 use kube::ResourceExt;
 
-use crate::{Action, OnDelete, StackKey, StackStatus, Subject, names};
+use crate::{Action, OnDelete, Operation, StackKey, StackStatus, StateAddress, Subject, names};
 
 impl Subject {
     /// Its namespace and name, which for a Release is `release/NAME`.
@@ -28,6 +28,12 @@ impl Subject {
             .any(|key| self.labels().contains_key(*key));
         let is_meant = !is_generated || self.annotations().contains_key(names::DISMISSED);
         self.spec.on_delete() == OnDelete::Destroy && is_meant
+    }
+
+    /// The command line that applies a verb of the CLI to it.
+    pub fn command(&self, verb: &str) -> String {
+        let key = self.key();
+        format!("furrow {verb} {} -n {}", key.name, key.namespace)
     }
 
     /// How a person has it keep its resources. An edit of a front's Stack would be undone, so there
@@ -73,5 +79,57 @@ impl Subject {
         let token = self.annotations().get(key)?;
         let handled = self.status.as_ref().and_then(|status| handled(status).as_ref());
         (handled != Some(token)).then_some(token)
+    }
+
+    /// The operation in the sync annotation, if it has one.
+    pub fn requested_operation(&self) -> serde_json::Result<Option<Operation>> {
+        let token = self.annotations().get(names::SYNC);
+        let Some(json) = token.and_then(|token| Some(&token[token.find('{')?..])) else {
+            return Ok(None);
+        };
+        // A misspelt field would turn a narrow plan into a whole one.
+        let fields: serde_json::Map<_, _> = serde_json::from_str(json)?;
+        if let Some(unknown) =
+            fields.keys().find(|name| !Operation::FIELDS.contains(&name.as_str()))
+        {
+            return Err(serde::de::Error::unknown_field(unknown, Operation::FIELDS));
+        }
+        let operation: Operation = serde_json::from_str(json)?;
+        if let Some(excess) = operation.excess() {
+            return Err(serde::de::Error::custom(excess));
+        }
+        Ok(Some(operation).filter(|operation| *operation != Operation::default()))
+    }
+
+    /// The namespace and the name under which the Stack's state is kept.
+    pub fn state_key(&self) -> StackKey {
+        let own = self.key();
+        StackKey { name: self.spec.state().map_or(own.name, |state| state.name.clone()), ..own }
+    }
+
+    /// That name, with the workspace.
+    pub fn state_address(&self) -> StateAddress {
+        StateAddress { name: self.state_key().name, workspace: self.spec.workspace().to_owned() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_operation_with_too_many_addresses_is_refused_with_the_limit() {
+        let read = |field: &str, count: usize| {
+            let request = format!("now {}", json!({field: vec!["a.b"; count]}));
+            let stack = json!({"metadata": {"annotations": {names::SYNC: request}}, "spec": {"source": {}}});
+            serde_json::from_value::<Subject>(stack).unwrap().requested_operation()
+        };
+        for field in ["target", "replace"] {
+            assert!(read(field, 256).unwrap().is_some());
+            let why = read(field, 257).unwrap_err().to_string();
+            assert_eq!(why, format!("{field} has 257 addresses, and the limit is 256"));
+        }
     }
 }

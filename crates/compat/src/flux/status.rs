@@ -1,7 +1,6 @@
 //! A Stack's status, in tofu-controller's words.
 
-use furrow_api::{Action, Finding, Phase, Reason, Run};
-use furrow_api::{Cause, FluxSource};
+use furrow_api::{Action, Cause, Finding, FluxSource, Phase, Reason, Run};
 use furrow_core::Problem;
 use furrow_core::reconcile::ownership::{self, Caution};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
@@ -216,7 +215,7 @@ impl Status {
         let is_planned = own
             .condition("Ready")
             .is_some_and(|ready| planned.iter().any(|reason| reason.is(&ready.reason)));
-        if let Some(check) = record.check.as_ref().filter(|_| is_planned) {
+        if is_planned && let Some(check) = record.check.as_ref() {
             // A commit that does not touch the module needs no plan of its own.
             self.last_planned_revision.clone_from(&revision);
             (self.last_planned_generation, self.last_plan_at) =

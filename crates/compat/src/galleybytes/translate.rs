@@ -265,7 +265,9 @@ fn identity(draft: &mut Draft, spec: &Spec) {
     draft.needs_pods(!spec.service_account.is_empty(), "spec.serviceAccount");
     let (prefix, usual) = (prefix(draft.front), draft.around.account.clone());
     let made = usual.or((!annotations.is_empty()).then(|| format!("tf-{prefix}-v1")));
-    if let Some(name) = made.as_ref().filter(|_| spec.service_account.is_empty()) {
+    if spec.service_account.is_empty()
+        && let Some(name) = made.as_ref()
+    {
         let metadata = json!({
             "name": name, "namespace": draft.front.key().namespace, "annotations": annotations,
             "labels": {format!("{LABELS}podPrefix"): label(&prefix)}, "ownerReferences": [draft.front.owner()],

@@ -258,7 +258,10 @@ impl Draft<'_> {
                     .map(drop)
                     .map_err(|mistake| format!("{} {}", mistake.field, mistake.message))
             });
-        if let Some(why) = checked.err().filter(|_| unknown.is_empty() && sensitive.is_empty()) {
+        if unknown.is_empty()
+            && sensitive.is_empty()
+            && let Some(why) = checked.err()
+        {
             self.note(Level::Error, format!("it must be mended by hand: {why}"));
         }
         self.into.push("ResourceDefinition", name, spec);
@@ -339,7 +342,9 @@ pub(super) fn convert(into: &mut Conversion, document: &Value, others: &[&Value]
         draft.note(Level::Warning, "its approval is Manual, so that you can see that each resource's state is found. Remove that afterwards");
     } else {
         module::without_agent(&mut draft, &mut inputs);
-        if let Some(account) = entity["driver_account"].as_str().filter(|_| driver != "Echo") {
+        if driver != "Echo"
+            && let Some(account) = entity["driver_account"].as_str()
+        {
             draft.note(Level::Needs, format!("service_account or credentials among its inputs, in place of the cloud account {account}"));
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use furrow_core::terraform::hcl::with_stack;
+use furrow_core::formats::hcl::with_stack;
 use hcl::eval::{Context, Evaluate, FuncArgs, FuncDef, ParamType};
 use hcl::{Block, Body};
 use serde_json::{Value, json};

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use furrow_core::terraform::hcl::with_stack;
+use furrow_core::formats::hcl::with_stack;
 use hcl::eval::{Context, Evaluate};
 use serde_json::{Map, Value};
 
@@ -32,7 +32,7 @@ pub(super) struct Module {
 }
 
 pub(super) fn is_code(name: &str) -> bool {
-    !name.starts_with('.') && furrow_core::terraform::hcl::is_code(name)
+    !name.starts_with('.') && furrow_core::formats::hcl::is_code(name)
 }
 
 pub(super) fn is_override(name: &str) -> bool {

@@ -141,8 +141,8 @@ impl<'a> Project<'a> {
             let (folder, name) = split(path);
             folder == self.folder && name.ends_with(".tfvars") && !is_loaded(name)
         };
-        if let Some(file) =
-            repository.files.keys().find(is_spare).filter(|_| self.var_files.is_empty())
+        if self.var_files.is_empty()
+            && let Some(file) = repository.files.keys().find(is_spare)
         {
             needs.push(format!("varFiles, if it was run with a file such as {file}"));
         }
@@ -167,7 +167,8 @@ impl<'a> Project<'a> {
         let found = if is_tofu { EngineName::OpenTofu } else { EngineName::Terraform };
         let name = repository.engine.or(self.engine).unwrap_or(found);
         let pinned = if name == EngineName::OpenTofu { tofu } else { terraform };
-        let version = self.version.clone().filter(|_| self.engine.is_none_or(|own| own == name));
+        let version =
+            if self.engine.is_none_or(|own| own == name) { self.version.clone() } else { None };
         trimmed(json!({"name": name, "version": version.or(pinned)}))
     }
 

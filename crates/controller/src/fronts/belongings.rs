@@ -82,9 +82,10 @@ impl Fronts {
         stack: &Subject,
     ) -> Result<(), Error> {
         takeover::label_state(&self.client, stack, translation).await?;
-        let Some((name, labels)) =
-            translation.readable_plan.as_ref().filter(|_| !front.is_deleting())
-        else {
+        if front.is_deleting() {
+            return Ok(());
+        }
+        let Some((name, labels)) = translation.readable_plan.as_ref() else {
             return Ok(());
         };
         let runs = furrow_client::list_runs(&self.client, stack).await?;

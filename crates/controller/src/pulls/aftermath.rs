@@ -192,10 +192,11 @@ impl Reporter {
         if let Some(run) = run {
             let (plan, diff) =
                 (&run.spec.plan, parts.stack_api.diff(stack, &names::diff(&run.name_any())).await?);
-            let refusal = preview
-                .approval(&plan.id)
-                .err()
-                .filter(|_| stack.spec.merge_approves() && run.phase() == Phase::Waiting);
+            let refusal = if stack.spec.merge_approves() && run.phase() == Phase::Waiting {
+                preview.approval(&plan.id).err()
+            } else {
+                None
+            };
             item.notes
                 .extend(refusal.map(|why| format!("The merge did not approve this plan: {why}")));
             item.summary = Some(plan.summary);

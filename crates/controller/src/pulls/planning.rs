@@ -88,7 +88,10 @@ impl Reporter {
 
     pub fn hear(&mut self, News { number, cancel, stack, found }: News) {
         let key = stack.key();
-        let Some(thread) = self.threads.get_mut(&number).filter(|_| !cancel.is_cancelled()) else {
+        if cancel.is_cancelled() {
+            return;
+        }
+        let Some(thread) = self.threads.get_mut(&number) else {
             return;
         };
         let is_member = self.members.get(&key).is_some_and(|now| now.uid() == stack.uid());

@@ -263,7 +263,7 @@ impl Reporter {
             else {
                 continue;
             };
-            let shown = preview.shown.or(written.at).filter(|_| is_complete && fits);
+            let shown = if is_complete && fits { preview.shown.or(written.at) } else { None };
             if std::mem::replace(&mut preview.shown, shown) != shown {
                 self.unsaved.insert(key.clone());
             }

@@ -165,7 +165,9 @@ impl Thread {
         let comments = forge.comments(self.pull.number, key).await?;
         let has_comment = comments.iter().any(|comment| comment.command.is_none());
         // Someone has deleted it.
-        self.said.take_if(|_| !has_comment);
+        if !has_comment {
+            self.said = None;
+        }
         self.has_comment = has_comment;
         let (mut asked, mut is_named) = (0, false);
         let commands =

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use furrow_api::Stack;
-use furrow_api::{ApprovalMode, Reason, RequestContext, RunnerProfile, StackKey, Subject, names};
+use furrow_api::{
+    ApprovalMode, Reason, RequestContext, RunnerProfile, Stack, StackKey, Subject, names,
+};
 use furrow_client::lists;
 use furrow_core::Problem;
 use furrow_core::reconcile::dependencies;
@@ -168,7 +169,8 @@ impl<'a> Stacks<'a> {
         &mut self,
         graph: &Graph<'_>,
         resource: &Identity,
-        inputs: (&Value, &Resolved),
+        inputs: &Value,
+        known: &Resolved,
         served: &[StackKey],
     ) -> Result<Result<Subject, Problem>, Error> {
         let name = resource.stack(self.context);
@@ -197,13 +199,13 @@ impl<'a> Stacks<'a> {
             found.as_ref().and_then(|found| self.secrets.get(found.annotations().get(INPUTS)?));
         let serves = |secret: &&Secret| {
             graph
-                .blueprint(resource, inputs, "any")
+                .blueprint(resource, inputs, known, "any")
                 .is_ok_and(|made| made.as_ref().map(data) == secret.data)
         };
         let secret = current
             .filter(serves)
             .map_or_else(|| format!("{name}-{:08x}", rand::random::<u32>()), ResourceExt::name_any);
-        let blueprint = match graph.blueprint(resource, inputs, &secret) {
+        let blueprint = match graph.blueprint(resource, inputs, known, &secret) {
             Ok(Some(blueprint)) => blueprint,
             Ok(None) => {
                 return Ok(Err(Problem::new(Reason::InvalidDefinition, "its driver has no Stack")));

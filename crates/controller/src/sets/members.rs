@@ -113,7 +113,10 @@ impl<'a> Members<'a> {
         let word =
             known.as_ref().and_then(|stack| stack.annotations().get(names::PROMOTION).cloned());
         let is_ordered = self.set.spec.promotion.is_some();
-        if let Some(stack) = known.as_ref().filter(|_| word.is_some() && !is_ordered) {
+        if word.is_some()
+            && !is_ordered
+            && let Some(stack) = known.as_ref()
+        {
             known = Some(self.annotate(stack, names::PROMOTION, None).await?);
         }
         let mut manifest = wanted.manifest.clone();

@@ -8,9 +8,9 @@ use super::alignment::{Match, align};
 use super::identity::{self, Frequencies};
 use super::lines::{self, Line, LineKind};
 use super::print::{self, WIDTH};
-use super::value::{Concealer, is_token};
 use super::{Element, Field, Shown, Value, document};
 use crate::secrecy::Sides;
+use crate::value::{Concealer, is_token};
 use crate::{Json, Masker};
 
 /// Documents in the strings of documents are followed down to this many steps, since that recurses.

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::Value;
 use crate::Json;
+use crate::formats::hcl::with_stack;
 use crate::formats::yaml;
-use crate::terraform::hcl::with_stack;
 
 /// The JSON object or array that the text is, unless it repeats a key, of which one value would be lost.
 pub(super) fn json(text: &str) -> Option<Value> {

@@ -1,9 +1,9 @@
 //! Writing a concealed value as text: on one line, as JSON, or indented as in HCL.
 
-use super::value::masked;
 use super::{Shown, Value, document, lines};
 use crate::Masker;
 use crate::formats::text::{printable, shortened};
+use crate::value::masked;
 
 /// A list or a map that is longer gets a line for each item.
 pub(super) const WIDTH: usize = 72;

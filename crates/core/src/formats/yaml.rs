@@ -188,7 +188,7 @@ mod tests {
         for (text, limit) in
             [(nested(65), "64 levels"), (nested(300), "64 levels"), (aliases, "50000 aliases")]
         {
-            let why = crate::terraform::hcl::with_stack(|| documents(&text).err()).unwrap();
+            let why = crate::formats::hcl::with_stack(|| documents(&text).err()).unwrap();
             assert!(why.starts_with(&format!("is over the limit of {limit} for YAML")), "{why}");
         }
     }

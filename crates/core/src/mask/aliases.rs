@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::secrecy::{key_length, parse_key};
+use crate::formats::address::{key_length, parse_key};
 use crate::{Digest, HashKey};
 
 const START: &str = "(sensitive ";

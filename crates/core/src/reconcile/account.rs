@@ -7,22 +7,19 @@ mod state;
 
 use std::time::Duration;
 
-use furrow_api::Cause;
 use furrow_api::{
-    Action, ApprovalMode, Check, DriftMode, Failure, Finding, Operation, Phase, Plan, Reason,
-    Record, Run, Streak, Subject, SubjectSpec,
+    Action, ApprovalMode, Cause, Check, DriftMode, Failure, Finding, Operation, Phase, Plan,
+    Reason, Record, Run, Streak, Subject, SubjectSpec,
 };
 use jiff::Timestamp;
-
-use super::rotation;
-use crate::{Fingerprint, Problem};
 
 pub use self::state::{
     Opened, inherited, opened_state, saw_state, state_may_have_changed, state_replaced,
 };
+use super::rotation;
+use crate::terraform::convergence::APPLIES_TO_CONVERGE;
+use crate::{Fingerprint, Problem};
 
-/// Some providers settle only on a second apply. One that needs a third never will.
-pub(crate) const APPLIES_TO_CONVERGE: i32 = 2;
 /// A lock is soon free, and waiting for one is no failure.
 const LOCK_RETRY: Duration = Duration::from_secs(5);
 
@@ -57,7 +54,9 @@ pub fn checked(record: &mut Record, stack: &Subject, action: Action, check: Chec
     }
     // An operation's plan says nothing of whether the resources match the spec.
     if record.operation.is_some() {
-        record.operation.take_if(|_| check.finding != Finding::Offered);
+        if check.finding != Finding::Offered {
+            record.operation = None;
+        }
     } else if check.finding == Finding::Clean && !record.provisional {
         record.settled = Some(check.inputs.clone());
         (record.streak, record.unfinished) = (None, false);
@@ -174,7 +173,9 @@ pub fn run(
         return false;
     }
     record.accounted = run.spec.number;
-    record.check.take_if(|_| started);
+    if started {
+        record.check = None;
+    }
     record.provisional &= !started;
     if plan.action == Action::Shell {
         return true;

@@ -1,10 +1,8 @@
 //! Telling whether a state follows from the one that a Stack last saw. A plan against one that
 //! does not would make resources again, or destroy someone else's.
 
-use furrow_api::StackKey;
-use furrow_api::{KnownState, Reason, Record, Subject};
+use furrow_api::{KnownState, Reason, Record, StackKey, Subject};
 
-use super::readiness::command;
 use crate::Problem;
 
 /// Why the Stack must hold on finding this state. `changes` says whether a plan against it has any.
@@ -75,7 +73,7 @@ pub fn other_cluster(stack: &Subject, key: &StackKey, record: &Record) -> Option
 }
 
 fn hold(stack: &Subject, cause: &str) -> Problem {
-    let accept = command("recover", stack);
+    let accept = stack.command("recover");
     Problem::new(
         Reason::StateConflict,
         format!("{cause}. To go on with it as it is: {accept} --accept-state"),

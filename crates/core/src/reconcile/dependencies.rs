@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use furrow_api::Cause;
-use furrow_api::{Dependency, NameRef, Reason, Record, StackKey, Subject, names};
+use furrow_api::{Cause, Dependency, NameRef, Reason, Record, StackKey, Subject, names};
 use kube::ResourceExt;
 
 use crate::Problem;
@@ -79,7 +78,9 @@ pub fn cycle(stack: &Subject, upstream: &Upstream) -> Option<Problem> {
                 );
                 return Some(Problem::new(Reason::DependencyCycle, message));
             }
-            if let Some(Some(found)) = upstream.get(&next).filter(|_| seen.insert(next.clone())) {
+            if let Some(Some(found)) = upstream.get(&next)
+                && seen.insert(next.clone())
+            {
                 paths.push_back((path, found));
             }
         }

@@ -9,7 +9,6 @@ use furrow_api::{Action, ChangeAction, Plan, Record, StackKey, Subject, names};
 use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 
-use super::readiness::command;
 use super::takeover;
 use crate::State;
 use crate::terraform::state::block_of;
@@ -139,7 +138,7 @@ impl Caution {
             }
             None => format!(
                 "To go on with that state instead: {} --adopt {}",
-                command("recover", stack),
+                stack.command("recover"),
                 old.key.name
             ),
         })

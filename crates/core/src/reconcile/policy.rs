@@ -3,13 +3,13 @@
 mod rules;
 mod times;
 
-use furrow_api::{ChangeAction, Guards, Policy, Rule, Subject, Violation};
+use furrow_api::{Guards, Policy, Rule, Subject, Violation};
 use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub use self::times::ClosedWindow;
-use crate::{Digest, Json};
+use crate::Digest;
 
 /// Each set of guards, with its Policy's name.
 #[derive(Clone, Debug, Default)]
@@ -61,13 +61,6 @@ impl RuleSet {
     pub fn digest(&self) -> Option<String> {
         (!self.rules.is_empty()).then(|| format!("{:.16}", Digest::of(json!(self).to_string())))
     }
-}
-
-/// One change as rules see it. `sides` has the values before and after, and which are not known yet.
-pub fn change(address: &str, kind: &str, action: ChangeAction, sides: [Json; 3]) -> Json {
-    let words = [address.into(), kind.into(), action.verb()].map(Json::String);
-    let names = ["address", "type", "action", "before", "after", "unknown"].map(String::from);
-    Json::Object(names.into_iter().zip(words.into_iter().chain(sides)).collect())
 }
 
 /// Each of these rules, at `at` in a spec, that is not CEL.

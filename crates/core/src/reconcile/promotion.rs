@@ -189,12 +189,14 @@ pub fn admit<'a>(
     }
     for index in order {
         let (stack, stage) = (&stacks[index], stages[index]);
-        let Some((inputs, own)) = wants(stack).zip(record(stack)).filter(|_| !is_admitted(stack))
-        else {
+        if is_admitted(stack) {
+            continue;
+        }
+        let Some((inputs, own)) = wants(stack).zip(record(stack)) else {
             continue;
         };
         let revision = stack.status.as_ref().and_then(|status| status.revision.as_deref());
-        let revision = revision.filter(|_| follows_its_source(own));
+        let revision = if follows_its_source(own) { revision } else { None };
         let up_to = |last: usize| {
             stacks.iter().zip(stages).filter(move |(_, own)| **own < last).map(|(one, _)| one)
         };

@@ -1,9 +1,8 @@
 //! Where a Stack stands, in the words and conditions that a person sees.
 
-use furrow_api::Cause;
 use furrow_api::{
-    Action, ApprovalMode, Failure, Finding, Operation, Plan, Reason, Record, Ruling, Run, Subject,
-    Suspension,
+    Action, ApprovalMode, Cause, Failure, Finding, Operation, Plan, Reason, Record, Ruling, Run,
+    Subject, Suspension,
 };
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
@@ -168,7 +167,7 @@ impl Readiness {
             words => format!(" ({words})"),
         };
         let message =
-            format!("Suspended{until}{reason}{waits}. To go on: {}", command("resume", stack));
+            format!("Suspended{until}{reason}{waits}. To go on: {}", stack.command("resume"));
         Self::at_rest(false, Reason::Suspended, message)
     }
 
@@ -181,7 +180,7 @@ impl Readiness {
 
     /// An attempt failed or was refused.
     pub fn failed(stack: &Subject, failure: &Failure) -> Self {
-        let sync = command("sync", stack);
+        let sync = stack.command("sync");
         let next = match failure.retry_at {
             Some(_) if stack.is_deleting() => format!(
                 "It will be tried again. To destroy from the source as it is now, and not as it was last applied: {sync}. To give up, {}",
@@ -207,7 +206,7 @@ impl Readiness {
             let remedy = stack.subject_kind().advice_on_converging();
             let message = format!(
                 "Not converging: changes come back after every apply ({summary}). {remedy}; to see them: {}",
-                command("diff", stack)
+                stack.command("diff")
             );
             return Self::stopped(true, Reason::NotConverging.to_string(), message);
         }
@@ -227,7 +226,7 @@ impl Readiness {
             (None, ApprovalMode::AutoUnlessDeleting) => " because it invokes an action".into(),
             _ => String::new(),
         };
-        let approve = command("approve", stack);
+        let approve = stack.command("approve");
         let mut message = format!("{what} {id} waits for approval{why} ({summary}): {approve}");
         if let Some(alternative) = caution.and_then(|caution| caution.alternative(stack)) {
             message += &format!(". {alternative}");
@@ -245,7 +244,7 @@ impl Readiness {
                 let Plan { id, summary, .. } = &run.spec.plan;
                 format!(
                     "To apply plan {id} ({summary}) without waiting: {}",
-                    command("approve", stack)
+                    stack.command("approve")
                 )
             }
             _ => return Self::blocked(gate),
@@ -258,7 +257,7 @@ impl Readiness {
         let finding = record.check.as_ref().map(|check| check.finding);
         let plan = latest.map(|run| &run.spec.plan);
         let summary = plan.map(|plan| format!(" ({})", plan.summary)).unwrap_or_default();
-        let diff = command("diff", stack);
+        let diff = stack.command("diff");
         if let Some(why) = record.check.as_ref().and_then(|check| check.unhealthy.clone()) {
             return Self::stopped(false, Reason::Unhealthy.to_string(), why);
         }
@@ -303,9 +302,4 @@ impl Readiness {
             ),
         }
     }
-}
-
-pub(crate) fn command(verb: &str, stack: &Subject) -> String {
-    let key = stack.key();
-    format!("furrow {verb} {} -n {}", key.name, key.namespace)
 }

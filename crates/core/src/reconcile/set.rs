@@ -84,8 +84,8 @@ fn of_folders<'a>(
 /// Drops from `base` those of `rivals` that `patch` chooses against.
 fn give_way(base: Option<&mut Value>, patch: &Value, rivals: &[&str]) {
     let is_chosen = |name: &str| !patch[name].is_null();
-    if let Some(fields) =
-        base.and_then(Value::as_object_mut).filter(|_| rivals.iter().any(|name| is_chosen(name)))
+    if rivals.iter().any(|name| is_chosen(name))
+        && let Some(fields) = base.and_then(Value::as_object_mut)
     {
         fields.retain(|name, _| is_chosen(name) || !rivals.contains(&name.as_str()));
     }
@@ -108,7 +108,9 @@ fn substitute(value: &mut Value, name: &str, path: &str) {
 fn stack(set: &StackSet, environment: &str, folder: Option<&str>, own: Option<&Value>) -> Wanted {
     let (template, name) = (&set.spec.template, format!("{}-{environment}", set.name_any()));
     let mut spec = template.spec.clone();
-    if let Some(folder) = folder.filter(|_| spec["path"].is_null()) {
+    if spec["path"].is_null()
+        && let Some(folder) = folder
+    {
         merge(&mut spec, &json!({"path": folder}), Shape::Stack);
     }
     if let Some(own) = own {

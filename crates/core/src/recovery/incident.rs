@@ -5,7 +5,6 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::doubt::{Answer, Doubt, Move};
-use crate::reconcile::readiness::command;
 use crate::{Fingerprint, Masker, Problem, diff};
 
 /// The most doubts that a status lists.
@@ -126,10 +125,10 @@ impl Incident {
         now: Option<&Fingerprint>,
         time: Timestamp,
     ) -> Recovery {
-        let (run, recover) = (&self.run, command("recover", stack));
+        let (run, recover) = (&self.run, stack.command("recover"));
         let hold = |reason, message: String| Recovery::Hold(Problem::new(reason, message), None);
         if self.unproven {
-            let unlock = command("state unlock", stack);
+            let unlock = stack.command("state unlock");
             let message = match self.unlisted {
                 true => format!(
                     "An apply ended badly, and the list of what it may have made is damaged in the store. \

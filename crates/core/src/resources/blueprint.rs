@@ -235,10 +235,14 @@ impl Graph<'_> {
     pub fn blueprint(
         &self,
         resource: &Identity,
-        (inputs, known): (&Value, &Resolved),
+        inputs: &Value,
+        known: &Resolved,
         secret: &str,
     ) -> Result<Option<Blueprint>, Problem> {
-        let Some(recipe) = self.recipe(resource).filter(|_| self.has_stack(resource)) else {
+        if !self.has_stack(resource) {
+            return Ok(None);
+        }
+        let Some(recipe) = self.recipe(resource) else {
             return Ok(None);
         };
         let (definition, mut reader) = (recipe.definition, Reader::new(inputs, secret));

@@ -95,8 +95,9 @@ impl<'a> Graph<'a> {
         for (request, root) in requests.iter().zip(&graph.roots) {
             let has_had = request.spec.params.is_some()
                 && request.status.as_ref().is_some_and(|status| status.secret.is_some());
-            if let Some(node) =
-                graph.nodes.get_mut(&Identity::of(request)).filter(|_| root.is_err() && has_had)
+            if root.is_err()
+                && has_had
+                && let Some(node) = graph.nodes.get_mut(&Identity::of(request))
             {
                 let message = format!(
                     "it stays as it is while the request {}, which shares it, is refused",

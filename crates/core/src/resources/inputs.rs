@@ -104,7 +104,7 @@ impl<'a> Graph<'a> {
 }
 
 /// The part of a value that `path` leads to. The error ends a sentence about the placeholder.
-fn part_of(whole: &Value, path: &[String], (what, of): (&str, &str)) -> Result<Value, String> {
+fn part_of(whole: &Value, path: &[String], what: &str, of: &str) -> Result<Value, String> {
     let step = |value: &'_ Value, (depth, step): (usize, &String)| match value {
         Value::Map(fields) if fields.contains_key(step) => Ok(fields[step].clone()),
         _ => value.get(step).cloned().ok_or_else(|| {
@@ -239,7 +239,7 @@ impl Filler<'_> {
                 };
                 Ok(Value::Leaf(Json::String(text), Marks::default()))
             }
-            Placeholder::Param(path) => part_of(&self.params, path, ("parameter", "the request")),
+            Placeholder::Param(path) => part_of(&self.params, path, "parameter", "the request"),
             Placeholder::Output { of, plain, path } => {
                 let read = |other: &Identity| {
                     let all = self
@@ -251,7 +251,7 @@ impl Filler<'_> {
                     let outputs = Value::Map(
                         kept.map(|(name, value)| (name.clone(), value.clone())).collect(),
                     );
-                    part_of(&outputs, path, ("output", &other.to_string()))
+                    part_of(&outputs, path, "output", &other.to_string())
                 };
                 match self.graph.nodes[own].selected.iter().find(|(selector, _)| selector == of) {
                     Some((_, found)) => {

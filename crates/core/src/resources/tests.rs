@@ -47,10 +47,7 @@ fn work_out(
     }
     graph.roots.iter().try_for_each(|root| root.clone().map(drop))?;
     let root = graph.roots[0].clone()?;
-    Ok((
-        known.outputs[&root].clone(),
-        graph.blueprint(&root, (&known.outputs[&root], &known), "s")?,
-    ))
+    Ok((known.outputs[&root].clone(), graph.blueprint(&root, &known.outputs[&root], &known, "s")?))
 }
 
 fn outputs(definitions: &[Plain], requests: &[Plain]) -> Plain {

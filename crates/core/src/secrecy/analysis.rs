@@ -18,13 +18,13 @@ use std::rc::Rc;
 
 use self::expression::Evaluation;
 use self::instances::{Bindings, Group, Repetition};
-use super::address::Address;
 use super::code::{Attribute, Block, Code, Lines, Module};
 use super::findings::{Findings, Place};
 use super::taint::{Origin, Taint};
 use super::{SecretInputs, SecretPaths};
-use crate::diff::Value;
-use crate::terraform::hcl::with_stack;
+use crate::formats::address::Address;
+use crate::formats::hcl::with_stack;
+use crate::value::Value;
 use crate::{Json, Masker};
 
 /// One instance of a resource or a data source, with its attributes. The type can't be printed.
@@ -247,7 +247,7 @@ impl<'a> Analysis<'a> {
         };
         let replaces_null =
             declaration.attribute("nullable").is_some() && !declaration.is_set("nullable");
-        let default = default.filter(|_| given.is_none() || replaces_null);
+        let default = if given.is_none() || replaces_null { default } else { None };
         let taint = Taint::any_of(given.iter().chain(&default));
         if let Some(origin) = taint.origin() {
             self.note(&declaration.lines, Place::of(origin));

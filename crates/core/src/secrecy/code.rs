@@ -10,7 +10,7 @@ use hcl_edit::expr::Expression;
 use hcl_edit::{Span, structure};
 use serde::{Deserialize, Serialize};
 
-use crate::terraform::hcl::{parse_body, with_stack};
+use crate::formats::hcl::{parse_body, with_stack};
 
 /// The root module and all that it calls. It may have secrets, so the type can't be printed.
 #[derive(Default)]

@@ -6,9 +6,9 @@ use furrow_api::Step;
 
 use super::pattern::{self, Pattern};
 use super::taint::{List, Origin, Taint};
-use crate::diff::Value;
+use crate::formats::hcl::with_stack;
 use crate::formats::yaml;
-use crate::terraform::hcl::with_stack;
+use crate::value::Value;
 use crate::{Json, Masker};
 
 /// The value, with all that any of the taints calls secret hidden.

@@ -6,12 +6,12 @@
 //! so, and then its text is withheld.
 
 use super::Secrecy;
-use super::address::Address;
 use super::conceal::conceal;
 use super::findings::Place;
 use super::taint::Origin;
 use crate::Masker;
-use crate::diff::Value;
+use crate::formats::address::Address;
+use crate::value::Value;
 
 /// The engines' errors whose text quotes no value.
 const WITHOUT_VALUES: [&str; 14] = [
@@ -107,7 +107,9 @@ impl Secrecy {
     fn words_at(&self, place: &Place, diagnostic: &Diagnostic) -> (String, String) {
         let (summary, detail) = (diagnostic.summary, diagnostic.detail);
         let searched = || (self.strict.mask(summary), self.strict.mask(detail));
-        if let Some(message) = place.message.as_ref().filter(|_| OF_CONDITIONS.contains(&summary)) {
+        if OF_CONDITIONS.contains(&summary)
+            && let Some(message) = place.message.as_ref()
+        {
             let (own, rule) = detail.split_at(detail.rfind(RULE_AT).unwrap_or(detail.len()));
             return (
                 summary.into(),

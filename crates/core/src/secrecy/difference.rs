@@ -8,8 +8,8 @@ use similar::{Algorithm, DiffTag};
 use super::pattern::Pattern;
 use super::taint::{Object, Origin, Taint};
 use crate::Json;
-use crate::diff::Value;
 use crate::mask::is_ordinary;
+use crate::value::Value;
 
 /// A value that was made as the real one was, but with stand-ins for secrets.
 #[derive(Clone, Copy)]

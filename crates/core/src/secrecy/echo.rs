@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::conceal::{collect_hidden, conceal, element_taints, field_taints};
 use super::taint::{Origin, Taint};
-use crate::diff::Value;
 use crate::mask::is_ordinary;
+use crate::value::Value;
 use crate::{Masker, Secrets};
 
 /// The name of a computed attribute that is a digest of arguments has one of these words.

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::address::Address;
 use super::code::Lines;
 use super::taint::{Origin, Taint};
-use crate::diff::Value;
+use crate::formats::address::Address;
 use crate::mask::Aliases;
+use crate::value::Value;
 
 /// The findings. Addresses may have secret keys, so the type can't be printed.
 #[derive(Clone, Default)]

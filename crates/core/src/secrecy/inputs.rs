@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::taint::{Origin, Taint};
 use crate::Json;
+use crate::formats::hcl::with_stack;
 use crate::formats::yaml;
-use crate::terraform::hcl::with_stack;
 
 /// The secret inputs that a module's code can read. Credentials in the environment are not among them.
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -5,15 +5,15 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::Secrecy;
-use super::address::Address;
 use super::analysis::{Facts, Instance, analyze};
 use super::code::{Code, Lines};
 use super::conceal::collect_released;
 use super::findings::Place;
 use super::inputs::decoded_parts;
 use super::taint::{Origin, Taint};
-use crate::diff::Value;
+use crate::formats::address::Address;
 use crate::mask::Aliases;
+use crate::value::Value;
 use crate::{Json, Outputs, Secrets};
 
 /// How many encodings deep a secret input is decoded for the search.
@@ -95,7 +95,8 @@ impl Secrecy {
     /// Follows the secrets through the code to these values. `read` reads a file from the root module.
     pub fn analyze(
         &mut self,
-        (code, variables): (&Code, &Json),
+        code: &Code,
+        variables: &Json,
         values: &Values,
         read: &(dyn Fn(&str) -> Option<String> + Sync),
     ) {

@@ -52,7 +52,9 @@ impl SecretPaths {
     }
 
     pub(super) fn copy(&mut self, from: &str, to: &str) {
-        if let Some(taints) = self.values.get(from).filter(|_| !self.values.contains_key(to)) {
+        if !self.values.contains_key(to)
+            && let Some(taints) = self.values.get(from)
+        {
             self.values.insert(to.into(), taints.clone());
         }
     }

@@ -5,7 +5,7 @@ use super::conceal::conceal;
 use super::difference::{Variant, of_variants};
 use super::taint::Origin;
 use crate::Masker;
-use crate::diff::Value;
+use crate::value::Value;
 
 const SCHEMA: &str = "values don't meet the specifications";
 

@@ -3,12 +3,12 @@
 use furrow_api::Step;
 
 use super::Secrecy;
-use super::address::Address;
 use super::conceal::{collect_hidden, conceal, keep_equal, origin_at};
 use super::difference::of_old_value;
 use super::echo::echoes;
 use super::taint::{Origin, Taint};
-use crate::diff::Value;
+use crate::formats::address::Address;
+use crate::value::Value;
 
 /// The two sides of a change, with their secrets marked as hidden. The type can't be printed.
 pub struct Sides {
@@ -55,7 +55,7 @@ impl Sides {
     }
 
     pub(super) fn old_origin(&self) -> Option<Origin> {
-        self.origin(0, &[]).filter(|_| self.before != self.raw[0])
+        if self.before != self.raw[0] { self.origin(0, &[]) } else { None }
     }
 }
 

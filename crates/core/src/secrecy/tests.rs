@@ -24,7 +24,7 @@ fn analyzed(files: &[(&str, &str)], plan: &SavedPlan, recorded: SecretPaths) -> 
         [("", "."), ("m", "m"), ("n", "m")].map(|(calls, folder)| (calls.into(), folder.into()));
     let (code, variables) =
         (Code::read(calls.into(), in_folder), Json::from(&json!({"p": "plain"})));
-    secrecy.analyze((&code, &variables), &plan.values(), &|_| None);
+    secrecy.analyze(&code, &variables, &plan.values(), &|_| None);
     secrecy
 }
 

@@ -14,6 +14,9 @@ use serde::{Deserialize, Serialize};
 use crate::diff::{Diff, Entry, Field, Shown};
 use crate::{Hasher, Problem};
 
+/// Some providers settle only on a second apply. One that needs a third never will.
+pub(crate) const APPLIES_TO_CONVERGE: i32 = 2;
+
 /// Short digests of changes. They are made from a masked diff, and so hold no secret.
 pub type Marks = BTreeSet<String>;
 
@@ -157,9 +160,7 @@ impl Precedent {
                 && !varies(item)
                 && !self.unsettled.contains(&item.with_any_values())
         };
-        if self.applies < crate::reconcile::account::APPLIES_TO_CONVERGE
-            && left.iter().any(may_settle)
-        {
+        if self.applies < APPLIES_TO_CONVERGE && left.iter().any(may_settle) {
             return Verdict::Changes;
         }
         let marks = |item: &Item| {

@@ -8,7 +8,7 @@ use hcl_edit::structure::{Attribute, Block, Body};
 use hcl_edit::{Ident, expr};
 use serde::{Deserialize, Serialize};
 
-use super::hcl::with_stack;
+use crate::formats::hcl::with_stack;
 
 /// The engine and the providers that a Stack runs with, which change only when that is asked for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use hcl_edit::expr::{Expression, TraversalOperator};
 use hcl_edit::structure::{Block, Body};
 use hcl_edit::visit::{Visit, visit_expr};
 
-use super::hcl::with_stack;
+use crate::formats::hcl::with_stack;
 use crate::{Digest, Hasher};
 
 const MOST_FOLDERS: usize = 1000;

@@ -211,7 +211,7 @@ impl SavedPlan {
         let describe =
             |(Resource { address, kind, change, .. }, action): (&Resource, ChangeAction)| {
                 let sides = [&change.before, &change.after, &change.after_unknown].map(Json::clone);
-                crate::reconcile::policy::change(address, kind, action, sides)
+                crate::diff::change_for_rules(address, kind, action, sides)
             };
         let resources = self.resources().filter(|(_, action)| *action != ChangeAction::Read);
         (resources.map(describe))

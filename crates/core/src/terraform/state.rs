@@ -395,7 +395,10 @@ impl State {
         }
         for instance in self.instances() {
             let paths = instance.sensitive_attributes.items();
-            let Some(raw) = instance.attributes.filter(|_| !paths.is_empty()) else { continue };
+            if paths.is_empty() {
+                continue;
+            }
+            let Some(raw) = instance.attributes else { continue };
             let attributes = untyped(Json::parse(raw.get()).unwrap_or_default());
             for path in paths {
                 secrets.add_parts(path.items().iter().fold(&attributes, step));

@@ -12,9 +12,9 @@ use furrow_runner::protocol::{HelmCommand, HelmOrder, Work};
 use furrow_source::Module;
 
 use super::{Command, Draft, Driver};
-use crate::inputs::decryption::Plaintexts;
-use crate::inputs::lookup::Lookup;
-use crate::inputs::resolved::Resolved;
+use crate::lookup::Lookup;
+use crate::lookup::decryption::Plaintexts;
+use crate::resolved::Resolved;
 
 const NO_STATE: &str =
     "a Release has no state, lock or working folder of Furrow's. Use helm, which has its records";

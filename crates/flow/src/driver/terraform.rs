@@ -12,9 +12,9 @@ use furrow_runner::protocol::Work;
 use furrow_source::{Module, Reach};
 
 use super::{Draft, Driver};
-use crate::inputs::decryption::Plaintexts;
-use crate::inputs::lookup::Lookup;
-use crate::inputs::resolved::Resolved;
+use crate::lookup::Lookup;
+use crate::lookup::decryption::Plaintexts;
+use crate::resolved::Resolved;
 
 pub(super) struct Terraform<'a> {
     pub stack: &'a Subject,

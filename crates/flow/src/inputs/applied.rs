@@ -4,7 +4,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::driver;
 use furrow_api::{Action, Reason};
 use furrow_core::credentials::access::HostKeys;
 use furrow_core::{Inputs, Problem};
@@ -12,9 +11,10 @@ use furrow_source::{Checkout, Layout, Snapshot, run_blocking};
 use furrow_store::{Applied, Blob, StateStore};
 use serde::{Deserialize, Serialize};
 
-use super::gather::gather;
-use super::lookup::Lookup;
-use super::resolved::Resolved;
+use crate::driver;
+use crate::inputs::gather::gather;
+use crate::lookup::Lookup;
+use crate::resolved::Resolved;
 
 /// The most bytes of a module's files that are kept. A larger one is destroyed from its source.
 const MAX_FILES: u64 = 32 * 1024 * 1024;

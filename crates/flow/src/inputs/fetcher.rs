@@ -9,7 +9,7 @@ use furrow_core::credentials::access::HostKeys;
 use furrow_core::{Digest, Hasher, Problem};
 use furrow_source::{Access, Checkout, Freshness, Snapshot, Sources};
 
-use super::grants;
+use crate::lookup::grants;
 use crate::{FluxOffer, Values};
 
 pub(crate) struct SourceFetcher<'a> {

@@ -3,10 +3,9 @@
 use furrow_core::{Inputs, Problem, Use};
 use furrow_source::Module;
 
-use super::decryption::Plaintexts;
-use super::lookup::Lookup;
-use super::{cluster, grants};
 use crate::driver;
+use crate::lookup::decryption::Plaintexts;
+use crate::lookup::{Lookup, cluster, grants};
 
 /// The inputs of a plan of `module`, and warnings about them.
 pub(crate) async fn gather(

@@ -6,13 +6,13 @@
 
 use std::sync::Arc;
 
-use crate::driver;
 use furrow_api::{Reason, Subject};
 use furrow_core::{Problem, Reads};
 use furrow_source::{Module, Snapshot, run_blocking};
 use furrow_store::StateStore;
 
-use super::resolved::Resolved;
+use crate::driver;
+use crate::resolved::Resolved;
 
 /// What a runner has seen of one plan.
 pub(crate) struct Observation {

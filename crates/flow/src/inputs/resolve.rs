@@ -9,14 +9,13 @@ use furrow_source::{Checkout, Freshness, Keys, Layout, Module, Snapshot};
 use furrow_store::StateStore;
 use kube::ResourceExt;
 
-use super::decryption::Decrypted;
-use super::fetcher::{Included, SourceFetcher};
-use super::lookup::Lookup;
-use super::{applied, grants, profile, reads, vault};
-use crate::Parts;
-use crate::driver;
+use crate::inputs::fetcher::{Included, SourceFetcher};
 use crate::inputs::gather::gather;
-use crate::inputs::resolved::Resolved;
+use crate::inputs::{applied, reads};
+use crate::lookup::decryption::Decrypted;
+use crate::lookup::{Lookup, grants, profile, vault};
+use crate::resolved::Resolved;
+use crate::{Parts, driver};
 
 /// What spares a Stack's next reconcile from fetching and parsing again.
 #[derive(Default)]

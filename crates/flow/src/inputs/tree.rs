@@ -11,9 +11,8 @@ use furrow_core::Problem;
 use furrow_source::{Checkout, Snapshot, run_blocking};
 use furrow_store::{Error, SavedPlan, StateStore, Tree};
 
-use super::resolved::Resolved;
-use crate::Parts;
-use crate::driver;
+use crate::resolved::Resolved;
+use crate::{Parts, driver};
 
 /// The most bytes of a source with no commit that are stored with a plan.
 const MAX_STORED: u64 = 4 * 1024 * 1024;

@@ -9,21 +9,19 @@
 //! The steps after the start are in `record`.
 
 use furrow_api::{Action, Approval, ApprovalRoute, Phase, Reason, Run, RunStatus, Subject, names};
-use furrow_core::Closing;
 use furrow_core::reconcile::claim::ClaimCheck;
 use furrow_core::reconcile::preview;
-use furrow_core::{Fingerprint, Log, Problem};
-use furrow_runner::Blobs;
+use furrow_core::{Closing, Fingerprint, Log, Problem};
 use furrow_runner::protocol::Order;
-use furrow_runner::{Connection, Priority, RunnerHandle};
+use furrow_runner::{Blobs, Connection, Priority, RunnerHandle};
 use furrow_store::{Error, SavedPlan};
 use kube::ResourceExt;
 
 use super::job_log::JobLog;
 use super::{Context, ended};
 use crate::driver::Purpose;
-use crate::inputs::resolved::Resolved;
 use crate::inputs::{applied, tree};
+use crate::resolved::Resolved;
 
 impl Context {
     pub(super) async fn apply(
@@ -35,7 +33,7 @@ impl Context {
         let runner_handle = self.borrow_runner(resolved, Priority::Apply).await?;
         let connection = runner_handle.connection();
         let mut job_log = self.job_log_of(&run).await?;
-        let (parts, plan) = (&self.flow.parts, &run.spec.plan);
+        let (parts, plan) = (&self.runtime.parts, &run.spec.plan);
         let Some(planned) =
             tree::as_planned(parts, &self.stack, resolved, plan, &self.state_store).await?
         else {
@@ -65,7 +63,7 @@ impl Context {
         let approval = Approval { via: ApprovalRoute::Run, by, commit: None };
         self.start(runner_handle, resolved, run.clone(), approval, Purpose::Shell, job_log).await?;
         // If the shell never opened, its Run says why.
-        let runs = self.flow.parts.stack_api.runs(&self.stack).await?;
+        let runs = self.runtime.parts.stack_api.runs(&self.stack).await?;
         let failed = runs
             .iter()
             .find(|live| live.name_any() == run.name_any() && live.phase() == Phase::Failed);
@@ -92,7 +90,7 @@ impl Context {
             unclaimed => {
                 // The claim may have been written after all, by this controller or by another.
                 // Then the lock is its own, and the runner must be there to say that it never started.
-                let (pool, live) = (&self.flow.parts.pool, self.live(&name).await);
+                let (pool, live) = (&self.runtime.parts.pool, self.live(&name).await);
                 if matches!(live, Ok(None)) {
                     self.state_store.unlock(&name).await?;
                     pool.launcher.release(&connection.runner, &name).await?;
@@ -102,7 +100,7 @@ impl Context {
                 return unclaimed.map(drop);
             }
         };
-        self.flow.wake(self.stack.key());
+        self.runtime.wake(self.stack.key());
         self.state_store.begin(&run).await?;
         job_log.log.push(run.message());
         job_log.post();
@@ -134,8 +132,8 @@ impl Context {
 
     pub(super) async fn job_log_of(&self, run: &Run) -> Result<JobLog, Problem> {
         let name = names::log(&run.name_any());
-        let log = self.flow.parts.stack_api.log(&self.stack, &name).await?;
-        let mut log = log.unwrap_or_else(|| Log::new(self.flow.now()));
+        let log = self.runtime.parts.stack_api.log(&self.stack, &name).await?;
+        let mut log = log.unwrap_or_else(|| Log::new(self.runtime.now()));
         log.complete = false;
         Ok(JobLog::new(self, Some(name), log))
     }
@@ -158,7 +156,7 @@ impl Context {
             Err(Error::Damaged(_)) => return Ok(None),
             bundle => bundle?,
         };
-        let (age, now) = (self.stack.spec.max_plan_age(), self.flow.now());
+        let (age, now) = (self.stack.spec.max_plan_age(), self.runtime.now());
         let why = if !resolved.inputs.leased.is_empty() {
             "The plan's credentials from Vault have been revoked".into()
         } else if saved.at == SavedPlan::EXPIRED {
@@ -193,8 +191,8 @@ impl Context {
     }
 
     async fn supersede(&self, run: &Run, why: Closing) -> Result<(), Problem> {
-        let run = ended(run, why.phase(), &why.problem(run), self.flow.now());
-        match self.flow.parts.stack_api.write_run(&run).await {
+        let run = ended(run, why.phase(), &why.problem(run), self.runtime.now());
+        match self.runtime.parts.stack_api.write_run(&run).await {
             Ok(_) | Err(Error::Conflict) => Ok(()),
             Err(error) => Err(error.into()),
         }
@@ -221,7 +219,7 @@ impl Context {
             ApprovalRoute::Policy => (Some(format!("{:?}", self.stack.spec.approval())), None),
             ApprovalRoute::Spec => {
                 let (key, id) = (self.stack.key(), run.spec.plan.id.as_str());
-                match self.flow.parts.sources.commit_adding(&key, &resolved.checkout, id).await {
+                match self.runtime.parts.sources.commit_adding(&key, &resolved.checkout, id).await {
                     Some(commit) => (Some(commit.author), Some(commit.id)),
                     None => (manager_of_approval(&self.stack), None),
                 }
@@ -241,8 +239,8 @@ impl Context {
         purpose: Purpose<'_>,
         blobs: &mut Blobs,
     ) -> Result<Option<(Run, Order)>, Problem> {
-        let flow = self.flow.clone();
-        let (parts, plan) = (&flow.parts, &run.spec.plan);
+        let runtime = self.runtime.clone();
+        let (parts, plan) = (&runtime.parts, &run.spec.plan);
         self.state_store =
             parts.store.open(&self.stack.state_key(), self.stack.spec.workspace()).await?;
         self.state_store.sync_copy().await?;
@@ -263,7 +261,7 @@ impl Context {
             state: &Fingerprint::of_state(&head.key, self.state_store.state_digest()),
             is_applying: head.applying.is_some(),
             has_incident: head.incident.is_some(),
-            now: self.flow.now(),
+            now: self.runtime.now(),
         };
         if !check.is_unchanged() {
             return Ok(None);
@@ -277,7 +275,7 @@ impl Context {
             message,
             approval: Some(approval),
             runner: Some(connection.runner.clone()),
-            started_at: Some(self.flow.now()),
+            started_at: Some(self.runtime.now()),
             ..RunStatus::default()
         });
         match parts.stack_api.write_run(&run).await {

@@ -2,18 +2,16 @@
 
 use furrow_api::Reason;
 use furrow_core::Problem;
-use furrow_runner::Blobs;
-use furrow_runner::protocol::Finished;
-use furrow_runner::protocol::Order;
-use furrow_runner::{Connection, Priority, RunnerHandle, Wait};
+use furrow_runner::protocol::{Finished, Order};
+use furrow_runner::{Blobs, Connection, Priority, RunnerHandle, Wait};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::Context;
 use super::follower::{Follower, News};
 use super::job_log::JobLog;
-use crate::inputs::profile;
-use crate::inputs::resolved::Resolved;
+use crate::lookup::profile;
+use crate::resolved::Resolved;
 
 /// What a job and its Stack's reconciles share while the job has no runner.
 #[derive(Clone, Default)]
@@ -39,7 +37,7 @@ impl Context {
                 why.filter(|why| *why != Wait::Turn || priority != Priority::Routine)
             };
             if shown(self.waiting.why.send_replace(why.clone())) != shown(why) {
-                self.flow.wake(self.stack.key());
+                self.runtime.wake(self.stack.key());
             }
         };
         let tell = |why| note(Some(why));
@@ -47,10 +45,10 @@ impl Context {
         let placement = if self.pull.is_some() { placement.apart() } else { placement };
         let runner_handle = tokio::select! {
             biased;
-            runner_handle = self.stop.or(self.flow.parts.pool.lend(&placement, priority, slot, &tell)) => runner_handle,
+            runner_handle = self.stop.or(self.runtime.parts.pool.lend(&placement, priority, slot, &tell)) => runner_handle,
             () = self.waiting.withdrawn.cancelled() => Err(changed()),
         };
-        let (waited, parts) = (self.waiting.why.borrow().is_some(), &self.flow.parts);
+        let (waited, parts) = (self.waiting.why.borrow().is_some(), &self.runtime.parts);
         note(None);
         let runner_handle = runner_handle?;
         // An identity that was withdrawn meanwhile must not be used.
@@ -79,14 +77,14 @@ impl Context {
         match news {
             Ok(News::Finished(finished)) => Ok(*finished),
             Ok(_) => Err(Problem::new(Reason::RunnerFailed, "The runner did not finish")),
-            Err(problem) => Err(self.flow.parts.pool.explain(connection, problem).await),
+            Err(problem) => Err(self.runtime.parts.pool.explain(connection, problem).await),
         }
     }
 
     /// Tells the runner that all the order made is stored, and gives it back.
     pub(super) async fn release(&self, runner_handle: RunnerHandle, order: &str) {
-        if self.flow.parts.pool.acknowledge(&runner_handle, order).await {
-            self.flow.parts.pool.give_back(runner_handle);
+        if self.runtime.parts.pool.acknowledge(&runner_handle, order).await {
+            self.runtime.parts.pool.give_back(runner_handle);
         }
     }
 }

@@ -6,16 +6,15 @@ use furrow_api::{Reason, names};
 use furrow_core::diff::Diff;
 use furrow_core::reconcile::policy::RuleSet;
 use furrow_core::{Hasher, Log, Outputs, Problem, Toolchain};
-use furrow_runner::Blobs;
 use furrow_runner::protocol::{self, Finished, InitReport, PlanReport, StateReport};
-use furrow_runner::{Connection, Priority};
+use furrow_runner::{Blobs, Connection, Priority};
 
 use super::Context;
 use super::job_log::JobLog;
 use crate::driver::{self, Purpose};
 use crate::inputs::reads::{self, Observation};
-use crate::inputs::resolved::Resolved;
 use crate::job::results::{download, download_json, download_some};
+use crate::resolved::Resolved;
 
 /// A plan that ran to its end, with its blobs.
 pub(crate) struct Planned {
@@ -62,7 +61,7 @@ impl Context {
         // A routine check writes nothing unless it fails.
         let name = names::plan_log(&self.stack);
         let live = (priority != Priority::Routine).then(|| name.clone());
-        let mut job_log = JobLog::new(self, live, Log::new(self.flow.now()));
+        let mut job_log = JobLog::new(self, live, Log::new(self.runtime.now()));
         self.plan_with_log(resolved, priority, &mut job_log, name).await
     }
 
@@ -85,7 +84,7 @@ impl Context {
             };
             let planned =
                 self.plan(runner_handle.connection(), resolved, folder.as_deref(), job_log).await?;
-            self.flow.parts.pool.give_back(runner_handle);
+            self.runtime.parts.pool.give_back(runner_handle);
             planned
         };
         let planned = planned.await;
@@ -107,9 +106,10 @@ impl Context {
         bundle: Option<&[u8]>,
         job_log: &mut JobLog,
     ) -> Result<Result<Planned, Problem>, Problem> {
-        let id = format!("plan-{}", self.flow.now().as_nanosecond());
+        let id = format!("plan-{}", self.runtime.now().as_nanosecond());
 
-        let rule_set = self.flow.parts.values.governance(&self.stack).await?.rule_set(&self.stack);
+        let rule_set =
+            self.runtime.parts.values.governance(&self.stack).await?.rule_set(&self.stack);
         if rule_set.rules.len() > RuleSet::MAX_RULES {
             let message =
                 format!("The Stack is under more than {} rules, the limit", RuleSet::MAX_RULES);
@@ -125,7 +125,7 @@ impl Context {
             Ok(Finished { failure: None, .. }) => "changes",
             _ => "failed",
         };
-        self.flow.meters.count("plan", result, begun.elapsed());
+        self.runtime.meters.count("plan", result, begun.elapsed());
         let finished = finished?;
         self.state_store.pin(&finished.init.host_keys).await?;
         if let Some(protocol::Observation { reads, complete }) = &finished.plan.observation {

@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use furrow_core::Digest;
 use furrow_core::recovery::doubt::Entry;
 use furrow_core::recovery::progress::Report;
-use furrow_core::{Problem, Progress, Stage};
+use furrow_core::{Digest, Problem, Progress, Stage};
 use furrow_runner::protocol::{Event, Finished};
 use furrow_runner::{Connection, Events};
 use tokio::time::Instant;

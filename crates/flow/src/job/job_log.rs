@@ -23,7 +23,7 @@ pub(super) struct JobLog {
 
 impl JobLog {
     pub fn new(context: &Context, name: Option<String>, log: Log) -> Self {
-        let (stack, stack_api) = (context.stack.clone(), context.flow.parts.stack_api.clone());
+        let (stack, stack_api) = (context.stack.clone(), context.runtime.parts.stack_api.clone());
         Self { log, name, stack, stack_api, writing: None }
     }
 

@@ -7,8 +7,8 @@ use furrow_vault::Session;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Context;
-use crate::inputs::resolved::Resolved;
-use crate::inputs::vault;
+use crate::lookup::vault;
+use crate::resolved::Resolved;
 
 pub(super) struct Leases {
     session: Session,
@@ -46,7 +46,7 @@ impl Context {
         let mut inputs = resolved.inputs.clone();
         if self.leases.is_none() && !inputs.leased.is_empty() {
             let mut session =
-                vault::sign_in(&self.flow.parts, &self.stack, &resolved.profile).await?;
+                vault::sign_in(&self.runtime.parts, &self.stack, &resolved.profile).await?;
             match lease(&mut session, &inputs).await {
                 Ok(values) => self.leases = Some(Leases::new(session, values, false)),
                 Err(problem) => {

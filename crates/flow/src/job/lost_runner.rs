@@ -4,10 +4,9 @@ use std::time::Duration;
 
 use furrow_api::{Reason, Run};
 use furrow_core::{DeadLock, Problem};
-use furrow_runner::Blobs;
 use furrow_runner::protocol::wire::Greeting;
 use furrow_runner::protocol::{Finished, Order, Salvage, Work};
-use furrow_runner::{Connection, Fate, RunnerHandle};
+use furrow_runner::{Blobs, Connection, Fate, RunnerHandle};
 use futures::FutureExt;
 use kube::ResourceExt;
 use tokio::time::Instant;
@@ -61,7 +60,7 @@ impl Context {
         let finished = match fate {
             Fate::Survived(cause) => {
                 findings.cause.clone_from(&cause);
-                match (self.flow.parts.pool.take_over(runner_handle).await, cause) {
+                match (self.runtime.parts.pool.take_over(runner_handle).await, cause) {
                     (Ok(()), _) => {
                         return self
                             .salvage(runner_handle, &name, job_log, findings)
@@ -121,7 +120,7 @@ impl Context {
     ) -> Result<Option<Fate>, Problem> {
         let (runner, since, mut noted) = (&connection.runner, Instant::now(), false);
         loop {
-            let fate = self.flow.parts.pool.launcher.fate(runner).await?;
+            let fate = self.runtime.parts.pool.launcher.fate(runner).await?;
             if fate != Fate::OutOfReach {
                 return Ok(Some(fate));
             }
@@ -132,7 +131,7 @@ impl Context {
                 if noted {
                     self.change_run(&run.name_any(), |live| live.status.clone_from(&run.status))
                         .await?;
-                    self.flow.wake(self.stack.key());
+                    self.runtime.wake(self.stack.key());
                 }
                 return Ok(None);
             }
@@ -156,7 +155,7 @@ impl Context {
             (status.reason, status.message) = (Some(wait.reason.to_string()), wait.message.clone());
         })
         .await?;
-        self.flow.wake(self.stack.key());
+        self.runtime.wake(self.stack.key());
         Ok(())
     }
 

@@ -11,7 +11,7 @@ use furrow_source::Rights;
 
 use super::Context;
 use crate::driver::{self, Command, Draft, Purpose};
-use crate::inputs::resolved::Resolved;
+use crate::resolved::Resolved;
 
 /// The name of a Stack's working folder. It outlasts the UID, as the state does.
 pub(crate) fn folder_name(stack: &Subject) -> String {
@@ -25,7 +25,7 @@ impl Context {
     /// path, which a plan may depend on.
     pub(super) fn folder(&self) -> String {
         match self.pull {
-            Some(pull) if !self.flow.parts.pool.launcher.has_pods() => {
+            Some(pull) if !self.runtime.parts.pool.launcher.has_pods() => {
                 format!("{}-pull-{pull}", folder_name(&self.stack))
             }
             _ => folder_name(&self.stack),
@@ -46,8 +46,8 @@ impl Context {
         let setup = self.setup(resolved, &mut inputs, has_saved_plan, blobs).await?;
         let is_fresh = !has_saved_plan && !setup.destroys;
         let is_check = is_fresh && self.pull.is_none() && inputs.operation.is_none();
-        let asks_checks =
-            self.pull.is_some() || (self.flow.parts.checks && self.stack.sync_request().is_some());
+        let asks_checks = self.pull.is_some()
+            || (self.runtime.parts.checks && self.stack.sync_request().is_some());
         let command = match purpose {
             Purpose::Plan { saved, rule_set } => Command::Plan(Box::new(PlanOrder {
                 saved: saved.map(|saved| blobs.add(saved)),
@@ -69,7 +69,7 @@ impl Context {
             state_store: &self.state_store,
             is_preview: self.pull.is_some(),
             is_check,
-            has_pods: self.flow.parts.pool.launcher.has_pods(),
+            has_pods: self.runtime.parts.pool.launcher.has_pods(),
         };
         let work = driver::of(&self.stack).work(draft, blobs).await?;
         let timeouts = self.stack.spec.timeouts();
@@ -85,11 +85,14 @@ impl Context {
         has_saved_plan: bool,
         blobs: &mut Blobs,
     ) -> Result<Setup, Problem> {
-        let parts = &self.flow.parts;
+        let parts = &self.runtime.parts;
         let expiring = inputs.cluster.take_if(|access| access.sign_in.is_some());
         let expires = expiring.is_some();
         if let Some(access) = expiring {
-            inputs.cluster.insert(self.flow.enter(access).await?).reveal_to(&mut inputs.secrets);
+            inputs
+                .cluster
+                .insert(crate::lookup::cluster::enter(parts, access).await?)
+                .reveal_to(&mut inputs.secrets);
         }
         let kubeconfig =
             inputs.cluster.as_ref().map(|access| Kubeconfig { text: access.kubeconfig(), expires });
@@ -152,7 +155,7 @@ impl Context {
             return Ok(None);
         }
         let applied = match &resolved.just_applied {
-            Some(run) => self.flow.parts.stack_api.diff(&self.stack, &names::diff(run)).await?,
+            Some(run) => self.runtime.parts.stack_api.diff(&self.stack, &names::diff(run)).await?,
             None => None,
         };
         Ok(Some(Precedent {

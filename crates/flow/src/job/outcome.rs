@@ -6,8 +6,7 @@ use furrow_core::recovery::progress::Steps;
 use furrow_core::{Incident, Outputs, Problem, Rescue, State};
 use furrow_runner::Connection;
 use furrow_runner::protocol::Finished;
-use furrow_store::Conclusion;
-use furrow_store::{ApplyOutcome, Error};
+use furrow_store::{ApplyOutcome, Conclusion, Error};
 use kube::ResourceExt;
 
 use super::Context;
@@ -95,7 +94,8 @@ impl Context {
 
     /// Which changes a failed apply has made. Its outcome is stored even if that can't be told.
     async fn progress(&mut self, run: &Run, steps: &Steps, gaps: bool) -> Option<ApplyProgress> {
-        let diff = self.flow.parts.stack_api.diff(&self.stack, &names::diff(&run.name_any())).await;
+        let diff =
+            self.runtime.parts.stack_api.diff(&self.stack, &names::diff(&run.name_any())).await;
         let diff = diff.ok()?.filter(|diff| diff.is_of(&run.spec.plan))?;
         let masker = self.state_store.masker().await.ok()?;
         Some(steps.progress(&diff, &masker, gaps))

@@ -12,10 +12,9 @@ use tokio::sync::watch;
 
 use super::Context;
 use super::job_log::JobLog;
-use crate::inputs::lookup::lacks_output;
-use crate::inputs::profile;
 use crate::inputs::resolve::resolve_at;
-use crate::inputs::resolved::Resolved;
+use crate::lookup::{lacks_output, profile};
+use crate::resolved::Resolved;
 
 impl Context {
     /// Fills in `preview` as far as it gets. `own` is the Stack under its own profile.
@@ -28,14 +27,14 @@ impl Context {
         preview: &mut Preview,
     ) -> Result<(), Problem> {
         (self.pull, self.waiting.why) = (Some(pull), why);
-        let (flow, stop) = (self.flow.clone(), self.stop.clone());
+        let (runtime, stop) = (self.runtime.clone(), self.stop.clone());
         let resolved = match stop
-            .or(resolve_at(&flow.parts, &self.stack, checkout, &mut self.state_store))
+            .or(resolve_at(&runtime.parts, &self.stack, checkout, &mut self.state_store))
             .await
         {
             Err(problem)
                 if problem.reason == Reason::InputNotFound
-                    && lacks_output(&flow.parts, own).await =>
+                    && lacks_output(&runtime.parts, own).await =>
             {
                 return Err(Problem::new(Reason::AwaitingDependency, problem.message));
             }
@@ -44,11 +43,11 @@ impl Context {
         let volume = |profile: &Profile| {
             profile.spec.state_volume.clone().zip(Some(profile.namespace.clone()))
         };
-        if volume(&resolved.profile) != volume(&profile::find(&flow.parts, own).await?) {
+        if volume(&resolved.profile) != volume(&profile::find(&runtime.parts, own).await?) {
             let message = "pullRequests.runnerProfile must have the stateVolume of the Stack's own profile, or the plan would see another state";
             return Err(Problem::new(Reason::InvalidSpec, message));
         }
-        let launcher = &flow.parts.pool.launcher;
+        let launcher = &runtime.parts.pool.launcher;
         launcher.forget(&self.folder()).await;
         let planned = self.plan_apart(&resolved, &names::preview(own, pull), preview).await;
         self.leave_leases().await;
@@ -62,7 +61,7 @@ impl Context {
         name: &str,
         preview: &mut Preview,
     ) -> Result<(), Problem> {
-        let mut job_log = JobLog::new(self, Some(names::log(name)), Log::new(self.flow.now()));
+        let mut job_log = JobLog::new(self, Some(names::log(name)), Log::new(self.runtime.now()));
         let planned =
             self.plan_with_log(resolved, Priority::Change, &mut job_log, names::log(name)).await;
         preview.checks = job_log.log.checks;
@@ -92,6 +91,6 @@ impl Context {
                 preview.outcome = Outcome::Failed;
             }
         }
-        Ok(self.flow.parts.stack_api.write_diff(&self.stack, &names::diff(name), &diff).await?)
+        Ok(self.runtime.parts.stack_api.write_diff(&self.stack, &names::diff(name), &diff).await?)
     }
 }

@@ -9,6 +9,7 @@
 
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use furrow_api::{Action, Phase, Reason, Run, RunStatus};
 use furrow_core::recovery::state_operation::Reply;
 use furrow_core::{Problem, State};
@@ -47,11 +48,11 @@ impl Context {
     /// Follows a Run that an earlier controller, or an earlier job, claimed.
     pub(super) async fn resume(&mut self, run: Run) -> Result<(), Problem> {
         // A cancel may be waiting for there to be a job.
-        self.flow.wake(self.stack.key());
+        self.runtime.wake(self.stack.key());
         // Following an order that has not started keeps it from starting. If the claim is another
         // controller's, that one gets a moment to start it.
         let claimed = run.status.as_ref().and_then(|status| status.started_at).unwrap_or_default();
-        let age = self.flow.now().duration_since(claimed).try_into().unwrap_or_default();
+        let age = self.runtime.now().duration_since(claimed).try_into().unwrap_or_default();
         tokio::time::sleep(START.saturating_sub(age)).await;
         match self.live(&run.name_any()).await?.is_some() {
             true => self.state_store.begin(&run).await?,
@@ -62,7 +63,7 @@ impl Context {
         let runner = run.status.as_ref().and_then(|status| status.runner.as_ref());
         let runner =
             runner.ok_or_else(|| Problem::new(Reason::RunnerFailed, "The Run names no runner"))?;
-        let runner_handle = self.flow.parts.pool.rejoin(runner, &self.stack.key().namespace)?;
+        let runner_handle = self.runtime.parts.pool.rejoin(runner, &self.stack.key().namespace)?;
         self.follow_to_end(runner_handle, run, job_log, None).await
     }
 
@@ -111,10 +112,10 @@ impl Context {
         // A runner that was only out of reach still has the last state.
         let incident = self.state_store.incident().await?.filter(|incident| incident.run == name);
         if !incident.as_ref().is_some_and(|incident| incident.unproven) {
-            self.flow.parts.pool.launcher.release(&runner, &name).await?;
+            self.runtime.parts.pool.launcher.release(&runner, &name).await?;
             match incident.is_some() || run.spec.plan.action == Action::Shell {
                 // Its folder may keep a copy of the state, which no other Stack's module should find.
-                true => _ = self.flow.parts.pool.acknowledge(&runner_handle, &order).await,
+                true => _ = self.runtime.parts.pool.acknowledge(&runner_handle, &order).await,
                 false => self.release(runner_handle, &order).await,
             }
         }
@@ -133,7 +134,7 @@ impl Context {
             let partial = outcome.problem.is_some();
             let current = stored.as_ref().map(|outputs| Current { outputs, partial });
             let _ = outputs::publish(
-                &self.flow.parts,
+                &self.runtime.parts,
                 &self.stack,
                 &mut Default::default(),
                 &mut self.state_store,
@@ -203,20 +204,23 @@ impl Context {
         event: u64,
     ) -> Result<Option<String>, Problem> {
         // A short outage is waited out. After a long one, the next job follows from the start.
-        let mut pause = Duration::from_millis(250);
+        let mut pauses = ExponentialBuilder::new()
+            .with_min_delay(Duration::from_millis(250))
+            .with_max_times(6)
+            .build();
         loop {
-            match self.state_store.commit(state, run, event).await {
+            let error = match self.state_store.commit(state, run, event).await {
                 Ok(()) => break,
                 Err(Error::State(why)) => return Ok(Some(why)),
-                Err(error)
-                    if pause > Duration::from_secs(8)
-                        || self.flow.stopping.is_cancelled() && pause > Duration::from_secs(2) =>
-                {
-                    return Err(error.into());
+                Err(error) => error,
+            };
+            let is_stopping = self.runtime.stopping.is_cancelled();
+            match pauses.next() {
+                Some(pause) if !is_stopping || pause <= Duration::from_secs(2) => {
+                    tokio::time::sleep(pause).await
                 }
-                Err(_) => tokio::time::sleep(pause).await,
+                _ => return Err(error.into()),
             }
-            pause *= 2;
         }
         // The copy is written again before the lock is freed.
         let _ = self.state_store.sync_copy().await;
@@ -242,12 +246,14 @@ impl Context {
             }
         };
         let begun = run.status.as_ref().and_then(|status| status.started_at);
-        if let Some(begun) = begun.filter(|_| plan.action != Action::Shell) {
+        if plan.action != Action::Shell
+            && let Some(begun) = begun
+        {
             let result = if problem.is_none() { "applied" } else { "failed" };
-            self.flow.meters.count(
+            self.runtime.meters.count(
                 "apply",
                 result,
-                self.flow.now().duration_since(begun).unsigned_abs(),
+                self.runtime.now().duration_since(begun).unsigned_abs(),
             );
         }
         let (phase, why) = match problem {
@@ -257,14 +263,14 @@ impl Context {
         };
         let end = |live: &mut Run| {
             live.status.get_or_insert_default().progress = progress;
-            *live = ended(live, phase, &why, self.flow.now());
+            *live = ended(live, phase, &why, self.runtime.now());
         };
         self.change_run(&run.name_any(), end).await
     }
 
     /// The Run as it is now, if it still exists and is still claimed.
     pub(super) async fn live(&self, name: &str) -> Result<Option<Run>, Error> {
-        let runs = self.flow.parts.stack_api.runs(&self.stack).await?;
+        let runs = self.runtime.parts.stack_api.runs(&self.stack).await?;
         Ok(runs.into_iter().find(|live| live.name_any() == name && live.phase() == Phase::Applying))
     }
 
@@ -275,6 +281,6 @@ impl Context {
     ) -> Result<(), Error> {
         let Some(mut live) = self.live(name).await? else { return Ok(()) };
         change(&mut live);
-        self.flow.parts.stack_api.write_run(&live).await.map(drop)
+        self.runtime.parts.stack_api.write_run(&live).await.map(drop)
     }
 }

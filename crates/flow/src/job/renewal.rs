@@ -7,8 +7,7 @@ use furrow_runner::Connection;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Context;
-use crate::inputs::lookup::Lookup;
-use crate::inputs::{cluster, vault};
+use crate::lookup::{Lookup, cluster, vault};
 
 const INTERVAL: Duration = Duration::from_secs(5);
 
@@ -19,21 +18,21 @@ pub(super) fn start(
     order: &str,
 ) -> Option<AbortOnDropHandle<()>> {
     let to = context.stack.spec.cluster().cloned().filter(|to| to.clouds().next().is_some())?;
-    let (flow, stack, connection, order) =
-        (context.flow.clone(), context.stack.clone(), connection.clone(), order.to_owned());
+    let (runtime, stack, connection, order) =
+        (context.runtime.clone(), context.stack.clone(), connection.clone(), order.to_owned());
     Some(AbortOnDropHandle::new(tokio::spawn(async move {
         let (mut sent, mut vault) = (None, vault::Known::default());
         loop {
             tokio::time::sleep(INTERVAL).await;
             let renewed = async {
                 let found = cluster::access(
-                    &mut Lookup::new(&flow.parts, &stack, &mut vault),
+                    &mut Lookup::new(&runtime.parts, &stack, &mut vault),
                     &to,
                     "spec.cluster",
                     None,
                 )
                 .await?;
-                let access = flow.enter(found.unwrap_or_default()).await?;
+                let access = cluster::enter(&runtime.parts, found.unwrap_or_default()).await?;
                 if sent != access.token {
                     connection.renew(&order, access.kubeconfig()).await?;
                     sent = access.token;

@@ -1,8 +1,7 @@
 //! Fetching and parsing what an order has made.
 
 use furrow_api::Reason;
-use furrow_core::Digest;
-use furrow_core::Problem;
+use furrow_core::{Digest, Problem};
 use furrow_runner::Connection;
 use serde::de::DeserializeOwned;
 

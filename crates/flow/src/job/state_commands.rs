@@ -14,7 +14,7 @@ use super::job_log::JobLog;
 use super::results::{download, download_some};
 use crate::OperationRequest;
 use crate::driver::Purpose;
-use crate::inputs::resolved::Resolved;
+use crate::resolved::Resolved;
 
 /// The name in which the lock is held while resources are imported.
 const IMPORTS: &str = "furrow-recovery";
@@ -41,7 +41,7 @@ impl Context {
         job_log: &mut JobLog,
     ) -> Result<Done, Problem> {
         let runner_handle = self.borrow_runner(resolved, Priority::Apply).await?;
-        let id = format!("state-command-{}", self.flow.now().as_nanosecond());
+        let id = format!("state-command-{}", self.runtime.now().as_nanosecond());
         let order = self.order(id.clone(), Purpose::State(command), resolved, &mut blobs).await?;
         let finished = self.carry_out(runner_handle.connection(), &order, &blobs, job_log).await?;
         if let Some(failure) = finished.failure {
@@ -55,7 +55,7 @@ impl Context {
     pub(super) async fn examine(&mut self, resolved: &Resolved) -> Result<(), Problem> {
         let Some(incident) = self.state_store.incident().await? else { return Ok(()) };
         let mut job_log =
-            JobLog::new(self, Some(names::plan_log(&self.stack)), Log::new(self.flow.now()));
+            JobLog::new(self, Some(names::plan_log(&self.stack)), Log::new(self.runtime.now()));
         job_log.log.push(&format!("Looking into what Run {} has left", incident.run));
         let examined = self.examine_locked(resolved, &incident, &mut job_log).await;
         self.state_store.unlock(IMPORTS).await?;
@@ -63,7 +63,7 @@ impl Context {
             Ok(Examination { left, news, .. }) => (left, news, None),
             Err(problem) => {
                 job_log.log.conclude(&problem);
-                (incident, Vec::new(), Some((problem, self.flow.now() + RETRY)))
+                (incident, Vec::new(), Some((problem, self.runtime.now() + RETRY)))
             }
         };
         left.examined = Some(Examined { with: resolved.fingerprint.clone(), obstacle });
@@ -73,7 +73,7 @@ impl Context {
         job_log.flush().await;
         if !news.is_empty() {
             let all = Problem::new(Reason::Recovered, news.join(". "));
-            self.flow.parts.stack_api.announce(&self.stack, all.reason, &all.message).await;
+            self.runtime.parts.stack_api.announce(&self.stack, all.reason, &all.message).await;
         }
         Ok(())
     }
@@ -128,7 +128,7 @@ impl Context {
         let command = match &asked.state_operation {
             StateOperation::Push { force } => {
                 let state =
-                    self.flow.parts.state_operations.payload(&self.stack, &asked.id).await?;
+                    self.runtime.parts.state_operations.payload(&self.stack, &asked.id).await?;
                 StateCommand::Push { state: blobs.add(&state), force: *force }
             }
             StateOperation::Unlock { id } => {
@@ -143,7 +143,7 @@ impl Context {
                 return Err(Problem::new(Reason::InvalidInput, "That is no work on a backend"));
             }
         };
-        let mut job_log = JobLog::new(self, None, Log::new(self.flow.now()));
+        let mut job_log = JobLog::new(self, None, Log::new(self.runtime.now()));
         let done = self.state_command(resolved, command, blobs, &mut job_log).await?;
         let pulled = match &done.result {
             StateResult::Pulled(blob) => {
@@ -166,7 +166,7 @@ impl Context {
             StateResult::Examined(_) => return Err(unexpected()),
         };
         if let Some(did) = did {
-            self.flow
+            self.runtime
                 .parts
                 .stack_api
                 .announce(&self.stack, Reason::StateChanged, &format!("{} {did}", asked.by))

@@ -8,9 +8,8 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 
 use super::{RETRY, Reconcile};
-use crate::driver;
 use crate::job::folder_name;
-use crate::{DeletedWith, Error, outputs};
+use crate::{DeletedWith, Error, driver, outputs};
 
 impl Reconcile<'_> {
     pub(super) async fn finalize(
@@ -21,7 +20,7 @@ impl Reconcile<'_> {
         if self.stack.destroys() && emptied {
             state_store.forget_resources().await?;
             if let Err(problem) = outputs::publish(
-                &self.flow.parts,
+                &self.runtime.parts,
                 &self.stack,
                 &mut self.memory.cache.vault,
                 &mut state_store,
@@ -50,12 +49,12 @@ impl Reconcile<'_> {
         if !self.stack.is_deleting() || self.claimed().is_some() {
             return Ok(None);
         }
-        self.flow.parts.stack_api.deleted_with(&self.stack).await
+        self.runtime.parts.stack_api.deleted_with(&self.stack).await
     }
 
     /// Lets the Stack go although its state store can't be had. Only its record tells what it leaves.
     pub(super) async fn let_go_unseen(&self, with: Option<DeletedWith>) -> Result<(), Error> {
-        let stack_api = &self.flow.parts.stack_api;
+        let stack_api = &self.runtime.parts.stack_api;
         let has_resources = self.record.known.as_ref().is_some_and(|known| known.resources > 0);
         if (has_resources && !self.record.destroyed) || self.leaves_unlisted_resources(with) {
             stack_api.keep_orphan(&UnmanagedState::of(&self.stack), Some(&self.stack)).await?;
@@ -97,7 +96,7 @@ impl Reconcile<'_> {
         mut state_store: StateStore,
         with: Option<DeletedWith>,
     ) -> Result<Option<Timestamp>, Error> {
-        let parts = &self.flow.parts;
+        let parts = &self.runtime.parts;
         if let Some(run) = self.active() {
             state_store.unlock(&run.name_any()).await?;
         }
@@ -136,7 +135,7 @@ impl Reconcile<'_> {
         self.announce().await;
         self.give_replies().await?;
         parts.stack_api.let_go(&self.stack).await?;
-        self.stack.supports().into_iter().for_each(|above| self.flow.wake(above));
+        self.stack.supports().into_iter().for_each(|above| self.runtime.wake(above));
         self.memory.job_result = None;
         Ok(None)
     }

@@ -12,10 +12,9 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 
 use super::{RETRY, Reconcile, Resolution, SlotWait};
-use crate::Error;
-use crate::OperationRequest;
-use crate::inputs::resolved::Resolved;
 use crate::job::{Job, Work};
+use crate::resolved::Resolved;
+use crate::{Error, OperationRequest};
 
 /// How long after an apply a plan still counts as following it at once.
 const RECENT: Duration = Duration::from_secs(600);
@@ -34,7 +33,7 @@ impl Reconcile<'_> {
             return self.finalize(state_store).await;
         }
         if let Step::Wait(Gate::Suspended(_)) = step {
-            self.flow.parts.sources.forget(&self.stack.key()).await;
+            self.runtime.parts.sources.forget(&self.stack.key()).await;
         }
         let mut work = self.work_for(step, &result, &resolution);
         let StepResult { mut readiness, is_observed, mut requeue_at, .. } = result;
@@ -90,11 +89,11 @@ impl Reconcile<'_> {
         let reservation = if is_queued { self.reservation.take() } else { None };
         self.memory.slot_wait = SlotWait { reservation, is_queued, has_yielded_slot: false };
         if let Some(work) = work
-            && !self.flow.stopping.is_cancelled()
+            && !self.runtime.stopping.is_cancelled()
         {
             let slot = self.reservation.take().and_then(|reservation| reservation.slot);
             let job = self.memory.job.insert(Job::start(
-                self.flow,
+                self.runtime,
                 self.stack.clone(),
                 state_store,
                 work,

@@ -3,19 +3,17 @@
 use furrow_api::{
     Action, Finding, Phase, Plan, PlanId, Reason, Run, RunSpec, RunStatus, SubjectRef, names,
 };
-use furrow_core::Closing;
 use furrow_core::diff::Diff;
-use furrow_core::reconcile::account;
 use furrow_core::reconcile::preview::Previews;
-use furrow_core::reconcile::retention;
-use furrow_core::{Digest, Log};
+use furrow_core::reconcile::{account, retention};
+use furrow_core::{Closing, Digest, Log};
 use furrow_store::StateStore;
 use kube::ResourceExt;
 
 use super::Reconcile;
 use crate::Error;
-use crate::inputs::resolved::Resolved;
 use crate::job::{Changes, Planned, Work, ended};
+use crate::resolved::Resolved;
 
 impl Reconcile<'_> {
     /// The Run that waits or applies. Only the newest can, or one that the store still follows.
@@ -69,7 +67,7 @@ impl Reconcile<'_> {
     ) -> Result<(), Error> {
         let Some(run) = self.active() else { return Ok(()) };
         let closed = ended(run, why.phase(), &why.problem(run), self.now);
-        let closed = self.flow.parts.stack_api.write_run(&closed).await?;
+        let closed = self.runtime.parts.stack_api.write_run(&closed).await?;
         self.runs.pop();
         self.runs.push(closed);
         self.account(state_store).await
@@ -127,7 +125,7 @@ impl Reconcile<'_> {
     }
 
     async fn create(&mut self, mut plan: Plan, mut log: Log, diff: Diff) -> Result<Run, Error> {
-        let (stack_api, number) = (&self.flow.parts.stack_api, self.record.runs + 1);
+        let (stack_api, number) = (&self.runtime.parts.stack_api, self.record.runs + 1);
         plan.diff_digest = Some(diff.digest());
         let mut status = RunStatus { message: plan.summary.to_string(), ..RunStatus::default() };
         if plan.report_only {
@@ -161,7 +159,7 @@ impl Reconcile<'_> {
             state_store.drop_plan().await?;
         }
         if self.stack.spec.pull_requests().is_none() && state_store.head().previews.is_some() {
-            self.flow.replace_previews(&self.stack, state_store, &Previews::new()).await?;
+            self.runtime.replace_previews(&self.stack, state_store, &Previews::new()).await?;
         }
         let limit = self.stack.spec.history_limit().max(1);
         let is_as_before = self.before.as_ref().is_some_and(|before| {
@@ -171,10 +169,10 @@ impl Reconcile<'_> {
         if is_as_before || self.record.runs <= limit.into() {
             return Ok(());
         }
-        let all = self.flow.parts.stack_api.history(&self.stack).await?;
+        let all = self.runtime.parts.stack_api.history(&self.stack).await?;
         for run in retention::expired(&all, limit) {
-            self.flow.parts.stack_api.delete_texts(&self.stack, &run.name_any()).await?;
-            self.flow.parts.stack_api.delete_run(run).await?;
+            self.runtime.parts.stack_api.delete_texts(&self.stack, &run.name_any()).await?;
+            self.runtime.parts.stack_api.delete_run(run).await?;
         }
         Ok(())
     }

@@ -15,10 +15,9 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 
 use super::{Reconcile, Resolution};
-use crate::driver;
-use crate::inputs::resolved::Resolved;
 use crate::job::{JobResult, Planned, Work};
-use crate::{Error, OperationRequest};
+use crate::resolved::Resolved;
+use crate::{Error, OperationRequest, driver};
 
 /// The pause before a claimed Run is followed again after the store or the API failed.
 const FOLLOW_AGAIN: Duration = Duration::from_secs(2);
@@ -106,7 +105,7 @@ impl Reconcile<'_> {
         planned: &Planned,
         state_store: &mut StateStore,
     ) -> Result<Switch, Error> {
-        let stack_api = &self.flow.parts.stack_api;
+        let stack_api = &self.runtime.parts.stack_api;
         let exists = |key| async move { Ok(stack_api.stack(&key).await?.is_some()) };
         let location = planned.init.location.as_ref();
         let has_moved =

@@ -56,7 +56,7 @@ impl Reconcile<'_> {
         }
         let cache = &mut self.memory.cache;
         let resolved =
-            resolve(&self.flow.parts, &self.stack, &self.record, state_store, cache).await;
+            resolve(&self.runtime.parts, &self.stack, &self.record, state_store, cache).await;
         resolved.map(Arc::new).map_err(Unresolved::Failed)
     }
 
@@ -65,7 +65,7 @@ impl Reconcile<'_> {
         resolution: &Resolution,
         state_store: &StateStore,
     ) -> Result<Surroundings, Error> {
-        let (parts, stack) = (&self.flow.parts, &self.stack);
+        let (parts, stack) = (&self.runtime.parts, &self.stack);
         let head = state_store.head();
         let state = match head.current() {
             Some(version) => {
@@ -107,7 +107,7 @@ impl Reconcile<'_> {
                 if key == own || upstream.contains_key(&key) {
                     continue;
                 }
-                let found = match self.flow.parts.values.stack(&stack, &key).await {
+                let found = match self.runtime.parts.values.stack(&stack, &key).await {
                     // The Stack that is refused says so itself, and is not caught up.
                     Err(problem)
                         if problem.reason == Reason::ReferenceRefused
@@ -132,7 +132,7 @@ impl Reconcile<'_> {
 
     /// The state of a Stack that has gone or is going, and that this one looks like.
     async fn earlier_name(&self, plan: &Plan) -> Result<Option<UnmanagedState>, Error> {
-        let (parts, own) = (&self.flow.parts, UnmanagedState::of(&self.stack));
+        let (parts, own) = (&self.runtime.parts, UnmanagedState::of(&self.stack));
         for (other, stack) in parts.stack_api.predecessors(&self.stack).await? {
             if other.is(&own) || stack.is_some_and(|stack| origin(&stack) != origin(&self.stack)) {
                 continue;

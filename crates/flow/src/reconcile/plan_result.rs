@@ -9,9 +9,9 @@ use kube::ResourceExt;
 
 use super::Reconcile;
 use crate::driver;
-use crate::inputs::resolved::Resolved;
 use crate::inputs::{applied, tree};
 use crate::job::{Changes, JobResult, Planned};
+use crate::resolved::Resolved;
 
 impl Reconcile<'_> {
     /// `then` is what the plan was made from.
@@ -83,7 +83,7 @@ impl Reconcile<'_> {
         changes: &Changes,
         state_store: &mut StateStore,
     ) -> Result<(), Error> {
-        let parts = &self.flow.parts;
+        let parts = &self.runtime.parts;
         let head = state_store.head();
         let content = &changes.report.content;
         let uid = self.stack.uid().unwrap_or_default();

@@ -9,8 +9,8 @@ use kube::ResourceExt;
 
 use super::Reconcile;
 use crate::Error;
-use crate::inputs::profile;
 use crate::job::Work;
+use crate::lookup::profile;
 
 impl Reconcile<'_> {
     pub(super) async fn monitor_job(&mut self) -> Result<Option<Timestamp>, Error> {
@@ -29,7 +29,7 @@ impl Reconcile<'_> {
         }
         if let (Some(Wait::Start(_)), Some(then)) = (&wait, work.resolved())
             && (changed
-                || profile::find(&self.flow.parts, &job.stack).await.ok().as_ref()
+                || profile::find(&self.runtime.parts, &job.stack).await.ok().as_ref()
                     != Some(&then.profile))
         {
             job.withdraw();
@@ -40,7 +40,7 @@ impl Reconcile<'_> {
             self.memory.slot_wait.has_yielded_slot = true;
         }
         if self.stack.state_operations().next().is_some() {
-            let (store, stack) = (&self.flow.parts.store, job.stack.clone());
+            let (store, stack) = (&self.runtime.parts.store, job.stack.clone());
             self.run_state_operations(
                 &mut store.open(&stack.state_key(), stack.spec.workspace()).await?,
             )
@@ -50,7 +50,7 @@ impl Reconcile<'_> {
             self.show_wait(&work, wait);
         }
         if !matches!(work, Work::Check(..)) {
-            self.runs = self.flow.parts.stack_api.runs(&self.stack).await?;
+            self.runs = self.runtime.parts.stack_api.runs(&self.stack).await?;
             if let Some(run) = self.claimed().cloned() {
                 account::run(&mut self.record, &self.stack, &run, None, self.now);
                 self.set_conditions(&Readiness::applying(&run), false);

@@ -39,19 +39,19 @@ impl Reconcile<'_> {
     }
 
     fn join_line(&self, priority: Priority) -> Reservation {
-        let (flow, key) = (self.flow.clone(), self.stack.key());
+        let (runtime, key) = (self.runtime.clone(), self.stack.key());
         let with_slot = |slot| Reservation { priority, slot: Some(slot), coming: None };
         if self.memory.slot_wait.has_yielded_slot && priority == Priority::Routine {
-            return with_slot(flow.parts.pool.slot_now(&key.namespace, priority));
+            return with_slot(runtime.parts.pool.slot_now(&key.namespace, priority));
         }
-        let mut slot = flow.parts.pool.slot(&key.namespace, priority).boxed();
+        let mut slot = runtime.parts.pool.slot(&key.namespace, priority).boxed();
         if let Some(slot) = (&mut slot).now_or_never() {
             return with_slot(slot);
         }
         let (sender, receiver) = oneshot::channel();
         let waiter = tokio::spawn(async move {
             if sender.send(slot.await).is_ok() {
-                flow.wake(key);
+                runtime.wake(key);
             }
         });
         Reservation {
@@ -63,12 +63,15 @@ impl Reconcile<'_> {
 
     /// Warns of a routine check that is late and must wait on, or returns when it will be late.
     pub(super) fn warn_if_late(&mut self) -> Option<Timestamp> {
-        let last = self.record.check.as_ref().filter(|_| self.record.failure.is_none())?;
+        if self.record.failure.is_some() {
+            return None;
+        }
+        let last = self.record.check.as_ref()?;
         let schedule = Schedule::after(&self.stack, last)?;
         if schedule.late > self.now {
             return Some(schedule.late);
         }
-        if self.flow.parts.pool.is_full(&self.stack.key().namespace) {
+        if self.runtime.parts.pool.is_full(&self.stack.key().namespace) {
             self.status().warnings.push(schedule.warning());
         }
         None

@@ -6,8 +6,7 @@ use furrow_core::{Holder, Incident, Problem, Rescue, State};
 use furrow_store::StateStore;
 
 use super::Reconcile;
-use crate::driver;
-use crate::{Error, OperationRequest};
+use crate::{Error, OperationRequest, driver};
 
 /// The name in which the lock is held while a person's state is stored.
 const HOLDER: &str = "furrow-state-push";
@@ -50,7 +49,7 @@ impl Reconcile<'_> {
             }
             StateOperation::Pull(Pull::Rescued) => Some(rescued(state_store).await?),
             StateOperation::Pull(Pull::Workspace(workspace)) => {
-                match self.flow.parts.store.find(&self.stack.state_key(), workspace).await? {
+                match self.runtime.parts.store.find(&self.stack.state_key(), workspace).await? {
                     Some(other) => other.state().await?,
                     None => None,
                 }
@@ -84,7 +83,7 @@ impl Reconcile<'_> {
             }
             (StateOperation::Push { force }, _) if held => {
                 let payload =
-                    self.flow.parts.state_operations.payload(&self.stack, &asked.id).await?;
+                    self.runtime.parts.state_operations.payload(&self.stack, &asked.id).await?;
                 let state = State::parse(payload).map_err(|error| refused(error.to_string()))?;
                 self.overwrite(&state, *force, format!("pushed by {by}"), state_store).await?;
                 (Reply::Done, Some(format!("pushed a state with the serial {}", state.serial)))

@@ -27,7 +27,7 @@ impl Reconcile<'_> {
         &mut self,
         state_store: &mut StateStore,
     ) -> Result<Option<OperationRequest>, Error> {
-        let (state_operations, mut for_a_runner) = (&self.flow.parts.state_operations, None);
+        let (state_operations, mut for_a_runner) = (&self.runtime.parts.state_operations, None);
         let job = self.memory.job.as_ref().map(|job| job.work.clone());
         for asked in self.open_state_operations().await? {
             let applying = self.claimed().is_some() || state_store.head().applying.is_some();
@@ -99,7 +99,7 @@ impl Reconcile<'_> {
     }
 
     async fn refuse(&self, asked: &OperationRequest, why: &Problem) -> Result<(), Error> {
-        self.flow
+        self.runtime
             .parts
             .state_operations
             .reply(&self.stack, &asked.id, &Reply::Refused(why.message.clone()), &[])
@@ -107,7 +107,7 @@ impl Reconcile<'_> {
     }
 
     async fn open_state_operations(&self) -> Result<Vec<OperationRequest>, Error> {
-        let mut open = self.flow.parts.state_operations.open(&self.stack).await?;
+        let mut open = self.runtime.parts.state_operations.open(&self.stack).await?;
         open.retain(|asked| self.memory.carried_out.iter().all(|done| done.asked.id != asked.id));
         Ok(open)
     }
@@ -115,7 +115,7 @@ impl Reconcile<'_> {
     /// Replies to the state operations that have been carried out.
     pub(super) async fn give_replies(&mut self) -> Result<(), Error> {
         while let Some(CarriedOut { asked, reply, .. }) = self.memory.carried_out.last() {
-            self.flow.parts.state_operations.reply(&self.stack, &asked.id, reply, &[]).await?;
+            self.runtime.parts.state_operations.reply(&self.stack, &asked.id, reply, &[]).await?;
             self.memory.carried_out.pop();
         }
         Ok(())

@@ -17,7 +17,7 @@ impl Reconcile<'_> {
             self.leave_state_store(old).await?;
         }
         let (parts, name, address) =
-            (&self.flow.parts, self.stack.key().name, self.stack.state_address());
+            (&self.runtime.parts, self.stack.key().name, self.stack.state_address());
         let mut state_store = parts.store.open(&self.stack.state_key(), &address.workspace).await?;
         let owner = state_store.head().owner.clone();
         if owner != name && !owner.is_empty() {
@@ -63,7 +63,7 @@ impl Reconcile<'_> {
     /// Notes that the state has resources which the Stack did not make. It is no longer without a Stack.
     pub(super) async fn inherit(&mut self) -> Result<(), Error> {
         if account::inherited(&mut self.record) {
-            self.flow.parts.stack_api.forget_orphan(&UnmanagedState::of(&self.stack)).await?;
+            self.runtime.parts.stack_api.forget_orphan(&UnmanagedState::of(&self.stack)).await?;
         }
         Ok(())
     }
@@ -71,7 +71,7 @@ impl Reconcile<'_> {
     /// Gives up the state store at `old`. While something is unfinished there, the Stack keeps it.
     async fn leave_state_store(&mut self, old: StateAddress) -> Result<(), Error> {
         let key = StackKey { name: old.name.clone(), ..self.stack.key() };
-        let state_store = self.flow.parts.store.find(&key, &old.workspace).await?;
+        let state_store = self.runtime.parts.store.find(&key, &old.workspace).await?;
         let Some(mut state_store) =
             state_store.filter(|state_store| state_store.head().owner == self.stack.key().name)
         else {
@@ -89,7 +89,7 @@ impl Reconcile<'_> {
         }
         state_store.give_up().await?;
         match state_store.head().summary() {
-            Some(left) => self.flow.parts.stack_api.keep_orphan(&left, None).await,
+            Some(left) => self.runtime.parts.stack_api.keep_orphan(&left, None).await,
             None => Ok(()),
         }
     }

@@ -1,8 +1,7 @@
 //! Writing what a reconcile has found into the Stack's status.
 
 use furrow_api::{EngineStatus, Phase, Reason, StackStatus, StateStatus};
-use furrow_core::reconcile::account;
-use furrow_core::reconcile::notice;
+use furrow_core::reconcile::{account, notice};
 use furrow_core::{Health, Outputs, Problem, Readiness, Toolchain};
 use furrow_store::StateStore;
 use kube::ResourceExt;
@@ -41,7 +40,7 @@ impl Reconcile<'_> {
         let revision =
             self.memory.cache.checkout.as_ref().map(|checkout| checkout.revision.clone());
         let partial = self.record.unfinished || self.claimed().is_some();
-        let trouble = self.flow.troubles.lock().await.get(&self.stack.key()).cloned();
+        let trouble = self.runtime.troubles.lock().await.get(&self.stack.key()).cloned();
         let has_state = self.stack.subject_kind().has_state();
         let head = state_store.head();
         let held = head.backend.is_none();
@@ -62,7 +61,7 @@ impl Reconcile<'_> {
             resolution.as_ref().map(|resolved| resolved.warnings.clone()).unwrap_or_default();
         status.warnings.extend(self.record.check.iter().flat_map(|check| check.warnings.clone()));
         status.warnings.extend(trouble);
-        if !self.flow.parts.webhooks
+        if !self.runtime.parts.webhooks
             && self
                 .stack
                 .spec
@@ -85,7 +84,7 @@ impl Reconcile<'_> {
 
         let current = stored.as_ref().map(|outputs| Current { outputs, partial });
         outputs::publish(
-            &self.flow.parts,
+            &self.runtime.parts,
             &self.stack,
             &mut self.memory.cache.vault,
             state_store,
@@ -145,13 +144,13 @@ impl Reconcile<'_> {
         let topic = notice::advance(&mut self.record.notice, health, run);
         status.record = self.record.clone();
         if self.stack.status != self.before {
-            self.flow.parts.stack_api.write_status(&self.stack).await?;
+            self.runtime.parts.stack_api.write_status(&self.stack).await?;
         }
-        topic.into_iter().for_each(|topic| self.flow.parts.stack_api.notify(&self.stack, topic));
+        topic.into_iter().for_each(|topic| self.runtime.parts.stack_api.notify(&self.stack, topic));
         // One of them may be waiting to go.
         let used = self.before.iter().flat_map(|status| &status.record.uses);
         for former in used.filter(|other| !self.record.uses.contains(other)) {
-            self.flow.wake(former.key(&self.stack.key().namespace));
+            self.runtime.wake(former.key(&self.stack.key().namespace));
         }
         let before = self.before.as_ref().and_then(|status| status.condition("Ready"));
         if let Some(ready) = self.stack.ready()
@@ -169,7 +168,7 @@ impl Reconcile<'_> {
 
     pub(super) async fn announce(&mut self) {
         for (reason, message) in std::mem::take(&mut self.news) {
-            self.flow.parts.stack_api.announce(&self.stack, reason, &message).await;
+            self.runtime.parts.stack_api.announce(&self.stack, reason, &message).await;
         }
     }
 

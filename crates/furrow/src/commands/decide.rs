@@ -46,7 +46,8 @@ pub struct ApproveArgs {
 pub async fn run(
     args: Args,
     verdict: Verdict,
-    (wait, timeout): (bool, Option<Span>),
+    wait: bool,
+    timeout: Option<Span>,
     flags: &Flags,
 ) -> Result<()> {
     let wait = wait || timeout.is_some();
@@ -92,7 +93,7 @@ pub async fn run(
         let mut progress = Progress::new(Stream::Stdout);
         planned.iter().for_each(|log| progress.skip(log));
         anstream::print!("{}", selected.heading(stack));
-        wait.limit(follow(client, (stack, run), progress, &wait)).await
+        wait.limit(follow(client, stack, run, progress, &wait)).await
     };
     selected.each(&to_follow, |(stack, ..)| stack, watch).await?;
     all_decided
@@ -138,7 +139,8 @@ async fn set(selected: &Selected, id: Option<&str>, asks: bool) -> Result<Vec<(S
 
 async fn follow(
     client: &StackClient,
-    (stack, run): (&Subject, &Run),
+    stack: &Subject,
+    run: &Run,
     mut progress: Progress,
     wait: &Wait,
 ) -> Result<()> {
@@ -165,7 +167,7 @@ async fn follow(
                     tokio::time::sleep(POLL).await;
                     continue;
                 };
-                match await_start(client, (&now, &live), wait).await {
+                match await_start(client, &now, &live, wait).await {
                     Ok(()) => last_sound = Instant::now(),
                     Err(stop)
                         if last_sound.elapsed() > STALE_STATUS
@@ -189,11 +191,7 @@ async fn follow(
 }
 
 /// Says what an approved plan waits for, and fails if that will not end by itself.
-async fn await_start(
-    client: &StackClient,
-    (stack, run): (&Subject, &Run),
-    wait: &Wait,
-) -> Result<()> {
+async fn await_start(client: &StackClient, stack: &Subject, run: &Run, wait: &Wait) -> Result<()> {
     let Some(ready) = stack.ready() else { return Ok(()) };
     match Reason::named(&ready.reason) {
         // The status is from before the approval.

@@ -117,7 +117,7 @@ pub async fn run(args: Args, flags: &Flags) -> Result<i32> {
 }
 
 async fn list(client: &Client, system: System, args: &Args, namespace: &str) -> Result<Vec<Front>> {
-    let within = Some(namespace).filter(|_| !args.all_namespaces);
+    let within = if !args.all_namespaces { Some(namespace) } else { None };
     let params = ListParams { label_selector: args.selector.clone(), ..ListParams::default() };
     let mut objects =
         match fronts::api(client, system, within).list(&params).await.map_err(Error::from) {
@@ -144,7 +144,7 @@ async fn list(client: &Client, system: System, args: &Args, namespace: &str) -> 
 /// It is all of them or none, so that no object is left with no controller.
 fn refuse_unready(report: &Report, system: System, args: &Args) -> Result<()> {
     let changes = args.switch || args.detach;
-    if let Some(sign) = report.old_controller.as_ref().filter(|_| changes) {
+    if changes && let Some(sign) = report.old_controller.as_ref() {
         let name = system.controllers()[0];
         return Err(hinted(
             format!("{name} is active: {sign}. Nothing was changed"),

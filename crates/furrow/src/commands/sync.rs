@@ -63,7 +63,7 @@ pub async fn run(args: Args, flags: &Flags) -> Result<()> {
         true => bail!("--target, --replace and --refresh-only are not for a Release"),
         false => Ok(operation.clone()),
     };
-    ask(&selection.resolve(flags).await?, ("sync", wait), checked).await
+    ask(&selection.resolve(flags).await?, "sync", wait, checked).await
 }
 
 pub async fn rotate(args: RotateArgs, flags: &Flags) -> Result<()> {
@@ -76,12 +76,13 @@ pub async fn rotate(args: RotateArgs, flags: &Flags) -> Result<()> {
         };
         stack.spec.rotation().map(Rotation::operation).ok_or_else(none)
     };
-    ask(&args.selection.resolve(flags).await?, ("rotate", args.wait), operation).await
+    ask(&args.selection.resolve(flags).await?, "rotate", args.wait, operation).await
 }
 
 async fn ask(
     selected: &Selected,
-    (verb, args): (&str, WaitArgs),
+    verb: &str,
+    args: WaitArgs,
     operation: impl Fn(&Subject) -> Result<Operation>,
 ) -> Result<()> {
     let (mut asked, waits) = (Vec::new(), args.wait || args.timeout.is_some());
@@ -132,7 +133,7 @@ async fn follow(selected: &Selected, asked: &Subject, wait: &Wait) -> Result<()>
         };
     }
     if let Some(operation) = asked.requested_operation()? {
-        check_operation(client, (asked, &stack), &operation).await?;
+        check_operation(client, asked, &stack, &operation).await?;
     }
     anstream::println!("{label}{}", plain(stack.ready().map_or("", |ready| &ready.message)));
     Ok(())
@@ -141,7 +142,8 @@ async fn follow(selected: &Selected, asked: &Subject, wait: &Wait) -> Result<()>
 /// A Stack whose operation was dropped goes back to its own plan, and may well be ready.
 async fn check_operation(
     client: &StackClient,
-    (asked, now): (&Subject, &Subject),
+    asked: &Subject,
+    now: &Subject,
     operation: &Operation,
 ) -> Result<()> {
     let token = |stack: &Subject| stack.annotations().get(names::SYNC).cloned();

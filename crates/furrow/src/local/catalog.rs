@@ -195,7 +195,7 @@ impl Catalog {
             }
             let branch = stack.spec.source().git.as_ref().and_then(|git| git.branch.clone());
             let reads_tree = catalog.locate(&mut stack, &beside)?;
-            let branch = branch.filter(|_| reads_tree);
+            let branch = if reads_tree { branch } else { None };
             let folder = root(&beside).join(&key.namespace).join(key.name.replace('/', "_"));
             catalog.subjects.push(Entry { stack, member, folder, branch, file, reads_tree });
         }

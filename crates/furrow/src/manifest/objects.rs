@@ -2,11 +2,10 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use furrow_api::SubjectSpec;
 use furrow_api::{
     ObjectKind, Policy, PolicySpec, ReleaseSpec, ResourceDefinition, ResourceDefinitionSpec,
     ResourceRequest, ResourceRequestSpec, RunnerProfileSpec, StackSet, StackSetSpec, StackSpec,
-    Subject, names,
+    Subject, SubjectSpec, names,
 };
 use furrow_core::Template;
 use furrow_core::reconcile::policy;
@@ -52,7 +51,8 @@ impl Mistake {
 
 /// The objects in a document: itself, or the items of a `List`.
 pub fn flatten(document: &Spanned<Node>) -> Vec<&Spanned<Node>> {
-    let items = document.value.field("items").filter(|_| document.value.field("kind").is_some());
+    let items =
+        if document.value.field("kind").is_some() { document.value.field("items") } else { None };
     match items.map(|items| &items.value) {
         Some(Node::List(items)) => items.iter().collect(),
         _ => vec![document],

@@ -11,18 +11,17 @@ mod watch;
 
 use std::path::PathBuf;
 
-use crate::protocol::{Finished, HelmCommand, HelmOrder, fault};
 use furrow_api::Reason;
-use furrow_core::Digest;
 use furrow_core::secrecy::{PlanSecrecy, Secrecy};
 use furrow_core::values::ReleaseOrder;
-use furrow_core::{Problem, Secrets};
+use furrow_core::{Digest, Problem, Secrets};
 use furrow_helm::{Cluster, History, Intent};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use self::helm::Helm;
 use super::{Folder, Report, Task};
+use crate::protocol::{Finished, HelmCommand, HelmOrder, fault};
 
 /// A saved plan: this as a line of JSON, and then the packaged chart if it has an upgrade.
 #[derive(Serialize, Deserialize)]

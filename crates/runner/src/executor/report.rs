@@ -9,8 +9,8 @@ use furrow_core::{Checks, Masker, Problem, Secrets, Verdict, Warning};
 use super::site::Exit;
 use super::terraform::diagnostic::{Diagnostic, Wording};
 use super::terraform::messages::{Hook, Message};
+use crate::journal::Journal;
 use crate::protocol::Event;
-use crate::server::journal::Journal;
 
 /// How many of the last lines of standard error are kept when they are not diagnostics.
 const STDERR_LINES: usize = 200;

@@ -102,7 +102,7 @@ impl Site {
         watch: impl FnMut(Option<&str>),
     ) -> Result<Exit, Problem> {
         // An engine stops what it has started by itself, in good order.
-        self.launch(program, args, (self.scratch.join("stdout"), kill_process), stop, watch).await
+        self.launch(program, args, self.scratch.join("stdout"), kill_process, stop, watch).await
     }
 
     /// The same, with its output in `stdout`, and interrupted by `signal`.
@@ -110,7 +110,8 @@ impl Site {
         &self,
         program: &Path,
         args: &[impl AsRef<OsStr>],
-        (stdout, signal): (PathBuf, Interrupt),
+        stdout: PathBuf,
+        signal: Interrupt,
         stop: &Stop,
         mut watch: impl FnMut(Option<&str>),
     ) -> Result<Exit, Problem> {

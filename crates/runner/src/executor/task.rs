@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::plugins::kept::Kept;
 use super::stop::Stop;
-use crate::server::blobs::BlobFolder;
-use crate::server::journal::Journal;
+use crate::blob_folder::BlobFolder;
+use crate::journal::Journal;
 
 /// An order's id and folder, and the parts of the runner that it works with.
 pub(crate) struct Task {

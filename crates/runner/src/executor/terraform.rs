@@ -28,11 +28,8 @@ pub(crate) mod webhooks;
 use std::fs;
 
 use furrow_api::EngineStatus;
-use furrow_core::Checks;
-use furrow_core::LockFile;
-use furrow_core::Problem;
-use furrow_core::State;
 use furrow_core::secrecy::{Code, Secrecy};
+use furrow_core::{Checks, LockFile, Problem, State};
 
 use self::engine::Engine;
 use self::observation::Watching;

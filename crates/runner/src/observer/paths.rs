@@ -83,7 +83,9 @@ pub(super) fn follow(path: &Path) -> (PathBuf, Vec<PathBuf>) {
             Some(Component::CurDir) | None => {}
             Some(_) => reached.push(part),
         }
-        if let Some(target) = fs::read_link(&reached).ok().filter(|_| links < MAX_LINKS) {
+        if links < MAX_LINKS
+            && let Some(target) = fs::read_link(&reached).ok()
+        {
             links += 1;
             passed.push(reached.clone());
             reached.pop();

@@ -1,16 +1,12 @@
 //! What a runner reports of an order.
 
 use furrow_api::{EngineStatus, HelmStatus, InventoryEntry, KnownState};
-use furrow_core::Checks;
-use furrow_core::LockFile;
-use furrow_core::Secrets;
 use furrow_core::credentials::access::HostKeys;
 use furrow_core::recovery::doubt::Entry;
 use furrow_core::recovery::progress::Report;
 use furrow_core::secrecy::SecretPaths;
 use furrow_core::terraform::convergence::Marks;
-use furrow_core::{DeadLock, Holder, Incident};
-use furrow_core::{Digest, Problem};
+use furrow_core::{Checks, DeadLock, Digest, Holder, Incident, LockFile, Problem, Secrets};
 use serde::{Deserialize, Serialize};
 
 /// Something that has happened to an order. Its words are masked, but for an entry's and a step's.

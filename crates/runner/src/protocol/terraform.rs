@@ -3,10 +3,8 @@
 use std::collections::BTreeMap;
 
 use furrow_api::{EngineName, HealthCheck, PlanWebhook};
-use furrow_core::Digest;
-use furrow_core::Incident;
-use furrow_core::LockFile;
 use furrow_core::credentials::access::HostKeys;
+use furrow_core::{Digest, Incident, LockFile};
 use serde::{Deserialize, Serialize};
 
 use super::order::{PlanOrder, Setup};

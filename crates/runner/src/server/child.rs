@@ -9,8 +9,8 @@ use tempfile::TempDir;
 use tokio::net::UnixListener;
 use tokio_stream::wrappers::UnixListenerStream;
 
-use super::blobs::private_folder;
 use super::{Service, serve};
+use crate::blob_folder::private_folder;
 
 /// Serves orders until standard input closes. Its address is the first line of standard output.
 pub async fn serve_parent(home: &Path) -> io::Result<()> {

@@ -29,7 +29,7 @@ fn children() -> impl Iterator<Item = Pid> {
         let stat = fs::read(process.path().join("stat")).ok()?;
         let parent = String::from_utf8_lossy(&stat).rsplit(") ").next()?.split(' ').nth(1)?.parse();
         let pid = Pid::from_raw(process.file_name().to_str()?.parse().ok()?);
-        pid.filter(|_| parent == Ok(getpid().as_raw_nonzero().get()))
+        if parent == Ok(getpid().as_raw_nonzero().get()) { pid } else { None }
     };
     fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(child)
 }

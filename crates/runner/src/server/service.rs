@@ -7,17 +7,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use furrow_api::Reason;
-use furrow_core::Digest;
-use furrow_core::Problem;
+use furrow_core::{Digest, Problem};
 use futures::stream::{self, BoxStream, StreamExt};
 use tokio::sync::watch;
 use tonic::{Request, Response, Status, Streaming};
 
-use super::blobs::BlobFolder;
 use super::container::Container;
-use super::journal::Journal;
 use super::token::TokenFile;
+use crate::blob_folder::BlobFolder;
 use crate::executor::{self, Folder, Kept, Stop, Task, home_id};
+use crate::journal::Journal;
 use crate::protocol::wire::runner_server::Runner;
 use crate::protocol::wire::{
     self, BlobRef, CancelRequest, Chunk, Done, FollowRequest, Greeting, OrderRef, Renewal, Started,

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::journal::Journal;
+use crate::journal::Journal;
 use crate::protocol::Kubeconfig;
 
 const USER: &str = "/users/0/user";
@@ -46,7 +46,10 @@ impl TokenFile {
     pub fn renew(&self, kubeconfig: &str) -> io::Result<()> {
         let config: Value = serde_json::from_str(kubeconfig)?;
         let token = config.pointer(USER).and_then(|user| user["token"].as_str());
-        let Some(token) = token.filter(|_| config.pointer(SERVER) == self.server.as_ref()) else {
+        if config.pointer(SERVER) != self.server.as_ref() {
+            return Ok(());
+        }
+        let Some(token) = token else {
             return Ok(());
         };
         self.journal.hide(token);

@@ -85,7 +85,7 @@ impl Blob<'_> {
             return Ok(None);
         }
         let mut bytes = Vec::new();
-        objects.read((self.id, self.size), |blob| Read::read_to_end(blob, &mut bytes))?;
+        objects.read(self.id, self.size, |blob| Read::read_to_end(blob, &mut bytes))?;
         Ok(Pointer::parse(&bytes).map(|pointer| LargeFile {
             lfs: lfs.clone(),
             pointer,

@@ -50,7 +50,8 @@ impl BackendMirror {
     async fn behind_marker(
         &self,
         place: &CopyLocation,
-        (secret, digest): (&Secret, &str),
+        secret: &Secret,
+        digest: &str,
         known: Option<&Digest>,
     ) -> Result<(Option<State>, bool), Error> {
         let count = secret.annotations().get(CHUNKS).and_then(|count| count.parse::<usize>().ok());
@@ -166,7 +167,7 @@ impl Mirror for BackendMirror {
             bytes = decompress(&packed, MAX_STATE);
         }
         let (state, is_whole) = match &marker {
-            Some(digest) => self.behind_marker(place, (&secret, digest), known).await?,
+            Some(digest) => self.behind_marker(place, &secret, digest, known).await?,
             None => (bytes.and_then(|bytes| State::parse(bytes).ok()), true),
         };
         let unreadable = state.is_none() && marker.is_none() && !packed.is_empty();

@@ -3,17 +3,24 @@
 use std::fs;
 use std::path::PathBuf;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
+use fantoccini::actions::{
+    InputSource, KeyAction, KeyActions, MOUSE_BUTTON_LEFT, MouseActions, PointerAction,
+};
+use fantoccini::elements::Element;
+use fantoccini::error::CmdError;
+use fantoccini::key::Key;
+use fantoccini::{Client, ClientBuilder, Locator};
+use hyper_util::client::legacy::connect::HttpConnector;
 use serde_json::{Value, json};
 
+use super::api::RUNTIME;
 use super::servers::await_port;
-use super::{Process, command, free_port, need, scratch, send, until};
+use super::{Process, command, free_port, need, scratch, until};
 
 pub struct Browser {
     /// Where its log and its screenshots are.
     pub folder: PathBuf,
-    session: String,
+    client: Client,
     _driver: Process,
 }
 
@@ -40,32 +47,22 @@ impl Browser {
             &profile,
         ];
         args.extend(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
-        let session = format!("http://127.0.0.1:{port}/session");
-        let mut browser = Self { folder, session, _driver: driver };
-        let wanted =
-            json!({"capabilities": {"alwaysMatch": {"goog:chromeOptions": {"args": args}}}});
-        let made = browser.call("POST", "", wanted).unwrap();
-        browser.session += &format!("/{}", made["sessionId"].as_str().unwrap());
-        browser
-    }
-
-    fn call(&self, method: &str, path: &str, body: Value) -> Result<Value, String> {
-        let body = if body.is_null() { String::new() } else { body.to_string() };
-        match send(method, &format!("{}{path}", self.session), &[], &body) {
-            (200, text) => Ok(serde_json::from_str::<Value>(&text).unwrap()["value"].take()),
-            (_, text) => Err(text),
-        }
+        let capabilities = [("goog:chromeOptions".to_owned(), json!({"args": args}))];
+        let mut builder = ClientBuilder::new(HttpConnector::new());
+        builder.capabilities(capabilities.into_iter().collect());
+        let client =
+            RUNTIME.block_on(builder.connect(&format!("http://127.0.0.1:{port}"))).unwrap();
+        Self { folder, client, _driver: driver }
     }
 
     pub fn open(&self, url: &str) {
-        self.call("POST", "/url", json!({"url": url})).unwrap();
+        wait(self.client.goto(url)).unwrap();
     }
 
     /// The value of an expression in the page.
     #[track_caller]
     pub fn eval(&self, expression: &str) -> Value {
-        let script = json!({"script": format!("return {expression}"), "args": []});
-        until(|| self.call("POST", "/execute/sync", script.clone()))
+        until(|| wait(self.client.execute(&format!("return {expression}"), Vec::new())))
     }
 
     /// The text of each element that matches.
@@ -85,55 +82,55 @@ impl Browser {
         });
     }
 
+    fn find(&self, selector: &str) -> Result<Element, String> {
+        wait(self.client.find(Locator::Css(selector)))
+    }
+
     /// Clicks with the mouse, once there is such an element.
     #[track_caller]
     pub fn click(&self, selector: &str) {
-        until(|| {
-            let found =
-                self.call("POST", "/element", json!({"using": "css selector", "value": selector}))?;
-            let id = found.as_object().unwrap().values().next().unwrap().as_str().unwrap();
-            self.call("POST", &format!("/element/{id}/click"), json!({}))
-        });
+        until(|| wait(self.find(selector)?.click()));
     }
 
     /// Clicks once more where the mouse is, as the second half of a double click does.
     pub fn click_again(&self) {
-        let strokes = ["pointerDown", "pointerUp"].map(|way| json!({"type": way, "button": 0}));
-        let mouse = json!({"type": "pointer", "id": "mouse", "actions": strokes});
-        self.call("POST", "/actions", json!({"actions": [mouse]})).unwrap();
+        let button = MOUSE_BUTTON_LEFT;
+        let mouse = MouseActions::new("mouse".into())
+            .then(PointerAction::Down { button })
+            .then(PointerAction::Up { button });
+        wait(self.client.perform_actions(mouse)).unwrap();
     }
 
     /// Moves the mouse to the middle of an element.
     pub fn point_at(&self, selector: &str) {
-        let found = until(|| {
-            self.call("POST", "/element", json!({"using": "css selector", "value": selector}))
-        });
-        let way = json!({"type": "pointerMove", "origin": found, "x": 0, "y": 0});
-        let mouse = json!({"type": "pointer", "id": "mouse", "actions": [way]});
-        self.call("POST", "/actions", json!({"actions": [mouse]})).unwrap();
+        let element = until(|| self.find(selector));
+        let way = PointerAction::MoveToElement { element, duration: None, x: 0.0, y: 0.0 };
+        wait(self.client.perform_actions(MouseActions::new("mouse".into()).then(way))).unwrap();
     }
 
     /// Presses each key. A newline is Enter, and `↓` that arrow.
     pub fn press(&self, keys: &str) {
-        let keys = keys.replace('\n', "\u{e007}").replace('↓', "\u{e015}");
-        let strokes = keys
-            .chars()
-            .flat_map(|key| ["keyDown", "keyUp"].map(|way| json!({"type": way, "value": key})));
-        let keyboard = json!({"type": "key", "id": "keyboard", "actions": Vec::from_iter(strokes)});
-        self.call("POST", "/actions", json!({"actions": [keyboard]})).unwrap();
+        let mut keyboard = KeyActions::new("keyboard".into());
+        for value in keys.replace('\n', &Key::Enter).replace('↓', &Key::Down).chars() {
+            keyboard = keyboard.then(KeyAction::Down { value }).then(KeyAction::Up { value });
+        }
+        wait(self.client.perform_actions(keyboard)).unwrap();
     }
 
     /// Saves a screenshot, for a person to look at.
     pub fn shoot(&self, name: &str) {
-        let png = self.call("GET", "/screenshot", Value::Null).unwrap();
-        let png = STANDARD.decode(png.as_str().unwrap()).unwrap();
-        fs::write(self.folder.join(format!("{name}.png")), png).unwrap();
+        fs::write(self.folder.join(format!("{name}.png")), wait(self.client.screenshot()).unwrap())
+            .unwrap();
     }
+}
+
+fn wait<T>(command: impl Future<Output = Result<T, CmdError>>) -> Result<T, String> {
+    RUNTIME.block_on(command).map_err(|error| error.to_string())
 }
 
 impl Drop for Browser {
     /// The driver's own end would leave Chromium running.
     fn drop(&mut self) {
-        let _ = self.call("DELETE", "", Value::Null);
+        let _ = wait(self.client.clone().close());
     }
 }

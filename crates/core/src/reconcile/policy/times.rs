@@ -1,7 +1,6 @@
 //! When an apply may start.
 
-use furrow_api::Cause;
-use furrow_api::{Flaw, Guards, Reason, Run, Window};
+use furrow_api::{Cause, Flaw, Guards, Reason, Run, Window};
 use jiff::{SignedDuration, Timestamp, ToSpan};
 
 use super::Governance;
@@ -83,7 +82,7 @@ impl Governance {
                     let later = |at: &Timestamp| Some(self.closed(*at).ok()??.1);
                     let steps =
                         Vec::from_iter(std::iter::successors(Some(until), later).take(STEPS));
-                    let opens = steps.last().filter(|_| steps.len() < STEPS);
+                    let opens = if steps.len() < STEPS { steps.last() } else { None };
                     let when = opens.map_or("No time is in all its windows".into(), |at| {
                         format!("It starts at {at:.0}")
                     });

@@ -83,9 +83,10 @@ impl<'a> Graph<'a> {
                 .filter(|edge| edge.holds)
                 .map(|edge| edge.origin.clone()))
         };
-        self.nodes
-            .values()
-            .find_map(named)
-            .filter(|_| !self.roots.iter().flatten().any(|root| root == resource))
+        if !self.roots.iter().flatten().any(|root| root == resource) {
+            self.nodes.values().find_map(named)
+        } else {
+            None
+        }
     }
 }

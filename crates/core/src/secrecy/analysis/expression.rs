@@ -146,7 +146,8 @@ impl<'e, 'a> Evaluation<'e, 'a> {
     /// Evaluates something for each kind of element of a collection.
     fn for_each<T>(
         &mut self,
-        (key_name, value_name): (Option<&str>, &str),
+        key_name: Option<&str>,
+        value_name: &str,
         collection: &Taint,
         mut body: impl FnMut(&mut Self) -> T,
     ) -> Vec<T> {
@@ -162,8 +163,8 @@ impl<'e, 'a> Evaluation<'e, 'a> {
 
     fn for_expression(&mut self, for_each: &ForExpr) -> Taint {
         let (intro, collection) = (&for_each.intro, self.operand(&for_each.intro.collection_expr));
-        let names = (intro.key_var.as_ref().map(|name| name.as_str()), intro.value_var.as_str());
-        let rounds = self.for_each(names, &collection, |inner| {
+        let key_name = intro.key_var.as_ref().map(|name| name.as_str());
+        let rounds = self.for_each(key_name, intro.value_var.as_str(), &collection, |inner| {
             let condition = for_each.cond.as_ref().map(|cond| inner.operand(&cond.expr));
             let key = for_each.key_expr.as_ref().map(|key| inner.operand(key));
             [condition.unwrap_or_default(), key.unwrap_or_default(), inner.of(&for_each.value_expr)]
@@ -223,11 +224,11 @@ impl<'e, 'a> Evaluation<'e, 'a> {
             Directive::For(one) => {
                 let (intro, collection) =
                     (&one.for_expr, self.operand(&one.for_expr.collection_expr));
-                let names =
-                    (intro.key_var.as_ref().map(|name| name.as_str()), intro.value_var.as_str());
-                let texts = self.for_each(names, &collection, |inner| {
-                    inner.template(intro.template.iter().collect())
-                });
+                let key_name = intro.key_var.as_ref().map(|name| name.as_str());
+                let texts =
+                    self.for_each(key_name, intro.value_var.as_str(), &collection, |inner| {
+                        inner.template(intro.template.iter().collect())
+                    });
                 (collection, texts)
             }
         };

@@ -17,7 +17,7 @@ impl Evaluation<'_, '_> {
     pub fn call(&mut self, call: &FuncCall) -> Taint {
         let mut args = Vec::from_iter(call.args.iter().map(|arg| self.operand(arg)));
         let (name, is_expanded) = (call.name.name.as_str(), call.args.expand_final());
-        if let Some(last) = args.last_mut().filter(|_| is_expanded) {
+        if is_expanded && let Some(last) = args.last_mut() {
             *last = last.element();
         }
         let is_provided = call.name.namespace.first().is_some_and(|first| first.as_str() != "core");

@@ -7,13 +7,13 @@ use hcl_edit::expr::Expression;
 use super::expression::Evaluation;
 use super::instances::{Bindings, Group, entries, iterator};
 use super::{Analysis, Instance, ScopeId};
-use crate::diff::Value;
-use crate::secrecy::address::Address;
+use crate::formats::address::Address;
 use crate::secrecy::code::{Block, Lines};
 use crate::secrecy::conceal::field_taints;
 use crate::secrecy::echo::{echoes, of_marks};
 use crate::secrecy::findings::Place;
 use crate::secrecy::taint::{Origin, Taint};
+use crate::value::Value;
 
 /// What a resource's block says to the engine, and not to its provider.
 const META: [&str; 7] =
@@ -105,7 +105,9 @@ impl<'a> Analysis<'a> {
         let arguments = Taint::object(fields);
         // An error about a block as a whole points at its first line. A provider's are about signing
         // in, and must stay readable.
-        if let Some(origin) = arguments.origin().filter(|_| block.kind != "provider") {
+        if block.kind != "provider"
+            && let Some(origin) = arguments.origin()
+        {
             let header = match block.lines.first {
                 0 => block.lines.clone(),
                 first => Lines { last: first, ..block.lines.clone() },
@@ -149,7 +151,7 @@ impl<'a> Analysis<'a> {
             }
         };
         for block in &self.scope(root).module.others {
-            let target = block.attribute("to").filter(|_| block.kind == "import");
+            let target = if block.kind == "import" { block.attribute("to") } else { None };
             if target.is_some_and(|to| Address::parse(to.to_string().trim()).block() == resource) {
                 for (_, bindings) in &self.repetition(root, "import", block).groups {
                     let id = block

@@ -37,7 +37,7 @@ impl Invocation {
 
     pub fn for_rules(&self) -> Json {
         let sides = [Json::Null, self.config_values.clone(), self.config_unknown.clone()];
-        crate::reconcile::policy::change(&self.address, &self.kind, ChangeAction::Invoke, sides)
+        crate::diff::change_for_rules(&self.address, &self.kind, ChangeAction::Invoke, sides)
     }
 
     /// Its arguments as a change from nothing, with their secrets hidden.

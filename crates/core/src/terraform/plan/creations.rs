@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use furrow_api::ChangeAction;
 
 use super::{Resource, SavedPlan};
-use crate::recovery::doubt::{Creation, Effect, Move};
+use crate::terraform::effects::{Creation, Effect, Move};
 use crate::{Json, State};
 
 impl Resource {

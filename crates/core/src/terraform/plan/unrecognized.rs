@@ -157,7 +157,7 @@ impl Findings {
 
 impl Unrecognized {
     pub fn for_rules(&self) -> Json {
-        crate::reconcile::policy::change(
+        crate::diff::change_for_rules(
             &self.path,
             "",
             ChangeAction::Unrecognized,

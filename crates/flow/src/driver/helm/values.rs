@@ -1,14 +1,13 @@
 //! Resolving a Release's values.
 
-use furrow_api::{FieldPath, Reason};
-use furrow_api::{ReleaseSpec, StackKey};
+use furrow_api::{FieldPath, Reason, ReleaseSpec, StackKey};
 use furrow_core::formats::yaml;
 use furrow_core::values::{self, ReleaseInputs};
 use furrow_core::{Json, Masker, Problem};
 use furrow_source::Module;
 
-use crate::inputs::decryption::Plaintexts;
-use crate::inputs::lookup::{Lookup, Value};
+use crate::lookup::decryption::Plaintexts;
+use crate::lookup::{Lookup, Value};
 
 /// Files stay as they are written, so that Helm reads them as it always does.
 pub(crate) async fn resolve(
@@ -48,7 +47,7 @@ pub(crate) async fn resolve(
             continue;
         }
         let (is_secret, bytes) = (value.is_secret(), value.into_bytes());
-        let text = crate::inputs::grants::text(&bytes, &format!("The value for {user}"))?;
+        let text = crate::lookup::grants::text(&bytes, &format!("The value for {user}"))?;
         // A parser's own words, and so Helm's, could quote a value.
         let unfit = |why: String| {
             let words = format!("The value for {user} is not a map in YAML or JSON{why}");

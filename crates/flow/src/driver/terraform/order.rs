@@ -1,5 +1,7 @@
 //! Writing an order for OpenTofu or Terraform.
 
+use std::collections::BTreeMap;
+
 use furrow_api::{Hooks, names};
 use furrow_core::reconcile::account;
 use furrow_core::{Json, Problem, State};
@@ -9,7 +11,6 @@ use furrow_runner::protocol::{
     TerraformCommand, TerraformOrder, TerraformPlan, Variables,
 };
 use kube::ResourceExt;
-use std::collections::BTreeMap;
 
 use super::{Terraform, toolchain};
 use crate::driver::{Command, Draft};

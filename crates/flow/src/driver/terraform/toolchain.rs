@@ -1,7 +1,6 @@
 //! Choosing which versions of the engine and the providers a plan may use.
 
-use furrow_api::Engine;
-use furrow_api::{Constraint, Reason, Version};
+use furrow_api::{Constraint, Engine, Reason, Version};
 use furrow_core::{Problem, Toolchain};
 use furrow_runner::protocol::EngineChoice;
 use furrow_source::Module;

@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use furrow_api::StackSpec;
-use furrow_api::{Reason, is_reserved_env};
+use furrow_api::{Reason, StackSpec, is_reserved_env};
 use furrow_core::secrecy::{Origin, Taint};
 use furrow_core::{EnvValue, FileValue, Inputs, Json, Problem, Use, Variable, is_setting};
 use furrow_source::{Declaration, Module, Shape, parse_literal};
 
-use crate::inputs::decryption::Plaintexts;
-use crate::inputs::lookup::{Lookup, Value};
+use crate::lookup::decryption::Plaintexts;
+use crate::lookup::{Lookup, Value};
 
 /// Text as a value of the declared type. What doesn't fit stays text, for the engine to refuse.
 fn typed(text: &str, shape: Shape) -> Json {
@@ -38,7 +37,7 @@ pub(super) async fn gather(
     inputs.env = environment(lookup, spec, &inputs.variables, module).await?;
 
     // An added file may declare more variables.
-    let adds_code = inputs.files.keys().any(|path| furrow_core::terraform::hcl::is_code(path));
+    let adds_code = inputs.files.keys().any(|path| furrow_core::formats::hcl::is_code(path));
     let is_undeclared =
         |name: &String| module.fully_read && !adds_code && !module.variables.contains_key(name);
     inputs.variables.retain(|name, _| !is_undeclared(name));

@@ -20,9 +20,9 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::time::Instant;
 
+use crate::blob_folder::private_folder;
 use crate::executor::Stop;
 use crate::protocol::Work;
-use crate::server::blobs::private_folder;
 
 /// A provider refuses to serve without this, by which it knows that it is run as a plugin.
 const COOKIE: (&str, &str) =
@@ -151,8 +151,10 @@ impl Kept {
     pub(crate) async fn start(
         &self,
         running: &mut Running,
-        (address, program): (&str, &Path),
-        (folder, env): (&Path, Vec<(OsString, OsString)>),
+        address: &str,
+        program: &Path,
+        folder: &Path,
+        env: Vec<(OsString, OsString)>,
         stop: &Stop,
     ) -> io::Result<()> {
         let mut command = Command::new(self.tether.as_deref().unwrap_or(program));

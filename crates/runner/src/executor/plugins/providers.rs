@@ -30,9 +30,9 @@ use sha2::{Digest as _, Sha256};
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
+use crate::blob_folder::private_folder;
 use crate::executor::Stop;
 use crate::executor::workdir::folder::remove;
-use crate::server::blobs::private_folder;
 
 /// How long a package is kept after its last use.
 const KEPT: Duration = Duration::from_secs(30 * 24 * 3600);

@@ -211,8 +211,11 @@ impl Execution<'_> {
             // The rollout's cause matters more, and so does the rollback.
             self.report.text(&format!("Revision {number} can't be marked as failed: {why}"));
         }
-        let good =
-            history.good.filter(|_| self.release.spec.rollback && self.task.stop.check().is_ok());
+        let good = if self.release.spec.rollback && self.task.stop.check().is_ok() {
+            history.good
+        } else {
+            None
+        };
         let Some(good) = good else { return Err(problem.into()) };
         let then = match self.roll_back(intent, good, number + 1).await {
             Ok(()) => format!("Rolled back to revision {good}"),

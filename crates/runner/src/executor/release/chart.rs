@@ -55,8 +55,11 @@ fn scalar(value: &Value) -> String {
 /// Whether the version is one that the dependency asks for. Helm installs whichever it finds.
 fn fits(dependency: &Value, version: &str) -> bool {
     let asked = scalar(&dependency["version"]);
-    let range = VersionRange::parse(&asked)
-        .filter(|_| asked != version && VersionRange::parse(version).is_some());
+    let range = if asked != version && VersionRange::parse(version).is_some() {
+        VersionRange::parse(&asked)
+    } else {
+        None
+    };
     range.is_none_or(|range| range.highest([version].into_iter()).is_some())
 }
 

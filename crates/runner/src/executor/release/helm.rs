@@ -13,12 +13,9 @@ use serde_json::json;
 use tokio::sync::OnceCell;
 
 use super::Failure;
-use crate::executor::site::Site;
-use crate::executor::site::{APPLY_GRACE, PLAN_GRACE};
+use crate::executor::site::{APPLY_GRACE, PLAN_GRACE, Site};
 use crate::executor::{Folder, Report, Stop, Task};
-use crate::protocol::HelmCommand;
-use crate::protocol::HelmOrder;
-use crate::protocol::fault;
+use crate::protocol::{HelmCommand, HelmOrder, fault};
 
 pub(super) struct Helm {
     site: Site,

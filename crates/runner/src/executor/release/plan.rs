@@ -56,7 +56,7 @@ impl Execution<'_> {
             finished.plan.warnings.push(Problem::new(Reason::NoDrift, warning).message);
         }
         let mut plan = planner.finish(&self.report.secrecy);
-        if let Some(plan) = plan.as_mut().filter(|_| !is_told) {
+        if !is_told && let Some(plan) = plan.as_mut() {
             plan.diff.notes.push(ALL_HIDDEN.into());
         }
         // A repair gets its second try, whatever the first has asked for.

@@ -7,7 +7,6 @@ use furrow_core::secrecy::{Origin, StandIn, Switches};
 use furrow_helm::{History, Planner, Review, Substitute};
 
 use super::{Execution, Failure};
-
 use crate::protocol::Finished;
 
 /// Each input costs a render to tell what comes from it. With more, a hidden value names them all.

@@ -14,9 +14,8 @@ use super::watcher::Watcher;
 use crate::executor::Task;
 use crate::executor::workdir::journal_file;
 use crate::executor::workdir::occupancy::Marker;
-use crate::protocol::Event;
-use crate::protocol::{ApplyReport, fault};
-use crate::server::journal::Journal;
+use crate::journal::Journal;
+use crate::protocol::{ApplyReport, Event, fault};
 
 /// The engines give these cases no code of their own.
 const PROVIDER_DIED: [&str; 3] = ["Plugin did not respond", "Request cancelled", "Plugin error"];

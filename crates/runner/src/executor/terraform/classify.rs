@@ -4,9 +4,8 @@ use std::fs;
 use std::time::Duration;
 
 use furrow_api::Reason;
-use furrow_core::terraform::convergence::Precedent;
-use furrow_core::terraform::convergence::{self, Verdict};
-use furrow_core::terraform::hcl;
+use furrow_core::formats::hcl;
+use furrow_core::terraform::convergence::{self, Precedent, Verdict};
 use furrow_core::terraform::plan::SavedPlan;
 use furrow_core::{Problem, State};
 use walkdir::WalkDir;

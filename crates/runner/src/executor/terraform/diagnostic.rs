@@ -121,7 +121,9 @@ impl Wording<'_> {
         }
         // A failed condition has no address, so only its block tells which resource it is of.
         let block = diagnostic.snippet.as_ref().and_then(|snippet| snippet.context.as_ref());
-        if let Some(block) = block.filter(|_| diagnostic.address.is_none()) {
+        if diagnostic.address.is_none()
+            && let Some(block) = block
+        {
             evidence.push(format!("in {}", self.secrecy.masker().mask(block)));
         }
         if !detail.is_empty() {
@@ -180,10 +182,11 @@ impl Wording<'_> {
     /// The numbered lines. A file of variables is not quoted: one that can't be parsed may have secrets
     /// that nothing knows of.
     fn code(self, diagnostic: &Diagnostic) -> Vec<(u32, String)> {
-        let is_code = |range: &Range| furrow_core::terraform::hcl::is_code(&range.filename);
-        let Some(snippet) =
-            diagnostic.snippet.as_ref().filter(|_| diagnostic.range.as_ref().is_some_and(is_code))
-        else {
+        let is_code = |range: &Range| furrow_core::formats::hcl::is_code(&range.filename);
+        if !diagnostic.range.as_ref().is_some_and(is_code) {
+            return Vec::new();
+        }
+        let Some(snippet) = diagnostic.snippet.as_ref() else {
             return Vec::new();
         };
         let code = self.secrecy.masker().mask(&snippet.code);

@@ -10,8 +10,7 @@ use furrow_core::{Hasher, Problem, State};
 use furrow_programs::{Finder, Found};
 use rustix::process::{kill_process, kill_process_group};
 
-use crate::executor::site::{APPLY_GRACE, PLAN_GRACE};
-use crate::executor::site::{Exit, Site};
+use crate::executor::site::{APPLY_GRACE, Exit, PLAN_GRACE, Site};
 use crate::executor::{Folder, Report, Stop};
 use crate::observer::Observer;
 use crate::protocol::{TerraformOrder, fault};
@@ -208,7 +207,8 @@ impl Engine {
             .launch(
                 &self.program,
                 args,
-                (self.site.occupancy.journal(), kill_process),
+                self.site.occupancy.journal(),
+                kill_process,
                 &self.site.stop,
                 watch,
             )
@@ -225,7 +225,8 @@ impl Engine {
         site.launch(
             Path::new("/bin/sh"),
             &args,
-            (site.scratch.join("stdout"), kill_process_group),
+            site.scratch.join("stdout"),
+            kill_process_group,
             &site.stop,
             watch,
         )

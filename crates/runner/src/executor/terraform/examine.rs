@@ -3,15 +3,13 @@
 use std::fs;
 
 use furrow_api::{ChangeAction, Evidence, Reason};
-use furrow_core::Digest;
 use furrow_core::recovery::doubt::{Answer, Doubt, Move};
 use furrow_core::terraform::plan::SavedPlan;
-use furrow_core::{Incident, Problem, Rescue, State};
+use furrow_core::{Digest, Incident, Problem, Rescue, State};
 
 use super::Execution;
 use super::engine::cli_args;
-use crate::protocol::Examination;
-use crate::protocol::fault;
+use crate::protocol::{Examination, fault};
 
 /// Gives a command its arguments by the environment: an id or an address may hold a secret.
 fn as_env(command: &[&str], words: &[String]) -> Result<Vec<(String, Option<String>)>, Problem> {
@@ -32,7 +30,8 @@ impl Execution<'_> {
             _ => doubt.id.clone(),
         });
         self.report.learn(&answered.collect());
-        if let Some(dead) = left.lock.take().filter(|_| self.finished.init.backend.is_some())
+        if let Some(dead) = left.lock.take()
+            && self.finished.init.backend.is_some()
             && let Some(holder) = self.lock_holder().await?.filter(|holder| dead.is(holder))
         {
             self.force_unlock(&holder).await?;

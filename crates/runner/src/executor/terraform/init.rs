@@ -7,8 +7,7 @@ use furrow_api::Reason;
 use furrow_core::{Hasher, Problem, State};
 use serde_json::{Value, json};
 
-use super::Execution;
-use super::location;
+use super::{Execution, location};
 use crate::executor::plugins::providers;
 use crate::executor::workdir::folder::remove;
 use crate::executor::workdir::needs::OVERRIDE;
@@ -156,7 +155,8 @@ impl Execution<'_> {
     /// `anew` forgets the backend that the folder had.
     async fn run_init(&mut self, anew: bool, with_settings: bool) -> Result<(), Problem> {
         let file = self.folder.scratch().join("backend.json");
-        let settings = self.order.state.backend_settings.as_ref().filter(|_| with_settings);
+        let settings =
+            if with_settings { self.order.state.backend_settings.as_ref() } else { None };
         settings.map(|settings| fs::write(&file, settings)).transpose().map_err(fault)?;
         if anew {
             remove(&self.folder.module().join(".terraform/terraform.tfstate")).map_err(fault)?;

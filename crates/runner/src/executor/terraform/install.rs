@@ -12,10 +12,10 @@ use furrow_core::{Hasher, LockFile, Problem};
 
 use super::Execution;
 use super::diagnostic::unwrapped;
+use crate::blob_folder::private_folder;
 use crate::executor::plugins::providers::Providers;
 use crate::executor::site::Exit;
 use crate::protocol::fault;
-use crate::server::blobs::private_folder;
 
 const CACHE: &str = "TF_PLUGIN_CACHE_DIR";
 
@@ -102,7 +102,8 @@ impl Execution<'_> {
         let pinned = fs::read_to_string(access.path().join(Setup::PINNED)).map_err(fault)?;
         self.finished.init.host_keys = HostKeys::parse(&pinned);
         if let Some(providers) = providers {
-            let lock = lock.filter(|_| exit.as_ref().is_ok_and(|exit| exit.code == Some(0)));
+            let lock =
+                if exit.as_ref().is_ok_and(|exit| exit.code == Some(0)) { lock } else { None };
             let keep = move || {
                 providers.keep(lock.as_ref())?;
                 lock.iter().try_for_each(|lock| providers.note_fetched(lock, &types))

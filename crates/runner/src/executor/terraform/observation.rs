@@ -5,9 +5,7 @@ use furrow_core::{Problem, Reads};
 use super::run;
 use crate::executor::{Folder, Task};
 use crate::observer::Observer;
-use crate::protocol::Event;
-use crate::protocol::TerraformOrder;
-use crate::protocol::{Finished, Observation, fault};
+use crate::protocol::{Event, Finished, Observation, TerraformOrder, fault};
 
 /// Whether all that a plan depends on was done under the observer, as far as it has come.
 #[derive(Default)]

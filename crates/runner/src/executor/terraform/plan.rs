@@ -10,8 +10,7 @@ use furrow_core::terraform::plan::SavedPlan;
 use furrow_core::{Problem, State, Warning};
 use serde_json::Value;
 
-use super::Execution;
-use super::{bundle, cloud};
+use super::{Execution, bundle, cloud};
 use crate::executor::rule_set;
 use crate::executor::site::Exit;
 use crate::executor::workdir::folder::remove;

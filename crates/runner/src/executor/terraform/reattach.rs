@@ -74,7 +74,10 @@ impl Execution<'_> {
             && !config.contains("dev_overrides")
             && self.engine.variable(REATTACH).is_none();
         // They find relative paths from this very folder, not from a new one of its name.
-        let folder = fs::metadata(self.folder.module()).ok().filter(|_| is_known)?;
+        if !is_known {
+            return None;
+        }
+        let folder = fs::metadata(self.folder.module()).ok()?;
         let mut hasher = Hasher::default();
         hasher
             .part(&self.folder.stamp.init)
@@ -104,12 +107,12 @@ impl Execution<'_> {
             // The engine does not hold a provider that it is handed to the lock file.
             let check =
                 tokio::task::spawn_blocking(move || providers::is_locked(&package, &locked));
-            let site = (&*self.folder.module(), self.engine.environment());
+            let (module, env) = (self.folder.module(), self.engine.environment());
             let started = match check.await {
                 Ok(true) => {
                     self.task
                         .kept
-                        .start(&mut running, (&address, &program), site, &self.task.stop)
+                        .start(&mut running, &address, &program, &module, env, &self.task.stop)
                         .await
                 }
                 _ => Err(std::io::Error::other("it does not match the lock file")),

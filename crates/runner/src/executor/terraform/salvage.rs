@@ -13,8 +13,7 @@ use crate::executor::terraform::apply::Aftermath;
 use crate::executor::workdir::journal_file;
 use crate::executor::workdir::occupancy::{Occupancy, boot, home_id};
 use crate::executor::{Folder, Task};
-use crate::protocol::Event;
-use crate::protocol::{ApplyReport, Salvage, fault};
+use crate::protocol::{ApplyReport, Event, Salvage, fault};
 
 const TICK: Duration = Duration::from_millis(100);
 /// How long what a dead engine started may keep the folder locked after a cancel.

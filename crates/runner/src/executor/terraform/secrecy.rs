@@ -4,8 +4,8 @@ use std::fs;
 use std::path::Path;
 
 use furrow_api::EngineName;
+use furrow_core::formats::hcl;
 use furrow_core::secrecy::{Code, Values};
-use furrow_core::terraform::hcl;
 use furrow_core::{Json, Problem, State, decode};
 use serde::Deserialize;
 
@@ -94,7 +94,7 @@ impl Execution<'_> {
                 .filter(|found| found.is_file() && found.len() <= MAX_TEMPLATE)?;
             decode(&fs::read(file).ok()?).ok()
         };
-        secrecy.analyze((code, &variables), &values(), &read);
+        secrecy.analyze(code, &variables, &values(), &read);
     }
 
     /// Reports the outputs of `state`, each with whether it is secret, and where else it has secrets.

@@ -17,8 +17,7 @@ use super::engine::cli_args;
 use super::watcher::Watcher;
 use crate::executor::site::APPLY_GRACE;
 use crate::executor::workdir::folder::remove;
-use crate::protocol::Event;
-use crate::protocol::fault;
+use crate::protocol::{Event, fault};
 
 const TICK: Duration = Duration::from_millis(100);
 /// How long the folder waits for whoever asked for it.

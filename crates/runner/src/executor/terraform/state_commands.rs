@@ -7,8 +7,7 @@ use furrow_core::{Holder, Problem, State};
 use jiff::Timestamp;
 
 use super::Execution;
-use crate::protocol::fault;
-use crate::protocol::{StateCommand, StateOrder, StateResult};
+use crate::protocol::{StateCommand, StateOrder, StateResult, fault};
 
 /// It takes the lock and changes nothing, since the address is in no state.
 const PROBE: [&str; 4] =

@@ -7,8 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 use furrow_core::State;
 
 use crate::executor::Task;
-use crate::protocol::Event;
-use crate::protocol::TerraformOrder;
+use crate::protocol::{Event, TerraformOrder};
 
 /// The least time between two states that are passed on, and as much again for each MiB of them.
 const PAUSE: Duration = Duration::from_secs(1);

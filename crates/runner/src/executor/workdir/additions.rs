@@ -14,12 +14,11 @@ use crate::protocol::TerraformOrder;
 impl Folder {
     /// The home folder that the order's programs get, if it has files for one.
     pub(crate) fn home(&self, order: &TerraformOrder) -> Option<PathBuf> {
-        let shared = order
-            .env
-            .get("HOME")
-            .map(PathBuf::from)
-            .or(std::env::home_dir())
-            .filter(|_| !order.own_home);
+        let shared = if !order.own_home {
+            order.env.get("HOME").map(PathBuf::from).or(std::env::home_dir())
+        } else {
+            None
+        };
         let is_used = order.files.keys().any(|name| name.starts_with("~/"));
         is_used.then(|| shared.unwrap_or_else(|| self.scratch().join("home")))
     }

@@ -18,17 +18,15 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use furrow_core::LockFile;
-use furrow_core::{Digest, Problem, State};
+use furrow_core::{Digest, LockFile, Problem, State};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::occupancy::{Marker, Occupancy, boot};
+use crate::blob_folder::BlobFolder;
 use crate::executor::Task;
 use crate::observer::Observer;
-use crate::protocol::Event;
-use crate::protocol::{TerraformOrder, fault};
-use crate::server::blobs::BlobFolder;
+use crate::protocol::{Event, TerraformOrder, fault};
 
 const LOCK_FILE: &str = ".terraform.lock.hcl";
 
@@ -289,7 +287,7 @@ impl Folder {
             return Ok(());
         }
         let (source, lock_file) = (self.source(), self.lock_file());
-        let chosen = fs::read(&lock_file).ok().filter(|_| stands);
+        let chosen = if stands { fs::read(&lock_file).ok() } else { None };
         // With no stamp, nothing in the source is known, and all of it goes.
         remove(&self.occupancy.0.join("stamp.json"))?;
         if self.stamp.files.is_empty() {

@@ -18,7 +18,7 @@ const MANIFEST: &str = ".terraform/modules/modules.json";
 fn code(folder: &Path) -> Option<Vec<(String, String)>> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let names = entries.map(|entry| entry.file_name().to_string_lossy().into_owned());
-    (names.filter(|name| name != OVERRIDE && furrow_core::terraform::hcl::is_code(name)))
+    (names.filter(|name| name != OVERRIDE && furrow_core::formats::hcl::is_code(name)))
         .map(|name| {
             Some((name.clone(), furrow_core::decode(&fs::read(folder.join(name)).ok()?).ok()?))
         })

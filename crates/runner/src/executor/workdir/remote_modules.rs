@@ -19,7 +19,7 @@ impl Folder {
         let entries = WalkDir::new(&root).sort_by_file_name().into_iter();
         for entry in entries.filter_entry(|entry| entry.file_name() != ".git").flatten() {
             if entry.file_type().is_file()
-                && furrow_core::terraform::hcl::is_code(&entry.file_name().to_string_lossy())
+                && furrow_core::formats::hcl::is_code(&entry.file_name().to_string_lossy())
             {
                 let name = entry.path().strip_prefix(&root).unwrap_or(entry.path());
                 hasher.part(name.as_os_str().as_encoded_bytes());

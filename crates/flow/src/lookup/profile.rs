@@ -18,7 +18,9 @@ pub(crate) async fn find(parts: &Parts, stack: &Subject) -> Result<Profile, Prob
             format!("RunnerProfile {wanted}: {violation}"),
         ));
     }
-    if let Some(field) = spec.pod_field().filter(|_| !parts.pool.launcher.has_pods()) {
+    if !parts.pool.launcher.has_pods()
+        && let Some(field) = spec.pod_field()
+    {
         let message = format!(
             "RunnerProfile {wanted} sets {field}, which needs pods, and this controller has process runners"
         );

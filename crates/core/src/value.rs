@@ -153,7 +153,7 @@ impl Value {
     }
 
     /// The same, with no part of it marked as sensitive or hidden.
-    pub(super) fn unmarked(&self) -> Self {
+    pub(crate) fn unmarked(&self) -> Self {
         match self {
             Self::Sensitive(inner) | Self::Hidden(inner) => inner.unmarked(),
             Self::List(items) => Self::List(items.iter().map(Self::unmarked).collect()),
@@ -179,7 +179,7 @@ impl Value {
 }
 
 /// Puts a token in the place of each secret.
-pub(super) struct Concealer<'a> {
+pub(crate) struct Concealer<'a> {
     masker: &'a Masker,
     tokens: HashMap<String, char>,
 }
@@ -248,11 +248,11 @@ impl<'a> Concealer<'a> {
     }
 }
 
-pub(super) fn is_token(c: char) -> bool {
+pub(crate) fn is_token(c: char) -> bool {
     TOKENS.contains(&c)
 }
 
 /// Concealed text as a viewer sees it.
-pub(super) fn masked(text: &str) -> String {
+pub(crate) fn masked(text: &str) -> String {
     text.replace(is_token, Masker::MASK)
 }

@@ -31,7 +31,7 @@ pub(crate) async fn for_source(
     if secrets.iter().all(Option::is_none) {
         return Ok(None);
     }
-    grant(values, stack, &git.url, (secrets, &git.secret_keys), "source.git").await.map(Some)
+    grant(values, stack, &git.url, secrets, &git.secret_keys, "source.git").await.map(Some)
 }
 
 /// The grant for the API of the Stack's forge.
@@ -73,7 +73,7 @@ pub(crate) async fn for_module(
     credential: &Credential,
 ) -> Result<Grant, Problem> {
     let secrets = [Some(&credential.secret_ref), credential.proxy_secret_ref.as_ref()];
-    grant(values, stack, &credential.url, (secrets, &credential.secret_keys), "spec.credentials")
+    grant(values, stack, &credential.url, secrets, &credential.secret_keys, "spec.credentials")
         .await
 }
 
@@ -81,7 +81,8 @@ async fn grant(
     values: &dyn Values,
     stack: &Subject,
     prefix: &str,
-    (secrets, other_names): ([Option<&NameRef>; 2], &BTreeMap<String, String>),
+    secrets: [Option<&NameRef>; 2],
+    other_names: &BTreeMap<String, String>,
     user: &str,
 ) -> Result<Grant, Problem> {
     let mut read: [Option<(&str, Data)>; 2] = [None, None];

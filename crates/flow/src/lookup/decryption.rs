@@ -6,8 +6,8 @@ use furrow_api::{Reason, Subject};
 use furrow_core::{Digest, Hasher, Json, Problem};
 use furrow_source::Module;
 
-use super::grants;
 use crate::Values;
+use crate::lookup::grants;
 
 /// What each encrypted file holds, by its name.
 pub(crate) type Plaintexts = BTreeMap<String, BTreeMap<String, Json>>;

@@ -9,7 +9,7 @@ use crate::Json;
 pub struct Address {
     /// The module calls that lead to it, such as `module.a`, and then its own block, such as
     /// `aws_vpc.main` or `data.aws_vpc.main`. Each has its key or index, or `null`.
-    pub(super) steps: Vec<(String, Json)>,
+    pub(crate) steps: Vec<(String, Json)>,
 }
 
 impl Address {
@@ -44,12 +44,12 @@ impl Address {
     }
 
     /// The address with no keys, which is that of its block in the code.
-    pub(super) fn block(&self) -> String {
+    pub(crate) fn block(&self) -> String {
         Vec::from_iter(self.steps.iter().map(|(name, _)| name.as_str())).join(".")
     }
 
     /// The type of its resource.
-    pub(super) fn kind(&self) -> &str {
+    pub(crate) fn kind(&self) -> &str {
         let own = self.steps.last().map_or("", |(name, _)| name);
         own.rsplit('.').nth(1).unwrap_or_default()
     }

@@ -1,5 +1,11 @@
 //! Reading the values that a spec names: in Secrets, ConfigMaps, other Stacks and Vault.
 
+pub(crate) mod cluster;
+pub(crate) mod decryption;
+pub(crate) mod grants;
+pub(crate) mod profile;
+pub(crate) mod vault;
+
 use std::collections::BTreeMap;
 
 use furrow_api::{
@@ -9,7 +15,6 @@ use furrow_api::{
 use furrow_core::secrecy::{Origin, SecretInputs, Variant, of_variants};
 use furrow_core::{Json, Leased, Masker, Outputs, Problem, Secrets, Use, substitute};
 
-use super::vault;
 use crate::{Data, Parts};
 
 /// A value. If it is secret, it has the name of where it is from, such as `Secret db`.
@@ -156,7 +161,7 @@ impl<'a> Lookup<'a> {
                 let is_typed = [Outputs::TYPE, ".type"]
                     .iter()
                     .any(|end| data.contains_key(&format!("{key}{end}")));
-                let typed = Json::parse(text).ok().filter(|_| is_typed);
+                let typed = if is_typed { Json::parse(text).ok() } else { None };
                 Some((key.clone(), typed.unwrap_or_else(|| Json::String(text.into()))))
             };
             named.insert(name.as_str(), Json::Object(data.iter().filter_map(entry).collect()));

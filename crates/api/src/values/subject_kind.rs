@@ -5,11 +5,10 @@
 
 use std::fmt;
 
-use kube::api::ApiResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Release, Stack, StackKey};
+use crate::StackKey;
 
 const RELEASE: &str = "release/";
 
@@ -26,14 +25,6 @@ pub enum SubjectKind {
 impl SubjectKind {
     /// Both.
     pub const ALL: [Self; 2] = [Self::Stack, Self::Release];
-
-    /// Where the API server has it.
-    pub fn resource(self) -> ApiResource {
-        match self {
-            Self::Stack => ApiResource::erase::<Stack>(&()),
-            Self::Release => ApiResource::erase::<Release>(&()),
-        }
-    }
 
     /// The program that keeps this kind's records in place of a Terraform state.
     pub fn record_keeper(self) -> Option<&'static str> {

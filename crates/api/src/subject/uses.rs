@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    ClusterRef, Delivery, Include, NameRef, ObjectKind, ObjectRef, Origin, Outputs, Source,
-    StackKey, StackSpec, Subject, SubjectSpec, ValueFrom, VarsFrom, names,
+    ClusterRef, Delivery, FluxSource, Include, NameRef, ObjectKind, ObjectRef, Origin, Outputs,
+    Source, StackKey, StackSpec, Subject, SubjectSpec, ValueFrom, VarsFrom, names,
 };
 
 impl SubjectSpec {
@@ -158,6 +158,13 @@ fn objects_read_whole(spec: &StackSpec) -> impl Iterator<Item = (ObjectKind, &Ob
 }
 
 impl Subject {
+    /// Where its source is, if others can have the same one.
+    pub fn source_address(&self) -> Option<String> {
+        let (source, own) = (self.spec.source(), self.key().namespace);
+        let flux = |flux: &FluxSource| format!("flux://{}/{}", flux.kind, flux.object().key(&own));
+        source.address().or(source.flux.as_ref().map(flux))
+    }
+
     /// The outputs of `other` that are among its inputs.
     pub fn outputs_read_of<'a>(&'a self, other: &'a StackKey) -> impl Iterator<Item = &'a str> {
         let (own, read) = (

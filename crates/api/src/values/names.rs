@@ -3,7 +3,7 @@
 use kube::ResourceExt;
 use sha2::{Digest, Sha256};
 
-use crate::{StackKey, Subject, SubjectKind};
+use crate::{StackKey, SubjectKind};
 
 /// The API version of every kind.
 pub const API_VERSION: &str = "furrow.dev/v1";
@@ -124,11 +124,6 @@ pub fn stem(name: &str, length: usize) -> String {
     stem.trim_end_matches('-').to_owned()
 }
 
-/// The value of the [`SUBJECT`] annotation.
-pub fn subject(stack: &Subject) -> String {
-    format!("{}/{}", stack.subject_kind(), stack.name_any())
-}
-
 /// The subject that an object's [`SUBJECT`] annotation names.
 pub fn subject_of(object: &impl ResourceExt) -> Option<StackKey> {
     let (kind, name) = object.annotations().get(SUBJECT)?.split_once('/')?;
@@ -139,26 +134,6 @@ pub fn subject_of(object: &impl ResourceExt) -> Option<StackKey> {
 /// The shard that serves an object, unless the main controller does.
 pub fn shard(object: &impl ResourceExt) -> Option<&str> {
     object.labels().get(SHARD).map(String::as_str).filter(|name| !name.is_empty())
-}
-
-/// The label selector for what belongs to a Stack's history.
-pub fn selector(stack: &Subject) -> String {
-    format!("{SUBJECT_UID}={}", stack.uid().unwrap_or_default())
-}
-
-fn prefix(stack: &Subject) -> String {
-    let hash = short_hash(&[&stack.uid().unwrap_or_default()], 8);
-    format!("{}-{hash}", stem(&stack.name_any(), 40))
-}
-
-/// The name of a Stack's Run. It is fixed by the number, so two controllers can't both make it.
-pub fn run(stack: &Subject, number: i64) -> String {
-    format!("{}-{number}", prefix(stack))
-}
-
-/// What stands in a Run's place in the names of the diff and the log of a pull request's plan.
-pub fn preview(stack: &Subject, pull: u64) -> String {
-    format!("{}-pull-{pull}", prefix(stack))
 }
 
 /// The volume, in a runner's pod, of a claim that its profile names.
@@ -174,11 +149,6 @@ pub fn diff(run: &str) -> String {
 /// The ConfigMap with a Run's log.
 pub fn log(run: &str) -> String {
     format!("{run}-log")
-}
-
-/// The ConfigMap with the log of a Stack's latest plan.
-pub fn plan_log(stack: &Subject) -> String {
-    format!("{}-plan-log", prefix(stack))
 }
 
 /// The ConfigMap that lists a state with no Stack, or a Release that went with its namespace.

@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{NameRef, StackKey, SubjectKind, names};
+use crate::values::names;
+use crate::{NameRef, StackKey, SubjectKind};
 
 /// A Stack or a Release.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

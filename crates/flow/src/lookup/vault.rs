@@ -7,9 +7,8 @@ use furrow_api::{ObjectKind, Reason, Subject};
 use furrow_core::{Problem, Profile};
 use furrow_vault::{Secret, Session};
 
-use super::lookup::Lookup;
-use super::profile;
 use crate::Parts;
+use crate::lookup::{Lookup, profile};
 
 /// A Stack chooses where its token is sent, so that token must be good for nothing else.
 const AUDIENCE: &str = "vault";

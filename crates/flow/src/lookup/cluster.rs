@@ -6,9 +6,8 @@ use furrow_api::{Cloud, ClusterRef, ObjectKind, Reason, StackKey, Subject};
 use furrow_core::{ClusterAccess, Problem, SignIn, Use};
 use serde_json::json;
 
-use super::lookup::Lookup;
-use super::{grants, profile, vault};
-use crate::{Flow, Parts};
+use crate::lookup::{Lookup, grants, profile, vault};
+use crate::parts::Parts;
 
 /// Whose reference it is, which decides as whom it may sign in to a cloud.
 #[derive(Clone, Copy, PartialEq)]
@@ -45,7 +44,9 @@ async fn sign_in(
     }
     let mut account =
         cloud.account().map(|name| StackKey { name: name.into(), ..lookup.stack.key() });
-    if let Some(named) = account.as_mut().filter(|_| owner == Owner::Stack) {
+    if owner == Owner::Stack
+        && let Some(named) = account.as_mut()
+    {
         let own = profile::find(lookup.parts, lookup.stack).await?.account(lookup.stack);
         if own.name != named.name {
             let message = format!(
@@ -68,37 +69,6 @@ pub(crate) async fn enter(parts: &Parts, access: ClusterAccess) -> Result<Cluste
         token.map(Some).map_err(|problem| Problem::new(Reason::ClusterFailed, problem.message))
     };
     parts.sign_ins.enter(sign_in, assertion).await
-}
-
-impl Flow {
-    /// The way into the cluster that a RunnerProfile now names, if it names one.
-    pub async fn runners_cluster(
-        &self,
-        profile: &StackKey,
-    ) -> Result<Option<ClusterAccess>, Problem> {
-        // What a profile names is read as by a Stack beside it.
-        let beside = json!({"metadata": profile, "spec": {"source": {}, "runnerProfile": {"name": profile.name}}});
-        let beside: Subject = serde_json::from_value(beside)
-            .map_err(|error| Problem::new(Reason::InvalidSpec, error.to_string()))?;
-        let Some(cluster) = profile::find(&self.parts, &beside).await?.spec.cluster else {
-            return Ok(None);
-        };
-        let (mut vault, at) =
-            (vault::Known::default(), format!("RunnerProfile {profile}'s cluster"));
-        read(
-            &mut Lookup::new(&self.parts, &beside, &mut vault),
-            &cluster,
-            &at,
-            None,
-            Owner::Profile,
-        )
-        .await
-    }
-
-    /// See [`ClusterAccess::sign_in`].
-    pub async fn enter(&self, access: ClusterAccess) -> Result<ClusterAccess, Problem> {
-        enter(&self.parts, access).await
-    }
 }
 
 /// The way into the cluster at the field `at`. `None` if its address was passed over. A dynamic
@@ -159,4 +129,20 @@ async fn read(
     }
     access.reveal_to(&mut lookup.secrets);
     Ok(Some(access))
+}
+
+/// The way into the cluster that a RunnerProfile now names, if it names one.
+pub(crate) async fn of_runners(
+    parts: &Parts,
+    profile: &StackKey,
+) -> Result<Option<ClusterAccess>, Problem> {
+    // What a profile names is read as by a Stack beside it.
+    let beside = json!({"metadata": profile, "spec": {"source": {}, "runnerProfile": {"name": profile.name}}});
+    let beside: Subject = serde_json::from_value(beside)
+        .map_err(|error| Problem::new(Reason::InvalidSpec, error.to_string()))?;
+    let Some(cluster) = profile::find(parts, &beside).await?.spec.cluster else {
+        return Ok(None);
+    };
+    let (mut vault, at) = (vault::Known::default(), format!("RunnerProfile {profile}'s cluster"));
+    read(&mut Lookup::new(parts, &beside, &mut vault), &cluster, &at, None, Owner::Profile).await
 }

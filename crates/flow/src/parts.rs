@@ -1,0 +1,51 @@
+//! What a flow works with.
+
+use std::sync::Arc;
+
+use furrow_api::Subject;
+use furrow_cluster::SignIns;
+use furrow_core::Secrets;
+use furrow_runner::Pool;
+use furrow_source::{Sources, Waker};
+use furrow_store::{StateStore, Store};
+
+use crate::{Error, OutputWriter, StackApi, StateOperations, Values};
+
+/// What a flow works with.
+pub struct Parts {
+    /// Stacks and Runs.
+    pub stack_api: Arc<dyn StackApi>,
+    /// The objects that Stacks refer to.
+    pub values: Arc<dyn Values>,
+    /// Where outputs go.
+    pub output_writer: Arc<dyn OutputWriter>,
+    /// What people ask.
+    pub state_operations: Arc<dyn StateOperations>,
+    /// State, plans and outputs.
+    pub store: Store,
+    /// Repositories.
+    pub sources: Sources,
+    /// Clouds.
+    pub sign_ins: SignIns,
+    /// Runners.
+    pub pool: Arc<Pool>,
+    /// Whether the plan that a sync asks for checks the format and validates first.
+    pub checks: bool,
+    /// Values that the runners inherit, and that must be masked as a Stack's own are.
+    pub secrets: Secrets,
+    /// Whether anything takes webhooks.
+    pub webhooks: bool,
+    /// Asks for reconciles.
+    pub waker: Waker,
+}
+
+impl Parts {
+    /// The Stack's state store, once a reconcile has made it the Stack's.
+    pub(crate) async fn own_state_store(
+        &self,
+        stack: &Subject,
+    ) -> Result<Option<StateStore>, Error> {
+        let state_store = self.store.find(&stack.state_key(), stack.spec.workspace()).await?;
+        Ok(state_store.filter(|state_store| state_store.head().owner == stack.key().name))
+    }
+}
