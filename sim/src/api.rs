@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use furrow_api::{
-    FluxSource, NameRef, ObjectKind, PlanId, PlanSecret, Reason, Run, RunnerProfileSpec, StackKey,
-    Subject, Workload, names,
+    FluxSource, NameRef, ObjectKind, PlanId, PlanSecret, Policy, Reason, Run, RunnerProfileSpec,
+    StackKey, Subject, Workload, names,
 };
 use furrow_core::diff::Diff;
 use furrow_core::reconcile::ownership::UnmanagedState;
@@ -37,6 +37,8 @@ pub struct Api {
     pub orphans: Vec<(UnmanagedState, Option<Subject>)>,
     /// What people have asked of each Stack, until it is answered.
     pub requests: Vec<(StackKey, OperationRequest)>,
+    /// A Policy that covers every Stack.
+    pub policy: Option<Policy>,
     version: u64,
 }
 
@@ -289,8 +291,8 @@ impl Values for Link {
         Ok(None)
     }
 
-    async fn governance(&self, _: &Subject) -> Result<Governance, Error> {
-        Ok(Governance::default())
+    async fn governance(&self, stack: &Subject) -> Result<Governance, Error> {
+        self.read("read the Policies", |state| Ok(Governance::new(stack, &state.api.policy))).await
     }
 
     async fn stack(&self, _: &Subject, _: &StackKey) -> Result<Option<Subject>, Problem> {

@@ -34,6 +34,8 @@ pub struct Cloud {
     pub resources: BTreeMap<String, Resource>,
     /// How many have ever been made.
     pub made: u64,
+    /// Whether it refuses every change.
+    pub is_refusing: bool,
 }
 
 /// A state, as the engine works on it.

@@ -72,8 +72,18 @@ impl fmt::Display for Totals {
     }
 }
 
-/// Plays one history on a thread of its own, with as much stack as the controller's threads have.
+/// Plays the history with this seed.
 pub fn run(seed: u64, faults: Faults, trace: bool) -> Outcome {
+    run_script(seed, faults, trace, async move |world| play(world, faults).await)
+}
+
+/// Plays a script on a thread of its own, with as much stack as the controller's threads have.
+pub fn run_script(
+    seed: u64,
+    faults: Faults,
+    trace: bool,
+    script: impl AsyncFnOnce(&World) + Send + 'static,
+) -> Outcome {
     NOTE_PANICS.call_once(|| {
         let print = panic::take_hook();
         panic::set_hook(Box::new(move |panic| {
@@ -82,16 +92,16 @@ pub fn run(seed: u64, faults: Faults, trace: bool) -> Outcome {
         }));
     });
     let thread = std::thread::Builder::new().stack_size(8 << 20);
-    let thread = thread.spawn(move || run_here(seed, faults, trace));
+    let thread = thread.spawn(move || run_here(seed, faults, trace, script));
     thread.expect("a thread can be started").join().expect("a history's panic is caught")
 }
 
-fn run_here(seed: u64, faults: Faults, trace: bool) -> Outcome {
+fn run_here(seed: u64, faults: Faults, trace: bool, script: impl AsyncFnOnce(&World)) -> Outcome {
     let runtime = Builder::new_current_thread().enable_time().start_paused(true).build();
     let runtime = runtime.expect("a runtime with no threads can be made");
     let world = runtime.block_on(async { World::new(seed, faults, trace) });
     // The hook has noted any panic, also one in a task, which the runtime would swallow.
-    let _ = panic::catch_unwind(AssertUnwindSafe(|| runtime.block_on(play(&world, faults))));
+    let _ = panic::catch_unwind(AssertUnwindSafe(|| runtime.block_on(script(&world))));
     drop(runtime);
     let mut state = world.state();
     let broken = PANIC.take().or(state.broken.take());
@@ -124,7 +134,7 @@ async fn play(world: &World, faults: Faults) {
 }
 
 /// Does what the status asks for, until the Stack is ready and that is true.
-async fn await_ready(person: &mut Person) {
+pub async fn await_ready(person: &mut Person) {
     let world = person.world.clone();
     let mut lacking = "";
     for _ in 0..PATIENCE {

@@ -16,6 +16,8 @@ mod history;
 mod person;
 mod promises;
 mod runners;
+#[cfg(test)]
+mod scenarios;
 mod storage;
 mod world;
 

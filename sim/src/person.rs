@@ -1,7 +1,9 @@
 //! A model of the person who runs one application's infrastructure.
 
+use std::time::Duration;
+
 use furrow_api::{
-    ApprovalMode, Decision, Phase, Reason, StackKey, StateName, Subject, Verdict, names,
+    ApprovalMode, Decision, Phase, Policy, Reason, StackKey, StateName, Subject, Verdict, names,
 };
 use furrow_core::Holder;
 use furrow_core::recovery::doubt::Answer;
@@ -36,7 +38,7 @@ impl Person {
         Self { world: world.clone(), name: "app".into(), count: 0 }
     }
 
-    fn token(&mut self) -> String {
+    pub fn token(&mut self) -> String {
         self.count += 1;
         self.count.to_string()
     }
@@ -46,7 +48,7 @@ impl Person {
     }
 
     /// Changes the Stack, if it exists.
-    fn change(&self, what: &str, change: impl FnOnce(&mut Subject)) {
+    pub fn change(&self, what: &str, change: impl FnOnce(&mut Subject)) {
         let Some(stack) = self.stack() else { return };
         self.world.log(format_args!("the person {what}"));
         let (now, mut state) = (self.world.now(), self.world.state());
@@ -112,7 +114,7 @@ impl Person {
         let annotate = |name: &'static str| {
             move |stack: &mut Subject| drop(stack.annotations_mut().insert(name.into(), token))
         };
-        match self.world.number(0..28) {
+        match self.world.number(0..30) {
             0..=4 => self.push(),
             5..=10 => self.attend(),
             11 => self.decide(Verdict::Reject),
@@ -130,7 +132,7 @@ impl Person {
             19 => drop(tokio::spawn(run_plain_engine(self.world.clone(), self.stack()))),
             20 => self.change_by_hand(),
             21 => drop(tokio::spawn(fill_store(self.world.clone()))),
-            // These two change the world between an approval and its apply.
+            // These change the world between an approval and its apply.
             22..=23 => {
                 self.attend();
                 tokio::spawn(run_plain_engine(self.world.clone(), self.stack()));
@@ -139,11 +141,33 @@ impl Person {
                 self.change_by_hand();
                 self.attend();
             }
+            26..=27 => {
+                self.attend();
+                let person = Self { world: self.world.clone(), name: String::new(), count: 0 };
+                tokio::spawn(async move {
+                    person.world.pause(1..400).await;
+                    person.freeze(Duration::from_secs(person.world.number(1..20)));
+                });
+            }
             _ => drop(tokio::spawn(lead_twice(self.world.clone()))),
         }
     }
 
-    fn delete(&self, destroys: bool) {
+    /// Has a Policy forbid all applies from now on, for this long.
+    pub fn freeze(&self, time: Duration) {
+        self.world.log(format_args!("the person freezes applies for {time:?}"));
+        let now = self.world.now();
+        let spec = json!({"freezes": [{"from": "2020-01-01", "until": now + time}]});
+        let policy =
+            Policy::new("freeze", serde_json::from_value(spec).expect("the spec is valid"));
+        let mut state = self.world.state();
+        state.api.policy = Some(policy);
+        state.evidence.last_edit = now;
+        state.evidence.frozen_until = now + time;
+        state.api.stacks.keys().for_each(|key| state.wake(key));
+    }
+
+    pub fn delete(&self, destroys: bool) {
         let now = self.world.now();
         if self.stack().is_some_and(|stack| !stack.is_deleting()) {
             self.change(
@@ -169,7 +193,7 @@ impl Person {
         }
     }
 
-    fn delete_run(&self) {
+    pub fn delete_run(&self) {
         let Some(stack) = self.stack() else { return };
         self.world.log("the person deletes the newest Run");
         let mut state = self.world.state();
@@ -178,7 +202,7 @@ impl Person {
         state.wake(&stack.key());
     }
 
-    fn change_by_hand(&mut self) {
+    pub fn change_by_hand(&mut self) {
         self.world.log("the person changes a resource by hand");
         self.count += 1;
         self.world
@@ -191,7 +215,7 @@ impl Person {
     }
 
     /// Reads the waiting Run's diff, as `furrow approve` shows it, and decides on it.
-    fn decide(&self, verdict: Verdict) {
+    pub fn decide(&self, verdict: Verdict) {
         let Some(stack) = self.stack() else { return };
         let pending = stack.status.as_ref().and_then(|status| status.pending_plan.clone());
         let mut state = self.world.state();

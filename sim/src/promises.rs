@@ -20,8 +20,8 @@ use crate::faults::{LATENCY, Link};
 use crate::person;
 use crate::world::{State, World};
 
-/// A claim reads the Stack, protects the runner and writes the Run. A change in that time comes too late.
-const CLAIM: Duration = Duration::from_millis(6 * LATENCY);
+/// A claim reads the Stack and the Policies, protects the runner and writes the Run. A change in that time comes too late.
+const CLAIM: Duration = Duration::from_millis(8 * LATENCY);
 
 /// What the checks remember.
 #[derive(Default)]
@@ -30,7 +30,9 @@ pub struct Evidence {
     claimed: BTreeMap<String, Vec<Entry>>,
     /// The changes that the person saw when approving each Run.
     pub reviewed: BTreeMap<String, Vec<Entry>>,
-    /// When the person last changed a Stack's spec.
+    /// When the last freeze ends.
+    pub frozen_until: Timestamp,
+    /// When the person last changed a Stack's spec or a Policy.
     pub last_edit: Timestamp,
     /// The name of each state that a Stack has had.
     pub states: BTreeSet<String>,
@@ -54,11 +56,15 @@ pub fn check_run(state: &mut State, before: Phase, run: &Run, now: Timestamp) {
         let is_approved =
             run.spec.decision.as_ref().is_some_and(|decision| decision.verdict == Verdict::Approve);
         let allows = |stack: &Subject| {
-            !stack.is_suspended(now) && (is_approved || stack.spec.approval() == ApprovalMode::Auto)
+            !stack.is_suspended(now)
+                && now >= state.evidence.frozen_until
+                && (is_approved
+                    || stack.spec.approve_plan() == Some(&run.spec.plan.id)
+                    || is_automatic(stack, run))
         };
         if !stack.is_some_and(allows) && state.evidence.last_edit + CLAIM < now {
             broken = Some(format!(
-                "Run {name} was claimed with no approval, or while its Stack was suspended"
+                "Run {name} was claimed with no approval, in a freeze, or while its Stack was suspended"
             ));
         }
         let shown =
@@ -68,6 +74,14 @@ pub fn check_run(state: &mut State, before: Phase, run: &Run, now: Timestamp) {
         state.evidence.claimed.insert(name, changes.unwrap_or_default());
     }
     state.broken = state.broken.take().or(broken);
+}
+
+fn is_automatic(stack: &Subject, run: &Run) -> bool {
+    match stack.spec.approval() {
+        ApprovalMode::Auto => true,
+        ApprovalMode::AutoUnlessDeleting => run.spec.plan.summary.delete == 0,
+        ApprovalMode::Manual | ApprovalMode::Never => false,
+    }
 }
 
 /// An apply begins once for each claim, alone, with the plan that was shown and the state that it was made from.

@@ -52,7 +52,7 @@ impl Link {
             objects: Arc::new(self.clone()),
             mirror: Arc::new(self.clone()),
             budget: Budget::mib(Budget::EACH_MIB, Budget::ALL_MIB),
-            witness: None,
+            serial_notes: None,
             environment: Arc::new(self.world.clone()),
         }
     }

@@ -11,13 +11,19 @@ use xtask::cluster::PodCluster;
 use xtask::dist::Dist;
 use xtask::{Tools, image, root, run, system, target};
 
+use crate::suite::Selection;
+
 fn main() -> Result<()> {
     let args: Vec<String> = std::env::args().skip(1).collect();
     match args.split_first() {
         Some((task, [])) if task == "demo" => demo::run(true),
         Some((task, [flag])) if task == "demo" && flag == "--exit" => demo::run(false),
-        Some((task, [flag])) if task == "test" && flag == "--all" => suite::run(&[], true),
-        Some((task, filters)) if task == "test" => suite::run(filters, false),
+        Some((task, [flag])) if task == "test" && flag == "--all" => {
+            suite::run(Selection::Quick { needs_pods: true })
+        }
+        Some((task, [flag])) if task == "test" && flag == "--long" => suite::run(Selection::Long),
+        Some((task, [])) if task == "test" => suite::run(Selection::Quick { needs_pods: false }),
+        Some((task, filters)) if task == "test" => suite::run(Selection::Named(filters)),
         Some((task, [flag, numbers @ ..])) if task == "faults" && flag == "--pods" => {
             faults("pods::faults::", numbers)
         }
@@ -30,7 +36,7 @@ fn main() -> Result<()> {
         Some((task, [])) if task == "cluster" => cluster(),
         Some((task, [outside, images @ ..])) if task == "node" => xtask::node::run(outside, images),
         _ => bail!(
-            "usage: cargo xtask demo [--exit] | test [--all | FILTER...] | sim [--seed N] [--count N] [--trace] | faults [--pods] [ROUNDS [SEED]] | bench [PART[=SIZE]...] | cluster | dist [--image REPOSITORY] [--url URL]"
+            "usage: cargo xtask demo [--exit] | test [--all | --long | FILTER...] | sim [--seed N] [--count N] [--trace] | faults [--pods] [ROUNDS [SEED]] | bench [PART[=SIZE]...] | cluster | dist [--image REPOSITORY] [--url URL]"
         ),
     }
 }
@@ -73,7 +79,17 @@ fn faults(filter: &str, numbers: &[String]) -> Result<()> {
     filter.starts_with("pods").then(need_pods).transpose()?;
     build()?;
     run(cargo()
-        .args(["test", "--workspace", "--locked", "--test", "e2e", "--", filter, "--nocapture"])
+        .args([
+            "test",
+            "--workspace",
+            "--locked",
+            "--test",
+            "e2e",
+            "--",
+            filter,
+            "--ignored",
+            "--nocapture",
+        ])
         .envs(settings))
 }
 

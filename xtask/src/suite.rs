@@ -22,8 +22,17 @@ fn install() -> Result<Option<String>> {
     system::obstacle_to_pods(&tools.bin.join("kubelet"))
 }
 
-/// With `all`, the tests with pods may not be left out.
-pub fn run(filters: &[String], all: bool) -> Result<()> {
+/// Which tests to run.
+pub enum Selection<'a> {
+    /// All but the long ones. With `needs_pods`, those with pods may not be left out.
+    Quick { needs_pods: bool },
+    /// The end-to-end tests that are marked as long.
+    Long,
+    /// Those whose names have one of these words, long or not.
+    Named(&'a [String]),
+}
+
+pub fn run(selection: Selection) -> Result<()> {
     // Installing mostly waits for downloads.
     let (obstacle, built) = std::thread::scope(|scope| {
         let installing = scope.spawn(install);
@@ -31,17 +40,32 @@ pub fn run(filters: &[String], all: bool) -> Result<()> {
         (installing.join(), built)
     });
     let obstacle = built.and(obstacle.map_err(|_| anyhow!("installing has failed"))?)?;
-    ensure!(!all || obstacle.is_none(), "there can be no pods: {}", obstacle.unwrap_or_default());
-
-    let units = xtask::run(tests(&["--lib", "--bins"]).args(filters));
-    let end_to_end = match (&obstacle, filters) {
-        (None, []) => in_two_lanes(),
-        (None, _) => xtask::run(tests(&["--test", "e2e"]).args(filters)),
-        (Some(_), _) => xtask::run(tests(&["--test", "e2e"]).args(["--skip", PODS]).args(filters)),
-    };
-    obstacle.iter().for_each(|why| eprintln!("The tests with pods were left out: {why}"));
-    units.and(end_to_end)?;
-    if filters.is_empty() { demo::show(false) } else { Ok(()) }
+    if let Some(why) = &obstacle {
+        ensure!(
+            !matches!(selection, Selection::Quick { needs_pods: true }),
+            "there can be no pods: {why}"
+        );
+        eprintln!("The tests with pods are left out: {why}");
+    }
+    let has_pods = obstacle.is_none();
+    let mut units = tests(&["--lib", "--bins"]);
+    match selection {
+        Selection::Quick { .. } => {
+            let units = xtask::run(&mut units);
+            units.and(in_two_lanes(&[], has_pods))?;
+            demo::show(false)
+        }
+        Selection::Long => in_two_lanes(&["--ignored"], has_pods),
+        Selection::Named(filters) => {
+            let mut end_to_end = tests(&["--test", "e2e"]);
+            end_to_end.arg("--include-ignored").args(filters);
+            if !has_pods {
+                end_to_end.args(["--skip", PODS]);
+            }
+            let units = xtask::run(units.args(filters));
+            units.and(xtask::run(&mut end_to_end))
+        }
+    }
 }
 
 /// The arguments for the test programs follow.
@@ -57,12 +81,17 @@ fn tests(targets: &[&str]) -> Command {
 
 /// The tests with pods mostly wait, for a kubelet or for their turn. In a process of their own they
 /// do that beside the others, and hold none of their threads.
-fn in_two_lanes() -> Result<()> {
+fn in_two_lanes(flags: &[&str], has_pods: bool) -> Result<()> {
+    let mut others = tests(&["--test", "e2e"]);
+    others.args(flags).args(["--skip", PODS]);
+    if !has_pods {
+        return xtask::run(&mut others);
+    }
     let mut pods = tests(&["--test", "e2e"]);
-    pods.arg(PODS).env("FURROW_TEST_FOLDER", "e2e-pods");
+    pods.args(flags).arg(PODS).env("FURROW_TEST_FOLDER", "e2e-pods");
     std::thread::scope(|scope| {
         let pods = scope.spawn(move || pods.output());
-        let others = xtask::run(tests(&["--test", "e2e"]).args(["--skip", PODS]));
+        let others = xtask::run(&mut others);
         let pods = pods.join().map_err(|_| anyhow!("the tests with pods could not be run"))??;
         std::io::stderr().write_all(&pods.stderr)?;
         std::io::stdout().write_all(&pods.stdout)?;

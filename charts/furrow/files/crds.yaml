@@ -7828,6 +7828,44 @@ spec:
                     format: int64
                     nullable: true
                     type: integer
+                  cause:
+                    description: >-
+                      What the Ready condition's problem is about, for tools that word it in their
+                      own way.
+                    nullable: true
+                    properties:
+                      field:
+                        description: The part of the spec that needs the object.
+                        nullable: true
+                        type: string
+                      kind:
+                        description: The kind of the object that it is about.
+                        nullable: true
+                        type: string
+                      object:
+                        description: That object.
+                        nullable: true
+                        properties:
+                          name:
+                            description: The object's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          namespace:
+                            description: Its namespace, if that is another, which must grant the reference.
+                            maxLength: 63
+                            nullable: true
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      summary:
+                        description: What is wrong.
+                        type: string
+                    required:
+                    - summary
+                    type: object
                   check:
                     description: The last plan, unless an apply or a failure came after it.
                     nullable: true
@@ -12398,6 +12436,44 @@ spec:
                     format: int64
                     nullable: true
                     type: integer
+                  cause:
+                    description: >-
+                      What the Ready condition's problem is about, for tools that word it in their
+                      own way.
+                    nullable: true
+                    properties:
+                      field:
+                        description: The part of the spec that needs the object.
+                        nullable: true
+                        type: string
+                      kind:
+                        description: The kind of the object that it is about.
+                        nullable: true
+                        type: string
+                      object:
+                        description: That object.
+                        nullable: true
+                        properties:
+                          name:
+                            description: The object's name.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          namespace:
+                            description: Its namespace, if that is another, which must grant the reference.
+                            maxLength: 63
+                            nullable: true
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      summary:
+                        description: What is wrong.
+                        type: string
+                    required:
+                    - summary
+                    type: object
                   check:
                     description: The last plan, unless an apply or a failure came after it.
                     nullable: true

@@ -75,7 +75,7 @@ pub fn admission_policy() -> Vec<Value> {
     let stacks = json!([
         {
             "expression": format!("{}.all(key, object.metadata.annotations[key] == request.userInfo.username)", new_state_operations("")),
-            "messageExpression": "'an errand must have your own name, ' + request.userInfo.username",
+            "messageExpression": "'a state operation must have your own name, ' + request.userInfo.username",
             "reason": "Forbidden",
         },
         {

@@ -228,7 +228,7 @@ async fn stacks(client: &Client, namespace: Option<&str>) -> Faults {
             Level::Broken,
             unreadable.into_iter().map(|(key, _)| key),
             "can't be read",
-            "furrow get -A says why. Mend it with kubectl",
+            "furrow get -A says why. Fix it with kubectl",
         ),
         fault(
             Level::Broken,
@@ -266,7 +266,7 @@ async fn stacks(client: &Client, namespace: Option<&str>) -> Faults {
 
 async fn policies(client: &Client, namespace: Option<&str>) -> Faults {
     let found = lists::list::<Policy>(client, namespace, &ListParams::default()).await?;
-    let effect = "Until it is mended, it keeps every change from being applied";
+    let effect = "Until it is fixed, it keeps every change from being applied";
     let broken = |one: &Policy| {
         let first = one
             .spec

@@ -20,7 +20,7 @@ pub struct View<'a> {
 }
 
 /// Where the object stands, in Furrow's own words.
-pub(crate) struct Gist {
+pub(crate) struct NativeStatus {
     pub reason: Reason,
     pub ready: Option<bool>,
     pub stalled: bool,
@@ -38,29 +38,29 @@ impl View<'_> {
         self.stack?.status.as_ref()
     }
 
-    /// Whether the gist is of the object's current spec and requests.
+    /// Whether the native status is of the object's current spec and requests.
     pub(crate) fn is_observed(&self) -> bool {
         self.hold.is_some() || self.stack.is_some_and(Subject::is_observed)
     }
 
-    pub(crate) fn gist(&self) -> Gist {
+    pub(crate) fn native(&self) -> NativeStatus {
         let ready = self.stack.and_then(Subject::ready);
         match (self.hold, ready) {
-            (Some(hold), _) => Gist {
+            (Some(hold), _) => NativeStatus {
                 reason: hold.reason,
                 ready: Some(false),
                 stalled: true,
                 message: hold.message.clone(),
                 cause: hold.cause.as_deref().cloned(),
             },
-            (None, Some(ready)) => Gist {
+            (None, Some(ready)) => NativeStatus {
                 reason: Reason::named(&ready.reason).unwrap_or(Reason::Planning),
                 ready: ready.status.to_lowercase().parse().ok(),
                 stalled: self.stack.is_some_and(Subject::is_stalled),
                 message: ready.message.clone(),
                 cause: self.status().and_then(|status| status.record.cause.clone()),
             },
-            (None, None) => Gist {
+            (None, None) => NativeStatus {
                 reason: Reason::Planning,
                 ready: None,
                 stalled: false,

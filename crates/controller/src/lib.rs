@@ -41,7 +41,7 @@ use furrow_flow::{Flow, Parts};
 use furrow_runner::{Launcher, Limits, Pool, Processes};
 use furrow_source::{LocalPaths, Sources, Urgency, Waker};
 use furrow_store::{
-    BackendMirror, BucketObjects, Budget, SecretObjects, Store, SystemEnvironment, Witness,
+    BackendMirror, BucketObjects, Budget, SecretObjects, SerialNotes, Store, SystemEnvironment,
 };
 use kube::Client;
 use kube::api::ListParams;
@@ -228,7 +228,7 @@ impl Controller {
                 None => Arc::new(SecretObjects::new(client.clone(), &tenancy.home)),
             },
             mirror,
-            witness: Some(Witness(config.serials)),
+            serial_notes: Some(SerialNotes(config.serials)),
             budget: config.budget,
             environment: Arc::new(SystemEnvironment),
         };

@@ -135,7 +135,7 @@ async fn deliver(
                 }
                 _ => break "dropped",
             }
-            // Its address may have been mended.
+            // Its address may have been fixed.
             let mut all = channels::list(&cluster, &home).await.into_iter().flatten();
             if let Some((_, Ok(newer))) = all.find(|(known, _)| *known == name) {
                 channel = Arc::new(newer);

@@ -122,7 +122,7 @@ impl ClusterStackApi {
         let before: Vec<Condition> =
             serde_json::from_value(object.data["status"]["conditions"].clone()).unwrap_or_default();
         let message = format!(
-            "{one}. Nothing is planned, applied or deleted until that is mended: \
+            "{one}. Nothing is planned, applied or deleted until that is fixed: \
              kubectl edit {} {} -n {}, with --subresource=status for a value in its status",
             key.kind().to_string().to_lowercase(),
             key.bare(),

@@ -49,7 +49,7 @@ const MIN_SEARCHED: usize = 6;
 
 /// What a controller tells a runner about an order's secrets. The type can't be printed.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Briefing {
+pub struct SecretContext {
     /// The values to search for.
     pub secrets: Secrets,
     /// Those of them that are no longer inputs.
@@ -65,11 +65,11 @@ pub struct Briefing {
 /// All that one order knows of what is secret. The type can't be printed.
 #[derive(Clone, Default)]
 pub struct Secrecy {
-    briefing: Briefing,
+    secret_context: SecretContext,
     findings: Findings,
     /// Whether the order has secret inputs that its code or its chart can read.
     has_inputs: bool,
-    /// Secrets that it has met since the briefing, such as those that a state marks.
+    /// Secrets that it has met since it began, such as those that a state marks.
     learned: Secrets,
     /// The values that come from a secret, however short or ordinary.
     hidden: Secrets,
@@ -86,9 +86,9 @@ pub struct Secrecy {
 
 impl Secrecy {
     /// What an order knows at its start.
-    pub fn new(briefing: Briefing) -> Self {
-        let has_inputs = briefing.inputs.origin().is_some();
-        let mut secrecy = Self { briefing, has_inputs, ..Self::default() };
+    pub fn new(secret_context: SecretContext) -> Self {
+        let has_inputs = secret_context.inputs.origin().is_some();
+        let mut secrecy = Self { secret_context, has_inputs, ..Self::default() };
         secrecy.update_maskers();
         secrecy
     }
@@ -151,12 +151,12 @@ impl Secrecy {
 
     /// The record that it was briefed with.
     pub fn recorded(&self) -> &SecretPaths {
-        &self.briefing.recorded
+        &self.secret_context.recorded
     }
 
     /// Says that there are no resources yet, so that no old value can be unaccounted for.
     pub fn start_from_nothing(&mut self) {
-        self.briefing.recorded.is_complete = true;
+        self.secret_context.recorded.is_complete = true;
     }
 
     /// Stops searching for the secrets of earlier inputs, now that the resources match the present ones.
@@ -166,9 +166,9 @@ impl Secrecy {
         let is_needed = |secret: &str| {
             !is_name(secret) && Masker::new(&Secrets::from_iter([secret.to_owned()])).finds(&state)
         };
-        let forgotten = self.briefing.previous.expose().filter(|secret| !is_needed(secret));
+        let forgotten = self.secret_context.previous.expose().filter(|secret| !is_needed(secret));
         let forgotten = Secrets::from_iter(forgotten.map(Into::into));
-        self.briefing.secrets = self.briefing.secrets.without(&forgotten);
+        self.secret_context.secrets = self.secret_context.secrets.without(&forgotten);
         self.hidden = Secrets::default();
         self.update_maskers();
         forgotten
@@ -186,7 +186,7 @@ impl Secrecy {
         let is_released =
             |secret: &&str| self.released.iter().any(|text| text.contains(secret.trim()));
         let is_searched = |text: &&str| text.len() >= MIN_SEARCHED && !self.is_public(text);
-        let given = self.briefing.secrets.expose().chain(self.learned.expose());
+        let given = self.secret_context.secrets.expose().chain(self.learned.expose());
         let all = given.chain(self.hidden.expose().filter(is_searched));
         let all = Vec::from_iter(all.filter(|secret| !is_released(secret)));
         let to_secrets =
@@ -201,9 +201,10 @@ impl Secrecy {
         let strict = Masker::with_strict(&to_secrets(&unlike_names), &to_secrets(&from_secrets));
 
         let mut aliases = self.findings.aliases.clone();
-        aliases.extend(&self.briefing.recorded.aliases);
-        let named =
-            |masker: Masker| masker.with_aliases(aliases.clone(), self.briefing.alias_key.clone());
+        aliases.extend(&self.secret_context.recorded.aliases);
+        let named = |masker: Masker| {
+            masker.with_aliases(aliases.clone(), self.secret_context.alias_key.clone())
+        };
         (self.masker, self.for_scripts, self.strict) =
             (named(masker), named(for_scripts), named(strict));
     }

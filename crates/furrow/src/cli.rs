@@ -43,7 +43,7 @@ pub enum Command {
     Controller(controller::Args),
     /// Print the CustomResourceDefinitions
     Crds(crds::Args),
-    /// Check an install, and say what to mend
+    /// Check an install, and say what to fix
     Doctor(doctor::Args),
     /// Serve the dashboard on this machine
     Ui(ui::Args),

@@ -125,7 +125,7 @@ impl Session {
                 objects: Arc::new(state_stores),
                 mirror: Arc::new(FileMirror::new(folder.clone())),
                 budget: Budget::mib(Budget::EACH_MIB, Budget::ALL_MIB),
-                witness: None,
+                serial_notes: None,
                 environment: Arc::new(SystemEnvironment),
             },
             sources: Sources::new(folder.join("repositories"), LocalPaths::Allowed, Waker::new().0),
@@ -154,7 +154,7 @@ impl Session {
     }
 
     pub fn stack(&self) -> Subject {
-        self.stack_api.book().stack.clone()
+        self.stack_api.records().stack.clone()
     }
 
     /// Whether the state is a file here, and not in a backend or with Helm.
@@ -261,9 +261,9 @@ impl Session {
     /// The last plan's Run and diff, if it has changes.
     pub fn changes(&self) -> Option<(Run, Diff)> {
         self.finding().filter(|finding| matches!(finding, Finding::Offered | Finding::Reported))?;
-        let book = self.stack_api.book();
-        let run = book.runs.last()?;
-        Some((run.clone(), book.diffs.get(&names::diff(&run.name_any()))?.clone()))
+        let records = self.stack_api.records();
+        let run = records.runs.last()?;
+        Some((run.clone(), records.diffs.get(&names::diff(&run.name_any()))?.clone()))
     }
 
     /// Plans, and returns what that was seen to read beyond the module's own files; `None` if no plan
@@ -295,7 +295,7 @@ impl Session {
         let settled = self.settle().await;
         let ended = self
             .stack_api
-            .book()
+            .records()
             .runs
             .iter()
             .find(|live| live.name_any() == run.name_any())

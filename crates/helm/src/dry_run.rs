@@ -252,7 +252,7 @@ impl DryRun<'_> {
                 422 if keeps_dropped && !is_immutable(&status.message) => {
                     return unchecked("a dry run would keep the fields that it drops");
                 }
-                // It may be the chart's own, and this the plan that mends it.
+                // It may be the chart's own, and this the plan that fixes it.
                 _ if status.message.contains("failed calling webhook") => {
                     return unchecked("a webhook does not answer");
                 }

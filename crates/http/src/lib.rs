@@ -55,7 +55,7 @@ pub async fn body(
     Ok(Some(bytes))
 }
 
-/// The deepest cause of an error, which is the one that says what to mend.
+/// The deepest cause of an error, which is the one that says what to fix.
 pub fn cause(error: &(dyn std::error::Error + 'static)) -> String {
     std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
 }

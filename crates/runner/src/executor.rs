@@ -16,9 +16,9 @@ pub(crate) use self::plugins::kept::Kept;
 use self::report::Report;
 pub(crate) use self::stop::Stop;
 pub(crate) use self::task::Task;
-pub use self::terraform::shell::visit;
+pub use self::terraform::shell::enter_shell;
 pub(crate) use self::workdir::folder::{Folder, remove};
-pub(crate) use self::workdir::occupancy::home_id;
+pub(crate) use self::workdir::lock_files::home_id;
 use crate::protocol::{Finished, Work};
 
 /// Returns the order's last event, and the folder, which stays locked until it is dropped.

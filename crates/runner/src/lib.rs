@@ -21,7 +21,7 @@ mod server;
 mod upload;
 
 pub use connection::{Connection, Events, Stream};
-pub use executor::visit;
+pub use executor::enter_shell;
 pub use launcher::{Fate, Launcher, Obstacle, Runner};
 pub use pinning::Credentials;
 pub use pool::{Load, Pool, RunnerHandle, Slot, Wait};

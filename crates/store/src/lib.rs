@@ -20,11 +20,11 @@ mod overlay;
 mod ownership;
 mod plans;
 mod secrecy;
+mod serial_notes;
 mod state_store;
 mod sync_copy;
 mod tidy;
 mod versions;
-mod witness;
 
 pub use applies::Conclusion;
 pub use bucket::BucketObjects;
@@ -39,9 +39,9 @@ pub use kubernetes::{BackendMirror, SecretObjects, delete};
 pub use mirror::{Copy, CopyLocation, Mirror};
 pub use objects::{Objects, Stored};
 pub use secrecy::StoredPaths;
+pub use serial_notes::SerialNotes;
 pub use state_store::{StateStore, Store};
 pub use tidy::{Budget, Inventory};
-pub use witness::Witness;
 
 #[cfg(test)]
 mod tests;

@@ -16,7 +16,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::compression::{compress, decompress};
-use crate::{Blob, Budget, CopyLocation, Environment, Error, Head, Mirror, Objects, Witness};
+use crate::{Blob, Budget, CopyLocation, Environment, Error, Head, Mirror, Objects, SerialNotes};
 
 /// The most that is stored or unpacked, which is also the most that a runner may send.
 pub(crate) const MAX_BLOB: u64 = 1 << 30;
@@ -33,7 +33,7 @@ pub struct Store {
     /// How much room earlier versions may take.
     pub budget: Budget,
     /// What tells that the store has gone back in time.
-    pub witness: Option<Witness>,
+    pub serial_notes: Option<SerialNotes>,
     /// The clock, and the source of keys and names.
     pub environment: Arc<dyn Environment>,
 }
@@ -159,9 +159,9 @@ impl StateStore {
                 }
             }
             if head.known != before.known
-                && let Some(witness) = self.store.witness.as_ref()
+                && let Some(serial_notes) = self.store.serial_notes.as_ref()
             {
-                witness.note(&self.name, &head);
+                serial_notes.note(&self.name, &head);
             }
             self.head = head;
             let kept = self.head.blobs();
@@ -216,7 +216,7 @@ impl StateStore {
     }
 
     async fn remove(&self) -> Result<(), Error> {
-        self.store.witness.iter().for_each(|witness| witness.forget(&self.name));
+        self.store.serial_notes.iter().for_each(|serial_notes| serial_notes.forget(&self.name));
         self.store.objects.delete(&self.name).await?;
         for blob in self.head.blobs() {
             self.discard(blob).await;

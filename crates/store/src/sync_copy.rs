@@ -65,7 +65,7 @@ impl StateStore {
                 state.lineage
             ))),
             (Verdict::Conflict, None) => Err(Error::State(format!(
-                "{} does not hold a state that Furrow can read. Mend it, or delete it to start from nothing",
+                "{} does not hold a state that Furrow can read. Fix it, or delete it to start from nothing",
                 mirror.name(&place)
             ))),
             _ => Ok(()),

@@ -20,7 +20,7 @@ async fn state_store(folder: &tempfile::TempDir) -> (StateStore, PathBuf) {
         objects: Arc::new(FolderObjects::new(folder.path().join("store"))),
         mirror: Arc::new(FileMirror::new(folder.path().into())),
         budget: Budget::mib(3, 3),
-        witness: None,
+        serial_notes: None,
         environment: Arc::new(crate::SystemEnvironment),
     };
     let stack = StackKey { namespace: "n".into(), name: "s".into() };

@@ -18,11 +18,11 @@ impl StateStore {
                 let copy = self.store.mirror.read(&self.place(), None).await?.state;
                 let state = copy.filter(|copy| copy.digest == version.blob.digest).ok_or(damage)?;
                 let whole = self.put(state.bytes()).await?;
-                let mend = |head: &mut Head| {
+                let fix = |head: &mut Head| {
                     let damaged = head.versions.iter_mut().filter(|one| one.blob == version.blob);
                     damaged.for_each(|one| one.blob = whole.clone());
                 };
-                self.clone().set(mend).await?;
+                self.clone().set(fix).await?;
                 Ok(Some(state))
             }
             state => state.map(Some),
@@ -105,7 +105,7 @@ impl StateStore {
         origin: VersionOrigin,
         admit: impl Fn(&Head) -> Result<bool, Error>,
     ) -> Result<(), Error> {
-        // A person may be mending a damaged version with the same bytes.
+        // A person may be fixing a damaged version with the same bytes.
         let known = self.state_digest() == Some(&state.digest)
             && !matches!(origin, VersionOrigin::Other(_));
         if known || !admit(self.head())? {

@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 
 use crate::harness::processes::{is_alive, kill};
 use crate::harness::{
-    ECHO, ENGINES, Repository, Run, Space, assert_has, calls, inline, message, scratch, until_eq,
+    ECHO, ENGINES, Repository, Run, Space, assert_has, inline, message, scratch, until_eq,
 };
 
 fn run_name(run: &Value) -> &str {
@@ -20,42 +20,6 @@ pub fn outlast_max_plan_age(space: &Space, name: &str) {
 
 fn decision(id: &str, by: &str) -> String {
     json!({"spec": {"decision": {"plan": id, "verdict": "Approve", "by": by}}}).to_string()
-}
-
-#[test]
-fn an_approval_left_in_the_spec_approves_no_changed_variable_and_no_repeated_drift() {
-    let space = Space::new("leftover");
-    // Repairing a local file leaves the state as it was, so only the count of applies differs.
-    let file = scratch("leftover").join("file");
-    let module = format!(
-        "variable \"v\" {{ default = \"a\" }}\nresource \"local_file\" \"f\" {{\n content = var.v\n filename = {file:?}\n}}"
-    );
-    space.stack("s", inline(&module, json!({})));
-    let first = space.pending("s");
-    space.edit("s", json!({"approvePlan": first}));
-    space.ready_after("s", 1);
-    assert_eq!(
-        space.runs("s")[0]["status"]["approval"],
-        json!({"via": "Spec", "by": "kubectl-patch"})
-    );
-
-    space.set_v("s", "b");
-    space.pending_but("s", &first);
-    assert_eq!(std::fs::read_to_string(&file).unwrap(), "a");
-    space.set_v("s", "a");
-    space.ready_after("s", 1);
-
-    std::fs::remove_file(&file).unwrap();
-    space.sync("s");
-    let drift = space.pending_but("s", &first);
-    space.edit("s", json!({"approvePlan": drift}));
-    space.ready_after("s", 2);
-
-    std::fs::remove_file(&file).unwrap();
-    assert_has(&space.sync("s"), "waits for approval");
-    assert_ne!(space.pending("s"), drift);
-    assert_eq!(space.phases("s"), ["Applied", "Superseded", "Applied", "Waiting"]);
-    assert!(!file.exists());
 }
 
 #[test]
@@ -132,29 +96,6 @@ fn a_plan_with_plantimestamp_can_be_approved_even_when_it_must_be_made_again() {
         space.ready(&name);
         assert_eq!(space.phases(&name), ["Applied"]);
     }
-}
-
-#[test]
-fn an_old_plan_that_comes_out_otherwise_is_not_applied() {
-    let space = Space::new("stale");
-    let file = scratch("stale").join("input");
-    std::fs::write(&file, "reviewed").unwrap();
-    space.stack(
-        "stale",
-        inline(
-            &format!("resource \"terraform_data\" \"t\" {{ input = file({file:?}) }}"),
-            json!({"maxPlanAge": "1s"}),
-        ),
-    );
-    let id = space.pending("stale");
-    std::fs::write(&file, "not reviewed").unwrap();
-    outlast_max_plan_age(&space, "stale");
-    assert_has(
-        &space.furrow(&["approve", "stale", "--plan", &id, "--wait"]).refused(),
-        "no longer the same",
-    );
-    space.pending_but("stale", &id);
-    assert!(!calls("/stacks/stale-").iter().any(|call| call.contains("tofu apply")));
 }
 
 #[test]

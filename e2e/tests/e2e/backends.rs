@@ -82,6 +82,7 @@ fn a_local_backend_with_a_path_is_held_by_furrow_and_a_committed_state_is_refuse
 }
 
 #[test]
+#[ignore = "long"]
 fn state_encryption_works_with_a_modules_own_backend_and_without_one() {
     let space = Space::new("encryption");
     let encryption = r#"

@@ -83,16 +83,6 @@ fn cancelling_drops_a_waiting_plan() {
 }
 
 #[test]
-fn cancelling_between_retries_stops_them() {
-    let space = Space::new("cancel-retry");
-    space.stack("s", inline("not { code", json!({})));
-    assert_eq!(condition(&space.wait_for("s", "InitFailed"), "Stalled")["status"], "False");
-    space.furrow(&["cancel", "s"]).ok();
-    let stack = space.wait("s", |stack| condition(stack, "Stalled")["status"] == "True");
-    assert!(stack["status"]["record"]["failure"]["retryAt"].is_null());
-}
-
-#[test]
 fn an_apply_that_takes_too_long_is_interrupted_and_keeps_what_it_made() {
     let (space, gate) = (Space::new("timeout"), Gate::new("timeout"));
     space.stack(
@@ -129,7 +119,7 @@ fn a_plan_that_hangs_is_timed_out_and_does_not_block_deletion() {
 #[test]
 fn a_failed_apply_is_retried_up_to_the_limit_and_history_stays_bounded() {
     let space = Space::new("retry");
-    let flag = scratch("retry").join("mended");
+    let flag = scratch("retry").join("fixed");
     let module = format!(
         "resource \"terraform_data\" \"t\" {{\n provisioner \"local-exec\" {{ command = \"test -e '{}'\" }}\n}}",
         flag.display()

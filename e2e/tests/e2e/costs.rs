@@ -75,6 +75,7 @@ fn a_warm_folder_follows_a_link_to_another_module() {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_check_is_one_plan_and_one_write_none_runs_early_and_late_ones_say_so() {
     let (port, count) = (free_port(), 11);
     let flags = ["--max-runners", "1", "--metrics-address", &format!("127.0.0.1:{port}")];

@@ -27,6 +27,7 @@ fn applied(trace: &Path) -> Vec<usize> {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_crash_after_each_write_of_an_apply_applies_nothing_twice() {
     let cluster = Cluster::own("crashes", &["--no-controller"]);
     let (space, port, trace) =
@@ -110,6 +111,7 @@ fn a_crash_after_each_write_of_an_apply_applies_nothing_twice() {
 }
 
 #[test]
+#[ignore = "long"]
 fn two_controllers_that_both_think_they_lead_apply_nothing_twice() {
     let cluster = Cluster::own("two-leaders", &["--no-controller"]);
     let space = Space::within(&cluster, "two-leaders");

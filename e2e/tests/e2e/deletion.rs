@@ -1,4 +1,4 @@
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::{Value, json};
 
@@ -22,48 +22,42 @@ fn gone(space: &Space, name: &str) {
     until_eq(|| space.get("stack", name), Value::Null);
 }
 
-fn each_policy_under(cascade: &str) {
-    let (space, folder) =
-        (Space::new(&format!("delete-{cascade}")), scratch(&format!("delete-{cascade}")));
-    let file = |name: &str| -> PathBuf { folder.join(name) };
-    let stacks = [
-        ("keep", "Keep", "Auto"),
-        ("auto", "Destroy", "Auto"),
-        ("manual", "Destroy", "Manual"),
-        ("unless", "Destroy", "AutoUnlessDeleting"),
-        ("never", "Destroy", "Never"),
-    ];
-    for (name, on_delete, _) in stacks {
-        space.stack(name, spec(&file(name), name, on_delete));
+/// The simulation has each approval mode. Here the garbage collector has its say.
+#[test]
+fn each_way_of_deleting_does_what_the_spec_says_and_keeps_the_state_of_what_stays() {
+    let (space, folder) = (Space::new("delete"), scratch("delete"));
+    let cascades = ["background", "foreground", "orphan"];
+    let names = |cascade| [format!("keep-{cascade}"), format!("destroy-{cascade}")];
+    for (name, on_delete) in
+        cascades.into_iter().flat_map(|one| names(one).into_iter().zip(["Keep", "Destroy"]))
+    {
+        space.stack(&name, spec(&folder.join(&name), &name, on_delete));
     }
-    for (name, _, approval) in stacks {
-        space.ready(name);
-        space.edit(name, json!({"approval": approval}));
-        space
-            .kubectl(&["delete", "stack", name, "--wait=false", &format!("--cascade={cascade}")])
-            .ok();
-    }
-    let remains = |name| (file(name).exists(), !space.secret(name).is_empty());
-
-    gone(&space, "keep");
-    assert_eq!(remains("keep"), (true, true));
-    gone(&space, "auto");
-    assert_eq!(remains("auto"), (false, false));
-    for name in ["manual", "unless"] {
-        assert_has(message(&space.wait_for(name, "AwaitingApproval")), "Destroy plan");
-        assert_eq!(remains(name), (true, true));
-        space.furrow(&["approve", name, "--plan", &space.pending(name), "--wait"]).ok();
-        gone(&space, name);
-        assert_eq!(remains(name), (false, false));
-    }
-    assert_has(message(&space.wait_for("never", "PlanOnly")), "The deletion waits");
-    space.edit("never", json!({"onDelete": "Keep"}));
-    gone(&space, "never");
-    assert_eq!(remains("never"), (true, true));
-
-    for (name, ..) in stacks {
+    let remains = |name: &str| {
         let has_state = !space.get("secret", &format!("tfstate-default-{name}")).is_null();
-        assert_eq!(has_state, file(name).exists(), "{name}");
+        [folder.join(name).exists(), !space.secret(name).is_empty(), has_state]
+    };
+    for cascade in cascades {
+        let [kept, destroyed] = names(cascade);
+        for name in [&kept, &destroyed] {
+            space.ready(name);
+            space.edit(name, json!({"approval": "Manual"}));
+            space
+                .kubectl(&[
+                    "delete",
+                    "stack",
+                    name,
+                    "--wait=false",
+                    &format!("--cascade={cascade}"),
+                ])
+                .ok();
+        }
+        gone(&space, &kept);
+        assert_has(message(&space.wait_for(&destroyed, "AwaitingApproval")), "Destroy plan");
+        assert_eq!([remains(&kept), remains(&destroyed)], [[true; 3]; 2], "{cascade}");
+        space.furrow(&["approve", &destroyed, "--plan", &space.pending(&destroyed), "--wait"]).ok();
+        gone(&space, &destroyed);
+        assert_eq!(remains(&destroyed), [false; 3], "{cascade}");
     }
     assert_eq!(
         space
@@ -71,25 +65,12 @@ fn each_policy_under(cascade: &str) {
             .ok(),
         ""
     );
+
     // The store has the state too.
-    space.kubectl(&["delete", "secret", "tfstate-default-keep"]).ok();
-    space.stack("keep", spec(&file("keep"), "keep", "Keep"));
-    space.ready_after("keep", 0);
-}
-
-#[test]
-fn background_deletion_does_what_the_spec_says_and_keeps_the_state_of_what_stays() {
-    each_policy_under("background");
-}
-
-#[test]
-fn foreground_deletion_does_what_the_spec_says_and_keeps_the_state_of_what_stays() {
-    each_policy_under("foreground");
-}
-
-#[test]
-fn orphan_deletion_does_what_the_spec_says_and_keeps_the_state_of_what_stays() {
-    each_policy_under("orphan");
+    let name = "keep-orphan";
+    space.kubectl(&["delete", "secret", &format!("tfstate-default-{name}")]).ok();
+    space.stack(name, spec(&folder.join(name), name, "Keep"));
+    space.ready_after(name, 0);
 }
 
 #[test]
@@ -179,8 +160,8 @@ fn destroy_works_from_what_was_last_applied_with_the_credentials_that_are_left()
 }
 
 #[test]
-fn a_destroy_that_the_last_applied_source_refuses_goes_on_from_a_mended_one() {
-    let space = Space::new("mended-destroy");
+fn a_destroy_that_the_last_applied_source_refuses_goes_on_from_a_fixed_one() {
+    let space = Space::new("fixed-destroy");
     let guarded = "resource \"terraform_data\" \"t\" {\n lifecycle { prevent_destroy = true }\n}";
     space.stack("s", inline(guarded, json!({"approval": "Auto", "onDelete": "Destroy"})));
     space.ready("s");

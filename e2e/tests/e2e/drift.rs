@@ -28,20 +28,6 @@ pub fn text(space: &Space) -> Value {
 }
 
 #[test]
-fn under_auto_drift_is_found_and_repaired_with_nobody_asking() {
-    let space = Space::new("drift-auto");
-    space.stack(
-        "s",
-        inline(&config_map_module(&space), json!({"approval": "Auto", "driftInterval": "2s"})),
-    );
-    space.ready("s");
-    edit_by_hand(&space);
-    space.ready_after("s", 2);
-    assert_eq!(text(&space), "from Git");
-    assert_eq!(space.runs("s")[1]["spec"]["plan"]["drift"], true);
-}
-
-#[test]
 fn under_manual_drift_is_offered_as_a_plan() {
     let space = Space::new("drift-manual");
     let spec = json!({"engine": {"name": "Terraform"}, "driftInterval": "2s"});
@@ -82,19 +68,6 @@ fn under_report_drift_is_only_shown_and_a_changed_input_still_applies() {
     space.set_v("s", "new");
     space.ready_after("s", 2);
     assert_eq!(text(&space), "new");
-}
-
-#[test]
-fn under_ignore_even_a_sync_leaves_drift_alone() {
-    let space = Space::new("drift-ignore");
-    space.stack(
-        "s",
-        inline(&config_map_module(&space), json!({"approval": "Auto", "drift": "Ignore"})),
-    );
-    space.ready("s");
-    edit_by_hand(&space);
-    assert_eq!(space.sync("s"), "Drift found and ignored\n");
-    assert_eq!((text(&space), space.runs("s").len()), (json!("by hand"), 1));
 }
 
 #[test]

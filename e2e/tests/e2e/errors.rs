@@ -3,7 +3,7 @@ use serde_json::json;
 use crate::harness::{ECHO, ENGINES, Repository, Space, assert_has, inline, message, until_eq};
 
 #[test]
-fn each_mistake_is_named_and_recovers_once_mended_while_other_stacks_carry_on() {
+fn each_mistake_is_named_and_recovers_once_fixed_while_other_stacks_carry_on() {
     let space = Space::new("mistakes");
     let needs_size = format!("{ECHO}variable \"size\" {{}}\n");
     let repository = Repository::new(

@@ -16,6 +16,7 @@ const FIRST_ROUNDS: [u8; 6] = [FULL_DISK, 1, 2, 4 | 8, 3, 15];
 const FULL_DISK: u8 = 16;
 
 #[test]
+#[ignore = "long"]
 fn whatever_is_killed_and_whenever_no_resource_is_lost_or_made_twice() {
     let mut cluster = Cluster::own("faults", &["--no-controller"]);
     let mut controller = cluster.controller("cache", &cluster.kubeconfig());

@@ -97,6 +97,7 @@ fn two_past_runs_are_compared_by_what_they_do_not_share() {
 }
 
 #[test]
+#[ignore = "long"]
 fn among_fifty_stacks_a_commit_to_a_local_module_plans_exactly_its_callers_with_one_fetch() {
     // In the shared cluster, fifty new Stacks would keep other tests' checks from a runner.
     let cluster = Cluster::own("monorepo", &[]);

@@ -13,6 +13,7 @@ pub fn module(code: &str, mut rest: Value) -> Value {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_module_over_ssh_with_fluxs_key_gives_its_outputs_and_each_sync_annotation_a_new_commit() {
     let cluster =
         Cluster::own("galley-first", &["--compat", "galleybytes", "--allow-cross-namespace-refs"]);

@@ -8,6 +8,7 @@ use crate::harness::processes::kill;
 use crate::harness::{Gate, Run, Space, assert_has, command, inline, scratch};
 
 #[test]
+#[ignore = "long"]
 fn a_kill_after_opentofu_has_written_a_moved_resource_twice_destroys_nothing() {
     let (space, gate) = (Space::new("moved-twice"), Gate::new("moved-twice"));
     let resource =

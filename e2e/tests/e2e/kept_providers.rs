@@ -33,6 +33,7 @@ fn holders(token: &str) -> Vec<i32> {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_provider_is_kept_within_its_bounds_and_no_stack_meets_anothers() {
     // The two Stacks must share their runner.
     let cluster = Cluster::own("kept", &["--max-runners", "1"]);

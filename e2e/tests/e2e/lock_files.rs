@@ -44,6 +44,7 @@ fn network_mirror(space: &Space) -> (WebServer, Value, String, String) {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_lock_file_from_another_platform_works_and_a_package_that_does_not_match_it_is_refused() {
     let space = Space::new("lock-files");
     let (server, mut spec, version, hash) = network_mirror(&space);
@@ -73,6 +74,7 @@ fn a_lock_file_from_another_platform_works_and_a_package_that_does_not_match_it_
 }
 
 #[test]
+#[ignore = "long"]
 fn fifty_new_stacks_with_no_lock_file_fetch_their_provider_once() {
     // In the shared cluster, they would keep other tests' checks from a runner.
     let cluster = Cluster::own("provider-cache", &[]);

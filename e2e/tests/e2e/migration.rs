@@ -49,6 +49,7 @@ fn versions(space: &Space, kinds: &str) -> String {
 }
 
 #[test]
+#[ignore = "long"]
 fn tofu_controllers_objects_are_taken_over_with_nothing_made_again_and_can_be_handed_back_or_on() {
     let mut cluster = Cluster::own("migrate-flux", &["--compat", "flux", "--no-controller"]);
     let space = Space::within(&cluster, "shop");
@@ -238,6 +239,7 @@ fn a_lock_that_a_dead_runner_has_left_is_named_and_freed_only_by_its_id() {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_deletion_before_the_first_plan_destroys_what_a_backend_has_and_holds_if_that_has_nothing() {
     let (space, repository) =
         (Space::new("migrate-delete"), Repository::new("migrate-delete", &[("main.tf", PET)]));

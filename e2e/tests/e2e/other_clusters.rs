@@ -6,6 +6,7 @@ use crate::approvals::outlast_max_plan_age;
 use crate::harness::{Cluster, ECHO, Run, Space, assert_has, inline, message, scratch, until};
 
 #[test]
+#[ignore = "long"]
 fn a_provider_and_outputs_are_aimed_at_a_cluster_that_another_stack_describes() {
     let (space, cluster) = (Space::new("aimed"), Cluster::elsewhere());
     let far = Space::within(cluster, "far");

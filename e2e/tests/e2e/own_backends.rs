@@ -97,6 +97,7 @@ fn pg_takes_its_settings_from_a_secret_and_frees_its_own_lock() {
 }
 
 #[test]
+#[ignore = "long"]
 fn azurerm_has_a_dead_runs_lock_freed() {
     let (azurite, space) = (Azurite::start(), Space::new("azurerm"));
     space.put_secret("keys", azurite.env.clone());

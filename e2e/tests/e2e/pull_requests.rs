@@ -191,6 +191,7 @@ fn a_plan_stays_text_keeps_its_secrets_and_says_why_it_fails() {
 }
 
 #[test]
+#[ignore = "long"]
 fn an_author_who_cant_write_waits_for_a_word_on_each_commit_and_process_runners_refuse_a_fork() {
     let gitea = Gitea::start("pull-trust", &[("main.tf", &module("first"))]);
     let space = Space::new("pull-trust");
@@ -238,6 +239,7 @@ fn an_author_who_cant_write_waits_for_a_word_on_each_commit_and_process_runners_
 }
 
 #[test]
+#[ignore = "long"]
 fn a_merge_approves_no_plan_but_the_one_shown_even_across_a_restart_and_a_command_plans_again() {
     let gitea = Gitea::start("pull-stale", &[("main.tf", &module("first"))]);
     let mut cluster = Cluster::own("pull-stale", &[]);

@@ -47,8 +47,8 @@ fn a_new_folder_becomes_a_stack_and_a_failure_in_dev_stops_promotion_to_prod() {
     assert_has(&space.furrow(&["sync", "app-prod", "--wait"]).refused(), "these have failed: dev");
     assert_eq!(space.phases("app-prod"), ["Applied"]);
 
-    repository.commit(&[("modules/m/main.tf", &ECHO.replace("first", "mended"))]);
-    assert_eq!(space.ready_after("app-prod", 2)["status"]["outputs"]["o"], "mended");
+    repository.commit(&[("modules/m/main.tf", &ECHO.replace("first", "fixed"))]);
+    assert_eq!(space.ready_after("app-prod", 2)["status"]["outputs"]["o"], "fixed");
 }
 
 #[test]
@@ -69,7 +69,7 @@ fn an_environment_has_settings_of_its_own_and_is_destroyed_only_with_an_approval
     space.edit("app-prod", json!({"approval": "Auto"}));
     until_eq(|| space.get("stack", "app-prod")["spec"]["approval"].clone(), "Manual");
 
-    // A slip in the list, and its mending, cost nothing.
+    // A slip in the list, and its fixing, cost nothing.
     let resource = || {
         let state = space.furrow(&["state", "pull", "app-dev"]).json();
         state["resources"][0]["instances"][0]["attributes"]["id"].as_str().unwrap().to_owned()

@@ -20,6 +20,7 @@ fn servers(name: &str) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "long"]
 fn each_shard_serves_its_own_stacks_which_may_depend_on_anothers_and_move() {
     let cluster = Cluster::own("shards", &[]);
     let (_east, _west) = (cluster.shard("east"), cluster.shard("west"));

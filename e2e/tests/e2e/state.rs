@@ -64,6 +64,7 @@ fn a_state_is_pulled_pushed_and_restored() {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_state_of_20_mb_that_does_not_compress_is_stored_pulled_and_pushed() {
     let (space, file) = (Space::new("large-state"), scratch("large-state").join("noise"));
     // The state has the text once, in base64, which packs to no less than these bytes.
@@ -89,7 +90,7 @@ fn a_state_of_20_mb_that_does_not_compress_is_stored_pulled_and_pushed() {
 }
 
 #[test]
-fn damage_in_the_store_is_mended_from_the_copy_or_named_and_never_planned_with() {
+fn damage_in_the_store_is_fixed_from_the_copy_or_named_and_never_planned_with() {
     let space = Space::new("damage");
     space.stack("damaged", auto(ECHO));
     space.ready("damaged");
@@ -215,6 +216,7 @@ fn earlier_versions_give_way_to_the_budget_and_to_the_current_state() {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_cluster_rebuilt_from_its_manifests_and_the_bucket_carries_on() {
     let s3 = S3::shared();
     let env = [

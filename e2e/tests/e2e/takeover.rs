@@ -130,6 +130,7 @@ fn furrow_and_a_plain_engine_exclude_each_other_through_the_lease() {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_state_too_large_for_a_secret_is_held_and_a_plain_engine_fails_on_it() {
     let space = Space::new("large");
     let module = "resource \"random_bytes\" \"noise\" {\n count = 4\n length = 250000\n}\n";

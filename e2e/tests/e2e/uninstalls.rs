@@ -10,6 +10,7 @@ use crate::harness::{
 };
 
 #[test]
+#[ignore = "long"]
 fn an_older_etcd_a_lost_store_and_deleted_crds_lose_destroy_and_repeat_nothing() {
     let flags = ["--compat", "flux"];
     let (mut cluster, folder) = (Cluster::own("uninstall", &flags), scratch("uninstall-files"));

@@ -159,6 +159,7 @@ fn the_example_with_no_repository_is_applied_from_a_kustomize_overlay() {
 }
 
 #[test]
+#[ignore = "long"]
 fn an_object_that_is_too_deep_or_unreadable_stops_no_other_even_at_a_restart() {
     let mut cluster = Cluster::own("too-deep", &[]);
     let space = Space::within(&cluster, "too-deep");

@@ -90,6 +90,7 @@ fn engine_releases(key: &Key) -> HashMap<String, Vec<u8>> {
 }
 
 #[test]
+#[ignore = "long"]
 fn the_oldest_engines_are_downloaded_once_and_stay_in_use_until_another_is_asked_for() {
     let key = Key::new("gpg");
     let (server, cache, signer) =

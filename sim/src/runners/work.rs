@@ -199,7 +199,8 @@ impl Job {
             if is_gone() {
                 break;
             }
-            if self.goes_wrong(0.5) {
+            let is_refused = self.world.state().cloud.is_refusing;
+            if is_refused || self.goes_wrong(0.5) {
                 self.journal(change, Mark::Failed, is_full);
                 failure = Some(Problem::new(Reason::ApplyFailed, "The cloud has refused"));
                 break;

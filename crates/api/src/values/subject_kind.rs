@@ -42,8 +42,8 @@ impl SubjectKind {
     /// What to do about changes that come back after every apply.
     pub fn advice_on_converging(self) -> &'static str {
         match self {
-            Self::Stack => "Mend the module or use ignore_changes",
-            Self::Release => "Mend the chart or use spec.ignore",
+            Self::Stack => "Fix the module or use ignore_changes",
+            Self::Release => "Fix the chart or use spec.ignore",
         }
     }
 

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::translate::breaks_glass;
 use super::{RECONCILE, plan_id};
 use crate::fields::is_blank;
-use crate::view::{Gist, time};
+use crate::view::{NativeStatus, time};
 use crate::{Front, View};
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
@@ -150,23 +150,23 @@ pub(crate) fn project(front: &Front, view: &View) -> Status {
             front.object.annotations().get(RECONCILE).cloned().unwrap_or_default();
     }
     status.follow(view);
-    let (gist, before) = (view.gist(), std::mem::take(&mut status.conditions));
-    let ready = ready(front, view, &gist, &status);
+    let (native, before) = (view.native(), std::mem::take(&mut status.conditions));
+    let ready = ready(front, view, &native, &status);
     // Flux's tools leave the conditions of a suspended object as they were.
-    if gist.reason == Reason::Suspended
+    if native.reason == Reason::Suspended
         && !breaks_glass(front)
         && !front.is_deleting()
         && !before.is_empty()
     {
         return Status { conditions: before, ..status };
     }
-    let is_stalled = gist.stalled || caution(view) == Some(Caution::TakeoverEmpty);
+    let is_stalled = native.stalled || caution(view) == Some(Caution::TakeoverEmpty);
     let is_spent = view
         .status()
         .and_then(|own| own.record.failure.as_ref())
         .is_some_and(|failure| failure.retry_at.is_none());
     let why =
-        if is_spent && !gist.reason.needs_a_person() { "RetryLimitReached" } else { &ready.1 };
+        if is_spent && !native.reason.needs_a_person() { "RetryLimitReached" } else { &ready.1 };
     let stalled = is_stalled.then(|| said(Some(true), why, &ready.2));
     let reconciling =
         (ready.1 == PROGRESSING).then(|| said(Some(true), PROGRESSING, "Fulfilling prerequisites"));
@@ -177,9 +177,9 @@ pub(crate) fn project(front: &Front, view: &View) -> Status {
         ("Ready", Some(ready)),
         ("Reconciling", reconciling),
         ("Stalled", stalled),
-        ("Plan", plan(view, &gist, &status)),
+        ("Plan", plan(view, &native, &status)),
         ("Apply", apply(view)),
-        ("Output", output(view, &gist, &status)),
+        ("Output", output(view, &native, &status)),
         ("HealthCheck", health(view)),
         ("StateLocked", locked),
     ];
@@ -274,16 +274,16 @@ fn caution(view: &View) -> Option<Caution> {
     ownership::caution(view.stack?, &view.status()?.record, &run.spec.plan)
 }
 
-fn ready(front: &Front, view: &View, gist: &Gist, status: &Status) -> Said {
-    let (revision, message) = (&status.last_attempted_revision, gist.message.as_str());
-    let as_it_is = || (gist.ready, reason(gist.reason), message.to_owned());
+fn ready(front: &Front, view: &View, native: &NativeStatus, status: &Status) -> Said {
+    let (revision, message) = (&status.last_attempted_revision, native.message.as_str());
+    let as_it_is = || (native.ready, reason(native.reason), message.to_owned());
     let working = |words: &str| {
         said(None, PROGRESSING, if front.is_deleting() { "Deletion in progress" } else { words })
     };
     let failed = |step: &str| {
-        said(Some(false), &reason(gist.reason), format!("error running {step}: {message}"))
+        said(Some(false), &reason(native.reason), format!("error running {step}: {message}"))
     };
-    match gist.reason {
+    match native.reason {
         _ if view.hold.is_some() => as_it_is(),
         Reason::Suspended if breaks_glass(front) => {
             said(None, PROGRESSING, "Breaking the glass ...")
@@ -310,18 +310,18 @@ fn ready(front: &Front, view: &View, gist: &Gist, status: &Status) -> Said {
         }
         Reason::PlanOnly => said(Some(false), "DriftDetected", message),
         Reason::AwaitingDependency
-            if let Some(Cause { object: Some(awaited), .. }) = &gist.cause =>
+            if let Some(Cause { object: Some(awaited), .. }) = &native.cause =>
         {
             let name = awaited.key(&front.key().namespace);
             said(
                 Some(false),
-                &reason(gist.reason),
+                &reason(native.reason),
                 format!("dependency '{name}' is not ready. {message}"),
             )
         }
         Reason::AwaitingDependants => said(
             Some(false),
-            &reason(gist.reason),
+            &reason(native.reason),
             format!("Deletion in progress, but blocked. {message}"),
         ),
         Reason::InputNotFound
@@ -330,7 +330,7 @@ fn ready(front: &Front, view: &View, gist: &Gist, status: &Status) -> Said {
                 object: Some(object),
                 field: Some(field),
                 ..
-            }) = &gist.cause
+            }) = &native.cause
                 && field == FluxSource::FIELD =>
         {
             said(
@@ -346,9 +346,9 @@ fn ready(front: &Front, view: &View, gist: &Gist, status: &Status) -> Said {
     }
 }
 
-fn plan(view: &View, gist: &Gist, status: &Status) -> Option<Said> {
-    if gist.reason == Reason::PlanRefused {
-        return Some(said(Some(false), &reason(gist.reason), &gist.message));
+fn plan(view: &View, native: &NativeStatus, status: &Status) -> Option<Said> {
+    if native.reason == Reason::PlanRefused {
+        return Some(said(Some(false), &reason(native.reason), &native.message));
     }
     if !status.plan.pending.is_empty() {
         return Some(said(Some(true), WITH_CHANGES, "Plan generated"));
@@ -371,9 +371,9 @@ fn apply(view: &View) -> Option<Said> {
     })
 }
 
-fn output(view: &View, gist: &Gist, status: &Status) -> Option<Said> {
+fn output(view: &View, native: &NativeStatus, status: &Status) -> Option<Said> {
     let is_written =
-        view.stack?.spec.as_stack()?.outputs.is_some() && gist.reason != Reason::OutputsFailed;
+        view.stack?.spec.as_stack()?.outputs.is_some() && native.reason != Reason::OutputsFailed;
     (!status.available_outputs.is_empty()).then(|| match is_written {
         true => said(Some(true), "TerraformOutputsWritten", "Outputs written"),
         false => said(Some(true), "TerraformOutputsAvailable", "Outputs available"),

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::spec::Spec;
 use super::{RERUN, prefix};
-use crate::view::{Gist, time};
+use crate::view::{NativeStatus, time};
 use crate::{Front, View};
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
@@ -66,9 +66,9 @@ pub(crate) fn was_applied(status: &Value) -> bool {
 }
 
 /// The task that it is at, and how that stands.
-fn stage(gist: &Gist) -> (&'static str, &'static str) {
-    match gist.reason {
-        _ if gist.ready == Some(true) => ("", "complete"),
+fn stage(native: &NativeStatus) -> (&'static str, &'static str) {
+    match native.reason {
+        _ if native.ready == Some(true) => ("", "complete"),
         Reason::Planning | Reason::AwaitingApproval | Reason::AwaitingWindow => {
             ("plan", "in-progress")
         }
@@ -95,7 +95,8 @@ fn stage(gist: &Gist) -> (&'static str, &'static str) {
 
 pub(crate) fn project(front: &Front, view: &View) -> Status {
     let mut status = Status::deserialize(front.status()).unwrap_or_default();
-    let (gist, generation) = (view.gist(), front.object.metadata.generation.unwrap_or_default());
+    let (native, generation) =
+        (view.native(), front.object.metadata.generation.unwrap_or_default());
     // What the operator's own stage tells of an apply must outlast that stage.
     if status.observed_generation.is_none() && was_applied(front.status()) {
         status.last_completed_generation = status.stage.generation.max(1);
@@ -107,9 +108,12 @@ pub(crate) fn project(front: &Front, view: &View) -> Status {
         status.observed_generation.unwrap_or_default()
     });
     let observed = status.observed_generation.unwrap_or_default();
-    let is_done = gist.ready == Some(true) && observed == generation && !front.is_deleting();
-    let (task, state) =
-        if gist.ready == Some(true) && !is_done { ("plan", "in-progress") } else { stage(&gist) };
+    let is_done = native.ready == Some(true) && observed == generation && !front.is_deleting();
+    let (task, state) = if native.ready == Some(true) && !is_done {
+        ("plan", "in-progress")
+    } else {
+        stage(&native)
+    };
     status.phase = match (front.is_deleting(), view.status()) {
         _ if is_done => "completed",
         (false, None) if view.hold.is_none() => "initializing",
@@ -140,18 +144,20 @@ pub(crate) fn project(front: &Front, view: &View) -> Status {
         interruptible: !task.starts_with("apply"),
         pod_type: task,
         reason: reason.into(),
-        message: gist.message.clone(),
+        message: native.message.clone(),
         start_time: before.start_time.filter(|_| is_same).or(Some(now.clone())),
         stop_time: matches!(state, "complete" | "failed")
             .then(|| before.stop_time.filter(|_| is_same).unwrap_or(now)),
     };
-    let (reason, before) = (gist.reason.to_string(), std::mem::take(&mut status.conditions));
-    let is_working = gist.ready != Some(true) && !gist.stalled;
-    for (kind, value) in
-        [("Ready", gist.ready), ("Reconciling", Some(is_working)), ("Stalled", Some(gist.stalled))]
-    {
+    let (reason, before) = (native.reason.to_string(), std::mem::take(&mut status.conditions));
+    let is_working = native.ready != Some(true) && !native.stalled;
+    for (kind, value) in [
+        ("Ready", native.ready),
+        ("Reconciling", Some(is_working)),
+        ("Stalled", Some(native.stalled)),
+    ] {
         let message =
-            if kind == "Ready" || value == Some(true) { gist.message.as_str() } else { "" };
+            if kind == "Ready" || value == Some(true) { native.message.as_str() } else { "" };
         status.conditions.push(view.condition(
             &before,
             (kind, value),

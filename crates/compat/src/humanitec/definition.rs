@@ -262,7 +262,7 @@ impl Draft<'_> {
             && sensitive.is_empty()
             && let Some(why) = checked.err()
         {
-            self.note(Level::Error, format!("it must be mended by hand: {why}"));
+            self.note(Level::Error, format!("it must be fixed by hand: {why}"));
         }
         self.into.push("ResourceDefinition", name, spec);
     }

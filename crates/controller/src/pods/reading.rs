@@ -44,7 +44,7 @@ fn said(reason: &Option<String>, message: &Option<String>) -> String {
 pub(super) fn pending(why: impl std::fmt::Display) -> Problem {
     Problem::new(
         Reason::RunnerPending,
-        format!("The runner can't start: {why}. Mend that, or the RunnerProfile"),
+        format!("The runner can't start: {why}. Fix that, or the RunnerProfile"),
     )
 }
 

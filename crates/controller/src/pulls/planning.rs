@@ -41,9 +41,9 @@ impl Reporter {
     /// failed under an earlier spec.
     pub fn current(&self, thread: &Thread, key: &StackKey) -> Option<&Preview> {
         let preview = self.previews.get(key)?.get(&thread.pull.number)?;
-        let may_be_mended = preview.outcome == Outcome::Failed
+        let may_be_fixed = preview.outcome == Outcome::Failed
             && preview.generation < self.members.get(key)?.generation();
-        (preview.commit == thread.pull.head && preview.asked >= thread.asked && !may_be_mended)
+        (preview.commit == thread.pull.head && preview.asked >= thread.asked && !may_be_fixed)
             .then_some(preview)
     }
 

@@ -19,7 +19,7 @@ pub fn breach(
     // Someone has destroyed it all by hand, which is what a deleted Stack wants.
     let emptied = same && found.serial > known.serial && stack.is_deleting();
     let back = "Undo the change, or bring the state there";
-    let (what, mend) = if count == 0 || emptied {
+    let (what, fix) = if count == 0 || emptied {
         return None;
     } else if found.resources == 0 {
         (
@@ -44,7 +44,7 @@ pub fn breach(
     };
     let (place, workspace) = (place(found), stack.spec.workspace());
     let message = format!(
-        "The state in {place}, workspace {workspace}, {what}. {mend} with furrow state push or the engine's `init -migrate-state`"
+        "The state in {place}, workspace {workspace}, {what}. {fix} with furrow state push or the engine's `init -migrate-state`"
     );
     Some(hold(stack, &message))
 }

@@ -27,7 +27,7 @@ pub struct Placement {
     pub name: String,
     /// The code that the runner is exposed to: that of one repository in that namespace.
     pub origin: String,
-    /// Only postings with the same group may share a runner.
+    /// Only placements with the same group may share a runner.
     pub group: Digest,
     /// The profile.
     pub profile: Profile,

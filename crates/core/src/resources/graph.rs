@@ -91,7 +91,7 @@ impl<'a> Graph<'a> {
         graph.match_dependents();
         graph.select();
         graph.sort();
-        // Its resource must not fall back to other parameters while a request that has had it is mended.
+        // Its resource must not fall back to other parameters while a request that has had it is fixed.
         for (request, root) in requests.iter().zip(&graph.roots) {
             let has_had = request.spec.params.is_some()
                 && request.status.as_ref().is_some_and(|status| status.secret.is_some());

@@ -43,7 +43,7 @@ impl Secrecy {
     /// Whether there is any secret to follow. `json` is the text of the state or of the plan.
     pub fn needs_analysis(&self, json: &[u8]) -> bool {
         self.has_inputs
-            || self.briefing.inputs.has_marks
+            || self.secret_context.inputs.has_marks
             || !self.learned.is_empty()
             || !self.recorded().is_empty()
             || self.masker.finds(&String::from_utf8_lossy(json))
@@ -51,12 +51,12 @@ impl Secrecy {
 
     /// Says that the engine marks some value as sensitive, even if that is not known yet.
     pub(crate) fn expect_marks(&mut self) {
-        self.briefing.inputs.has_marks = true;
+        self.secret_context.inputs.has_marks = true;
     }
 
     /// Takes the record of a resource along to its new address.
     pub(crate) fn follow_move(&mut self, from: &Address, to: &Address) {
-        self.briefing.recorded.copy(&from.to_string(), &to.to_string());
+        self.secret_context.recorded.copy(&from.to_string(), &to.to_string());
     }
 
     /// Whether the keys of some instances may turn out to be secret once a plan has read its data sources.
@@ -71,7 +71,7 @@ impl Secrecy {
         variables: &Json,
         files: impl Iterator<Item = (&'f String, &'f Vec<u8>)>,
     ) {
-        let (inputs, mut texts) = (&self.briefing.inputs, Vec::new());
+        let (inputs, mut texts) = (&self.secret_context.inputs, Vec::new());
         for (name, value) in variables.fields() {
             let taint = inputs.variables.get(name).cloned();
             match taint.or(code.is_sensitive(name).then(|| Taint::Secret(Origin::default()))) {
@@ -101,7 +101,7 @@ impl Secrecy {
         read: &(dyn Fn(&str) -> Option<String> + Sync),
     ) {
         let mut findings = loop {
-            let (inputs, recorded) = (&self.briefing.inputs, &self.briefing.recorded);
+            let (inputs, recorded) = (&self.secret_context.inputs, &self.secret_context.recorded);
             let (instances, masker) = (&values.instances[..], &self.masker);
             let findings =
                 analyze(&Facts { code, inputs, variables, recorded, instances, masker, read });

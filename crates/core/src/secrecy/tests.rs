@@ -12,7 +12,7 @@ fn analyzed(files: &[(&str, &str)], plan: &SavedPlan, recorded: SecretPaths) -> 
         files: [("key.pem".into(), Origin::new("key.pem"))].into(),
         has_marks: false,
     };
-    let mut secrecy = Secrecy::new(Briefing { inputs, recorded, ..Briefing::default() });
+    let mut secrecy = Secrecy::new(SecretContext { inputs, recorded, ..SecretContext::default() });
     let in_folder = |folder: &str| {
         let own = files.iter().filter_map(|(path, text)| match path.split_once('/') {
             Some((parent, name)) => (parent == folder).then(|| (name.into(), text.to_string())),

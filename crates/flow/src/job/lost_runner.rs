@@ -101,9 +101,7 @@ impl Context {
                     from: claimed.unwrap_or(at) - SKEW,
                     until: at + SKEW,
                 };
-                // The next apply of a Release clears what a dead Helm has left pending.
-                let has_own_lock = self.state_store.head().backend.is_some()
-                    && self.stack.subject_kind().has_state();
+                let has_own_lock = self.state_store.head().backend.is_some();
                 finished.apply.dead_lock = has_own_lock.then_some(lock);
                 findings.cause = Some(cause);
                 finished

@@ -2,7 +2,7 @@
 
 use furrow_api::{Action, DriftMode, Subject, names};
 use furrow_core::reconcile::account;
-use furrow_core::secrecy::Briefing;
+use furrow_core::secrecy::SecretContext;
 use furrow_core::terraform::convergence::{self, Precedent};
 use furrow_core::{Inputs, Problem};
 use furrow_runner::Blobs;
@@ -125,7 +125,7 @@ impl Context {
             grant.reveal_to(&mut secrets);
             grants.push(grant);
         }
-        let briefing = Briefing {
+        let secret_context = SecretContext {
             secrets,
             previous,
             inputs: inputs.secret_inputs.clone(),
@@ -134,7 +134,7 @@ impl Context {
         };
         Ok(Setup {
             source,
-            briefing,
+            secret_context,
             grants,
             kubeconfig,
             destroys: resolved.action == Action::Destroy,

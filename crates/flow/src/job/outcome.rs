@@ -144,7 +144,10 @@ impl Context {
         incident.cause = findings.cause.clone().or(starved).map(|cause| cause.message);
         incident.unlisted |= unknown;
         incident.unproven |= findings.unproven || unknown;
-        incident.lock = finished.apply.dead_lock.clone().or(incident.lock);
+        // Only a state has a lock. The next apply of a Release clears what a dead Helm has left pending.
+        if self.stack.subject_kind().has_state() {
+            incident.lock = finished.apply.dead_lock.clone().or(incident.lock);
+        }
         incident.rescue = rescued.then_some(Rescue::Offered).or(incident.rescue);
         incident.examined = None;
         Ok(incident)

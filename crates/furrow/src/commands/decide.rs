@@ -144,7 +144,7 @@ async fn follow(
     mut progress: Progress,
     wait: &Wait,
 ) -> Result<()> {
-    // A status may name a cause that was mended just before the approval, until the controller looks again.
+    // A status may name a cause that was fixed just before the approval, until the controller looks again.
     const STALE_STATUS: Duration = Duration::from_secs(15);
     let mut last_sound = Instant::now();
     loop {

@@ -68,7 +68,7 @@ pub async fn run(args: Args, namespace: Option<&str>) -> Result<i32> {
             stacks.notes.push(Note { about: file, level: Level::Needs, text });
         }
         if let Err(error) = manifest::stack(stack) {
-            let about = "mend this in the file".into();
+            let about = "fix this in the file".into();
             stacks.notes.push(Note { about, level: Level::Error, text: error.to_string() });
         }
         text += &format!("---\n{}", serde_saphyr::to_string(stack)?);

@@ -69,6 +69,6 @@ pub async fn visit(door: &Path, mut command: Vec<OsString>) -> Result<i32> {
     if command.is_empty() {
         command.push(std::env::var_os("SHELL").unwrap_or("sh".into()));
     }
-    let visited = furrow_runner::visit(door, &command).await;
+    let visited = furrow_runner::enter_shell(door, &command).await;
     visited.map_err(|error| anyhow::anyhow!("can't run {}: {error}", command[0].display()))
 }

@@ -24,7 +24,7 @@ const FORMAT: u32 = 1;
 
 /// The file's content.
 #[derive(Serialize, Deserialize)]
-pub struct Book {
+pub struct Records {
     format: u32,
     pub stack: Subject,
     pub runs: Vec<Run>,
@@ -35,14 +35,14 @@ pub struct Book {
 pub struct FileStackApi {
     path: PathBuf,
     opened: Timestamp,
-    book: Mutex<Book>,
+    records: Mutex<Records>,
     progress: Mutex<Progress>,
     /// Once set, the only plan left to run is the check after the apply, whose log is not shown.
     approved: AtomicBool,
 }
 
 /// The file's content, if it exists.
-pub fn read(path: &Path) -> anyhow::Result<Option<Book>> {
+pub fn read(path: &Path) -> anyhow::Result<Option<Records>> {
     crate::format::read(path, FORMAT)
 }
 
@@ -51,48 +51,49 @@ impl FileStackApi {
     pub fn open(path: PathBuf, mut stack: Subject) -> anyhow::Result<Self> {
         let opened = Timestamp::now();
         let now = opened.to_string();
-        let mut book = read(&path)?.unwrap_or_else(|| {
+        let mut records = read(&path)?.unwrap_or_else(|| {
             let mut first = Subject::new("", stack.spec.clone());
             first.metadata.uid = Some(names::short_hash(&[&path.to_string_lossy(), &now], 32));
             let (runs, diffs, logs) = Default::default();
-            Book { format: FORMAT, stack: first, runs, diffs, logs }
+            Records { format: FORMAT, stack: first, runs, diffs, logs }
         });
-        let workspace = book.stack.spec.workspace();
+        let workspace = records.stack.spec.workspace();
         if workspace != stack.spec.workspace() {
             bail!(
                 "spec.workspace was {workspace:?}, and can't be changed; use another name or another --dir"
             );
         }
-        stack.metadata.uid = book.stack.uid();
-        stack.metadata.generation = Some(book.stack.generation() + 1);
+        stack.metadata.uid = records.stack.uid();
+        stack.metadata.generation = Some(records.stack.generation() + 1);
         stack.metadata.deletion_timestamp = None;
         // Each command is a sync.
         stack.metadata.annotations = Some([(names::SYNC.into(), now)].into());
-        stack.status = book.stack.status.take();
+        stack.status = records.stack.status.take();
 
-        book.stack = stack;
+        records.stack = stack;
         // An approval lasts no longer than the command that gave it.
-        for run in book.runs.iter_mut().filter(|run| run.phase() == Phase::Waiting) {
+        for run in records.runs.iter_mut().filter(|run| run.phase() == Phase::Waiting) {
             run.spec.decision = None;
         }
         let mut progress = Progress::new(Stream::Stderr);
-        book.logs.values().for_each(|log| progress.skip(log));
+        records.logs.values().for_each(|log| progress.skip(log));
         Ok(Self {
             path,
             opened,
-            book: book.into(),
+            records: records.into(),
             progress: progress.into(),
             approved: false.into(),
         })
     }
 
-    pub fn book(&self) -> MutexGuard<'_, Book> {
-        self.book.lock()
+    pub fn records(&self) -> MutexGuard<'_, Records> {
+        self.records.lock()
     }
 
     pub fn approve(&self, run: &Run, by: String) {
         self.approved.store(true, Ordering::Relaxed);
-        for live in self.book().runs.iter_mut().filter(|live| live.name_any() == run.name_any()) {
+        for live in self.records().runs.iter_mut().filter(|live| live.name_any() == run.name_any())
+        {
             live.spec.decision = Some(Decision {
                 ahead_of: Vec::new(),
                 plan: run.spec.plan.id.clone(),
@@ -104,10 +105,10 @@ impl FileStackApi {
 
     /// How the checks of this command's last plan went.
     pub fn checks(&self) -> Checks {
-        let book = self.book();
-        let log = book
+        let records = self.records();
+        let log = records
             .logs
-            .get(&names::plan_log(&book.stack))
+            .get(&names::plan_log(&records.stack))
             .filter(|log| log.started_at >= self.opened);
         log.map(|log| log.checks.clone()).unwrap_or_default()
     }
@@ -117,12 +118,12 @@ impl FileStackApi {
         !self.approved.load(Ordering::Relaxed)
     }
 
-    fn change(&self, change: impl FnOnce(&mut Book)) -> Result<(), Error> {
-        let mut book = self.book();
-        change(&mut book);
+    fn change(&self, change: impl FnOnce(&mut Records)) -> Result<(), Error> {
+        let mut records = self.records();
+        change(&mut records);
         Ok(furrow_store::replace_file(
             &self.path,
-            &serde_json::to_vec(&*book).map_err(std::io::Error::from)?,
+            &serde_json::to_vec(&*records).map_err(std::io::Error::from)?,
         )?)
     }
 }
@@ -131,7 +132,7 @@ impl FileStackApi {
 #[async_trait]
 impl StackApi for FileStackApi {
     async fn stack(&self, _: &StackKey) -> Result<Option<Subject>, Error> {
-        Ok(Some(self.book().stack.clone()))
+        Ok(Some(self.records().stack.clone()))
     }
 
     async fn retain(&self, stack: Subject) -> Result<Subject, Error> {
@@ -143,7 +144,7 @@ impl StackApi for FileStackApi {
     }
 
     async fn write_status(&self, stack: &Subject) -> Result<(), Error> {
-        self.change(|book| book.stack.status.clone_from(&stack.status))
+        self.change(|records| records.stack.status.clone_from(&stack.status))
     }
 
     async fn dependants(&self, _: &Subject) -> Result<Vec<Subject>, Error> {
@@ -151,16 +152,16 @@ impl StackApi for FileStackApi {
     }
 
     async fn history(&self, _: &Subject) -> Result<Vec<Run>, Error> {
-        Ok(self.book().runs.clone())
+        Ok(self.records().runs.clone())
     }
 
     async fn create_run(&self, _: &Subject, run: &Run) -> Result<Run, Error> {
-        self.change(|book| book.runs.push(run.clone())).map(|()| run.clone())
+        self.change(|records| records.runs.push(run.clone())).map(|()| run.clone())
     }
 
     async fn write_run(&self, run: &Run) -> Result<Run, Error> {
-        self.change(|book| {
-            for live in book.runs.iter_mut().filter(|live| live.name_any() == run.name_any()) {
+        self.change(|records| {
+            for live in records.runs.iter_mut().filter(|live| live.name_any() == run.name_any()) {
                 live.status.clone_from(&run.status);
             }
         })?;
@@ -168,16 +169,16 @@ impl StackApi for FileStackApi {
     }
 
     async fn delete_run(&self, run: &Run) -> Result<(), Error> {
-        self.change(|book| book.runs.retain(|live| live.name_any() != run.name_any()))
+        self.change(|records| records.runs.retain(|live| live.name_any() != run.name_any()))
     }
 
     async fn diff(&self, _: &Subject, name: &str) -> Result<Option<Diff>, Error> {
-        Ok(self.book().diffs.get(name).cloned())
+        Ok(self.records().diffs.get(name).cloned())
     }
 
     /// Like a log, it reaches the file with its Run.
     async fn write_diff(&self, _: &Subject, name: &str, diff: &Diff) -> Result<(), Error> {
-        self.book().diffs.insert(name.into(), diff.clone());
+        self.records().diffs.insert(name.into(), diff.clone());
         Ok(())
     }
 
@@ -192,14 +193,14 @@ impl StackApi for FileStackApi {
     }
 
     async fn delete_texts(&self, _: &Subject, of: &str) -> Result<(), Error> {
-        let mut book = self.book();
-        book.diffs.remove(&names::diff(of));
-        book.logs.remove(&names::log(of));
+        let mut records = self.records();
+        records.diffs.remove(&names::diff(of));
+        records.logs.remove(&names::log(of));
         Ok(())
     }
 
     async fn log(&self, _: &Subject, name: &str) -> Result<Option<Log>, Error> {
-        Ok(self.book().logs.get(name).cloned())
+        Ok(self.records().logs.get(name).cloned())
     }
 
     /// The log reaches the file with the next write of the status or of a Run.
@@ -209,7 +210,7 @@ impl StackApi for FileStackApi {
             progress.skip(log);
         }
         progress.show(log);
-        self.book().logs.insert(name.into(), log.clone());
+        self.records().logs.insert(name.into(), log.clone());
         Ok(())
     }
 

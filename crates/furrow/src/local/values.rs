@@ -15,7 +15,7 @@ use furrow_core::reconcile::policy::Governance;
 use furrow_flow::{Content, Data, Destination, FluxOffer, OutputWriter, Values};
 use serde_json::json;
 
-use super::stack_api::{self, Book};
+use super::stack_api::{self, Records};
 use crate::manifest::Object;
 
 pub struct FileValues {
@@ -76,10 +76,10 @@ impl Values for FileValues {
                 format!("An output of the Stack {other} is read. Give its file with -f too");
             Problem::new(Reason::InvalidSpec, message)
         })?;
-        let book = stack_api::read(&folder.join(stack_api::FILE));
-        let book =
-            book.map_err(|error| Problem::new(Reason::StorageFailed, format!("{error:#}")))?;
-        Ok(book.map(|Book { mut stack, .. }| {
+        let records = stack_api::read(&folder.join(stack_api::FILE));
+        let records =
+            records.map_err(|error| Problem::new(Reason::StorageFailed, format!("{error:#}")))?;
+        Ok(records.map(|Records { mut stack, .. }| {
             stack.status.get_or_insert_default().record.caught_up = Some(stack.generation());
             stack
         }))

@@ -53,7 +53,7 @@ pub(super) async fn work(
     finished: &mut Finished,
 ) -> Result<(), Problem> {
     let release = &order.release;
-    let secrecy = Secrecy::new(order.setup.briefing.clone());
+    let secrecy = Secrecy::new(order.setup.secret_context.clone());
     let report = Report::new(task.journal.clone(), &order.setup.source.path, secrecy);
     let reason = match order.command {
         HelmCommand::Plan { .. } => Reason::PlanFailed,

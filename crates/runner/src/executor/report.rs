@@ -135,7 +135,7 @@ impl Report {
         }
     }
 
-    /// Logs what the command held against the module, and returns the gist in one masked line.
+    /// Logs what the command held against the module, and returns its first error in one masked line.
     pub fn conclude(&mut self, exit: &Exit) -> String {
         // A plan that has failed does not tell which keys are secret.
         let keyed = std::mem::take(&mut self.keyed);
@@ -157,11 +157,11 @@ impl Report {
             self.journal
                 .emit(Event::Text(format!("{label}: {summary}\n{detail}").trim_end().into()));
         }
-        self.gist(&diagnostics, exit)
+        self.first_error(&diagnostics, exit)
     }
 
     /// The first of a command's errors, masked.
-    pub fn gist(&self, diagnostics: &[Diagnostic], exit: &Exit) -> String {
+    pub fn first_error(&self, diagnostics: &[Diagnostic], exit: &Exit) -> String {
         let errors: Vec<_> =
             diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).collect();
         // Terraform's `init` opens with an error that only says that there are errors.
@@ -205,18 +205,18 @@ mod tests {
 
     fn report(journal: &Journal) -> Report {
         let secrets = ["two words".to_owned()].into_iter().collect();
-        let briefing = furrow_core::secrecy::Briefing { secrets, ..Default::default() };
-        Report::new(journal.clone(), "app", Secrecy::new(briefing))
+        let secret_context = furrow_core::secrecy::SecretContext { secrets, ..Default::default() };
+        Report::new(journal.clone(), "app", Secrecy::new(secret_context))
     }
 
     #[test]
     fn an_init_error_is_placed_and_a_secret_that_was_wrapped_is_still_masked() {
         let stderr = "\nError: There are problems\n\nSee below.\n\n\nError: Bad block\n\n  \
                       on main.tf line 7, in resource \"x\":\n   7: resource \"x\" {\n\nIt has two\nwords in it.\n";
-        let gist =
+        let first_error =
             report(&Journal::default()).conclude(&Exit { code: Some(1), stderr: stderr.into() });
         assert_eq!(
-            gist,
+            first_error,
             "app/main.tf:7: Bad block: It has (sensitive) in it. (at `resource \"x\" {`)"
         );
     }

@@ -15,7 +15,7 @@ use tokio::process::Command;
 use tokio::time::Instant;
 
 use super::workdir::journal_file;
-use super::workdir::occupancy::Occupancy;
+use super::workdir::lock_files::LockFiles;
 use super::{Folder, Stop};
 use crate::observer::Observer;
 use crate::protocol::{Kubeconfig, fault};
@@ -30,7 +30,7 @@ type Interrupt = fn(Pid, Signal) -> rustix::io::Result<()>;
 
 /// Where one order's programs run, and with what.
 pub(super) struct Site {
-    pub occupancy: Occupancy,
+    pub lock_files: LockFiles,
     pub scratch: PathBuf,
     pub env: BTreeMap<OsString, OsString>,
     pub stop: Stop,
@@ -64,7 +64,7 @@ impl Site {
         let mut env = BTreeMap::from_iter(std::env::vars_os().filter(|(name, _)| inherits(name)));
         env.insert("PWD".into(), within.clone().into());
         Ok(Self {
-            occupancy: folder.occupancy.clone(),
+            lock_files: folder.lock_files.clone(),
             scratch: folder.scratch(),
             env,
             stop,
@@ -123,7 +123,7 @@ impl Site {
         let pid = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
         let pid = pid.ok_or_else(|| fault("the engine has no process id"))?;
         // Without the note, a runner that takes over could only wait for the command.
-        let _ = self.occupancy.note(Some(pid));
+        let _ = self.lock_files.note(Some(pid));
         let mut output =
             Tail { file: File::open(&stdout).map(BufReader::new).ok(), line: Vec::new() };
         let mut interrupted: Option<Instant> = None;
@@ -133,7 +133,7 @@ impl Site {
             }
             output.read(&mut watch);
             watch(None);
-            self.occupancy.beat();
+            self.lock_files.beat();
             // Both signals fail only if the engine has just ended.
             match interrupted {
                 None if stop.check().is_err() => {
@@ -145,7 +145,7 @@ impl Site {
             }
         };
         // Whatever the module left running ends with the command. Usually there is nothing.
-        let _ = (kill_process_group(pid, Signal::KILL), self.occupancy.note(None));
+        let _ = (kill_process_group(pid, Signal::KILL), self.lock_files.note(None));
         output.read(&mut watch);
         if !output.line.is_empty() {
             watch(Some(&String::from_utf8_lossy(&output.line)));
@@ -161,7 +161,7 @@ impl Site {
         };
         command.current_dir(&self.folder).env_clear().envs(&self.env).process_group(0);
         // Files, not pipes: were the runner to die, SIGPIPE would kill the engine in mid-apply.
-        let is_journal = stdout == self.occupancy.journal();
+        let is_journal = stdout == self.lock_files.journal();
         let output = if is_journal { journal_file::create(stdout) } else { File::create(stdout) };
         command.stdout(output?).stderr(File::create(stderr)?);
         // The lock file is empty. As the engine's input, it stays locked while the engine lives.

@@ -63,7 +63,7 @@ async fn run(
     watching: &mut Watching,
 ) -> Result<(), Problem> {
     let state = State::parse(task.blobs.read(&order.state.blob).map_err(fault)?).map_err(fault)?;
-    let secrecy = Secrecy::new(order.setup.briefing.clone());
+    let secrecy = Secrecy::new(order.setup.secret_context.clone());
     let mut report = Report::new(task.journal.clone(), &order.setup.source.path, secrecy);
     report.is_of_apply = order.is_apply();
     report.learn(&state.secrets());

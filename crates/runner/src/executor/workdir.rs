@@ -2,7 +2,7 @@
 
 pub(crate) mod additions;
 pub(crate) mod folder;
-pub(crate) mod occupancy;
+pub(crate) mod lock_files;
 pub(crate) mod remote_modules;
 
 pub(crate) mod journal_file;

@@ -6,7 +6,7 @@ use furrow_api::Span;
 use furrow_core::Digest;
 use furrow_core::credentials::access::Grant;
 use furrow_core::reconcile::policy::RuleSet;
-use furrow_core::secrecy::Briefing;
+use furrow_core::secrecy::SecretContext;
 use furrow_core::terraform::convergence::Precedent;
 use furrow_core::values::ReleaseOrder;
 use serde::{Deserialize, Serialize};
@@ -52,7 +52,7 @@ pub struct Setup {
     /// The module or the chart.
     pub source: SourceFiles,
     /// What is secret.
-    pub briefing: Briefing,
+    pub secret_context: SecretContext,
     /// Access to private modules and charts, only for fetching them.
     pub grants: Vec<Grant>,
     /// The cluster at which the engine and its scripts are aimed.

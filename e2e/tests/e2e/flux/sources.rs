@@ -37,6 +37,7 @@ pub fn publish(space: &Space, kind: &str, artifact: Value) {
 }
 
 #[test]
+#[ignore = "long"]
 fn fluxs_own_kinds_with_a_served_artifact_drive_a_stack_and_a_release_and_a_wrong_digest_is_refused()
  {
     need("flux");

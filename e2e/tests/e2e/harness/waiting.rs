@@ -10,6 +10,9 @@ use super::scratch;
 
 const PATIENCE: Duration = Duration::from_secs(180);
 
+const MIN_PAUSE: Duration = Duration::from_millis(200);
+const MAX_PAUSE: Duration = Duration::from_millis(700);
+
 static SLOW: LazyLock<File> =
     LazyLock::new(|| File::create(scratch("waits").join("slow")).unwrap());
 
@@ -25,7 +28,8 @@ pub fn until<T>(mut attempt: impl FnMut() -> Result<T, String>) -> T {
             }
             Err(complaint) => assert!(started.elapsed() < PATIENCE, "gave up waiting: {complaint}"),
         }
-        std::thread::sleep(Duration::from_millis(200));
+        // Each look costs the API server time that the work waited for could use.
+        std::thread::sleep((started.elapsed() / 8).clamp(MIN_PAUSE, MAX_PAUSE));
     }
 }
 

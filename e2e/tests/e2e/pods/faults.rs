@@ -10,6 +10,7 @@ const BLOWS: [&str; 4] =
 const FIRST_ROUNDS: [u8; 4] = [2, 4, 5, 15];
 
 #[test]
+#[ignore = "long"]
 fn whichever_pod_dies_and_whenever_no_resource_is_lost_or_made_twice() {
     let pods = Pods::alone();
     let (space, world) = (pods.space("pod-faults"), pods.space("pod-faults-world"));

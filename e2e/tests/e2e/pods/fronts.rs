@@ -16,6 +16,7 @@ output "seen" { value = "${path.cwd} ${file("/home/runner/.tool/key")} ${file("/
 "#;
 
 #[test]
+#[ignore = "long"]
 fn both_systems_objects_run_in_pods_as_their_specs_shape_them() {
     need("flux");
     let pods = Pods::alone();

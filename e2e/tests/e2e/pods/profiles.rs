@@ -40,7 +40,7 @@ fn an_image_without_furrow_or_a_c_library_plans_applies_and_has_a_shell() {
 }
 
 #[test]
-fn state_and_providers_last_on_a_claim_and_a_torn_state_is_mended() {
+fn state_and_providers_last_on_a_claim_and_a_torn_state_is_fixed() {
     let pods = Pods::shared();
     let space = pods.space("claimed");
     pods.claim(&space);

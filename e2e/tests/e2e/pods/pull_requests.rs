@@ -7,6 +7,7 @@ use crate::harness::{Gitea, Pods, Process, assert_has, forwarded, scratch, send,
 use crate::pull_requests::module;
 
 #[test]
+#[ignore = "long"]
 fn a_fork_is_planned_on_a_word_under_its_own_profile_in_a_pod_that_serves_nothing_else() {
     let own = module("${abspath(path.module)}");
     // Gitea comes first, so that no other test waits for its start.

@@ -94,6 +94,7 @@ fn controller(cluster: &Cluster, clouds: &Clouds) -> Process {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_converted_definition_runs_in_another_cluster_and_an_apply_outlasts_a_cut_and_its_token() {
     let pods = Pods::shared();
     let (far, cluster) = (pods.space("remote-far"), Cluster::own("remote", &["--no-controller"]));

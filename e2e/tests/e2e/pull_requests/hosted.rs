@@ -149,6 +149,7 @@ fn github_and_gitlab_get_one_comment_through_pages_a_rate_limit_and_an_outage() 
 }
 
 #[test]
+#[ignore = "long"]
 fn a_plan_that_was_replaced_or_has_a_shortened_value_is_not_approved_by_the_merge() {
     // GitLab's comments take a megabyte.
     let huge = r#"${format("%0900000d", 0)}"#;

@@ -6,6 +6,7 @@ use super::module;
 use crate::harness::{Gitea, Space, until_eq};
 
 #[test]
+#[ignore = "long"]
 fn no_success_hides_another_branchs_failure_a_stack_with_no_token_or_another_credentials_plan() {
     let gitea = Gitea::start("pull-status", &[("main.tf", "variable \"v\" {}\n")]);
     let space = Space::new("pull-status");

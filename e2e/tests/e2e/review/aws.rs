@@ -29,6 +29,7 @@ resource "aws_iam_policy" "reader" {{
 }
 
 #[test]
+#[ignore = "long"]
 fn an_opened_port_and_a_wider_policy_are_shown_with_what_tells_them_apart() {
     let (moto, stack, inside) =
         (Moto::start("review"), Local::new("aws", "Terraform"), "10.0.0.0/8");

@@ -96,6 +96,7 @@ fn assert_same(one: &str, other: &str) {
 }
 
 #[test]
+#[ignore = "long"]
 fn a_stack_shows_the_same_for_any_secret() {
     for (seed, (engine, program)) in (1..).zip(ENGINES) {
         let random = &mut StdRng::seed_from_u64(seed);

@@ -278,7 +278,7 @@ fn retries_double_up_to_their_cap_and_then_hold_at_the_limit() {
     });
     assert_eq!(waits, [Some(10), Some(20), Some(30), None]);
     assert!(matches!(world.step(), Step::Wait(Gate::BackOff(_))));
-    world.fingerprint.credentials = "mended".into();
+    world.fingerprint.credentials = "fixed".into();
     assert_eq!(world.step(), Step::Check);
 }
 

@@ -42,7 +42,7 @@ struct State {
     /// `None` while a plan uses them.
     running: Option<Running>,
     /// The key with which they last did not give a clean plan, or took too much memory.
-    spoilt: Option<Digest>,
+    rejected: Option<Digest>,
 }
 
 /// Dropping it ends them.
@@ -120,12 +120,12 @@ impl Kept {
         (processes.map(Pid::from_child).collect(), sockets)
     }
 
-    pub(crate) fn is_spoilt(&self, key: &Digest) -> bool {
-        self.state().spoilt.as_ref() == Some(key)
+    pub(crate) fn is_rejected(&self, key: &Digest) -> bool {
+        self.state().rejected.as_ref() == Some(key)
     }
 
-    pub(crate) fn spoil(&self, key: Digest) {
-        self.state().spoilt = Some(key);
+    pub(crate) fn reject(&self, key: Digest) {
+        self.state().rejected = Some(key);
     }
 
     /// Those that were started with this key, if all still live. Any others end.

@@ -123,7 +123,7 @@ fn unbuilt(
 impl Execution<'_> {
     /// The packaged chart, which is kept for as long as its files stay the same.
     pub(super) async fn chart(&mut self) -> Result<String, Failure> {
-        let (order, kept) = (self.order, self.folder.occupancy.0.join("charts"));
+        let (order, kept) = (self.order, self.folder.lock_files.0.join("charts"));
         let chart =
             self.chart.clone().unwrap_or(kept.join(format!("{}.tgz", order.setup.source.digest)));
         if self.chart.is_none() && (order.upgrades() || !chart.exists()) {

@@ -13,7 +13,7 @@ use super::messages::Message;
 use super::watcher::Watcher;
 use crate::executor::Task;
 use crate::executor::workdir::journal_file;
-use crate::executor::workdir::occupancy::Marker;
+use crate::executor::workdir::lock_files::Marker;
 use crate::journal::Journal;
 use crate::protocol::{ApplyReport, Event, fault};
 
@@ -26,7 +26,7 @@ const LOCK_REFUSED: &str = "Error acquiring the state lock";
 const SLOW_LOCK: Duration = Duration::from_millis(500);
 
 /// What an apply's output says that matters if it ends badly.
-pub(crate) struct Aftermath<'a> {
+pub(crate) struct ApplyOutput<'a> {
     marker: &'a Marker,
     /// The earliest that it can have asked for the lock, and the first sign that it had it.
     asked: Timestamp,
@@ -38,7 +38,7 @@ pub(crate) struct Aftermath<'a> {
     pub is_torn: bool,
 }
 
-impl<'a> Aftermath<'a> {
+impl<'a> ApplyOutput<'a> {
     pub fn new(marker: &'a Marker) -> Self {
         Self {
             marker,
@@ -127,10 +127,10 @@ impl<'a> Execution<'a> {
         args.push(self.folder.plan_file().display().to_string());
 
         let (marker, mut watcher) = self.begin(before)?;
-        let (mut aftermath, journal) = (Aftermath::new(&marker), self.folder.occupancy.journal());
+        let (mut output, journal) = (ApplyOutput::new(&marker), self.folder.lock_files.journal());
         let watch = |line: Option<&str>| match (line, &mut watcher) {
             (Some(line), _) => {
-                aftermath.take(line, &self.task.journal);
+                output.take(line, &self.task.journal);
                 self.report.message(line);
             }
             (None, watcher) => {
@@ -146,13 +146,13 @@ impl<'a> Execution<'a> {
         let killed = !matches!(exit.code, Some(0 | 1));
         // An engine that fails says why. If that is missing, so may be the word that its state is not saved.
         let is_unexplained =
-            exit.code == Some(1) && !aftermath.has_failed && exit.stderr.trim().is_empty();
-        let is_cut = exit.code != Some(0) && (aftermath.is_torn || is_unexplained);
+            exit.code == Some(1) && !output.has_failed && exit.stderr.trim().is_empty();
+        let is_cut = exit.code != Some(0) && (output.is_torn || is_unexplained);
         self.finished.apply.unrecorded = killed || !whole || is_cut;
         self.finished.apply.cut_short = self.task.stop.check().is_err()
             || exit.code != Some(0) && self.report.was_interrupted();
-        let concluded = aftermath.conclude(Timestamp::now(), self.task, &mut self.finished.apply);
-        let has_gaps = is_cut || aftermath.is_torn || !journal_file::has_room(&journal);
+        let concluded = output.conclude(Timestamp::now(), self.task, &mut self.finished.apply);
+        let has_gaps = is_cut || output.is_torn || !journal_file::has_room(&journal);
         self.finished.apply.gaps =
             has_gaps && (self.finished.apply.unrecorded || self.finished.apply.cut_short);
         let state = self.last_state(watcher.as_ref()).await;
@@ -182,7 +182,7 @@ impl<'a> Execution<'a> {
             return hooked;
         }
         let problem = self.engine.failure(Reason::ApplyFailed, &exit, &mut self.report);
-        if problem.reason == Reason::ApplyFailed && aftermath.said(LOCK_REFUSED) {
+        if problem.reason == Reason::ApplyFailed && output.said(LOCK_REFUSED) {
             let holder = self.lock_holder().await.ok().flatten();
             let cause = holder.map_or(problem.message, |holder| holder.to_string());
             return Err(Problem::new(

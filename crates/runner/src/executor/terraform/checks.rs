@@ -59,6 +59,6 @@ impl Execution<'_> {
             return Ok(Ok(()).into());
         }
         let Validation { diagnostics } = serde_json::from_str(&json).unwrap_or_default();
-        Ok(self.report.fault(&self.report.gist(&diagnostics, &exit)))
+        Ok(self.report.fault(&self.report.first_error(&diagnostics, &exit)))
     }
 }

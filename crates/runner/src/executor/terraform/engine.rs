@@ -207,7 +207,7 @@ impl Engine {
             .launch(
                 &self.program,
                 args,
-                self.site.occupancy.journal(),
+                self.site.lock_files.journal(),
                 kill_process,
                 &self.site.stop,
                 watch,

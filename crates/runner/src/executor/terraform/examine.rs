@@ -218,11 +218,11 @@ impl Execution<'_> {
         }
         let words =
             [vec!["-input=false".into()], self.variable_args()?, vec![address.into(), id.into()]];
-        self.discreetly(&["import"], words.concat()).await
+        self.run_with_hidden_args(&["import"], words.concat()).await
     }
 
     /// Runs a command for an import. The inner error is why it failed.
-    async fn discreetly(
+    async fn run_with_hidden_args(
         &mut self,
         command: &[&str],
         words: Vec<String>,

@@ -126,7 +126,7 @@ impl Execution<'_> {
             trust.part(order.env.get(name).map_or("", String::as_str));
         }
         let home =
-            if order.fetching.is_unmerged { &self.folder.occupancy.0 } else { &self.task.home };
+            if order.fetching.is_unmerged { &self.folder.lock_files.0 } else { &self.task.home };
         let open =
             || Providers::open(home.join("providers"), trust.digest(), self.folder.providers());
         (!order.env.contains_key(CACHE)).then(open).transpose()

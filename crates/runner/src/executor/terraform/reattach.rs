@@ -27,7 +27,7 @@ impl Execution<'_> {
     ) -> Result<Option<Exit>, Problem> {
         let kept = &self.task.kept;
         let wanted = keeping.zip(self.keeping_key());
-        let Some((bounds, key)) = wanted.filter(|(_, key)| !kept.is_spoilt(key)) else {
+        let Some((bounds, key)) = wanted.filter(|(_, key)| !kept.is_rejected(key)) else {
             kept.end();
             return Ok(None);
         };
@@ -36,7 +36,7 @@ impl Execution<'_> {
             None => self.start_providers(&key, bounds).await,
         };
         let Some(running) = running else {
-            kept.spoil(key);
+            kept.reject(key);
             return Ok(None);
         };
         let (args, mut lines) = (self.plan_args(options.to_vec())?, Vec::new());
@@ -48,7 +48,7 @@ impl Execution<'_> {
         if exit.code != Some(0) {
             self.report
                 .text("The check with running providers was not clean, so it is made without them");
-            kept.spoil(key);
+            kept.reject(key);
             return crate::executor::remove(&self.folder.plan_file()).map(|()| None).map_err(fault);
         }
         self.watching.has_gaps = true;
@@ -60,7 +60,7 @@ impl Execution<'_> {
         } else {
             self.report
                 .text("They hold more memory than keepProviders.maxMemoryMiB, and are not kept");
-            kept.spoil(key);
+            kept.reject(key);
         }
         Ok(Some(exit))
     }

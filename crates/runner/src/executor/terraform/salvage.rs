@@ -9,9 +9,9 @@ use furrow_core::{Problem, State};
 use rustix::process::Signal;
 
 use crate::executor::site::APPLY_GRACE;
-use crate::executor::terraform::apply::Aftermath;
+use crate::executor::terraform::apply::ApplyOutput;
 use crate::executor::workdir::journal_file;
-use crate::executor::workdir::occupancy::{Occupancy, boot, home_id};
+use crate::executor::workdir::lock_files::{LockFiles, boot, home_id};
 use crate::executor::{Folder, Task};
 use crate::protocol::{ApplyReport, Event, Salvage, fault};
 
@@ -25,15 +25,16 @@ pub(crate) async fn salvage(
     lost: &Salvage,
     left: &mut ApplyReport,
 ) -> Result<Option<Folder>, Problem> {
-    let occupancy = Folder::occupancy(&task.home, &task.folder);
-    if home_id(&task.home).map_err(fault)? != lost.home || !occupancy.0.join("lock").exists() {
+    let lock_files = Folder::lock_files(&task.home, &task.folder);
+    if home_id(&task.home).map_err(fault)? != lost.home || !lock_files.0.join("lock").exists() {
         return Err(no_proof("its working folder is not here"));
     }
-    occupancy.close(&lost.order).map_err(fault)?;
-    let lock = occupancy.open("lock").map_err(fault)?;
-    outwait(task, &occupancy, || lock.try_lock().is_ok() && !occupancy.has_visitor()).await?;
-    let Some(marker) = occupancy.marker().filter(|marker| marker.order == lost.order) else {
-        let began = occupancy.was_evicted(&lost.order);
+    lock_files.close(&lost.order).map_err(fault)?;
+    let lock = lock_files.open("lock").map_err(fault)?;
+    await_engine(task, &lock_files, || lock.try_lock().is_ok() && !lock_files.has_open_shell())
+        .await?;
+    let Some(marker) = lock_files.marker().filter(|marker| marker.order == lost.order) else {
+        let began = lock_files.was_evicted(&lost.order);
         *left = ApplyReport {
             never_started: !began,
             unrecorded: began,
@@ -42,24 +43,23 @@ pub(crate) async fn salvage(
         };
         return Ok(None);
     };
-    let mut aftermath = Aftermath::new(&marker);
-    let journal = fs::read(occupancy.journal()).unwrap_or_default();
+    let mut output = ApplyOutput::new(&marker);
+    let journal = fs::read(lock_files.journal()).unwrap_or_default();
     // Nothing of it goes to the log: what to mask is not known here.
     for line in String::from_utf8_lossy(&journal).split_inclusive('\n') {
-        aftermath.take(line, &task.journal);
+        output.take(line, &task.journal);
     }
     let state = marker.state.as_ref().and_then(|file| State::parse(fs::read(file).ok()?).ok());
     if let Some(state) = state.filter(|state| state.serial > 0) {
         task.journal.emit(Event::State(task.blobs.write(state.bytes()).map_err(fault)?));
     }
-    let died = occupancy.last_alive().map(|time| time + 2 * TICK);
+    let died = lock_files.last_alive().map(|time| time + 2 * TICK);
     let is_same_boot = marker.boot.is_some() && marker.boot == boot();
-    let is_whole =
-        is_same_boot && !aftermath.is_torn && journal_file::has_room(&occupancy.journal());
+    let is_whole = is_same_boot && !output.is_torn && journal_file::has_room(&lock_files.journal());
     left.unrecorded = true;
     left.gaps = !is_whole;
-    aftermath.conclude(died.unwrap_or(marker.started), task, left)?;
-    Ok(Some(Folder::salvaged(occupancy, lock)))
+    output.conclude(died.unwrap_or(marker.started), task, left)?;
+    Ok(Some(Folder::salvaged(lock_files, lock)))
 }
 
 fn no_proof(why: &str) -> Problem {
@@ -68,9 +68,9 @@ fn no_proof(why: &str) -> Problem {
 
 /// Waits until `is_free`. A cancel or a timeout is passed on to the engine, and nothing else is:
 /// if Furrow stops, the next one takes over.
-async fn outwait(
+async fn await_engine(
     task: &Task,
-    occupancy: &Occupancy,
+    lock_files: &LockFiles,
     is_free: impl Fn() -> bool,
 ) -> Result<(), Problem> {
     let (mut interrupted, mut said) = (None::<Instant>, false);
@@ -84,7 +84,7 @@ async fn outwait(
             (_, Some(since)) if since.elapsed() > APPLY_GRACE => Some(Signal::KILL),
             _ => None,
         };
-        if !occupancy.tend(signal)
+        if !lock_files.signal_orphan(signal)
             && interrupted.is_some_and(|since| since.elapsed() > LINGERING)
             && !is_free()
         {

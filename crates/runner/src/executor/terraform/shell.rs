@@ -28,7 +28,7 @@ const ARRIVAL: Duration = Duration::from_secs(60);
 struct ShellFile {
     folder: PathBuf,
     env: Vec<(OsString, OsString)>,
-    /// The file that the visitor keeps locked.
+    /// The file that the shell keeps locked.
     lock: PathBuf,
 }
 
@@ -40,13 +40,13 @@ impl Execution<'_> {
             commands.map(|command| (format!("TF_CLI_ARGS_{command}"), Some(variables.clone())));
         self.engine
             .change_env(given.into_iter().chain([("TF_IN_AUTOMATION".into(), None)]).collect());
-        let occupancy = self.folder.occupancy.clone();
+        let lock_files = self.folder.lock_files.clone();
         let shell_file = ShellFile {
             folder: self.folder.module(),
             env: self.engine.environment(),
-            lock: occupancy.visitor(),
+            lock: lock_files.shell_lock(),
         };
-        let file = self.folder.scratch().join("door.json");
+        let file = self.folder.scratch().join("shell.json");
         let (_, mut watcher) = self.begin(before)?;
         remove(&shell_file.lock)
             .and_then(|()| fs::write(&file, serde_json::to_vec(&shell_file)?))
@@ -60,13 +60,13 @@ impl Execution<'_> {
             let came = shell_file.lock.exists();
             if closing.is_none()
                 && (self.task.stop.check().is_err()
-                    || came != occupancy.has_visitor()
+                    || came != lock_files.has_open_shell()
                     || !came && opened.elapsed() > ARRIVAL)
             {
                 remove(&file).map_err(fault)?;
                 closing = Some(Instant::now());
             } else if closing
-                .is_some_and(|since| !occupancy.has_visitor() || since.elapsed() > APPLY_GRACE)
+                .is_some_and(|since| !lock_files.has_open_shell() || since.elapsed() > APPLY_GRACE)
             {
                 break;
             }
@@ -90,9 +90,9 @@ impl Execution<'_> {
 }
 
 /// Runs `command` in the folder that `shell_file` names, on this terminal, and returns its exit code.
-pub async fn visit(shell_file: &Path, command: &[OsString]) -> io::Result<i32> {
+pub async fn enter_shell(shell_file: &Path, command: &[OsString]) -> io::Result<i32> {
     let ShellFile { folder, env, lock } = serde_json::from_slice(&fs::read(shell_file)?)?;
-    // Locked before it has its name, or the runner would take the visitor for gone.
+    // Locked before it has its name, or the runner would take the shell for closed.
     let locked = tempfile::NamedTempFile::new_in(lock.parent().unwrap_or(&lock))?;
     locked.as_file().lock()?;
     let _locked: File = locked.persist_noclobber(&lock)?;

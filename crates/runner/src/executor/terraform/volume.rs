@@ -38,7 +38,7 @@ fn keep(file: &Path) -> io::Result<bool> {
 }
 
 /// Says whether the file was torn, and is now the last whole version.
-fn mend(file: &Path) -> io::Result<bool> {
+fn fix(file: &Path) -> io::Result<bool> {
     fs::create_dir_all(file.parent().unwrap_or(file))?;
     if !file.exists() || keep(file)? || !whole(file).exists() {
         return Ok(false);
@@ -57,10 +57,10 @@ impl Volume {
     pub fn guard(state: &StateSetup, report: &Report) -> Result<Option<Self>, Problem> {
         let Some(folder) = &state.volume_folder else { return Ok(None) };
         let file = state_file(folder.as_ref(), &state.workspace);
-        let mended = mend(&file).map_err(|error| {
+        let fixed = fix(&file).map_err(|error| {
             Problem::new(Reason::StorageFailed, format!("The state volume can't be used: {error}"))
         })?;
-        mended.then(|| report.text("The state file was torn, and is now its last whole version"));
+        fixed.then(|| report.text("The state file was torn, and is now its last whole version"));
         let watched = file.clone();
         let watch = async move {
             let mut kept = None;

@@ -7,7 +7,7 @@
 //!                  modules/    the remote modules from before an upgrade that has not gone through
 //!                  charts/     a Release's packaged chart, and its CRDs
 //!                  stamp.json  what source/ was made from
-//!                  lock  pid  visitor  applying  journal  closed  evicted     see `occupancy`
+//!                  lock  pid  visitor  applying  journal  closed  evicted     see `lock_files`
 //! HOME/rescued/                states of applies that nobody followed to their end
 //! ```
 
@@ -22,7 +22,7 @@ use furrow_core::{Digest, LockFile, Problem, State};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::occupancy::{Marker, Occupancy, boot};
+use super::lock_files::{LockFiles, Marker, boot};
 use crate::blob_folder::BlobFolder;
 use crate::executor::Task;
 use crate::observer::Observer;
@@ -32,7 +32,7 @@ const LOCK_FILE: &str = ".terraform.lock.hcl";
 
 /// A working folder, locked for one order.
 pub(crate) struct Folder {
-    pub(crate) occupancy: Occupancy,
+    pub(crate) lock_files: LockFiles,
     path: String,
     workspace: String,
     lock: File,
@@ -93,58 +93,58 @@ pub(crate) fn state_file(folder: &Path, workspace: &str) -> PathBuf {
 }
 
 /// Moves the state of an apply that nobody acknowledged out of harm's way.
-fn rescue(occupancy: &Occupancy, home: &Path) -> io::Result<()> {
-    let files = occupancy.marker().into_iter().flat_map(|marker| marker.state_files());
+fn rescue(lock_files: &LockFiles, home: &Path) -> io::Result<()> {
+    let files = lock_files.marker().into_iter().flat_map(|marker| marker.state_files());
     for (index, file) in files.filter(|file| file.exists()).enumerate() {
         let seconds = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-        let name = occupancy.0.file_name().unwrap_or_default().display();
+        let name = lock_files.0.file_name().unwrap_or_default().display();
         DirBuilder::new().recursive(true).mode(0o700).create(home.join("rescued"))?;
         fs::rename(file, home.join("rescued").join(format!("{name}-{seconds}-{index}.tfstate")))?;
     }
-    occupancy.evict()
+    lock_files.evict()
 }
 
 impl Folder {
     /// Where the stack with this folder name works.
-    pub(crate) fn occupancy(home: &Path, name: &str) -> Occupancy {
-        Occupancy(home.join("stacks").join(name.replace(['/', '.'], "-")))
+    pub(crate) fn lock_files(home: &Path, name: &str) -> LockFiles {
+        LockFiles(home.join("stacks").join(name.replace(['/', '.'], "-")))
     }
 
     /// The orders of the applies under `home` that are not acknowledged.
     pub(crate) fn unacknowledged(home: &Path) -> Vec<String> {
         let folders = fs::read_dir(home.join("stacks")).into_iter().flatten().flatten();
-        folders.filter_map(|folder| Some(Occupancy(folder.path()).marker()?.order)).collect()
+        folders.filter_map(|folder| Some(LockFiles(folder.path()).marker()?.order)).collect()
     }
 
     /// Removes the folder of a stack that is gone, unless an engine still works in it.
     pub(crate) fn discard(home: &Path, name: &str) -> io::Result<()> {
-        let occupancy = Self::occupancy(home, name);
-        let lock = File::open(occupancy.0.join("lock"))?;
+        let lock_files = Self::lock_files(home, name);
+        let lock = File::open(lock_files.0.join("lock"))?;
         lock.try_lock()?;
-        rescue(&occupancy, home)?;
-        remove(&occupancy.0)
+        rescue(&lock_files, home)?;
+        remove(&lock_files.0)
     }
 
     /// Locks the folder, waiting for an engine that has outlived its runner there.
     pub(crate) async fn enter(task: &Task, path: &str, workspace: &str) -> Result<Self, Problem> {
-        let occupancy = Self::occupancy(&task.home, &task.folder);
-        DirBuilder::new().recursive(true).mode(0o700).create(&occupancy.0).map_err(fault)?;
-        let lock = occupancy.open("lock").map_err(fault)?;
+        let lock_files = Self::lock_files(&task.home, &task.folder);
+        DirBuilder::new().recursive(true).mode(0o700).create(&lock_files.0).map_err(fault)?;
+        let lock = lock_files.open("lock").map_err(fault)?;
         if lock.try_lock().is_err() {
             task.journal.emit(Event::Text(
                 "Waiting for an earlier engine in this stack's folder to end".into(),
             ));
             while lock.try_lock().is_err() {
                 task.stop.check()?;
-                occupancy.tend(None);
+                lock_files.signal_orphan(None);
                 tokio::time::sleep(Duration::from_millis(100)).await;
             }
         }
-        let stamp = fs::read(occupancy.0.join("stamp.json"))
+        let stamp = fs::read(lock_files.0.join("stamp.json"))
             .ok()
             .and_then(|json| serde_json::from_slice(&json).ok());
-        occupancy.note(None).and_then(|()| rescue(&occupancy, &task.home)).map_err(fault)?;
-        let mut folder = Self::salvaged(occupancy, lock);
+        lock_files.note(None).and_then(|()| rescue(&lock_files, &task.home)).map_err(fault)?;
+        let mut folder = Self::salvaged(lock_files, lock);
         folder.path = path.into();
         folder.workspace = workspace.into();
         folder.stamp = stamp.unwrap_or_default();
@@ -153,10 +153,10 @@ impl Folder {
     }
 
     /// The folder as a dead runner left it, only to be acknowledged.
-    pub(crate) fn salvaged(occupancy: Occupancy, lock: File) -> Self {
+    pub(crate) fn salvaged(lock_files: LockFiles, lock: File) -> Self {
         let (path, workspace) = Default::default();
         Self {
-            occupancy,
+            lock_files,
             path,
             workspace,
             lock,
@@ -167,7 +167,7 @@ impl Folder {
     }
 
     pub(crate) fn source(&self) -> PathBuf {
-        self.occupancy.0.join("source")
+        self.lock_files.0.join("source")
     }
 
     pub(crate) fn module(&self) -> PathBuf {
@@ -183,12 +183,12 @@ impl Folder {
     }
 
     pub(crate) fn scratch(&self) -> PathBuf {
-        self.occupancy.0.join("order")
+        self.lock_files.0.join("order")
     }
 
     /// Whether its disk has next to no room left.
     pub(crate) fn is_full(&self) -> bool {
-        let disk = rustix::fs::statvfs(&self.occupancy.0);
+        let disk = rustix::fs::statvfs(&self.lock_files.0);
         disk.is_ok_and(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) < 1 << 20)
     }
 
@@ -226,19 +226,19 @@ impl Folder {
     }
 
     pub(crate) fn save_stamp(&self) -> io::Result<()> {
-        write_stamp(&self.occupancy.0, &self.stamp)
+        write_stamp(&self.lock_files.0, &self.stamp)
     }
 
     /// Makes the next order unpack and `init` again.
     pub(crate) fn distrust(&self) {
-        if write_stamp(&self.occupancy.0, &self.stamp.distrusted()).is_err() {
-            let _ = remove(&self.occupancy.0.join("stamp.json"));
+        if write_stamp(&self.lock_files.0, &self.stamp.distrusted()).is_err() {
+            let _ = remove(&self.lock_files.0.join("stamp.json"));
         }
     }
 
     /// An observer of the source, with an empty log.
     pub(crate) fn observer(&self) -> io::Result<Observer> {
-        let root = self.occupancy.0.canonicalize()?.join("source");
+        let root = self.lock_files.0.canonicalize()?.join("source");
         Ok(Observer { root, log: self.scratch().join("reads") })
     }
 
@@ -272,7 +272,7 @@ impl Folder {
     }
 
     pub(crate) fn modules_aside(&self) -> PathBuf {
-        self.occupancy.0.join("modules")
+        self.lock_files.0.join("modules")
     }
 
     /// Brings the source up to the order's snapshot. Files that the module made are left alone.
@@ -289,7 +289,7 @@ impl Folder {
         let (source, lock_file) = (self.source(), self.lock_file());
         let chosen = if stands { fs::read(&lock_file).ok() } else { None };
         // With no stamp, nothing in the source is known, and all of it goes.
-        remove(&self.occupancy.0.join("stamp.json"))?;
+        remove(&self.lock_files.0.join("stamp.json"))?;
         if self.stamp.files.is_empty() {
             remove(&source)?;
         }
@@ -339,7 +339,7 @@ impl Folder {
         };
         // One that was committed by mistake must not pass for this apply's.
         remove(&marker.rescue_file())?;
-        self.occupancy.mark(&marker).map(|()| marker)
+        self.lock_files.mark(&marker).map(|()| marker)
     }
 
     /// Keeps it even then, for the next order to rescue.
@@ -349,7 +349,7 @@ impl Folder {
 
     /// Lets the state go, now that it is stored.
     pub(crate) fn acknowledge(self) -> io::Result<()> {
-        if self.in_doubt { Ok(()) } else { self.occupancy.unmark() }
+        if self.in_doubt { Ok(()) } else { self.lock_files.unmark() }
     }
 }
 
@@ -367,7 +367,7 @@ impl Drop for Folder {
         // Whatever can't be removed now is overwritten by the next order.
         let _ = remove(&self.scratch());
         self.added.iter().for_each(|file| drop(remove(file)));
-        if self.occupancy.marker().is_none() && !self.workspace.is_empty() {
+        if self.lock_files.marker().is_none() && !self.workspace.is_empty() {
             let _ = remove(&self.state_file());
             let _ = remove(&self.state_file().with_extension("tfstate.backup"));
         }

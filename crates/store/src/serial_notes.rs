@@ -14,7 +14,7 @@ use crate::{Error, Head, StateStore};
 
 /// A folder outside the store, with a note for each state that Furrow holds.
 #[derive(Clone)]
-pub struct Witness(pub PathBuf);
+pub struct SerialNotes(pub PathBuf);
 
 #[derive(Serialize, Deserialize)]
 struct Note {
@@ -22,7 +22,7 @@ struct Note {
     known: KnownState,
 }
 
-impl Witness {
+impl SerialNotes {
     pub(crate) fn note(&self, state_store: &str, head: &Head) {
         // A state in a module's own backend does not go back with etcd.
         let Some(known) = head.known.clone().filter(|known| known.backend.is_none()) else {
@@ -46,8 +46,8 @@ impl Witness {
 impl StateStore {
     /// Brings back what was known of the state, if the head is from before that.
     pub async fn recall(&mut self) -> Result<(), Error> {
-        let Some(witness) = &self.store.witness else { return Ok(()) };
-        match witness.read(&self.name) {
+        let Some(serial_notes) = &self.store.serial_notes else { return Ok(()) };
+        match serial_notes.read(&self.name) {
             Some(Note { changes, known }) if changes >= self.head().known_changes => {
                 self.set(|head| {
                     if head.known_changes < changes {
@@ -57,7 +57,7 @@ impl StateStore {
                 .await?
             }
             // This controller is new, or another has led meanwhile.
-            _ => witness.note(&self.name, self.head()),
+            _ => serial_notes.note(&self.name, self.head()),
         }
         Ok(())
     }

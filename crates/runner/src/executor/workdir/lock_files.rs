@@ -17,7 +17,7 @@ use super::folder::remove;
 
 /// The files in a stack's folder that say who is there.
 #[derive(Clone)]
-pub(crate) struct Occupancy(pub PathBuf);
+pub(crate) struct LockFiles(pub PathBuf);
 
 /// An apply or a shell, from before its start until its state is acknowledged.
 #[derive(Serialize, Deserialize)]
@@ -43,17 +43,17 @@ fn is_alive(pid: Pid) -> bool {
         && !stat.rsplit(") ").next().is_some_and(|rest| rest.starts_with('Z'))
 }
 
-impl Occupancy {
+impl LockFiles {
     pub fn open(&self, name: &str) -> io::Result<File> {
         File::options().read(true).append(true).create(true).open(self.0.join(name))
     }
 
     /// Whether a person's shell is open.
-    pub fn has_visitor(&self) -> bool {
-        File::open(self.visitor()).is_ok_and(|file| file.try_lock().is_err())
+    pub fn has_open_shell(&self) -> bool {
+        File::open(self.shell_lock()).is_ok_and(|file| file.try_lock().is_err())
     }
 
-    pub fn visitor(&self) -> PathBuf {
+    pub fn shell_lock(&self) -> PathBuf {
         self.0.join("visitor")
     }
 
@@ -73,7 +73,7 @@ impl Occupancy {
     ///
     /// Call it only while the lock is held by others. The id is then still that of the command's
     /// process group, and can't have been given to another process.
-    pub fn tend(&self, signal: Option<Signal>) -> bool {
+    pub fn signal_orphan(&self, signal: Option<Signal>) -> bool {
         let noted = fs::read_to_string(self.0.join("pid")).ok();
         let Some(pid) =
             noted.and_then(|text| Pid::from_raw(text.parse::<u32>().ok()?.try_into().ok()?))

@@ -1,0 +1,122 @@
+//! Scripted histories, one for each variant of the flow's logic. The promises are checked in these too.
+
+mod approvals;
+mod control;
+mod deletion;
+mod drift;
+
+use std::time::Duration;
+
+use furrow_api::{ApprovalMode, Phase, Reason, Run, StackStatus, Subject, Verdict, names};
+use furrow_core::formats::merge::{Shape, merge};
+use kube::ResourceExt;
+use serde_json::{Value, json};
+
+use crate::faults::{Fault, Faults};
+use crate::person::Person;
+use crate::world::World;
+use crate::{controller, history};
+
+const NO_FAULTS: Faults = Faults::AtWrite(u64::MAX, Fault::FailBefore);
+/// Longer than the default `driftInterval`, and than any wait between retries.
+const HOUR: Duration = Duration::from_secs(3600);
+
+/// One Stack with one resource to make, and the person who runs it.
+struct Scene {
+    person: Person,
+    world: World,
+}
+
+/// Plays the script under a few timings, on a Stack that has these fields in its spec.
+#[track_caller]
+fn scenario(spec: Value, script: impl AsyncFn(&mut Scene) + Clone + Send + 'static) {
+    for seed in 1..=3 {
+        let (spec, script) = (spec.clone(), script.clone());
+        let outcome = history::run_script(seed, NO_FAULTS, false, async move |world| {
+            script(&mut Scene::new(world, &spec)).await
+        });
+        assert_eq!(outcome.broken, None, "with the seed {seed}");
+    }
+}
+
+impl Scene {
+    fn new(world: &World, spec: &Value) -> Self {
+        let mut scene = Self { person: Person::new(world), world: world.clone() };
+        controller::start(world);
+        scene.push(1);
+        scene.person.create(ApprovalMode::Manual);
+        scene.edit(json!({"maxPlanAge": "1h", "historyLimit": 10}));
+        scene.edit(spec.clone());
+        scene
+    }
+
+    fn stack(&self) -> Subject {
+        self.person.stack().expect("the Stack exists")
+    }
+
+    fn status(&self) -> StackStatus {
+        self.stack().status.unwrap_or_default()
+    }
+
+    fn runs(&self) -> Vec<Run> {
+        let stack = self.stack();
+        self.world.state().api.runs_of(&stack).cloned().collect()
+    }
+
+    fn phases(&self) -> Vec<Phase> {
+        self.runs().iter().map(Run::phase).collect()
+    }
+
+    /// The number that the resource has in the cloud, if it exists.
+    fn real(&self) -> Option<u64> {
+        self.world.state().cloud.resources.values().next().map(|resource| resource.number)
+    }
+
+    /// Has the code ask for one resource with this number.
+    fn push(&self, number: u64) {
+        let mut state = self.world.state();
+        state.api.wanted = [("a".into(), number)].into();
+        state.api.stacks.keys().for_each(|key| state.wake(key));
+    }
+
+    fn change_by_hand(&self, number: u64) {
+        self.world.state().cloud.resources.values_mut().for_each(|one| one.number = number);
+    }
+
+    fn edit(&self, spec: Value) {
+        self.person.change("edits the spec", |stack| {
+            let mut manifest = stack.manifest();
+            merge(&mut manifest["spec"], &spec, Shape::Stack);
+            stack.spec = Subject::from_manifest(manifest).unwrap().spec;
+        });
+    }
+
+    fn request(&mut self, annotation: &str) {
+        let token = self.person.token();
+        self.person.change(annotation, |stack| {
+            drop(stack.annotations_mut().insert(annotation.into(), token))
+        });
+    }
+
+    fn sync(&mut self) {
+        self.request(names::SYNC);
+    }
+
+    fn approve(&self) {
+        self.person.decide(Verdict::Approve);
+    }
+
+    /// Lets the controller do all that it would in this time.
+    async fn wait(&self, time: Duration) {
+        tokio::time::sleep(time).await;
+    }
+
+    /// Lets half a minute pass, checks that the Stack then has this reason, and returns its message.
+    async fn settles_at(&self, reason: Reason) -> String {
+        self.wait(Duration::from_secs(30)).await;
+        let stack = self.stack();
+        let ready = stack.ready().expect("the Stack has a status");
+        assert!(reason.is(&ready.reason) && stack.is_observed(), "{ready:?} is not {reason}");
+        ready.message.clone()
+    }
+}
