@@ -14535,7 +14535,7 @@ spec:
       key.startsWith('errand.furrow.dev/') && (oldObject == null || oldObject.metadata.?annotations[?key] !=
       object.metadata.?annotations[?key])).all(key, object.metadata.annotations[key] ==
       request.userInfo.username)
-    messageExpression: "'an errand must have your own name, ' + request.userInfo.username"
+    messageExpression: "'a state operation must have your own name, ' + request.userInfo.username"
     reason: Forbidden
   - expression: >-
       object.metadata.?annotations.orValue({}).filter(key,

@@ -88,7 +88,7 @@ impl StackApi for Link {
         .await
     }
 
-    async fn retain(&self, stack: Subject) -> Result<Subject, Error> {
+    async fn add_finalizer(&self, stack: Subject) -> Result<Subject, Error> {
         if !stack.finalizers().is_empty() {
             return Ok(stack);
         }
@@ -96,7 +96,7 @@ impl StackApi for Link {
         self.write("add the finalizer", |state| state.api.change_stack(&stack, add)).await
     }
 
-    async fn let_go(&self, stack: &Subject) -> Result<(), Error> {
+    async fn remove_finalizer(&self, stack: &Subject) -> Result<(), Error> {
         let uid = stack.uid().unwrap_or_default();
         self.write("delete the Runs", |state| {
             state.api.runs.retain(|(of, _), _| *of != uid);

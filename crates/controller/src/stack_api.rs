@@ -187,7 +187,7 @@ impl StackApi for ClusterStackApi {
         self.readers.serves(stack)
     }
 
-    async fn retain(&self, stack: Subject) -> Result<Subject, Error> {
+    async fn add_finalizer(&self, stack: Subject) -> Result<Subject, Error> {
         let mut finalizers: Vec<&str> = stack.finalizers().iter().map(String::as_str).collect();
         if finalizers.contains(&names::FINALIZER) {
             return Ok(stack);
@@ -200,7 +200,7 @@ impl StackApi for ClusterStackApi {
         self.set_finalizers(&stack, finalizers).await
     }
 
-    async fn let_go(&self, stack: &Subject) -> Result<(), Error> {
+    async fn remove_finalizer(&self, stack: &Subject) -> Result<(), Error> {
         let others: Vec<&str> = stack
             .finalizers()
             .iter()

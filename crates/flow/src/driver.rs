@@ -88,7 +88,7 @@ pub(crate) enum Purpose<'a> {
     State(StateCommand),
 }
 
-/// The same, with its blobs named and all that any kind's plan is told.
+/// A [`Purpose`] with digests in place of bytes, and with the options that every kind's plan has.
 pub(crate) enum Command {
     Plan(Box<PlanOrder>),
     Apply(Digest),

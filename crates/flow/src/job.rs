@@ -3,6 +3,7 @@
 mod apply;
 mod borrowing;
 mod check;
+mod finish;
 mod follower;
 mod job_log;
 mod leases;
@@ -10,7 +11,6 @@ mod lost_runner;
 mod order;
 mod outcome;
 mod preview;
-mod record;
 mod renewal;
 mod results;
 mod state_commands;
@@ -29,16 +29,16 @@ use tracing::Instrument;
 
 use self::borrowing::Waiting;
 pub(crate) use self::check::{Changes, Planned};
+pub(crate) use self::finish::ended;
 use self::leases::Leases;
 pub(crate) use self::order::folder_name;
-pub(crate) use self::record::ended;
 use crate::OperationRequest;
 use crate::resolved::Resolved;
 use crate::runtime::Runtime;
 
 /// What a job is to do.
 #[derive(Clone)]
-pub(crate) enum Work {
+pub(crate) enum JobKind {
     Check(Arc<Resolved>, Priority),
     Apply(Arc<Resolved>, Box<Run>, ApprovalRoute),
     /// See to its end a Run that an earlier controller claimed.
@@ -51,7 +51,7 @@ pub(crate) enum Work {
     StateOperation(Arc<Resolved>, OperationRequest),
 }
 
-impl Work {
+impl JobKind {
     /// The priority with which it takes a slot, if there can be thousands like it.
     pub fn slot_priority(&self) -> Option<Priority> {
         match self {
@@ -98,7 +98,7 @@ impl Work {
 pub(crate) struct Job {
     /// The Stack as the job found it.
     pub stack: Arc<Subject>,
-    pub work: Work,
+    pub work: JobKind,
     stop: watch::Sender<Option<Problem>>,
     waiting: Waiting,
     result: oneshot::Receiver<Finish>,
@@ -113,7 +113,7 @@ struct Finish {
 /// What a job came to.
 pub(crate) struct JobResult {
     pub stack: Arc<Subject>,
-    pub work: Work,
+    pub work: JobKind,
     pub at: Timestamp,
     /// A check's plan, or what kept the job from getting anywhere. How an apply went is in its Run.
     pub result: Result<Option<Planned>, Problem>,
@@ -174,7 +174,7 @@ impl Job {
         runtime: &Arc<Runtime>,
         stack: Subject,
         state_store: StateStore,
-        work: Work,
+        work: JobKind,
         slot: Option<Slot>,
     ) -> Self {
         let (send, result) = oneshot::channel();
@@ -227,7 +227,7 @@ impl Job {
 
     /// Stops a plan whose result nobody would use.
     pub fn abandon_if_check(&self) {
-        if let Work::Check(..) = self.work {
+        if let JobKind::Check(..) = self.work {
             self.stop.send_replace(Some(Problem::new(
                 Reason::Superseded,
                 "The Stack changed during the plan",
@@ -263,28 +263,30 @@ impl Context {
         )
     }
 
-    async fn work(mut self, work: Work) -> Finish {
+    async fn work(mut self, work: JobKind) -> Finish {
         let result = self.perform(work).await;
         self.leave_leases().await;
         Finish { result, observed: self.observed }
     }
 
-    async fn perform(&mut self, work: Work) -> Result<Option<Planned>, Problem> {
-        if let Work::Shell(.., asked) | Work::StateOperation(_, asked) = &work {
+    async fn perform(&mut self, work: JobKind) -> Result<Option<Planned>, Problem> {
+        if let JobKind::Shell(.., asked) | JobKind::StateOperation(_, asked) = &work {
             self.state_operation = Some(asked.id.clone());
         }
         // Unboxed, each job would take as much memory as the largest kind.
         let done = match work {
-            Work::Check(resolved, priority) => {
+            JobKind::Check(resolved, priority) => {
                 return Box::pin(self.check(&resolved, priority)).await.map(Some);
             }
-            Work::Apply(resolved, run, route) => Box::pin(self.apply(&resolved, *run, route)).await,
-            Work::Follow(run) => Box::pin(self.resume(*run)).await,
-            Work::Shell(resolved, run, asked) => {
+            JobKind::Apply(resolved, run, route) => {
+                Box::pin(self.apply(&resolved, *run, route)).await
+            }
+            JobKind::Follow(run) => Box::pin(self.resume(*run)).await,
+            JobKind::Shell(resolved, run, asked) => {
                 Box::pin(self.shell(&resolved, *run, asked.by)).await
             }
-            Work::Examine(resolved) => Box::pin(self.examine(&resolved)).await,
-            Work::StateOperation(resolved, asked) => {
+            JobKind::Examine(resolved) => Box::pin(self.examine(&resolved)).await,
+            JobKind::StateOperation(resolved, asked) => {
                 Box::pin(self.state_operation(&resolved, &asked)).await
             }
         };

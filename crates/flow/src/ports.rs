@@ -31,11 +31,11 @@ pub trait StackApi: Send + Sync {
         true
     }
 
-    /// Keeps the Stack from vanishing when it is deleted, and returns it as it then is.
-    async fn retain(&self, stack: Subject) -> Result<Subject, Error>;
+    /// Adds Furrow's finalizer if it is missing, and returns the updated Stack.
+    async fn add_finalizer(&self, stack: Subject) -> Result<Subject, Error>;
 
-    /// Removes a deleted Stack's history, and lets it vanish.
-    async fn let_go(&self, stack: &Subject) -> Result<(), Error>;
+    /// Removes a deleted Stack's history, and then Furrow's finalizer.
+    async fn remove_finalizer(&self, stack: &Subject) -> Result<(), Error>;
 
     /// Writes the Stack's status.
     async fn write_status(&self, stack: &Subject) -> Result<(), Error>;
@@ -46,7 +46,7 @@ pub trait StackApi: Send + Sync {
     /// The Stack's Runs, oldest first.
     async fn history(&self, stack: &Subject) -> Result<Vec<Run>, Error>;
 
-    /// The end of that: at least the newest, and all that its status has not accounted for.
+    /// The last of those Runs: at least the newest, and all that its status does not reflect yet.
     async fn runs(&self, stack: &Subject) -> Result<Vec<Run>, Error> {
         self.history(stack).await
     }

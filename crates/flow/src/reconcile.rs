@@ -61,7 +61,7 @@ pub(crate) struct Reconcile<'a> {
     before: Option<StackStatus>,
     /// Only the functions of `furrow_core::reconcile` change it.
     record: Record,
-    /// The newest, and all that the record has not accounted for. Oldest first.
+    /// The newest Run, and every Run that the record does not reflect yet, oldest first.
     runs: Vec<Run>,
     /// A Run that the store says is under way, and that is deleted, or finished but for its last steps.
     untracked_run: Option<Run>,
@@ -100,7 +100,8 @@ impl<'a> Reconcile<'a> {
 
     pub async fn run(mut self) -> Result<Requeue, Error> {
         match self.advance().await {
-            // After any other error it may go on failing, and must not keep a slot from the others.
+            // Only a write conflict keeps the Stack's place in the queue. Other errors may repeat, so they
+            // release it.
             Err(Error::Conflict) => {
                 self.memory.slot_wait.reservation = self.reservation;
                 Err(Error::Conflict)
@@ -136,7 +137,7 @@ impl<'a> Reconcile<'a> {
             // Nothing else would free a lock that a deleted Run has left.
             state_store.free_stale_lock(None).await?;
         }
-        let for_a_runner = self.run_state_operations(&mut state_store).await?;
+        let pending_operation = self.run_state_operations(&mut state_store).await?;
         if !self.memory.carried_out.is_empty() {
             copy = self.sync_copy(&mut state_store).await?;
         }
@@ -146,11 +147,12 @@ impl<'a> Reconcile<'a> {
             state_store.head().spent_operation.as_ref(),
         );
 
-        // Observe. A job's result counts only if it is of the inputs as they are now.
+        // Observe. The inputs come first, since a job's result is discarded if they have changed
+        // meanwhile.
         let upstream = self.upstream().await;
         let obstacle = upstream.as_ref().err().cloned().or(copy.err());
         let upstream = upstream.unwrap_or_default();
-        let needs_folder = for_a_runner.is_some();
+        let needs_folder = pending_operation.is_some();
         let mut operation = self.record.operation.clone();
         let mut resolution = self.resolve(obstacle.as_ref(), needs_folder, &mut state_store).await;
         if let Some(job_result) = self.memory.job_result.clone()
@@ -170,14 +172,14 @@ impl<'a> Reconcile<'a> {
             decision = self.decide(&upstream, &resolution, &state_store).await?;
         }
 
-        self.execute(decision, resolution, for_a_runner, state_store).await
+        self.execute(decision, resolution, pending_operation, state_store).await
     }
 
     /// Reads the Stack's Runs and its state store. A Stack that can't have its state store gets no further.
     async fn open(&mut self) -> Result<ControlFlow<Requeue, StateStore>, Error> {
         let stack_api = &self.runtime.parts.stack_api;
         if !self.stack.is_deleting() {
-            self.stack = stack_api.retain(self.stack.clone()).await?;
+            self.stack = stack_api.add_finalizer(self.stack.clone()).await?;
         }
         self.runs = stack_api.runs(&self.stack).await?;
         let refusal = match self.open_state_store().await {
@@ -192,7 +194,7 @@ impl<'a> Reconcile<'a> {
             }
             // It has no state of its own to destroy.
             Ok(Err(_)) if self.stack.is_deleting() && self.record.known.is_none() => {
-                stack_api.let_go(&self.stack).await?;
+                stack_api.remove_finalizer(&self.stack).await?;
                 return Ok(ControlFlow::Break(None));
             }
             // A short outage of the store is waited out, so that a deleted Stack can tidy its state.

@@ -19,7 +19,7 @@ pub(crate) struct Resolved {
     pub action: Action,
     pub profile: Profile,
     pub fingerprint: Fingerprint,
-    /// The fingerprint without an operation that leaves the spec's inputs as they are.
+    /// The fingerprint without the one-off operation, unless that operation selects a revision.
     pub plain: Fingerprint,
     /// The folder of an earlier plan to start from.
     pub folder: Option<Blob>,

@@ -13,8 +13,8 @@ use furrow_api::Reason;
 use furrow_core::Problem;
 
 pub use self::event::{
-    ApplyReport, Changes, Event, Examination, Finished, InitReport, Observation, PlanReport,
-    StateReport, StateResult,
+    ApplyReport, Changes, Event, Examination, Finished, InitReport, PlanReport, StateReport,
+    StateResult, TracedReads,
 };
 pub use self::order::{
     Baseline, HelmCommand, HelmOrder, Kubeconfig, Order, PlanOrder, Salvage, Setup, SourceFiles,

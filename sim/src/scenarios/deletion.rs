@@ -1,4 +1,4 @@
-//! Deleting a Stack, or one of its Runs.
+//! Deleting a Stack or one of its Runs, and leaving a state behind.
 
 use std::time::Duration;
 
@@ -91,4 +91,22 @@ fn whichever_write_fails_a_run_that_is_deleted_in_its_apply_leaves_no_lock() {
             );
         }
     }
+}
+
+#[test]
+fn a_state_that_is_left_and_taken_back_within_one_reconcile_is_not_listed() {
+    scenario(json!({"approval": "Auto"}), async |scene| {
+        scene.settles_at(Reason::NoDrift).await;
+        scene.edit(json!({"state": {"name": "other"}}));
+        for _ in 0..10_000 {
+            if !scene.world.state().api.orphans.is_empty() {
+                break;
+            }
+            scene.wait(Duration::from_millis(1)).await;
+        }
+        assert_eq!(scene.world.state().api.orphans.len(), 1);
+        scene.edit(json!({"state": null}));
+        scene.settles_at(Reason::NoDrift).await;
+        assert_eq!(scene.world.state().api.orphans.len(), 0);
+    });
 }

@@ -30,8 +30,9 @@ pub fn converges(record: &Record, plan: &Plan) -> bool {
     plan.operation.is_some() || !record.streak.as_ref().is_some_and(stuck)
 }
 
-/// Whether changes in a plan with this fingerprint are drift.
-pub fn is_drift(record: &Record, fingerprint: &Fingerprint) -> bool {
+/// Whether the resources have matched the inputs of this fingerprint. Any changes in its plan are then
+/// drift.
+pub fn has_settled_inputs(record: &Record, fingerprint: &Fingerprint) -> bool {
     record.settled.as_ref() == Some(&fingerprint.inputs)
 }
 
@@ -76,7 +77,7 @@ pub fn check_failed(record: &mut Record, is_provisional: bool) {
 /// Carries a match of the resources over to the same inputs under a new fingerprint. Learning what a
 /// plan reads changes no input, so what was drift stays drift.
 pub fn fingerprint_refined(record: &mut Record, before: &Fingerprint, after: &Fingerprint) {
-    if is_drift(record, before) {
+    if has_settled_inputs(record, before) {
         record.settled = Some(after.inputs.clone());
     }
 }
@@ -184,7 +185,8 @@ pub fn run(
         (record.unfinished, record.destroyed) = (run.phase() != Phase::Applied, false);
         if plan.operation.is_none() {
             record.left_out = None;
-            // With targets, a plan shows only a part of the state, so it takes a person's word.
+            // With targets, a plan shows only a part of the state. The rest becomes the Stack's only once
+            // a person has approved a Run.
             record.inherited &= !stack.spec.targets().is_empty() && run.spec.decision.is_none();
         }
         // After most operations the resources match the spec no less than they did before.

@@ -27,6 +27,8 @@ pub struct Decision {
     /// The record from now on. If its operation has changed, the inputs must be read again, and the
     /// decision taken anew.
     pub record: Record,
+    /// A problem that takes the place of the inputs, such as a cycle of dependencies.
+    pub input_problem: Option<Unresolved>,
     /// Whether a sync that has been asked for now counts as handled.
     pub drops_sync: bool,
 }
@@ -64,7 +66,8 @@ pub fn decide(seen: &Observation) -> Decision {
     let inputs = input_problem.as_ref().map_or(seen.inputs, Err);
 
     let cancel = stack.cancel_request().is_some();
-    // The sync that asked for an operation would bring it back.
+    // Cancelling an operation also marks its sync request as handled, or the next reconcile would start it
+    // again.
     let drops_sync = cancel && record.operation.is_some();
     if cancel {
         account::cancelled(&mut record);
@@ -116,7 +119,7 @@ pub fn decide(seen: &Observation) -> Decision {
         now,
     };
     let result = StepResult::new(&step, &situation);
-    Decision { step, result, record, drops_sync }
+    Decision { step, result, record, input_problem, drops_sync }
 }
 
 fn neighbourhood<'a>(seen: &Observation<'a>) -> Neighbourhood<'a> {
@@ -132,7 +135,8 @@ fn neighbourhood<'a>(seen: &Observation<'a>) -> Neighbourhood<'a> {
     }
 }
 
-/// Forgets a check that other rules have judged, and says whether they judged the waiting Run too.
+/// Discards the last plan's result if the rules have changed, and says whether the waiting Run was judged
+/// by older rules.
 fn check_rules(seen: &Observation, record: &mut Record) -> bool {
     let Some(Ok(governance)) = &seen.surroundings.governance else { return false };
     let rules = governance.rule_set(seen.stack).digest();

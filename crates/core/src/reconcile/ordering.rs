@@ -72,7 +72,7 @@ pub fn take_turn(around: &Neighbourhood, record: &mut Record) -> Turn {
         {
             turn.input_problem = Some(lag.clone())
         }
-        (_, Ok((_, fingerprint)), None) if account::is_drift(record, fingerprint) => {
+        (_, Ok((_, fingerprint)), None) if account::has_settled_inputs(record, fingerprint) => {
             record.caught_up = (!around.has_incident).then(|| stack.generation());
             uses = stack.dependencies();
         }

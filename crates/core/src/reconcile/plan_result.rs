@@ -81,7 +81,10 @@ impl PlanResult<'_> {
 
     /// What its changes come to. A plan that a rule denies is only reported, so no route can approve it.
     pub fn finding(&self, record: &Record, verdicts: &[Ruling]) -> Finding {
-        match account::finding(&self.stack.spec, account::is_drift(record, self.fingerprint)) {
+        match account::finding(
+            &self.stack.spec,
+            account::has_settled_inputs(record, self.fingerprint),
+        ) {
             Finding::Offered if Ruling::denial(verdicts).is_some() => Finding::Reported,
             finding => finding,
         }

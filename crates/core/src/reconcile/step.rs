@@ -84,9 +84,12 @@ pub(crate) fn choose(facts: &Facts) -> Step {
     let step = ungated(facts);
     let is_gated = match step {
         Step::Apply(_) | Step::Finalize => true,
-        // It is planned ahead of these, so that a person can see the plan and go ahead with it.
+        // The Stack is planned while its dependencies are pending, so that a person can review the plan
+        // and apply it early.
         Step::Check if !facts.record.awaits.is_empty() => false,
-        Step::Check => !facts.fingerprint.is_ok_and(|now| account::is_drift(facts.record, now)),
+        Step::Check => {
+            !facts.fingerprint.is_ok_and(|now| account::has_settled_inputs(facts.record, now))
+        }
         Step::Wait(Gate::Approval(_)) => {
             facts.record.provisional || !facts.record.awaits.is_empty()
         }

@@ -35,7 +35,7 @@ pub(crate) struct Situation<'a> {
 pub struct StepResult {
     /// The conditions.
     pub readiness: Readiness,
-    /// Whether they vouch for the Stack's present generation.
+    /// Whether the conditions describe the current `metadata.generation`.
     pub is_observed: bool,
     /// When to reconcile again, unless the Stack is woken before.
     pub requeue_at: Option<Timestamp>,
@@ -85,8 +85,9 @@ impl StepResult {
         let is_known = situation.knows_result_of(fingerprint);
         let follows_apply =
             record.streak.as_ref().is_some_and(|streak| streak.inputs == fingerprint.inputs);
-        self.is_provisional =
-            !record.awaits.is_empty() && !follows_apply && !account::is_drift(record, fingerprint);
+        self.is_provisional = !record.awaits.is_empty()
+            && !follows_apply
+            && !account::has_settled_inputs(record, fingerprint);
         self.is_routine = is_known && stack.is_observed();
         match blocker {
             Some(problem) if self.is_provisional => self.readiness = Readiness::blocked(problem),

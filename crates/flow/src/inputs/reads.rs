@@ -15,7 +15,7 @@ use crate::driver;
 use crate::resolved::Resolved;
 
 /// What a runner has seen of one plan.
-pub(crate) struct Observation {
+pub(crate) struct TracedReads {
     pub reads: Reads,
     /// Whether a plan of these files reads nothing else. Otherwise the earlier reads stay.
     pub is_complete: bool,
@@ -56,7 +56,7 @@ pub(crate) async fn add(
 pub(crate) async fn record(
     stack: &Subject,
     planned: &Resolved,
-    Observation { mut reads, is_complete }: Observation,
+    TracedReads { mut reads, is_complete }: TracedReads,
     state_store: &mut StateStore,
 ) -> Result<Resolved, Problem> {
     // A plan of some targets, or of another revision, says little of the Stack's own.

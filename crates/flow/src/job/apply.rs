@@ -6,7 +6,7 @@
 //! 4. Claim the Run, which spends its approval, by a guarded write that names the runner.
 //! 5. Note the Run in the store, and start.
 //!
-//! The steps after the start are in `record`.
+//! The steps after the start are in `finish`.
 
 use furrow_api::{Action, Approval, ApprovalRoute, Phase, Reason, Run, RunStatus, Subject, names};
 use furrow_core::reconcile::claim::ClaimCheck;
@@ -105,7 +105,8 @@ impl Context {
         job_log.log.push(run.message());
         job_log.post();
         let started = async {
-            // A controller that lost the claim may have freed it just before that was written.
+            // The lock is taken again, since a competing controller may have freed it just before this
+            // claim was written.
             self.state_store.lock(&name).await?;
             self.keep_what_applies(resolved, &run).await?;
             self.store_leases(resolved).await?;
@@ -116,7 +117,8 @@ impl Context {
         self.follow_to_end(runner_handle, run, job_log, refusal).await
     }
 
-    /// The resources are about to be changed by this source, these inputs and these versions.
+    /// Records the plan's versions as in use and, unless it destroys, stores its inputs for a later
+    /// destroy.
     async fn keep_what_applies(&mut self, resolved: &Resolved, run: &Run) -> Result<(), Problem> {
         let Some(saved) =
             self.state_store.head().plan.clone().filter(|saved| saved.id == run.spec.plan.id)

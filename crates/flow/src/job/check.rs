@@ -12,7 +12,7 @@ use furrow_runner::{Blobs, Connection, Priority};
 use super::Context;
 use super::job_log::JobLog;
 use crate::driver::{self, Purpose};
-use crate::inputs::reads::{self, Observation};
+use crate::inputs::reads::{self, TracedReads};
 use crate::job::results::{download, download_json, download_some};
 use crate::resolved::Resolved;
 
@@ -43,7 +43,7 @@ pub(crate) struct Changes {
 }
 
 impl Planned {
-    /// The engine and the providers that made it. Helm has none to keep.
+    /// The versions of the engine and the providers that made the plan, or `None` for Helm.
     pub fn toolchain(&self) -> Option<Toolchain> {
         Some(Toolchain {
             engine: self.init.engine.clone()?,
@@ -77,7 +77,7 @@ impl Context {
         job_log.post();
         let planned = async {
             let runner_handle = self.borrow_runner(resolved, priority).await?;
-            // Without it, remote modules are fetched again.
+            // If the saved folder can't be read, remote modules are fetched again.
             let folder = match &resolved.folder {
                 Some(folder) => self.state_store.get(folder).await.ok(),
                 None => None,
@@ -128,8 +128,8 @@ impl Context {
         self.runtime.meters.count("plan", result, begun.elapsed());
         let finished = finished?;
         self.state_store.pin(&finished.init.host_keys).await?;
-        if let Some(protocol::Observation { reads, complete }) = &finished.plan.observation {
-            let seen = Observation {
+        if let Some(protocol::TracedReads { reads, complete }) = &finished.plan.observation {
+            let seen = TracedReads {
                 reads: download_json(connection, reads).await?,
                 is_complete: *complete,
             };

@@ -11,10 +11,10 @@ use futures::FutureExt;
 use kube::ResourceExt;
 use tokio::time::Instant;
 
+use super::finish::never_started;
 use super::follower::News;
 use super::job_log::JobLog;
 use super::outcome::Findings;
-use super::record::never_started;
 use super::{Context, folder_name};
 
 /// How long a runner must have been out of reach for a cancel to give up on it.
@@ -68,7 +68,8 @@ impl Context {
                             .map(Some);
                     }
                     (Err(problem), None) => return Err(problem),
-                    // Whatever gave the cause has seen the container end.
+                    // A known cause means that the container has ended, so a cancel can safely give up on
+                    // it.
                     (Err(_), Some(cause)) if self.stop.asked().now_or_never().is_some() => {
                         Finished::lost(gone(Some(&cause), "What it left was given up on"))
                     }
@@ -94,7 +95,7 @@ impl Context {
             Fate::Ended(cause, at) => {
                 let mut finished =
                     Finished::lost(gone(Some(&cause), "Its working folder went with it"));
-                // No other engine has had the pod's host name.
+                // A lock in the pod's host name can only be this engine's.
                 let claimed = run.status.as_ref().and_then(|status| status.started_at);
                 let lock = DeadLock {
                     host: runner.name,

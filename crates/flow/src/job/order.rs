@@ -141,12 +141,13 @@ impl Context {
         })
     }
 
-    /// What tells whether a check's changes never settle. A changed input is always applied.
+    /// The history by which a runner recognizes changes that never settle. New inputs have none, and so are
+    /// always applied.
     async fn precedent(&self, resolved: &Resolved) -> Result<Option<Precedent>, Problem> {
         let Some(record) = self.stack.status.as_ref().map(|status| &status.record) else {
             return Ok(None);
         };
-        let is_drift = account::is_drift(record, &resolved.fingerprint);
+        let is_drift = account::has_settled_inputs(record, &resolved.fingerprint);
         let streak = record
             .streak
             .as_ref()
@@ -165,13 +166,14 @@ impl Context {
         }))
     }
 
-    /// What the record tells of the last inputs that matched, if drift must not be taken for a change.
+    /// What the runner needs to tell drift from a change, where `spec.drift` treats the two differently and
+    /// the record can't tell.
     fn baseline(&self, resolved: &Resolved) -> Option<Baseline> {
         let record = &self.stack.status.as_ref()?.record;
         let has_applied = record.unfinished || record.streak.is_some();
         if self.stack.spec.drift() == DriftMode::Repair
             || has_applied
-            || account::is_drift(record, &resolved.fingerprint)
+            || account::has_settled_inputs(record, &resolved.fingerprint)
         {
             return None;
         }

@@ -120,13 +120,13 @@ impl Context {
             .get_json(applying.and_then(|applying| applying.creations.as_ref()))
             .await
         {
-            // Nothing can be listed, so a person must vouch for all of it.
+            // The list of what the plan creates is damaged, so a person must check all of it.
             Err(Error::Damaged(_)) => (None, end.unrecorded || end.cut_short),
             effects => (effects?, false),
         };
         let (creations, moves) = Effect::split(effects.unwrap_or_default());
         let mut doubts = findings.journal.doubts(creations, end);
-        // Doubts that are left standing here are looked into again.
+        // If the state can't be read now, the examination narrows the doubts later.
         if !doubts.is_empty()
             && let Ok(Some(state)) = self.state_store.state().await
         {

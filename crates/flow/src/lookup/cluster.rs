@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use furrow_api::{Cloud, ClusterRef, ObjectKind, Reason, StackKey, Subject};
+use furrow_api::{Cause, Cloud, ClusterRef, ObjectKind, Reason, StackKey, Subject};
 use furrow_core::{ClusterAccess, Problem, SignIn, Use};
 use serde_json::json;
 
@@ -105,10 +105,9 @@ async fn read(
                 (_, true) => return Ok(None),
                 // Without it, a provider would act on whatever cluster it finds by itself.
                 _ => {
-                    return Err(Problem::new(
-                        Reason::InputNotFound,
-                        format!("{user} has no value, and can't be optional"),
-                    ));
+                    let summary = format!("{user} has no value, and can't be optional");
+                    let cause = Cause { summary, field: Some(user), ..Cause::default() };
+                    return Err(Problem::caused_by(Reason::InputNotFound, cause));
                 }
             }
         };

@@ -1,4 +1,4 @@
-//! Letting a deleted Stack go.
+//! Finalizing a deleted Stack: tidying its state store, and removing its finalizer.
 
 use furrow_api::{Reason, names};
 use furrow_core::reconcile::ownership::UnmanagedState;
@@ -52,14 +52,15 @@ impl Reconcile<'_> {
         self.runtime.parts.stack_api.deleted_with(&self.stack).await
     }
 
-    /// Lets the Stack go although its state store can't be had. Only its record tells what it leaves.
+    /// Removes the finalizer although the state store can't be read. Only the record tells whether
+    /// resources are left.
     pub(super) async fn let_go_unseen(&self, with: Option<DeletedWith>) -> Result<(), Error> {
         let stack_api = &self.runtime.parts.stack_api;
         let has_resources = self.record.known.as_ref().is_some_and(|known| known.resources > 0);
         if (has_resources && !self.record.destroyed) || self.leaves_unlisted_resources(with) {
             stack_api.keep_orphan(&UnmanagedState::of(&self.stack), Some(&self.stack)).await?;
         }
-        stack_api.let_go(&self.stack).await
+        stack_api.remove_finalizer(&self.stack).await
     }
 
     /// Whether it goes with its namespace, and has resources elsewhere that no state lists.
@@ -134,7 +135,7 @@ impl Reconcile<'_> {
         parts.pool.launcher.forget(&folder_name(&self.stack)).await;
         self.announce().await;
         self.give_replies().await?;
-        parts.stack_api.let_go(&self.stack).await?;
+        parts.stack_api.remove_finalizer(&self.stack).await?;
         self.stack.supports().into_iter().for_each(|above| self.runtime.wake(above));
         self.memory.job_result = None;
         Ok(None)

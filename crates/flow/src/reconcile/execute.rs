@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 
 use super::{RETRY, Reconcile, Resolution, SlotWait};
-use crate::job::{Job, Work};
+use crate::job::{Job, JobKind};
 use crate::resolved::Resolved;
 use crate::{Error, OperationRequest};
 
@@ -20,15 +20,16 @@ use crate::{Error, OperationRequest};
 const RECENT: Duration = Duration::from_secs(600);
 
 impl Reconcile<'_> {
-    /// `for_a_runner` is a state operation that waits for a runner.
+    /// `pending_operation` is a state operation that waits for a runner.
     pub(super) async fn execute(
         &mut self,
         decision: Decision,
         resolution: Resolution,
-        for_a_runner: Option<OperationRequest>,
+        pending_operation: Option<OperationRequest>,
         mut state_store: StateStore,
     ) -> Result<Option<Timestamp>, Error> {
-        let Decision { step, result, .. } = decision;
+        let Decision { step, result, input_problem, .. } = decision;
+        let resolution = input_problem.map_or(resolution, Err);
         if step == Step::Finalize {
             return self.finalize(state_store).await;
         }
@@ -37,27 +38,30 @@ impl Reconcile<'_> {
         }
         let mut work = self.work_for(step, &result, &resolution);
         let StepResult { mut readiness, is_observed, mut requeue_at, .. } = result;
-        // A check handles its sync when it ends. One that can't be read goes on being refused.
-        if matches!(work, None | Some(Work::Apply(..) | Work::Examine(_)))
+        // A plan marks its sync request as handled when it ends. A request with an invalid operation stays
+        // unhandled.
+        if matches!(work, None | Some(JobKind::Apply(..) | JobKind::Examine(_)))
             && self.stack.requested_operation().is_ok()
         {
             self.handled_sync();
         }
-        // A cancel of a plan that had only a place in line is for its job to answer.
+        // If a queued plan is cancelled, its job is started and cancelled at once, so that the job reports
+        // the cancellation.
         let cancels = self.memory.slot_wait.is_queued
             && self.stack.cancel_request().is_some()
-            && matches!(work, Some(Work::Check(..)));
-        if !cancels && !matches!(work, Some(Work::Follow(_))) {
+            && matches!(work, Some(JobKind::Check(..)));
+        if !cancels && !matches!(work, Some(JobKind::Follow(_))) {
             self.handled_cancel();
         }
-        let mut approved = matches!(work, Some(Work::Apply(..) | Work::Follow(_)));
-        // A person waits for it, so it goes before the step, which a later reconcile takes.
+        let mut approved = matches!(work, Some(JobKind::Apply(..) | JobKind::Follow(_)));
+        // A person is waiting for the state operation, so it runs first. A later reconcile takes the
+        // chosen step.
         if !cancels
-            && let Some(asked) = for_a_runner
+            && let Some(asked) = pending_operation
             && let Some(state_operation) =
                 self.work_for_state_operation(asked, &resolution, &state_store).await?
         {
-            if let Work::Shell(_, run, _) = &state_operation {
+            if let JobKind::Shell(_, run, _) = &state_operation {
                 (readiness, approved) = (Readiness::applying(run), true);
             }
             work = Some(state_operation);
@@ -73,7 +77,7 @@ impl Reconcile<'_> {
             }
         }
         self.warn_of_denied_operation();
-        let priority = if cancels { None } else { work.as_ref().and_then(Work::slot_priority) };
+        let priority = if cancels { None } else { work.as_ref().and_then(JobKind::slot_priority) };
         let is_queued = priority.is_some_and(|priority| !self.has_slot(priority));
         if is_queued {
             work = None;
@@ -117,22 +121,27 @@ impl Reconcile<'_> {
     }
 
     /// The job that the step needs, if it needs one.
-    fn work_for(&self, step: Step, result: &StepResult, resolution: &Resolution) -> Option<Work> {
+    fn work_for(
+        &self,
+        step: Step,
+        result: &StepResult,
+        resolution: &Resolution,
+    ) -> Option<JobKind> {
         let resolved = resolution.clone().ok();
         let run = self.active().cloned().map(Box::new);
         Some(match step {
             Step::Check => {
                 let priority = if result.is_routine { Priority::Routine } else { Priority::Change };
-                Work::Check(self.for_check(resolved?, result.is_provisional), priority)
+                JobKind::Check(self.for_check(resolved?, result.is_provisional), priority)
             }
-            Step::Apply(route) => Work::Apply(resolved?, run?, route),
-            Step::Follow => Work::Follow(run?),
-            Step::Examine => Work::Examine(resolved?),
+            Step::Apply(route) => JobKind::Apply(resolved?, run?, route),
+            Step::Follow => JobKind::Follow(run?),
+            Step::Examine => JobKind::Examine(resolved?),
             Step::Close(_) | Step::Finalize | Step::Wait(_) | Step::Rest(_) => return None,
         })
     }
 
-    /// Adds what a check must know of its occasion.
+    /// Notes whether the plan runs ahead of a dependency, and which Run was just applied.
     fn for_check(&self, resolved: Arc<Resolved>, is_provisional: bool) -> Arc<Resolved> {
         // After a longer time, a change that is back may as well be drift.
         let is_recent = |run: &&Run| {

@@ -12,7 +12,7 @@ use kube::ResourceExt;
 
 use super::Reconcile;
 use crate::Error;
-use crate::job::{Changes, Planned, Work, ended};
+use crate::job::{Changes, JobKind, Planned, ended};
 use crate::resolved::Resolved;
 
 impl Reconcile<'_> {
@@ -29,7 +29,7 @@ impl Reconcile<'_> {
     /// Brings the record up to date with the Runs, and frees the lock of any that has ended.
     pub(super) async fn account(&mut self, state_store: &StateStore) -> Result<(), Error> {
         let credentials = match self.memory.job_result.as_ref().map(|job_result| &job_result.work) {
-            Some(Work::Apply(resolved, ..)) => Some(resolved.fingerprint.credentials.as_str()),
+            Some(JobKind::Apply(resolved, ..)) => Some(resolved.fingerprint.credentials.as_str()),
             _ => None,
         };
         // The store is not done with that Run yet.
@@ -52,7 +52,7 @@ impl Reconcile<'_> {
                 }
             }
         }
-        // Whoever asked for a sync before this hold began had not seen it.
+        // A sync that was requested before the cancellation must not undo it.
         if holds {
             self.handled_sync();
         }
@@ -87,7 +87,7 @@ impl Reconcile<'_> {
             action: resolved.action,
             operation: resolved.inputs.operation.clone(),
             revision: resolved.checkout.revision.clone(),
-            drift: account::is_drift(&self.record, &resolved.fingerprint),
+            drift: account::has_settled_inputs(&self.record, &resolved.fingerprint),
             report_only: finding == Finding::Reported,
             summary: changes.diff.summary,
             changes: changes.diff.listed(),

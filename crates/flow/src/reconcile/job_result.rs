@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 
 use super::{Reconcile, Resolution};
-use crate::job::{JobResult, Planned, Work};
+use crate::job::{JobKind, JobResult, Planned};
 use crate::resolved::Resolved;
 use crate::{Error, OperationRequest, driver};
 
@@ -34,11 +34,12 @@ impl Reconcile<'_> {
             tracing::warn!(stack = %self.stack.key(), %problem, "an apply will be followed again");
             return Ok(self.now.checked_add(FOLLOW_AGAIN).ok());
         }
-        let then = match (&job_result.work, &job_result.result) {
-            (Work::Check(then, _) | Work::Apply(then, ..), _) => then,
-            // The store did not take its result, so it would start again at once.
-            (Work::Examine(_), Err(_)) => return Ok(self.now.checked_add(FOLLOW_AGAIN).ok()),
-            (Work::StateOperation(_, OperationRequest { state_operation, .. }), Ok(_))
+        let planned_from = match (&job_result.work, &job_result.result) {
+            (JobKind::Check(planned_from, _) | JobKind::Apply(planned_from, ..), _) => planned_from,
+            // The examination's result could not be stored, so without a pause it would start again at
+            // once.
+            (JobKind::Examine(_), Err(_)) => return Ok(self.now.checked_add(FOLLOW_AGAIN).ok()),
+            (JobKind::StateOperation(_, OperationRequest { state_operation, .. }), Ok(_))
                 if matches!(
                     state_operation,
                     StateOperation::Push { .. } | StateOperation::Unlock { id: Some(_) }
@@ -50,7 +51,7 @@ impl Reconcile<'_> {
                 }
                 return Ok(None);
             }
-            (Work::Follow(_), _) => {
+            (JobKind::Follow(_), _) => {
                 // Its Run may be gone, and then nothing else says that the state has changed.
                 account::state_may_have_changed(&mut self.record);
                 return Ok(None);
@@ -60,21 +61,24 @@ impl Reconcile<'_> {
         if job_result.stack.uid() != self.stack.uid() {
             return Ok(None);
         }
-        let then = self.with_observed_reads(then, job_result.observed.as_ref());
+        let planned_from = self.with_observed_reads(planned_from, job_result.observed.as_ref());
         let is_current = |now: &Fingerprint| {
-            now.inputs == then.fingerprint.inputs && now.state == then.fingerprint.state
+            now.inputs == planned_from.fingerprint.inputs
+                && now.state == planned_from.fingerprint.state
         };
         match &job_result.result {
             Ok(None) => {}
             Err(problem) if problem.reason == Reason::Superseded => return Ok(None),
-            Err(problem) => self.fail(job_result, then, problem),
+            Err(problem) => self.fail(job_result, planned_from, problem),
             Ok(Some(_)) if !now.as_ref().is_ok_and(|now| is_current(&now.fingerprint)) => {
                 return Ok(None);
             }
             Ok(Some(planned)) => match self.follow_backend(planned, state_store).await? {
-                Switch::Refused(problem) => self.fail(job_result, then, &problem),
+                Switch::Refused(problem) => self.fail(job_result, planned_from, &problem),
                 Switch::PlanAgain => return Ok(Some(self.now)),
-                Switch::Done => self.take_plan(job_result, then, planned, state_store).await?,
+                Switch::Done => {
+                    self.take_plan(job_result, planned_from, planned, state_store).await?
+                }
             },
         }
         if job_result.stack.sync_request() == self.stack.sync_request() {
@@ -83,7 +87,7 @@ impl Reconcile<'_> {
         Ok(None)
     }
 
-    /// What a plan counts as made from. Learning what it reads changes no input, so what was drift stays drift.
+    /// Returns the inputs that a plan is recorded under, which include the files that it was seen to read.
     fn with_observed_reads<'r>(
         &mut self,
         started: &'r Arc<Resolved>,
@@ -135,7 +139,7 @@ impl Reconcile<'_> {
         Ok(Switch::Refused(Problem::new(Reason::StateConflict, message)))
     }
 
-    /// Follows the module to the state that the plan found, unless the resources were left behind.
+    /// Accepts the state that the plan found as the Stack's, unless the Stack's resources are in another.
     async fn follow_state(
         &mut self,
         planned: &Planned,
@@ -175,16 +179,16 @@ impl Reconcile<'_> {
         self.know(Some(found), state_store).await.map(|()| Switch::Done)
     }
 
-    fn fail(&mut self, job_result: &JobResult, then: &Resolved, problem: &Problem) {
-        let Fingerprint { inputs, credentials, .. } = &then.fingerprint;
+    fn fail(&mut self, job_result: &JobResult, planned_from: &Resolved, problem: &Problem) {
+        let Fingerprint { inputs, credentials, .. } = &planned_from.fingerprint;
         let attempt = Attempt {
             generation: job_result.stack.generation(),
             inputs,
             credentials: Some(credentials),
         };
-        if matches!(job_result.work, Work::Check(..)) {
-            self.status().planned_revision = Some(then.checkout.revision.clone());
-            account::check_failed(&mut self.record, then.is_provisional);
+        if matches!(job_result.work, JobKind::Check(..)) {
+            self.status().planned_revision = Some(planned_from.checkout.revision.clone());
+            account::check_failed(&mut self.record, planned_from.is_provisional);
         }
         account::failed(&mut self.record, &self.stack.spec, &attempt, problem, job_result.at);
         if problem.reason == Reason::Cancelled {

@@ -108,7 +108,8 @@ impl Reconcile<'_> {
                     continue;
                 }
                 let found = match self.runtime.parts.values.stack(&stack, &key).await {
-                    // The Stack that is refused says so itself, and is not caught up.
+                    // A dependency reports its own refused references in its status. This Stack's are
+                    // skipped only while it is being deleted.
                     Err(problem)
                         if problem.reason == Reason::ReferenceRefused
                             && (stack.key() != own || stack.is_deleting()) =>
@@ -130,7 +131,8 @@ impl Reconcile<'_> {
         Ok(upstream)
     }
 
-    /// The state of a Stack that has gone or is going, and that this one looks like.
+    /// Finds the state of a deleted Stack whose resources this plan would create again, which suggests a
+    /// rename.
     async fn earlier_name(&self, plan: &Plan) -> Result<Option<UnmanagedState>, Error> {
         let (parts, own) = (&self.runtime.parts, UnmanagedState::of(&self.stack));
         for (other, stack) in parts.stack_api.predecessors(&self.stack).await? {

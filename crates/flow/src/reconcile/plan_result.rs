@@ -14,11 +14,11 @@ use crate::job::{Changes, JobResult, Planned};
 use crate::resolved::Resolved;
 
 impl Reconcile<'_> {
-    /// `then` is what the plan was made from.
+    /// `planned_from` is what the plan was made from.
     pub(super) async fn take_plan(
         &mut self,
         job_result: &JobResult,
-        then: &Resolved,
+        planned_from: &Resolved,
         planned: &Planned,
         state_store: &mut StateStore,
     ) -> Result<(), Error> {
@@ -26,11 +26,11 @@ impl Reconcile<'_> {
         let stack = self.stack.clone();
         let result = PlanResult {
             stack: &stack,
-            action: then.action,
-            operation: then.inputs.operation.as_ref(),
-            fingerprint: &then.fingerprint,
-            plain: &then.plain,
-            is_provisional: then.is_provisional,
+            action: planned_from.action,
+            operation: planned_from.inputs.operation.as_ref(),
+            fingerprint: &planned_from.fingerprint,
+            plain: &planned_from.plain,
+            is_provisional: planned_from.is_provisional,
             has_changes: planned.changes.is_some(),
             is_only_drift: planned
                 .changes
@@ -40,15 +40,16 @@ impl Reconcile<'_> {
         };
         result.note_in(&mut self.record);
         let status = self.status();
-        status.planned_revision = Some(then.checkout.revision.clone());
+        status.planned_revision = Some(planned_from.checkout.revision.clone());
         status.helm.clone_from(&report.helm);
         status.inventory.clone_from(&report.inventory);
-        store_findings(&result, job_result, then, planned, state_store).await?;
+        store_findings(&result, job_result, planned_from, planned, state_store).await?;
 
         let finding = match &planned.changes {
             Some(changes) => {
                 let finding = result.finding(&self.record, &changes.diff.verdicts);
-                self.take_changes(finding, job_result, then, planned, changes, state_store).await?;
+                self.take_changes(finding, job_result, planned_from, planned, changes, state_store)
+                    .await?;
                 finding
             }
             None => {
@@ -56,7 +57,7 @@ impl Reconcile<'_> {
                 Finding::Clean
             }
         };
-        let Fingerprint { inputs, credentials, state } = then.fingerprint.clone();
+        let Fingerprint { inputs, credentials, state } = planned_from.fingerprint.clone();
         let check = Check {
             at: job_result.at,
             generation: job_result.stack.generation(),
@@ -69,16 +70,16 @@ impl Reconcile<'_> {
             unsettled: !(report.unsettled.is_empty() && report.left.is_empty()),
             warnings: report.warnings.clone(),
         };
-        account::checked(&mut self.record, &self.stack, then.action, check);
+        account::checked(&mut self.record, &self.stack, planned_from.action, check);
         Ok(())
     }
 
-    /// Saves a plan that can be approved, and gives it a Run unless the newest stands for it.
+    /// Saves a plan that can be approved, and creates a Run unless the newest Run already has that plan.
     async fn take_changes(
         &mut self,
         finding: Finding,
         job_result: &JobResult,
-        then: &Resolved,
+        planned_from: &Resolved,
         planned: &Planned,
         changes: &Changes,
         state_store: &mut StateStore,
@@ -87,12 +88,11 @@ impl Reconcile<'_> {
         let head = state_store.head();
         let content = &changes.report.content;
         let uid = self.stack.uid().unwrap_or_default();
-        let id = then.fingerprint.plan_id(&head.key, content, &uid, self.record.applies);
+        let id = planned_from.fingerprint.plan_id(&head.key, content, &uid, self.record.applies);
         let has_other_files = !driver::of(&self.stack).saves_whole_source()
-            && self
-                .active()
-                .zip(head.plan.as_ref())
-                .is_some_and(|(run, saved)| !tree::is_same(saved, &run.spec.plan, &then.checkout));
+            && self.active().zip(head.plan.as_ref()).is_some_and(|(run, saved)| {
+                !tree::is_same(saved, &run.spec.plan, &planned_from.checkout)
+            });
         let new = NewChanges {
             id: &id,
             rules: changes.rules.as_ref(),
@@ -111,7 +111,7 @@ impl Reconcile<'_> {
             let (bundle, creations, tree) = tokio::join!(
                 state_store.put(&changes.bundle),
                 state_store.put_some(changes.creations.as_deref()),
-                tree::keep(parts, &self.stack, &then.checkout, state_store),
+                tree::keep(parts, &self.stack, &planned_from.checkout, state_store),
             );
             let saved = SavedPlan {
                 id: id.clone(),
@@ -119,7 +119,11 @@ impl Reconcile<'_> {
                 creations: creations?,
                 tree: tree?,
                 toolchain: planned.toolchain(),
-                essence: Some(then.inputs.essence(&self.stack.spec, then.action, content)),
+                essence: Some(planned_from.inputs.essence(
+                    &self.stack.spec,
+                    planned_from.action,
+                    content,
+                )),
                 repairs: changes.report.repairs.clone(),
                 at: job_result.at,
             };
@@ -132,7 +136,7 @@ impl Reconcile<'_> {
             self.news.push((Reason::OutputsFailed, news));
         }
         if matches!(fate, RunFate::Replaced(_)) && finding != Finding::Ignored {
-            self.open_run(id, finding, then, planned, changes).await?;
+            self.open_run(id, finding, planned_from, planned, changes).await?;
         }
         Ok(())
     }
@@ -142,7 +146,7 @@ impl Reconcile<'_> {
 async fn store_findings(
     result: &PlanResult<'_>,
     job_result: &JobResult,
-    then: &Resolved,
+    planned_from: &Resolved,
     planned: &Planned,
     state_store: &mut StateStore,
 ) -> Result<(), Error> {
@@ -171,7 +175,7 @@ async fn store_findings(
         state_store.set_outputs(&outputs).await?;
     }
     if result.matches_spec()
-        && let Err(problem) = applied::keep(state_store, then, None).await
+        && let Err(problem) = applied::keep(state_store, planned_from, None).await
     {
         tracing::warn!(stack = %result.stack.key(), %problem, "a destroy would need the source");
     }

@@ -1,4 +1,4 @@
-//! Minding a job that is still running, and saying what it waits for.
+//! Monitoring a job that is still running, and saying in the status what it waits for.
 
 use furrow_api::Reason;
 use furrow_core::reconcile::account;
@@ -9,7 +9,7 @@ use kube::ResourceExt;
 
 use super::Reconcile;
 use crate::Error;
-use crate::job::Work;
+use crate::job::JobKind;
 use crate::lookup::profile;
 
 impl Reconcile<'_> {
@@ -19,11 +19,12 @@ impl Reconcile<'_> {
         let changed = job.stack.uid() != self.stack.uid()
             || job.stack.generation() != self.stack.generation()
             || (self.stack.is_suspended(self.now)
-                && !matches!(work, Work::Shell(..) | Work::StateOperation(..)));
+                && !matches!(work, JobKind::Shell(..) | JobKind::StateOperation(..)));
         if changed {
             job.abandon_if_check();
         }
-        // The request stands until the job has ended, which it may do without hearing of it.
+        // The cancel request stays unhandled until the job has ended, since it may end before the request
+        // reaches it.
         if self.stack.cancel_request().is_some() {
             job.cancel();
         }
@@ -35,7 +36,7 @@ impl Reconcile<'_> {
             job.withdraw();
         }
         // Whatever woke the Stack may be a commit or a sync, which must not wait behind its own check.
-        if matches!((&work, &wait), (Work::Check(_, Priority::Routine), Some(Wait::Turn))) {
+        if matches!((&work, &wait), (JobKind::Check(_, Priority::Routine), Some(Wait::Turn))) {
             job.withdraw();
             self.memory.slot_wait.has_yielded_slot = true;
         }
@@ -49,7 +50,7 @@ impl Reconcile<'_> {
         if !changed {
             self.show_wait(&work, wait);
         }
-        if !matches!(work, Work::Check(..)) {
+        if !matches!(work, JobKind::Check(..)) {
             self.runs = self.runtime.parts.stack_api.runs(&self.stack).await?;
             if let Some(run) = self.claimed().cloned() {
                 account::run(&mut self.record, &self.stack, &run, None, self.now);
@@ -60,7 +61,7 @@ impl Reconcile<'_> {
         self.write_status().await.map(|()| None)
     }
 
-    fn show_wait(&mut self, work: &Work, wait: Option<Wait>) {
+    fn show_wait(&mut self, work: &JobKind, wait: Option<Wait>) {
         let Some(ready) = self.stack.ready().cloned() else { return };
         let rests = !matches!(
             Health::of_stack(&self.stack),
@@ -68,16 +69,16 @@ impl Reconcile<'_> {
         );
         let working = match work {
             // A routine check never makes Ready flicker. One that gives up is a failure.
-            Work::Check(_, Priority::Routine) if rests => {
+            JobKind::Check(_, Priority::Routine) if rests => {
                 if let (Some(Wait::Start(problem)), Some(resolved)) = (wait, work.resolved()) {
                     self.status().warnings = [&resolved.warnings[..], &[problem.message]].concat();
                 }
                 return;
             }
-            Work::Check(..) => Readiness::planning(&self.stack, &self.record),
-            Work::Apply(_, run, _) | Work::Shell(_, run, _) => Readiness::applying(run),
-            Work::Examine(_) => Readiness::recovering(),
-            Work::StateOperation(..) | Work::Follow(_) => return,
+            JobKind::Check(..) => Readiness::planning(&self.stack, &self.record),
+            JobKind::Apply(_, run, _) | JobKind::Shell(_, run, _) => Readiness::applying(run),
+            JobKind::Examine(_) => Readiness::recovering(),
+            JobKind::StateOperation(..) | JobKind::Follow(_) => return,
         };
         let working = working.during(self.record.operation.as_ref());
         let (is_pending, is_working) =

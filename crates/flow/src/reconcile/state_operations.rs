@@ -8,7 +8,7 @@ use furrow_core::recovery::state_operation::{Reply, StateOperation};
 use furrow_store::StateStore;
 
 use super::{Reconcile, Resolution};
-use crate::job::Work;
+use crate::job::JobKind;
 use crate::{Error, OperationRequest};
 
 /// A state operation that has changed the store. Its reply waits for a status that follows from it.
@@ -27,7 +27,8 @@ impl Reconcile<'_> {
         &mut self,
         state_store: &mut StateStore,
     ) -> Result<Option<OperationRequest>, Error> {
-        let (state_operations, mut for_a_runner) = (&self.runtime.parts.state_operations, None);
+        let (state_operations, mut pending_operation) =
+            (&self.runtime.parts.state_operations, None);
         let job = self.memory.job.as_ref().map(|job| job.work.clone());
         for asked in self.open_state_operations().await? {
             let applying = self.claimed().is_some() || state_store.head().applying.is_some();
@@ -38,7 +39,7 @@ impl Reconcile<'_> {
             {
                 Some(Ok(read)) => read,
                 Some(Err(problem)) => (Reply::Refused(problem.message), Vec::new()),
-                None if matches!(&job, Some(Work::Shell(.., own) | Work::StateOperation(_, own)) if own.id == asked.id) =>
+                None if matches!(&job, Some(JobKind::Shell(.., own) | JobKind::StateOperation(_, own)) if own.id == asked.id) =>
                 {
                     continue;
                 }
@@ -57,7 +58,7 @@ impl Reconcile<'_> {
                                 .unwrap_or_else(|problem| (Reply::Refused(problem.message), None));
                             self.memory.carried_out.push(CarriedOut { asked, reply, did });
                         }
-                        None => for_a_runner = for_a_runner.or(Some(asked)),
+                        None => pending_operation = pending_operation.or(Some(asked)),
                     }
                     continue;
                 }
@@ -74,7 +75,7 @@ impl Reconcile<'_> {
             let news = Problem::new(Reason::StateChanged, format!("{} {did}", asked.by));
             self.news.push((news.reason, news.message));
         }
-        Ok(for_a_runner)
+        Ok(pending_operation)
     }
 
     /// The job for a state operation that needs a runner. It is refused if the inputs can't be had.
@@ -83,18 +84,26 @@ impl Reconcile<'_> {
         asked: OperationRequest,
         resolution: &Resolution,
         state_store: &StateStore,
-    ) -> Result<Option<Work>, Error> {
+    ) -> Result<Option<JobKind>, Error> {
         Ok(match resolution.clone() {
             Ok(resolved) if asked.state_operation == StateOperation::Shell => {
                 let run = self.open_shell(&resolved, &asked.id, state_store).await?;
-                Some(Work::Shell(resolved, run.into(), asked))
+                Some(JobKind::Shell(resolved, run.into(), asked))
             }
-            Ok(resolved) => Some(Work::StateOperation(resolved, asked)),
+            Ok(resolved) => Some(JobKind::StateOperation(resolved, asked)),
             Err(Unresolved::Failed(problem)) => {
                 self.refuse(&asked, &problem).await?;
                 None
             }
-            Err(Unresolved::NotNeeded) => None,
+            // A state operation has the inputs read in every other case.
+            Err(Unresolved::NotNeeded) => {
+                self.refuse(
+                    &asked,
+                    &Problem::new(Reason::InvalidInput, "the Stack is being deleted"),
+                )
+                .await?;
+                None
+            }
         })
     }
 

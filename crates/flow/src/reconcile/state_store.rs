@@ -40,6 +40,11 @@ impl Reconcile<'_> {
         if self.stack.spec.state().is_some_and(|state| state.exact_suffix) {
             state_store.choose_suffix(&address.name).await?;
         }
+        // The state may have been listed by a reconcile whose status was never written, so the record
+        // can't tell. This comes before the takeover, so that a crash between the two repeats it.
+        if owner != name && state_store.head().summary().is_some() {
+            parts.stack_api.forget_orphan(&UnmanagedState::of(&self.stack)).await?;
+        }
         let expected = Opened::expected(&self.record, &address);
         if owner != name || expected.is_some() {
             state_store.take_over(&name, expected).await?;
@@ -68,7 +73,7 @@ impl Reconcile<'_> {
         Ok(())
     }
 
-    /// Gives up the state store at `old`. While something is unfinished there, the Stack keeps it.
+    /// Gives up the state store at `old`. During an apply or an incident, the Stack goes on using it.
     async fn leave_state_store(&mut self, old: StateAddress) -> Result<(), Error> {
         let key = StackKey { name: old.name.clone(), ..self.stack.key() };
         let state_store = self.runtime.parts.store.find(&key, &old.workspace).await?;

@@ -125,7 +125,7 @@ impl Reconcile<'_> {
         self.news.extend(changes.into_iter().map(news));
     }
 
-    /// Sets the conditions. They vouch for the current generation only if `observed`.
+    /// Sets the conditions. `observedGeneration` moves to the current generation only if `observed`.
     pub(super) fn set_conditions(&mut self, readiness: &Readiness, observed: bool) {
         let (generation, now) = (self.stack.generation(), self.now);
         account::reported(&mut self.record, readiness.cause.clone());
@@ -147,7 +147,7 @@ impl Reconcile<'_> {
             self.runtime.parts.stack_api.write_status(&self.stack).await?;
         }
         topic.into_iter().for_each(|topic| self.runtime.parts.stack_api.notify(&self.stack, topic));
-        // One of them may be waiting to go.
+        // A former dependency may be waiting for this Stack before it can be deleted.
         let used = self.before.iter().flat_map(|status| &status.record.uses);
         for former in used.filter(|other| !self.record.uses.contains(other)) {
             self.runtime.wake(former.key(&self.stack.key().namespace));
@@ -178,7 +178,7 @@ impl Reconcile<'_> {
         self.record = self.status().record.clone();
         self.news.clear();
         self.set_conditions(&Readiness::blocked(&Problem::from(error)), true);
-        // A sync can't lift this, and whoever waits for one must hear so.
+        // A sync can't clear this error, so it is marked as handled, and `furrow sync --wait` returns.
         if self.stack.is_stalled() {
             self.handled_sync();
         }

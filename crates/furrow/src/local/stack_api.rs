@@ -7,7 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::bail;
 use async_trait::async_trait;
 use furrow_api::{
-    Decision, Phase, PlanId, PlanSecret, Reason, Run, StackKey, Subject, Verdict, names,
+    Decision, Phase, PlanId, PlanSecret, Reason, Run, StackKey, Subject, SubjectKind, Verdict,
+    names,
 };
 use furrow_core::diff::Diff;
 use furrow_core::{Checks, Log};
@@ -15,7 +16,8 @@ use furrow_flow::{Error, StackApi};
 use jiff::Timestamp;
 use kube::ResourceExt;
 use parking_lot::{Mutex, MutexGuard};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::json;
 
 use crate::terminal::progress::{Progress, Stream};
 
@@ -26,10 +28,21 @@ const FORMAT: u32 = 1;
 #[derive(Serialize, Deserialize)]
 pub struct Records {
     format: u32,
+    #[serde(serialize_with = "as_stack")]
     pub stack: Subject,
     pub runs: Vec<Run>,
     pub diffs: BTreeMap<String, Diff>,
     logs: BTreeMap<String, Log>,
+}
+
+/// Format 1 has every subject as a Stack. The spec of any other kind comes from the files each time.
+fn as_stack<S: Serializer>(subject: &Subject, serializer: S) -> Result<S::Ok, S::Error> {
+    let mut manifest = subject.manifest();
+    if subject.spec.as_stack().is_none() {
+        manifest["kind"] = json!(SubjectKind::Stack);
+        manifest["spec"] = json!({"source": subject.spec.source()});
+    }
+    manifest.serialize(serializer)
 }
 
 pub struct FileStackApi {
@@ -135,11 +148,11 @@ impl StackApi for FileStackApi {
         Ok(Some(self.records().stack.clone()))
     }
 
-    async fn retain(&self, stack: Subject) -> Result<Subject, Error> {
+    async fn add_finalizer(&self, stack: Subject) -> Result<Subject, Error> {
         Ok(stack)
     }
 
-    async fn let_go(&self, _: &Subject) -> Result<(), Error> {
+    async fn remove_finalizer(&self, _: &Subject) -> Result<(), Error> {
         Ok(std::fs::remove_file(&self.path)?)
     }
 

@@ -86,7 +86,7 @@ pub struct PlanReport {
     /// The engine's first warnings, each on one line.
     pub warnings: Vec<String>,
     /// What it has read, if it was watched.
-    pub observation: Option<Observation>,
+    pub observation: Option<TracedReads>,
     /// The digest of what the state in the module's own backend has, if that has resources.
     pub state_content: Option<Digest>,
     /// The digest of the remote modules that it had, if it had any.
@@ -105,7 +105,7 @@ pub struct PlanReport {
 
 /// What a plan has read of the source.
 #[derive(Serialize, Deserialize)]
-pub struct Observation {
+pub struct TracedReads {
     /// A blob: the paths, in JSON.
     pub reads: Digest,
     /// Whether they are all that a plan of these files reads. Otherwise they add to what is known.

@@ -96,7 +96,7 @@ pub struct PlanOrder {
     pub rule_set: RuleSet,
     /// What tells whether its changes never settle, if they may be such.
     pub precedent: Option<Precedent>,
-    /// Set if it matters whether its changes are only drift, and the record may not tell.
+    /// If this is set, the runner also finds out whether the changes are only drift.
     pub baseline: Option<Baseline>,
 }
 
@@ -105,7 +105,8 @@ pub struct PlanOrder {
 pub enum Baseline {
     /// Nothing, as on a machine that has never seen the Stack.
     Missing,
-    /// They were others, and the state then had this serial. With another, someone else has applied since.
+    /// The resources last matched other inputs, at this serial of the state. Another serial means that
+    /// someone else has applied since.
     At(i64),
 }
 

@@ -26,7 +26,8 @@ pub struct TerraformOrder {
     pub env: BTreeMap<String, String>,
     /// Files for as long as the order runs, by their path from the module's folder.
     pub files: BTreeMap<String, FileContent>,
-    /// Whether files under `~/` go in a home of the order's own, since the runner's is a person's.
+    /// Whether files under `~/` go in a scratch home folder, since the runner is a local process and shares
+    /// a person's home.
     pub own_home: bool,
     /// Scripts, by the names of a Stack's hooks.
     pub hooks: BTreeMap<String, String>,
@@ -58,7 +59,7 @@ pub struct EngineChoice {
     pub name: EngineName,
     /// The versions that may be used, as `required_version` writes them.
     pub versions: String,
-    /// Whether that is only the version in use.
+    /// Whether `versions` is pinned to the version that the Stack already uses.
     pub is_kept: bool,
     /// The providers to keep where the module's own lock file does not name them.
     pub providers: LockFile,

@@ -77,7 +77,7 @@ impl World {
     }
 
     fn plan(&mut self, changes: bool) -> &mut Self {
-        let drift = account::is_drift(&self.record, &self.fingerprint);
+        let drift = account::has_settled_inputs(&self.record, &self.fingerprint);
         let finding =
             if changes { account::finding(&self.stack.spec, drift) } else { Finding::Clean };
         let Fingerprint { inputs, credentials, state } = self.fingerprint.clone();

@@ -149,7 +149,7 @@ impl Terraform<'_> {
     fn keeping(&self, draft: &Draft) -> Option<Keeping> {
         let bounds = draft.resolved.profile.spec.keep_providers.as_ref()?;
         let record = &self.stack.status.as_ref()?.record;
-        account::is_drift(record, &draft.resolved.fingerprint).then(|| Keeping {
+        account::has_settled_inputs(record, &draft.resolved.fingerprint).then(|| Keeping {
             seconds: bounds.max_age.duration().as_secs(),
             bytes: u64::from(bounds.max_memory_mib.unsigned_abs()) << 20,
         })

@@ -5,7 +5,7 @@ use furrow_core::{Problem, Reads};
 use super::run;
 use crate::executor::{Folder, Task};
 use crate::observer::Observer;
-use crate::protocol::{Event, Finished, Observation, TerraformOrder, fault};
+use crate::protocol::{Event, Finished, TerraformOrder, TracedReads, fault};
 
 /// Whether all that a plan depends on was done under the observer, as far as it has come.
 #[derive(Default)]
@@ -51,6 +51,6 @@ fn report(
     finished: &mut Finished,
 ) -> Result<(), Problem> {
     let reads = task.blobs.write(&serde_json::to_vec(reads).map_err(fault)?).map_err(fault)?;
-    finished.plan.observation = Some(Observation { reads, complete });
+    finished.plan.observation = Some(TracedReads { reads, complete });
     Ok(())
 }

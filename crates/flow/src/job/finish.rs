@@ -125,10 +125,11 @@ impl Context {
             .applying
             .clone()
             .filter(|applying| applying.run.name_any() == name);
-        // Without it, another controller has done the rest.
+        // If the store has no outcome for this Run, another controller has already finished it.
         let Some(outcome) = applying.and_then(|applying| applying.outcome) else { return Ok(()) };
 
-        // The next reconcile tries these two again, and reports what stops them.
+        // If the copy or the outputs can't be written, the next reconcile tries again and reports the
+        // error.
         let mirrored = self.state_store.sync_copy().await.is_ok();
         if let Ok(stored) = self.state_store.outputs().await {
             let partial = outcome.problem.is_some();
@@ -172,7 +173,8 @@ impl Context {
         loop {
             match follower.next().await {
                 Ok(News::State(digest, event)) => {
-                    // What a salvage finds is later than all that the dead runner passed on.
+                    // A state from a dead runner's disk is newer than any that it sent, so it gets the
+                    // highest event number.
                     let event = if order == run { event } else { u64::MAX };
                     let Ok(bytes) = connection.download(&digest).await else {
                         findings.missed = true;
