@@ -336,13 +336,17 @@ async fn run_plain_engine(world: World, stack: Option<Subject>) {
     world.pause(1..300).await;
     let (plan, mut snapshot) = {
         let mut state = world.state();
-        // The person reads the status first, and keeps away from a state that lacks something.
+        // The person reads the status first, and keeps away from a state that lacks something. A status
+        // from before the last edit may be that of another state.
         let is_sound = |stack: &Subject| {
-            stack.ready().is_some_and(|ready| {
-                [Reason::NoDrift, Reason::AwaitingApproval, Reason::Applying]
-                    .iter()
-                    .any(|one| one.is(&ready.reason))
-            })
+            stack
+                .ready()
+                .filter(|ready| ready.observed_generation == Some(stack.generation()))
+                .is_some_and(|ready| {
+                    [Reason::NoDrift, Reason::AwaitingApproval, Reason::Applying]
+                        .iter()
+                        .any(|one| one.is(&ready.reason))
+                })
         };
         let copy = state.storage.copies.get(&name).map(|(copy, _)| copy.clone());
         let Some(copy) = copy.filter(|_| state.api.stacks.values().all(is_sound)) else { return };
