@@ -18,6 +18,7 @@ use crate::world::World;
 const ACTIONS: u64 = 10;
 /// How often the person looks at the status after it, a few seconds apart, before giving up.
 const PATIENCE: u64 = 400;
+const LOCKED: &str = "a state is still locked";
 
 static NOTE_PANICS: Once = Once::new();
 thread_local! {
@@ -144,6 +145,10 @@ pub async fn await_ready(person: &mut Person) {
             _ => return,
         }
         person.attend();
+        if lacking == LOCKED {
+            // A lock that a second leader has left is freed at the next check for drift.
+            world.pause(10_000..20_000).await;
+        }
     }
     let status = person.stack().and_then(|stack| Some(stack.ready()?.message.clone()));
     world.fail(format!("In the end {lacking}. The status says: {}", status.unwrap_or_default()));
@@ -165,7 +170,7 @@ fn what_is_lacking(person: &Person) -> Option<&'static str> {
         (state.api.stacks.len() == 1, "a deleted Stack is still there"),
         (real == state.api.wanted, "the resources do not match the code"),
         (count == Some(&real.len().to_string()), "the outputs are wrong"),
-        (state.storage.locks.is_empty(), "a state is still locked"),
+        (state.storage.locks.is_empty(), LOCKED),
     ];
     needs.into_iter().find(|(holds, _)| !holds).map(|(_, lack)| lack)
 }

@@ -186,7 +186,9 @@ impl Person {
 
     /// Deletes the Stack and makes one of another name, as a GitOps tool does when a manifest is renamed.
     fn rename(&mut self, approval: ApprovalMode) {
-        if self.stack().is_some_and(|stack| !stack.is_deleting()) {
+        // What the person's own engine makes once the Stack is gone is beyond Furrow's sight.
+        let is_at_work = self.world.state().evidence.has_plain_engine;
+        if !is_at_work && self.stack().is_some_and(|stack| !stack.is_deleting()) {
             self.delete(false);
             self.name = format!("app{}", self.token());
             self.create(approval);
@@ -337,19 +339,30 @@ async fn run_plain_engine(world: World, stack: Option<Subject>) {
     let (plan, mut snapshot) = {
         let mut state = world.state();
         // The person reads the status first, and keeps away from a state that lacks something. A status
-        // from before the last edit may be that of another state.
+        // from before the last edit may be that of another state, and one that tells of an apply that has
+        // just failed does not yet say what that has left.
         let is_sound = |stack: &Subject| {
-            stack
-                .ready()
-                .filter(|ready| ready.observed_generation == Some(stack.generation()))
-                .is_some_and(|ready| {
-                    [Reason::NoDrift, Reason::AwaitingApproval, Reason::Applying]
-                        .iter()
-                        .any(|one| one.is(&ready.reason))
-                })
+            let has_failed = state
+                .api
+                .runs_of(stack)
+                .next_back()
+                .is_some_and(|run| matches!(run.phase(), Phase::Failed | Phase::Cancelled));
+            !has_failed
+                && stack
+                    .ready()
+                    .filter(|ready| ready.observed_generation == Some(stack.generation()))
+                    .is_some_and(|ready| {
+                        [Reason::NoDrift, Reason::AwaitingApproval, Reason::Applying]
+                            .iter()
+                            .any(|one| one.is(&ready.reason))
+                    })
         };
         let copy = state.storage.copies.get(&name).map(|(copy, _)| copy.clone());
-        let Some(copy) = copy.filter(|_| state.api.stacks.values().all(is_sound)) else { return };
+        let has_stack = state.api.stacks.values().any(|stack| stack.state_key().name == name);
+        if !has_stack || !state.api.stacks.values().all(is_sound) {
+            return;
+        }
+        let Some(copy) = copy else { return };
         if state.storage.locks.contains_key(&name) {
             return;
         }

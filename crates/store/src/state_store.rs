@@ -206,11 +206,15 @@ impl StateStore {
         Ok(())
     }
 
+    /// The name in which to hold the lock from finding a state empty until [`Self::erase`] frees it.
+    pub const ERASING: &str = "furrow-deletion";
+
     /// Removes the state for good, with its versions and its copy. A state in a module's own backend
     /// has no copy, and a Secret of that name may be the state itself.
     pub async fn erase(self, has_own_backend: bool) -> Result<(), Error> {
         if !has_own_backend && self.head.backend.is_none() {
             self.store.mirror.remove(&self.place()).await?;
+            self.store.mirror.unlock(&self.place(), Self::ERASING).await?;
         }
         self.remove().await
     }

@@ -120,10 +120,21 @@ impl Context {
     /// Records the plan's versions as in use and, unless it destroys, stores its inputs for a later
     /// destroy.
     async fn keep_what_applies(&mut self, resolved: &Resolved, run: &Run) -> Result<(), Problem> {
-        let Some(saved) =
-            self.state_store.head().plan.clone().filter(|saved| saved.id == run.spec.plan.id)
-        else {
+        if run.spec.plan.action == Action::Shell {
             return Ok(());
+        }
+        // Another controller may have dropped the plan. Without its list of what it creates, nothing
+        // could tell what a killed apply has left in doubt.
+        let head = self.state_store.head();
+        let noted = head.applying.as_ref().and_then(|applying| applying.creations.as_ref());
+        let is_noted = |saved: &SavedPlan| {
+            saved.id == run.spec.plan.id && saved.creations.is_some() == noted.is_some()
+        };
+        let Some(saved) = head.plan.clone().filter(is_noted) else {
+            return Err(Problem::new(
+                Reason::Interrupted,
+                "The saved plan was replaced before the apply began",
+            ));
         };
         self.state_store.adopt_plan(&saved).await?;
         if run.spec.plan.action == Action::Apply {

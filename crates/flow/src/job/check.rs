@@ -58,6 +58,11 @@ impl Context {
         resolved: &Resolved,
         priority: Priority,
     ) -> Result<Planned, Problem> {
+        if priority == Priority::Routine && self.stack.subject_kind().has_state() {
+            // A second leader may have crashed with the lock in the name of a Run that has ended. If it
+            // can't be freed now, the next check tries again.
+            let _ = self.state_store.free_stale_lock(None).await;
+        }
         // A routine check writes nothing unless it fails.
         let name = names::plan_log(&self.stack);
         let live = (priority != Priority::Routine).then(|| name.clone());

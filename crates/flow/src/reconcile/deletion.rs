@@ -52,13 +52,15 @@ impl Reconcile<'_> {
         self.runtime.parts.stack_api.deleted_with(&self.stack).await
     }
 
-    /// Removes the finalizer although the state store can't be read. Only the record tells whether
-    /// resources are left.
+    /// Removes the finalizer although the state store can't be read. The record may lack the last apply,
+    /// so the state is listed even if it was last seen empty.
     pub(super) async fn let_go_unseen(&self, with: Option<DeletedWith>) -> Result<(), Error> {
         let stack_api = &self.runtime.parts.stack_api;
-        let has_resources = self.record.known.as_ref().is_some_and(|known| known.resources > 0);
-        if (has_resources && !self.record.destroyed) || self.leaves_unlisted_resources(with) {
-            stack_api.keep_orphan(&UnmanagedState::of(&self.stack), Some(&self.stack)).await?;
+        let may_have_resources = self.record.known.is_some() && !self.record.destroyed;
+        if may_have_resources || self.leaves_unlisted_resources(with) {
+            let mut left = UnmanagedState::of(&self.stack);
+            left.resources = left.resources.filter(|count| *count > 0);
+            stack_api.keep_orphan(&left, Some(&self.stack)).await?;
         }
         stack_api.remove_finalizer(&self.stack).await
     }
@@ -70,7 +72,8 @@ impl Reconcile<'_> {
     }
 
     /// Whether the Stack has destroyed all its resources, nothing is in doubt, and no plain engine has
-    /// the state in use.
+    /// the state in use. If so, the state's lock is held, so that no plain engine starts before the
+    /// state is erased.
     async fn has_left_nothing(
         &self,
         state_store: &mut StateStore,
@@ -79,16 +82,23 @@ impl Reconcile<'_> {
         if !self.record.destroyed || !self.stack.spec.targets().is_empty() {
             return Ok(false);
         }
-        if has_copy {
-            if state_store.holder().await?.is_some() {
-                return Ok(false);
-            }
-            match state_store.sync_copy().await {
-                Err(Error::State(_) | Error::Locked(_)) => return Ok(false),
-                synced => synced?,
-            }
+        let is_empty = |state_store: &StateStore| {
+            state_store.head().summary().is_none() && state_store.head().rescued.is_none()
+        };
+        if !has_copy || !is_empty(state_store) {
+            return Ok(is_empty(state_store));
         }
-        Ok(state_store.head().summary().is_none() && state_store.head().rescued.is_none())
+        let synced = match state_store.lock(StateStore::ERASING).await {
+            Ok(()) => state_store.sync_copy().await,
+            refused => refused,
+        };
+        match synced {
+            Ok(()) if is_empty(state_store) => Ok(true),
+            Ok(()) | Err(Error::State(_) | Error::Locked(_)) => {
+                state_store.unlock(StateStore::ERASING).await.map(|()| false)
+            }
+            Err(error) => Err(error),
+        }
     }
 
     /// Lets the Stack go. `with` is what has taken it along, if anything has.
@@ -121,6 +131,7 @@ impl Reconcile<'_> {
             }
             // Earlier versions of the state have the secrets of resources that are gone.
             state_store.erase(false).await?;
+            parts.stack_api.forget_orphan(&own).await?;
         } else {
             let left = if self.leaves_unlisted_resources(with) {
                 Some(own)

@@ -43,7 +43,7 @@ impl Reconcile<'_> {
         // The state may have been listed by a reconcile whose status was never written, so the record
         // can't tell. This comes before the takeover, so that a crash between the two repeats it.
         if owner != name && state_store.head().summary().is_some() {
-            parts.stack_api.forget_orphan(&UnmanagedState::of(&self.stack)).await?;
+            self.unlist_state().await?;
         }
         let expected = Opened::expected(&self.record, &address);
         if owner != name || expected.is_some() {
@@ -60,7 +60,7 @@ impl Reconcile<'_> {
             self.inherit().await?;
         }
         if has_moved {
-            parts.stack_api.forget_orphan(&UnmanagedState::of(&self.stack)).await?;
+            self.unlist_state().await?;
         }
         Ok(Ok(state_store))
     }
@@ -68,9 +68,18 @@ impl Reconcile<'_> {
     /// Notes that the state has resources which the Stack did not make. It is no longer without a Stack.
     pub(super) async fn inherit(&mut self) -> Result<(), Error> {
         if account::inherited(&mut self.record) {
-            self.runtime.parts.stack_api.forget_orphan(&UnmanagedState::of(&self.stack)).await?;
+            self.unlist_state().await?;
         }
         Ok(())
+    }
+
+    /// Takes the state off the list of those with no Stack. A Stack that is being deleted leaves it
+    /// there, since another controller may just have listed it.
+    async fn unlist_state(&self) -> Result<(), Error> {
+        if self.stack.is_deleting() {
+            return Ok(());
+        }
+        self.runtime.parts.stack_api.forget_orphan(&UnmanagedState::of(&self.stack)).await
     }
 
     /// Gives up the state store at `old`. During an apply or an incident, the Stack goes on using it.
