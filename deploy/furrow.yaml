@@ -10399,29 +10399,6 @@ spec:
                 - Stack
                 - Run
                 type: string
-              keepProviders:
-                description: Keep a Stack's providers running from one of its checks
-                  to the next.
-                nullable: true
-                properties:
-                  maxAge:
-                    default: 1h
-                    description: How long after their start they are ended.
-                    maxLength: 18
-                    type: string
-                    x-kubernetes-validations:
-                    - message: must be a time of a second or more, such as 30s, 10m
-                        or 1h30m
-                      rule: self.matches('^([0-9]{1,5}[hms]){1,3}$') && duration(self)
-                        >= duration('1s') && duration(self) < duration('100000h')
-                  maxMemoryMiB:
-                    default: 1024
-                    description: They are ended after a check that leaves them with
-                      more memory than this, together.
-                    format: int32
-                    minimum: 1
-                    type: integer
-                type: object
               namespace:
                 description: Their namespace in that cluster. The default has the
                   name of the profile's.
@@ -10450,6 +10427,12 @@ spec:
                 required:
                 - claimName
                 type: object
+              providerProxy:
+                description: |-
+                  Whether a proxy stands between the engine and its providers, to serve their schemas from a cache
+                  and to keep a journal of each apply. The default is true.
+                nullable: true
+                type: boolean
               resources:
                 description: The runner's requests and limits.
                 nullable: true

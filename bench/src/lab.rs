@@ -68,6 +68,7 @@ impl Lab {
         let mirror = share.join("mirror");
         link_tree(&tools.mirror, &mirror)?;
         link_tree(&tools.aws_provider()?, &mirror.join("registry.opentofu.org/hashicorp/aws"))?;
+        link_tree(&tools.time_provider()?, &mirror.join("registry.opentofu.org/hashicorp/time"))?;
         fs::write(share.join("pods.tfrc"), cli_config(&["/share/mirror".as_ref()]))?;
         fs::write(share.join("host.tfrc"), cli_config(&[&mirror]))?;
 

@@ -1,6 +1,7 @@
 //! One Stack at a time, warm. In each round, Furrow and what it is held against take turns.
 
-use std::time::Duration;
+use std::fs;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use base64::Engine;
@@ -20,28 +21,38 @@ async fn pause() {
 
 pub async fn run(lab: &Lab, rounds: usize) -> Result<()> {
     let controller = lab.install(8, json!({})).await?;
-    for provider in ["random", "kubernetes", "aws"] {
+    for provider in ["random", "kubernetes", "aws", "time"] {
         let bare = Bare::new(lab, provider, &code(provider, 0))?;
         bare.time(&[INIT, PLAN, APPLY])?;
         lab.commit(provider, &[("main.tf", &code(provider, 0))])?;
         let spec = json!({"approval": "Auto", "outputs": {"secret": {"name": provider}}});
         lab.stack(provider, lab.spec(provider, spec)).await?;
         lab.settled(provider, 0).await?;
+        if provider == "time" {
+            // A round takes over forty seconds.
+            pushes(lab, &controller, (provider, &bare), rounds.min(3)).await?;
+            continue;
+        }
         checks(lab, provider, &bare, rounds).await?;
         pushes(lab, &controller, (provider, &bare), rounds).await?;
+        if provider == "aws" {
+            cold_checks(lab, &bare, rounds).await?;
+        }
     }
     approvals(lab, &controller, rounds).await
 }
 
-async fn check(lab: &Lab, name: &str, round: usize) -> Result<Duration> {
+/// The time that a check takes, and when it ended.
+async fn timed_check(lab: &Lab, name: &str, round: usize) -> Result<(Duration, SystemTime)> {
     let token = round.to_string();
     let sync = lab.patch("Stack", name, json!({"metadata": {"annotations": {names::SYNC: token}}}));
     let time = lab
         .time_change(("Stack", name), sync, |stack| stack["status"]["lastHandledSync"] == token)
         .await?;
+    let ended = SystemTime::now();
     lab.settled(name, 0).await?;
     pause().await;
-    Ok(time)
+    Ok((time, ended))
 }
 
 /// tofu-controller's commands for a check, in a new pod. Its end, and that controller's own work, are not counted.
@@ -58,31 +69,31 @@ async fn replay(lab: &Lab, provider: &str, round: usize) -> Result<Duration> {
 }
 
 async fn checks(lab: &Lab, provider: &str, bare: &Bare<'_>, rounds: usize) -> Result<()> {
-    let [mut floor, mut furrow, mut baseline, mut kept] = [(); 4].map(|()| Samples::default());
-    let keeps = provider == "aws";
-    if keeps {
-        lab.create(
-            "RunnerProfile",
-            "keeping",
-            json!({"spec": {"keepProviders": {"maxMemoryMiB": 2048}}}),
-        )
-        .await?;
-        let spec = json!({"approval": "Auto", "runnerProfile": {"name": "keeping"}});
-        lab.stack("kept", lab.spec(provider, spec)).await?;
-        lab.settled("kept", 0).await?;
-        check(lab, "kept", rounds).await?;
+    let [mut floor, mut furrow, mut baseline, mut unproxied] = [(); 4].map(|()| Samples::default());
+    let spec = json!({"approval": "Auto", "runnerProfile": {"name": "unproxied"}});
+    let plain = format!("{provider}-unproxied");
+    let compares = provider == "random";
+    if compares {
+        lab.create("RunnerProfile", "unproxied", json!({"spec": {"providerProxy": false}})).await?;
+        lab.stack(&plain, lab.spec(provider, spec)).await?;
+        lab.settled(&plain, 0).await?;
     }
     for round in 0..rounds {
         floor.add(bare.time(&[PLAN])?);
-        furrow.add(check(lab, provider, round).await?);
-        if keeps {
-            kept.add(check(lab, "kept", round).await?);
+        furrow.add(timed_check(lab, provider, round).await?.0);
+        if compares {
+            unproxied.add(timed_check(lab, &plain, round).await?.0);
         }
         baseline.add(replay(lab, provider, round).await?);
         pause().await;
     }
     note(&format!("`{provider}`: bare `plan`"), &floor);
-    within(&format!("`{provider}`: check"), &furrow, floor.median() * 1.15 + 50.0);
+    let target = match provider {
+        "aws" => floor.median() * 0.25,
+        "kubernetes" => floor.median() * 0.8,
+        _ => floor.median() * 1.15 + 50.0,
+    };
+    within(&format!("`{provider}`: check"), &furrow, target);
     let times = baseline.median() / furrow.median();
     judge(
         &format!("`{provider}`: replay"),
@@ -90,11 +101,34 @@ async fn checks(lab: &Lab, provider: &str, bare: &Bare<'_>, rounds: usize) -> Re
         "3 x",
         times >= 3.0,
     );
-    if keeps {
-        within("`aws`: check with its provider kept", &kept, floor.median() * 0.7);
-        lab.kubectl("delete stack kept")?;
+    if compares {
+        note("`random`: check without the proxy", &unproxied);
+        within("`random`: check, against that", &furrow, unproxied.median());
+        lab.kubectl(&format!("delete stack {plain}"))?;
     }
     Ok(())
+}
+
+/// Checks of `aws`, each on a new pod. They are timed from the hook before `init`, and so without the pod's start.
+async fn cold_checks(lab: &Lab, bare: &Bare<'_>, rounds: usize) -> Result<()> {
+    let [mut floor, mut furrow] = [(); 2].map(|()| Samples::default());
+    lab.commit("cold", &[("main.tf", &code("aws", 0))])?;
+    lab.stack(
+        "cold",
+        lab.spec("cold", json!({"approval": "Auto", "hooks": {"beforeInit": Lab::marker("cold")}})),
+    )
+    .await?;
+    lab.settled("cold", 0).await?;
+    for round in 0..rounds {
+        lab.kubectl("delete jobs --all --cascade=foreground")?;
+        bare.uninitialise()?;
+        floor.add(bare.time(&[INIT, PLAN])?);
+        let (_, ended) = timed_check(lab, "cold", round).await?;
+        furrow.add(ended.duration_since(fs::metadata(lab.share.join("marks/cold"))?.modified()?)?);
+    }
+    note("`aws`: bare `init` and `plan`", &floor);
+    within("`aws`: check on a new pod", &furrow, floor.median() * 0.5);
+    lab.kubectl("delete stack cold").map(drop)
 }
 
 async fn pushes(
@@ -120,7 +154,12 @@ async fn pushes(
     }
     note(&format!("`{provider}`: bare `plan` and `apply`"), &floor);
     note(&format!("`{provider}`: bare `show`"), &show);
-    within(&format!("`{provider}`: webhook to output"), &furrow, floor.median() * 1.2 + 300.0);
+    let target = match provider {
+        "aws" => floor.median() * 0.35,
+        "time" => floor.median() * 1.1,
+        _ => floor.median() * 1.2 + 300.0,
+    };
+    within(&format!("`{provider}`: webhook to output"), &furrow, target);
     Ok(())
 }
 

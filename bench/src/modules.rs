@@ -43,6 +43,15 @@ data "aws_iam_policy_document" "it" {
 output "n" { value = jsondecode(data.aws_iam_policy_document.it.json).Statement[0].Sid }
 "#;
 
+/// Twenty creates of ten seconds each, which depend on nothing.
+const TIME: &str = r#"
+resource "time_sleep" "it" {
+  for_each        = toset([for index in range(20) : "${local.n}-${index}" if local.n != "0"])
+  create_duration = "10s"
+}
+output "n" { value = local.n }
+"#;
+
 pub const PLAN: &[&str] = &["plan", "-input=false", "-out=plan"];
 pub const APPLY: &[&str] = &["apply", "-input=false", "plan"];
 pub const INIT: &[&str] = &["init", "-input=false"];
@@ -53,6 +62,7 @@ pub fn code(provider: &str, n: usize) -> String {
     let module = match provider {
         "aws" => AWS,
         "kubernetes" => KUBERNETES,
+        "time" => TIME,
         _ => RANDOM,
     };
     format!("locals {{ n = \"{n}\" }}{module}")
@@ -71,6 +81,11 @@ impl<'a> Bare<'a> {
 
     pub fn write(&self, code: &str) -> Result<()> {
         Ok(fs::write(self.1.join("main.tf"), code)?)
+    }
+
+    /// Leaves the folder as a new checkout would be, with its state and its lock file.
+    pub fn uninitialise(&self) -> Result<()> {
+        Ok(fs::remove_dir_all(self.1.join(".terraform"))?)
     }
 
     /// Runs the commands, and returns their time.

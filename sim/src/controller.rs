@@ -37,6 +37,7 @@ pub fn start(world: &World) -> usize {
         state_operations: link.clone(),
         store: link.store(),
         sources: Sources::new(FOLDER.clone(), LocalPaths::Allowed, waker.clone()),
+        packages: None,
         sign_ins: Default::default(),
         pool: Pool::new(link.clone(), Limits { all: 2, each: 2 }, IDLE),
         checks: false,

@@ -195,6 +195,7 @@ impl Plan {
                 before,
                 outlived: false,
                 secrets: Vec::new(),
+                builtin: None,
             })
         };
         self.changes

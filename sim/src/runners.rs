@@ -1,5 +1,6 @@
 //! Runners in memory. They speak the real protocol, and can be killed or cut off.
 
+mod journal;
 mod service;
 mod work;
 
@@ -10,10 +11,11 @@ use std::time::Duration;
 use async_trait::async_trait;
 use furrow_api::{Reason, RunnerRef, Subject};
 use furrow_core::recovery::doubt::Entry;
+use furrow_core::recovery::journal::Sealed;
 use furrow_core::{Digest, Placement, Problem, State};
 use furrow_runner::protocol::wire::Event;
 use furrow_runner::protocol::wire::runner_server::RunnerServer;
-use furrow_runner::{Connection, Fate, Launcher, Obstacle, Runner};
+use furrow_runner::{Confirmations, Connection, Fate, Launcher, Obstacle, Runner};
 use furrow_store::Environment;
 use jiff::Timestamp;
 use tokio::sync::watch;
@@ -49,6 +51,7 @@ struct Running {
     id: String,
     applies: bool,
     events: Vec<Event>,
+    confirmations: Confirmations,
     cancelled: Option<Problem>,
 }
 
@@ -59,9 +62,10 @@ pub struct Disk {
     is_lost: bool,
     /// The last apply that began.
     order: Option<String>,
-    journal: Vec<Entry>,
-    /// Whether a line of the journal could not be written.
-    is_journal_torn: bool,
+    transcript: Vec<Entry>,
+    /// Whether a line of the transcript could not be written.
+    is_transcript_torn: bool,
+    journal: Vec<Sealed>,
     state: Option<State>,
     /// The applies that a salvage has closed, so that they never begin.
     closed: BTreeSet<String>,

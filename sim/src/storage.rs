@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use furrow_api::{StackKey, names};
-use furrow_core::{Digest, Holder, State};
+use furrow_core::{Digest, HashKey, Holder, State};
 use furrow_store::{
     Budget, Copy, CopyLocation, Environment, Error, Mirror, Objects, Store, Stored,
 };
@@ -159,6 +159,19 @@ impl Mirror for Link {
             Ok(())
         })
         .await
+    }
+
+    // The simulated state is always Furrow's and in the clear, so its journal has no key of its own.
+    async fn journal_key(&self, _: &CopyLocation) -> Result<Option<HashKey>, Error> {
+        Ok(None)
+    }
+
+    async fn create_journal_key(&self, _: &CopyLocation, _: &HashKey) -> Result<(), Error> {
+        Err(Error::Conflict)
+    }
+
+    async fn remove_journal_key(&self, _: &CopyLocation) -> Result<(), Error> {
+        Ok(())
     }
 
     async fn holder(&self, place: &CopyLocation) -> Result<Option<Holder>, Error> {

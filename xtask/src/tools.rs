@@ -161,9 +161,18 @@ impl Tools {
 
     /// The folder that has the `aws` provider, by version and platform. It is installed if need be.
     pub fn aws_provider(&self) -> Result<PathBuf> {
-        let prefix = self.mirror.with_file_name("aws");
-        let folder = prefix.join("plugins/registry.terraform.io/hashicorp/aws");
-        (!folder.exists()).then(|| run(create(&prefix).arg(AWS))).transpose()?;
+        self.provider_apart("aws", AWS)
+    }
+
+    /// The same for the `time` provider, which only the benchmark uses.
+    pub fn time_provider(&self) -> Result<PathBuf> {
+        self.provider_apart("time", "terraform-provider-time=0.14.0")
+    }
+
+    fn provider_apart(&self, name: &str, package: &str) -> Result<PathBuf> {
+        let prefix = self.mirror.with_file_name(name);
+        let folder = prefix.join("plugins/registry.terraform.io/hashicorp").join(name);
+        (!folder.exists()).then(|| run(create(&prefix).arg(package))).transpose()?;
         Ok(folder)
     }
 

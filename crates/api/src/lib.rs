@@ -28,9 +28,7 @@ pub use kinds::policy::{
     Day, Effect, Flaw, Freeze, Guards, Policy, PolicySpec, Rule, RuleResult, Ruling, Window,
     is_listed,
 };
-pub use kinds::profile::{
-    Claim, Isolation, KeepProviders, Resources, RunnerProfile, RunnerProfileSpec,
-};
+pub use kinds::profile::{Claim, Isolation, Resources, RunnerProfile, RunnerProfileSpec};
 pub use kinds::release::{CrdPolicy, Ignored, Release, ReleaseSpec, ReleaseStatus, Setting};
 pub use kinds::request::{
     Candidate, RequestContext, ResourceRequest, ResourceRequestSpec, ResourceRequestStatus,

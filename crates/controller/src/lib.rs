@@ -79,6 +79,8 @@ pub struct Config {
     pub budget: Budget,
     /// Where copies of repositories are kept.
     pub repositories: PathBuf,
+    /// Where public providers' packages are kept.
+    pub packages: PathBuf,
     /// Where the last serial of each state is noted, outside the store.
     pub serials: PathBuf,
     /// Whether a source may be a path on this machine.
@@ -257,6 +259,7 @@ impl Controller {
             store: store.clone(),
             sources: Sources::new(config.repositories, config.local_paths, waker.clone()),
             pool: Pool::new(launcher, config.limits, config.idle_time),
+            packages: Some(Arc::new(furrow_programs::Packages::new(config.packages))),
             sign_ins: Default::default(),
             checks: false,
             secrets: Default::default(),

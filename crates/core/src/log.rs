@@ -1,6 +1,6 @@
 //! What a person can read of a plan or an apply while it runs, and after.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use furrow_api::Reason;
 use serde::{Deserialize, Serialize};
@@ -22,6 +22,9 @@ pub struct Log {
     pub running: Vec<String>,
     /// How many resources it is done with.
     pub done: usize,
+    /// The first of those, each with whether it has succeeded.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub ended: BTreeMap<String, bool>,
     /// Whether no more lines will come.
     pub complete: bool,
     /// Whether the work failed.
@@ -48,12 +51,15 @@ pub struct Progress {
 pub enum Stage {
     /// It has started.
     Started,
-    /// It has ended, well or badly.
+    /// It is done.
     Ended,
+    /// It has failed.
+    Failed,
 }
 
 impl Log {
     const MAX_BYTES: usize = 256 * 1024;
+    const MAX_ENDED: usize = 1000;
     const MAX_LINE: usize = 4096;
 
     /// An empty log.
@@ -80,9 +86,14 @@ impl Log {
     pub fn advance(&mut self, progress: Progress) {
         let shown = shortened(printable(&progress.address), 256);
         self.running.retain(|address| *address != shown);
-        match progress.stage {
-            Stage::Started => self.running.push(shown),
-            Stage::Ended => self.done += 1,
+        // A replacement ends twice.
+        self.ended.remove(&shown);
+        if progress.stage == Stage::Started {
+            return self.running.push(shown);
+        }
+        self.done += 1;
+        if self.ended.len() < Self::MAX_ENDED {
+            self.ended.insert(shown, progress.stage == Stage::Ended);
         }
     }
 

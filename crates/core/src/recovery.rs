@@ -2,5 +2,7 @@
 
 pub mod doubt;
 pub(crate) mod incident;
+pub mod journal;
 pub mod progress;
+pub mod replay;
 pub mod state_operation;

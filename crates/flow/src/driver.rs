@@ -108,6 +108,8 @@ pub(crate) struct Draft<'a> {
     pub is_preview: bool,
     /// Whether it plans the spec as it is, in a fresh folder: no preview, destroy or operation.
     pub is_check: bool,
+    /// Whether the controller has a cache of public providers' packages.
+    pub has_package_cache: bool,
     /// Whether runners are pods, and so share nothing with a person or with each other.
     pub has_pods: bool,
 }

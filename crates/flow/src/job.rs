@@ -6,6 +6,7 @@ mod check;
 mod finish;
 mod follower;
 mod job_log;
+mod journal;
 mod leases;
 mod lost_runner;
 mod order;
@@ -14,6 +15,7 @@ mod preview;
 mod renewal;
 mod results;
 mod state_commands;
+mod supplier;
 
 use std::sync::Arc;
 

@@ -17,6 +17,7 @@ mod previews;
 mod reconcile;
 mod resolved;
 mod runtime;
+mod schemas;
 
 pub use flow::{Flow, snapshot};
 pub use furrow_store::Error;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use furrow_api::Subject;
 use furrow_cluster::SignIns;
 use furrow_core::Secrets;
+use furrow_programs::Packages;
 use furrow_runner::Pool;
 use furrow_source::{Sources, Waker};
 use furrow_store::{StateStore, Store};
@@ -25,6 +26,8 @@ pub struct Parts {
     pub store: Store,
     /// Repositories.
     pub sources: Sources,
+    /// Public providers' packages, where runners may lack what other runners have downloaded.
+    pub packages: Option<Arc<Packages>>,
     /// Clouds.
     pub sign_ins: SignIns,
     /// Runners.

@@ -14,11 +14,13 @@ use tokio_util::task::TaskTracker;
 
 use crate::meters::Meters;
 use crate::parts::Parts;
+use crate::schemas::Schemas;
 
 pub(crate) struct Runtime {
     pub parts: Arc<Parts>,
     pub meters: Arc<Meters>,
     pub jobs: TaskTracker,
+    pub schemas: Schemas,
     /// Cancelled when Furrow is asked to stop.
     pub stopping: CancellationToken,
     /// What keeps a Stack's pull requests from being reported on, for its status.
@@ -31,6 +33,7 @@ impl Runtime {
             parts: parts.into(),
             meters: Meters::new().into(),
             jobs: TaskTracker::new(),
+            schemas: Schemas::default(),
             stopping: CancellationToken::new(),
             troubles: Mutex::default(),
         }

@@ -104,6 +104,8 @@ pub enum Command {
     Tether(tether::Args),
     #[command(hide = true, subcommand)]
     Observe(crate::commands::observe::Command),
+    #[command(hide = true, subcommand)]
+    Proxy(crate::commands::proxy::Command),
 }
 
 impl Cli {
@@ -147,6 +149,7 @@ impl Cli {
             Command::Fetch(args) => fetch::run(&args).await,
             Command::Tether(args) => Err(tether::run(&args)),
             Command::Observe(command) => crate::commands::observe::run(&command),
+            Command::Proxy(command) => crate::commands::proxy::run(&command),
         }
         .map(|()| 0)
     }

@@ -19,6 +19,7 @@ pub mod migrate;
 pub mod observe;
 pub mod outputs;
 pub mod plan;
+pub mod proxy;
 pub mod recover;
 pub mod request;
 pub mod runner;

@@ -134,6 +134,7 @@ impl Session {
                 Limits { all: 1, each: 1 },
                 IDLE,
             ),
+            packages: None,
             sign_ins: Default::default(),
             checks: true,
             secrets: catalog.secrets.clone(),

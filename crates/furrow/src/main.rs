@@ -35,10 +35,11 @@ fn main() {
         let _ = error.print();
         std::process::exit(error.use_stderr().into())
     });
-    // These become another program or trace one, and so start no threads.
+    // These become another program or stand beside one, and so start none of these threads.
     let done = match &cli.command {
         Command::Tether(args) => Some(Err(commands::tether::run(args))),
         Command::Observe(command) => Some(commands::observe::run(command)),
+        Command::Proxy(command) => Some(commands::proxy::run(command)),
         _ => None,
     };
     if let Some(done) = done {

@@ -84,6 +84,7 @@ impl ControllerFlags {
             bucket: self.bucket().await?,
             budget: Budget::mib(self.history_per_stack, self.history_total),
             repositories: private_folder(&folder.join("repositories"))?,
+            packages: private_folder(&folder.join("packages"))?,
             serials: private_folder(&folder.join("serials"))?,
             local_paths: LocalPaths::Refused,
             runners,

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use crate::release::{Packing, Release};
 
 const MAX_TEXT: usize = 64 * 1024 * 1024;
-const MAX_FILE: usize = 1024 * 1024 * 1024;
+pub(crate) const MAX_FILE: usize = 1024 * 1024 * 1024;
 
 /// The official hosts, or a mirror that has each of them as a folder.
 pub(crate) struct DownloadHost {
@@ -35,7 +35,7 @@ impl DownloadHost {
     }
 
     /// Copies a file of at most `limit` bytes, and returns its SHA-256.
-    async fn copy(
+    pub async fn copy(
         &self,
         address: &str,
         limit: usize,

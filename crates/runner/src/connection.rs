@@ -1,5 +1,6 @@
 //! The controller's side of the protocol.
 
+use std::fs::File;
 use std::io;
 use std::time::Duration;
 
@@ -7,6 +8,7 @@ use furrow_api::RunnerRef;
 use furrow_core::{Digest, Problem};
 use futures::TryFutureExt;
 use hyper_util::rt::TokioIo;
+use jiff::Timestamp;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::UnixStream;
 use tonic::body::Body;
@@ -18,10 +20,11 @@ use tower::{Service, ServiceExt};
 
 use crate::protocol::wire::runner_client::RunnerClient;
 use crate::protocol::wire::{
-    self, BlobRef, CancelRequest, Done, FollowRequest, Greeting, OrderRef, Renewal,
+    self, BlobRef, CancelRequest, Confirmation, Done, FollowRequest, Greeting, Offered, OrderRef,
+    Renewal,
 };
 use crate::protocol::{Event, MAX_MESSAGE, Order, fault};
-use crate::upload::Blobs;
+use crate::upload::{BlobSource, Blobs};
 
 /// How long a runner has to take a connection, to greet, and to answer a ping.
 const SILENCE: Duration = Duration::from_secs(10);
@@ -166,6 +169,43 @@ impl Connection {
             .await
             .map(drop)
             .map_err(failed)
+    }
+
+    /// Says that `follower` has the order's events before number `next`, and returns the end of its lease, by the
+    /// runner's clock, if that renews it.
+    pub async fn confirm(
+        &self,
+        id: &str,
+        follower: u64,
+        next: u64,
+    ) -> Result<Option<Timestamp>, Problem> {
+        let confirmed =
+            self.client.clone().confirm(Confirmation { id: id.into(), next, follower }).await;
+        let lease_ends = confirmed.map_err(failed)?.into_inner().lease_ends;
+        lease_ends.map(Timestamp::from_millisecond).transpose().map_err(fault)
+    }
+
+    /// Answers [`Event::WantsSchema`], with no bytes if there is no such schema.
+    pub async fn offer_schema(&self, id: &str, key: String, gzip: Vec<u8>) -> Result<(), Problem> {
+        let offer = Offered { id: id.into(), key, gzip };
+        self.client.clone().offer(offer).await.map(drop).map_err(failed)
+    }
+
+    /// Answers [`Event::WantsPackage`], with no file if the package can't be had.
+    pub async fn offer_package(
+        &self,
+        id: &str,
+        digest: &Digest,
+        archive: Option<File>,
+    ) -> Result<(), Problem> {
+        let mut client = self.client.clone();
+        if let Some(archive) = archive {
+            // If this fails, the runner finds no such blob and downloads the package by itself.
+            let _ =
+                client.upload(tokio_stream::iter(BlobSource::File(archive.into()).chunks())).await;
+        }
+        let offer = Offered { id: id.into(), key: digest.to_string(), gzip: Vec::new() };
+        client.offer(offer).await.map(drop).map_err(failed)
     }
 
     /// Interrupts the order, which then ends with `why` as its failure.

@@ -12,7 +12,7 @@ mod workdir;
 
 use furrow_core::Problem;
 
-pub(crate) use self::plugins::kept::Kept;
+pub(crate) use self::plugins::offers::Offers;
 use self::report::Report;
 pub(crate) use self::stop::Stop;
 pub(crate) use self::task::Task;

@@ -7,6 +7,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::{fs, io};
 
+use furrow_programs::{LOADER, packed_command_line};
+
 /// Copies this program, and the libraries that it has loaded, into `folder`.
 pub fn pack(folder: &Path) -> io::Result<()> {
     let maps = fs::read_to_string("/proc/self/maps")?;
@@ -15,10 +17,10 @@ pub fn pack(folder: &Path) -> io::Result<()> {
     for file in files {
         let name = file.rsplit('/').next().unwrap_or_default();
         if name.contains(".so") {
-            fs::copy(file, folder.join(if name.starts_with("ld-") { "loader" } else { name }))?;
+            fs::copy(file, folder.join(if name.starts_with("ld-") { LOADER } else { name }))?;
         }
     }
-    if !folder.join("loader").exists() {
+    if !folder.join(LOADER).exists() {
         return Err(io::Error::other("this furrow has no loader: it must be linked dynamically"));
     }
     fs::copy("/proc/self/exe", folder.join("furrow")).map(drop)
@@ -26,10 +28,6 @@ pub fn pack(folder: &Path) -> io::Result<()> {
 
 /// The command that starts the program in `folder`.
 pub fn command(folder: &str) -> Vec<String> {
-    vec![
-        format!("{folder}/loader"),
-        "--library-path".into(),
-        folder.into(),
-        format!("{folder}/furrow"),
-    ]
+    let words = packed_command_line(Path::new(folder));
+    words.iter().map(|word| word.display().to_string()).collect()
 }

@@ -6,10 +6,11 @@
 //! [`Connection`] speaks the protocol to one.
 
 mod blob_folder;
+mod confirmations;
 mod connection;
+mod event_log;
 mod executor;
 pub mod injection;
-mod journal;
 mod launcher;
 pub mod observer;
 mod pinning;
@@ -20,6 +21,7 @@ mod queue;
 mod server;
 mod upload;
 
+pub use confirmations::Confirmations;
 pub use connection::{Connection, Events, Stream};
 pub use executor::enter_shell;
 pub use launcher::{Fate, Launcher, Obstacle, Runner};

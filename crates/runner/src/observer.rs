@@ -61,15 +61,9 @@ impl Observer {
         command
     }
 
-    /// The path still leads to this program after an upgrade has replaced its file.
     fn own_command(&self, verb: &str) -> Command {
-        let own = if cfg!(target_os = "linux") {
-            Ok("/proc/self/exe".into())
-        } else {
-            std::env::current_exe()
-        };
-        let mut command = Command::new(own.unwrap_or_default());
-        command.arg0("furrow").args(["observe", verb]).arg(&self.root).arg(&self.log);
+        let mut command = furrow_programs::own_command();
+        command.args(["observe", verb]).arg(&self.root).arg(&self.log);
         command
     }
 

@@ -21,8 +21,8 @@ pub use self::order::{
     Work,
 };
 pub use self::terraform::{
-    EngineChoice, Fetching, FileContent, Keeping, StateCommand, StateOrder, StateSetup,
-    TerraformCommand, TerraformOrder, TerraformPlan, Variables,
+    EngineChoice, Fetching, FileContent, Proxying, StateCommand, StateOrder, StateSetup,
+    StoredJournal, TerraformCommand, TerraformOrder, TerraformPlan, Variables,
 };
 
 /// The size of a blob's chunks.

@@ -57,7 +57,6 @@ async fn serve<S: Stream + Connected>(
         () = terminated => service.drained().await,
         () = orphaned => {}
     }
-    service.kept.end();
     // Lets the answer to the last acknowledgement out.
     drop(dismiss);
     let _ = tokio::time::timeout(Duration::from_secs(1), serving).await;

@@ -23,6 +23,8 @@ pub struct Conclusion<'a> {
     pub outputs: Option<Blob>,
     /// What is left to settle.
     pub incident: Option<Blob>,
+    /// Whether that needs the journal.
+    pub keeps_journal: bool,
     /// A state that could not be written where it belongs.
     pub rescued: Option<Blob>,
     /// The paths that hold secrets, if they have changed.
@@ -49,6 +51,9 @@ impl Conclusion<'_> {
         }
         head.outputs.clone_from(&self.outputs);
         head.incident.clone_from(&self.incident);
+        if !self.keeps_journal {
+            head.journal.clear();
+        }
         head.rescued = self.rescued.clone().or(head.rescued.take());
         if let Some(paths) = &self.secret_paths {
             paths.put_in(head);
@@ -119,6 +124,7 @@ impl StateStore {
                     run: "unknown".into(),
                     unproven: true,
                     unlisted: true,
+                    has_journal: !self.head().journal.is_empty(),
                     rescue,
                     ..Incident::default()
                 }))
@@ -150,6 +156,9 @@ impl StateStore {
                 return Err(Error::Conflict);
             }
             head.incident.clone_from(&blob);
+            if !incident.has_journal {
+                head.journal.clear();
+            }
             if incident.rescue.is_none() {
                 head.rescued = None;
             }

@@ -28,7 +28,7 @@ pub enum Error {
 
 impl Error {
     /// Whether there is no room: a quota is used up, or etcd is full. Neither has a code of its own.
-    pub(crate) fn is_full(&self) -> bool {
+    pub fn is_full(&self) -> bool {
         let signs = ["exceeded quota", "database space exceeded"];
         matches!(self, Self::Api(error) if signs.iter().any(|sign| describe(error).contains(sign)))
     }

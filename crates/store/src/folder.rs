@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use furrow_api::StackKey;
-use furrow_core::{Digest, Holder, State};
+use furrow_core::{Digest, HashKey, Holder, State};
 use jiff::Timestamp;
 use rustix::fs::{FlockOperation, fcntl_lock};
 use tokio::sync::Mutex;
 
+use crate::state_store::to_json;
 use crate::{Copy, CopyLocation, Error, Mirror, Objects, Stored};
 
 /// Objects as the files of one folder.
@@ -32,6 +33,13 @@ fn read(path: &Path) -> io::Result<Option<Stored>> {
         Ok(bytes) => Ok(Some(Stored { version: Digest::of(&bytes).to_string(), bytes })),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         Err(error) => Err(error),
+    }
+}
+
+fn remove_if_there(path: &Path) -> Result<(), Error> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error.into()),
+        _ => Ok(()),
     }
 }
 
@@ -66,10 +74,7 @@ impl Objects for FolderObjects {
     }
 
     async fn delete(&self, key: &str) -> Result<(), Error> {
-        match fs::remove_file(self.folder.join(key)) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error.into()),
-            _ => Ok(()),
-        }
+        remove_if_there(&self.folder.join(key))
     }
 
     async fn list(&self) -> Result<BTreeMap<String, Timestamp>, Error> {
@@ -92,6 +97,10 @@ impl FileMirror {
     /// A mirror for one Stack in `folder`.
     pub fn new(folder: PathBuf) -> Self {
         Self { folder }
+    }
+
+    fn key_path(&self, place: &CopyLocation) -> PathBuf {
+        self.folder.join(format!("{}.journal-key", place.workspace))
     }
 
     fn path(&self, place: &CopyLocation) -> PathBuf {
@@ -121,14 +130,23 @@ impl Mirror for FileMirror {
         swap(&self.path(place), state.bytes(), over.version.as_deref())
     }
 
-    /// The lock ends with its holder, so there is never one to free.
     async fn remove(&self, place: &CopyLocation) -> Result<(), Error> {
-        match fs::remove_file(self.path(place)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-            removed => Ok(removed?),
-        }
+        remove_if_there(&self.path(place))
     }
 
+    async fn journal_key(&self, place: &CopyLocation) -> Result<Option<HashKey>, Error> {
+        Ok(read(&self.key_path(place))?.and_then(|file| serde_json::from_slice(&file.bytes).ok()))
+    }
+
+    async fn create_journal_key(&self, place: &CopyLocation, key: &HashKey) -> Result<(), Error> {
+        swap(&self.key_path(place), &to_json(key)?, None)
+    }
+
+    async fn remove_journal_key(&self, place: &CopyLocation) -> Result<(), Error> {
+        remove_if_there(&self.key_path(place))
+    }
+
+    /// The lock ends with its holder, so there is never one to free.
     async fn holder(&self, _: &CopyLocation) -> Result<Option<Holder>, Error> {
         Ok(None)
     }

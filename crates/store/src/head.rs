@@ -62,6 +62,9 @@ pub struct Head {
     /// What an apply has left to settle.
     #[serde(default)]
     pub incident: Option<Blob>,
+    /// The journal of the apply that is under way or has left that incident, in pieces, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub journal: Vec<Blob>,
     /// What the resources were last made to match, for destroying them.
     #[serde(default)]
     pub applied: Option<Applied>,
@@ -350,6 +353,7 @@ impl Head {
             unsettled,
             previews,
             incident,
+            journal,
             rescued,
             outputs,
             secrets,
@@ -377,6 +381,7 @@ impl Head {
             spent_operation: _,
         } = self;
         let mut blobs = Vec::from_iter(versions.iter().map(|version| &version.blob));
+        blobs.extend(journal);
         blobs.extend(
             [unsettled, previews, incident, rescued, outputs, secrets, secret_paths]
                 .into_iter()

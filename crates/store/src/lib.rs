@@ -12,6 +12,7 @@ mod environment;
 mod error;
 mod folder;
 mod head;
+mod journal;
 mod kubernetes;
 mod mirror;
 mod objects;

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use furrow_api::StackKey;
-use furrow_core::{Digest, Holder, State};
+use furrow_core::{Digest, HashKey, Holder, State};
 
 use crate::Error;
 
@@ -49,6 +49,15 @@ pub trait Mirror: Send + Sync {
 
     /// Removes the copy.
     async fn remove(&self, place: &CopyLocation) -> Result<(), Error>;
+
+    /// The key of the journal, if one stands beside the copy.
+    async fn journal_key(&self, place: &CopyLocation) -> Result<Option<HashKey>, Error>;
+
+    /// Puts one there, where there is none; else [`Error::Conflict`].
+    async fn create_journal_key(&self, place: &CopyLocation, key: &HashKey) -> Result<(), Error>;
+
+    /// Removes it.
+    async fn remove_journal_key(&self, place: &CopyLocation) -> Result<(), Error>;
 
     /// Who has the lock, if that can be told.
     async fn holder(&self, place: &CopyLocation) -> Result<Option<Holder>, Error>;

@@ -91,6 +91,7 @@ impl Store {
             repairs: Vec::new(),
             rescued: None,
             incident: None,
+            journal: Vec::new(),
             applied: None,
             toolchain: None,
             applied_toolchain: None,
@@ -125,7 +126,7 @@ fn state_store_name(stack: &StackKey, workspace: &str) -> String {
     format!("stack-{}-{hash}", names::stem(&stack.name, 40))
 }
 
-fn to_json(value: &impl Serialize) -> Result<Vec<u8>, Error> {
+pub(crate) fn to_json(value: &impl Serialize) -> Result<Vec<u8>, Error> {
     Ok(serde_json::to_vec(value).map_err(io::Error::from)?)
 }
 

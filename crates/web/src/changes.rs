@@ -2,7 +2,7 @@
 
 use furrow_api::ChangeAction;
 use furrow_core::diff::{ApplyResult, Diff, Entry, Field, Line, LineKind, Shown};
-use furrow_core::{printable, printable_lines};
+use furrow_core::{Log, printable, printable_lines};
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 
@@ -32,8 +32,8 @@ fn class(action: ChangeAction) -> &'static str {
     }
 }
 
-/// `running` are the addresses that an apply is at.
-pub(crate) fn render(diff: &Diff, filter: &Filter, running: &[String]) -> Markup {
+/// `log` tells how far an apply has come with each change.
+pub(crate) fn render(diff: &Diff, filter: &Filter, log: &Log) -> Markup {
     let search = filter.q.to_lowercase();
     let matches = |entry: &&Entry| {
         let words = format!("{} {:?}", entry.address, entry.action).to_lowercase();
@@ -61,7 +61,7 @@ pub(crate) fn render(diff: &Diff, filter: &Filter, running: &[String]) -> Markup
         section #changes {
             @if diff.omitted > 0 { p .notice.failing { (diff.omitted) " more changes are not shown: the diff is at its limit." } }
             @if entries.is_empty() { p .none { "None." } }
-            @for entry in entries { (self::entry(entry, all.len() <= FEW, running.contains(&entry.address))) }
+            @for entry in entries { (self::entry(entry, all.len() <= FEW, log)) }
             (pager)
         }
         section #outside {
@@ -85,7 +85,7 @@ pub(crate) fn engine_text(text: &str) -> Markup {
     html! { section #engine { h2 { "The engine's text" } pre .engine { (printable_lines(text)) } } }
 }
 
-fn entry(entry: &Entry, is_one_of_few: bool, is_running: bool) -> Markup {
+fn entry(entry: &Entry, is_one_of_few: bool, log: &Log) -> Markup {
     let forcing = entry.fields.iter().filter(|field| field.forces_replacement);
     let forcing = Vec::from_iter(forcing.map(|field| field.path.as_str()));
     let is_weighty = class(entry.action) == "failing" || entry.action == ChangeAction::Invoke;
@@ -96,9 +96,11 @@ fn entry(entry: &Entry, is_one_of_few: bool, is_running: bool) -> Markup {
                 code { (entry.address) }
                 @if !forcing.is_empty() { small .forces { "forced by " (forcing.join(", ")) } }
                 @for note in &entry.notes { small { (note) } }
-                @if is_running { (layout::badge("working", "Now")) }
+                @if log.running.contains(&entry.address) { (layout::badge("working", "Now")) }
                 @if let Some(result) = entry.result {
                     (layout::badge(if result == ApplyResult::Done { "ready" } else { "failing" }, result.as_str()))
+                } @else if let Some(is_done) = log.ended.get(&entry.address) {
+                    (if *is_done { layout::badge("ready", "Done") } else { layout::badge("failing", "Failed") })
                 }
             }
             (body(entry))

@@ -103,7 +103,7 @@ pub(crate) async fn page(
         }
         @match &diff {
             Ok(Diff { engine_text: Some(text), .. }) if view.engine => (changes::engine_text(text)),
-            Ok(diff) => (changes::render(diff, &layout::query(&uri), &log.running)),
+            Ok(diff) => (changes::render(diff, &layout::query(&uri), &log)),
             Err(error) => p #changes .notice.failing { "The changes can't be shown: " (error) },
         }
         @if run.approval().is_none() { (layout::log("Log", &log)) }

@@ -50,8 +50,9 @@ fn in_doubt(stack: &Value) -> Vec<String> {
 }
 
 #[test]
-fn after_a_kill_what_can_be_proved_is_imported_and_a_person_settles_the_rest() {
+fn after_a_kill_with_no_journal_what_can_be_proved_is_imported_and_a_person_settles_the_rest() {
     let (space, gate) = (Space::new("doubt"), Gate::new("doubt"));
+    space.profile("default", json!({"providerProxy": false}));
     let slow = format!(
         "depends_on = [kubernetes_config_map_v1.done, random_password.p]\n{}",
         gate.provisioner
@@ -103,8 +104,9 @@ fn after_a_kill_what_can_be_proved_is_imported_and_a_person_settles_the_rest() {
 }
 
 #[test]
-fn a_replacement_that_was_to_come_first_is_not_imported_over_the_old_one() {
+fn with_no_journal_a_replacement_that_was_to_come_first_is_not_imported_over_the_old_one() {
     let (space, gate) = (Space::new("replace-first"), Gate::new("replace-first"));
+    space.profile("default", json!({"providerProxy": false}));
     let lifecycle = "lifecycle {\n create_before_destroy = true\n replace_triggered_by = [terraform_data.echo]\n}";
     let map = config_map(&space, "map", lifecycle);
     space.stack("s", eager(&format!("{ECHO}{map}"), "OpenTofu"));
@@ -155,7 +157,7 @@ fn with_no_proof_that_the_engine_is_dead_the_lock_stays_until_a_person_frees_it(
     let (space, gate) = (Space::new("no-proof"), Gate::new("no-proof"));
     space.stack("s", eager(&gate.module, "OpenTofu"));
     let engine = gate.entered();
-    // What the runner has not passed on of its journal goes with the folder. The log follows that.
+    // What the runner has not passed on of its transcript goes with the folder. The log follows that.
     until_eq(
         || space.furrow(&["logs", "s"]).stdout.contains("terraform_data.gated: Creating"),
         true,

@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 use std::fs;
 use std::os::unix::fs::symlink;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::Path;
 
 use furrow_programs::platform_name;
 use rustix::process::Signal;
@@ -12,8 +11,8 @@ use serde_json::json;
 use xtask::OLDEST;
 
 use crate::harness::{
-    Cluster, ECHO, ENGINES, Process, Response, Run, Space, Tls, WebServer, assert_has, command,
-    inline, message, scratch, sha256, tools, until, zipped,
+    Cluster, ECHO, ENGINES, Process, Response, Run, SigningKey, Space, Tls, WebServer, assert_has,
+    command, inline, message, scratch, sha256, tools, until, zipped,
 };
 
 fn mirror(files: HashMap<String, Vec<u8>>) -> WebServer {
@@ -23,37 +22,9 @@ fn mirror(files: HashMap<String, Vec<u8>>) -> WebServer {
     })
 }
 
-/// A key of the test's own, which signs in the makers' place.
-struct Key(PathBuf);
-
-impl Key {
-    fn new(name: &str) -> Self {
-        let key = Self(scratch(name));
-        key.gpg(&["--passphrase", "", "--quick-generate-key", "tests", "ed25519"]).run().ok();
-        key
-    }
-
-    fn gpg(&self, args: &[&str]) -> Command {
-        let mut gpg = command("gpg");
-        gpg.env("GNUPGHOME", &self.0).args(["--batch", "--armor"]).args(args);
-        gpg
-    }
-
-    fn fingerprint(&self) -> String {
-        let listed = self.gpg(&["--with-colons", "--list-keys"]).run().ok();
-        listed.lines().find_map(|line| line.strip_prefix("fpr:")).unwrap().replace(':', "")
-    }
-}
-
-impl Drop for Key {
-    fn drop(&mut self) {
-        command("gpgconf").env("GNUPGHOME", &self.0).args(["--kill", "all"]).run();
-    }
-}
-
 /// The oldest engines; a version 1.7.0 of each whose checksum is wrong; and a 1.8.0 that a stranger has signed.
-fn engine_releases(key: &Key) -> HashMap<String, Vec<u8>> {
-    let stranger = Key::new("gpg-other");
+fn engine_releases(key: &SigningKey) -> HashMap<String, Vec<u8>> {
+    let stranger = SigningKey::new("gpg-other");
     let mut files = HashMap::new();
     for ((_, name), oldest) in ENGINES.into_iter().zip(OLDEST) {
         let real = zipped(name, &fs::read(tools().old.join("bin").join(name)).unwrap());
@@ -92,7 +63,7 @@ fn engine_releases(key: &Key) -> HashMap<String, Vec<u8>> {
 #[test]
 #[ignore = "long"]
 fn the_oldest_engines_are_downloaded_once_and_stay_in_use_until_another_is_asked_for() {
-    let key = Key::new("gpg");
+    let key = SigningKey::new("gpg");
     let (server, cache, signer) =
         (mirror(engine_releases(&key)), scratch("versions-cache"), key.fingerprint());
     let env = [

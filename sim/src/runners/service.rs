@@ -4,9 +4,10 @@ use furrow_core::Digest;
 use furrow_runner::protocol;
 use furrow_runner::protocol::wire::runner_server::Runner;
 use furrow_runner::protocol::wire::{
-    BlobRef, CancelRequest, Chunk, Done, Event, FollowRequest, Greeting, Order, OrderRef, Renewal,
-    Started,
+    BlobRef, CancelRequest, Chunk, Confirmation, Confirmed, Done, Event, FollowRequest, Greeting,
+    Offered, Order, OrderRef, Renewal, Started,
 };
+use furrow_store::Environment;
 use futures::stream::{self, BoxStream, StreamExt};
 use tonic::{Request, Response, Status, Streaming};
 
@@ -112,6 +113,7 @@ impl Runner for Service {
                         id: order.id.clone(),
                         applies,
                         events: Vec::new(),
+                        confirmations: Default::default(),
                         cancelled: None,
                     });
                     tokio::spawn(work::carry_out(
@@ -208,6 +210,24 @@ impl Runner for Service {
             Ok(Done {})
         })
         .await
+    }
+
+    async fn confirm(&self, request: Request<Confirmation>) -> Answer<Confirmed> {
+        let (Confirmation { id, next, follower }, now) =
+            (request.into_inner(), self.link.world.now());
+        self.answer(&format!("count {next} events as confirmed"), false, |runners| {
+            let running =
+                runners.all[self.runner].order.as_ref().filter(|running| running.id == id);
+            Ok(Confirmed {
+                lease_ends: running
+                    .and_then(|running| running.confirmations.confirm(follower, next, now)),
+            })
+        })
+        .await
+    }
+
+    async fn offer(&self, _: Request<Offered>) -> Answer<Done> {
+        Ok(Response::new(Done {}))
     }
 
     async fn renew(&self, _: Request<Renewal>) -> Answer<Done> {

@@ -3,15 +3,16 @@
 use furrow_api::{EngineName, EngineStatus, Reason};
 use furrow_core::recovery::doubt::{Answer, Doubt, Entry, Mark};
 use furrow_core::{Digest, Incident, Masker, Problem, State};
+use furrow_runner::Confirmations;
 use furrow_runner::protocol::{
     ApplyReport, Changes, Event, Examination, Finished, InitReport, Order, PlanReport, Salvage,
-    StateCommand, StateOrder, StateReport, StateResult, TerraformCommand, TerraformOrder, Work,
-    wire,
+    StateCommand, StateOrder, StateReport, StateResult, StoredJournal, TerraformCommand,
+    TerraformOrder, Work, wire,
 };
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::{Disk, Running, disturb};
+use super::{Disk, Running, disturb, journal};
 use crate::engine::{self, Change, Plan, Snapshot, Wanted};
 use crate::promises;
 use crate::world::World;
@@ -40,9 +41,9 @@ pub(super) async fn carry_out(world: World, runner: usize, order: Order) {
             TerraformCommand::Plan(_) => job.plan(order).await,
             TerraformCommand::Apply(saved) => job.apply(order, saved).await,
             TerraformCommand::State(StateOrder {
-                command: StateCommand::Examine { incident, .. },
+                command: StateCommand::Examine { incident, journal, .. },
                 ..
-            }) => job.examine(order, incident),
+            }) => job.examine(order, incident, journal.as_ref()),
             TerraformCommand::State(_) | TerraformCommand::Shell => not_simulated(),
         },
         Work::Salvage(lost) => job.salvage(lost).await,
@@ -60,14 +61,29 @@ fn parse<T: DeserializeOwned>(json: impl AsRef<[u8]>) -> T {
 }
 
 impl Job {
-    fn emit(&self, event: Event) {
+    /// Returns how many events there now are.
+    fn emit(&self, event: Event) -> u64 {
+        let mut count = 0;
         if let Some(running) = &mut self.world.state().runners.all[self.runner].order {
-            running.events.push(wire::Event {
-                number: running.events.len() as u64,
-                kind: Some(event.into()),
-            });
+            count = running.events.len() as u64 + 1;
+            running.events.push(wire::Event { number: count - 1, kind: Some(event.into()) });
         }
         self.world.runner_changed().notify_waiters();
+        count
+    }
+
+    fn confirmations(&self) -> Confirmations {
+        let state = self.world.state();
+        state.runners.all[self.runner]
+            .order
+            .as_ref()
+            .map(|running| running.confirmations.clone())
+            .unwrap_or_default()
+    }
+
+    /// Emits an event of the proxy's, and waits as a runner does.
+    async fn emit_and_hold(&self, event: Event) {
+        self.confirmations().hold(|| self.emit(event)).await;
     }
 
     fn blob(&self, digest: &Digest) -> std::sync::Arc<[u8]> {
@@ -168,23 +184,26 @@ impl Job {
             let closed = std::mem::take(&mut disk.closed);
             *disk = Disk { order: Some(id.clone()), has_engine: true, closed, ..Disk::default() };
         });
-        let finished = self
-            .run_engine(
-                &plan,
-                Snapshot { resources: plan.refreshed.clone(), ..Snapshot::read(&state) },
-            )
-            .await;
+        // The proxy may be unable to serve a module.
+        let has_proxy = order.proxying.is_some() && self.world.chance(0.7);
+        if has_proxy {
+            self.confirmations().open();
+            self.emit(Event::JournalOpened);
+        }
+        let finished = self.run_engine(&plan, Snapshot::read(&state), has_proxy).await;
         self.with_disk(|disk| disk.has_engine = false);
         self.world.runner_changed().notify_waiters();
         finished
     }
 
-    async fn run_engine(&self, plan: &Plan, mut state: Snapshot) -> Finished {
+    async fn run_engine(&self, plan: &Plan, stored: Snapshot, has_proxy: bool) -> Finished {
+        let refreshed = Snapshot { resources: plan.refreshed.clone(), ..stored.clone() };
+        let mut state = refreshed.clone();
         // A child process outlives its runner, and a container's does not.
         let outlives = self.world.chance(0.5);
         let is_gone = || self.with_disk(|disk| disk.is_lost) || (self.is_dead() && !outlives);
         let (mut failure, mut is_full) = (None, false);
-        for change in &plan.changes {
+        for (number, change) in (0..).zip(&plan.changes) {
             failure = self.cancelled();
             if failure.is_some() || is_gone() {
                 break;
@@ -192,7 +211,10 @@ impl Job {
             is_full |= self.goes_wrong(0.3);
             let is_creation = matches!(change, Change::Create(..));
             if is_creation {
-                self.journal(change, Mark::Started, is_full);
+                self.transcribe(change, Mark::Started, is_full);
+            }
+            if is_creation && has_proxy {
+                self.emit_and_hold(Event::Creating(vec![engine::address(change.key())])).await;
             }
             self.maybe_disturb(0.5);
             self.world.pause(50..2000).await;
@@ -201,7 +223,7 @@ impl Job {
             }
             let is_refused = self.world.state().cloud.is_refusing;
             if is_refused || self.goes_wrong(0.5) {
-                self.journal(change, Mark::Failed, is_full);
+                self.transcribe(change, Mark::Failed, is_full);
                 failure = Some(Problem::new(Reason::ApplyFailed, "The cloud has refused"));
                 break;
             }
@@ -212,8 +234,18 @@ impl Job {
             if is_gone() {
                 break;
             }
+            if has_proxy
+                && let Some(record) = journal::record(change, [&stored, &refreshed], &state, number)
+            {
+                self.with_disk(|disk| disk.journal.extend((!is_full).then(|| record.clone())));
+                self.emit_and_hold(Event::Recorded(vec![record])).await;
+                self.maybe_disturb(0.5);
+                if is_gone() {
+                    break;
+                }
+            }
             if let Some(made) = state.resources.get(change.key()).filter(|_| is_creation) {
-                self.journal(change, Mark::Made(made.id.clone()), is_full);
+                self.transcribe(change, Mark::Made(made.id.clone()), is_full);
             }
             // OpenTofu writes the state only now and then.
             if !is_full && self.world.chance(0.5) {
@@ -232,13 +264,13 @@ impl Job {
         Finished { failure, ..self.with_state(&self.persist(&mut state)) }
     }
 
-    fn journal(&self, change: &Change, mark: Mark, is_full: bool) {
+    fn transcribe(&self, change: &Change, mark: Mark, is_full: bool) {
         let entry = Entry { address: engine::address(change.key()), mark };
         if is_full {
-            return self.with_disk(|disk| disk.is_journal_torn = true);
+            return self.with_disk(|disk| disk.is_transcript_torn = true);
         }
         self.emit(Event::Entry(entry.clone()));
-        self.with_disk(|disk| disk.journal.push(entry));
+        self.with_disk(|disk| disk.transcript.push(entry));
     }
 
     fn persist(&self, snapshot: &mut Snapshot) -> State {
@@ -255,22 +287,37 @@ impl Job {
         }
         let left = self.with_disk(|disk| {
             let is_its = disk.order.as_ref() == Some(&lost.order);
-            is_its.then(|| (disk.journal.clone(), disk.state.clone(), disk.is_journal_torn))
+            is_its.then(|| (disk.transcript.clone(), disk.state.clone(), disk.is_transcript_torn))
         });
-        let Some((journal, state, gaps)) = left else {
+        let Some((transcript, state, gaps)) = left else {
             let apply = ApplyReport { never_started: true, ..ApplyReport::default() };
             return Finished { apply, ..Finished::default() };
         };
-        journal.iter().for_each(|entry| self.emit(Event::Entry(entry.clone())));
-        state.iter().for_each(|state| self.emit(Event::State(self.put_state(state))));
+        for entry in transcript {
+            self.emit(Event::Entry(entry));
+        }
+        self.emit(Event::Recorded(self.with_disk(|disk| disk.journal.clone())));
+        if let Some(state) = state {
+            self.emit(Event::State(self.put_state(&state)));
+        }
         let apply = ApplyReport { unrecorded: true, gaps, ..ApplyReport::default() };
         Finished { apply, ..Finished::default() }
     }
 
-    /// Imports each resource in doubt whose id is known.
-    fn examine(&self, order: &TerraformOrder, incident: &Incident) -> Finished {
+    /// Replays the journal, and imports each resource in doubt whose id is known.
+    fn examine(
+        &self,
+        order: &TerraformOrder,
+        incident: &Incident,
+        journal: Option<&StoredJournal>,
+    ) -> Finished {
         let stored = self.stored_state(order);
-        let mut left = incident.clone();
+        let mut left = Incident { has_journal: false, ..incident.clone() };
+        let records: Vec<_> =
+            journal.map(|journal| parse(self.blob(&journal.records))).unwrap_or_default();
+        let rebuilt = journal::rebuild(&stored, &records, &mut left);
+        let is_rebuilt = rebuilt.is_some();
+        let stored = rebuilt.unwrap_or(stored);
         let mut state = Snapshot::read(&stored);
         Doubt::narrow(&mut left.doubts, &stored);
         let count = left.doubts.len();
@@ -282,7 +329,8 @@ impl Job {
             let found = id.and_then(|id| self.world.state().cloud.resources.get(id).cloned());
             found.map(|found| state.resources.insert(found.key.clone(), found)).is_none()
         });
-        let state = (left.doubts.len() < count).then(|| self.put_state(&state.write()));
+        let state =
+            (is_rebuilt || left.doubts.len() < count).then(|| self.put_state(&state.write()));
         let examination = Examination { left, news: Vec::new(), state };
         Finished { result: Some(StateResult::Examined(examination.into())), ..Finished::default() }
     }

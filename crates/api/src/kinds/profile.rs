@@ -55,9 +55,10 @@ pub struct RunnerProfileSpec {
     /// A claim on which providers and engines outlast the pods.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub provider_cache: Option<Claim>,
-    /// Keep a Stack's providers running from one of its checks to the next.
+    /// Whether a proxy stands between the engine and its providers, to serve their schemas from a cache
+    /// and to keep a journal of each apply. The default is true.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub keep_providers: Option<KeepProviders>,
+    pub provider_proxy: Option<bool>,
     /// A claim that has the state of each module without a remote backend. Furrow then holds none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub state_volume: Option<Claim>,
@@ -80,24 +81,6 @@ pub enum Isolation {
     Stack,
     /// One plan or one apply.
     Run,
-}
-
-/// The bounds on providers that are kept running.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-pub struct KeepProviders {
-    /// How long after their start they are ended.
-    pub max_age: Span,
-    /// They are ended after a check that leaves them with more memory than this, together.
-    #[serde(rename = "maxMemoryMiB")]
-    #[schemars(range(min = 1))]
-    pub max_memory_mib: i32,
-}
-
-impl Default for KeepProviders {
-    fn default() -> Self {
-        Self { max_age: Span::seconds(3600), max_memory_mib: 1024 }
-    }
 }
 
 /// A container's requests and limits.

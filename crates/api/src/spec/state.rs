@@ -107,7 +107,7 @@ pub struct DoubtStatus {
 /// How far the engine is known to have come with a resource.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Evidence {
-    /// It was in the plan, and the journal is not whole.
+    /// It was in the plan, and nothing tells whether the engine had started on it.
     Planned,
     /// The engine started to make it.
     Started,

@@ -83,6 +83,11 @@ impl HashKey {
         Self(Hasher::default().part(&self.0).part(purpose.as_str()).digest().to_string())
     }
 
+    /// The key as a cipher takes it.
+    pub fn to_bytes(&self) -> [u8; 32] {
+        Sha256::digest(&self.0).into()
+    }
+
     /// The first 8 bytes of the keyed hash of `digest`.
     pub fn sign(&self, digest: &Digest) -> [u8; 8] {
         let mut mac = Hmac::<Sha256>::new_from_slice(self.0.as_bytes())

@@ -1,6 +1,6 @@
 //! Which resources an apply that ended badly may have made without the state showing them.
 //!
-//! A plan's [`Creation`]s are narrowed down by the apply's [`Journal`], and then by the state. No
+//! A plan's [`Creation`]s are narrowed down by the apply's [`Transcript`], and then by the state. No
 //! type here can be printed: an id is sometimes the secret itself.
 
 use std::collections::BTreeMap;
@@ -8,10 +8,10 @@ use std::collections::BTreeMap;
 use furrow_api::Evidence;
 use serde::{Deserialize, Serialize};
 
-pub use crate::terraform::effects::{Creation, Effect, Move};
+pub use crate::terraform::effects::{Builtin, Creation, Effect, Move};
 use crate::{Object, State};
 
-/// One line of an apply's journal.
+/// One line of an apply's transcript.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
     /// The resource's address.
@@ -35,7 +35,7 @@ pub enum Mark {
 
 /// What an apply said of each resource.
 #[derive(Default)]
-pub struct Journal {
+pub struct Transcript {
     /// The last mark but for a deletion, and its place in time.
     marks: BTreeMap<String, (usize, Mark)>,
     deleted: Vec<String>,
@@ -49,8 +49,10 @@ pub struct End {
     pub unrecorded: bool,
     /// Whether a provider may have been stopped in the middle of a request.
     pub cut_short: bool,
-    /// Whether the engine may have done more than the journal says.
+    /// Whether the engine may have done more than the transcript says.
     pub gaps: bool,
+    /// Whether the transcript has every call that has reached a provider, whatever else it lacks.
+    pub has_every_call: bool,
 }
 
 /// A resource that may exist.
@@ -90,13 +92,20 @@ impl std::fmt::Display for Answer {
     }
 }
 
-impl Journal {
+impl Transcript {
     /// Adds an entry.
     pub fn add(&mut self, Entry { address, mark }: Entry) {
         self.count += 1;
         match mark {
             Mark::Deleted => self.deleted.push(address),
             mark => drop(self.marks.insert(address, (self.count, mark))),
+        }
+    }
+
+    /// Notes that a provider may have been asked to create the resource.
+    pub fn add_call(&mut self, address: String) {
+        if !self.marks.contains_key(&address) {
+            self.add(Entry { address, mark: Mark::Started });
         }
     }
 
@@ -110,11 +119,13 @@ impl Journal {
     pub fn doubts(&self, creations: Vec<Creation>, end: End) -> Vec<Doubt> {
         let doubt = |mut creation: Creation| {
             let found = self.marks.get(&creation.address);
+            let runs_scripts = creation.builtin.as_ref().is_some_and(|one| one.has_provisioners);
+            let may_be_unheard = !end.has_every_call || runs_scripts;
             let (evidence, id) = match found.map(|(_, mark)| mark) {
                 Some(Mark::Made(id)) if end.unrecorded => (Evidence::Completed, Some(id.clone())),
                 Some(Mark::Failed) if end.unrecorded || end.cut_short => (Evidence::Started, None),
                 Some(Mark::Started) => (Evidence::Started, None),
-                None if end.gaps => (Evidence::Planned, None),
+                None if end.gaps && may_be_unheard => (Evidence::Planned, None),
                 _ => return None,
             };
             creation.outlived &= !self.deleted.contains(&creation.address);
@@ -135,6 +146,14 @@ impl Doubt {
         let objects = state.objects();
         doubts
             .retain(|doubt| !objects.get(&doubt.creation.key).is_some_and(|found| doubt.is(found)));
+    }
+
+    /// Whether making it again could do harm. A `terraform_data` with no provisioner is nowhere but in the
+    /// state, though replacing one a second time would also replace what it triggers.
+    pub fn may_have_effects(&self) -> bool {
+        let was_replaced = self.evidence == Evidence::Completed && !self.creation.before.is_empty();
+        was_replaced
+            || self.creation.builtin.as_ref().is_none_or(|builtin| builtin.has_provisioners)
     }
 
     fn is(&self, found: &Object) -> bool {
@@ -171,21 +190,23 @@ mod tests {
             before: vec![old],
             outlived: true,
             secrets: Vec::new(),
+            builtin: None,
         };
-        let mut journal = Journal::default();
+        let mut transcript = Transcript::default();
         marks
             .iter()
-            .for_each(|mark| journal.add(Entry { address: "t.a".into(), mark: mark.clone() }));
-        journal.doubts(vec![creation], end)
+            .for_each(|mark| transcript.add(Entry { address: "t.a".into(), mark: mark.clone() }));
+        transcript.doubts(vec![creation], end)
     }
 
     #[test]
-    fn the_journal_rules_out_only_what_it_can() {
+    fn the_transcript_rules_out_only_what_it_can() {
         let (clean, made) = (End::default(), Mark::Made("id".into()));
         let killed = End { unrecorded: true, ..clean };
         for (marks, end, expected) in [
             (vec![], killed, None),
             (vec![], End { gaps: true, ..killed }, Some(Evidence::Planned)),
+            (vec![], End { gaps: true, has_every_call: true, ..killed }, None),
             (vec![Mark::Started], clean, Some(Evidence::Started)),
             (vec![Mark::Started, made.clone()], clean, None),
             (vec![Mark::Started, made], killed, Some(Evidence::Completed)),

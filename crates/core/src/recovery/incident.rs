@@ -28,6 +28,9 @@ pub struct Incident {
     /// The resources that the state may have under two addresses.
     #[serde(default)]
     pub moves: Vec<Move>,
+    /// Whether the store has a journal of the apply that is still to be replayed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_journal: bool,
     /// The lock that the dead engine may have left on the module's own backend.
     pub lock: Option<DeadLock>,
     /// A state that could not be written where it belongs.
@@ -114,6 +117,7 @@ impl Incident {
         !self.unproven
             && self.doubts.is_empty()
             && self.moves.is_empty()
+            && !self.has_journal
             && self.lock.is_none()
             && self.rescue.is_none()
     }
@@ -153,6 +157,10 @@ impl Incident {
             Some(_) => (
                 Reason::StateNotStored,
                 format!("Run {run} could not write its last state, which Furrow has kept"),
+            ),
+            None if self.doubts.is_empty() && self.has_journal => (
+                Reason::StateNotStored,
+                format!("Run {run} has made changes that so far only its journal has"),
             ),
             None if self.doubts.is_empty() && !self.moves.is_empty() => (
                 Reason::ResourcesInDoubt,

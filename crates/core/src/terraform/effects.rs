@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::state::{Instance, Object};
+use crate::Digest;
 
 /// Something that a plan does, and that recovery must know of if its apply ends badly.
 #[derive(Clone, Serialize, Deserialize)]
@@ -66,4 +67,19 @@ pub struct Creation {
     pub outlived: bool,
     /// Its sensitive attributes that the apply gives a value.
     pub secrets: Vec<String>,
+    /// Set if it is a `terraform_data`, of which the journal has nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub builtin: Option<Builtin>,
+}
+
+/// What a plan knows of a `terraform_data`.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Builtin {
+    /// Whether it has provisioners. With none, making it has no effect outside the state.
+    pub has_provisioners: bool,
+    /// Which parts of its arguments are known only during the apply, in JSON.
+    pub unknown: String,
+    /// The digest of the other parts.
+    pub arguments: Digest,
 }

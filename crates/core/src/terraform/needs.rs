@@ -1,10 +1,10 @@
-//! What a tree of modules asks of `init`, and how it configures its providers.
+//! What a tree of modules asks of `init`.
 //!
 //! The engine is the judge of the code. Whatever can't be read here only costs a shortcut.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use hcl_edit::expr::{Expression, TraversalOperator};
+use hcl_edit::expr::Expression;
 use hcl_edit::structure::{Block, Body};
 use hcl_edit::visit::{Visit, visit_expr};
 
@@ -12,10 +12,6 @@ use crate::formats::hcl::with_stack;
 use crate::{Digest, Hasher};
 
 const MOST_FOLDERS: usize = 1000;
-/// The starts of the names of functions that can give another result with the same code and variables.
-const UNSTEADY: [&str; 6] =
-    ["file", "templatefile", "timestamp", "plantimestamp", "uuid", "bcrypt"];
-
 /// What the modules declare.
 #[derive(Default)]
 pub struct Needs {
@@ -25,63 +21,22 @@ pub struct Needs {
     is_computed: bool,
     /// The types of the providers, such as `aws`.
     pub providers: BTreeSet<String>,
-    /// The types that have more than one configuration, or one that may change by itself.
-    unsteady: BTreeSet<String>,
 }
 
-/// What an expression refers to.
+/// Finds out whether an expression refers to a variable or a local, or calls a function.
 #[derive(Default)]
-struct References {
-    roots: BTreeSet<String>,
-    locals: BTreeSet<String>,
-    /// A provider's function has the empty name.
-    functions: BTreeSet<String>,
+struct Computation {
+    is_found: bool,
 }
 
-impl Visit for References {
+impl Visit for Computation {
     fn visit_expr(&mut self, node: &Expression) {
-        match node {
-            Expression::Variable(name) => drop(self.roots.insert(name.as_str().into())),
-            Expression::FuncCall(call) => {
-                let is_own = call.name.namespace.is_empty();
-                self.functions.insert(if is_own { call.name.name.as_str() } else { "" }.into());
-            }
-            Expression::Traversal(path) if root(node) == Some("local") => {
-                if let Some(TraversalOperator::GetAttr(name)) =
-                    path.operators.first().map(|one| one.value())
-                {
-                    self.locals.insert(name.as_str().into());
-                }
-            }
-            _ => {}
-        }
+        self.is_found |= match node {
+            Expression::Variable(name) => ["var", "local"].contains(&name.as_str()),
+            Expression::FuncCall(_) => true,
+            _ => false,
+        };
         visit_expr(self, node);
-    }
-}
-
-impl References {
-    fn of(body: &Body) -> Self {
-        let mut references = Self::default();
-        references.visit_body(body);
-        references
-    }
-
-    /// Whether its value follows from the code and the variables alone.
-    fn is_steady(&self, locals: &BTreeMap<String, Vec<Self>>) -> bool {
-        let (mut ahead, mut seen) = (vec![self], BTreeSet::new());
-        while let Some(one) = ahead.pop() {
-            let varies = |name: &String| {
-                name.is_empty() || UNSTEADY.iter().any(|start| name.starts_with(start))
-            };
-            let is_known =
-                |root: &String| ["var", "local", "path", "terraform"].contains(&root.as_str());
-            if one.functions.iter().any(varies) || !one.roots.iter().all(is_known) {
-                return false;
-            }
-            let new = one.locals.iter().filter(|name| seen.insert(*name));
-            ahead.extend(new.filter_map(|name| locals.get(name)).flatten());
-        }
-        true
     }
 }
 
@@ -100,9 +55,6 @@ struct Module {
     calls: Vec<String>,
     used: BTreeSet<String>,
     types: BTreeMap<String, String>,
-    /// With `None` for one that has an alias.
-    configurations: Vec<(String, Option<References>)>,
-    locals: BTreeMap<String, Vec<References>>,
 }
 
 impl Module {
@@ -111,9 +63,9 @@ impl Module {
         let value = |name| block.body.get_attribute(name).map(|attribute| &attribute.value);
         match block.ident.as_str() {
             "terraform" => {
-                let references = References::of(&block.body);
-                self.is_computed |= !references.functions.is_empty()
-                    || ["var", "local"].iter().any(|root| references.roots.contains(*root));
+                let mut computation = Computation::default();
+                computation.visit_body(&block.body);
+                self.is_computed |= computation.is_found;
                 self.facts.push(format!("{file} {}", block.body));
                 let required = block.body.get_blocks("required_providers");
                 for attribute in required.flat_map(|block| block.body.attributes()) {
@@ -138,8 +90,6 @@ impl Module {
             }
             "provider" => {
                 self.facts.extend(value("version").map(|version| format!("{label} {version}")));
-                let references = value("alias").is_none().then(|| References::of(&block.body));
-                self.configurations.push((label.into(), references));
                 self.used.insert(label.into());
             }
             "resource" | "data" | "ephemeral" | "action" => {
@@ -147,14 +97,7 @@ impl Module {
                 self.used.insert(value("provider").and_then(root).unwrap_or(implied).into());
             }
             "check" => block.body.get_blocks("data").for_each(|data| self.add(file, data)),
-            "locals" => {
-                for attribute in block.body.attributes() {
-                    let mut references = References::default();
-                    references.visit_expr(&attribute.value);
-                    self.locals.entry(attribute.key.as_str().into()).or_default().push(references);
-                }
-            }
-            "variable" | "output" | "moved" => {}
+            "locals" | "variable" | "output" | "moved" => {}
             other => self.facts.push(format!("{other} {label} {}", block.body)),
         }
     }
@@ -208,25 +151,12 @@ impl Needs {
         self.is_computed |= module.is_computed;
         // That one is built in.
         self.providers.extend(module.used.iter().map(kind).filter(|kind| kind != "terraform"));
-        let mut configured = BTreeSet::new();
-        for (name, references) in &module.configurations {
-            let is_steady = references.as_ref().is_some_and(|one| one.is_steady(&module.locals));
-            if !(configured.insert(kind(name)) && folder.is_empty() && is_steady) {
-                self.unsteady.insert(kind(name));
-            }
-        }
     }
 
     /// While this stays the same, so does what `init` would do. `None` if that can't be told.
     pub fn of_init(&self) -> Option<Digest> {
         (!self.is_computed)
             .then(|| self.facts.iter().fold(&mut Hasher::default(), Hasher::part).digest())
-    }
-
-    /// Whether the provider of this type has one configuration in the whole tree, which follows from
-    /// the code and the variables alone.
-    pub fn is_steady(&self, provider: &str) -> bool {
-        self.providers.contains(provider) && !self.unsteady.contains(provider)
     }
 }
 
@@ -269,27 +199,5 @@ mod tests {
         {
             assert_eq!(needs(code, "").of_init(), None, "{code}");
         }
-    }
-
-    #[test]
-    fn a_provider_is_steady_with_one_configuration_that_follows_from_code_and_variables() {
-        let block = |body: &str| format!("provider \"aws\" {{\n{body}\n}}\n");
-        let through = |value: &str| {
-            block("region = local.a") + &format!("locals {{\n a = local.b\n b = {value}\n}}")
-        };
-        for code in [String::new(), block("region = lower(var.r)"), through("\"${var.r}-1\"")] {
-            assert!(needs(&code, "").is_steady("aws"), "{code}");
-        }
-        let renamed = "terraform {\n required_providers {\n two = { source = \"hashicorp/aws\" }\n }\n}\nprovider \"two\" {}\n";
-        for code in [
-            block("alias = \"east\""),
-            block("") + renamed,
-            block("token = file(\"t\")"),
-            block("assume_role { role_arn = module.m.role }"),
-            through("data.vault_aws_access_credentials.c.token"),
-        ] {
-            assert!(!needs(&code, "").is_steady("aws"), "{code}");
-        }
-        assert!(!needs("", &block("")).is_steady("aws"));
     }
 }

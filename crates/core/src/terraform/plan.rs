@@ -1,11 +1,13 @@
 //! Reading what `show -json` says of a saved plan.
 
 mod actions;
+mod builtin;
+mod configuration;
 mod creations;
 mod engine_text;
 mod entries;
 mod outside;
-mod provisioners;
+mod planned_changes;
 mod unrecognized;
 mod values;
 
@@ -15,8 +17,8 @@ use furrow_api::{ChangeAction, Summary};
 use serde::Deserialize;
 
 use self::actions::Invocation;
+use self::configuration::Configuration;
 use self::outside::RelevantAttribute;
-use self::provisioners::Configuration;
 use self::unrecognized::Unrecognized;
 use self::values::PriorState;
 use crate::diff::Value;
@@ -49,6 +51,8 @@ struct Resource {
     name: String,
     #[serde(default)]
     index: Json,
+    #[serde(default)]
+    provider_name: String,
     #[serde(default)]
     previous_address: Option<String>,
     #[serde(default)]

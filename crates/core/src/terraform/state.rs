@@ -1,4 +1,4 @@
-//! The little that Furrow reads of an engine's state file. The bytes are never rewritten.
+//! The little that Furrow reads of an engine's state file.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -75,7 +75,7 @@ impl Instance {
 }
 
 /// The quoted key in brackets at the end of an address. A quote inside a key follows a backslash.
-fn last_key(address: &str) -> &str {
+pub(super) fn last_key(address: &str) -> &str {
     let inner = &address[..address.len() - "\"]".len()];
     inner.rfind("[\"").map_or("", |start| &address[start..])
 }
@@ -312,6 +312,11 @@ impl State {
         Ok(Json::Object(file).to_string())
     }
 
+    /// The types of its resources and data sources.
+    pub fn types(&self) -> BTreeSet<String> {
+        self.resources().into_iter().map(|resource| resource.kind).collect()
+    }
+
     /// Each object that it manages.
     pub fn managed(&self) -> Vec<Instance> {
         let mut all = Vec::new();
@@ -406,6 +411,11 @@ impl State {
         }
         secrets
     }
+}
+
+/// A digest of an object's attributes, which is the same whether they come from a state or from a plan.
+pub fn content_of(attributes: Json) -> Digest {
+    Digest::of(untyped(attributes).to_string())
 }
 
 /// The attributes as a plan gives them. A state writes one that takes any type beside its type.

@@ -1,7 +1,7 @@
 //! The steps of an apply after its start. Each can be done again, so a new controller begins them
 //! from the top:
 //!
-//! 6. Store each state. If the runner is gone, have another take over once the engine has ended.
+//! 6. Store each state and each record of the journal. If the runner is gone, have another take over once the engine has ended.
 //! 7. Store the outputs, the outcome and what is in doubt, and acknowledge.
 //! 8. Write the outputs where they go.
 //! 9. Finish the Run.
@@ -22,6 +22,7 @@ use kube::ResourceExt;
 use super::Context;
 use super::follower::{Follower, News};
 use super::job_log::JobLog;
+use super::journal::Confirmer;
 use super::outcome::Findings;
 use crate::outputs::{self, Current};
 
@@ -147,6 +148,8 @@ impl Context {
         outcome.problem.iter().for_each(|problem| job_log.log.conclude(problem));
         job_log.log.close();
         job_log.flush().await;
+        // A key that is left serves the next apply.
+        let _ = self.state_store.drop_journal_key().await;
         self.finish(&run, outcome).await?;
         if mirrored {
             self.state_store.unlock(&name).await?;
@@ -187,13 +190,35 @@ impl Context {
                             self.store_state(&state, run, event).await?.map(|why| (state, why));
                     }
                 }
-                Ok(News::Entry(entry)) => findings.journal.add(entry),
+                Ok(News::Entry(entry)) => findings.transcript.add(entry),
+                Ok(News::JournalOpened) => {
+                    let random = self.runtime.parts.store.environment.random();
+                    let follower = u64::from_be_bytes(std::array::from_fn(|index| random[index]));
+                    let start = || Confirmer::start(connection.clone(), order.into(), follower);
+                    findings.confirmer.get_or_insert_with(start);
+                }
+                Ok(News::Creating(addresses, event)) => {
+                    addresses.into_iter().for_each(|address| findings.transcript.add_call(address));
+                    findings.confirmer.iter().for_each(|confirmer| confirmer.confirm(event));
+                }
+                Ok(News::Recorded(records, event)) => {
+                    findings.backlog.add(records);
+                    findings.confirmer.iter().for_each(|confirmer| confirmer.confirm(event));
+                }
+                // What can't be stored now goes with the next records, or with the outcome.
+                Ok(News::TimeToStore) => {
+                    drop(findings.backlog.store(&mut self.state_store, run).await)
+                }
                 Ok(News::Gap) => findings.has_gaps = true,
                 Ok(News::Step(step)) => findings.steps.add(step),
                 Ok(News::ShellFile(file)) => self.reply(&Reply::Shell(file), &[]).await,
                 // The apply goes on whether or not people can be told.
                 Ok(News::Waits(waits)) => drop(self.note(run, &waits).await),
-                last => return Ok(last.ok()),
+                Ok(last) => return Ok(Some(last)),
+                Err(_) => {
+                    let _ = findings.backlog.store(&mut self.state_store, run).await;
+                    return Ok(None);
+                }
             }
         }
     }

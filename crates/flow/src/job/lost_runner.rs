@@ -105,6 +105,8 @@ impl Context {
                 let has_own_lock = self.state_store.head().backend.is_some();
                 finished.apply.dead_lock = has_own_lock.then_some(lock);
                 findings.cause = Some(cause);
+                let had_lease = findings.confirmer.as_ref().is_some_and(|one| one.covers(at));
+                findings.has_every_call = had_lease && !findings.has_gaps;
                 finished
             }
         };

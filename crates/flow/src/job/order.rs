@@ -69,6 +69,7 @@ impl Context {
             state_store: &self.state_store,
             is_preview: self.pull.is_some(),
             is_check,
+            has_package_cache: self.runtime.parts.packages.is_some(),
             has_pods: self.runtime.parts.pool.launcher.has_pods(),
         };
         let work = driver::of(&self.stack).work(draft, blobs).await?;

@@ -1,7 +1,7 @@
 //! Storing how an apply ended, with all that it leaves to settle, in one write.
 
 use furrow_api::{Action, ApplyProgress, Reason, Run, names};
-use furrow_core::recovery::doubt::{Doubt, Effect, End, Journal};
+use furrow_core::recovery::doubt::{Doubt, Effect, End, Transcript};
 use furrow_core::recovery::progress::Steps;
 use furrow_core::{Incident, Outputs, Problem, Rescue, State};
 use furrow_runner::Connection;
@@ -10,13 +10,18 @@ use furrow_store::{ApplyOutcome, Conclusion, Error};
 use kube::ResourceExt;
 
 use super::Context;
+use super::journal::{Backlog, Confirmer};
 use super::results::{download, download_json};
 
 /// What following an apply has shown.
 #[derive(Default)]
 pub(super) struct Findings {
-    pub journal: Journal,
+    pub transcript: Transcript,
     pub steps: Steps,
+    pub backlog: Backlog,
+    pub confirmer: Option<Confirmer>,
+    /// Whether the runner is known to have ended before any call went ahead unheard.
+    pub has_every_call: bool,
     /// Whether an event of the runner's could not be read.
     pub has_gaps: bool,
     /// Whether the newest state was gone before it could be had. A newer one makes up for that.
@@ -29,16 +34,31 @@ pub(super) struct Findings {
     pub cause: Option<Problem>,
 }
 
+impl Findings {
+    /// Whether the apply's last state did not get where it belongs.
+    fn lacks_state(&self, finished: &Finished) -> bool {
+        let is_rescued = self.refused.is_some() || finished.apply.rescue.is_some();
+        finished.apply.unrecorded || self.missed || is_rescued
+    }
+}
+
 impl Context {
     pub(super) async fn store_outcome(
         &mut self,
         connection: &Connection,
         run: &Run,
-        findings: Findings,
+        mut findings: Findings,
         finished: Finished,
     ) -> Result<(), Problem> {
         self.state_store.refresh().await?;
         let name = run.name_any();
+        if findings.lacks_state(&finished) || finished.apply.cut_short {
+            match findings.backlog.store(&mut self.state_store, &name).await {
+                // What the journal lacks stays in doubt, and that takes less room.
+                Err(error) if error.is_full() => {}
+                stored => stored?,
+            }
+        }
         let rescued = match (&findings.refused, &finished.apply.rescue) {
             (Some((state, _)), _) => Some(self.state_store.put(state.bytes()).await?),
             (None, Some(digest)) => {
@@ -47,6 +67,7 @@ impl Context {
             (None, None) => None,
         };
         let incident = self.incident(&name, &findings, &finished, rescued.is_some()).await?;
+        let keeps_journal = incident.has_journal;
         let incident = match incident.is_settled() {
             true => None,
             false => Some(self.state_store.put_json(&incident, None).await?),
@@ -85,6 +106,7 @@ impl Context {
             reported: finished.state.known,
             outputs,
             incident,
+            keeps_journal,
             rescued,
             secret_paths,
             is_destroyed,
@@ -109,10 +131,9 @@ impl Context {
         finished: &Finished,
         rescued: bool,
     ) -> Result<Incident, Problem> {
-        let (unrecorded, cut_short) =
-            (finished.apply.unrecorded || findings.missed || rescued, finished.apply.cut_short);
+        let (unrecorded, cut_short) = (findings.lacks_state(finished), finished.apply.cut_short);
         let gaps = finished.apply.gaps || (findings.has_gaps && (unrecorded || cut_short));
-        let end = End { unrecorded, cut_short, gaps };
+        let end = End { unrecorded, cut_short, gaps, has_every_call: findings.has_every_call };
         let applying =
             self.state_store.head().applying.as_ref().filter(|applying| applying.awaits(run));
         let (effects, unknown) = match self
@@ -125,7 +146,7 @@ impl Context {
             effects => (effects?, false),
         };
         let (creations, moves) = Effect::split(effects.unwrap_or_default());
-        let mut doubts = findings.journal.doubts(creations, end);
+        let mut doubts = findings.transcript.doubts(creations, end);
         // If the state can't be read now, the examination narrows the doubts later.
         if !doubts.is_empty()
             && let Ok(Some(state)) = self.state_store.state().await
@@ -135,9 +156,11 @@ impl Context {
         let earlier = self.state_store.incident().await?;
         let mut incident =
             earlier.unwrap_or_else(|| Incident { run: run.into(), ..Incident::default() });
+        let needs_journal = end.unrecorded || !doubts.is_empty();
+        incident.has_journal |= needs_journal && !self.state_store.head().journal.is_empty();
         incident.doubts.extend(doubts);
         if end.unrecorded {
-            incident.moves.extend(findings.journal.moves(moves));
+            incident.moves.extend(findings.transcript.moves(moves));
         }
         let starved =
             finished.failure.clone().filter(|problem| problem.reason == Reason::OutOfMemory);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use furrow_api::{Reason, names};
 use furrow_core::recovery::state_operation::{Reply, StateOperation};
 use furrow_core::{Examined, Holder, Incident, Log, Problem, Rescue, State};
-use furrow_runner::protocol::{Examination, StateCommand, StateResult};
+use furrow_runner::protocol::{Examination, StateCommand, StateResult, StoredJournal};
 use furrow_runner::{Blobs, Priority, RunnerHandle};
 use furrow_store::VersionOrigin;
 
@@ -59,6 +59,7 @@ impl Context {
         job_log.log.push(&format!("Looking into what Run {} has left", incident.run));
         let examined = self.examine_locked(resolved, &incident, &mut job_log).await;
         self.state_store.unlock(IMPORTS).await?;
+        let had_journal = incident.has_journal;
         let (mut left, news, obstacle) = match examined {
             Ok(Examination { left, news, .. }) => (left, news, None),
             Err(problem) => {
@@ -66,8 +67,13 @@ impl Context {
                 (incident, Vec::new(), Some((problem, self.runtime.now() + RETRY)))
             }
         };
-        left.examined = Some(Examined { with: resolved.fingerprint.clone(), obstacle });
+        // An order that has replayed the journal leaves the imports to the next.
+        let is_half_done = had_journal && !left.has_journal;
+        left.examined =
+            (!is_half_done).then(|| Examined { with: resolved.fingerprint.clone(), obstacle });
         self.state_store.set_incident(&left).await?;
+        // A key that is left serves the next apply.
+        let _ = self.state_store.drop_journal_key().await;
         news.iter().for_each(|text| job_log.log.push(text));
         job_log.log.close();
         job_log.flush().await;
@@ -93,9 +99,19 @@ impl Context {
             }
             _ => None,
         };
+        let mut journal = None;
+        if incident.has_journal {
+            let records = serde_json::to_vec(&self.state_store.journal().await?)
+                .expect("a record has no maps");
+            journal = Some(StoredJournal {
+                records: blobs.add(&records),
+                keys: self.state_store.journal_keys().await?,
+            });
+        }
         let command = StateCommand::Examine {
             incident: incident.clone().into(),
             rescued,
+            journal,
             is_deleting: self.stack.is_deleting(),
         };
         let done = self.state_command(resolved, command, blobs, job_log).await?;
@@ -108,7 +124,7 @@ impl Context {
             self.state_store
                 .replace(
                     &state,
-                    VersionOrigin::Other(format!("imports after Run {}", incident.run)),
+                    VersionOrigin::Other(format!("recovery after Run {}", incident.run)),
                 )
                 .await?;
             self.state_store.sync_copy().await?;

@@ -10,6 +10,7 @@ use crate::cluster::{Flags, POLL};
 use crate::failure::hinted;
 use crate::selection::{Selected, Selection};
 use crate::terminal::plain;
+use crate::terminal::progress::{Progress, Stream};
 use crate::wait::{Wait, is_under_way, passes_by_itself};
 
 #[derive(clap::Args)]
@@ -114,7 +115,15 @@ async fn ask(
 async fn follow(selected: &Selected, asked: &Subject, wait: &Wait) -> Result<()> {
     let (client, key, mut stack) = (&selected.client, asked.key(), asked.clone());
     let label = if selected.named().is_some() { String::new() } else { format!("{key}: ") };
-    while is_under_way(client, &stack).await? {
+    let (mut progress, mut applying) = (Progress::new(Stream::Stderr), None);
+    loop {
+        // The resources of several Stacks could not be told apart.
+        if selected.named().is_some() {
+            applying = show_apply(client, &stack, applying, &mut progress).await;
+        }
+        if !is_under_way(client, &stack).await? {
+            break;
+        }
         // Until the request is answered, any other condition is that of an earlier plan.
         let ready = stack.ready().filter(|ready| {
             stack.is_observed()
@@ -137,6 +146,29 @@ async fn follow(selected: &Selected, asked: &Subject, wait: &Wait) -> Result<()>
     }
     anstream::println!("{label}{}", plain(stack.ready().map_or("", |ready| &ready.message)));
     Ok(())
+}
+
+/// Shows what is new of the Stack's apply, or the end of the one that was `applying` at the last look.
+/// Returns the name of the Run that applies now.
+async fn show_apply(
+    client: &StackClient,
+    stack: &Subject,
+    applying: Option<String>,
+    progress: &mut Progress,
+) -> Option<String> {
+    let is_applying = stack.ready().is_some_and(|ready| Reason::Applying.is(&ready.reason));
+    let now = if is_applying {
+        stack.status.as_ref().and_then(|status| status.last_run.clone())
+    } else {
+        None
+    };
+    // Someone who may sync need not be allowed to read logs.
+    if let Some(run) = now.as_ref().or(applying.as_ref())
+        && let Ok(Some(log)) = client.log(stack, &names::log(run)).await
+    {
+        progress.show(&log);
+    }
+    now
 }
 
 /// A Stack whose operation was dropped goes back to its own plan, and may well be ready.

@@ -1,4 +1,8 @@
-//! The provider cache, and providers that stay running between checks.
+//! Providers: their packages, their schemas, and the proxy in front of them.
 
-pub(crate) mod kept;
+pub(crate) mod offers;
+pub(crate) mod package;
 pub(crate) mod providers;
+pub(crate) mod proxy;
+pub(crate) mod registry;
+pub(crate) mod schemas;

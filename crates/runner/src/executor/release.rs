@@ -54,7 +54,7 @@ pub(super) async fn work(
 ) -> Result<(), Problem> {
     let release = &order.release;
     let secrecy = Secrecy::new(order.setup.secret_context.clone());
-    let report = Report::new(task.journal.clone(), &order.setup.source.path, secrecy);
+    let report = Report::new(task.events.clone(), &order.setup.source.path, secrecy);
     let reason = match order.command {
         HelmCommand::Plan { .. } => Reason::PlanFailed,
         HelmCommand::Apply(_) => Reason::ApplyFailed,

@@ -9,14 +9,14 @@ use furrow_core::{Checks, Masker, Problem, Secrets, Verdict, Warning};
 use super::site::Exit;
 use super::terraform::diagnostic::{Diagnostic, Wording};
 use super::terraform::messages::{Hook, Message};
-use crate::journal::Journal;
+use crate::event_log::EventLog;
 use crate::protocol::Event;
 
 /// How many of the last lines of standard error are kept when they are not diagnostics.
 const STDERR_LINES: usize = 200;
 
 pub struct Report {
-    journal: Journal,
+    events: EventLog,
     folder: String,
     /// Whether it is of an apply, whose log follows its plan's.
     pub is_of_apply: bool,
@@ -34,9 +34,9 @@ pub struct Report {
 
 impl Report {
     /// `folder` is that of the module in the source.
-    pub fn new(journal: Journal, folder: &str, secrecy: Secrecy) -> Self {
+    pub fn new(events: EventLog, folder: &str, secrecy: Secrecy) -> Self {
         Self {
-            journal,
+            events,
             folder: folder.into(),
             is_of_apply: false,
             interrupted: false,
@@ -57,6 +57,21 @@ impl Report {
         !self.diagnostics.is_empty()
     }
 
+    /// Whether a diagnostic of the command, or with `only_errors` one of its errors, has these lowercase words.
+    pub fn has_said(&self, words: &str, only_errors: bool) -> bool {
+        let mut counted = self.diagnostics.iter().filter(|one| one.is_error() || !only_errors);
+        counted.any(|one| {
+            [&one.summary, &one.detail].iter().any(|text| text.to_lowercase().contains(words))
+        })
+    }
+
+    /// Drops what is held back of a command whose result does not count.
+    pub fn discard_command(&mut self) {
+        self.diagnostics.clear();
+        self.keyed.clear();
+        self.refreshing.clear();
+    }
+
     /// Whether the engine has said that a signal reached it, from whoever.
     pub fn was_interrupted(&self) -> bool {
         self.interrupted
@@ -69,7 +84,7 @@ impl Report {
     /// Adds text to the log.
     pub fn text(&self, text: &str) {
         if !text.trim().is_empty() {
-            self.journal.emit(Event::Text(self.masker().mask(text.trim_end())));
+            self.events.emit(Event::Text(self.masker().mask(text.trim_end())));
         }
     }
 
@@ -86,7 +101,7 @@ impl Report {
 
     /// Says how the checks have gone so far.
     pub fn checks(&self, checks: &Checks) {
-        self.journal.emit(Event::Checks(checks.clone()));
+        self.events.emit(Event::Checks(checks.clone()));
     }
 
     /// Takes a line from `init`. Its steps are kept, and its advice to a person at a shell is not.
@@ -116,10 +131,9 @@ impl Report {
             "apply_start" | "apply_complete" | "apply_errored" if may_be_secret => {}
             // An apply's log follows its plan's, which has said these.
             "version" | "planned_change" if self.is_of_apply => return,
-            "apply_start" => self.journal.emit(Event::Started(self.masker().mask(&resource.addr))),
-            "apply_complete" | "apply_errored" => {
-                self.journal.emit(Event::Ended(self.masker().mask(&resource.addr)))
-            }
+            "apply_start" => self.events.emit(Event::Started(self.masker().mask(&resource.addr))),
+            "apply_complete" => self.events.emit(Event::Ended(self.masker().mask(&resource.addr))),
+            "apply_errored" => self.events.emit(Event::Failed(self.masker().mask(&resource.addr))),
             _ => {}
         }
         if may_be_secret { self.keyed.push(text) } else { self.text(&text) }
@@ -147,14 +161,14 @@ impl Report {
         let stderr = self.masker().mask(exit.stderr.trim());
         let lines: Vec<&str> = stderr.lines().collect();
         if written.is_empty() && !lines.is_empty() {
-            self.journal
+            self.events
                 .emit(Event::Text(lines[lines.len().saturating_sub(STDERR_LINES)..].join("\n")));
         }
         diagnostics.extend(written);
         for diagnostic in &diagnostics {
             let label = if diagnostic.is_error() { "Error" } else { "Warning" };
             let Warning { summary, detail } = self.wording().whole(diagnostic);
-            self.journal
+            self.events
                 .emit(Event::Text(format!("{label}: {summary}\n{detail}").trim_end().into()));
         }
         self.first_error(&diagnostics, exit)
@@ -203,10 +217,10 @@ mod tests {
 
     use super::*;
 
-    fn report(journal: &Journal) -> Report {
+    fn report(events: &EventLog) -> Report {
         let secrets = ["two words".to_owned()].into_iter().collect();
         let secret_context = furrow_core::secrecy::SecretContext { secrets, ..Default::default() };
-        Report::new(journal.clone(), "app", Secrecy::new(secret_context))
+        Report::new(events.clone(), "app", Secrecy::new(secret_context))
     }
 
     #[test]
@@ -214,7 +228,7 @@ mod tests {
         let stderr = "\nError: There are problems\n\nSee below.\n\n\nError: Bad block\n\n  \
                       on main.tf line 7, in resource \"x\":\n   7: resource \"x\" {\n\nIt has two\nwords in it.\n";
         let first_error =
-            report(&Journal::default()).conclude(&Exit { code: Some(1), stderr: stderr.into() });
+            report(&EventLog::default()).conclude(&Exit { code: Some(1), stderr: stderr.into() });
         assert_eq!(
             first_error,
             "app/main.tf:7: Bad block: It has (sensitive) in it. (at `resource \"x\" {`)"
@@ -223,12 +237,12 @@ mod tests {
 
     #[tokio::test]
     async fn a_resources_id_stays_out_of_the_log() {
-        let journal = Journal::default();
-        report(&journal).message(
+        let events = EventLog::default();
+        report(&events).message(
             r#"{"@message": "a.b: Refreshing state... [id=s3cr3t]", "type": "refresh_start",
                 "hook": {"resource": {"addr": "a.b"}, "id_key": "id", "id_value": "s3cr3t"}}"#,
         );
-        let event = Box::pin(journal.follow(0)).next().await.unwrap();
+        let event = Box::pin(events.follow(0)).next().await.unwrap();
         assert_eq!(event.kind, Some(Event::Text("a.b: Refreshing state...".into()).into()));
     }
 }

@@ -14,8 +14,9 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tokio::process::Command;
 use tokio::time::Instant;
 
-use super::workdir::journal_file;
+use super::plugins::proxy::{Proxy, Session};
 use super::workdir::lock_files::LockFiles;
+use super::workdir::transcript_file;
 use super::{Folder, Stop};
 use crate::observer::Observer;
 use crate::protocol::{Kubeconfig, fault};
@@ -36,6 +37,8 @@ pub(super) struct Site {
     pub stop: Stop,
     /// Watches what the programs read, while it is set.
     pub observer: Option<Observer>,
+    /// Stands in front of an engine's providers, while it is set.
+    pub proxy: Option<Proxy>,
     folder: PathBuf,
     lock: File,
     grace: Duration,
@@ -69,6 +72,7 @@ impl Site {
             env,
             stop,
             observer: None,
+            proxy: None,
             folder: within,
             lock: folder.share_lock()?,
             grace,
@@ -117,8 +121,11 @@ impl Site {
     ) -> Result<Exit, Problem> {
         stop.check()?;
         let stderr = self.scratch.join("stderr");
-        let mut child = (self.command(program, &stdout, &stderr))
-            .and_then(|mut command| command.args(args).spawn())
+        let session = self.open_proxy(args);
+        let words =
+            session.as_ref().map_or(vec![program.into()], |session| session.command_line(program));
+        let mut child = (self.command(Path::new(&words[0]), &stdout, &stderr))
+            .and_then(|mut command| command.args(&words[1..]).args(args).spawn())
             .map_err(|error| fault(format!("{} can't be run: {error}", program.display())))?;
         let pid = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
         let pid = pid.ok_or_else(|| fault("the engine has no process id"))?;
@@ -144,6 +151,9 @@ impl Site {
                 _ => {}
             }
         };
+        if let Some(session) = session {
+            session.close(stop).await;
+        }
         // Whatever the module left running ends with the command. Usually there is nothing.
         let _ = (kill_process_group(pid, Signal::KILL), self.lock_files.note(None));
         output.read(&mut watch);
@@ -154,6 +164,12 @@ impl Site {
         Ok(Exit { code: status.map_err(fault)?.code(), stderr })
     }
 
+    /// `None` if the command runs without the proxy.
+    fn open_proxy(&self, args: &[impl AsRef<OsStr>]) -> Option<Session> {
+        let proxy = self.proxy.as_ref()?;
+        proxy.open(args.first()?.as_ref()).inspect_err(|error| proxy.note_trouble(error)).ok()?
+    }
+
     fn command(&self, program: &Path, stdout: &Path, stderr: &Path) -> io::Result<Command> {
         let mut command = match &self.observer {
             Some(observer) => observer.command(program).into(),
@@ -161,8 +177,9 @@ impl Site {
         };
         command.current_dir(&self.folder).env_clear().envs(&self.env).process_group(0);
         // Files, not pipes: were the runner to die, SIGPIPE would kill the engine in mid-apply.
-        let is_journal = stdout == self.lock_files.journal();
-        let output = if is_journal { journal_file::create(stdout) } else { File::create(stdout) };
+        let is_transcript = stdout == self.lock_files.transcript();
+        let output =
+            if is_transcript { transcript_file::create(stdout) } else { File::create(stdout) };
         command.stdout(output?).stderr(File::create(stderr)?);
         // The lock file is empty. As the engine's input, it stays locked while the engine lives.
         command.stdin(self.lock.try_clone()?);

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::plugins::kept::Kept;
+use super::plugins::offers::Offers;
 use super::stop::Stop;
 use crate::blob_folder::BlobFolder;
-use crate::journal::Journal;
+use crate::confirmations::Confirmations;
+use crate::event_log::EventLog;
 
 /// An order's id and folder, and the parts of the runner that it works with.
 pub(crate) struct Task {
@@ -14,7 +15,8 @@ pub(crate) struct Task {
     pub folder: String,
     pub home: PathBuf,
     pub blobs: Arc<BlobFolder>,
-    pub kept: Arc<Kept>,
-    pub journal: Journal,
+    pub confirmations: Confirmations,
+    pub offers: Offers,
+    pub events: EventLog,
     pub stop: Stop,
 }

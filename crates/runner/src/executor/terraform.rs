@@ -16,7 +16,8 @@ pub(crate) mod location;
 pub(crate) mod messages;
 pub(crate) mod observation;
 pub(crate) mod plan;
-pub(crate) mod reattach;
+pub(crate) mod proxying;
+pub(crate) mod rebuild;
 pub(crate) mod salvage;
 pub(crate) mod secrecy;
 pub(crate) mod shell;
@@ -64,7 +65,7 @@ async fn run(
 ) -> Result<(), Problem> {
     let state = State::parse(task.blobs.read(&order.state.blob).map_err(fault)?).map_err(fault)?;
     let secrecy = Secrecy::new(order.setup.secret_context.clone());
-    let mut report = Report::new(task.journal.clone(), &order.setup.source.path, secrecy);
+    let mut report = Report::new(task.events.clone(), &order.setup.source.path, secrecy);
     report.is_of_apply = order.is_apply();
     report.learn(&state.secrets());
     let engine = Engine::find(order, folder, task.stop.clone(), &report).await?;
@@ -122,7 +123,7 @@ impl Execution<'_> {
         self.init(state).await?;
         if has_checks {
             let observer = self.engine.set_observer(None);
-            checks.validate = Some(self.validate().await?);
+            checks.validate = Some(self.validate(state).await?);
             self.report.checks(&checks);
             self.engine.set_observer(observer);
         }

@@ -5,5 +5,5 @@ pub(crate) mod folder;
 pub(crate) mod lock_files;
 pub(crate) mod remote_modules;
 
-pub(crate) mod journal_file;
 pub(crate) mod needs;
+pub(crate) mod transcript_file;

@@ -3,10 +3,12 @@
 use furrow_api::{EngineStatus, HelmStatus, InventoryEntry, KnownState};
 use furrow_core::credentials::access::HostKeys;
 use furrow_core::recovery::doubt::Entry;
+use furrow_core::recovery::journal::Sealed;
 use furrow_core::recovery::progress::Report;
 use furrow_core::secrecy::SecretPaths;
 use furrow_core::terraform::convergence::Marks;
 use furrow_core::{Checks, DeadLock, Digest, Holder, Incident, LockFile, Problem, Secrets};
+use furrow_programs::Package;
 use serde::{Deserialize, Serialize};
 
 /// Something that has happened to an order. Its words are masked, but for an entry's and a step's.
@@ -15,16 +17,30 @@ pub enum Event {
     Text(String),
     /// The engine has started on the resource with this address.
     Started(String),
-    /// The engine has ended with the resource with this address.
+    /// The engine is done with the resource with this address.
     Ended(String),
+    /// The engine has failed on the resource with this address.
+    Failed(String),
     /// How the checks have gone so far.
     Checks(Checks),
     /// A blob: a new version of the state. It is gone once there is a newer one.
     State(Digest),
-    /// An entry of the apply's journal.
+    /// An entry of the apply's transcript.
     Entry(Entry),
     /// A step of the apply has started or succeeded.
     Step(Report),
+    /// The proxy keeps a journal of the apply, whose events wait for confirmations.
+    JournalOpened,
+    /// A provider is about to be asked to create the resource at one of these addresses.
+    Creating(Vec<String>),
+    /// Records of the journal.
+    Recorded(Vec<Sealed>),
+    /// The runner lacks the provider's schema of this key, and waits for an offer.
+    WantsSchema(String),
+    /// A provider's schema that the runner has had to ask for: its key, and its file in gzip.
+    LearnedSchema(String, Vec<u8>),
+    /// An engine is about to download this public package, and the runner waits for an offer.
+    WantsPackage(Package),
     /// The file through which the shell is entered.
     ShellFile(String),
     /// What a rollout waits for now.
@@ -156,7 +172,7 @@ pub struct ApplyReport {
     pub unrecorded: bool,
     /// Whether a provider may have been stopped in the middle of a request.
     pub cut_short: bool,
-    /// Whether the engine may have done more than the journal says.
+    /// Whether the engine may have done more than the transcript says.
     pub gaps: bool,
     /// What a lock that the engine left on the module's own backend would look like.
     pub dead_lock: Option<DeadLock>,

@@ -173,16 +173,18 @@ impl Work {
 
     /// The blobs that a runner must have before it starts.
     pub fn blobs(&self) -> Vec<&Digest> {
-        let named = match self {
-            Self::Terraform(order) => vec![
-                Some(&order.setup.source.snapshot),
-                Some(&order.state.blob),
-                order.saved_plan(),
-                order.payload(),
-            ],
-            Self::Helm(order) => vec![Some(&order.setup.source.snapshot), order.saved_plan()],
-            Self::Salvage(_) => Vec::new(),
-        };
-        named.into_iter().flatten().collect()
+        let mut named = Vec::new();
+        match self {
+            Self::Terraform(order) => {
+                named.extend([&order.setup.source.snapshot, &order.state.blob]);
+                named.extend(order.saved_plan().into_iter().chain(order.payloads()));
+            }
+            Self::Helm(order) => {
+                named.push(&order.setup.source.snapshot);
+                named.extend(order.saved_plan());
+            }
+            Self::Salvage(_) => {}
+        }
+        named
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use furrow_api::{EngineName, HealthCheck, PlanWebhook};
 use furrow_core::credentials::access::HostKeys;
-use furrow_core::{Digest, Incident, LockFile};
+use furrow_core::{Digest, HashKey, Incident, LockFile};
 use serde::{Deserialize, Serialize};
 
 use super::order::{PlanOrder, Setup};
@@ -35,6 +35,8 @@ pub struct TerraformOrder {
     pub source_root: Option<String>,
     /// How many resources the engine works on at once.
     pub parallelism: Option<u32>,
+    /// `None` if the proxy is turned off.
+    pub proxying: Option<Proxying>,
     /// What to do.
     pub command: TerraformCommand,
 }
@@ -76,6 +78,8 @@ pub struct Fetching {
     pub group: String,
     /// Whether the code is a pull request's, which must write no cache that others read.
     pub is_unmerged: bool,
+    /// Whether the controller has a cache of public providers' packages.
+    pub has_package_cache: bool,
 }
 
 /// The state, and where it belongs.
@@ -125,8 +129,6 @@ pub struct TerraformPlan {
     pub observe: bool,
     /// The digest of the remote modules that the last plan had. Any others are fetched again.
     pub remote_modules: Option<String>,
-    /// For a plan that is expected to find no changes: the bounds on providers that stay running.
-    pub keeping: Option<Keeping>,
     /// The services that must accept it.
     pub webhooks: Vec<PlanWebhook>,
     /// Whether to hand over the engine's JSON.
@@ -137,13 +139,22 @@ pub struct TerraformPlan {
     pub wants_inventory: bool,
 }
 
-/// The bounds on providers that stay running between checks.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Keeping {
-    /// Their greatest age.
-    pub seconds: u64,
-    /// The most memory that they may hold.
-    pub bytes: u64,
+/// How the proxy stands between the engine and its providers.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Proxying {
+    /// The Stack's namespace. Only its orders may use the schemas that this one caches.
+    pub namespace: String,
+    /// For an apply, the key of its journal.
+    pub journal_key: Option<HashKey>,
+}
+
+/// The journal of an apply that ended badly.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct StoredJournal {
+    /// A blob: its records, in JSON.
+    pub records: Digest,
+    /// The keys that they may have.
+    pub keys: Vec<HashKey>,
 }
 
 /// Work on a state that changes no resource, and so needs no Run.
@@ -177,6 +188,8 @@ pub enum StateCommand {
         incident: Box<Incident>,
         /// A blob: its rescued state, if a person has accepted that.
         rescued: Option<Digest>,
+        /// Its journal, if that is still to be replayed.
+        journal: Option<StoredJournal>,
         /// Whether the Stack is being deleted, so that nothing will be made again.
         is_deleting: bool,
     },
@@ -222,13 +235,15 @@ impl TerraformOrder {
         self.engine.cli_config.as_ref().map_or(&[], |file| &file.0)
     }
 
-    /// The blob with a state that it is to write.
-    pub(super) fn payload(&self) -> Option<&Digest> {
-        let TerraformCommand::State(order) = &self.command else { return None };
+    /// The blobs with a state or a journal that it is to write.
+    pub(super) fn payloads(&self) -> Vec<&Digest> {
+        let TerraformCommand::State(order) = &self.command else { return Vec::new() };
         match &order.command {
-            StateCommand::Push { state, .. } => Some(state),
-            StateCommand::Examine { rescued, .. } => rescued.as_ref(),
-            StateCommand::Pull | StateCommand::Unlock(_) => None,
+            StateCommand::Push { state, .. } => vec![state],
+            StateCommand::Examine { rescued, journal, .. } => {
+                rescued.iter().chain(journal.iter().map(|journal| &journal.records)).collect()
+            }
+            StateCommand::Pull | StateCommand::Unlock(_) => Vec::new(),
         }
     }
 }

@@ -93,6 +93,15 @@ impl From<protocol::Event> for event::Kind {
             protocol::Event::State(blob) => Self::State(blob.to_string()),
             protocol::Event::Entry(entry) => Self::Entry(encode(&entry)),
             protocol::Event::Step(step) => Self::Step(encode(&step)),
+            protocol::Event::JournalOpened => Self::JournalOpened(Done {}),
+            protocol::Event::Creating(addresses) => Self::Creating(encode(&addresses)),
+            protocol::Event::Recorded(records) => Self::Recorded(encode(&records)),
+            protocol::Event::WantsSchema(key) => Self::WantsSchema(key),
+            protocol::Event::LearnedSchema(key, gzip) => {
+                Self::LearnedSchema(LearnedSchema { key, gzip })
+            }
+            protocol::Event::WantsPackage(package) => Self::WantsPackage(encode(&package)),
+            protocol::Event::Failed(address) => Self::Failed(address),
             protocol::Event::ShellFile(file) => Self::ShellFile(file),
             protocol::Event::Waits(problem) => Self::Waits(problem.into()),
             protocol::Event::Finished(finished) => Self::Finished((*finished).into()),
@@ -112,6 +121,15 @@ impl TryFrom<event::Kind> for protocol::Event {
             event::Kind::State(blob) => Self::State(digest(blob)?),
             event::Kind::Entry(json) => Self::Entry(decode(json)?),
             event::Kind::Step(json) => Self::Step(decode(json)?),
+            event::Kind::JournalOpened(Done {}) => Self::JournalOpened,
+            event::Kind::Creating(json) => Self::Creating(decode(json)?),
+            event::Kind::Recorded(json) => Self::Recorded(decode(json)?),
+            event::Kind::WantsSchema(key) => Self::WantsSchema(key),
+            event::Kind::LearnedSchema(LearnedSchema { key, gzip }) => {
+                Self::LearnedSchema(key, gzip)
+            }
+            event::Kind::WantsPackage(json) => Self::WantsPackage(decode(json)?),
+            event::Kind::Failed(address) => Self::Failed(address),
             event::Kind::ShellFile(file) => Self::ShellFile(file),
             event::Kind::Waits(failure) => Self::Waits(failure.into()),
             // No event follows this one, so it must end the order even if it can't be read.

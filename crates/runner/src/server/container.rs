@@ -46,21 +46,17 @@ impl Container {
         Ok(Self { furniture: entries(&common), common })
     }
 
-    /// Kills every process that an order has left, and removes its files from the common folders,
-    /// but for the providers that are kept and the folder of their sockets.
-    pub async fn clear(&self, (providers, sockets): (Vec<Pid>, Option<PathBuf>)) {
+    /// Kills every process that an order has left, and removes its files from the common folders.
+    pub async fn clear(&self) {
         // Orphans become this process's children, so when it has no others there are none.
-        let strays = || Vec::from_iter(children().filter(|pid| !providers.contains(pid)));
-        while let left @ [_, ..] = &strays()[..] {
+        while let left @ [_, ..] = &Vec::from_iter(children())[..] {
             left.iter().for_each(|pid| kill_process(*pid, Signal::KILL).unwrap_or_default());
             tokio::time::sleep(Duration::from_millis(5)).await;
             left.iter().for_each(|pid| _ = waitpid(Some(*pid), WaitOptions::NOHANG));
         }
         // What can't be removed was not made by this user.
         for left in entries(&self.common).difference(&self.furniture) {
-            if Some(left) != sockets.as_ref() {
-                let _ = remove(left);
-            }
+            let _ = remove(left);
         }
     }
 

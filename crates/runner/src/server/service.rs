@@ -9,17 +9,20 @@ use std::time::Duration;
 use furrow_api::Reason;
 use furrow_core::{Digest, Problem};
 use futures::stream::{self, BoxStream, StreamExt};
+use jiff::Timestamp;
 use tokio::sync::watch;
 use tonic::{Request, Response, Status, Streaming};
 
 use super::container::Container;
 use super::token::TokenFile;
 use crate::blob_folder::BlobFolder;
-use crate::executor::{self, Folder, Kept, Stop, Task, home_id};
-use crate::journal::Journal;
+use crate::confirmations::Confirmations;
+use crate::event_log::EventLog;
+use crate::executor::{self, Folder, Offers, Stop, Task, home_id};
 use crate::protocol::wire::runner_server::Runner;
 use crate::protocol::wire::{
-    self, BlobRef, CancelRequest, Chunk, Done, FollowRequest, Greeting, OrderRef, Renewal, Started,
+    self, BlobRef, CancelRequest, Chunk, Confirmation, Confirmed, Done, FollowRequest, Greeting,
+    Offered, OrderRef, Renewal, Started,
 };
 use crate::protocol::{CHUNK, Event, Finished, Order, Work, fault};
 
@@ -29,7 +32,6 @@ pub struct Service {
     container: Option<Arc<Container>>,
     home: PathBuf,
     blobs: Arc<BlobFolder>,
-    pub kept: Arc<Kept>,
     runner_state: watch::Sender<RunnerState>,
 }
 
@@ -49,7 +51,9 @@ struct Current {
     applies: bool,
     /// The blob with its source, which the next order may well need too.
     snapshot: Option<Digest>,
-    journal: Journal,
+    events: EventLog,
+    confirmations: Confirmations,
+    offers: Offers,
     stop: Stop,
     /// The folder of a finished order. It keeps the state until that is acknowledged.
     folder: Option<Folder>,
@@ -62,7 +66,7 @@ impl RunnerState {
             && self
                 .order
                 .as_ref()
-                .is_none_or(|current| !current.applies && current.journal.is_finished())
+                .is_none_or(|current| !current.applies && current.events.is_finished())
     }
 
     fn find(&self, id: &str) -> Option<&Current> {
@@ -76,8 +80,6 @@ impl Service {
         Ok(Self {
             instance: format!("{:016x}", rand::random::<u64>()),
             home_id: home_id(home)?,
-            // A container's processes end with it.
-            kept: Kept::new(container.is_none().then(std::env::current_exe).transpose()?),
             container: container.map(Arc::new),
             home: home.into(),
             blobs: Arc::new(BlobFolder::new(&home.join("blobs"))?),
@@ -123,18 +125,20 @@ impl Service {
     }
 
     fn launch(&self, mut order: Order) -> io::Result<Current> {
-        let journal = Journal::default();
+        let events = EventLog::default();
         let (kubeconfig, snapshot) = match order.work.setup_mut() {
             Some(setup) => (setup.kubeconfig.as_mut(), Some(setup.source.snapshot.clone())),
             None => (None, None),
         };
         let token_file = self.home.join(format!("token-{}", self.instance));
         let current = Current {
-            token: TokenFile::take(kubeconfig, token_file, &journal)?,
+            token: TokenFile::take(kubeconfig, token_file, &events)?,
             id: order.id.clone(),
             applies: order.work.applies(),
             snapshot,
-            journal: journal.clone(),
+            events: events.clone(),
+            confirmations: Confirmations::default(),
+            offers: Offers::default(),
             stop: Stop::default(),
             folder: None,
         };
@@ -142,15 +146,15 @@ impl Service {
         let what =
             if current.applies || matches!(work, Work::Salvage(_)) { "apply" } else { "plan" };
         let stop = current.stop.clone();
-        let kept = self.kept.clone();
         let runner_state = self.runner_state.clone();
         let task = Task {
             id,
             folder,
             home: self.home.clone(),
             blobs: self.blobs.clone(),
-            kept: kept.clone(),
-            journal: journal.clone(),
+            confirmations: current.confirmations.clone(),
+            offers: current.offers.clone(),
+            events: events.clone(),
             stop: stop.clone(),
         };
         let message =
@@ -158,15 +162,12 @@ impl Service {
         let timer = stop.after(limit.duration(), Problem::new(Reason::TimedOut, message));
         let container = self.container.clone().map(|container| (container.kills(), container));
         tokio::spawn(async move {
-            if let (true, Some((_, container))) = (kept.admit(&task.folder, &work), &container) {
-                container.clear(kept.belongings()).await;
-            }
             let executed = tokio::spawn(executor::execute(task, work)).await;
             let (mut finished, folder) =
                 executed.unwrap_or_else(|panic| (Finished::lost(fault(panic)), None));
             timer.abort();
             if let Some((kills, container)) = container {
-                container.clear(kept.belongings()).await;
+                container.clear().await;
                 if finished.failure.is_some() && container.kills() > kills {
                     finished.failure = Some(Container::out_of_memory());
                 }
@@ -175,7 +176,7 @@ impl Service {
                 if let Some(current) = &mut runner_state.order {
                     (current.folder, current.token) = (folder, None);
                 }
-                journal.emit(Event::Finished(finished.into()));
+                events.emit(Event::Finished(finished.into()));
             });
         });
         Ok(current)
@@ -245,7 +246,7 @@ impl Runner for Service {
         let FollowRequest { id, from, instance } = request.into_inner();
         self.is_meant(&instance)?;
         self.with_runner_state(|runner_state| match runner_state.find(&id) {
-            Some(current) => Ok(Response::new(current.journal.follow(from).map(Ok).boxed())),
+            Some(current) => Ok(Response::new(current.events.follow(from).map(Ok).boxed())),
             None if runner_state.closed.get(&id) == Some(&true) => {
                 Err(Status::failed_precondition("it has forgotten this order"))
             }
@@ -260,7 +261,7 @@ impl Runner for Service {
     async fn acknowledge(&self, request: Request<OrderRef>) -> Result<Response<Done>, Status> {
         let id = request.into_inner().id;
         self.with_runner_state(|runner_state| {
-            if runner_state.find(&id).is_some_and(|current| !current.journal.is_finished()) {
+            if runner_state.find(&id).is_some_and(|current| !current.events.is_finished()) {
                 return Err(Status::failed_precondition("the order has not finished"));
             }
             if let Some(current) = runner_state.order.take_if(|current| current.id == id) {
@@ -284,6 +285,22 @@ impl Runner for Service {
             self.runner_state.borrow().find(&id).and_then(|current| current.token.as_ref())
         {
             token.renew(&kubeconfig)?;
+        }
+        Ok(Response::new(Done {}))
+    }
+
+    async fn confirm(&self, request: Request<Confirmation>) -> Result<Response<Confirmed>, Status> {
+        let Confirmation { id, next, follower } = request.into_inner();
+        let runner_state = self.runner_state.borrow();
+        let confirm =
+            |current: &Current| current.confirmations.confirm(follower, next, Timestamp::now());
+        Ok(Response::new(Confirmed { lease_ends: runner_state.find(&id).and_then(confirm) }))
+    }
+
+    async fn offer(&self, request: Request<Offered>) -> Result<Response<Done>, Status> {
+        let Offered { id, key, gzip } = request.into_inner();
+        if let Some(current) = self.runner_state.borrow().find(&id) {
+            current.offers.add(key, gzip);
         }
         Ok(Response::new(Done {}))
     }

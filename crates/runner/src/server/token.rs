@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use crate::journal::Journal;
+use crate::event_log::EventLog;
 use crate::protocol::Kubeconfig;
 
 const USER: &str = "/users/0/user";
@@ -17,7 +17,7 @@ const SERVER: &str = "/clusters/0/cluster/server";
 pub struct TokenFile {
     path: PathBuf,
     server: Option<Value>,
-    journal: Journal,
+    events: EventLog,
 }
 
 impl TokenFile {
@@ -25,11 +25,11 @@ impl TokenFile {
     pub fn take(
         kubeconfig: Option<&mut Kubeconfig>,
         path: PathBuf,
-        journal: &Journal,
+        events: &EventLog,
     ) -> io::Result<Option<Self>> {
         let Some(Kubeconfig { text, expires: true }) = kubeconfig else { return Ok(None) };
         let mut config: Value = serde_json::from_str(text)?;
-        let file = Self { path, server: config.pointer(SERVER).cloned(), journal: journal.clone() };
+        let file = Self { path, server: config.pointer(SERVER).cloned(), events: events.clone() };
         file.renew(text)?;
         let Some(user) = config.pointer_mut(USER).and_then(Value::as_object_mut) else {
             return Ok(None);
@@ -52,7 +52,7 @@ impl TokenFile {
         let Some(token) = token else {
             return Ok(());
         };
-        self.journal.hide(token);
+        self.events.hide(token);
         let next = self.path.with_extension("next");
         File::options()
             .write(true)

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use furrow_api::{StackKey, names};
-use furrow_core::{Digest, Holder, State};
+use furrow_core::{Digest, HashKey, Holder, State};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::{Api, DeleteParams};
@@ -13,7 +13,7 @@ use kube::{Client, ResourceExt};
 use super::chunks::Chunks;
 use super::lease;
 use crate::compression::{compress, decompress};
-use crate::state_store::{CHUNK, MAX_BLOB};
+use crate::state_store::{CHUNK, MAX_BLOB, to_json};
 use crate::{Copy, CopyLocation, Error, Mirror};
 
 const KEY: &str = "tfstate";
@@ -93,6 +93,10 @@ pub(super) fn secret_name(place: &CopyLocation) -> String {
         place.workspace.to_ascii_lowercase().replace(['_', '.'], "-"),
         place.suffix
     )
+}
+
+fn journal_key_name(place: &CopyLocation) -> String {
+    secret_name(place).replacen("tfstate", "furrow-journal", 1)
 }
 
 /// Terraform overwrites a Secret that lacks one of these with empty state.
@@ -224,6 +228,28 @@ impl Mirror for BackendMirror {
             super::delete(&api, &name, &DeleteParams::default()).await?;
         }
         self.chunks(place).keep_only(None).await
+    }
+
+    async fn journal_key(&self, place: &CopyLocation) -> Result<Option<HashKey>, Error> {
+        let secret = self.secrets(&place.stack).get_opt(&journal_key_name(place)).await?;
+        Ok(secret.and_then(|secret| serde_json::from_slice(&secret.data?.get("key")?.0).ok()))
+    }
+
+    async fn create_journal_key(&self, place: &CopyLocation, key: &HashKey) -> Result<(), Error> {
+        let mut secret = Secret::default();
+        secret.metadata.name = Some(journal_key_name(place));
+        secret.labels_mut().insert("app.kubernetes.io/managed-by".into(), names::MANAGER.into());
+        secret.data = Some([("key".into(), ByteString(to_json(key)?))].into());
+        super::swap(&self.secrets(&place.stack), &secret).await.map(drop)
+    }
+
+    async fn remove_journal_key(&self, place: &CopyLocation) -> Result<(), Error> {
+        super::delete(
+            &self.secrets(&place.stack),
+            &journal_key_name(place),
+            &DeleteParams::default(),
+        )
+        .await
     }
 
     async fn holder(&self, place: &CopyLocation) -> Result<Option<Holder>, Error> {

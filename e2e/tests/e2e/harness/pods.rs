@@ -269,7 +269,7 @@ impl Space {
     }
 }
 
-/// A Stack whose apply makes a ConfigMap with a generated name, and then waits in its pod.
+/// A Stack whose apply makes a ConfigMap with a generated name and password, and then waits in its pod.
 pub struct PodGate<'a> {
     space: &'a Space,
     name: &'a str,
@@ -285,13 +285,16 @@ impl<'a> PodGate<'a> {
     pub fn enter(space: &'a Space, name: &'a str, mut spec: Value) -> Self {
         let module = format!(
             r#"
+resource "random_password" "first" {{ length = 12 }}
 resource "kubernetes_config_map_v1" "first" {{
+  data = {{ password = random_password.first.result }}
   metadata {{
     generate_name = "first-"
     namespace     = "{}"
     labels        = {{ stack = "{name}" }}
   }}
 }}
+resource "random_pet" "later" {{ depends_on = [terraform_data.gated] }}
 resource "terraform_data" "gated" {{
   depends_on = [kubernetes_config_map_v1.first]
   provisioner "local-exec" {{ command = "touch /tmp/entered; until test -e /tmp/open -o -n \"$OPEN\"; do sleep 0.1; done" }}

@@ -1,7 +1,7 @@
 //! What the fault tests share: the module that they apply, and what must be true afterwards.
 //!
 //! Each round applies a chain of ConfigMaps whose names the API server chooses, so that one made
-//! twice is there twice.
+//! twice is there twice. Each has a generated password and key, and a name that can't be imported.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -13,6 +13,9 @@ use serde_json::{Value, json};
 use super::{ENGINES, Space, condition, inline};
 
 const LINKS: usize = 6;
+/// The types whose values a link uses, each with the attribute that has its value.
+const GENERATED: [(&str, &str); 3] =
+    [("random_password", "result"), ("random_bytes", "hex"), ("random_pet", "id")];
 
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().unwrap())
@@ -35,8 +38,15 @@ fn chain(stack: &str, world: &Space) -> String {
             "metadata {{\n generate_name = \"v${{var.v}}-\"\n namespace = \"{}\"\n {labels}\n}}",
             world.name
         );
+        let generated = GENERATED.map(|(kind, _)| {
+            format!("resource \"{kind}\" \"r{index}\" {{\n length = 4\n keepers = {{ v = var.v }}\n {after}\n}}\n")
+        });
+        let data = GENERATED
+            .map(|(kind, attribute)| format!("{kind} = {kind}.r{index}.{attribute}"))
+            .join(", ");
         format!(
-            "resource \"kubernetes_config_map_v1\" \"r{index}\" {{\n{metadata}\n{after}\n{pause}\n}}\n"
+            "{}resource \"kubernetes_config_map_v1\" \"r{index}\" {{\n{metadata}\n data = {{ {data} }}\n{pause}\n}}\n",
+            generated.concat()
         )
     };
     format!("variable \"v\" {{}}\n{}", (0..LINKS).map(link).collect::<String>())
@@ -186,13 +196,14 @@ impl Trial {
                 .map(|doubt| doubt["address"].as_str().unwrap())
                 .collect();
             let stored: Value = serde_json::from_str(&state).unwrap_or_default();
+            self.assert_no_value_is_lost(name, version, &stored);
             let instances = stored["resources"]
                 .as_array()
                 .into_iter()
                 .flatten()
                 .flat_map(|one| one["instances"].as_array().unwrap());
             let stored =
-                Vec::from_iter(instances.map(|one| one["attributes"]["id"].as_str().unwrap()));
+                Vec::from_iter(instances.filter_map(|one| one["attributes"]["id"].as_str()));
             for (address, v, id) in &real {
                 let entries = stored.iter().filter(|one| *one == id).count();
                 let is_released = version == "1"
@@ -246,6 +257,18 @@ impl Trial {
                 "{:#}",
                 stack["status"]
             );
+            for doubt in stack["status"]["inDoubt"].as_array().unwrap() {
+                assert_ne!(
+                    doubt["evidence"], "Completed",
+                    "{doubt} of {name} is complete, and in doubt"
+                );
+                let kind = doubt["address"].as_str().unwrap().split('.').next().unwrap();
+                self.count(
+                    &format!("in doubt: {kind}, {}", doubt["evidence"].as_str().unwrap()),
+                    1,
+                );
+            }
+            println!("a hold, for {doubts:?}");
             let mut answers = vec!["recover", name];
             for address in doubts {
                 match real.iter().find(|one| one.0 == address && one.1 == version) {
@@ -271,12 +294,33 @@ impl Trial {
         }
     }
 
+    /// Each generated value that a real resource of this version uses must be in the state.
+    fn assert_no_value_is_lost(&self, name: &str, version: &str, state: &Value) {
+        for link in self.world.list("configmaps", &format!("stack={name},v={version}")) {
+            for (kind, attribute) in
+                GENERATED.into_iter().filter(|(kind, _)| link["data"][kind].is_string())
+            {
+                let is_its = |one: &&Value| {
+                    one["type"] == kind && one["name"] == link["metadata"]["labels"]["link"]
+                };
+                let stored = state["resources"].as_array().into_iter().flatten().find(is_its);
+                let stored = stored.map(|one| &one["instances"][0]["attributes"][attribute]);
+                assert_eq!(
+                    stored,
+                    Some(&link["data"][kind]),
+                    "{name} has lost a {kind} that is in use"
+                );
+            }
+        }
+    }
+
     fn count_events(&mut self, name: &str) {
         let events = self
             .space
             .kubectl(&["get", "events", &format!("--field-selector=involvedObject.name={name}")])
             .ok();
         self.count("imports, with the answered ones", events.matches("Imported ").count());
+        self.count("journals replayed", events.matches("from the journal").count());
         self.count("locks freed on an own backend", events.matches("Freed the lock").count());
     }
 }

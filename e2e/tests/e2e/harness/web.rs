@@ -70,7 +70,10 @@ pub struct WebServer {
 impl WebServer {
     #[expect(deprecated, reason = "ring is the provider that this workspace builds")]
     pub fn start(tls: Tls, answer: impl Fn(&Request) -> Response + Send + Sync + 'static) -> Self {
-        let made = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
+        // A tunnel may lead here in place of a public registry.
+        let names = ["127.0.0.1"].into_iter().chain(furrow_programs::PUBLIC_REGISTRIES);
+        let names = Vec::from_iter(names.map(String::from));
+        let made = rcgen::generate_simple_self_signed(names).unwrap();
         let key = PrivateKeyDer::Pkcs8(made.signing_key.serialize_der().into());
         furrow_http::install_cryptography();
         let clients = match tls {

@@ -4,10 +4,17 @@ use serde_json::json;
 
 use crate::harness::{PodGate, Pods, Round, Trial, until};
 
-const BLOWS: [&str; 4] =
-    ["killed the engine", "OOM-killed the runner", "deleted the pod", "killed the leader"];
-/// A short run has the pod starved, deleted, deleted once its engine is dead, and all together.
-const FIRST_ROUNDS: [u8; 4] = [2, 4, 5, 15];
+const BLOWS: [&str; 5] = [
+    "killed the engine",
+    "OOM-killed the runner",
+    "deleted the pod",
+    "killed the leader",
+    "lost the pod with its folder",
+];
+/// A short run has the pod starved, lost, deleted once its engine is dead, and the first four blows together.
+const FIRST_ROUNDS: [u8; 4] = [2, LOST, 5, 15];
+/// The engine, the proxy and the providers are frozen where they are, and the pod is deleted by force.
+const LOST: u8 = 16;
 
 #[test]
 #[ignore = "long"]
@@ -26,7 +33,9 @@ fn whichever_pod_dies_and_whenever_no_resource_is_lost_or_made_twice() {
             "--serviceaccount=pod-faults:runner",
         ])
         .ok();
-    Trial::new(space, world).run((&FIRST_ROUNDS, 15), |trial, Round { name, mut spec, victims, delay }| {
+    Trial::new(space, world).run((&FIRST_ROUNDS, 31), |trial, Round { name, mut spec, victims, delay }| {
+        // Half of all rounds lose the pod, and half of those the leader too.
+        let victims = if victims & LOST == 0 { victims } else { victims & (LOST | 8) };
         // An apply waits a moment for the blow to be ready.
         let hook = "touch /tmp/waits; for i in $(seq 40); do test -e /tmp/go && break; sleep 0.05; done";
         spec["hooks"] = json!({"beforeApply": hook});
@@ -43,9 +52,10 @@ fn whichever_pod_dies_and_whenever_no_resource_is_lost_or_made_twice() {
         let wait = format!("until test -e /tmp/waits; do sleep 0.02; done; touch /tmp/go; sleep {}", delay.as_secs_f32());
         let signal = if victims & 1 == 0 { "-0" } else { "-KILL" };
         let starve = if victims & 2 == 0 { "" } else { PodGate::GLUTTON };
-        let script = format!("timeout 20 sh -c '{wait}'; killall {signal} {engine} && echo running; {starve}");
+        let freeze = if victims & LOST == 0 { "" } else { "kill -STOP -1" };
+        let script = format!("timeout 20 sh -c '{wait}'; killall {signal} {engine} && echo running; {starve}{freeze}");
         let ran = space.exec(&pod, &script).stdout.contains("running");
-        if victims & 4 != 0 {
+        if victims & (4 | LOST) != 0 {
             space.kubectl(&["delete", "pod", &pod, "--force", "--grace-period=0", "--wait=false"]);
         }
         if victims & 8 != 0 {

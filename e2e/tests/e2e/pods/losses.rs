@@ -52,7 +52,7 @@ fn a_runner_that_is_oom_killed_says_so_and_what_it_made_is_salvaged() {
 }
 
 #[test]
-fn a_pod_that_dies_with_its_folder_is_proved_dead_and_its_lock_is_freed() {
+fn a_pod_that_dies_with_its_folder_is_proved_dead_and_leaves_in_doubt_only_what_was_in_flight() {
     let pods = Pods::shared();
     let space = pods.space("vanished");
     space.trust_runners(json!({}));
@@ -68,7 +68,15 @@ fn a_pod_that_dies_with_its_folder_is_proved_dead_and_its_lock_is_freed() {
         .kubectl(&["delete", "pod", &gate.pod, "--force", "--grace-period=0", "--wait=false"])
         .ok();
 
-    assert_has(message(&space.wait_for("a", "ResourcesInDoubt")), "was deleted");
+    let held = space.wait_for("a", "ResourcesInDoubt");
+    assert_has(message(&held), "was deleted");
+    let doubts = held["status"]["inDoubt"].as_array().unwrap();
+    assert_eq!(Vec::from_iter(doubts.iter().map(|one| &one["address"])), ["terraform_data.gated"]);
+    let password = space.list("configmaps", "stack=a")[0]["data"]["password"].take();
+    let state = space.furrow(&["state", "pull", "a"]).json();
+    let generated =
+        state["resources"].as_array().unwrap().iter().find(|one| one["type"] == "random_password");
+    assert_eq!(generated.unwrap()["instances"][0]["attributes"]["result"], password);
     assert!(space.lock_holder("own").is_null());
     until_eq(|| space.get("pod", &gate.pod), json!(null));
     gate.open_for_good();

@@ -35,11 +35,10 @@ fn a_second_check_starts_no_pod_and_nothing_is_left_after_the_idle_time() {
 }
 
 #[test]
-fn a_shard_has_its_own_leader_and_runners_and_a_kept_provider_outlasts_what_an_order_leaves() {
+fn a_shard_has_its_own_leader_and_runners_and_no_process_outlasts_its_order() {
     let pods = Pods::alone();
     pods.install(&["--set", "shards={east}"]);
     let space = pods.space("warm-shard");
-    space.profile("default", json!({"keepProviders": {}}));
     let hooks = json!({"afterPlan": "setsid sleep 1234 </dev/null >/dev/null 2>&1 &"});
     let mut stack = Space::manifest(
         "a",
@@ -53,19 +52,11 @@ fn a_shard_has_its_own_leader_and_runners_and_a_kept_provider_outlasts_what_an_o
         .ok();
     assert!(leader.starts_with("furrow-east-"), "{leader}");
     assert_eq!(space.list("pods", "furrow.dev/shard=east").len(), 1);
-    let left = || {
-        space.sync("a");
-        space
-            .exec(
-                &space.runners()[0],
-                "ps -o pid,args | grep -e '[t]erraform-provider' -e '[s]leep'",
-            )
-            .ok()
-    };
-    let first = left();
+    space.sync("a");
+    let left = space.exec(&space.runners()[0], "ps -o args").ok();
     assert!(
-        first.lines().count() == 1 && first.contains("provider-random") && left() == first,
-        "{first}"
+        !["terraform-provider", "proxy serve", "sleep"].iter().any(|one| left.contains(one)),
+        "{left}"
     );
     pods.install(&[]);
 }

@@ -78,6 +78,7 @@ impl SavedPlan {
                 key,
                 outlived: resource.is_outlived(),
                 secrets: resource.generated_secrets(),
+                builtin: self.builtin(resource),
             }
         };
         let creates =
@@ -85,7 +86,7 @@ impl SavedPlan {
         self.resource_changes.iter().filter(creates).map(creation).collect()
     }
 
-    fn resource(&self, address: &str) -> Option<&Resource> {
+    pub(super) fn resource(&self, address: &str) -> Option<&Resource> {
         self.resource_changes
             .iter()
             .find(|resource| resource.address == address && resource.deposed.is_none())

@@ -34,6 +34,15 @@ struct PriorResource {
     address: String,
     values: Option<Box<RawValue>>,
     sensitive_values: Json,
+    depends_on: Option<Json>,
+}
+
+impl PriorState {
+    /// The address of each resource that depends on others, with a list of those.
+    pub(super) fn dependencies(&self) -> impl Iterator<Item = (&str, &Json)> {
+        let resources = self.values.root_module.resources().into_iter();
+        resources.filter_map(|one| Some((one.address.as_str(), one.depends_on.as_ref()?)))
+    }
 }
 
 impl Module {

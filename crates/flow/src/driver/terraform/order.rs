@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 
 use furrow_api::{Hooks, names};
-use furrow_core::reconcile::account;
 use furrow_core::{Json, Problem, State};
 use furrow_runner::Blobs;
 use furrow_runner::protocol::{
-    EngineChoice, Fetching, FileContent, Keeping, PlanOrder, StateOrder, StateSetup,
+    EngineChoice, Fetching, FileContent, PlanOrder, Proxying, StateOrder, StateSetup,
     TerraformCommand, TerraformOrder, TerraformPlan, Variables,
 };
 use kube::ResourceExt;
@@ -43,14 +42,17 @@ impl Terraform<'_> {
         let scripts = spec.hooks.iter().flat_map(Hooks::scripts);
         // Beside the Stack's own order on one machine, a preview must not take its path.
         let shares_path = draft.is_preview && !draft.has_pods;
+        let state = self.state(&draft, blobs).await?;
         Ok(TerraformOrder {
             engine: self.engine(&draft)?,
             fetching: Fetching {
                 host_keys: draft.state_store.head().host_keys.clone(),
                 group: draft.resolved.profile.placement(self.stack).origin,
                 is_unmerged: draft.is_preview,
+                has_package_cache: draft.has_package_cache,
             },
-            state: self.state(&draft, blobs).await?,
+            proxying: self.proxying(&draft, &state).await?,
+            state,
             variables,
             env: inputs.env.iter().map(|(name, env)| (name.clone(), env.value.clone())).collect(),
             files,
@@ -137,7 +139,6 @@ impl Terraform<'_> {
             } else {
                 None
             },
-            keeping: if is_fresh && is_live { self.keeping(draft) } else { None },
             webhooks: spec.plan_webhooks.clone(),
             wants_json: spec.plan_secret.is_some() && !draft.is_preview,
             health_checks: if is_live { spec.health_checks.clone() } else { Vec::new() },
@@ -145,13 +146,18 @@ impl Terraform<'_> {
         }
     }
 
-    /// Providers are kept running only for a check of inputs that the resources have matched.
-    fn keeping(&self, draft: &Draft) -> Option<Keeping> {
-        let bounds = draft.resolved.profile.spec.keep_providers.as_ref()?;
-        let record = &self.stack.status.as_ref()?.record;
-        account::has_settled_inputs(record, &draft.resolved.fingerprint).then(|| Keeping {
-            seconds: bounds.max_age.duration().as_secs(),
-            bytes: u64::from(bounds.max_memory_mib.unsigned_abs()) << 20,
-        })
+    async fn proxying(
+        &self,
+        draft: &Draft<'_>,
+        state: &StateSetup,
+    ) -> Result<Option<Proxying>, Problem> {
+        if draft.resolved.profile.spec.provider_proxy == Some(false) {
+            return Ok(None);
+        }
+        let journal_key = match draft.command {
+            Command::Apply(_) => Some(draft.state_store.new_journal_key(state.is_encrypted).await?),
+            Command::Plan(_) | Command::Shell | Command::State(_) => None,
+        };
+        Ok(Some(Proxying { namespace: self.stack.key().namespace, journal_key }))
     }
 }

@@ -12,13 +12,14 @@
 //!                fetched/KEY                  says that an `init` with these needs has succeeded
 //!                verified/KEY                 a link to the package that a lock file's entry let in
 //!                seen/KEY/ADDRESS/VERSION     a link to the package, for modules with no such entry
+//!                hashes/KEY/KEY               the registry's hashes of one version's packages
 //! ```
 //!
 //! Nothing checks the links, so their keys cover the runner's group and where providers come from.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader};
+use std::io;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -26,10 +27,10 @@ use std::time::{Duration, SystemTime};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use furrow_core::{Digest, Hasher, LockFile, Locked};
-use sha2::{Digest as _, Sha256};
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
+use super::package::{h1, h1_text};
 use crate::blob_folder::private_folder;
 use crate::executor::Stop;
 use crate::executor::workdir::folder::remove;
@@ -65,34 +66,6 @@ fn link(to: &Path, at: &Path) -> io::Result<()> {
     fs::create_dir_all(folder)?;
     let made = tempfile::Builder::new().make_in(folder, |path| symlink(to, path))?;
     Ok(made.into_temp_path().persist(at)?)
-}
-
-/// The hash of a package's files, as Go's `dirhash` and so the engines make it.
-fn h1(package: &Path) -> io::Result<[u8; 32]> {
-    let mut lines = Vec::new();
-    for entry in WalkDir::new(package) {
-        let entry = entry?;
-        if !entry.file_type().is_dir() {
-            let (mut file, mut hash) =
-                (BufReader::with_capacity(1 << 20, File::open(entry.path())?), Sha256::new());
-            while let read @ 1.. = file.fill_buf().inspect(|bytes| hash.update(bytes))?.len() {
-                file.consume(read);
-            }
-            let name = entry.path().strip_prefix(package).map_err(io::Error::other)?;
-            lines.push((name.display().to_string(), hex::encode(hash.finalize())));
-        }
-    }
-    lines.sort();
-    let list: String = lines.iter().map(|(name, hash)| format!("{hash}  {name}\n")).collect();
-    Ok(Sha256::digest(list).into())
-}
-
-/// Whether the lock file's entry lets the package in.
-pub(crate) fn is_locked(package: &Path, locked: &Locked) -> bool {
-    package
-        .canonicalize()
-        .and_then(|package| h1(&package))
-        .is_ok_and(|hash| locked.hashes.contains(&format!("h1:{}", STANDARD.encode(hash))))
 }
 
 /// Whether the packages that a folder links to are all still there. Asking counts as using them.
@@ -189,9 +162,7 @@ impl Providers {
         for (address, locked) in &mut lock.0 {
             let Some(package) = self.find(address, locked) else { continue };
             let hash = hex::decode(package.file_name().unwrap_or_default().as_encoded_bytes());
-            locked
-                .hashes
-                .insert(format!("h1:{}", STANDARD.encode(hash.map_err(io::Error::other)?)));
+            locked.hashes.insert(h1_text(&hash.map_err(io::Error::other)?));
             let at = self.installed.join(address).join(&locked.version).join(&platform);
             remove(&at).and_then(|()| link(&package, &at))?;
         }
@@ -227,6 +198,30 @@ impl Providers {
                 if Path::new(address).join(&locked.version) == release {
                     link(&package, &self.verified(address, locked))?;
                 }
+            }
+        }
+        Ok(())
+    }
+
+    /// An engine locks a package that it takes from a cache only by this platform's hash, and no other
+    /// platform could then use that lock. So this keeps the registry's hashes of all platforms with each
+    /// package, and adds them to an entry that has none.
+    pub fn add_registry_hashes(&self, lock: &mut LockFile) -> io::Result<()> {
+        let folder = self.cache.join("hashes").join(self.trust.as_str());
+        for (address, locked) in &mut lock.0 {
+            let file = folder.join(Digest::of(format!("{address} {}", locked.version)).as_str());
+            let listed = Vec::from_iter(
+                locked.hashes.iter().map(String::as_str).filter(|hash| hash.starts_with("zh:")),
+            );
+            if listed.is_empty() {
+                locked
+                    .hashes
+                    .extend(fs::read_to_string(file).unwrap_or_default().lines().map(String::from));
+            } else if !file.exists() {
+                fs::create_dir_all(&folder)?;
+                let written = tempfile::NamedTempFile::new_in(&folder)?;
+                fs::write(&written, listed.join("\n"))?;
+                written.persist(file)?;
             }
         }
         Ok(())

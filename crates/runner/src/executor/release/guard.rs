@@ -26,8 +26,8 @@ impl Execution<'_> {
 
     /// What tells the controller of each step of the apply.
     pub(super) fn step_reporter(&self) -> Box<dyn Fn(Report) + Send + Sync> {
-        let journal = self.task.journal.clone();
-        Box::new(move |step| journal.emit(Event::Step(step)))
+        let events = self.task.events.clone();
+        Box::new(move |step| events.emit(Event::Step(step)))
     }
 
     /// What a run of Helm for this plan is held to.

@@ -50,7 +50,7 @@ impl<'a> Watch<'a> {
     pub fn new(execution: &'a Execution<'a>, rollout: Rollout<'a>, awaited: Option<i64>) -> Self {
         let (shown, logged) = Default::default();
         let (task, secrecy) = (execution.task, execution.report.secrecy.clone());
-        let report = Report::new(task.journal.clone(), &execution.order.setup.source.path, secrecy);
+        let report = Report::new(task.events.clone(), &execution.order.setup.source.path, secrecy);
         Self { execution, report, rollout, awaited, shown, logged, waits: None, stuck: None }
     }
 
@@ -189,7 +189,7 @@ impl<'a> Watch<'a> {
             .as_ref()
             .map_or(self.stuck.is_some() || !unready.is_empty(), |told| *told != waits);
         if is_news {
-            self.execution.task.journal.emit(Event::Waits(self.waits.insert(waits).clone()));
+            self.execution.task.events.emit(Event::Waits(self.waits.insert(waits).clone()));
         }
         let patience = self.execution.release.spec.fail_after;
         match self.stuck.as_ref().filter(|stuck| {
@@ -214,7 +214,7 @@ impl<'a> Watch<'a> {
             report.text(&format!("{address}: {words}"));
         }
         if before.is_none_or(|(_, was_done)| was_done) != *is_done {
-            task.journal.emit(if *is_done {
+            task.events.emit(if *is_done {
                 Event::Ended(address)
             } else {
                 Event::Started(address)

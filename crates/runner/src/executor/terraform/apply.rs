@@ -11,10 +11,10 @@ use super::Execution;
 use super::diagnostic::Diagnostic;
 use super::messages::Message;
 use super::watcher::Watcher;
+use crate::event_log::EventLog;
 use crate::executor::Task;
-use crate::executor::workdir::journal_file;
 use crate::executor::workdir::lock_files::Marker;
-use crate::journal::Journal;
+use crate::executor::workdir::transcript_file;
 use crate::protocol::{ApplyReport, Event, fault};
 
 /// The engines give these cases no code of their own.
@@ -51,8 +51,8 @@ impl<'a> ApplyOutput<'a> {
     }
 
     /// Takes a line of the engine's output, with its newline.
-    pub fn take(&mut self, line: &str, journal: &Journal) {
-        self.is_torn |= journal_file::is_torn(line);
+    pub fn take(&mut self, line: &str, events: &EventLog) {
+        self.is_torn |= transcript_file::is_torn(line);
         let Some(message) = Message::parse(line) else { return };
         self.has_failed |= message.diagnostic.as_ref().is_some_and(Diagnostic::is_error);
         match (message.kind.as_str(), message.time) {
@@ -64,10 +64,10 @@ impl<'a> ApplyOutput<'a> {
         }
         self.errors.extend(message.diagnostic.iter().map(|diagnostic| diagnostic.summary.clone()));
         if let Some(entry) = message.entry() {
-            journal.emit(Event::Entry(entry));
+            events.emit(Event::Entry(entry));
         }
         if let Some(step) = message.step() {
-            journal.emit(Event::Step(step));
+            events.emit(Event::Step(step));
         }
     }
 
@@ -119,6 +119,7 @@ impl<'a> Execution<'a> {
     pub(crate) async fn apply(&mut self, before: &State) -> Result<(), Problem> {
         self.learn_state(before);
         self.hook("beforeApply").await?;
+        self.use_proxy_with_journal().await?;
         let mut args = self.args("apply");
         args.push("-lock-timeout=60s".into());
         if self.order.variables.has_ephemeral || self.engine.takes_variables_at_apply() {
@@ -127,19 +128,21 @@ impl<'a> Execution<'a> {
         args.push(self.folder.plan_file().display().to_string());
 
         let (marker, mut watcher) = self.begin(before)?;
-        let (mut output, journal) = (ApplyOutput::new(&marker), self.folder.lock_files.journal());
+        let (mut output, transcript) =
+            (ApplyOutput::new(&marker), self.folder.lock_files.transcript());
         let watch = |line: Option<&str>| match (line, &mut watcher) {
             (Some(line), _) => {
-                output.take(line, &self.task.journal);
+                output.take(line, &self.task.events);
                 self.report.message(line);
             }
             (None, watcher) => {
                 // If no more room can be had, the file shows that once it has used what it has.
-                let _ = journal_file::extend(&journal);
+                let _ = transcript_file::extend(&transcript);
                 watcher.iter_mut().for_each(Watcher::glance);
             }
         };
-        let exit = self.engine.run_journalled(&args, watch).await?;
+        let exit = self.engine.run_with_transcript(&args, watch).await?;
+        self.close_proxy();
 
         let whole = watcher.as_mut().is_none_or(Watcher::look);
         // Any other code is that of a crash.
@@ -152,7 +155,7 @@ impl<'a> Execution<'a> {
         self.finished.apply.cut_short = self.task.stop.check().is_err()
             || exit.code != Some(0) && self.report.was_interrupted();
         let concluded = output.conclude(Timestamp::now(), self.task, &mut self.finished.apply);
-        let has_gaps = is_cut || output.is_torn || !journal_file::has_room(&journal);
+        let has_gaps = is_cut || output.is_torn || !transcript_file::has_room(&transcript);
         self.finished.apply.gaps =
             has_gaps && (self.finished.apply.unrecorded || self.finished.apply.cut_short);
         let state = self.last_state(watcher.as_ref()).await;

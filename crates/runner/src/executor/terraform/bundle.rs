@@ -27,7 +27,11 @@ pub fn pack(folder: &Folder, scope: &[String]) -> Result<Vec<u8>, Problem> {
     };
     let mut tar = tar::Builder::new(Vec::new());
     tar.follow_symlinks(false);
-    for file in [folder.plan_file(), folder.secrets_file(), folder.findings_file()] {
+    let handover = Some(folder.handover_file()).filter(|file| file.exists());
+    for file in [folder.plan_file(), folder.secrets_file(), folder.findings_file()]
+        .into_iter()
+        .chain(handover)
+    {
         let name = Path::new(OWN).join(file.file_name().unwrap_or_default());
         tar.append_path_with_name(file, name).map_err(fault)?;
     }

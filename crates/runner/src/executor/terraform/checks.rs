@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use furrow_core::{Problem, Verdict};
+use furrow_core::{Problem, State, Verdict};
 use serde::Deserialize;
 
 use super::Execution;
@@ -50,10 +50,17 @@ impl Execution<'_> {
         Ok(Some(self.report.fault(&format!("{program} fmt would change {files}"))))
     }
 
-    pub(crate) async fn validate(&mut self) -> Result<Verdict, Problem> {
-        let (args, mut json) =
-            (self.engine.with_variables(&["validate", "-json"], &[]), String::new());
-        let exit = self.engine.run(&args, |line| json += line.unwrap_or_default()).await?;
+    pub(crate) async fn validate(&mut self, state: &State) -> Result<Verdict, Problem> {
+        let args = self.engine.with_variables(&["validate", "-json"], &[]);
+        self.use_proxy(state).await;
+        let (exit, json) = loop {
+            let mut json = String::new();
+            let exit = self.engine.run(&args, |line| json += line.unwrap_or_default()).await?;
+            // Only the plain engine's word counts against a module.
+            if self.engine.proxy().take().is_none() || exit.code == Some(0) {
+                break (exit, json);
+            }
+        };
         self.task.stop.check()?;
         if exit.code == Some(0) {
             return Ok(Ok(()).into());

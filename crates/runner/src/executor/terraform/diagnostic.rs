@@ -17,7 +17,7 @@ const MAX_CODE_LINES: usize = 8;
 pub struct Diagnostic {
     pub severity: String,
     pub summary: String,
-    detail: String,
+    pub detail: String,
     address: Option<String>,
     pub range: Option<Range>,
     snippet: Option<Snippet>,

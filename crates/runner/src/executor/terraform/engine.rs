@@ -1,6 +1,8 @@
 //! The one place that runs `tofu` and `terraform`.
 
 use std::ffi::{OsStr, OsString};
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
@@ -8,10 +10,12 @@ use std::{fs, io};
 use furrow_api::{Constraint, EngineName, Reason, Version};
 use furrow_core::{Hasher, Problem, State};
 use furrow_programs::{Finder, Found};
+use furrow_proxy::REATTACH;
 use rustix::process::{kill_process, kill_process_group};
 
+use crate::executor::plugins::proxy::Proxy;
 use crate::executor::site::{APPLY_GRACE, Exit, PLAN_GRACE, Site};
-use crate::executor::{Folder, Report, Stop};
+use crate::executor::{Folder, Report, Stop, remove};
 use crate::observer::Observer;
 use crate::protocol::{TerraformOrder, fault};
 
@@ -90,6 +94,30 @@ impl Engine {
     /// Has the next commands watched by this observer, and returns the one that watched the last.
     pub fn set_observer(&mut self, observer: Option<Observer>) -> Option<Observer> {
         std::mem::replace(&mut self.site.observer, observer)
+    }
+
+    /// The proxy that the next commands run behind, if any.
+    pub fn proxy(&mut self) -> &mut Option<Proxy> {
+        &mut self.site.proxy
+    }
+
+    /// Has an engine that a provisioner runs by its name start providers of its own. It would otherwise
+    /// inherit the way to the proxy.
+    pub fn shield_nested_engines(&self) -> io::Result<()> {
+        for name in [EngineName::OpenTofu, EngineName::Terraform].map(EngineName::program) {
+            let found = which::which_in(name, self.variable("PATH"), &self.site.scratch);
+            let program =
+                if name == self.name.program() { Ok(self.program.clone()) } else { found };
+            let Ok(program) = program else { continue };
+            let program = shlex::try_quote(&program.to_string_lossy())
+                .map_err(io::Error::other)?
+                .into_owned();
+            let script = self.site.scratch.join("bin").join(name);
+            remove(&script)?;
+            fs::write(&script, format!("#!/bin/sh\nunset {REATTACH}\nexec {program} \"$@\"\n"))?;
+            fs::set_permissions(script, Permissions::from_mode(0o700))?;
+        }
+        Ok(())
     }
 
     pub fn set_variables(&mut self, args: Vec<String>) {
@@ -198,7 +226,7 @@ impl Engine {
     }
 
     /// The same, with its output in a file that outlasts this runner.
-    pub async fn run_journalled(
+    pub async fn run_with_transcript(
         &self,
         args: &[String],
         watch: impl FnMut(Option<&str>),
@@ -207,7 +235,7 @@ impl Engine {
             .launch(
                 &self.program,
                 args,
-                self.site.lock_files.journal(),
+                self.site.lock_files.transcript(),
                 kill_process,
                 &self.site.stop,
                 watch,

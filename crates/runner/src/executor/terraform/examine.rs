@@ -1,4 +1,4 @@
-//! Settling what an apply that ended badly has left: its lock, its rescued state, and its doubts.
+//! Settling what an apply that ended badly has left: its lock, its rescued state, its journal and its doubts.
 
 use std::fs;
 
@@ -9,7 +9,7 @@ use furrow_core::{Digest, Incident, Problem, Rescue, State};
 
 use super::Execution;
 use super::engine::cli_args;
-use crate::protocol::{Examination, fault};
+use crate::protocol::{Examination, StoredJournal, fault};
 
 /// Gives a command its arguments by the environment: an id or an address may hold a secret.
 fn as_env(command: &[&str], words: &[String]) -> Result<Vec<(String, Option<String>)>, Problem> {
@@ -22,6 +22,7 @@ impl Execution<'_> {
         mut left: Incident,
         held: &State,
         rescued: Option<&Digest>,
+        journal: Option<&StoredJournal>,
         is_deleting: bool,
     ) -> Result<Examination, Problem> {
         let mut news = Vec::new();
@@ -52,23 +53,44 @@ impl Execution<'_> {
             news.push(format!("Wrote the rescued state of Run {}", left.run));
         }
         let mut state = None;
-        if left.rescue.is_none() && !(left.doubts.is_empty() && left.moves.is_empty()) {
-            let found = if self.is_opaque() { self.pull().await? } else { Some(held.clone()) };
-            let found = found.unwrap_or_else(|| held.clone());
-            Doubt::narrow(&mut left.doubts, &found);
-            self.try_out(&mut left.doubts, &found, &left.moves, held).await?;
-            let imported =
-                self.settle(&mut left.doubts, &found, &left.moves, is_deleting, &mut news).await?;
-            let dropped = self.drop_old_addresses(&left.moves, &found, &mut news).await?;
-            // A later import of what is still in doubt must know of its old address.
-            left.moves
-                .retain(|one| left.doubts.iter().any(|doubt| doubt.creation.address == one.to));
-            if (imported || dropped) && self.finished.init.backend.is_none() {
+        let has_work = left.has_journal || !left.doubts.is_empty() || !left.moves.is_empty();
+        if left.rescue.is_none() && has_work {
+            let has_changed =
+                self.complete_state(&mut left, held, journal, is_deleting, &mut news).await?;
+            if has_changed && self.finished.init.backend.is_none() {
                 let file = fs::read(self.folder.state_file()).map_err(fault)?;
                 state = Some(self.task.blobs.write(&file).map_err(fault)?);
             }
         }
         Ok(Examination { left, news, state })
+    }
+
+    /// Brings into the state what the journal has, or else what can be imported. Returns whether the state
+    /// has changed.
+    async fn complete_state(
+        &mut self,
+        left: &mut Incident,
+        held: &State,
+        journal: Option<&StoredJournal>,
+        is_deleting: bool,
+        news: &mut Vec<String>,
+    ) -> Result<bool, Problem> {
+        let pulled = if self.is_opaque() { self.pull().await? } else { None };
+        let found = pulled.unwrap_or_else(|| held.clone());
+        // The imports get an order of their own, so that the rebuilt state is stored even if they fail.
+        if let Some(journal) = journal {
+            left.has_journal = false;
+            return self.replay_journal(journal, left, &found, news).await;
+        }
+        Doubt::narrow(&mut left.doubts, &found);
+        self.try_out(&mut left.doubts, &found, &left.moves, held).await?;
+        let imported =
+            self.settle(&mut left.doubts, &found, &left.moves, is_deleting, news).await?;
+        left.doubts.retain(Doubt::may_have_effects);
+        let dropped = self.drop_old_addresses(&left.moves, &found, news).await?;
+        // A later import of what is still in doubt must know of its old address.
+        left.moves.retain(|one| left.doubts.iter().any(|doubt| doubt.creation.address == one.to));
+        Ok(imported || dropped)
     }
 
     /// Takes each moved resource that the state has twice out of its old address, and says whether there was one.
@@ -216,6 +238,11 @@ impl Execution<'_> {
             // The engine deleted the old one before it started on the new.
             self.remove_from_state(&[old]).await?;
         }
+        if let Some(was) = &doubt.creation.builtin
+            && self.recreate_builtin(doubt, was, id, found).await?
+        {
+            return Ok(Ok(()));
+        }
         let words =
             [vec!["-input=false".into()], self.variable_args()?, vec![address.into(), id.into()]];
         self.run_with_hidden_args(&["import"], words.concat()).await
@@ -236,12 +263,17 @@ impl Execution<'_> {
         Ok(done.map(drop).map_err(note))
     }
 
-    async fn plan_only(&mut self, addresses: &[&str]) -> Result<SavedPlan, Problem> {
+    pub(crate) async fn plan_only(&mut self, addresses: &[&str]) -> Result<SavedPlan, Problem> {
         let targets = addresses.iter().map(|address| format!("-target={address}"));
         let undo = self.engine.change_env(as_env(&["plan"], &Vec::from_iter(targets))?);
         let exit = self.run_plan(Vec::new()).await;
         self.engine.change_env(undo);
-        let exit = exit?;
+        let mut exit = exit?;
+        // An engine refuses targets that leave out a resource which is still to be moved.
+        if self.report.has_said("excluded by targeting", true) {
+            self.report.discard_command();
+            exit = self.run_plan(Vec::new()).await?;
+        }
         if !matches!(exit.code, Some(0 | 2)) {
             self.pull_secrets().await;
             return Err(self.engine.failure(Reason::PlanFailed, &exit, &mut self.report));

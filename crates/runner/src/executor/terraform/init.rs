@@ -54,7 +54,10 @@ impl Execution<'_> {
         };
         if again {
             // The first `init` drops such a provider's version from the lock file.
-            lock.map(|lock| fs::write(self.folder.lock_file(), lock)).transpose().map_err(fault)?;
+            lock.as_ref()
+                .map(|lock| fs::write(self.folder.lock_file(), lock))
+                .transpose()
+                .map_err(fault)?;
             self.run_init(false, backend.is_some()).await?;
         }
         if backend.as_ref().is_none_or(|kind| kind == "local")
@@ -67,6 +70,12 @@ impl Execution<'_> {
         }
         self.finished.init.backend = backend;
         self.finished.init.providers = self.lock().unwrap_or_default();
+        // On a cold runner, `init` may add hashes. The engine applies a plan only with the very lock file
+        // that it was made with.
+        if let Some(planned) = lock.filter(|_| self.order.is_apply() && (cold || again)) {
+            let file = self.folder.lock_file();
+            remove(&file).and_then(|()| fs::write(file, planned)).map_err(fault)?;
+        }
         if cold {
             self.hook("afterInit").await?;
         }

@@ -4,19 +4,22 @@
 use std::fs::{self, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use furrow_api::Reason;
 use furrow_core::credentials::access::{HostKeys, Setup, explain};
 use furrow_core::{Hasher, LockFile, Problem};
+use furrow_programs::PUBLIC_REGISTRIES;
 
 use super::Execution;
 use super::diagnostic::unwrapped;
 use crate::blob_folder::private_folder;
 use crate::executor::plugins::providers::Providers;
+use crate::executor::plugins::registry::LocalRegistry;
 use crate::executor::site::Exit;
 use crate::protocol::fault;
 
+const CLI_CONFIG: &str = "TF_CLI_CONFIG_FILE";
 const CACHE: &str = "TF_PLUGIN_CACHE_DIR";
 
 impl Execution<'_> {
@@ -94,6 +97,12 @@ impl Execution<'_> {
                 ("TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE".into(), Some("1".into())),
             ]);
         }
+        let registry = self.local_registry().await.map_err(fault)?;
+        env.extend(
+            registry
+                .iter()
+                .map(|(_, config)| (CLI_CONFIG.into(), Some(config.display().to_string()))),
+        );
         let undo = self.engine.change_env(env);
         let watch =
             |line: Option<&str>| line.into_iter().for_each(|line| self.report.init_line(line));
@@ -104,14 +113,61 @@ impl Execution<'_> {
         if let Some(providers) = providers {
             let lock =
                 if exit.as_ref().is_ok_and(|exit| exit.code == Some(0)) { lock } else { None };
+            let mut written = lock.as_ref().and_then(|_| self.lock());
             let keep = move || {
                 providers.keep(lock.as_ref())?;
-                lock.iter().try_for_each(|lock| providers.note_fetched(lock, &types))
+                lock.iter().try_for_each(|lock| providers.note_fetched(lock, &types))?;
+                written.iter_mut().try_for_each(|lock| providers.add_registry_hashes(lock))?;
+                Ok::<_, io::Error>(written)
             };
-            let kept = tokio::task::spawn_blocking(keep).await;
-            kept.map_err(fault)?.map_err(fault)?;
+            let written = tokio::task::spawn_blocking(keep).await.map_err(fault)?.map_err(fault)?;
+            written.iter().try_for_each(|lock| self.write_lock(lock))?;
         }
         exit
+    }
+
+    /// Starts a stand-in for the public registries, and writes a CLI configuration that leads there. `None`
+    /// if the Stack or the machine may have a way of its own to them.
+    async fn local_registry(&self) -> io::Result<Option<(LocalRegistry, PathBuf)>> {
+        let has_proxy = self.order.env.keys().any(|name| name.eq_ignore_ascii_case("HTTPS_PROXY"));
+        let Some(config) = self.cli_config() else { return Ok(None) };
+        let is_json =
+            config.trim_start_matches(['\u{feff}', ' ', '\t', '\r', '\n']).starts_with('{');
+        let names_host = config.contains("services")
+            && PUBLIC_REGISTRIES.iter().any(|host| config.contains(host));
+        if !self.order.fetching.has_package_cache || has_proxy || is_json || names_host {
+            return Ok(None);
+        }
+        let (registry, file) =
+            (LocalRegistry::start(self.task).await?, self.folder.scratch().join("init.tfrc"));
+        fs::write(&file, config + &registry.cli_config())?;
+        Ok(Some((registry, file)))
+    }
+
+    /// The text of the engine's CLI configuration. `None` if it may come from the home folder, all of which
+    /// the engine would ignore for a file that it is given.
+    fn cli_config(&self) -> Option<String> {
+        let named = [CLI_CONFIG, "TERRAFORM_CONFIG"]
+            .into_iter()
+            .filter_map(|name| self.engine.variable(name));
+        if let Some(file) = named.into_iter().find(|file| !file.is_empty()) {
+            return fs::read_to_string(self.folder.module().join(file)).ok();
+        }
+        let home = PathBuf::from(self.engine.variable("HOME").unwrap_or_default());
+        let is_config = |file: fs::DirEntry| file.file_name().to_string_lossy().contains(".tfrc");
+        let has_config = [".terraformrc", ".tofurc"].iter().any(|name| home.join(name).exists())
+            || fs::read_dir(home.join(".terraform.d"))
+                .into_iter()
+                .flatten()
+                .flatten()
+                .any(is_config)
+            || self.engine.variable("XDG_CONFIG_HOME").is_some();
+        (!has_config).then(String::new)
+    }
+
+    /// The folder of the caches. A pull request's code writes none that others read.
+    pub(crate) fn cache_home(&self) -> &Path {
+        if self.order.fetching.is_unmerged { &self.folder.lock_files.0 } else { &self.task.home }
     }
 
     /// The cache, unless the Stack names one of its own.
@@ -122,13 +178,16 @@ impl Execution<'_> {
             .part(&order.fetching.group)
             .part(order.engine.name.program())
             .part(order.cli_config());
-        for name in ["TF_CLI_CONFIG_FILE", "TF_CLI_ARGS_init"] {
+        for name in [CLI_CONFIG, "TF_CLI_ARGS_init"] {
             trust.part(order.env.get(name).map_or("", String::as_str));
         }
-        let home =
-            if order.fetching.is_unmerged { &self.folder.lock_files.0 } else { &self.task.home };
-        let open =
-            || Providers::open(home.join("providers"), trust.digest(), self.folder.providers());
+        let open = || {
+            Providers::open(
+                self.cache_home().join("providers"),
+                trust.digest(),
+                self.folder.providers(),
+            )
+        };
         (!order.env.contains_key(CACHE)).then(open).transpose()
     }
 

@@ -57,7 +57,7 @@ impl Message {
         Some(Report { address: address.into(), deletes: action == "delete", is_done })
     }
 
-    /// What it adds to an apply's journal.
+    /// What it adds to an apply's transcript.
     pub fn entry(&self) -> Option<Entry> {
         let Hook { resource, action, id_key, id_value, .. } = &self.hook;
         let mark = match (self.kind.as_str(), action.as_str()?) {

@@ -11,7 +11,7 @@ use crate::protocol::{Event, Finished, TerraformOrder, TracedReads, fault};
 #[derive(Default)]
 pub(crate) struct Watching {
     pub observer: Option<Observer>,
-    /// Set where an earlier order's work is used, such as its `init` or its running providers.
+    /// Set where an earlier order's work is used, such as its `init`.
     pub has_gaps: bool,
 }
 
@@ -36,7 +36,7 @@ pub(crate) async fn work_watched(
         }
         let text = "A program of this plan can't work while Furrow watches which files it reads. \
                     The plan starts again unwatched, and any commit will plan this Stack";
-        task.journal.emit(Event::Text(text.into()));
+        task.events.emit(Event::Text(text.into()));
         *finished = Finished::default();
         folder.start_again_unwatched(order).map_err(fault)?;
     }

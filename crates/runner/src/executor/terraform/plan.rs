@@ -20,7 +20,7 @@ impl Execution<'_> {
     pub(crate) async fn plan(
         &mut self,
         asked: &TerraformPlan,
-        stored: &State,
+        held: &State,
     ) -> Result<(), Problem> {
         let destroy = self.order.setup.destroys;
         let precedent = asked.order.precedent.as_ref();
@@ -28,17 +28,15 @@ impl Execution<'_> {
         let fetched = self.folder.remote_modules().map_err(fault)?;
         self.finished.plan.remote_modules = fetched.map(|digest| digest.to_string());
         self.hook("beforePlan").await?;
-        self.learn_state(stored);
+        self.learn_state(held);
         self.let_plan_time_pass(precedent).await;
         let file = self.folder.plan_file();
         let mut options = Vec::from_iter(destroy.then(|| "-destroy".into()));
         options.extend(asked.refresh_only.then(|| "-refresh-only".into()));
         options.extend(asked.target.iter().map(|address| format!("-target={address}")));
         options.extend(asked.replace.iter().map(|address| format!("-replace={address}")));
-        let exit = match self.check_with_kept(asked.keeping, &options).await? {
-            Some(exit) => exit,
-            None => self.run_plan(options.clone()).await?,
-        };
+        self.use_proxy(held).await;
+        let exit = self.run_plan(options.clone()).await?;
         let planned = matches!(exit.code, Some(0 | 2));
         // The refreshed state has what the data sources read, and only it has the serial.
         let refreshed = state_in(&file, "tfstate");
@@ -61,6 +59,7 @@ impl Execution<'_> {
             return Err(self.engine.failure(Reason::PlanFailed, &exit, &mut self.report));
         }
         let prior = prior.unwrap_or_else(|| State::seed(""));
+        self.remember_types(&prior)?;
         // Code 2 also covers plans of only outputs, moves, imports or forgets, whose counts are 0.
         let observer = self.engine.set_observer(None);
         let mut shown = if exit.code == Some(2) { Some(self.read_plan().await?) } else { None };
@@ -110,6 +109,7 @@ impl Execution<'_> {
                 plan.for_rules()
             })
             .await?;
+            self.hand_over(&plan, held, refreshed.as_ref()).await?;
             let changes = self.changes(&plan, &diff, &prior, refreshed.as_ref())?;
             self.finished.plan.changes = Some(Changes { only_drift, ..changes });
         }
@@ -186,9 +186,15 @@ impl Execution<'_> {
 
     pub(crate) async fn run_plan(&mut self, options: Vec<String>) -> Result<Exit, Problem> {
         let args = self.plan_args(options)?;
-        self.engine
-            .run(&args, |line| line.into_iter().for_each(|line| self.report.message(line)))
-            .await
+        loop {
+            let watch =
+                |line: Option<&str>| line.into_iter().for_each(|line| self.report.message(line));
+            let exit = self.engine.run(&args, watch).await?;
+            if !self.fall_back(&exit)? {
+                return Ok(exit);
+            }
+            remove(&self.folder.plan_file()).map_err(fault)?;
+        }
     }
 
     /// The plan in the plan's file, and the engine's JSON for it.
@@ -240,7 +246,7 @@ impl Execution<'_> {
 
 /// One of the states that both engines keep in the plan's zip archive. Reading
 /// it there saves a process, on any backend. `None` if the plan is encrypted.
-fn state_in(plan: &Path, name: &str) -> Option<State> {
+pub(super) fn state_in(plan: &Path, name: &str) -> Option<State> {
     let mut bytes = Vec::new();
     let mut archive = zip::ZipArchive::new(File::open(plan).ok()?).ok()?;
     archive.by_name(name).ok()?.read_to_end(&mut bytes).ok()?;

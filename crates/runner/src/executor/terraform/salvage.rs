@@ -1,5 +1,5 @@
 //! Taking over from a runner that died in an apply: waiting until its engine has provably ended,
-//! and passing on the state and the journal that it left.
+//! and passing on the state, the transcript and the journal that it left.
 
 use std::fs;
 use std::time::{Duration, Instant};
@@ -10,11 +10,13 @@ use rustix::process::Signal;
 
 use crate::executor::site::APPLY_GRACE;
 use crate::executor::terraform::apply::ApplyOutput;
-use crate::executor::workdir::journal_file;
 use crate::executor::workdir::lock_files::{LockFiles, boot, home_id};
+use crate::executor::workdir::transcript_file;
 use crate::executor::{Folder, Task};
 use crate::protocol::{ApplyReport, Event, Salvage, fault};
 
+/// How many records of the journal go in one event.
+const BATCH: usize = 32;
 const TICK: Duration = Duration::from_millis(100);
 /// How long what a dead engine started may keep the folder locked after a cancel.
 const LINGERING: Duration = Duration::from_secs(5);
@@ -44,18 +46,23 @@ pub(crate) async fn salvage(
         return Ok(None);
     };
     let mut output = ApplyOutput::new(&marker);
-    let journal = fs::read(lock_files.journal()).unwrap_or_default();
+    let transcript = fs::read(lock_files.transcript()).unwrap_or_default();
     // Nothing of it goes to the log: what to mask is not known here.
-    for line in String::from_utf8_lossy(&journal).split_inclusive('\n') {
-        output.take(line, &task.journal);
+    for line in String::from_utf8_lossy(&transcript).split_inclusive('\n') {
+        output.take(line, &task.events);
+    }
+    let records = furrow_proxy::journal::read(&lock_files.journal());
+    for batch in records.chunks(BATCH) {
+        task.events.emit(Event::Recorded(batch.into()));
     }
     let state = marker.state.as_ref().and_then(|file| State::parse(fs::read(file).ok()?).ok());
     if let Some(state) = state.filter(|state| state.serial > 0) {
-        task.journal.emit(Event::State(task.blobs.write(state.bytes()).map_err(fault)?));
+        task.events.emit(Event::State(task.blobs.write(state.bytes()).map_err(fault)?));
     }
     let died = lock_files.last_alive().map(|time| time + 2 * TICK);
     let is_same_boot = marker.boot.is_some() && marker.boot == boot();
-    let is_whole = is_same_boot && !output.is_torn && journal_file::has_room(&lock_files.journal());
+    let is_whole =
+        is_same_boot && !output.is_torn && transcript_file::has_room(&lock_files.transcript());
     left.unrecorded = true;
     left.gaps = !is_whole;
     output.conclude(died.unwrap_or(marker.started), task, left)?;
@@ -91,7 +98,7 @@ async fn await_engine(
             return Err(no_proof("something still has its working folder locked"));
         }
         if !std::mem::replace(&mut said, true) {
-            task.journal.emit(Event::Text(
+            task.events.emit(Event::Text(
                 "Waiting for its engine to end. furrow cancel interrupts it".into(),
             ));
         }

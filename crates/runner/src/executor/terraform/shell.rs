@@ -51,7 +51,7 @@ impl Execution<'_> {
         remove(&shell_file.lock)
             .and_then(|()| fs::write(&file, serde_json::to_vec(&shell_file)?))
             .map_err(fault)?;
-        self.task.journal.emit(Event::ShellFile(file.display().to_string()));
+        self.task.events.emit(Event::ShellFile(file.display().to_string()));
 
         let (opened, mut closing) = (Instant::now(), None::<Instant>);
         loop {

@@ -26,9 +26,14 @@ impl Execution<'_> {
             return Err(Problem::new(Reason::StateConflict, message));
         }
         let result = match &asked.command {
-            StateCommand::Examine { incident, rescued, is_deleting } => {
-                let examined =
-                    self.examine((**incident).clone(), held, rescued.as_ref(), *is_deleting);
+            StateCommand::Examine { incident, rescued, journal, is_deleting } => {
+                let examined = self.examine(
+                    (**incident).clone(),
+                    held,
+                    rescued.as_ref(),
+                    journal.as_ref(),
+                    *is_deleting,
+                );
                 StateResult::Examined(examined.await?.into())
             }
             StateCommand::Pull => {

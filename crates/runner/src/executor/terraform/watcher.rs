@@ -59,7 +59,7 @@ impl<'a> Watcher<'a> {
         };
         if state.digest != self.last.digest {
             let Ok(digest) = self.task.blobs.write(state.bytes()) else { return false };
-            self.task.journal.emit(Event::State(digest));
+            self.task.events.emit(Event::State(digest));
             // The acknowledgement removes whatever is left.
             let _ = self.task.blobs.remove(&self.last.digest);
             self.last = state;

@@ -7,7 +7,7 @@
 //!                  modules/    the remote modules from before an upgrade that has not gone through
 //!                  charts/     a Release's packaged chart, and its CRDs
 //!                  stamp.json  what source/ was made from
-//!                  lock  pid  visitor  applying  journal  closed  evicted     see `lock_files`
+//!                  lock  pid  visitor  applying  journal  calls  closed  evicted     see `lock_files`
 //! HOME/rescued/                states of applies that nobody followed to their end
 //! ```
 
@@ -61,6 +61,8 @@ pub(crate) struct Stamp {
     /// The lock file that the snapshot has, and the one that the last `init` left.
     pub committed_lock: Option<String>,
     pub lock: Option<String>,
+    /// The types in the state at the last plan, if only the engine can read that.
+    pub types: BTreeSet<String>,
     /// The digest of the hooks, if they or a script of the module can't work under the observer.
     unwatchable: Option<String>,
 }
@@ -131,7 +133,7 @@ impl Folder {
         DirBuilder::new().recursive(true).mode(0o700).create(&lock_files.0).map_err(fault)?;
         let lock = lock_files.open("lock").map_err(fault)?;
         if lock.try_lock().is_err() {
-            task.journal.emit(Event::Text(
+            task.events.emit(Event::Text(
                 "Waiting for an earlier engine in this stack's folder to end".into(),
             ));
             while lock.try_lock().is_err() {
@@ -204,6 +206,11 @@ impl Folder {
     /// Where the plan has found secrets in the code.
     pub fn findings_file(&self) -> PathBuf {
         self.scratch().join("findings.json")
+    }
+
+    /// What a plan leaves for the proxy of its apply.
+    pub(crate) fn handover_file(&self) -> PathBuf {
+        self.scratch().join("proxy.json")
     }
 
     /// Where the local backend keeps this workspace's state.

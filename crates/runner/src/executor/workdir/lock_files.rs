@@ -27,7 +27,7 @@ pub(crate) struct Marker {
     /// The state file, unless the module has its own backend.
     pub state: Option<PathBuf>,
     pub started: Timestamp,
-    /// A journal from before the machine last started may have lost its end.
+    /// A transcript from before the machine last started may have lost its end.
     pub boot: Option<String>,
 }
 
@@ -57,8 +57,13 @@ impl LockFiles {
         self.0.join("visitor")
     }
 
-    /// The engine's output during an apply.
+    /// The proxy's journal of an apply.
     pub fn journal(&self) -> PathBuf {
+        self.0.join("calls")
+    }
+
+    /// The engine's output during an apply. An apply that is under way at an upgrade has it under this name.
+    pub fn transcript(&self) -> PathBuf {
         self.0.join("journal")
     }
 
@@ -100,6 +105,7 @@ impl LockFiles {
         if fs::read_to_string(self.0.join("closed")).is_ok_and(|order| order == marker.order) {
             return Err(io::Error::other("the order has been given up on"));
         }
+        remove(&self.transcript())?;
         remove(&self.journal())?;
         let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
         serde_json::to_writer(&mut file, marker)?;
@@ -133,13 +139,14 @@ impl LockFiles {
     /// When the command was last known to be alive.
     pub fn last_alive(&self) -> Option<Timestamp> {
         let modified = |file| fs::metadata(file).and_then(|file| file.modified()).ok();
-        modified(self.0.join("pid")).max(modified(self.journal()))?.try_into().ok()
+        modified(self.0.join("pid")).max(modified(self.transcript()))?.try_into().ok()
     }
 
     /// Forgets an apply whose results are stored.
     pub fn unmark(&self) -> io::Result<()> {
         let left = self.marker().into_iter().flat_map(|marker| marker.state_files());
-        left.chain([self.0.join("applying"), self.journal()]).try_for_each(|file| remove(&file))
+        left.chain([self.0.join("applying"), self.transcript(), self.journal()])
+            .try_for_each(|file| remove(&file))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Reading what the modules in a working folder need.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -53,14 +54,29 @@ impl Folder {
         fs::write(file, manifest.to_string())
     }
 
-    /// It knows of remote modules only once `init` has fetched them.
-    pub(crate) fn needs(&self) -> Option<Needs> {
-        let module = self.module();
-        let manifest = fs::read(module.join(MANIFEST)).unwrap_or_default();
+    /// The folders of the modules that `init` has listed, from the root module's.
+    fn listed_modules(&self) -> Vec<String> {
+        let manifest = fs::read(self.module().join(MANIFEST)).unwrap_or_default();
         let manifest: Value = serde_json::from_slice(&manifest).unwrap_or_default();
         let listed = manifest["Modules"].as_array().into_iter().flatten();
-        let fetched =
-            Vec::from_iter(listed.filter_map(|one| one["Dir"].as_str()).map(String::from));
-        Needs::read(&fetched, |folder| code(&module.join(folder)))
+        listed.filter_map(|one| one["Dir"].as_str()).map(String::from).collect()
+    }
+
+    /// It knows of remote modules only once `init` has fetched them.
+    pub(crate) fn needs(&self) -> Option<Needs> {
+        Needs::read(&self.listed_modules(), |folder| code(&self.module().join(folder)))
+    }
+
+    /// Every word in the modules' code. The name of each type that they use is among them, in HCL or in
+    /// JSON, and whatever construct names it.
+    pub(crate) fn words(&self) -> BTreeSet<String> {
+        let mut words = BTreeSet::new();
+        for folder in BTreeSet::from_iter(self.listed_modules().into_iter().chain([".".into()])) {
+            for (_, text) in code(&self.module().join(folder)).unwrap_or_default() {
+                let found = text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-');
+                words.extend(BTreeSet::from_iter(found).into_iter().map(String::from));
+            }
+        }
+        words
     }
 }

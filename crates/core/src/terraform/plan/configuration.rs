@@ -1,9 +1,11 @@
-//! Which resources have provisioners. The engines' text is silent on those, and they run scripts.
+//! What a plan's configuration says of a resource: its provider, and its provisioners. The engines' text
+//! is silent on those, and they run scripts.
 
 use std::collections::BTreeMap;
 
 use furrow_api::ChangeAction;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::{Resource, SavedPlan};
 
@@ -11,6 +13,16 @@ use super::{Resource, SavedPlan};
 #[serde(default)]
 pub(super) struct Configuration {
     root_module: Module,
+    provider_config: BTreeMap<String, ProviderConfig>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ProviderConfig {
+    full_name: String,
+    alias: String,
+    module_address: String,
+    expressions: Option<IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]
@@ -30,6 +42,7 @@ struct Call {
 #[serde(default)]
 struct Block {
     address: String,
+    provider_config_key: String,
     provisioners: Vec<Provisioner>,
 }
 
@@ -56,6 +69,33 @@ fn call_names(address: &str) -> Vec<String> {
 }
 
 impl SavedPlan {
+    fn block_of(&self, resource: &Resource) -> Option<&Block> {
+        let mut module = &self.configuration.root_module;
+        for name in call_names(&resource.module_address) {
+            module = &module.module_calls.get(&name)?.module;
+        }
+        let address = format!("{}.{}", resource.kind, resource.name);
+        module.resources.iter().find(|block| block.address == address)
+    }
+
+    /// The address of the configuration of the resource's provider, as a state writes it.
+    pub(super) fn provider_of(&self, resource: &Resource) -> String {
+        let key = self.block_of(resource).map(|block| &block.provider_config_key);
+        let found = key.and_then(|key| self.configuration.provider_config.get(key));
+        let provider = format!("provider[\"{}\"]", resource.provider_name);
+        let Some(config) = found.filter(|config| config.full_name == resource.provider_name) else {
+            return provider;
+        };
+        // A module that only requires a provider is listed too, and inherits the root's configuration.
+        let module = if config.expressions.is_some() || !config.alias.is_empty() {
+            &config.module_address
+        } else {
+            ""
+        };
+        let parts = [module, &provider, &config.alias];
+        Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join(".")
+    }
+
     /// The types of the provisioners that this change may run. The plan does not say which of them
     /// are for a deletion.
     pub(super) fn provisioners(&self, resource: &Resource) -> Vec<&str> {
@@ -63,16 +103,9 @@ impl SavedPlan {
         if !matches!(resource.change.action(), Some(Create | Delete | Replace)) {
             return Vec::new();
         }
-        let mut module = Some(&self.configuration.root_module);
-        for name in call_names(&resource.module_address) {
-            module = module.and_then(|outer| Some(&outer.module_calls.get(&name)?.module));
-        }
-        let address = format!("{}.{}", resource.kind, resource.name);
-        let blocks = module.into_iter().flat_map(|module| &module.resources);
-        let blocks =
-            blocks.filter(|block| !block.provisioners.is_empty() && block.address == address);
-        let mut kinds =
-            Vec::from_iter(blocks.flat_map(|block| &block.provisioners).map(|one| &*one.kind));
+        let provisioners =
+            self.block_of(resource).into_iter().flat_map(|block| &block.provisioners);
+        let mut kinds = Vec::from_iter(provisioners.map(|one| &*one.kind));
         kinds.dedup();
         kinds
     }

@@ -28,7 +28,7 @@ struct Entries {
 }
 
 #[derive(Clone, Default)]
-pub struct Journal(watch::Sender<Entries>);
+pub struct EventLog(watch::Sender<Entries>);
 
 fn text_bytes(event: &Event) -> Option<usize> {
     if let Some(Kind::Text(text)) = &event.kind {
@@ -42,7 +42,7 @@ fn is_last(event: &Event) -> bool {
     matches!(event.kind, Some(Kind::Finished(_)))
 }
 
-impl Journal {
+impl EventLog {
     /// Masks this too, from now on.
     pub fn hide(&self, secret: &str) {
         self.0.send_modify(|entries| {
@@ -53,6 +53,11 @@ impl Journal {
     }
 
     pub fn emit(&self, event: protocol::Event) {
+        self.emit_counted(event);
+    }
+
+    /// The same, and returns how many events there are up to this one.
+    pub fn emit_counted(&self, event: protocol::Event) -> u64 {
         let mut kind = Kind::from(event);
         let text = match &mut kind {
             Kind::Text(text) | Kind::Checks(text) => Some(text),
@@ -68,9 +73,11 @@ impl Journal {
             // The order goes on whether or not anyone reads along.
             let _ = writeln!(std::io::stdout(), "{text}");
         }
+        let mut count = 0;
         self.0.send_modify(|entries| {
             let event = Event { number: entries.next, kind: Some(kind) };
             entries.next += 1;
+            count = entries.next;
             entries.text_bytes += text_bytes(&event).unwrap_or_default();
             entries.events.push_back(event);
             if entries.text_bytes > MAX_TEXT {
@@ -84,6 +91,7 @@ impl Journal {
                 });
             }
         });
+        count
     }
 
     pub fn is_finished(&self) -> bool {
@@ -115,12 +123,12 @@ mod tests {
 
     #[tokio::test]
     async fn a_late_follower_of_a_chatty_order_misses_only_old_text() {
-        let journal = Journal::default();
-        journal.emit(protocol::Event::State(furrow_core::Digest::of("first")));
-        (0..40).for_each(|_| journal.emit(protocol::Event::Text("x".repeat(1 << 20))));
-        journal.emit(protocol::Event::Finished(Default::default()));
-        let numbers: Vec<_> = journal.follow(0).map(|event| event.number).collect().await;
+        let events = EventLog::default();
+        events.emit(protocol::Event::State(furrow_core::Digest::of("first")));
+        (0..40).for_each(|_| events.emit(protocol::Event::Text("x".repeat(1 << 20))));
+        events.emit(protocol::Event::Finished(Default::default()));
+        let numbers: Vec<_> = events.follow(0).map(|event| event.number).collect().await;
         assert!(numbers.len() < 20 && numbers.starts_with(&[0]) && numbers.ends_with(&[40, 41]));
-        assert_eq!(journal.follow(41).count().await, 1);
+        assert_eq!(events.follow(41).count().await, 1);
     }
 }

@@ -1,4 +1,4 @@
-//! Applies whose journal or last state can't be taken at its word.
+//! Applies whose transcript or last state can't be taken at its word.
 
 use std::fs;
 
