@@ -2520,6 +2520,37 @@ spec:
                     1h30m
                   rule: self.matches('^([0-9]{1,5}[hms]){1,3}$') && duration(self)
                     >= duration('1s') && duration(self) < duration('100000h')
+              moves:
+                description: Resources and modules to take over from other Stacks.
+                  A move is a Run that always needs a person.
+                items:
+                  description: |-
+                    A resource or a module that leaves another Stack's state for this one's. Once it has moved, the
+                    entry does nothing, and may stay or go.
+                  properties:
+                    from:
+                      description: Its address there, such as `aws_vpc.main`, `aws_subnet.all["a"]`
+                        or `module.network`.
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    stack:
+                      description: The Stack, in the same namespace, that has it now.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                    to:
+                      description: Its address here.
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                  required:
+                  - from
+                  - stack
+                  - to
+                  type: object
+                maxItems: 256
+                type: array
               onDelete:
                 default: Keep
                 description: |-
@@ -8902,6 +8933,23 @@ spec:
                       plan's id.
                     format: int64
                     type: integer
+                  audited:
+                    description: The newest entry that the audit trail is known to
+                      have. A trail that ends before it has a gap.
+                    nullable: true
+                    properties:
+                      at:
+                        description: Its time.
+                        format: date-time
+                        type: string
+                      number:
+                        description: Its number.
+                        format: int64
+                        type: integer
+                    required:
+                    - at
+                    - number
+                    type: object
                   awaits:
                     description: The dependencies that it waits for, once it is planned
                       without waiting for them any longer.
@@ -9142,6 +9190,8 @@ spec:
                         - failed
                         - held
                         - recovered
+                        - applied
+                        - audit
                         type: string
                       troubled:
                         description: Whether this or an earlier one told of trouble,
@@ -9151,6 +9201,12 @@ spec:
                     - topic
                     - troubled
                     type: object
+                  notices:
+                    description: How many notifications there have been. It is part
+                      of the next one's id.
+                    format: int64
+                    nullable: true
+                    type: integer
                   operation:
                     description: The one-off operation that plans are for, until its
                       Run has ended.
@@ -9189,6 +9245,29 @@ spec:
                     format: date-time
                     nullable: true
                     type: string
+                  rollback:
+                    description: The rollback that is in force.
+                    nullable: true
+                    properties:
+                      by:
+                        description: Who asked for the rollback.
+                        type: string
+                      plainInputs:
+                        description: The digest of that Run's plain inputs.
+                        type: string
+                      revision:
+                        description: That Run's revision.
+                        type: string
+                      run:
+                        description: The number of the Run that applied it.
+                        format: int64
+                        type: integer
+                    required:
+                    - by
+                    - plainInputs
+                    - revision
+                    - run
+                    type: object
                   rotated:
                     description: When the resources were last rotated, or else first
                       matched a spec with a rotation.
@@ -9421,6 +9500,12 @@ spec:
                     description: The plan's id.
                     maxLength: 64
                     type: string
+                  reason:
+                    description: Why, for the audit trail.
+                    maxLength: 256
+                    minLength: 1
+                    nullable: true
+                    type: string
                   verdict:
                     description: Approve or Reject.
                     enum:
@@ -9460,11 +9545,13 @@ spec:
                 description: The plan.
                 properties:
                   action:
-                    description: Apply, Destroy or Shell.
+                    description: Apply, Destroy, Move, Migrate or Shell.
                     enum:
                     - Apply
                     - Destroy
                     - Shell
+                    - Move
+                    - Migrate
                     type: string
                   appliesBefore:
                     description: How many applies had started before.
@@ -9518,6 +9605,10 @@ spec:
                   inputs:
                     description: The digest of the pinned inputs.
                     type: string
+                  looksMoved:
+                    description: Whether it deletes what another Stack's code now
+                      declares, or makes what that no longer does.
+                    type: boolean
                   operation:
                     description: The one-off operation that it is for.
                     nullable: true
@@ -9545,6 +9636,16 @@ spec:
                           that are allowed.
                         type: boolean
                     type: object
+                  plainInputs:
+                    description: |-
+                      The digest of what a rollback to it brings back: the module's files, and the inputs that are
+                      neither secrets nor outputs.
+                    nullable: true
+                    type: string
+                  purpose:
+                    description: Why it was made, if it is a rollback or a migration.
+                    nullable: true
+                    type: string
                   reportOnly:
                     description: Whether the plan is only reported, and can't be approved.
                     type: boolean
@@ -13867,6 +13968,23 @@ spec:
                       plan's id.
                     format: int64
                     type: integer
+                  audited:
+                    description: The newest entry that the audit trail is known to
+                      have. A trail that ends before it has a gap.
+                    nullable: true
+                    properties:
+                      at:
+                        description: Its time.
+                        format: date-time
+                        type: string
+                      number:
+                        description: Its number.
+                        format: int64
+                        type: integer
+                    required:
+                    - at
+                    - number
+                    type: object
                   awaits:
                     description: The dependencies that it waits for, once it is planned
                       without waiting for them any longer.
@@ -14107,6 +14225,8 @@ spec:
                         - failed
                         - held
                         - recovered
+                        - applied
+                        - audit
                         type: string
                       troubled:
                         description: Whether this or an earlier one told of trouble,
@@ -14116,6 +14236,12 @@ spec:
                     - topic
                     - troubled
                     type: object
+                  notices:
+                    description: How many notifications there have been. It is part
+                      of the next one's id.
+                    format: int64
+                    nullable: true
+                    type: integer
                   operation:
                     description: The one-off operation that plans are for, until its
                       Run has ended.
@@ -14154,6 +14280,29 @@ spec:
                     format: date-time
                     nullable: true
                     type: string
+                  rollback:
+                    description: The rollback that is in force.
+                    nullable: true
+                    properties:
+                      by:
+                        description: Who asked for the rollback.
+                        type: string
+                      plainInputs:
+                        description: The digest of that Run's plain inputs.
+                        type: string
+                      revision:
+                        description: That Run's revision.
+                        type: string
+                      run:
+                        description: The number of the Run that applied it.
+                        format: int64
+                        type: integer
+                    required:
+                    - by
+                    - plainInputs
+                    - revision
+                    - run
+                    type: object
                   rotated:
                     description: When the resources were last rotated, or else first
                       matched a spec with a rotation.
@@ -14891,6 +15040,103 @@ spec:
         type: object
     served: true
     storage: true
+---
+# Source: furrow/templates/crds.yaml
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+  name: queries.furrow.dev
+spec:
+  group: furrow.dev
+  names:
+    kind: Query
+    plural: queries
+    singular: query
+  scope: Namespaced
+  versions:
+  - name: v1
+    schema:
+      openAPIV3Schema:
+        description: A request from the furrow command to the controller, and its
+          answer. It lasts a moment, and is not for manifests.
+        properties:
+          spec:
+            description: One request to the controller.
+            properties:
+              asker:
+                description: Who asks. The admission policy refuses anyone but the
+                  user who makes the Query.
+                properties:
+                  extra:
+                    additionalProperties:
+                      items:
+                        type: string
+                      type: array
+                    default: {}
+                    description: What else the authenticator says of the user.
+                    type: object
+                  groups:
+                    default: []
+                    description: The user's groups.
+                    items:
+                      type: string
+                    type: array
+                  uid:
+                    description: The user's id.
+                    nullable: true
+                    type: string
+                  username:
+                    description: The user's name.
+                    type: string
+                required:
+                - username
+                type: object
+              payload:
+                description: Data that goes with it, encrypted to the controller,
+                  in base64.
+                type: string
+              recipient:
+                description: The age recipient that the answer is encrypted to.
+                maxLength: 4096
+                type: string
+              request:
+                description: The request, in JSON.
+                maxLength: 16384
+                type: string
+            required:
+            - asker
+            - recipient
+            - request
+            type: object
+            x-kubernetes-validations:
+            - message: a Query can't be changed
+              rule: self == oldSelf
+          status:
+            description: The controller's answer.
+            nullable: true
+            properties:
+              answer:
+                description: The answer, or its next part, encrypted to the recipient,
+                  in base64.
+                type: string
+              more:
+                default: false
+                description: Whether another part follows.
+                type: boolean
+            required:
+            - answer
+            type: object
+        required:
+        - spec
+        title: Query
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
 
 ---
 # Source: furrow/templates/controller-rbac.yaml
@@ -14912,6 +15158,10 @@ rules:
   - {apiGroups: [furrow.dev], resources: [runs], verbs: [get, list, watch, create, delete, deletecollection]}
   - {apiGroups: [furrow.dev], resources: [stacks/status, releases/status, stacksets/status, resourcerequests/status, runs/status], verbs: [update]}
   - {apiGroups: [furrow.dev], resources: [runnerprofiles], verbs: [get, list, watch]}
+  # It answers furrow audit, find and preview, with what the asker may see. It creates a Query only as a dry run.
+  - {apiGroups: [furrow.dev], resources: [queries], verbs: [list, watch, create, delete]}
+  - {apiGroups: [furrow.dev], resources: [queries/status], verbs: [update]}
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
   # Inputs, outputs, the copy of each state, errands, and the runners' certificates.
   - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, update, patch, delete]}
   # Inputs, outputs, diffs and logs.
@@ -14940,12 +15190,15 @@ rules:
   - {apiGroups: [furrow.dev], resources: [stacks, releases, stacksets, runs, runnerprofiles, resourcedefinitions, resourcerequests, policies], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [configmaps], verbs: [get, list]}
   - {apiGroups: [""], resources: [events], verbs: [get, list, watch]}
+  # furrow audit and furrow find ask the controller, which answers with what the asker may see.
+  - {apiGroups: [furrow.dev], resources: [queries], verbs: [create, get, delete]}
+  - {apiGroups: [furrow.dev], resources: [stacks/preview, releases/preview], verbs: [create]}
   - {apiGroups: [furrow.dev], resources: [runs], verbs: [patch]}
   - {apiGroups: [furrow.dev], resources: [stacks, releases, stacksets, resourcerequests], verbs: [create, update, patch, delete, deletecollection]}
   # furrow state and furrow recover talk to the controller through Secrets.
   - {apiGroups: [""], resources: [secrets], verbs: [get, create, patch, delete]}
   - {apiGroups: [furrow.dev], resources: [runnerprofiles, resourcedefinitions], verbs: [create, update, patch, delete, deletecollection]}
-  - {apiGroups: [furrow.dev], resources: [stacks/shell], verbs: [create]}
+  - {apiGroups: [furrow.dev], resources: [stacks/shell, stacks/redact, releases/redact], verbs: [create]}
   - {apiGroups: [""], resources: [pods], verbs: [get]}
   - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}
 ---
@@ -14962,6 +15215,8 @@ rules:
   - {apiGroups: [furrow.dev], resources: [stacks, releases, stacksets, runs, runnerprofiles, resourcedefinitions, resourcerequests, policies], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [configmaps], verbs: [get, list]}
   - {apiGroups: [""], resources: [events], verbs: [get, list, watch]}
+  # furrow audit and furrow find ask the controller, which answers with what the asker may see.
+  - {apiGroups: [furrow.dev], resources: [queries], verbs: [create, get, delete]}
   - {apiGroups: [furrow.dev], resources: [runs], verbs: [patch]}
 ---
 # Source: furrow/templates/user-roles.yaml
@@ -14978,6 +15233,8 @@ rules:
   - {apiGroups: [furrow.dev], resources: [stacks, releases, stacksets, runs, runnerprofiles, resourcedefinitions, resourcerequests, policies], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [configmaps], verbs: [get, list]}
   - {apiGroups: [""], resources: [events], verbs: [get, list, watch]}
+  # furrow audit and furrow find ask the controller, which answers with what the asker may see.
+  - {apiGroups: [furrow.dev], resources: [queries], verbs: [create, get, delete]}
   - {apiGroups: [furrow.dev], resources: [stacks, releases, stacksets, resourcerequests], verbs: [create, update, patch, delete, deletecollection]}
   # furrow state and furrow recover talk to the controller through Secrets.
   - {apiGroups: [""], resources: [secrets], verbs: [get, create, patch, delete]}
@@ -14995,8 +15252,27 @@ rules:
   - {apiGroups: [furrow.dev], resources: [stacks, releases, stacksets, runs, runnerprofiles, resourcedefinitions, resourcerequests, policies], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [configmaps], verbs: [get, list]}
   - {apiGroups: [""], resources: [events], verbs: [get, list, watch]}
+  # furrow audit and furrow find ask the controller, which answers with what the asker may see.
+  - {apiGroups: [furrow.dev], resources: [queries], verbs: [create, get, delete]}
   - {apiGroups: [furrow.dev], resources: [runs], verbs: [patch]}
   - {apiGroups: [furrow.dev], resources: [runs/override], verbs: [create]}
+---
+# Source: furrow/templates/user-roles.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: furrow-previewer
+  labels:
+    app.kubernetes.io/name: furrow
+    app.kubernetes.io/instance: "furrow"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - {apiGroups: [furrow.dev], resources: [stacks, releases, stacksets, runs, runnerprofiles, resourcedefinitions, resourcerequests, policies], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list]}
+  - {apiGroups: [""], resources: [events], verbs: [get, list, watch]}
+  # furrow audit and furrow find ask the controller, which answers with what the asker may see.
+  - {apiGroups: [furrow.dev], resources: [queries], verbs: [create, get, delete]}
+  - {apiGroups: [furrow.dev], resources: [stacks/preview, releases/preview], verbs: [create]}
 ---
 # Source: furrow/templates/user-roles.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -15012,6 +15288,8 @@ rules:
   - {apiGroups: [furrow.dev], resources: [stacks, releases, stacksets, runs, runnerprofiles, resourcedefinitions, resourcerequests, policies], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [configmaps], verbs: [get, list]}
   - {apiGroups: [""], resources: [events], verbs: [get, list, watch]}
+  # furrow audit and furrow find ask the controller, which answers with what the asker may see.
+  - {apiGroups: [furrow.dev], resources: [queries], verbs: [create, get, delete]}
 
 ---
 # Source: furrow/templates/controller-rbac.yaml
@@ -15203,6 +15481,34 @@ spec:
 ---
 # Source: furrow/templates/admission.yaml
 apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: queries.furrow.dev
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - furrow.dev
+      apiVersions:
+      - "*"
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - queries
+  validations:
+  - expression: >-
+      oldObject != null || (object.spec.asker.?username.orValue('') ==
+      request.userInfo.?username.orValue('') && object.spec.asker.?uid.orValue('') ==
+      request.userInfo.?uid.orValue('') && object.spec.asker.?groups.orValue([]) ==
+      request.userInfo.?groups.orValue([]) && object.spec.asker.?extra.orValue({}) ==
+      request.userInfo.?extra.orValue({}))
+    message: spec.asker must be yourself
+    reason: Forbidden
+---
+# Source: furrow/templates/admission.yaml
+apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: runs.furrow.dev
@@ -15218,5 +15524,15 @@ metadata:
   name: stacks.furrow.dev
 spec:
   policyName: stacks.furrow.dev
+  validationActions:
+  - Deny
+---
+# Source: furrow/templates/admission.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: queries.furrow.dev
+spec:
+  policyName: queries.furrow.dev
   validationActions:
   - Deny

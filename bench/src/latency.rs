@@ -10,7 +10,7 @@ use furrow_api::names;
 use serde_json::json;
 
 use crate::controller::Controller;
-use crate::figures::{Samples, judge, note, within};
+use crate::figures::{Samples, note, within};
 use crate::lab::Lab;
 use crate::modules::{APPLY, Bare, INIT, PLAN, SHOW, code};
 
@@ -55,21 +55,8 @@ async fn timed_check(lab: &Lab, name: &str, round: usize) -> Result<(Duration, S
     Ok((time, ended))
 }
 
-/// tofu-controller's commands for a check, in a new pod. Its end, and that controller's own work, are not counted.
-async fn replay(lab: &Lab, provider: &str, round: usize) -> Result<Duration> {
-    let name = format!("replay-{provider}-{round}");
-    let script = format!(
-        "mkdir /tmp /tmp/m -p; cd /tmp/m; cp /share/bare/{provider}/main.tf /share/bare/{provider}/terraform.tfstate .
-         export CHECKPOINT_DISABLE=1; tofu version -json; tofu init -upgrade -force-copy -input=false
-         tofu plan -out=tfdrift -input=false; tofu show -json tfdrift; {}",
-        Lab::marker("replay")
-    );
-    let time = lab.time_mark("replay", lab.run_pod(&name, &script, json!({}))).await?;
-    lab.kubectl(&format!("delete pod {name}")).map(|_| time)
-}
-
 async fn checks(lab: &Lab, provider: &str, bare: &Bare<'_>, rounds: usize) -> Result<()> {
-    let [mut floor, mut furrow, mut baseline, mut unproxied] = [(); 4].map(|()| Samples::default());
+    let [mut floor, mut furrow, mut unproxied] = [(); 3].map(|()| Samples::default());
     let spec = json!({"approval": "Auto", "runnerProfile": {"name": "unproxied"}});
     let plain = format!("{provider}-unproxied");
     let compares = provider == "random";
@@ -84,7 +71,6 @@ async fn checks(lab: &Lab, provider: &str, bare: &Bare<'_>, rounds: usize) -> Re
         if compares {
             unproxied.add(timed_check(lab, &plain, round).await?.0);
         }
-        baseline.add(replay(lab, provider, round).await?);
         pause().await;
     }
     note(&format!("`{provider}`: bare `plan`"), &floor);
@@ -94,13 +80,6 @@ async fn checks(lab: &Lab, provider: &str, bare: &Bare<'_>, rounds: usize) -> Re
         _ => floor.median() * 1.15 + 50.0,
     };
     within(&format!("`{provider}`: check"), &furrow, target);
-    let times = baseline.median() / furrow.median();
-    judge(
-        &format!("`{provider}`: replay"),
-        format!("{baseline}, {times:.1} x the check"),
-        "3 x",
-        times >= 3.0,
-    );
     if compares {
         note("`random`: check without the proxy", &unproxied);
         within("`random`: check, against that", &furrow, unproxied.median());

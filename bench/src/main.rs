@@ -11,6 +11,7 @@ mod large;
 mod latency;
 mod modules;
 mod scale;
+mod search;
 mod throughput;
 
 use std::path::Path;
@@ -19,14 +20,19 @@ use anyhow::{Context, Result, bail};
 
 use crate::lab::Lab;
 
-/// The parts, each with its usual size: rounds, Stacks, Stacks and resources.
-const PARTS: [(&str, usize); 4] =
-    [("latency", 7), ("throughput", 1000), ("scale", 10_000), ("large", 10_000)];
+/// The parts, each with its usual size: rounds, Stacks, Stacks, Stacks and resources.
+const PARTS: [(&str, usize); 5] = [
+    ("latency", 7),
+    ("throughput", 1000),
+    ("scale", 10_000),
+    ("search", 10_000),
+    ("large", 10_000),
+];
 
 fn part(word: &str) -> Result<(&'static str, usize)> {
     let (name, size) = word.split_once('=').map_or((word, None), |(name, size)| (name, Some(size)));
     let Some((name, usual)) = PARTS.into_iter().find(|(known, _)| *known == name) else {
-        bail!("{name} is none of latency, throughput, scale and large");
+        bail!("{name} is none of latency, throughput, scale, search and large");
     };
     let size = size.map_or(Some(usual), |size| size.parse().ok().filter(|size| *size > 0));
     Ok((name, size.with_context(|| format!("{word} has no number after its ="))?))
@@ -45,6 +51,7 @@ async fn main() -> Result<()> {
             "latency" => latency::run(&lab, size).await,
             "throughput" => throughput::run(&lab, size).await,
             "scale" => scale::run(&lab, size).await,
+            "search" => search::run(&lab, size).await,
             _ => large::run(&lab, size).await,
         }?;
     }

@@ -55,8 +55,12 @@ impl Bucket {
             settings.map(|(name, value)| (format!("{}{name}", names::STORE_VARIABLES), value))
         };
         until(100, async || Ok(std::net::TcpStream::connect(("127.0.0.1", port)).ok())).await?;
-        let objects =
-            BucketObjects::open("s3://state", env(format!("127.0.0.1:{port}")).into_iter()).await;
+        let objects = BucketObjects::open(
+            "s3://state",
+            names::STORE_VARIABLES,
+            env(format!("127.0.0.1:{port}")).into_iter(),
+        )
+        .await;
         let env =
             env(format!("{host}:8333")).map(|(name, value)| json!({"name": name, "value": value}));
         let values = json!({"store": {"bucket": "s3://state"}, "env": env});
@@ -78,6 +82,9 @@ async fn copy(lab: &Lab, bucket: &Bucket, numbers: std::ops::Range<usize>) -> Re
         (lab.get("Stack", "model").await?, lab.get("Secret", "tfstate-default-model").await?);
     let mut head: Value = serde_json::from_slice(&bucket.read(&head_name("model")).await?)?;
     head["applied"].take();
+    head.as_object_mut()
+        .into_iter()
+        .for_each(|head| head.retain(|field, _| field != "catalog" && field != "rollbackPoints"));
     let mut blobs = Vec::new();
     for blob in [&head["versions"][0]["blob"], &head["outputs"]] {
         let end = format!("-{}-0", blob["name"].as_str().context("the head has changed")?);

@@ -83,6 +83,25 @@ store:
   historyPerStack: null
   historyTotal: null
 
+audit:
+  # How many days an entry is kept, and the room for the whole trail in MiB. The defaults are the controller's.
+  days: null
+  total: null
+  # Print each entry on the controller's standard output, as a line of JSON.
+  log: false
+
+backup:
+  # When to make one, in cron's form, such as "0 * * * *". Without it, none is made.
+  schedule: ""
+  # s3://BUCKET/PREFIX, gs://BUCKET/PREFIX or az://CONTAINER/PREFIX.
+  bucket: ""
+  # A Secret with FURROW_BACKUP_PASSPHRASE and the bucket's FURROW_BACKUP_ settings. Keep a copy outside the cluster.
+  secretName: ""
+  # How many to keep.
+  keep: 168
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+
 # For the controller and the runners. The cluster's own API server is never behind it.
 proxy:
   http: ""
@@ -92,7 +111,7 @@ proxy:
 privateCA: ""
 
 rbac:
-  # The roles NAME-viewer, NAME-approver, NAME-overrider, NAME-editor and NAME-admin.
+  # The roles NAME-viewer, NAME-approver, NAME-overrider, NAME-previewer, NAME-editor and NAME-admin.
   userRoles: true
   # Add them to Kubernetes' own view, edit and admin.
   aggregate: true
@@ -108,7 +127,7 @@ serviceAccount:
 
 networkPolicy:
   enabled: true
-  # The namespaces, beside the release's and watchNamespace, whose runners get a policy.
+  # The namespaces, beside the release's and watchNamespace, whose runners get a policy. They must exist.
   runnerNamespaces: []
   # Egress rules. With none, all but the clouds' metadata addresses is allowed, and a runner whose
   # profile names a service account may reach those too.

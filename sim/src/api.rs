@@ -123,6 +123,15 @@ impl StackApi for Link {
         Ok(Vec::new())
     }
 
+    async fn receivers(&self, stack: &Subject) -> Result<Vec<Subject>, Error> {
+        let names_it =
+            |other: &&Subject| other.spec.moves().iter().any(|one| one.stack == stack.name_any());
+        self.read("read the receivers", |state| {
+            Ok(state.api.stacks.values().filter(names_it).cloned().collect())
+        })
+        .await
+    }
+
     async fn history(&self, stack: &Subject) -> Result<Vec<Run>, Error> {
         self.read("read the Runs", |state| Ok(state.api.runs_of(stack).cloned().collect())).await
     }

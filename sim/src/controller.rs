@@ -42,6 +42,7 @@ pub fn start(world: &World) -> usize {
         pool: Pool::new(link.clone(), Limits { all: 2, each: 2 }, IDLE),
         checks: false,
         secrets: Default::default(),
+        offers_migrations: true,
         webhooks: false,
         waker,
     });

@@ -38,6 +38,13 @@ impl Person {
         Self { world: world.clone(), name: "app".into(), count: 0 }
     }
 
+    /// Someone who runs the Stack with this name.
+    #[cfg(test)]
+    pub fn of(world: &World, name: &str) -> Self {
+        // No two make up the same token.
+        Self { world: world.clone(), name: name.into(), count: world.number(1..1 << 40) }
+    }
+
     pub fn token(&mut self) -> String {
         self.count += 1;
         self.count.to_string()
@@ -238,8 +245,13 @@ impl Person {
         };
         let changes = diff.changes.clone();
         state.evidence.reviewed.insert(name.clone(), changes);
-        run.spec.decision =
-            Some(Decision { plan, verdict, by: "person".into(), ahead_of: Vec::new() });
+        run.spec.decision = Some(Decision {
+            plan,
+            verdict,
+            by: "person".into(),
+            reason: None,
+            ahead_of: Vec::new(),
+        });
         run.metadata.resource_version = state.api.next_version();
         state.api.runs.insert(run_key(&run), run);
         state.wake(&stack.key());
@@ -285,6 +297,9 @@ impl Person {
         }
         match Reason::named(&ready.reason) {
             Some(Reason::AwaitingApproval) => self.decide(Verdict::Approve),
+            Some(Reason::StateConflict) if message.contains("furrow approve") => {
+                self.decide(Verdict::Approve)
+            }
             Some(Reason::ResourcesInDoubt) => self.answer_doubts(&stack),
             Some(Reason::RunnerLost) if message.contains("state unlock") => {
                 let is_at_work =

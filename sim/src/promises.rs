@@ -38,6 +38,8 @@ pub struct Evidence {
     pub states: BTreeSet<String>,
     /// Whether a person's own engine is at work.
     pub has_plain_engine: bool,
+    /// Whether the store has been lost, so that no state need record the resources.
+    pub has_lost_store: bool,
     /// The versions of the store and the cloud at the last check of the resources.
     checked: (u64, u64),
 }
@@ -78,6 +80,7 @@ pub fn check_run(state: &mut State, before: Phase, run: &Run, now: Timestamp) {
 
 fn is_automatic(stack: &Subject, run: &Run) -> bool {
     match stack.spec.approval() {
+        _ if run.spec.plan.action.is_transfer() => false,
         ApprovalMode::Auto => true,
         ApprovalMode::AutoUnlessDeleting => run.spec.plan.summary.delete == 0,
         ApprovalMode::Manual | ApprovalMode::Never => false,
@@ -88,8 +91,8 @@ fn is_automatic(stack: &Subject, run: &Run) -> bool {
 pub fn check_apply(world: &World, run: &str, plan: &Plan, given: &furrow_core::State) {
     let mut state = world.state();
     state.totals.applies += 1;
-    let is_busy =
-        state.evidence.has_plain_engine || state.runners.disks.iter().any(|disk| disk.has_engine);
+    let is_busy = state.evidence.has_plain_engine
+        || state.runners.disks.iter().any(|disk| disk.has_engine_for_stack_of(run));
     let why = match state.evidence.claimed.remove(run) {
         None => "with no claim, or for the second time",
         Some(shown) if !shown.is_empty() && shown != plan.diff().changes => {
@@ -116,6 +119,9 @@ pub fn check_resources(world: &World) {
     let keys = BTreeSet::from_iter(resources.values().map(|resource| &resource.key));
     if keys.len() < resources.len() {
         return world.fail("A resource was made twice".into());
+    }
+    if world.state().evidence.has_lost_store {
+        return;
     }
     let mut records = Records::default();
     for name in &names {
@@ -161,8 +167,11 @@ impl Records {
                 .extend(Snapshot::read(state).resources.into_values().map(|resource| resource.id));
         }
         let Some(state_store) = state_store else { return Ok(()) };
-        self.is_open |=
-            state_store.head().applying.as_ref().is_some_and(|applying| applying.outcome.is_none());
+        self.is_open |= state_store
+            .head()
+            .applying
+            .as_ref()
+            .is_some_and(|applying| applying.outcome.is_none() && applying.transfer.is_none());
         if let Some(incident) = state_store.incident().await? {
             self.doubts.extend(incident.doubts.into_iter().map(|doubt| doubt.creation.address));
         }

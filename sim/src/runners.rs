@@ -74,6 +74,14 @@ pub struct Disk {
     pub has_engine: bool,
 }
 
+impl Disk {
+    /// A Run's name starts with its Stack's, which has no hyphen here.
+    pub fn has_engine_for_stack_of(&self, run: &str) -> bool {
+        let is_same = |order: &String| order.split('-').next() == run.split('-').next();
+        self.has_engine && self.order.as_ref().is_some_and(is_same)
+    }
+}
+
 impl Runners {
     fn put(&mut self, bytes: impl Into<Arc<[u8]>>) -> Digest {
         let bytes = bytes.into();

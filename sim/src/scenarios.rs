@@ -5,6 +5,7 @@ mod control;
 mod deletion;
 mod drift;
 mod storing;
+mod transfers;
 
 use std::time::Duration;
 

@@ -55,6 +55,7 @@ impl Link {
             mirror: Arc::new(self.clone()),
             budget: Budget::mib(Budget::EACH_MIB, Budget::ALL_MIB),
             serial_notes: None,
+            catalogs: Default::default(),
             environment: Arc::new(self.world.clone()),
         }
     }

@@ -88,3 +88,39 @@ spec:
   policyName: stacks.furrow.dev
   validationActions:
   - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: queries.furrow.dev
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - furrow.dev
+      apiVersions:
+      - "*"
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - queries
+  validations:
+  - expression: >-
+      oldObject != null || (object.spec.asker.?username.orValue('') ==
+      request.userInfo.?username.orValue('') && object.spec.asker.?uid.orValue('') ==
+      request.userInfo.?uid.orValue('') && object.spec.asker.?groups.orValue([]) ==
+      request.userInfo.?groups.orValue([]) && object.spec.asker.?extra.orValue({}) ==
+      request.userInfo.?extra.orValue({}))
+    message: spec.asker must be yourself
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: queries.furrow.dev
+spec:
+  policyName: queries.furrow.dev
+  validationActions:
+  - Deny

@@ -2294,6 +2294,39 @@ spec:
                   rule: >-
                     self.matches('^([0-9]{1,5}[hms]){1,3}$') && duration(self) >= duration('1s') &&
                     duration(self) < duration('100000h')
+              moves:
+                description: >-
+                  Resources and modules to take over from other Stacks. A move is a Run that
+                  always needs a person.
+                items:
+                  description: |-
+                    A resource or a module that leaves another Stack's state for this one's. Once it has moved, the
+                    entry does nothing, and may stay or go.
+                  properties:
+                    from:
+                      description: >-
+                        Its address there, such as `aws_vpc.main`, `aws_subnet.all["a"]` or
+                        `module.network`.
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    stack:
+                      description: The Stack, in the same namespace, that has it now.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                    to:
+                      description: Its address here.
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                  required:
+                  - from
+                  - stack
+                  - to
+                  type: object
+                maxItems: 256
+                type: array
               onDelete:
                 default: Keep
                 description: |-
@@ -8237,6 +8270,24 @@ spec:
                     description: How many applies have started. It is part of every plan's id.
                     format: int64
                     type: integer
+                  audited:
+                    description: >-
+                      The newest entry that the audit trail is known to have. A trail that ends
+                      before it has a gap.
+                    nullable: true
+                    properties:
+                      at:
+                        description: Its time.
+                        format: date-time
+                        type: string
+                      number:
+                        description: Its number.
+                        format: int64
+                        type: integer
+                    required:
+                    - at
+                    - number
+                    type: object
                   awaits:
                     description: >-
                       The dependencies that it waits for, once it is planned without waiting for them
@@ -8474,6 +8525,8 @@ spec:
                         - failed
                         - held
                         - recovered
+                        - applied
+                        - audit
                         type: string
                       troubled:
                         description: Whether this or an earlier one told of trouble, whose end is worth another.
@@ -8482,6 +8535,11 @@ spec:
                     - topic
                     - troubled
                     type: object
+                  notices:
+                    description: How many notifications there have been. It is part of the next one's id.
+                    format: int64
+                    nullable: true
+                    type: integer
                   operation:
                     description: The one-off operation that plans are for, until its Run has ended.
                     nullable: true
@@ -8517,6 +8575,29 @@ spec:
                     format: date-time
                     nullable: true
                     type: string
+                  rollback:
+                    description: The rollback that is in force.
+                    nullable: true
+                    properties:
+                      by:
+                        description: Who asked for the rollback.
+                        type: string
+                      plainInputs:
+                        description: The digest of that Run's plain inputs.
+                        type: string
+                      revision:
+                        description: That Run's revision.
+                        type: string
+                      run:
+                        description: The number of the Run that applied it.
+                        format: int64
+                        type: integer
+                    required:
+                    - by
+                    - plainInputs
+                    - revision
+                    - run
+                    type: object
                   rotated:
                     description: >-
                       When the resources were last rotated, or else first matched a spec with a
@@ -8737,6 +8818,12 @@ spec:
                     description: The plan's id.
                     maxLength: 64
                     type: string
+                  reason:
+                    description: Why, for the audit trail.
+                    maxLength: 256
+                    minLength: 1
+                    nullable: true
+                    type: string
                   verdict:
                     description: Approve or Reject.
                     enum:
@@ -8776,11 +8863,13 @@ spec:
                 description: The plan.
                 properties:
                   action:
-                    description: Apply, Destroy or Shell.
+                    description: Apply, Destroy, Move, Migrate or Shell.
                     enum:
                     - Apply
                     - Destroy
                     - Shell
+                    - Move
+                    - Migrate
                     type: string
                   appliesBefore:
                     description: How many applies had started before.
@@ -8832,6 +8921,11 @@ spec:
                   inputs:
                     description: The digest of the pinned inputs.
                     type: string
+                  looksMoved:
+                    description: >-
+                      Whether it deletes what another Stack's code now declares, or makes what that
+                      no longer does.
+                    type: boolean
                   operation:
                     description: The one-off operation that it is for.
                     nullable: true
@@ -8857,6 +8951,16 @@ spec:
                         description: Choose the newest engine, providers and modules that are allowed.
                         type: boolean
                     type: object
+                  plainInputs:
+                    description: |-
+                      The digest of what a rollback to it brings back: the module's files, and the inputs that are
+                      neither secrets nor outputs.
+                    nullable: true
+                    type: string
+                  purpose:
+                    description: Why it was made, if it is a rollback or a migration.
+                    nullable: true
+                    type: string
                   reportOnly:
                     description: Whether the plan is only reported, and can't be approved.
                     type: boolean
@@ -13022,6 +13126,24 @@ spec:
                     description: How many applies have started. It is part of every plan's id.
                     format: int64
                     type: integer
+                  audited:
+                    description: >-
+                      The newest entry that the audit trail is known to have. A trail that ends
+                      before it has a gap.
+                    nullable: true
+                    properties:
+                      at:
+                        description: Its time.
+                        format: date-time
+                        type: string
+                      number:
+                        description: Its number.
+                        format: int64
+                        type: integer
+                    required:
+                    - at
+                    - number
+                    type: object
                   awaits:
                     description: >-
                       The dependencies that it waits for, once it is planned without waiting for them
@@ -13259,6 +13381,8 @@ spec:
                         - failed
                         - held
                         - recovered
+                        - applied
+                        - audit
                         type: string
                       troubled:
                         description: Whether this or an earlier one told of trouble, whose end is worth another.
@@ -13267,6 +13391,11 @@ spec:
                     - topic
                     - troubled
                     type: object
+                  notices:
+                    description: How many notifications there have been. It is part of the next one's id.
+                    format: int64
+                    nullable: true
+                    type: integer
                   operation:
                     description: The one-off operation that plans are for, until its Run has ended.
                     nullable: true
@@ -13302,6 +13431,29 @@ spec:
                     format: date-time
                     nullable: true
                     type: string
+                  rollback:
+                    description: The rollback that is in force.
+                    nullable: true
+                    properties:
+                      by:
+                        description: Who asked for the rollback.
+                        type: string
+                      plainInputs:
+                        description: The digest of that Run's plain inputs.
+                        type: string
+                      revision:
+                        description: That Run's revision.
+                        type: string
+                      run:
+                        description: The number of the Run that applied it.
+                        format: int64
+                        type: integer
+                    required:
+                    - by
+                    - plainInputs
+                    - revision
+                    - run
+                    type: object
                   rotated:
                     description: >-
                       When the resources were last rotated, or else first matched a spec with a
@@ -14017,3 +14169,94 @@ spec:
         type: object
     served: true
     storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: queries.furrow.dev
+spec:
+  group: furrow.dev
+  names:
+    kind: Query
+    plural: queries
+    singular: query
+  scope: Namespaced
+  versions:
+  - name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A request from the furrow command to the controller, and its answer. It lasts a
+          moment, and is not for manifests.
+        properties:
+          spec:
+            description: One request to the controller.
+            properties:
+              asker:
+                description: Who asks. The admission policy refuses anyone but the user who makes the Query.
+                properties:
+                  extra:
+                    additionalProperties:
+                      items:
+                        type: string
+                      type: array
+                    default: {}
+                    description: What else the authenticator says of the user.
+                    type: object
+                  groups:
+                    default: []
+                    description: The user's groups.
+                    items:
+                      type: string
+                    type: array
+                  uid:
+                    description: The user's id.
+                    nullable: true
+                    type: string
+                  username:
+                    description: The user's name.
+                    type: string
+                required:
+                - username
+                type: object
+              payload:
+                description: Data that goes with it, encrypted to the controller, in base64.
+                type: string
+              recipient:
+                description: The age recipient that the answer is encrypted to.
+                maxLength: 4096
+                type: string
+              request:
+                description: The request, in JSON.
+                maxLength: 16384
+                type: string
+            required:
+            - asker
+            - recipient
+            - request
+            type: object
+            x-kubernetes-validations:
+            - message: a Query can't be changed
+              rule: self == oldSelf
+          status:
+            description: The controller's answer.
+            nullable: true
+            properties:
+              answer:
+                description: The answer, or its next part, encrypted to the recipient, in base64.
+                type: string
+              more:
+                default: false
+                description: Whether another part follows.
+                type: boolean
+            required:
+            - answer
+            type: object
+        required:
+        - spec
+        title: Query
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

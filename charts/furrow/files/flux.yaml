@@ -31,6 +31,7 @@ spec:
             description: One Terraform or OpenTofu root module. Furrow makes a Stack of it.
             properties:
               alwaysCleanupRunnerPod:
+                default: true
                 nullable: true
                 type: boolean
               approvePlan:
@@ -167,6 +168,7 @@ spec:
                     name:
                       type: string
                     timeout:
+                      default: 20s
                       type: string
                     type:
                       enum:
@@ -222,6 +224,7 @@ spec:
               retryInterval:
                 type: string
               retryStrategy:
+                default: StaticInterval
                 enum:
                 - StaticInterval
                 - ExponentialBackoff
@@ -392,6 +395,7 @@ spec:
                     type: object
                 type: object
               runnerTerminationGracePeriodSeconds:
+                default: 30
                 format: int64
                 nullable: true
                 type: integer
@@ -419,6 +423,7 @@ spec:
                 - name
                 type: object
               storeReadablePlan:
+                default: none
                 enum:
                 - none
                 - json
@@ -438,6 +443,7 @@ spec:
                 nullable: true
                 properties:
                   forceUnlock:
+                    default: "no"
                     enum:
                     - "yes"
                     - "no"
@@ -446,9 +452,11 @@ spec:
                   lockIdentifier:
                     type: string
                   lockTimeout:
+                    default: 0s
                     type: string
                 type: object
               upgradeOnInit:
+                default: true
                 nullable: true
                 type: boolean
               values:
@@ -553,13 +561,16 @@ spec:
                 items:
                   properties:
                     enabled:
+                      default: true
                       nullable: true
                       type: boolean
                     errorMessageTemplate:
                       type: string
                     payloadType:
+                      default: SpecAndPlan
                       type: string
                     stage:
+                      default: post-planning
                       enum:
                       - post-planning
                       type: string
@@ -765,6 +776,7 @@ spec:
             description: One Terraform or OpenTofu root module. Furrow makes a Stack of it.
             properties:
               alwaysCleanupRunnerPod:
+                default: true
                 nullable: true
                 type: boolean
               approvePlan:
@@ -901,6 +913,7 @@ spec:
                     name:
                       type: string
                     timeout:
+                      default: 20s
                       type: string
                     type:
                       enum:
@@ -956,6 +969,7 @@ spec:
               retryInterval:
                 type: string
               retryStrategy:
+                default: StaticInterval
                 enum:
                 - StaticInterval
                 - ExponentialBackoff
@@ -1126,6 +1140,7 @@ spec:
                     type: object
                 type: object
               runnerTerminationGracePeriodSeconds:
+                default: 30
                 format: int64
                 nullable: true
                 type: integer
@@ -1153,6 +1168,7 @@ spec:
                 - name
                 type: object
               storeReadablePlan:
+                default: none
                 enum:
                 - none
                 - json
@@ -1172,6 +1188,7 @@ spec:
                 nullable: true
                 properties:
                   forceUnlock:
+                    default: "no"
                     enum:
                     - "yes"
                     - "no"
@@ -1180,9 +1197,11 @@ spec:
                   lockIdentifier:
                     type: string
                   lockTimeout:
+                    default: 0s
                     type: string
                 type: object
               upgradeOnInit:
+                default: true
                 nullable: true
                 type: boolean
               values:
@@ -1287,13 +1306,16 @@ spec:
                 items:
                   properties:
                     enabled:
+                      default: true
                       nullable: true
                       type: boolean
                     errorMessageTemplate:
                       type: string
                     payloadType:
+                      default: SpecAndPlan
                       type: string
                     stage:
+                      default: post-planning
                       enum:
                       - post-planning
                       type: string

@@ -540,9 +540,21 @@ spec:
                 type: string
               phase:
                 type: string
+              pluginsStarted:
+                items:
+                  type: string
+                type: array
               podNamePrefix:
                 type: string
               retryEventReason:
+                nullable: true
+                type: string
+              retryTimestamp:
+                description: >-
+                  Time is a wrapper around time.Time which supports correct marshaling to YAML
+                  and JSON.  Wrappers are provided for many of the factory methods that the time
+                  package offers.
+                format: date-time
                 nullable: true
                 type: string
               revision:
@@ -563,7 +575,11 @@ spec:
                     type: boolean
                   message:
                     type: string
+                  podName:
+                    type: string
                   podType:
+                    type: string
+                  podUID:
                     type: string
                   reason:
                     type: string

@@ -86,3 +86,21 @@ spec:
 {{ toYaml . }}
 {{- end }}
 {{- end -}}
+
+{{/* What the pods of the controller and of a backup share. */}}
+{{- define "furrow.podSettings" -}}
+{{- $context := .Values.podSecurityContext }}
+{{- if include "furrow.isOpenShift" . }}{{ $context = omit $context "runAsUser" "runAsGroup" "fsGroup" }}{{ end }}
+securityContext: {{- toYaml $context | nindent 2 }}
+{{- with .Values.image.pullSecrets }}
+imagePullSecrets:
+  {{- range . }}
+  - name: {{ quote . }}
+  {{- end }}
+{{- end }}
+{{- range $field, $value := pick .Values "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+{{- if $value }}
+{{ $field }}: {{ toJson $value }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -28,6 +28,10 @@ rules:
   - {apiGroups: [furrow.dev], resources: [runs], verbs: [get, list, watch, create, delete, deletecollection]}
   - {apiGroups: [furrow.dev], resources: [stacks/status, releases/status, stacksets/status, resourcerequests/status, runs/status], verbs: [update]}
   - {apiGroups: [furrow.dev], resources: [runnerprofiles], verbs: [get, list, watch]}
+  # It answers furrow audit, find and preview, with what the asker may see. It creates a Query only as a dry run.
+  - {apiGroups: [furrow.dev], resources: [queries], verbs: [list, watch, create, delete]}
+  - {apiGroups: [furrow.dev], resources: [queries/status], verbs: [update]}
+  - {apiGroups: [authorization.k8s.io], resources: [{{ if $only }}local{{ end }}subjectaccessreviews], verbs: [create]}
   # Inputs, outputs, the copy of each state, errands, and the runners' certificates.
   - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, update, patch, delete]}
   # Inputs, outputs, diffs and logs.
@@ -88,9 +92,10 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "furrow.labels" . | nindent 4 }}
 rules:
-  - {apiGroups: [""], resources: [secrets], verbs: [get, list, create, update, delete]}
+  - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, create, update, delete]}
+  - {apiGroups: [authorization.k8s.io], resources: [localsubjectaccessreviews], verbs: [create]}
   - {apiGroups: [furrow.dev], resources: [policies], verbs: [list, watch]}
-  - {apiGroups: [""], resources: [configmaps], verbs: [list, create, patch, delete]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list, create, patch, delete]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get]}
@@ -124,4 +129,29 @@ metadata:
   labels: {{- include "furrow.labels" $ | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-platform}
 subjects: [{kind: ServiceAccount, name: {{ $name }}, namespace: {{ $.Release.Namespace | quote }}}]
+{{- end }}
+{{- if .Values.flux.eventsAddress }}
+---
+# Flux's notification-controller reads the object of an event if any Alert has matchLabels.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ if not $only }}Cluster{{ end }}Role
+metadata:
+  name: {{ $name }}-flux-alerts
+  {{- with $only }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels: {{- include "furrow.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [furrow.dev], resources: [stacks, releases], verbs: [get, list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ if not $only }}Cluster{{ end }}RoleBinding
+metadata:
+  name: {{ $name }}-flux-alerts
+  {{- with $only }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels: {{- include "furrow.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ if not $only }}Cluster{{ end }}Role, name: {{ $name }}-flux-alerts}
+subjects: [{kind: ServiceAccount, name: notification-controller, namespace: {{ .Values.flux.namespace | quote }}}]
 {{- end }}

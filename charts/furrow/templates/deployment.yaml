@@ -33,20 +33,7 @@ spec:
       enableServiceLinks: false
       # The pod's first process then reaps what a git that failed has left.
       shareProcessNamespace: true
-      {{- $context := .Values.podSecurityContext }}
-      {{- if include "furrow.isOpenShift" . }}{{ $context = omit $context "runAsUser" "runAsGroup" "fsGroup" }}{{ end }}
-      securityContext: {{- toYaml $context | nindent 8 }}
-      {{- with .Values.image.pullSecrets }}
-      imagePullSecrets:
-        {{- range . }}
-        - name: {{ quote . }}
-        {{- end }}
-      {{- end }}
-      {{- range $field, $value := pick .Values "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
-      {{- if $value }}
-      {{ $field }}: {{ toJson $value }}
-      {{- end }}
-      {{- end }}
+      {{- include "furrow.podSettings" . | trim | nindent 6 }}
       {{- if not .Values.affinity }}
       affinity:
         podAntiAffinity:
@@ -108,6 +95,14 @@ spec:
             {{- if not (kindIs "invalid" $value) }}
             - --history-{{ $flag }}={{ int64 $value }}
             {{- end }}
+            {{- end }}
+            {{- range $flag, $value := pick .Values.audit "days" "total" }}
+            {{- if not (kindIs "invalid" $value) }}
+            - --audit-{{ $flag }}={{ int64 $value }}
+            {{- end }}
+            {{- end }}
+            {{- if .Values.audit.log }}
+            - --audit-log
             {{- end }}
           env:
             - {name: FURROW_POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}

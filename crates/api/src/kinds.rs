@@ -3,6 +3,7 @@
 pub(crate) mod definition;
 pub(crate) mod policy;
 pub(crate) mod profile;
+pub(crate) mod query;
 pub(crate) mod release;
 pub(crate) mod request;
 pub(crate) mod run;

@@ -29,6 +29,7 @@ pub use kinds::policy::{
     is_listed,
 };
 pub use kinds::profile::{Claim, Isolation, Resources, RunnerProfile, RunnerProfileSpec};
+pub use kinds::query::{Asker, Query, QuerySpec, QueryStatus};
 pub use kinds::release::{CrdPolicy, Ignored, Release, ReleaseSpec, ReleaseStatus, Setting};
 pub use kinds::request::{
     Candidate, RequestContext, ResourceRequest, ResourceRequestSpec, ResourceRequestStatus,
@@ -43,9 +44,11 @@ pub use kinds::set::{
     TemplateMetadata,
 };
 pub use kinds::stack::{ApprovalMode, DriftMode, OnDelete, Retry, Stack, StackSpec, Timeouts};
-pub use manifests::{admission_policy, crds};
+pub use manifests::{NOT_THE_ASKER, admission_policy, crds};
 pub use reason::Reason;
-pub use record::{Cause, Check, Failure, Finding, Notice, Record, Streak, Topic};
+pub use record::{
+    Audited, Cause, Check, Failure, Finding, Notice, Record, RolledBack, Streak, Topic,
+};
 pub use spec::checks::{HealthCheck, InventoryEntry, PlanSecret, PlanWebhook};
 pub use spec::cloud::{Aks, Cloud, Eks, Gke};
 pub use spec::cluster::ClusterRef;
@@ -56,6 +59,7 @@ pub use spec::inputs::{
     Env, EnvFrom, KeyRef, ObjectKind, ObjectRef, Origin, OutputRef, SelectedKey, Substitution,
     ValueFrom, Var, VarsFrom,
 };
+pub use spec::moves::Move;
 pub use spec::object_source::{ConfigMapSource, FluxKind, FluxSource};
 pub use spec::operation::Operation;
 pub use spec::outputs::{Delivery, OutputKey, Outputs, Workload, WorkloadKind};

@@ -8,6 +8,9 @@ use crate::{
     Policy, Release, ResourceDefinition, ResourceRequest, Run, RunnerProfile, Stack, StackSet,
 };
 
+/// What the admission policy says to a Query that is made in another's name.
+pub const NOT_THE_ASKER: &str = "spec.asker must be yourself";
+
 /// The CustomResourceDefinitions, generated from the types.
 pub fn crds() -> Vec<Value> {
     let mut run = json!(Run::crd());
@@ -29,11 +32,12 @@ pub fn crds() -> Vec<Value> {
         json!(ResourceDefinition::crd()),
         json!(ResourceRequest::crd()),
         json!(Policy::crd()),
+        json!(crate::Query::crd()),
     ]
 }
 
-/// The admission policies, and their bindings, that make a Run's decision and a state operation's asker
-/// trustworthy.
+/// The admission policies, and their bindings, that make it certain who has decided on a Run, and who
+/// asks for a state operation or makes a Query.
 pub fn admission_policy() -> Vec<Value> {
     let is_controller = "authorizer.group('furrow.dev').resource('runs').subresource('status')\
                          .namespace(request.namespace).check('update').allowed()";
@@ -88,7 +92,20 @@ pub fn admission_policy() -> Vec<Value> {
             "reason": "Forbidden",
         },
     ]);
-    [policy(&["runs"], runs), policy(&["stacks", "releases"], stacks)].concat()
+    let same = [("username", "''"), ("uid", "''"), ("groups", "[]"), ("extra", "{}")].map(|(field, none)| {
+        format!("object.spec.asker.?{field}.orValue({none}) == request.userInfo.?{field}.orValue({none})")
+    });
+    let queries = json!([{
+        "expression": format!("oldObject != null || ({})", same.join(" && ")),
+        "message": NOT_THE_ASKER,
+        "reason": "Forbidden",
+    }]);
+    [
+        policy(&["runs"], runs),
+        policy(&["stacks", "releases"], stacks),
+        policy(&["queries"], queries),
+    ]
+    .concat()
 }
 
 fn policy(resources: &[&str], validations: Value) -> [Value; 2] {

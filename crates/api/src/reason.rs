@@ -21,6 +21,12 @@ pub enum Reason {
     AwaitingDependants,
     /// A change waits for its turn in its StackSet.
     AwaitingPromotion,
+    /// Another Stack is to take resources from this one, or is taking them.
+    AwaitingMove,
+    /// A move can't be offered: what it names is not there, or the code does not match.
+    MoveRefused,
+    /// A person has asked for a rollback, or has released one.
+    RolledBack,
     /// Stacks depend on each other.
     DependencyCycle,
     /// Every Stack of a StackSet is ready.
@@ -201,6 +207,8 @@ impl Reason {
                 | Self::AwaitingDependency
                 | Self::AwaitingDependants
                 | Self::AwaitingPromotion
+                | Self::AwaitingMove
+                | Self::RolledBack
                 | Self::StacksReady
                 | Self::Provisioned
                 | Self::Provisioning

@@ -83,6 +83,15 @@ pub struct Record {
     /// What people were last notified of, until it is ready again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub notice: Option<Notice>,
+    /// How many notifications there have been. It is part of the next one's id.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub notices: Option<i64>,
+    /// The newest entry that the audit trail is known to have. A trail that ends before it has a gap.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub audited: Option<Audited>,
+    /// The rollback that is in force.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollback: Option<RolledBack>,
     /// Where the state was last looked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub address: Option<StateAddress>,
@@ -113,6 +122,29 @@ pub struct Cause {
     pub field: Option<String>,
 }
 
+/// An entry of the audit trail.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Audited {
+    /// Its number.
+    pub number: i64,
+    /// Its time.
+    pub at: Timestamp,
+}
+
+/// What a Stack or a Release has been rolled back to.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RolledBack {
+    /// The number of the Run that applied it.
+    pub run: i64,
+    /// That Run's revision.
+    pub revision: String,
+    /// The digest of that Run's plain inputs.
+    pub plain_inputs: String,
+    /// Who asked for the rollback.
+    pub by: String,
+}
+
 /// A notification that has been sent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Notice {
@@ -139,6 +171,10 @@ pub enum Topic {
     Held,
     /// It is ready again after one of the last three.
     Recovered,
+    /// A plan has been applied.
+    Applied,
+    /// The audit trail has a new entry.
+    Audit,
 }
 
 /// Applies of one set of inputs that no clean plan has followed.

@@ -7,6 +7,7 @@ pub(crate) mod dependency;
 pub(crate) mod engine;
 pub(crate) mod folder;
 pub(crate) mod inputs;
+pub(crate) mod moves;
 pub(crate) mod object_source;
 pub(crate) mod operation;
 pub(crate) mod outputs;

@@ -172,6 +172,12 @@ impl Rules {
             spec.workspace.len() <= 63 && is_name,
             "must be at most 63 letters, digits, _, . and -, with a letter or digit at each end",
         );
+        self.count("moves", spec.moves.len(), 256);
+        for (index, one) in spec.moves.iter().enumerate() {
+            self.object_name(&format!("moves[{index}].stack"), &one.stack);
+            self.length(&format!("moves[{index}].from"), &one.from, 1..=1024);
+            self.length(&format!("moves[{index}].to"), &one.to, 1..=1024);
+        }
         self.range("parallelism", spec.parallelism, 1..=1024);
         self.depth("vars", 2, spec.vars.iter().flat_map(|var| &var.value));
         self.depth("planWebhooks", 2, spec.plan_webhooks.iter().flat_map(|hook| &hook.body));

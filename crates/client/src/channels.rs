@@ -67,7 +67,7 @@ impl Channel {
             .filter(|url| url.starts_with("https://") || url.starts_with("http://"));
         let topic = |word: String| {
             let unknown = format!(
-                "its topic {word:?} is none of waiting, drifted, failed, held and recovered"
+                "its topic {word:?} is none of waiting, drifted, failed, held, recovered, applied and audit"
             );
             serde_json::from_value(word.into()).map_err(|_| unknown)
         };
@@ -79,9 +79,9 @@ impl Channel {
         })
     }
 
-    /// Whether it wants to hear of this.
+    /// Whether it wants to hear of this. The audit trail goes only to a channel that names it.
     pub fn wants(&self, topic: Topic, namespace: &str) -> bool {
-        (self.topics.is_empty() || self.topics.contains(&topic))
+        ((self.topics.is_empty() && topic != Topic::Audit) || self.topics.contains(&topic))
             && is_listed(namespace, self.namespaces.iter().map(String::as_str))
     }
 }

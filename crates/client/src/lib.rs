@@ -10,9 +10,12 @@ mod error;
 pub mod fronts;
 pub mod lists;
 pub mod orphans;
+pub mod queries;
 pub mod records;
+pub mod remote_store;
 mod stacks;
 pub mod state_operations;
+pub mod store_location;
 pub mod subjects;
 pub mod takeover;
 

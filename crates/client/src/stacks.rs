@@ -221,9 +221,20 @@ impl StackClient {
 
     /// This user's name.
     pub async fn user(&self) -> Result<String, Error> {
+        Ok(self.identity().await?.username)
+    }
+
+    /// This user, as the API server knows them.
+    pub(crate) async fn identity(&self) -> Result<furrow_api::Asker, Error> {
         let reviews: Api<SelfSubjectReview> = Api::all(self.client.clone());
         let review = reviews.create(&PostParams::default(), &SelfSubjectReview::default()).await?;
-        Ok(review.status.and_then(|status| status.user_info?.username).unwrap_or_default())
+        let user = review.status.and_then(|status| status.user_info).unwrap_or_default();
+        Ok(furrow_api::Asker {
+            username: user.username.unwrap_or_default(),
+            uid: user.uid,
+            groups: user.groups.unwrap_or_default(),
+            extra: user.extra.unwrap_or_default(),
+        })
     }
 
     /// Writes this user's decision on a waiting Run. An approved one does not wait for those in `ahead_of`.
@@ -232,11 +243,16 @@ impl StackClient {
         run: &Run,
         verdict: Verdict,
         ahead_of: &[Dependency],
+        reason: Option<&str>,
     ) -> Result<Run, Error> {
+        let reason = reason.map(str::trim).filter(|reason| !reason.is_empty()).map(String::from);
         let ahead_of = if verdict == Verdict::Approve { ahead_of.to_vec() } else { Vec::new() };
         let (plan, by) = (run.spec.plan.id.clone(), self.user().await?);
-        self.patch_run(run, json!({"spec": {"decision": Decision { plan, verdict, by, ahead_of }}}))
-            .await
+        self.patch_run(
+            run,
+            json!({"spec": {"decision": Decision { plan, verdict, by, reason, ahead_of }}}),
+        )
+        .await
     }
 
     /// Writes this user's word that a waiting Run may be applied at any time.

@@ -18,7 +18,8 @@ use crate::stack_api::post_params;
 
 /// How many events may wait for the notification-controller. Later ones are dropped.
 const BACKLOG: usize = 1000;
-const TIMEOUT: Duration = Duration::from_secs(5);
+/// The receiver gives each Alert 15 seconds, and stops serving the others once its caller has left.
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
 pub(crate) struct Events {

@@ -17,12 +17,14 @@ mod output_writer;
 mod pods;
 pub mod probes;
 mod pulls;
+mod queries;
 mod readers;
 mod repository_index;
 mod resources;
 mod sets;
 mod stack_api;
 mod state_operations;
+mod store_location;
 mod target;
 mod tenancy;
 mod values;
@@ -73,8 +75,10 @@ use crate::webhooks::WebhookReceiver;
 pub struct Config {
     /// Whose Stacks it serves, and what they may refer to.
     pub tenancy: Tenancy,
-    /// The bucket that is the store. Without one, the store is in Furrow's own namespace.
-    pub bucket: Option<BucketObjects>,
+    /// The address of the bucket that is the store, and its objects. Without one, the store is in Furrow's own namespace.
+    pub bucket: Option<(String, BucketObjects)>,
+    /// Whether each entry of the audit trail is also printed.
+    pub audit_log: bool,
     /// How much room earlier versions of states may take.
     pub budget: Budget,
     /// Where copies of repositories are kept.
@@ -127,6 +131,7 @@ impl Controller {
         let (one, tenancy) = (ListParams::default().limit(1), &config.tenancy);
         tenancy.served::<furrow_api::Stack>(&client).list_metadata(&one).await?;
         tenancy.served::<Run>(&client).list_metadata(&one).await?;
+        tenancy.served::<furrow_api::Query>(&client).list_metadata(&one).await?;
         tenancy.served::<RunnerProfile>(&client).list_metadata(&one).await?;
         tenancy.served::<StackSet>(&client).list_metadata(&one).await?;
         tenancy.served::<Release>(&client).list_metadata(&one).await?;
@@ -173,7 +178,7 @@ impl Controller {
             Runners::Pods(pods) => pods.clone(),
             Runners::Processes(processes) => {
                 let processes = Arc::new(processes.clone());
-                let flow = self.work(processes, |_| {}, stop).await;
+                let flow = self.work(processes, |_| {}, stop).await?;
                 if flow.is_busy() {
                     tracing::info!("interrupting the engines, and storing their states");
                 }
@@ -197,10 +202,9 @@ impl Controller {
         let lead = async {
             let pods = Pods::open(client, tenancy, pods).await?;
             tokio::select! {
-                () = pods.keep_swept() => {}
-                _ = self.work(Arc::new(pods.clone()), |flow| pods.attach(flow), stop) => {}
+                () = pods.keep_swept() => Ok(()),
+                worked = self.work(Arc::new(pods.clone()), |flow| pods.attach(flow), stop) => worked.map(drop),
             }
-            Ok(())
         };
         let result = tokio::select! {
             why = election.keep() => return Err(Error::Refused(format!("no longer the leader: {why}"))),
@@ -216,7 +220,7 @@ impl Controller {
         launcher: Arc<dyn Launcher>,
         attach: impl FnOnce(&Arc<Flow>),
         stop: impl Future<Output = ()>,
-    ) -> Arc<Flow> {
+    ) -> Result<Arc<Flow>, Error> {
         let (
             Self { client, config, webhook_receiver, metrics },
             (repository_index, report_targets),
@@ -224,18 +228,31 @@ impl Controller {
         let ((waker, woken), tenancy) = (Waker::new(), config.tenancy);
         let readers = Arc::new(Readers::new(repository_index, tenancy.shard.clone()));
         let mirror = Arc::new(BackendMirror::new(client.clone(), config.bucket.is_none()));
+        let (location, objects): (_, Arc<dyn furrow_store::Objects>) = match config.bucket {
+            Some((url, bucket)) => (url, Arc::new(bucket)),
+            None => (String::new(), Arc::new(SecretObjects::new(client.clone(), &tenancy.home))),
+        };
+        let mut stop = std::pin::pin!(stop);
+        tokio::select! {
+            biased;
+            settled = store_location::settle(&client, &tenancy, &location, &objects) => settled?,
+            () = &mut stop => return Err(Error::Refused("stopped before the store was ready".into())),
+        }
         let store = Store {
-            objects: match config.bucket {
-                Some(bucket) => Arc::new(bucket),
-                None => Arc::new(SecretObjects::new(client.clone(), &tenancy.home)),
-            },
+            objects,
             mirror,
             serial_notes: Some(SerialNotes(config.serials)),
+            catalogs: Default::default(),
             budget: config.budget,
             environment: Arc::new(SystemEnvironment),
         };
-        let notifications =
-            Notifications::start(client.clone(), tenancy.home.clone(), metrics.clone());
+        let notifications = Notifications::start(
+            client.clone(),
+            &tenancy,
+            store.objects.clone(),
+            metrics.clone(),
+            config.audit_log,
+        );
         let events = Events::new(client.clone(), config.flux_events, notifications);
         let orphans =
             Orphans { client: client.clone(), tenancy: tenancy.clone(), events: events.clone() };
@@ -263,6 +280,7 @@ impl Controller {
             sign_ins: Default::default(),
             checks: false,
             secrets: Default::default(),
+            offers_migrations: true,
             webhooks: webhook_receiver.receiver_count() > 0,
             waker: waker.clone(),
         });
@@ -294,12 +312,13 @@ impl Controller {
             webhook_receiver.send_replace(WebhookReceiver::This(flow.clone(), readers.clone()));
             metrics.attach(flow.clone(), readers.clone());
             tokio::select! {
-                () = dispatch::run(reconcilers, metrics, woken) => {}
-                // It reads every head, and would slow the initial list.
-                () = keep_tidy(&store, &orphans, &readers) => {}
-                () = fronts.look_out(|key| waker.wake(key, Urgency::Soon)), if is_main => {}
-                () = pulls::run(flow.clone(), config.limits, report_targets) => {}
-            }
+                            () = dispatch::run(reconcilers, metrics, woken) => {}
+                            // It reads every head, and would slow the initial list.
+                            () = keep_tidy(&store, &orphans, &readers) => {}
+                            () = fronts.look_out(|key| waker.wake(key, Urgency::Soon)), if is_main => {}
+                            () = queries::run(client.clone(), tenancy.clone(), flow.clone(), &readers), if is_main => {}
+            () = pulls::run(flow.clone(), config.limits, report_targets) => {}
+                        }
         };
 
         tokio::select! {
@@ -307,7 +326,7 @@ impl Controller {
             () = reconciles => {}
             () = stop => {}
         }
-        flow
+        Ok(flow)
     }
 }
 

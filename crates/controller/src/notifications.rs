@@ -1,199 +1,208 @@
-//! Sending notifications. Each channel has a queue of its own, so one that is down holds up no
-//! other, and none holds up a reconcile.
+//! Notifications, and the audit trail's way out.
+//!
+//! A notification is written to the store, once for each channel that wants it, before the status that it
+//! is about. It stays there until it is delivered, so a controller that starts sends what the last one
+//! left. Each channel has a queue of its own, and one that is down holds up no other and no reconcile.
 
-use std::collections::HashMap;
+mod delivery;
+mod request;
+
+use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use backon::{BackoffBuilder, ExponentialBuilder};
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use furrow_api::{Subject, Topic, names};
-use furrow_client::channels::{self, Channel, Form};
-use hmac::{Hmac, KeyInit, Mac};
+use furrow_api::{Run, StackKey, Subject, Topic, names};
+use furrow_client::channels::{self, Channel};
+use furrow_core::audit::Entry;
+use furrow_store::Objects;
+use futures::StreamExt;
 use jiff::Timestamp;
-use kube::{Client, ResourceExt};
-use reqwest::{StatusCode, header, redirect};
+use k8s_openapi::api::core::v1::Secret;
+use kube::core::PartialObjectMeta;
+use kube::runtime::{WatchStreamExt, watcher};
+use kube::{Api, Client, ResourceExt};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tokio::sync::mpsc;
-use tokio::time::{Instant, sleep};
+use tokio::sync::{mpsc, watch};
 
+use crate::Tenancy;
 use crate::metrics::Metrics;
 
 /// How many may wait for each channel. Later ones are dropped.
 const BACKLOG: usize = 10_000;
-const TIMEOUT: Duration = Duration::from_secs(10);
-/// For how long one is tried, and the longest pause between tries.
-const PATIENCE: Duration = Duration::from_secs(3600);
-const LONGEST_PAUSE: Duration = Duration::from_secs(120);
+/// How long a reconcile waits for the channels to be listed, or for the store.
+const WAIT: Duration = Duration::from_secs(5);
 
+/// Each channel by its Secret's name, or what is wrong with it. `None` until they have been listed.
+type Channels = Option<Vec<(String, Result<Channel, String>)>>;
+
+/// What is to go to one channel.
+#[derive(Serialize, Deserialize)]
 struct Notification {
-    topic: Topic,
+    /// Its key in the store.
+    key: String,
+    channel: String,
+    made: Timestamp,
     body: Value,
-    made: Instant,
 }
 
 #[derive(Clone)]
-pub(crate) struct Notifications(mpsc::Sender<Notification>, Arc<Metrics>);
-
-impl Notifications {
-    pub fn start(client: Client, home: String, metrics: Arc<Metrics>) -> Self {
-        let (sender, all) = mpsc::channel(BACKLOG);
-        tokio::spawn(sort(client, home, metrics.clone(), all));
-        Self(sender, metrics)
-    }
-
-    pub fn send(&self, stack: &Subject, topic: Topic) {
-        let (status, ready) = (stack.status.as_ref(), stack.ready());
-        let version = [stack.uid(), stack.resource_version()].map(Option::unwrap_or_default);
-        let body = json!({
-            "id": names::short_hash(&[&version[0], &version[1]], 32),
-            "topic": topic,
-            "time": Timestamp::now(),
-            "kind": stack.subject_kind(),
-            "namespace": stack.key().namespace,
-            "name": stack.name_any(),
-            "reason": ready.map(|ready| &ready.reason),
-            "message": ready.map(|ready| &ready.message),
-            "revision": status.and_then(|status| status.revision.as_ref()),
-            "run": status.and_then(|status| status.last_run.as_ref()),
-            "pendingPlan": status.and_then(|status| status.pending_plan.as_ref()),
-        });
-        if self.0.try_send(Notification { topic, body, made: Instant::now() }).is_err() {
-            self.1.count_notification("dropped");
-        }
-    }
+pub(crate) struct Notifications {
+    outbox: Outbox,
+    queue: mpsc::Sender<Notification>,
+    /// The last ids, as a set and in order.
+    recent: Arc<Mutex<(HashSet<String>, VecDeque<String>)>>,
+    prints_audit: bool,
 }
 
-async fn sort(
-    client: Client,
-    home: String,
+/// What sending and delivering share.
+#[derive(Clone)]
+struct Outbox {
+    objects: Arc<dyn Objects>,
+    /// The start of this shard's keys.
+    prefix: String,
+    channels: watch::Receiver<Channels>,
     metrics: Arc<Metrics>,
-    mut all: mpsc::Receiver<Notification>,
-) {
-    let (mut queues, mut batch) = (HashMap::new(), Vec::new());
-    while all.recv_many(&mut batch, BACKLOG).await > 0 {
-        let found = loop {
-            match channels::list(&client, &home).await {
-                Ok(found) => break found,
-                Err(error) => {
-                    tracing::warn!(%error, "the channels for notifications can't be listed")
-                }
-            }
-            sleep(TIMEOUT).await;
+}
+
+impl Notifications {
+    pub fn start(
+        client: Client,
+        tenancy: &Tenancy,
+        objects: Arc<dyn Objects>,
+        metrics: Arc<Metrics>,
+        prints_audit: bool,
+    ) -> Self {
+        let ((queue, queued), (found, channels)) = (mpsc::channel(BACKLOG), watch::channel(None));
+        let prefix = format!(
+            "notice-{}-",
+            names::short_hash(&[tenancy.shard.as_deref().unwrap_or_default()], 8)
+        );
+        let outbox = Outbox { objects, prefix, channels, metrics };
+        tokio::spawn(follow_channels(client, tenancy.home.clone(), found));
+        tokio::spawn(delivery::sort(outbox.clone(), queued));
+        Self { outbox, queue, recent: Arc::default(), prints_audit }
+    }
+
+    /// Tells of the Stack's state, or of a Run of its that has been applied.
+    pub async fn send(&self, stack: &Subject, topic: Topic, id: &str, run: Option<&Run>) {
+        let (status, ready) = (stack.status.clone().unwrap_or_default(), stack.ready());
+        let details = match run {
+            Some(run) => json!({
+                "reason": run.phase(), "message": run.message(), "revision": run.spec.plan.revision,
+                "run": run.name_any(), "plan": run.spec.plan.id, "pendingPlan": null,
+            }),
+            None => json!({
+                "reason": ready.map(|ready| &ready.reason), "message": ready.map(|ready| &ready.message),
+                "revision": status.revision, "run": status.last_run, "pendingPlan": status.pending_plan,
+            }),
         };
-        queues.retain(|name, _| found.iter().any(|(known, _)| known == name));
-        let batch = Vec::from_iter(batch.drain(..).map(Arc::new));
-        for (name, channel) in found {
-            let channel = match channel {
-                Ok(channel) => Arc::new(channel),
-                Err(why) => {
+        if self.is_new(id) {
+            self.post(&stack.key(), topic, id, details).await;
+        }
+    }
+
+    /// Prints the entries, and sends them to the channels that want the audit trail.
+    pub async fn export(&self, entries: &[Entry]) {
+        for entry in entries.iter().filter(|entry| self.is_new(&entry.hash)) {
+            if self.prints_audit {
+                anstream::println!(
+                    "{}",
+                    furrow_core::printable(&json!({"audit": entry}).to_string())
+                );
+            }
+            let message = if entry.by.is_empty() {
+                entry.message.clone()
+            } else {
+                format!("{}: {}", entry.by, entry.message)
+            };
+            let details = json!({"reason": entry.event, "message": message, "revision": entry.revision, "run": entry.run, "entry": entry});
+            self.post(&entry.stack, Topic::Audit, &format!("{:.32}", entry.hash), details).await;
+        }
+    }
+
+    fn is_new(&self, id: &str) -> bool {
+        let (set, order) = &mut *self.recent.lock();
+        if !set.insert(id.into()) {
+            return false;
+        }
+        order.push_back(id.into());
+        if order.len() > BACKLOG {
+            order.pop_front().into_iter().for_each(|oldest| _ = set.remove(&oldest));
+        }
+        true
+    }
+
+    async fn post(&self, about: &StackKey, topic: Topic, id: &str, mut body: Value) {
+        let (Outbox { objects, prefix, channels, metrics }, made) =
+            (&self.outbox, Timestamp::now());
+        let _ = tokio::time::timeout(WAIT, async {
+            channels.clone().wait_for(Option::is_some).await.is_ok()
+        })
+        .await;
+        let fields = json!({"id": id, "topic": topic, "time": made, "kind": about.kind(), "namespace": about.namespace, "name": about.bare()});
+        body.as_object_mut()
+            .into_iter()
+            .for_each(|body| body.extend(fields.as_object().cloned().unwrap_or_default()));
+        let all = channels.borrow().clone().unwrap_or_default();
+        for (name, channel) in all {
+            match channel {
+                Ok(channel) if channel.wants(topic, &about.namespace) => {}
+                Err(why) if topic != Topic::Audit => {
                     tracing::warn!(secret = name, "no notification goes to it: {why}");
                     metrics.count_notification("dropped");
                     continue;
                 }
-            };
-            let queue = queues.entry(name.clone()).or_insert_with(|| {
-                let (sender, queue) = mpsc::channel(BACKLOG);
-                tokio::spawn(deliver(client.clone(), home.clone(), name, metrics.clone(), queue));
-                sender
-            });
-            let wanted = |one: &&Arc<Notification>| {
-                channel.wants(one.topic, one.body["namespace"].as_str().unwrap_or_default())
-            };
-            for one in batch.iter().filter(wanted) {
-                if queue.try_send((channel.clone(), one.clone())).is_err() {
-                    metrics.count_notification("dropped");
-                }
+                _ => continue,
+            }
+            let key = format!("{prefix}{}", names::short_hash(&[id, &name], 24));
+            let notification =
+                Notification { key: key.clone(), channel: name, made, body: body.clone() };
+            // If the store is down, that may be the very news. It is then sent from memory.
+            let _ = tokio::time::timeout(
+                WAIT,
+                objects.put(&key, json!(notification).to_string().as_bytes(), None),
+            )
+            .await;
+            if self.queue.try_send(notification).is_err() {
+                self.outbox.settle(&key, "dropped").await;
             }
         }
     }
 }
 
-/// One after another, so that a recovery never comes before its failure.
-async fn deliver(
-    cluster: Client,
-    home: String,
-    name: String,
-    metrics: Arc<Metrics>,
-    mut queue: mpsc::Receiver<(Arc<Channel>, Arc<Notification>)>,
-) {
-    let client = furrow_http::client().timeout(TIMEOUT).redirect(redirect::Policy::none()).build();
-    let Ok(client) = client else { return };
-    while let Some((mut channel, notification)) = queue.recv().await {
-        let mut pauses =
-            ExponentialBuilder::new().with_max_delay(LONGEST_PAUSE).without_max_times().build();
-        let result = loop {
-            let Err((why, wait)) = post(&client, &channel, &notification.body).await else {
-                break "sent";
-            };
-            tracing::warn!(secret = name, "a notification was not taken: {why}");
-            let is_wanted = notification.made.elapsed() < PATIENCE && !queue.is_closed();
-            match wait.zip(pauses.next()) {
-                Some((asked, pause)) if is_wanted => {
-                    sleep(asked.max(pause).min(LONGEST_PAUSE)).await
-                }
-                _ => break "dropped",
-            }
-            // Its address may have been fixed.
-            let mut all = channels::list(&cluster, &home).await.into_iter().flatten();
-            if let Some((_, Ok(newer))) = all.find(|(known, _)| *known == name) {
-                channel = Arc::new(newer);
-            }
-        };
-        metrics.count_notification(result);
+impl Outbox {
+    /// Counts a notification that has been sent or dropped, and takes it out of the store.
+    async fn settle(&self, key: &str, result: &'static str) {
+        self.metrics.count_notification(result);
+        if let Err(error) = self.objects.delete(key).await {
+            tracing::warn!(%error, "a notification stays in the store, and will be sent again after a restart");
+        }
     }
 }
 
-/// The error has the least time before another try, if one may help.
-async fn post(
-    client: &reqwest::Client,
-    channel: &Channel,
-    body: &Value,
-) -> Result<(), (String, Option<Duration>)> {
-    let request = client.post(&channel.url).header(header::CONTENT_TYPE, "application/json");
-    let request = match &channel.form {
-        Form::Slack => request.body(for_slack(body).to_string()),
-        Form::Webhook(token) => {
-            let (id, time) =
-                (body["id"].as_str().unwrap_or_default(), Timestamp::now().as_second());
-            let signature = sign(token, &format!("{id}.{time}.{body}"));
-            let request = request.header("webhook-id", id).header("webhook-timestamp", time);
-            request.header("webhook-signature", signature).body(body.to_string())
+/// Lists the channels whenever one has changed.
+async fn follow_channels(client: Client, home: String, found: watch::Sender<Channels>) {
+    let api = Api::<PartialObjectMeta<Secret>>::namespaced(client.clone(), &home);
+    let mut events = std::pin::pin!(
+        watcher(api, watcher::Config::default().labels(names::NOTIFY)).default_backoff()
+    );
+    while let Some(event) = events.next().await {
+        let is_listed = found.borrow().is_some();
+        if matches!(event, Ok(watcher::Event::Init | watcher::Event::InitApply(_)))
+            || (event.is_err() && is_listed)
+        {
+            continue;
         }
-    };
-    // Slack's address is its secret.
-    let answer = request
-        .send()
-        .await
-        .map_err(|error| (furrow_http::cause(&error.without_url()), Some(Duration::ZERO)))?;
-    let (status, asked) = (answer.status(), answer.headers().get(header::RETRY_AFTER));
-    let wait =
-        Duration::from_secs(asked.and_then(|text| text.to_str().ok()?.parse().ok()).unwrap_or(0));
-    let passes = status.is_server_error()
-        || [StatusCode::REQUEST_TIMEOUT, StatusCode::TOO_MANY_REQUESTS].contains(&status);
-    if status.is_success() { Ok(()) } else { Err((status.to_string(), passes.then_some(wait))) }
-}
-
-/// As Standard Webhooks has it, whose libraries take a key in base64 after `whsec_`.
-fn sign(token: &str, text: &str) -> String {
-    let key = token.strip_prefix("whsec_").and_then(|rest| STANDARD.decode(rest).ok());
-    let mac = Hmac::<sha2::Sha256>::new_from_slice(key.as_deref().unwrap_or(token.as_bytes()));
-    let mac = mac.expect("HMAC takes a key of any length").chain_update(text);
-    format!("v1,{}", STANDARD.encode(mac.finalize().into_bytes()))
-}
-
-/// A module's words are plain text, so they can't mention anyone or hide a link.
-fn for_slack(body: &Value) -> Value {
-    let field = |name: &str| body[name].as_str().unwrap_or_default();
-    let title =
-        format!("{} {}/{}: {}", field("kind"), field("namespace"), field("name"), field("topic"));
-    let plain = |text: &str| json!({"type": "plain_text", "text": text, "emoji": false});
-    let context = format!("{} {}", field("reason"), field("revision"));
-    let blocks = json!([
-        {"type": "section", "text": {"type": "mrkdwn", "text": format!("*{title}*"), "verbatim": true}},
-        {"type": "section", "text": plain(field("message"))},
-        {"type": "context", "elements": [plain(&context)]},
-    ]);
-    json!({"text": title, "blocks": blocks})
+        loop {
+            match channels::list(&client, &home).await {
+                Ok(all) => break drop(found.send_replace(Some(all))),
+                Err(error) => {
+                    tracing::warn!(%error, "the channels for notifications can't be listed")
+                }
+            }
+            tokio::time::sleep(WAIT).await;
+        }
+    }
 }

@@ -24,6 +24,19 @@ pub(crate) struct Readers {
     /// These two hear of each Stack that this does, if it is served.
     pub repository_index: RepositoryIndex,
     pub health_counts: HealthCounts,
+    /// The Stacks of other shards that have changed, and whose catalogs may have.
+    pub changed_elsewhere: Mutex<BTreeSet<StackKey>>,
+}
+
+/// The kind under which a Stack reads those that its moves name.
+pub(crate) const GIVER: &str = "Giver";
+
+fn givers(stack: &Subject) -> impl Iterator<Item = Object> {
+    stack
+        .spec
+        .moves()
+        .iter()
+        .map(|one| (GIVER.into(), StackKey { name: one.stack.clone(), ..stack.key() }))
 }
 
 #[derive(Default)]
@@ -39,6 +52,7 @@ impl Readers {
             shard,
             repository_index,
             health_counts: HealthCounts::default(),
+            changed_elsewhere: Mutex::default(),
         }
     }
 
@@ -59,7 +73,8 @@ impl Readers {
         self.health_counts.update(key, served);
         let Some(stack) = served else {
             let supports = stack.iter().flat_map(|stack| stack.supports());
-            return self.note(key, supports.map(|to| ("Stack".into(), to)), true);
+            let givers = stack.into_iter().flat_map(givers);
+            return self.note(key, supports.map(|to| ("Stack".into(), to)).chain(givers), true);
         };
         let state =
             stack.status.as_ref().and_then(|status| status.state.as_ref()?.secret.as_deref());
@@ -74,7 +89,7 @@ impl Readers {
                     .map(|to| ("Stack".into(), NameRef::to(&to, &key.namespace))),
             )
             .chain(state.map(|name| ("Secret".into(), NameRef::local(name))));
-        let mut objects = Vec::new();
+        let mut objects = Vec::from_iter(givers(stack));
         for (kind, to) in named {
             objects.push((kind, to.key(&key.namespace)));
             objects.extend(to.namespace.as_deref().map(namespace));

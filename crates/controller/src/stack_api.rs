@@ -250,6 +250,15 @@ impl StackApi for ClusterStackApi {
         Ok(dependants)
     }
 
+    async fn receivers(&self, stack: &Subject) -> Result<Vec<Subject>, Error> {
+        let mut receivers = Vec::new();
+        for key in self.readers.of(crate::readers::GIVER, stack.key()) {
+            let found = subjects::api_of(&self.client, &key).get_opt(key.bare()).await?;
+            receivers.extend(found.map(subjects::read).transpose()?);
+        }
+        Ok(receivers)
+    }
+
     async fn history(&self, stack: &Subject) -> Result<Vec<Run>, Error> {
         unless_uninstalled(furrow_client::list_runs(&self.client, stack).await)
     }
@@ -378,12 +387,16 @@ impl StackApi for ClusterStackApi {
         self.orphans.predecessors(stack, &self.readers).await
     }
 
-    fn notify(&self, stack: &Subject, topic: Topic) {
-        self.events.notifications.send(stack, topic);
+    async fn notify(&self, stack: &Subject, topic: Topic, id: &str, run: Option<&Run>) {
+        self.events.notifications.send(stack, topic, id, run).await;
+    }
+
+    async fn export(&self, entries: &[furrow_core::audit::Entry]) {
+        self.events.notifications.export(entries).await;
     }
 
     async fn announce(&self, stack: &Subject, reason: Reason, message: &str) {
-        tracing::info!(stack = %stack.key(), %reason, "{message}");
+        tracing::info!(parent: None, stack = %stack.key(), %reason, "{message}");
         self.events.announce(stack, reason, message).await;
     }
 }

@@ -151,6 +151,9 @@ impl Watch<'_> {
             let key = kind.key(StackKey::of(stack));
             let before = if gone { seen.remove(&key) } else { seen.insert(key.clone(), mark) };
             let changed = if gone { before.is_some() } else { before != Some(mark) };
+            if before.is_some() && names::shard(stack).is_some() && !self.readers.serves(stack) {
+                self.readers.changed_elsewhere.lock().insert(key.clone());
+            }
             let set = stack
                 .labels()
                 .get(names::SET)
@@ -158,6 +161,12 @@ impl Watch<'_> {
             let others =
                 self.readers.of("Stack", key.clone()).into_iter().filter(|other| *other != key);
             others
+                .chain(
+                    self.readers
+                        .of(crate::readers::GIVER, key.clone())
+                        .into_iter()
+                        .filter(|other| *other != key),
+                )
                 .chain(set.map(|set| Target::Set(set).key()))
                 .chain(Scope::of(stack).map(|scope| scope.key()))
                 // Any Stack's going may end a clash of names.

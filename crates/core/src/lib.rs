@@ -4,6 +4,8 @@
 //! record into the next [`Step`], and a [`StepResult`] says what the status then shows.
 //! [`reconcile::account`] writes what came of a step back into the record. [`secrecy`] decides what
 //! a person may not see.
+pub mod audit;
+pub mod catalog;
 pub mod credentials;
 pub mod diff;
 pub mod formats;
@@ -12,6 +14,7 @@ mod log;
 mod mask;
 mod outputs;
 mod problem;
+pub mod query;
 pub mod reconcile;
 pub mod recovery;
 pub mod resources;

@@ -104,7 +104,7 @@ pub(crate) struct Draft<'a> {
     pub inputs: Inputs,
     pub resolved: &'a Resolved,
     pub state_store: &'a StateStore,
-    /// Whether it plans a pull request's code.
+    /// Whether it runs beside the Stack's own jobs, as a preview does.
     pub is_preview: bool,
     /// Whether it plans the spec as it is, in a fresh folder: no preview, destroy or operation.
     pub is_check: bool,

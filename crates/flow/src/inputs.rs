@@ -5,4 +5,5 @@ pub(crate) mod fetcher;
 pub(crate) mod gather;
 pub(crate) mod reads;
 pub(crate) mod resolve;
+pub(crate) mod rollback;
 pub(crate) mod tree;

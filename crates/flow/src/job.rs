@@ -16,6 +16,7 @@ mod renewal;
 mod results;
 mod state_commands;
 mod supplier;
+mod transfer;
 
 use std::sync::Arc;
 
@@ -131,11 +132,13 @@ pub(crate) struct Context {
     stop: Stop,
     waiting: Waiting,
     /// The state operation that waits for the job's reply.
-    state_operation: Option<String>,
+    state_operation: Option<OperationRequest>,
     slot: Option<Slot>,
     leases: Option<Leases>,
-    /// The pull request that it makes a preview for.
-    pull: Option<u64>,
+    /// What tells its working folder from the Stack's own, if it runs beside the Stack's jobs.
+    aside: Option<String>,
+    /// Whether it plans code that has not been merged: a pull request's, or a person's checkout.
+    is_unmerged: bool,
     /// What its plan was made from, with the files that this was seen to read.
     observed: Option<Arc<Resolved>>,
 }
@@ -247,7 +250,8 @@ impl Context {
     ) -> (Self, watch::Sender<Option<Problem>>) {
         let (sender, asked) = watch::channel(None);
         let (stop, stack) = (Stop { asked, runtime: runtime.clone() }, Arc::new(stack));
-        let (waiting, state_operation, slot, leases, pull, observed) = Default::default();
+        let (waiting, state_operation, slot, leases, aside, is_unmerged, observed) =
+            Default::default();
         (
             Self {
                 runtime: runtime.clone(),
@@ -258,7 +262,8 @@ impl Context {
                 state_operation,
                 slot,
                 leases,
-                pull,
+                aside,
+                is_unmerged,
                 observed,
             },
             sender,
@@ -273,15 +278,24 @@ impl Context {
 
     async fn perform(&mut self, work: JobKind) -> Result<Option<Planned>, Problem> {
         if let JobKind::Shell(.., asked) | JobKind::StateOperation(_, asked) = &work {
-            self.state_operation = Some(asked.id.clone());
+            self.state_operation = Some(asked.clone());
         }
         // Unboxed, each job would take as much memory as the largest kind.
         let done = match work {
+            JobKind::Check(resolved, _) if resolved.action.is_transfer() => {
+                return Box::pin(self.plan_transfer(&resolved)).await.map(Some);
+            }
             JobKind::Check(resolved, priority) => {
                 return Box::pin(self.check(&resolved, priority)).await.map(Some);
             }
+            JobKind::Apply(resolved, run, route) if resolved.action.is_transfer() => {
+                Box::pin(self.transfer(&resolved, *run, route)).await
+            }
             JobKind::Apply(resolved, run, route) => {
                 Box::pin(self.apply(&resolved, *run, route)).await
+            }
+            JobKind::Follow(run) if run.spec.plan.action.is_transfer() => {
+                Box::pin(self.resume_transfer(*run, None)).await
             }
             JobKind::Follow(run) => Box::pin(self.resume(*run)).await,
             JobKind::Shell(resolved, run, asked) => {
@@ -302,7 +316,9 @@ impl Context {
 
     /// Replies to the job's state operation, unless it has none or has replied.
     async fn reply(&mut self, reply: &Reply, payload: &[u8]) {
-        let Some(id) = self.state_operation.take() else { return };
+        let Some(asked) = self.state_operation.take() else { return };
+        self.runtime.audit_refusal(&self.stack, &asked, reply).await;
+        let id = asked.id;
         let state_operations = &self.runtime.parts.state_operations;
         if let Err(error) = state_operations.reply(&self.stack, &id, reply, payload).await {
             // Left open, the state operation would be carried out again.

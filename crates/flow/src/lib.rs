@@ -4,12 +4,14 @@
 //! is a job, which asks for another reconcile when it ends. The flow makes no Kubernetes call. It reads
 //! and writes through a [`StackApi`] and [`Values`], so the controller and `furrow apply` share it.
 
+mod audit;
 mod driver;
 mod flow;
 mod inputs;
 mod job;
 mod lookup;
 mod meters;
+mod moves;
 mod outputs;
 mod parts;
 mod ports;

@@ -17,6 +17,9 @@ use furrow_core::{Json, Leased, Masker, Outputs, Problem, Secrets, Use, substitu
 
 use crate::{Data, Parts};
 
+/// The data of ConfigMaps, or `None` for one that does not exist.
+pub(crate) type ConfigMaps = BTreeMap<(ObjectKind, NameRef), Option<Data>>;
+
 /// A value. If it is secret, it has the name of where it is from, such as `Secret db`.
 pub(crate) enum Value {
     /// From an object, or from the spec. Its type is whatever its user declares.
@@ -39,6 +42,10 @@ pub(crate) struct Lookup<'a> {
     pub secret_inputs: SecretInputs,
     /// The dynamic secrets that have been named.
     pub leased: Vec<Leased>,
+    /// Whether what is looked up now is something that a rollback brings back.
+    pub is_for_plain_inputs: bool,
+    /// The ConfigMaps of those inputs. One that is here already is not read.
+    pub config_maps: ConfigMaps,
     vault: &'a mut vault::Known,
     objects: BTreeMap<(ObjectKind, NameRef), Option<Data>>,
     outputs: BTreeMap<NameRef, Outputs>,
@@ -82,6 +89,8 @@ impl<'a> Lookup<'a> {
             parts,
             stack,
             lenient: false,
+            is_for_plain_inputs: false,
+            config_maps: ConfigMaps::new(),
             advice_on_dynamic_secrets: "Use a KV secret",
             secrets,
             secret_inputs,
@@ -200,11 +209,12 @@ impl<'a> Lookup<'a> {
         user: &str,
     ) -> Result<Option<&Data>, Problem> {
         let key = (kind, name);
-        if !self.objects.contains_key(&key) {
-            self.objects
-                .insert(key.clone(), self.parts.values.read(self.stack, kind, &key.1).await?);
+        let is_plain = self.is_for_plain_inputs && kind == ObjectKind::ConfigMap;
+        let objects = if is_plain { &mut self.config_maps } else { &mut self.objects };
+        if !objects.contains_key(&key) {
+            objects.insert(key.clone(), self.parts.values.read(self.stack, kind, &key.1).await?);
         }
-        match self.objects.get(&key).and_then(Option::as_ref) {
+        match objects.get(&key).and_then(Option::as_ref) {
             None if !optional => Err(Problem::missing(kind, &key.1, user)),
             found => Ok(found),
         }

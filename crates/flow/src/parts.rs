@@ -36,6 +36,8 @@ pub struct Parts {
     pub checks: bool,
     /// Values that the runners inherit, and that must be masked as a Stack's own are.
     pub secrets: Secrets,
+    /// Whether a state is offered for migration. That takes a person who reads the plan.
+    pub offers_migrations: bool,
     /// Whether anything takes webhooks.
     pub webhooks: bool,
     /// Asks for reconciles.

@@ -43,6 +43,11 @@ pub trait StackApi: Send + Sync {
     /// The Stacks that depend on this one, and may.
     async fn dependants(&self, stack: &Subject) -> Result<Vec<Subject>, Error>;
 
+    /// The Stacks whose `spec.moves` name this one.
+    async fn receivers(&self, _: &Subject) -> Result<Vec<Subject>, Error> {
+        Ok(Vec::new())
+    }
+
     /// The Stack's Runs, oldest first.
     async fn history(&self, stack: &Subject) -> Result<Vec<Run>, Error>;
 
@@ -110,8 +115,12 @@ pub trait StackApi: Send + Sync {
     /// Tells people that something happened. It may be lost.
     async fn announce(&self, stack: &Subject, reason: Reason, message: &str);
 
-    /// Has people notified of the Stack's new state, without waiting for that.
-    fn notify(&self, _: &Subject, _: Topic) {}
+    /// Has people notified of the Stack's new state, or of a Run that has been applied. It returns once that
+    /// would survive a restart, and does nothing for an `id` that it has just had.
+    async fn notify(&self, _: &Subject, _: Topic, _id: &str, _: Option<&Run>) {}
+
+    /// Passes entries of the audit trail on to the log and to webhooks, in the same way.
+    async fn export(&self, _: &[furrow_core::audit::Entry]) {}
 }
 
 /// What has taken a Stack with it. Nothing is destroyed then, whatever `onDelete` says.

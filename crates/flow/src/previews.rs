@@ -3,8 +3,12 @@
 
 use std::sync::Arc;
 
+use furrow_api::names;
 use furrow_api::{Reason, StackKey, Subject};
+use furrow_core::Digest;
+use furrow_core::audit::{Entry, Event};
 use furrow_core::credentials::access::Grant;
+use furrow_core::query::Previewed;
 use furrow_core::reconcile::preview::{Outcome, Preview, Previews};
 use furrow_core::{Problem, Reads};
 use furrow_runner::Wait;
@@ -32,6 +36,13 @@ fn passing(message: &str) -> Problem {
 
 fn applies(stack: &Subject) -> i64 {
     stack.status.as_ref().map_or(0, |status| status.record.applies)
+}
+
+fn refuse_while_applying(state_store: &StateStore) -> Result<(), Problem> {
+    match state_store.head().is_busy() {
+        true => Err(Problem::new(Reason::StateLocked, "It is applying, and is planned after that")),
+        false => Ok(()),
+    }
 }
 
 impl Flow {
@@ -127,40 +138,112 @@ impl Flow {
         shared: Previewing,
         preview: &mut Preview,
     ) -> Result<(), Problem> {
-        if let Some(violation) = own.violations().first() {
-            return Err(Problem::new(Reason::InvalidSpec, violation.to_string()));
-        }
-        if own.is_suspended(self.runtime.now()) {
-            return Err(Problem::new(
-                Reason::Suspended,
-                "It is suspended, and is planned once it is resumed",
-            ));
-        }
+        self.refuse_preview(own)?;
         let (state_store, [_, merged]) = self.proposed(own, proposal, Freshness::Polled).await?;
-        if state_store.head().applying.is_some() {
-            return Err(Problem::new(
-                Reason::StateLocked,
-                "It is applying, and is planned after that",
-            ));
-        }
+        refuse_while_applying(&state_store)?;
         if Layout::of(own).is_missing(&merged.snapshot) {
             preview.outcome = Outcome::Waiting;
             preview.message = Some("Its folder is removed, so nothing is planned. Its resources stay until it is deleted, and then go by onDelete".into());
             return Ok(());
         }
+        self.plan_aside(
+            own,
+            state_store,
+            &format!("pull-{}", proposal.number),
+            merged,
+            shared,
+            preview,
+        )
+        .await
+    }
+
+    /// Plans code that has not been merged, under the profile for that.
+    async fn plan_aside(
+        &self,
+        own: &Subject,
+        state_store: StateStore,
+        label: &str,
+        checkout: Checkout,
+        shared: Previewing,
+        preview: &mut Preview,
+    ) -> Result<(), Problem> {
         let mut stack = own.clone();
         if let Some(named) = own.spec.pull_requests().and_then(|pulls| pulls.runner_profile.clone())
         {
             *stack.spec.editable().runner_profile = Some(named);
         }
         let (context, stop) = Context::new(&self.runtime, stack, state_store.detached());
-        let mut work =
-            std::pin::pin!(context.preview(own, proposal.number, merged, shared.why, preview));
+        let mut work = std::pin::pin!(context.preview(own, label, checkout, shared.why, preview));
         tokio::select! {
             made = &mut work => return made,
-            () = shared.cancel.cancelled() => stop.send_replace(Some(passing("The pull request has moved on"))),
+            () = shared.cancel.cancelled() => stop.send_replace(Some(passing("The plan is no longer wanted"))),
         };
         work.await
+    }
+
+    /// Plans the checkout in `archive` for the user `by`, and keeps nothing of it but an entry in the audit trail.
+    pub async fn preview_checkout(
+        &self,
+        key: &StackKey,
+        archive: Vec<u8>,
+        by: &str,
+        cancel: CancellationToken,
+    ) -> Result<Previewed, Problem> {
+        let stack_api = &self.parts.stack_api;
+        let stack = stack_api.stack(key).await?.ok_or_else(|| passing("It has been deleted"))?;
+        self.refuse_preview(&stack)?;
+        let state_store = self
+            .parts
+            .own_state_store(&stack)
+            .await?
+            .ok_or_else(|| passing("It has no state of its own yet"))?;
+        refuse_while_applying(&state_store)?;
+        let snapshot = Arc::new(reads::blocking(move || Snapshot::from_archive(&archive)).await?);
+        let checkout = Checkout::of(format!("checkout@sha256:{}", snapshot.digest), snapshot);
+        let label =
+            format!("local-{:.12}", Digest::of(self.parts.store.environment.random()).as_str());
+        let entry = self.runtime.entry(
+            &stack,
+            &label,
+            Event::Previewed,
+            by,
+            "A checkout was planned with the state and the credentials",
+        );
+        self.runtime
+            .audit(&stack, &[Entry { revision: Some(checkout.revision.clone()), ..entry }], None)
+            .await?;
+
+        let (shared, mut preview) =
+            (Previewing { cancel, why: watch::Sender::default() }, Preview::default());
+        let planning =
+            Box::pin(self.plan_aside(&stack, state_store, &label, checkout, shared, &mut preview));
+        let planned = self.runtime.jobs.track_future(planning).await;
+        let name = names::aside(&stack, &label);
+        let (diff, log) = (
+            stack_api.diff(&stack, &names::diff(&name)).await,
+            stack_api.log(&stack, &names::log(&name)).await,
+        );
+        stack_api.delete_texts(&stack, &name).await?;
+        let denial = preview.message.clone().filter(|_| preview.outcome == Outcome::Failed);
+        let failure = planned.err().map(|problem| problem.message).or(denial);
+        let diff = diff?.filter(|diff| preview.is_of(diff));
+        if diff.is_none() && preview.plan.is_some() {
+            return Err(passing("Its diff was changed before it could be read"));
+        }
+        Ok(Previewed { diff, failure, log: log? })
+    }
+
+    fn refuse_preview(&self, stack: &Subject) -> Result<(), Problem> {
+        if let Some(violation) = stack.violations().first() {
+            return Err(Problem::new(Reason::InvalidSpec, violation.to_string()));
+        }
+        if stack.is_suspended(self.runtime.now()) {
+            return Err(Problem::new(
+                Reason::Suspended,
+                "It is suspended, and is planned once it is resumed",
+            ));
+        }
+        Ok(())
     }
 
     /// The previews that have been kept.

@@ -6,26 +6,33 @@
 //!
 //! A reconcile may fail at any step. The next one starts from the top, and does nothing twice.
 
+mod audit;
+mod catalog;
 mod deletion;
 mod execute;
 mod history;
 mod job_result;
 mod observe;
 mod plan_result;
+mod rollback;
 mod running_job;
 mod slot_wait;
 mod state;
 mod state_operations;
 mod state_store;
 mod status;
+mod transfer;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use furrow_api::Operation;
 use furrow_api::{Reason, Record, Run, StackStatus, Subject};
 use furrow_core::reconcile::dependencies::Upstream;
 use furrow_core::reconcile::gate::RETRY;
+use furrow_core::reconcile::migration::Migration;
 use furrow_core::reconcile::observation::Unresolved;
+use furrow_core::reconcile::rollback::Rollback;
 use furrow_core::reconcile::{account, operation};
 use furrow_core::{Decision, Incident, Problem, Readiness, Step, decide, leaves_at_once};
 use furrow_store::{Error, StateStore};
@@ -129,7 +136,8 @@ impl<'a> Reconcile<'a> {
 
         // Catch up.
         let mut copy = self.sync_copy(&mut state_store).await?;
-        self.account(&state_store).await?;
+        self.audit_plain_engine(&state_store).await?;
+        self.account(&mut state_store).await?;
         if let Some(with) = self.deleted_with().await? {
             return self.let_go(state_store, Some(with)).await;
         }
@@ -150,10 +158,11 @@ impl<'a> Reconcile<'a> {
         // Observe. The inputs come first, since a job's result is discarded if they have changed
         // meanwhile.
         let upstream = self.upstream().await;
-        let obstacle = upstream.as_ref().err().cloned().or(copy.err());
+        let giving = self.giving(&mut state_store).await?;
+        let obstacle = giving.or(upstream.as_ref().err().cloned()).or(copy.err());
         let upstream = upstream.unwrap_or_default();
         let needs_folder = pending_operation.is_some();
-        let mut operation = self.record.operation.clone();
+        let mut chosen = self.choice_of_inputs(&state_store);
         let mut resolution = self.resolve(obstacle.as_ref(), needs_folder, &mut state_store).await;
         if let Some(job_result) = self.memory.job_result.clone()
             && let Some(when) =
@@ -164,15 +173,28 @@ impl<'a> Reconcile<'a> {
         }
 
         // Decide.
-        let mut decision = self.decide(&upstream, &resolution, &state_store).await?;
-        // An operation has just begun, or has ended and the spec's own plan takes its place.
-        while self.record.operation != operation {
-            operation = self.record.operation.clone();
+        let mut decision = self.decide(&upstream, &resolution, &mut state_store).await?;
+        // An operation, a rollback or a migration has just begun or ended, so other inputs are to be planned.
+        while self.choice_of_inputs(&state_store) != chosen {
+            chosen = self.choice_of_inputs(&state_store);
             resolution = self.resolve(obstacle.as_ref(), needs_folder, &mut state_store).await;
-            decision = self.decide(&upstream, &resolution, &state_store).await?;
+            decision = self.decide(&upstream, &resolution, &mut state_store).await?;
         }
 
+        if self.offer_migration(&decision.step, &resolution, &mut state_store).await? {
+            resolution = self.resolve(obstacle.as_ref(), needs_folder, &mut state_store).await;
+            decision = self.decide(&upstream, &resolution, &mut state_store).await?;
+        }
         self.execute(decision, resolution, pending_operation, state_store).await
+    }
+
+    /// What decides which inputs are planned, beside the spec.
+    fn choice_of_inputs(
+        &self,
+        state_store: &StateStore,
+    ) -> (Option<Operation>, Option<Rollback>, Option<Migration>) {
+        let head = state_store.head();
+        (self.record.operation.clone(), head.rollback.clone(), head.migration.clone())
     }
 
     /// Reads the Stack's Runs and its state store. A Stack that can't have its state store gets no further.
@@ -236,10 +258,11 @@ impl<'a> Reconcile<'a> {
         &mut self,
         upstream: &Upstream,
         resolution: &Resolution,
-        state_store: &StateStore,
+        state_store: &mut StateStore,
     ) -> Result<Decision, Error> {
         let surroundings = self.surroundings(resolution, state_store).await?;
         loop {
+            account::rolled_back(&mut self.record, state_store.head().rollback.as_ref());
             let decision = decide(&self.observation(upstream, resolution, &surroundings));
             self.record.clone_from(&decision.record);
             if decision.drops_sync {

@@ -32,6 +32,16 @@ pub struct Status {
 }
 
 impl ForgeClient {
+    /// Whether a status belongs to a pipeline, as at GitLab.
+    pub fn has_pipelines(&self) -> bool {
+        self.forge.has_pipelines()
+    }
+
+    /// There, the id of the pipeline that a status of the pull request's head would join.
+    pub async fn head_pipeline(&self, pull: &Pull) -> Result<Option<u64>, Error> {
+        Ok(self.pipeline_of(pull, &pull.head).await?.map(|pipeline| pipeline.id))
+    }
+
     /// Sets a status of one of the pull request's commits, or of its merge.
     pub async fn set_status(&self, pull: &Pull, status: &Status) -> Result<(), Error> {
         let mut body = self.forge.status_fields(pull, status);

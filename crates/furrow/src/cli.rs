@@ -8,9 +8,9 @@ use furrow_client::Request;
 
 use crate::cluster::Flags;
 use crate::commands::{
-    apply, completion, controller, crds, decide, diff, doctor, emergency, explain, fetch, get,
-    graph, history, init, logs, migrate, outputs, plan, recover, request, runner, shell, state,
-    sync, tether, ui, up, validate,
+    apply, audit, backup, completion, controller, crds, decide, diff, doctor, emergency, explain,
+    fetch, find, get, graph, history, init, logs, migrate, outputs, plan, preview, recover,
+    request, rollback, runner, shell, state, sync, tether, ui, up, validate,
 };
 use crate::selection::Selection;
 
@@ -33,6 +33,12 @@ pub fn engine_name() -> impl TypedValueParser<Value = EngineName> {
             EngineName::OpenTofu
         }
     })
+}
+
+/// Reads `--reason`.
+pub fn reason(text: &str) -> Result<String, &'static str> {
+    let fits = (1..=256).contains(&text.trim().chars().count());
+    fits.then(|| text.trim().into()).ok_or("it must have 1 to 256 characters")
 }
 
 #[derive(Subcommand)]
@@ -59,6 +65,12 @@ pub enum Command {
     Logs(logs::Args),
     /// List the Runs of a Stack or a Release
     History(history::Args),
+    /// Show who decided, applied, read or changed what, and when
+    Audit(audit::Args),
+    /// Find which Stack has a resource, or uses an engine, a provider or a module
+    Find(find::Args),
+    /// Plan the local checkout against a Stack in the cluster. It can't be applied
+    Preview(preview::Args),
     /// Show a Stack's outputs
     Outputs(outputs::Args),
     /// Show the waiting plan and approve it
@@ -71,6 +83,8 @@ pub enum Command {
     Sync(sync::Args),
     /// Plan to replace the resources in spec.rotation
     Rotate(sync::RotateArgs),
+    /// Go back to what an earlier Run applied, and stay there
+    Rollback(rollback::Args),
     /// Start no more plans or applies
     Suspend(request::SuspendArgs),
     /// Undo suspend
@@ -84,6 +98,10 @@ pub enum Command {
     /// Read, replace, restore or unlock a Stack's state
     #[command(subcommand)]
     State(state::Command),
+    /// Write all that Furrow holds to one encrypted file
+    Backup(backup::BackupArgs),
+    /// Bring back what a backup has and the cluster lacks
+    Restore(backup::RestoreArgs),
     /// Write the Stacks for a repository's root modules
     Init(init::Args),
     /// Check manifests, with no cluster
@@ -128,6 +146,12 @@ impl Cli {
             Command::Diff(args) => diff::run(args, flags).await,
             Command::Logs(args) => logs::run(args, flags).await,
             Command::History(args) => history::run(args, flags).await,
+            Command::Audit(args) => audit::run(args, flags).await,
+            Command::Find(args) => find::run(args, flags).await,
+            Command::Preview(args) => preview::run(args, flags).await,
+            Command::Rollback(args) => rollback::run(args, flags).await,
+            Command::Backup(args) => backup::back_up(args, flags).await,
+            Command::Restore(args) => backup::restore(args, flags).await,
             Command::Outputs(args) => outputs::run(args, flags).await,
             Command::Approve(args) => {
                 decide::run(args.plan, Verdict::Approve, args.wait, args.timeout, flags).await

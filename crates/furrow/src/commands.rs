@@ -1,6 +1,8 @@
 //! One module for each command, or for each few that differ only in their verb.
 
 pub mod apply;
+pub mod audit;
+pub mod backup;
 pub mod completion;
 pub mod controller;
 pub mod crds;
@@ -10,6 +12,7 @@ pub mod doctor;
 pub mod emergency;
 pub mod explain;
 pub mod fetch;
+pub mod find;
 pub mod get;
 pub mod graph;
 pub mod history;
@@ -19,9 +22,11 @@ pub mod migrate;
 pub mod observe;
 pub mod outputs;
 pub mod plan;
+pub mod preview;
 pub mod proxy;
 pub mod recover;
 pub mod request;
+pub mod rollback;
 pub mod runner;
 pub mod shell;
 pub mod state;

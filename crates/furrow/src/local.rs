@@ -126,6 +126,7 @@ impl Session {
                 mirror: Arc::new(FileMirror::new(folder.clone())),
                 budget: Budget::mib(Budget::EACH_MIB, Budget::ALL_MIB),
                 serial_notes: None,
+                catalogs: Default::default(),
                 environment: Arc::new(SystemEnvironment),
             },
             sources: Sources::new(folder.join("repositories"), LocalPaths::Allowed, Waker::new().0),
@@ -138,6 +139,7 @@ impl Session {
             sign_ins: Default::default(),
             checks: true,
             secrets: catalog.secrets.clone(),
+            offers_migrations: false,
             webhooks: false,
             waker,
         });

@@ -71,6 +71,11 @@ impl Selection {
 }
 
 impl Selected {
+    /// One Stack that was asked for by name.
+    pub fn one(client: StackClient, stack: Subject) -> Self {
+        Self { client, stacks: vec![stack], is_fleet: false }
+    }
+
     /// The Stack, if it was asked for by name.
     pub fn named(&self) -> Option<&Subject> {
         if !self.is_fleet { self.stacks.first() } else { None }

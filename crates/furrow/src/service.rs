@@ -13,6 +13,7 @@ use furrow_compat::System;
 use furrow_controller::{Config, Runners, Tenancy};
 use furrow_runner::{Limits, Processes};
 use furrow_source::LocalPaths;
+use furrow_store::AuditBudget;
 use furrow_store::{BucketObjects, Budget};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
@@ -61,6 +62,15 @@ pub struct ControllerFlags {
     /// The room for earlier versions of all states
     #[arg(long, value_name = "MIB", default_value_t = Budget::ALL_MIB)]
     history_total: u32,
+    /// How long the audit trail keeps an entry
+    #[arg(long, value_name = "DAYS", default_value_t = AuditBudget::DAYS, value_parser = clap::value_parser!(u16).range(1..))]
+    audit_days: u16,
+    /// The room for the audit trail. Over it, the oldest diffs go, and then the oldest entries
+    #[arg(long, value_name = "MIB", default_value_t = AuditBudget::MIB, value_parser = clap::value_parser!(u32).range(1..))]
+    audit_total: u32,
+    /// Print each entry of the audit trail on standard output, as a line of JSON
+    #[arg(long)]
+    audit_log: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -73,6 +83,8 @@ impl ControllerFlags {
     /// A controller of all namespaces, at home in `home`, whose caches are in `folder`.
     pub async fn config(&self, home: &str, folder: &Path, runners: Runners) -> Result<Config> {
         let each = self.max_runners_per_namespace.unwrap_or(self.max_runners);
+        let mut budget = Budget::mib(self.history_per_stack, self.history_total);
+        budget.audit = AuditBudget::new(self.audit_days, self.audit_total);
         Ok(Config {
             tenancy: Tenancy {
                 home: home.into(),
@@ -81,8 +93,12 @@ impl ControllerFlags {
                 platform: self.platform_namespace.clone().unwrap_or(names::DEFAULT_PLATFORM.into()),
                 allow_all: self.allow_cross_namespace_refs,
             },
-            bucket: self.bucket().await?,
-            budget: Budget::mib(self.history_per_stack, self.history_total),
+            bucket: match &self.store {
+                Some(url) => Some((url.clone(), open_bucket(url).await?)),
+                None => None,
+            },
+            audit_log: self.audit_log,
+            budget,
             repositories: private_folder(&folder.join("repositories"))?,
             packages: private_folder(&folder.join("packages"))?,
             serials: private_folder(&folder.join("serials"))?,
@@ -102,16 +118,13 @@ impl ControllerFlags {
                 .and_then(|address| address.parse().ok()),
         })
     }
+}
 
-    async fn bucket(&self) -> Result<Option<BucketObjects>> {
-        let Some(url) = &self.store else { return Ok(None) };
-        let env = std::env::vars_os()
-            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        BucketObjects::open(url, env)
-            .await
-            .map(Some)
-            .map_err(|why| anyhow::anyhow!("can't use {url} as the store: {why}"))
-    }
+/// The store in the bucket at this address.
+pub async fn open_bucket(url: &str) -> Result<BucketObjects> {
+    let opened =
+        BucketObjects::open(url, names::STORE_VARIABLES, BucketObjects::environment()).await;
+    opened.map_err(|why| anyhow::anyhow!("can't use {url} as the store: {why}"))
 }
 
 async fn listen(at: Option<SocketAddr>) -> Result<Option<tokio::net::TcpListener>> {

@@ -115,7 +115,11 @@ async fn install(client: &Client, systems: &[System]) -> Result<()> {
     let others = furrow_compat::flux::source_crds()
         .into_iter()
         .chain(systems.iter().map(|system| system.crd()));
-    for object in furrow_api::crds().into_iter().chain(others).chain(furrow_api::admission_policy())
+    for object in furrow_api::crds()
+        .into_iter()
+        .chain(others)
+        .chain(furrow_api::admission_policy())
+        .chain(right_to_ask())
     {
         let object: DynamicObject = serde_json::from_value(object)?;
         if furrow_controller::is_fluxs_own(client, &object.name_any()).await? {
@@ -132,6 +136,22 @@ async fn install(client: &Client, systems: &[System]) -> Result<()> {
         .await?;
     }
     Ok(())
+}
+
+/// Lets every user make Queries, as the chart's viewer role does. An answer has only what its asker may see.
+fn right_to_ask() -> [serde_json::Value; 2] {
+    let (group, name) = ("rbac.authorization.k8s.io", "furrow-queries");
+    let object = |kind: &str, mut fields: serde_json::Value| {
+        (fields["apiVersion"], fields["kind"], fields["metadata"]["name"]) =
+            (format!("{group}/v1").into(), kind.into(), name.into());
+        fields
+    };
+    let rules = serde_json::json!({"rules": [{"apiGroups": ["furrow.dev"], "resources": ["queries"], "verbs": ["create", "get", "delete"]}]});
+    let binding = serde_json::json!({
+        "roleRef": {"apiGroup": group, "kind": "ClusterRole", "name": name},
+        "subjects": [{"apiGroup": group, "kind": "Group", "name": "system:authenticated"}],
+    });
+    [object("ClusterRole", rules), object("ClusterRoleBinding", binding)]
 }
 
 type Flags = Vec<(&'static str, String)>;

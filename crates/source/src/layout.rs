@@ -4,9 +4,12 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use furrow_api::{Subject, SubjectKind};
+use furrow_core::formats::hcl::{parse_body, with_stack};
+use furrow_core::{Digest, Hasher};
 use furrow_core::{Problem, Reads};
 
 use crate::chart::{self, CHART};
+use crate::file::File;
 use crate::module::Scope;
 use crate::snapshot::Submodule;
 use crate::{Module, Reach, Snapshot};
@@ -20,6 +23,15 @@ pub struct Layout {
     pub path: String,
     /// Its files of variables or values, relative to that.
     pub files: Vec<String>,
+}
+
+fn code<'a>(snapshot: &'a Snapshot, path: &str) -> Vec<File<'a>> {
+    let Some(folder) = snapshot.resolve("", path) else { return Vec::new() };
+    let is_own = |file: &File| {
+        let name = file.path[folder.len()..].trim_start_matches('/');
+        !name.contains('/') && furrow_core::formats::hcl::is_code(name)
+    };
+    snapshot.under(&folder).filter(is_own).collect()
 }
 
 impl Layout {
@@ -72,6 +84,36 @@ impl Layout {
             (module.map(|module| module.digest), used)
         };
         mark(one) != mark(other)
+    }
+
+    /// A digest of the files of code in the folder at `path`. It reads none of them.
+    pub fn code_digest(snapshot: &Snapshot, path: &str) -> Digest {
+        let mut hasher = Hasher::default();
+        for file in code(snapshot, path) {
+            hasher.part(file.path).part(&*file.entry.id);
+        }
+        hasher.digest()
+    }
+
+    /// The address of each resource and module call that the code in that folder has. `None` if some of
+    /// that can't be read.
+    pub fn blocks(snapshot: &Snapshot, path: &str) -> Option<BTreeSet<String>> {
+        let mut blocks = BTreeSet::new();
+        for file in code(snapshot, path) {
+            let text = file.text().ok().filter(|_| !file.path.ends_with(".json"))?;
+            let address = |block: &hcl_edit::structure::Block| match (
+                block.ident.as_str(),
+                &block.labels[..],
+            ) {
+                ("resource", [kind, name]) => Some(format!("{}.{}", kind.as_str(), name.as_str())),
+                ("module", [name]) => Some(format!("module.{}", name.as_str())),
+                _ => None,
+            };
+            blocks.extend(with_stack(|| {
+                Some(Vec::from_iter(parse_body(&text).ok()?.blocks().filter_map(address)))
+            })?);
+        }
+        Some(blocks)
     }
 
     /// Whether the snapshot has nothing at its path.

@@ -113,6 +113,23 @@ impl WorkingTree {
         follows
     }
 
+    /// Its files. They are read from a copy in `folder`, which must last as long as they are used.
+    pub async fn snapshot(
+        &self,
+        folder: PathBuf,
+    ) -> Result<std::sync::Arc<crate::Snapshot>, Problem> {
+        let source = serde_json::json!({"git": {"url": self.repository, "branch": BRANCH}});
+        let source: Source = serde_json::from_value(source).map_err(failed)?;
+        std::fs::create_dir_all(&folder).map_err(failed)?;
+        let sources =
+            crate::Sources::new(folder, crate::LocalPaths::Allowed, crate::Waker::new().0);
+        let access = crate::Access { grant: None, pinned: &Default::default() };
+        Ok(sources
+            .checkout(&Default::default(), &source, &access, crate::Freshness::Now)
+            .await?
+            .snapshot)
+    }
+
     /// The checkout's root.
     pub fn top(&self) -> &Path {
         &self.top

@@ -8,6 +8,7 @@ use kube::ResourceExt;
 
 use crate::secrecy::StoredPaths;
 use crate::{ApplyOutcome, Applying, Blob, Error, Head, StateStore};
+use crate::{Stage, Transferring};
 
 /// How an apply has ended, with all that it leaves. Its blobs are stored already.
 pub struct Conclusion<'a> {
@@ -77,11 +78,18 @@ impl StateStore {
         kept.spec.plan.changes.clear();
         self.update(|head| {
             let plan = head.plan.as_ref().filter(|saved| saved.id == run.spec.plan.id);
+            if head.giving.is_some() && head.applying.is_none() {
+                return Err(Error::Conflict);
+            }
             let creations = plan.and_then(|saved| saved.creations.clone());
+            let transfer = plan.filter(|_| run.spec.plan.action.is_transfer());
+            let transfer = transfer
+                .map(|saved| Transferring { plan: saved.bundle.clone(), stage: Stage::Claimed });
             let applying = head.applying.get_or_insert(Applying {
                 run: kept.clone(),
                 creations,
                 vault: None,
+                transfer,
                 outcome: None,
             });
             if applying.run.name_any() == kept.name_any() { Ok(()) } else { Err(Error::Conflict) }
@@ -171,6 +179,11 @@ impl StateStore {
     async fn is_busy_but_for(&self, holder: Option<&str>) -> Result<bool, Error> {
         let applying = self.head().applying.as_ref();
         Ok(applying.is_some_and(|applying| applying.run.metadata.name.as_deref() != holder)
+            || self
+                .head()
+                .giving
+                .as_ref()
+                .is_some_and(|giving| Some(giving.run.as_str()) != holder)
             || self.incident().await?.is_some_and(|incident| incident.unproven))
     }
 

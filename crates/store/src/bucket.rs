@@ -32,24 +32,15 @@ fn failed(error: object_store::Error) -> Error {
 }
 
 impl BucketObjects {
-    /// The objects at `SCHEME://BUCKET/PREFIX`, once the bucket has shown that it guards writes.
+    /// The objects at `SCHEME://BUCKET/PREFIX`, once the bucket has shown that it guards writes. Its
+    /// settings are those of `env` whose names start with `variables`.
     pub async fn open(
         url: &str,
+        variables: &'static str,
         env: impl Iterator<Item = (String, String)>,
     ) -> Result<Self, String> {
-        let usage =
-            "the address must be s3://BUCKET, gs://BUCKET or az://CONTAINER, perhaps with /PREFIX";
-        let (scheme, place) =
-            url.split_once("://").filter(|(_, place)| !place.is_empty()).ok_or(usage)?;
-        let (name, prefix) = place.split_once('/').unwrap_or((place, ""));
-        let settings = Settings::new(env);
-        let bucket = match scheme {
-            "s3" => settings.s3(name)?,
-            "gs" => settings.google(name)?,
-            "az" => settings.azure(name)?,
-            _ => return Err(usage.into()),
-        };
-        let objects = Self { bucket, prefix: prefix.into(), has_generations: scheme == "gs" };
+        let (bucket, prefix) = Self::client(url, variables, env)?;
+        let objects = Self { bucket, prefix, has_generations: url.starts_with("gs:") };
         match objects.guards_writes().await.map_err(|error| error.to_string())? {
             true => Ok(objects),
             false => Err(
@@ -57,6 +48,35 @@ impl BucketObjects {
                     .into(),
             ),
         }
+    }
+
+    /// This process's environment, as far as it is text.
+    pub fn environment() -> impl Iterator<Item = (String, String)> {
+        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+            name.into_string().ok().zip(value.into_string().ok())
+        };
+        Vec::from_iter(std::env::vars_os().filter_map(text)).into_iter()
+    }
+
+    /// A client of that bucket, and the prefix.
+    pub fn client(
+        url: &str,
+        variables: &'static str,
+        env: impl Iterator<Item = (String, String)>,
+    ) -> Result<(Box<dyn ObjectStore>, Path), String> {
+        let usage =
+            "the address must be s3://BUCKET, gs://BUCKET or az://CONTAINER, perhaps with /PREFIX";
+        let (scheme, place) =
+            url.split_once("://").filter(|(_, place)| !place.is_empty()).ok_or(usage)?;
+        let (name, prefix) = place.split_once('/').unwrap_or((place, ""));
+        let settings = Settings::new(variables, env);
+        let bucket = match scheme {
+            "s3" => settings.s3(name)?,
+            "gs" => settings.google(name)?,
+            "az" => settings.azure(name)?,
+            _ => return Err(usage.into()),
+        };
+        Ok((bucket, prefix.into()))
     }
 
     async fn guards_writes(&self) -> Result<bool, Error> {

@@ -4,11 +4,15 @@
 //! be spelt in many ways, and a lineage is the same however the state is reached. A state that was
 //! copied to be split shares its lineage, so that claim holds only against the same content.
 
+use jiff::Timestamp;
+use std::collections::{BTreeMap, BTreeSet};
+
 use furrow_api::StackKey;
 use furrow_core::Digest;
 use furrow_core::reconcile::ownership::UnmanagedState;
 
-use crate::{Error, Head, StateStore};
+use crate::state_store::to_json;
+use crate::{Error, Head, StateStore, Store};
 
 /// What came of claiming a state.
 pub enum Claim {
@@ -20,7 +24,70 @@ pub enum Claim {
     Refused(StackKey),
 }
 
+/// Whether the key is that of a claim.
+pub(crate) fn is_claim(key: &str) -> bool {
+    key.starts_with("backend-") || key.starts_with("lineage-")
+}
+
+fn location_key(location: &str) -> String {
+    format!("backend-{location:.40}")
+}
+
+fn lineage_key(lineage: &str) -> String {
+    format!("lineage-{:.40}", Digest::of(lineage).as_str())
+}
+
+impl Store {
+    /// Removes each claim whose state store is gone, or has its state elsewhere by now. If one is taken
+    /// over at that very moment, the next plan of its new Stack makes it again.
+    pub(crate) async fn sweep_claims(
+        &self,
+        keys: &BTreeMap<String, Timestamp>,
+        in_use: &BTreeSet<String>,
+    ) -> Result<(), Error> {
+        for key in keys.keys().filter(|key| is_claim(key) && !in_use.contains(*key)) {
+            let holder = self.objects.get(key).await?.and_then(|stored| {
+                serde_json::from_slice::<(StackKey, String)>(&stored.bytes).ok()
+            });
+            let Some((stack, workspace)) = holder else { continue };
+            match self.find(&stack, &workspace).await {
+                Ok(found)
+                    if found.as_ref().is_none_or(|found| !found.head().claims().contains(key)) =>
+                {
+                    self.objects.delete(key).await?
+                }
+                Ok(_) | Err(Error::Damaged(_)) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Head {
+    /// The keys of the claims that it may have.
+    pub(crate) fn claims(&self) -> Vec<String> {
+        let Some(location) = &self.location else { return Vec::new() };
+        self.known
+            .iter()
+            .map(|known| lineage_key(&known.lineage))
+            .chain([location_key(location)])
+            .collect()
+    }
+}
+
 impl StateStore {
+    /// Removes the claims that it has, before it is removed itself.
+    pub(crate) async fn drop_claims(&self) -> Result<(), Error> {
+        let own = to_json(&(&self.head().stack, &self.head().workspace))?;
+        for key in self.head().claims() {
+            if self.store.objects.get(&key).await?.is_some_and(|stored| stored.bytes == own) {
+                self.store.objects.delete(&key).await?;
+            }
+        }
+        Ok(())
+    }
+
     /// Claims the state at `location`, with its lineage and the digest of its content if it has been
     /// written. A claim lapses once its Stack is gone, or has claimed another state.
     pub async fn claim<F>(
@@ -37,11 +104,10 @@ impl StateStore {
             head.location.as_deref() == Some(location)
                 || (head.location.is_some() && content.is_some() && head.content == content)
         };
-        let lineage =
-            written.map(|(lineage, _)| format!("lineage-{:.40}", Digest::of(lineage).as_str()));
+        let lineage = written.map(|(lineage, _)| lineage_key(lineage));
         let ours = (self.head().stack.clone(), self.head().workspace.clone());
         let (mut unclaimed, mut lapsed) = (Vec::new(), None);
-        for key in [format!("backend-{location:.40}")].into_iter().chain(lineage) {
+        for key in [location_key(location)].into_iter().chain(lineage) {
             let stored = self.store.objects.get(&key).await?;
             let holder: Option<(StackKey, String)> =
                 stored.as_ref().and_then(|stored| serde_json::from_slice(&stored.bytes).ok());

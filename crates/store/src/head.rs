@@ -1,14 +1,20 @@
 //! The one mutable object in a state store.
 
+use furrow_api::StateAddress;
 use furrow_api::{
     ApplyProgress, ClusterRef, EngineName, KnownState, ObjectKind, PlanId, Run, StackKey, Subject,
 };
 use furrow_core::credentials::access::HostKeys;
+use furrow_core::reconcile::migration::Migration;
+use furrow_core::reconcile::ownership::Incomplete;
 use furrow_core::reconcile::ownership::UnmanagedState;
 use furrow_core::reconcile::repairs::Repair;
+use furrow_core::reconcile::rollback::Rollback;
 use furrow_core::{Digest, HashKey, Problem, Reads, Toolchain};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+
+use crate::{Cataloged, Giving, RollbackPoint, Transferring};
 
 /// What a state store holds. Everything large is in a [`Blob`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -108,6 +114,33 @@ pub struct Head {
     /// The apply that is under way, from before its start until its lock is freed.
     #[serde(default)]
     pub applying: Option<Applying>,
+    /// Its resources and modules, for a search.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub catalog: Option<Cataloged>,
+    /// What earlier Runs have applied, newest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rollback_points: Vec<RollbackPoint>,
+    /// The rollback that is in force.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollback: Option<Rollback>,
+    /// Why the state may lack resources, so that a plan which makes any needs a person.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub incomplete: Option<Incomplete>,
+    /// The ids of the moves into this state that are complete.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub moved: Vec<String>,
+    /// The Run that is taking resources out of this state.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub giving: Option<Giving>,
+    /// A digest of the name of the last Run that carried resources into it or out of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub transferred: Option<Digest>,
+    /// Where its Stack had its resources before, until a plan has found them here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub came_from: Option<StateAddress>,
+    /// The migration that is offered.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub migration: Option<Migration>,
 }
 
 /// Immutable bytes, compressed and in chunks.
@@ -246,6 +279,9 @@ pub struct Applying {
     /// Its session with Vault, for whoever must renew and revoke that.
     #[serde(default)]
     pub vault: Option<Blob>,
+    /// Its plan and how far it has come, if it is a move or a migration.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub transfer: Option<Transferring>,
     /// How it ended. It is stored before the runner is told that it may forget.
     pub outcome: Option<ApplyOutcome>,
 }
@@ -262,8 +298,8 @@ pub struct ApplyOutcome {
 
 impl PartialEq for Applying {
     fn eq(&self, other: &Self) -> bool {
-        (&self.run.metadata, &self.vault, &self.outcome)
-            == (&other.run.metadata, &other.vault, &other.outcome)
+        (&self.run.metadata, &self.vault, &self.transfer, &self.outcome)
+            == (&other.run.metadata, &other.vault, &other.transfer, &other.outcome)
     }
 }
 
@@ -302,6 +338,16 @@ impl Version {
 
 impl Head {
     pub(crate) const FORMAT: u32 = 1;
+
+    /// Its name and its workspace.
+    pub fn address(&self) -> StateAddress {
+        StateAddress { name: self.stack.name.clone(), workspace: self.workspace.clone() }
+    }
+
+    /// Whether a Run, of its own Stack or of another, is at work on the state.
+    pub fn is_busy(&self) -> bool {
+        self.applying.is_some() || self.giving.is_some()
+    }
 
     /// The current state, if Furrow holds it and there is one.
     pub fn current(&self) -> Option<&Version> {
@@ -358,6 +404,15 @@ impl Head {
             outputs,
             secrets,
             secret_paths,
+            catalog,
+            rollback_points,
+            rollback: _,
+            incomplete: _,
+            moved: _,
+            giving: _,
+            transferred: _,
+            came_from: _,
+            migration: _,
             format: _,
             created: _,
             owner: _,
@@ -382,6 +437,8 @@ impl Head {
         } = self;
         let mut blobs = Vec::from_iter(versions.iter().map(|version| &version.blob));
         blobs.extend(journal);
+        blobs.extend(catalog.iter().flat_map(|catalog| &catalog.blob));
+        blobs.extend(rollback_points.iter().map(|point| &point.blob));
         blobs.extend(
             [unsettled, previews, incident, rescued, outputs, secrets, secret_paths]
                 .into_iter()
@@ -401,8 +458,9 @@ impl Head {
             blobs.push(bundle);
             blobs.extend(creations.iter().chain(tree.iter().flat_map(|tree| &tree.archive)));
         }
-        if let Some(Applying { creations, vault, run: _, outcome: _ }) = applying {
+        if let Some(Applying { creations, vault, transfer, run: _, outcome: _ }) = applying {
             blobs.extend(creations.iter().chain(vault));
+            blobs.extend(transfer.iter().map(|transfer| &transfer.plan));
         }
         if let Some(Applied { recipe, bundle, digests: _, module: _, has_profile: _ }) = applied {
             blobs.extend(bundle.iter().chain([recipe]));

@@ -7,7 +7,7 @@ mod secrets;
 
 use std::fmt::Debug;
 
-pub use backend::BackendMirror;
+pub use backend::{BackendMirror, journal_key_beside};
 use kube::api::{Api, DeleteParams, PostParams};
 use kube::{Resource, ResourceExt};
 pub use secrets::SecretObjects;

@@ -2,12 +2,16 @@
 //!
 //! The store is a set of [`Objects`]. Each Stack has a [`StateStore`] in it: one small [`Head`], changed
 //! by compare-and-swap, that points at immutable blobs. The current state also stands in a
-//! [`Mirror`], where a plain engine finds it and takes the same lock.
+//! [`Mirror`], where a plain engine finds it and takes the same lock. Beside each state store is an
+//! audit [`Trail`], which outlasts it.
 
 mod applies;
+mod audit;
 mod bucket;
+mod catalogs;
 mod claims;
 mod compression;
+pub mod copying;
 mod environment;
 mod error;
 mod folder;
@@ -20,15 +24,19 @@ mod outputs;
 mod overlay;
 mod ownership;
 mod plans;
+mod rollbacks;
 mod secrecy;
 mod serial_notes;
 mod state_store;
 mod sync_copy;
 mod tidy;
+mod transfers;
 mod versions;
 
 pub use applies::Conclusion;
+pub use audit::{AuditBudget, Trail};
 pub use bucket::BucketObjects;
+pub use catalogs::{Cataloged, Catalogs, Indexed};
 pub use claims::Claim;
 pub use environment::{Environment, SystemEnvironment};
 pub use error::Error;
@@ -36,13 +44,15 @@ pub use folder::{FileMirror, FolderObjects, replace_file};
 pub use head::{
     Applied, ApplyOutcome, Applying, Blob, Head, Published, SavedPlan, Tree, Version, VersionOrigin,
 };
-pub use kubernetes::{BackendMirror, SecretObjects, delete};
+pub use kubernetes::{BackendMirror, SecretObjects, delete, journal_key_beside};
 pub use mirror::{Copy, CopyLocation, Mirror};
 pub use objects::{Objects, Stored};
+pub use rollbacks::RollbackPoint;
 pub use secrecy::StoredPaths;
 pub use serial_notes::SerialNotes;
 pub use state_store::{StateStore, Store};
 pub use tidy::{Budget, Inventory};
+pub use transfers::{Giving, Stage, Transferring};
 
 #[cfg(test)]
 mod tests;

@@ -29,4 +29,15 @@ pub trait Objects: Send + Sync {
 
     /// Every key, and when its object was made.
     async fn list(&self) -> Result<BTreeMap<String, Timestamp>, Error>;
+
+    /// Writes the object, whether or not it exists.
+    async fn overwrite(&self, key: &str, bytes: &[u8]) -> Result<(), Error> {
+        let mut version = None;
+        loop {
+            match self.put(key, bytes, version.as_deref()).await {
+                Err(Error::Conflict) => version = self.get(key).await?.map(|stored| stored.version),
+                written => return written,
+            }
+        }
+    }
 }

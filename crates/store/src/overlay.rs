@@ -17,6 +17,8 @@ struct Overlay {
 impl StateStore {
     /// The same state store, but no head or blob that is written to it reaches the store.
     pub fn detached(mut self) -> Self {
+        self.store.catalogs = Default::default();
+        self.store.serial_notes = None;
         let under = self.store.objects;
         self.store.objects = Arc::new(Overlay { under, written: Mutex::default() });
         self

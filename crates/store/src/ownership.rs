@@ -68,12 +68,21 @@ impl StateStore {
         .await
     }
 
+    /// Notes why the state may lack resources, or that it no longer may.
+    pub async fn set_incomplete(
+        &mut self,
+        why: Option<furrow_core::reconcile::ownership::Incomplete>,
+    ) -> Result<(), Error> {
+        self.set(|head| head.incomplete = why).await
+    }
+
     /// Drops what only matters while the resources exist.
     pub async fn forget_resources(&mut self) -> Result<(), Error> {
         self.set(|head| {
             head.outputs = None;
             head.applied = None;
             head.known = None;
+            head.catalog = None;
         })
         .await
     }

@@ -15,6 +15,7 @@ use furrow_core::{Digest, HashKey, Problem};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::Catalogs;
 use crate::compression::{compress, decompress};
 use crate::{Blob, Budget, CopyLocation, Environment, Error, Head, Mirror, Objects, SerialNotes};
 
@@ -34,6 +35,8 @@ pub struct Store {
     pub budget: Budget,
     /// What tells that the store has gone back in time.
     pub serial_notes: Option<SerialNotes>,
+    /// What the state stores that have been read have, for a search.
+    pub catalogs: Catalogs,
     /// The clock, and the source of keys and names.
     pub environment: Arc<dyn Environment>,
 }
@@ -106,6 +109,16 @@ impl Store {
             host_keys: HostKeys::default(),
             spent_operation: None,
             applying: None,
+            catalog: None,
+            rollback_points: Vec::new(),
+            rollback: None,
+            incomplete: crate::copying::recent_restore(&*self.objects, self.environment.now())
+                .await?,
+            moved: Vec::new(),
+            giving: None,
+            transferred: None,
+            came_from: None,
+            migration: None,
         };
         let name = state_store_name(stack, workspace);
         self.objects.put(&name, &to_json(&head)?, None).await?;
@@ -113,12 +126,29 @@ impl Store {
     }
 
     async fn read_head(&self, name: &str) -> Result<Option<(Head, String)>, Error> {
-        let Some(stored) = self.objects.get(name).await? else { return Ok(None) };
-        let head = serde_json::from_slice(&stored.bytes)
-            .ok()
-            .filter(|head: &Head| head.format == Head::FORMAT);
-        Ok(Some((head.ok_or_else(|| Error::Damaged(name.into()))?, stored.version)))
+        let Some(stored) = self.objects.get(name).await? else {
+            self.catalogs.forget(name);
+            return Ok(None);
+        };
+        let head = parse_head(name, &stored.bytes)?;
+        self.catalogs.note(name, &head);
+        Ok(Some((head, stored.version)))
     }
+}
+
+pub(crate) fn parse_head(name: &str, bytes: &[u8]) -> Result<Head, Error> {
+    let head = serde_json::from_slice(bytes).ok().filter(|head: &Head| head.format == Head::FORMAT);
+    head.ok_or_else(|| Error::Damaged(name.into()))
+}
+
+/// Whether the key is that of a state store's head.
+pub(crate) fn is_head(key: &str) -> bool {
+    key.starts_with("stack-") && key.rsplit('-').next().is_some_and(|end| end.len() == 16)
+}
+
+/// The keys of a blob of the state store with this name.
+pub(crate) fn chunks(name: &str, blob: &Blob) -> Vec<String> {
+    (0..blob.chunks).map(|index| format!("{name}-{}-{index}", blob.name)).collect()
 }
 
 fn state_store_name(stack: &StackKey, workspace: &str) -> String {
@@ -164,6 +194,7 @@ impl StateStore {
             {
                 serial_notes.note(&self.name, &head);
             }
+            self.store.catalogs.note(&self.name, &head);
             self.head = head;
             let kept = self.head.blobs();
             let dropped = before.blobs().into_iter().filter(|blob| !kept.contains(blob));
@@ -193,8 +224,11 @@ impl StateStore {
 
     /// Drops what only a living Stack needs. The state stays; a state store that never had any goes.
     pub async fn vacate(mut self) -> Result<(), Error> {
-        self.set(|head| (head.plan, head.previews, head.owner) = (None, None, String::new()))
-            .await?;
+        self.set(|head| {
+            (head.plan, head.previews, head.owner) = (None, None, String::new());
+            (head.rollback, head.rollback_points, head.migration) = (None, Vec::new(), None);
+        })
+        .await?;
         // The inputs are kept only to destroy resources. Helm's records have all that a later Release needs.
         let is_encrypted = self.head.current().is_some_and(|version| version.encrypted);
         if self.head.summary().is_none() && !is_encrypted {
@@ -222,7 +256,9 @@ impl StateStore {
 
     async fn remove(&self) -> Result<(), Error> {
         self.store.serial_notes.iter().for_each(|serial_notes| serial_notes.forget(&self.name));
+        self.drop_claims().await?;
         self.store.objects.delete(&self.name).await?;
+        self.store.catalogs.forget(&self.name);
         for blob in self.head.blobs() {
             self.discard(blob).await;
         }
@@ -230,7 +266,7 @@ impl StateStore {
     }
 
     pub(crate) fn chunks(&self, blob: &Blob) -> Vec<String> {
-        (0..blob.chunks).map(|index| format!("{}-{}-{index}", self.name, blob.name)).collect()
+        chunks(&self.name, blob)
     }
 
     /// Stores bytes that the head is about to point at. Earlier versions give way if there is no room.

@@ -21,6 +21,7 @@ async fn state_store(folder: &tempfile::TempDir) -> (StateStore, PathBuf) {
         mirror: Arc::new(FileMirror::new(folder.path().into())),
         budget: Budget::mib(3, 3),
         serial_notes: None,
+        catalogs: Default::default(),
         environment: Arc::new(crate::SystemEnvironment),
     };
     let stack = StackKey { namespace: "n".into(), name: "s".into() };

@@ -9,10 +9,12 @@ use furrow_core::reconcile::ownership::UnmanagedState;
 use jiff::Timestamp;
 use tokio::sync::Notify;
 
+use crate::AuditBudget;
+use crate::state_store::is_head;
 use crate::{Error, StateStore, Store};
 
 /// A blob that no head points at may be about to be, if it is younger than this.
-const UNCLAIMED: Duration = Duration::from_secs(3600);
+pub(crate) const UNCLAIMED: Duration = Duration::from_secs(3600);
 
 /// How much room earlier versions may take. Current states are not counted, and never removed.
 #[derive(Clone)]
@@ -21,6 +23,8 @@ pub struct Budget {
     pub each: u64,
     /// In bytes, for all stacks.
     pub all: u64,
+    /// The same for the audit trail.
+    pub audit: AuditBudget,
     /// No less than what they take now, and the signal that this is too much.
     spent: Arc<(AtomicU64, Notify)>,
 }
@@ -33,7 +37,12 @@ impl Budget {
 
     /// A budget of so many MiB.
     pub fn mib(each: u32, all: u32) -> Self {
-        Self { each: u64::from(each) << 20, all: u64::from(all) << 20, spent: Arc::default() }
+        Self {
+            each: u64::from(each) << 20,
+            all: u64::from(all) << 20,
+            audit: AuditBudget::default(),
+            spent: Arc::default(),
+        }
     }
 
     pub(crate) fn spend(&self, bytes: u64) {
@@ -42,9 +51,12 @@ impl Budget {
         }
     }
 
-    /// Waits until earlier versions may be over the overall budget.
+    /// Waits until earlier versions, or the audit trail, may be over their overall budget.
     pub async fn exceeded(&self) {
-        self.spent.1.notified().await;
+        tokio::select! {
+            () = self.spent.1.notified() => {}
+            () = self.audit.exceeded() => {}
+        }
     }
 }
 
@@ -63,34 +75,45 @@ impl Store {
     pub async fn tidy(&self, room: u64) -> Result<Inventory, Error> {
         let (keys, counted) =
             (self.objects.list().await?, self.budget.spent.0.load(Ordering::Relaxed));
-        let is_head = |key: &&String| {
-            key.starts_with("stack-") && key.rsplit('-').next().is_some_and(|end| end.len() == 16)
-        };
-        let (mut earlier, mut states) = (BTreeMap::new(), Vec::new());
-        for name in keys.keys().filter(is_head) {
+        let (mut earlier, mut states, mut claims) = (BTreeMap::new(), Vec::new(), BTreeSet::new());
+        for name in keys.keys().filter(|key| is_head(key)) {
             let state_store = match self.state_store(name.clone()).await {
                 Ok(Some(state_store)) => state_store,
                 Ok(None) | Err(Error::Damaged(_)) => continue,
                 Err(error) => return Err(error),
             };
             state_store.sweep(&keys).await?;
+            claims.extend(state_store.head().claims());
             states.extend(
                 state_store.head().summary().map(|state| (state, state_store.head().owner.clone())),
             );
             for version in state_store.head().versions.iter().skip(1) {
-                earlier.insert((version.at, name.clone(), version.number), version.blob.bytes);
+                earlier.insert(
+                    (version.at, name.clone(), version.blob.name.clone()),
+                    version.blob.bytes,
+                );
+            }
+            for point in state_store.head().spare_rollback_points() {
+                earlier.insert((point.at, name.clone(), point.blob.name.clone()), point.blob.bytes);
             }
         }
+        self.catalogs.set_complete();
+        self.sweep_claims(&keys, &claims).await?;
+        self.tidy_trails(&keys).await?;
         let mut spent: u64 = earlier.values().sum();
         // A tenth more than must go, so that the next write does not bring another round.
         let goal = if spent > room { room - room / 10 } else { room };
         while spent > goal
-            && let Some(((_, name, number), bytes)) = earlier.pop_first()
+            && let Some(((_, name, blob), bytes)) = earlier.pop_first()
         {
             if let Some(mut state_store) = self.state_store(name).await? {
                 state_store
                     .set(|head| {
-                        head.versions.extract_if(1.., |one| one.number == number).for_each(drop)
+                        let current = head.versions.len().min(1);
+                        head.versions
+                            .extract_if(current.., |one| one.blob.name == blob)
+                            .for_each(drop);
+                        head.drop_rollback_points(|point| point.blob.name == blob);
                     })
                     .await?;
             }

@@ -48,6 +48,12 @@ impl StateStore {
         self.head().current().map(|version| &version.blob.digest)
     }
 
+    /// What a plan must have been made against. Of a state in a module's own backend, Furrow knows only
+    /// when a transfer has changed it.
+    pub fn state_mark(&self) -> Option<&Digest> {
+        self.state_digest().or(self.head().transferred.as_ref())
+    }
+
     /// The stored versions, newest first.
     pub fn history(&self) -> Vec<VersionInfo> {
         let info = |version: &Version| VersionInfo {
@@ -99,7 +105,7 @@ impl StateStore {
         self.add(state, origin, admit).await
     }
 
-    async fn add(
+    pub(crate) async fn add(
         &mut self,
         state: &State,
         origin: VersionOrigin,

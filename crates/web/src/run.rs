@@ -3,9 +3,7 @@
 use axum::extract::{Path, State};
 use axum::http::{StatusCode, Uri};
 use axum::response::Redirect;
-use furrow_api::{
-    Action, Dependency, Phase, RuleResult, Ruling, Run, StackKey, Subject, Verdict, names,
-};
+use furrow_api::{Dependency, Phase, RuleResult, Ruling, Run, StackKey, Subject, Verdict, names};
 use furrow_core::Log;
 use furrow_core::diff::Diff;
 use kube::{Api, ResourceExt};
@@ -67,12 +65,7 @@ pub(crate) async fn page(
     let (plan, log, kind) =
         (&run.spec.plan, log?.unwrap_or_default(), Kind::of(stack.subject_kind()));
     let view: View = layout::query(&uri);
-    let what = match plan.action {
-        Action::Destroy => "Destroy plan",
-        Action::Apply if plan.drift => "Drift plan",
-        Action::Apply => "Plan",
-        Action::Shell => "Shell",
-    };
+    let what = plan.title();
     let body = html! {
         div #title {
             p .crumbs { "Run " (run.spec.number) " of " a href=(kind.link(&stack.key())) { (stack.name_any()) } " in " (key.namespace) }
@@ -142,6 +135,7 @@ fn progress(run: &Run, stack: &Subject, log: &Log, shown: bool) -> Markup {
                 }
                 input type="hidden" name="plan" value=(run.spec.plan.id);
                 @if shown {
+                    label { "Reason, if any " input name="reason" maxlength="256" autocomplete="off"; }
                     label { "To approve, type " code { (confirmation(run)) } " "
                         input #confirm name="confirm" size="5" required pattern=(confirmation(run)) autocomplete="off" autocapitalize="off" spellcheck="false" title="The start of this plan's id";
                     }
@@ -173,6 +167,8 @@ struct Form {
     verdict: Verdict,
     #[serde(default)]
     confirm: String,
+    #[serde(default)]
+    reason: String,
     /// Whether the page has said that an approval goes ahead of a dependency.
     #[serde(default)]
     ahead: bool,
@@ -201,7 +197,12 @@ pub(crate) async fn decide(
         }
         Ok(dashboard
             .client
-            .decide(&run, form.verdict, if form.ahead { stack.awaited() } else { &[] })
+            .decide(
+                &run,
+                form.verdict,
+                if form.ahead { stack.awaited() } else { &[] },
+                Some(&form.reason),
+            )
             .await?)
     };
     let run = decide.await.map_err(|Trouble(code, why)| refused(code, &why))?;

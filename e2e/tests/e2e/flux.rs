@@ -52,9 +52,11 @@ fn an_object_of_the_first_versions_gives_no_drift_its_secret_and_events_with_the
             .ok_or("no such event".into())
     });
     let commit = revision.split_once("sha1:").unwrap().1;
+    // Without a token of its own, Flux drops an event that repeats an earlier one.
+    let token = applied["metadata"]["infra.contrib.fluxcd.io/token"].as_str().unwrap();
     assert_eq!(
         applied["metadata"],
-        json!({"infra.contrib.fluxcd.io/revision": revision, "event.toolkit.fluxcd.io/commit": commit})
+        json!({"infra.contrib.fluxcd.io/token": token, "infra.contrib.fluxcd.io/revision": revision, "event.toolkit.fluxcd.io/commit": commit})
     );
     assert_eq!(
         [

@@ -82,11 +82,14 @@ fn each_change_of_state_is_sent_once_signed_and_retried_while_another_channel_ha
     space.furrow(&["reject", "s", "--plan", &id]).ok();
 
     let topics = || Vec::from_iter(hook.requests().iter().map(|one| one.json()["topic"].clone()));
-    until_eq(topics, ["waiting", "waiting", "failed", "recovered", "drifted", "waiting", "held"]);
+    until_eq(
+        topics,
+        ["waiting", "waiting", "applied", "failed", "recovered", "drifted", "waiting", "held"],
+    );
     let sent = hook.requests();
     assert_eq!(sent[0].body, sent[1].body);
-    assert_ne!(sent[1].header("webhook-id"), sent[5].header("webhook-id"));
-    assert_eq!(sent[5].json()["pendingPlan"], id);
+    assert_ne!(sent[1].header("webhook-id"), sent[6].header("webhook-id"));
+    assert_eq!(sent[6].json()["pendingPlan"], id);
     for one in &sent {
         let signed = format!("{}.{}.", one.header("webhook-id"), one.header("webhook-timestamp"));
         let tag = hmac::sign(

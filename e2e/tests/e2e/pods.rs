@@ -1,5 +1,6 @@
 //! Furrow as its chart installs it, with the controller and the runners in real pods.
 
+mod backups;
 mod environments;
 mod failover;
 mod faults;

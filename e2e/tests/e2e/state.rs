@@ -178,7 +178,9 @@ fn another_workspace_holds_until_the_state_is_moved_and_a_renamed_stack_names_it
     )
     .ok();
     space.ready("old");
-    assert_eq!(space.runs("old").len(), 2, "the first apply, and the shell");
+    let mut phases = space.phases("old");
+    phases.retain(|phase| phase != "Superseded");
+    assert_eq!(phases, ["Applied"; 2], "the first apply and the shell, and no migration");
 
     space.stack("new", spec(json!(["prod", {"name": "old"}])));
     assert_has(message(&space.wait_for("new", "StateConflict")), "that of the Stack old");
@@ -207,8 +209,8 @@ fn earlier_versions_give_way_to_the_budget_and_to_the_current_state() {
     }
     until_eq(|| [versions(&space, "a"), versions(&space, "b")], [vec![3], vec![3, 2, 1]]);
 
-    let used = stored(&space, "a").len() + stored(&space, "b").len();
     let home = space.home();
+    let used = home.list("secrets", "").len();
     home.kubectl(&["create", "quota", "full", &format!("--hard=secrets={used}")]).ok();
     until_eq(|| home.get("quota", "full")["status"]["used"]["secrets"].take(), used.to_string());
     push(&space, "a", &state(4), &[]).ok();

@@ -44,6 +44,14 @@ pub(super) async fn carry_out(world: World, runner: usize, order: Order) {
                 command: StateCommand::Examine { incident, journal, .. },
                 ..
             }) => job.examine(order, incident, journal.as_ref()),
+            TerraformCommand::State(StateOrder { command: StateCommand::Locate, .. }) => Finished {
+                result: Some(StateResult::Pulled(Some(order.state.blob.clone()))),
+                ..Finished::default()
+            },
+            TerraformCommand::State(StateOrder {
+                command: StateCommand::Prove { state, addresses },
+                ..
+            }) => job.prove(order, state, addresses),
             TerraformCommand::State(_) | TerraformCommand::Shell => not_simulated(),
         },
         Work::Salvage(lost) => job.salvage(lost).await,
@@ -58,6 +66,16 @@ fn not_simulated() -> Finished {
 
 fn parse<T: DeserializeOwned>(json: impl AsRef<[u8]>) -> T {
     serde_json::from_slice(json.as_ref()).expect("the controller passes on what it was given")
+}
+
+/// The resources that the order's code asks for.
+fn wanted(order: &TerraformOrder) -> Wanted {
+    let variables = parse::<serde_json::Value>(&order.variables.text);
+    if order.setup.destroys {
+        Wanted::new()
+    } else {
+        parse(variables["wanted"].as_str().unwrap_or_default())
+    }
 }
 
 impl Job {
@@ -146,14 +164,20 @@ impl Job {
         }
     }
 
-    async fn plan(&self, order: &TerraformOrder) -> Finished {
-        let (state, variables) =
-            (self.stored_state(order), parse::<serde_json::Value>(&order.variables.text));
-        let wanted = if order.setup.destroys {
-            Wanted::new()
-        } else {
-            parse(variables["wanted"].as_str().unwrap_or_default())
+    fn prove(&self, order: &TerraformOrder, copy: &Digest, addresses: &[String]) -> Finished {
+        let copy = State::parse(self.blob(copy)).expect("the controller gives whole states");
+        let changes = Plan::new(&copy, &self.world.state().cloud, &wanted(order)).diff().changes;
+        let effect = |entry: &furrow_core::diff::Entry| {
+            Some((addresses.iter().position(|one| *one == entry.address)?, entry.action))
         };
+        Finished {
+            result: Some(StateResult::Proved(changes.iter().filter_map(effect).collect())),
+            ..Finished::default()
+        }
+    }
+
+    async fn plan(&self, order: &TerraformOrder) -> Finished {
+        let (state, wanted) = (self.stored_state(order), wanted(order));
         let plan = Plan::new(&state, &self.world.state().cloud, &wanted);
         self.world.pause(50..1500).await;
         if let Some(why) = self.cancelled() {

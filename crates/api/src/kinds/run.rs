@@ -91,17 +91,23 @@ pub struct Plan {
     /// The id that an approval names.
     #[schemars(length(max = 64))]
     pub id: PlanId,
-    /// Apply, Destroy or Shell.
+    /// Apply, Destroy, Move, Migrate or Shell.
     pub action: Action,
     /// The one-off operation that it is for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub operation: Option<Operation>,
+    /// Why it was made, if it is a rollback or a migration.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub purpose: Option<String>,
     /// The revision of the source.
     pub revision: String,
     /// Whether the changes undo drift, rather than follow a changed input.
     pub drift: bool,
     /// Whether the plan is only reported, and can't be approved.
     pub report_only: bool,
+    /// Whether it deletes what another Stack's code now declares, or makes what that no longer does.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub looks_moved: bool,
     /// How many changes there are of each kind.
     pub summary: Summary,
     /// The first 200 changes. `furrow diff` shows their fields.
@@ -120,6 +126,10 @@ pub struct Plan {
     pub rules: Option<String>,
     /// The digest of the pinned inputs.
     pub inputs: String,
+    /// The digest of what a rollback to it brings back: the module's files, and the inputs that are
+    /// neither secrets nor outputs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plain_inputs: Option<String>,
     /// The digest of the state that Furrow held.
     pub state: String,
     /// How many applies had started before.
@@ -129,6 +139,19 @@ pub struct Plan {
 impl Plan {
     /// The most changes that a Run lists.
     pub const MAX_CHANGES: usize = 200;
+
+    /// What it is called at the start of a sentence.
+    pub fn title(&self) -> &'static str {
+        match self.action {
+            Action::Destroy => "Destroy plan",
+            Action::Apply if self.drift => "Drift plan",
+            Action::Apply if self.purpose.is_some() => "Rollback plan",
+            Action::Apply => "Plan",
+            Action::Shell => "Shell",
+            Action::Move => "Move plan",
+            Action::Migrate => "Migration plan",
+        }
+    }
 }
 
 /// What a plan is for.
@@ -141,6 +164,17 @@ pub enum Action {
     Destroy,
     /// No plan: a person works in the folder, under the same lock.
     Shell,
+    /// Taking resources out of other Stacks' states, and into this one's.
+    Move,
+    /// Bringing the whole state from its earlier backend, workspace or name.
+    Migrate,
+}
+
+impl Action {
+    /// Whether it carries resources between states, and changes none of them.
+    pub fn is_transfer(self) -> bool {
+        matches!(self, Self::Move | Self::Migrate)
+    }
 }
 
 /// A person's decision on a plan.
@@ -154,6 +188,10 @@ pub struct Decision {
     /// The Kubernetes user who decides. The admission policy refuses any other name.
     #[schemars(length(min = 1, max = 1024))]
     pub by: String,
+    /// Why, for the audit trail.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 256))]
+    pub reason: Option<String>,
     /// The dependencies that an approved plan is applied without waiting for.
     #[serde(rename = "aheadOf", default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 500))]

@@ -178,6 +178,10 @@ pub struct StackSpec {
     /// Which state is the Stack's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub state: Option<StateName>,
+    /// Resources and modules to take over from other Stacks. A move is a Run that always needs a person.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 256))]
+    pub moves: Vec<crate::Move>,
     /// Settings for a backend of the module's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub backend: Option<Backend>,

@@ -27,7 +27,12 @@ pub fn run(stack: &Subject, number: i64) -> String {
 
 /// What stands in a Run's place in the names of the diff and the log of a pull request's plan.
 pub fn preview(stack: &Subject, pull: u64) -> String {
-    format!("{}-pull-{pull}", prefix(stack))
+    aside(stack, &format!("pull-{pull}"))
+}
+
+/// The same for any plan that has no Run, by a label that tells it from the Stack's others.
+pub fn aside(stack: &Subject, label: &str) -> String {
+    format!("{}-{label}", prefix(stack))
 }
 
 /// The ConfigMap with the log of a Stack's latest plan.

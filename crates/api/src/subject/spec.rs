@@ -184,6 +184,11 @@ impl SubjectSpec {
         self.as_stack().map_or(&[], |spec| &spec.targets)
     }
 
+    /// What it takes over from other Stacks.
+    pub fn moves(&self) -> &[crate::Move] {
+        self.as_stack().map_or(&[], |spec| &spec.moves)
+    }
+
     /// The resources that are replaced on a schedule.
     pub fn rotation(&self) -> Option<&Rotation> {
         self.as_stack()?.rotation.as_ref()

@@ -96,6 +96,12 @@ pub const OWN_SECRETS: &str = "furrow.dev/";
 pub const RUNNER_VARIABLES: &str = "FURROW_RUNNER_";
 /// The start of the environment variables that say how to reach the store's bucket.
 pub const STORE_VARIABLES: &str = "FURROW_STORE_";
+/// The same for the bucket that the store is moved from.
+pub const OLD_STORE_VARIABLES: &str = "FURROW_OLD_STORE_";
+/// The same for the bucket with backups, and for their passphrase.
+pub const BACKUP_VARIABLES: &str = "FURROW_BACKUP_";
+/// The ConfigMap, in Furrow's own namespace, that says where the store is.
+pub const STORE_LOCATION: &str = "furrow-store";
 /// The folder in a runner's pod under which a state volume has `NAMESPACE/NAME`.
 pub const STATE_VOLUME: &str = "/furrow-state";
 /// The container, in a runner's pod, that is the runner.

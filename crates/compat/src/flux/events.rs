@@ -26,19 +26,27 @@ pub fn event(stack: &Subject, reason: Reason, message: &str, now: Timestamp) -> 
         _ => (status::reason(reason), message.to_owned()),
     };
     let controller = if front.is_some() { "tf-controller" } else { names::MANAGER };
-    let about = front.unwrap_or_else(|| stack.reference());
+    let about = front.clone().unwrap_or_else(|| stack.reference());
     // The receiver drops a key that does not start with the object's group.
     let group = about.api_version.as_deref()?.split('/').next()?;
     let mut metadata = serde_json::Map::from_iter(
         revision.map(|revision| (format!("{group}/revision"), revision.into())),
     );
-    // Without this key, Flux sets no commit status. A normal event turns it green, so one that waits has none.
+    // The receiver drops an event that is like one of the last five minutes, such as a second recovery.
+    metadata.insert(format!("{group}/token"), now.to_string().into());
+    // Without this key, Flux sets no commit status. A normal event turns that green, unless its reason is `Progressing`.
     let is_outcome = !reason.is_normal()
         || matches!(
             reason,
             Reason::Applied | Reason::NoDrift | Reason::DriftIgnored | Reason::PlanOnly
         );
-    if is_outcome
+    let is_pending = matches!(
+        reason,
+        Reason::AwaitingApproval | Reason::AwaitingWindow | Reason::AwaitingMove | Reason::Applying
+    );
+    let name = if is_pending && front.is_none() { "Progressing".into() } else { name };
+    let sets_status = is_outcome || name == "Progressing";
+    if sets_status
         && let Some((_, commit)) = revision.and_then(|revision| revision.split_once("sha1:"))
     {
         metadata.insert("event.toolkit.fluxcd.io/commit".into(), commit.into());

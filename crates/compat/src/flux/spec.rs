@@ -9,6 +9,7 @@ use serde::Deserialize;
 
 use crate::schema::Any;
 
+// The defaults are those of tofu-controller's CRD. It relies on them if it is started again.
 /// One Terraform or OpenTofu root module. Furrow makes a Stack of it.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -18,7 +19,7 @@ pub(super) struct Spec {
     pub path: String,
     pub interval: String,
     pub retry_interval: String,
-    #[schemars(extend("enum" = ["StaticInterval", "ExponentialBackoff"]))]
+    #[schemars(extend("enum" = ["StaticInterval", "ExponentialBackoff"], "default" = "StaticInterval"))]
     pub retry_strategy: String,
     pub max_retry_interval: String,
     pub remediation: Option<Remediation>,
@@ -42,13 +43,14 @@ pub(super) struct Spec {
     pub backend_configs_from: Vec<SettingsFrom>,
     pub cloud: Option<Cloud>,
     pub cli_config_secret_ref: Option<Reference>,
+    #[schemars(extend("default" = true))]
     pub upgrade_on_init: Option<bool>,
     pub refresh_before_apply: bool,
     pub targets: Vec<String>,
     pub parallelism: i32,
     pub plan: Option<Plan>,
     pub tfstate: Option<State>,
-    #[schemars(extend("enum" = ["none", "json", "human"]))]
+    #[schemars(extend("enum" = ["none", "json", "human"], "default" = "none"))]
     pub store_readable_plan: String,
     pub enable_inventory: bool,
     pub health_checks: Vec<HealthCheck>,
@@ -56,7 +58,9 @@ pub(super) struct Spec {
     pub depends_on: Vec<Reference>,
     #[schemars(extend("default" = "tf-runner"))]
     pub service_account_name: String,
+    #[schemars(extend("default" = true))]
     pub always_cleanup_runner_pod: Option<bool>,
+    #[schemars(extend("default" = 30))]
     pub runner_termination_grace_period_seconds: Option<i64>,
     pub runner_pod_template: PodTemplate,
     pub break_the_glass: bool,
@@ -195,9 +199,10 @@ pub(super) struct Plan {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct State {
-    #[schemars(extend("enum" = ["yes", "no", "auto"]))]
+    #[schemars(extend("enum" = ["yes", "no", "auto"], "default" = "no"))]
     pub force_unlock: String,
     pub lock_identifier: String,
+    #[schemars(extend("default" = "0s"))]
     pub lock_timeout: String,
 }
 
@@ -211,6 +216,7 @@ pub(super) struct HealthCheck {
     pub kind: String,
     pub url: String,
     pub address: String,
+    #[schemars(extend("default" = "20s"))]
     pub timeout: String,
 }
 
@@ -218,10 +224,12 @@ pub(super) struct HealthCheck {
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("required" = ["url"]))]
 pub(super) struct Webhook {
-    #[schemars(extend("enum" = ["post-planning"]))]
+    #[schemars(extend("enum" = ["post-planning"], "default" = "post-planning"))]
     pub stage: String,
+    #[schemars(extend("default" = true))]
     pub enabled: Option<bool>,
     pub url: String,
+    #[schemars(extend("default" = "SpecAndPlan"))]
     pub payload_type: String,
     pub test_expression: String,
     pub error_message_template: String,

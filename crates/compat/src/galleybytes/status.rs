@@ -25,6 +25,11 @@ pub(crate) struct Status {
     outputs: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     retry_event_reason: Option<String>,
+    // These are only the operator's, which needs them in the CRD if it is started again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    retry_timestamp: Option<Time>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    plugins_started: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     observed_generation: Option<i64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -49,6 +54,10 @@ struct Stage {
     start_time: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
     stop_time: Option<Time>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pod_name: String,
+    #[serde(rename = "podUID", skip_serializing_if = "String::is_empty")]
+    pod_uid: String,
 }
 
 /// The operator keeps no record of applies, so one is assumed unless its first run never came so far.
@@ -58,11 +67,13 @@ pub(crate) fn was_applied(status: &Value) -> bool {
         status["stage"]["generation"].as_i64(),
     );
     let is_theirs = status["observedGeneration"].is_null();
+    // Adding its finalizer, the operator writes defaults into the spec, so a new object has the generation 2.
+    let is_first_run = status["stage"]["reason"] == "TF_RESOURCE_CREATED" || generation <= Some(1);
     status["phase"] == "completed"
         || status["lastCompletedGeneration"].as_i64() > Some(0)
         || task.starts_with("apply")
         || task.starts_with("postapply")
-        || (is_theirs && (task.ends_with("-delete") || generation > Some(1)))
+        || (is_theirs && (task.ends_with("-delete") || !is_first_run))
 }
 
 /// The task that it is at, and how that stands.
@@ -148,6 +159,7 @@ pub(crate) fn project(front: &Front, view: &View) -> Status {
         start_time: before.start_time.filter(|_| is_same).or(Some(now.clone())),
         stop_time: matches!(state, "complete" | "failed")
             .then(|| before.stop_time.filter(|_| is_same).unwrap_or(now)),
+        ..Stage::default()
     };
     let (reason, before) = (native.reason.to_string(), std::mem::take(&mut status.conditions));
     let is_working = native.ready != Some(true) && !native.stalled;

@@ -186,14 +186,16 @@ fn state(draft: &mut Draft, spec: &Spec) {
         path => format!("{HOME}/generations/*/main/{}", quoted(path)),
     };
     // The operator left the state of each generation in a folder of its own. The newest is the one.
+    // It is newer than Furrow's own if the operator has run again since an earlier takeover.
     draft.spec["hooks"]["beforeInit"] = format!(
         r#"{NO_OVERRIDE}state={}/{key}/terraform.tfstate
 newest=
 for file in {earlier}; do
   if [ -s "$file" ] && {{ [ -z "$newest" ] || [ "$file" -nt "$newest" ]; }}; then newest=$file; fi
 done
-if [ -n "$newest" ] && [ ! -s "$state" ]; then
+if [ -n "$newest" ] && {{ [ ! -s "$state" ] || [ "$newest" -nt "$state" ]; }}; then
   echo "Taking over the state in $newest"
+  if [ -s "$state" ]; then cp "$state" "$state.$(date +%s).backup"; fi
   cp "$newest" "$state.new"
   mv "$state.new" "$state"
 fi

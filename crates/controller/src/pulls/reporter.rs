@@ -270,6 +270,7 @@ impl Reporter {
             });
             thread.set_trust(is_trusted);
             if looks {
+                thread.follow_pipeline(forge).await?;
                 thread
                     .read(
                         forge,

@@ -12,6 +12,10 @@ use tokio_util::task::TaskTracker;
 
 use super::reporter::Setback;
 
+/// How long GitLab is given to make a commit's pipeline. A status that came first would make one of its
+/// own, whose success would stand for that of the project's CI.
+const PIPELINE_GRACE: std::time::Duration = std::time::Duration::from_secs(30);
+
 /// How many of the newest commands are looked into. Each costs a request.
 const COMMANDS: usize = 100;
 
@@ -61,6 +65,13 @@ impl Drop for Attempt {
     }
 }
 
+struct HeadPipeline {
+    commit: String,
+    /// When that commit was first seen.
+    since: tokio::time::Instant,
+    id: Option<u64>,
+}
+
 pub(super) struct Thread {
     pub pull: Pull,
     pub leave: Leave,
@@ -70,6 +81,8 @@ pub(super) struct Thread {
     /// The id of the last command that counts.
     pub asked: u64,
     pub has_comment: bool,
+    /// At GitLab, the pipeline of the head commit.
+    pipeline: Option<HeadPipeline>,
     pub preview_states: BTreeMap<StackKey, PreviewState>,
     pub attempt: Attempt,
     /// The last report that was written, without its diffs.
@@ -105,6 +118,7 @@ impl Thread {
             pull,
             leave: Leave::Unknown,
             is_trusted: false,
+            pipeline: None,
             pusher,
             asked,
             has_comment,
@@ -219,6 +233,21 @@ impl Thread {
         Ok(())
     }
 
+    /// Has the status set again if the head commit has another pipeline, as after "Run pipeline".
+    pub async fn follow_pipeline(&mut self, forge: &ForgeClient) -> Result<(), Error> {
+        if !forge.has_pipelines() {
+            return Ok(());
+        }
+        let (id, commit) = (forge.head_pipeline(&self.pull).await?, self.pull.head.clone());
+        let known = self.pipeline.take().filter(|known| known.commit == commit);
+        if known.as_ref().is_some_and(|known| known.id != id) {
+            self.status.take_if(|status| status.commit == commit);
+        }
+        let since = known.map_or_else(tokio::time::Instant::now, |known| known.since);
+        self.pipeline = Some(HeadPipeline { commit, since, id });
+        Ok(())
+    }
+
     /// Takes it that an earlier controller left this status of the head commit pending.
     pub fn assume_pending(&mut self, name: String) {
         let commit = self.pull.head.clone();
@@ -255,6 +284,14 @@ impl Thread {
                 return Err(error);
             }
             self.status = None;
+        }
+        let is_early = |new: &Status| {
+            self.pipeline.as_ref().is_some_and(|of| {
+                of.commit == new.commit && of.id.is_none() && of.since.elapsed() < PIPELINE_GRACE
+            })
+        };
+        if status.as_ref().is_some_and(is_early) {
+            return Ok(());
         }
         if let Some(new) = status.as_ref().filter(|new| Some(*new) != self.status.as_ref()) {
             forge.set_status(&self.pull, new).await?;

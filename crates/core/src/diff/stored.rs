@@ -11,6 +11,8 @@ use super::Diff;
 use crate::printable;
 
 /// A diff as it is kept.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum Stored {
     /// JSON, which `kubectl` can show.
     Plain(String),

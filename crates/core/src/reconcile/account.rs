@@ -92,6 +92,23 @@ pub fn apply_begins(record: &mut Record) {
     record.caught_up = None;
 }
 
+/// Records the rollback that the state store has.
+pub fn rolled_back(record: &mut Record, rollback: Option<&super::rollback::Rollback>) {
+    record.rollback = rollback.map(|rollback| rollback.to.clone());
+}
+
+/// Lifts any hold on the inputs that a person has just chosen, by a rollback or by releasing one.
+pub fn inputs_chosen(record: &mut Record) {
+    record.failure = None;
+}
+
+/// Records an entry that the audit trail has, or should have had.
+pub fn audited(record: &mut Record, entry: furrow_api::Audited) {
+    if record.audited.is_none_or(|known| known.number < entry.number) {
+        record.audited = Some(entry);
+    }
+}
+
 /// Records what the Ready condition is about.
 pub fn reported(record: &mut Record, cause: Option<Cause>) {
     record.cause = cause;
@@ -189,6 +206,9 @@ pub fn run(
             // a person has approved a Run.
             record.inherited &= !stack.spec.targets().is_empty() && run.spec.decision.is_none();
         }
+        // Whoever approves a migration has not seen what the new code makes of the resources.
+        record.inherited |=
+            plan.action == Action::Migrate && plan.applies_before == 0 && record.settled.is_none();
         // After most operations the resources match the spec no less than they did before.
         let harmless = |operation: &Operation| {
             operation.revision.is_none()

@@ -96,6 +96,7 @@ pub fn decide(seen: &Observation) -> Decision {
             blocker: turn.blocker.as_ref(),
             caution: caution.as_ref(),
             closed_window: closed_window.as_ref(),
+            pending_move: surroundings.pending_move.as_ref(),
             merged: surroundings.is_merged,
             sync: stack.sync_request().is_some() && !drops_sync,
             cancel,
@@ -130,6 +131,9 @@ fn neighbourhood<'a>(seen: &Observation<'a>) -> Neighbourhood<'a> {
         ahead_of: seen.active.map_or(&[], Run::ahead_of),
         inputs: seen.inputs.map(|inputs| (inputs.revision, inputs.plain)),
         is_applying: is_applying(seen.active),
+        is_out_of_turn: seen
+            .inputs
+            .is_ok_and(|inputs| inputs.is_rolled_back || inputs.action.is_transfer()),
         has_incident: seen.incident.is_some(),
         now: seen.now,
     }
@@ -160,7 +164,12 @@ fn closed_window(seen: &Observation) -> Option<ClosedWindow> {
 fn caution(seen: &Observation) -> Option<Caution> {
     let run = seen.active.filter(|run| run.phase() == Phase::Waiting)?;
     let renamed = || seen.surroundings.earlier_name.clone().map(Caution::Renamed);
-    ownership::caution(seen.stack, seen.record, &run.spec.plan).or_else(renamed)
+    let plan = &run.spec.plan;
+    let creates = plan.summary.create + plan.summary.replace > 0;
+    ownership::caution(seen.stack, seen.record, plan)
+        .or_else(renamed)
+        .or(plan.looks_moved.then_some(Caution::LooksMoved))
+        .or(seen.surroundings.incomplete.filter(|_| creates).map(Caution::Incomplete))
 }
 
 /// Whether Furrow holds the state, it has nothing in it, and none is known of elsewhere.
@@ -182,6 +191,9 @@ fn recovery(seen: &Observation) -> Option<Recovery> {
         let fingerprint = seen.inputs.ok().map(|inputs| inputs.fingerprint);
         return Some(incident.recovery(stack, fingerprint, seen.now));
     }
+    if seen.inputs.is_ok_and(|inputs| inputs.action == furrow_api::Action::Migrate) {
+        return None;
+    }
     let known = seen.record.known.as_ref()?;
     let engine = stack.spec.as_stack()?.engine.name;
     let found = match &seen.surroundings.state {
@@ -194,8 +206,10 @@ fn recovery(seen: &Observation) -> Option<Recovery> {
         _ => continuity::other_engine(stack, known, &KnownState { engine, ..known.clone() }),
     }?;
     Some(match seen.inputs {
-        // A conflict in the store is the cause of the breach, and says more.
-        Err(Unresolved::Failed(conflict)) if conflict.reason == Reason::StateConflict => {
+        // A conflict in the store, or a move that is under way, is the cause of the breach, and says more.
+        Err(Unresolved::Failed(conflict))
+            if matches!(conflict.reason, Reason::StateConflict | Reason::AwaitingMove) =>
+        {
             Recovery::Hold(conflict.clone(), None)
         }
         _ => Recovery::Hold(breach, None),

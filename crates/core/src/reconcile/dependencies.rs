@@ -166,16 +166,22 @@ pub fn deletion_gate(
             && (stack.destroys() || other.is_deleting() || above_goes)
     };
     let own = stack.key().namespace;
-    let names: Vec<_> = dependants
-        .iter()
-        .filter(holds)
-        .map(|other| NameRef::to(&other.key(), &own).to_string())
-        .collect();
-    let message = format!(
-        "The deletion waits until nothing depends on this. Delete these, or remove their dependency: {}",
-        names.join(", ")
-    );
-    (!names.is_empty()).then(|| Problem::new(Reason::AwaitingDependants, message))
+    let (leaving, staying): (Vec<_>, Vec<_>) =
+        dependants.iter().filter(holds).partition(|other| other.is_deleting());
+    let names = |some: &[&Subject]| {
+        Vec::from_iter(some.iter().map(|other| NameRef::to(&other.key(), &own).to_string()))
+            .join(", ")
+    };
+    let next = match staying.is_empty() {
+        true => format!(
+            "These are being deleted first, and their status says what each waits for: {}",
+            names(&leaving)
+        ),
+        false => format!("Delete these, or remove their dependency: {}", names(&staying)),
+    };
+    let message = format!("The deletion waits until nothing depends on this. {next}");
+    (!leaving.is_empty() || !staying.is_empty())
+        .then(|| Problem::new(Reason::AwaitingDependants, message))
 }
 
 #[cfg(test)]

@@ -43,6 +43,7 @@ impl Gate {
                 // Only a direct dependency, or a dependant's going, wakes the Stack.
                 Reason::AwaitingDependency
                 | Reason::AwaitingDependants
+                | Reason::AwaitingMove
                 | Reason::DependencyCycle => after(SLOW_RETRY),
                 _ => None,
             },

@@ -4,6 +4,13 @@ use furrow_api::{Notice, Topic};
 
 use crate::Health;
 
+/// Counts a notification, and returns its id. A reconcile that is tried again gives the same one.
+pub fn next_id(record: &mut furrow_api::Record, uid: &str, topic: Topic) -> String {
+    let count = record.notices.get_or_insert(0);
+    *count += 1;
+    furrow_api::names::short_hash(&[uid, &format!("{count} {topic:?} {}", record.runs)], 32)
+}
+
 /// Brings `last` up to date, and returns what to notify of.
 pub fn advance(
     last: &mut Option<Notice>,

@@ -40,6 +40,10 @@ pub struct ObservedInputs<'a> {
     pub fingerprint: &'a Fingerprint,
     /// The fingerprint without a one-off operation that leaves the spec's inputs as they are.
     pub plain: &'a Fingerprint,
+    /// What the plan would be for.
+    pub action: furrow_api::Action,
+    /// Whether they are those of a rollback.
+    pub is_rolled_back: bool,
 }
 
 /// Why a reconcile has no inputs.
@@ -67,6 +71,10 @@ pub struct Surroundings {
     pub is_merged: bool,
     /// Whether the files that the waiting Run was planned in are gone.
     pub lacks_plan_files: bool,
+    /// The move that must be made before the Stack removes a resource, or goes.
+    pub pending_move: Option<Problem>,
+    /// Why its state may lack resources.
+    pub incomplete: Option<super::ownership::Incomplete>,
 }
 
 /// Where the state is.

@@ -28,6 +28,9 @@ pub struct Neighbourhood<'a> {
     pub inputs: Result<(&'a str, &'a Fingerprint), &'a Unresolved>,
     /// Whether it has an apply under way.
     pub is_applying: bool,
+    /// Whether its plan is a rollback, a move or a migration. Those wait only for a dependency that is
+    /// applying, since the others may in turn be waiting for them.
+    pub is_out_of_turn: bool,
     /// Whether an apply has left something to settle.
     pub has_incident: bool,
     /// The time.
@@ -80,7 +83,9 @@ pub fn take_turn(around: &Neighbourhood, record: &mut Record) -> Turn {
             let since = wanted.filter(|(before, _)| before == inputs).map_or(now, |(_, at)| at);
             record.wants = Some(inputs.clone());
             record.wanted_at = Some(since);
-            turn.blocker = promotion::gate(stack, inputs);
+            if !around.is_out_of_turn {
+                turn.blocker = promotion::gate(stack, inputs);
+            }
         }
         _ => return turn,
     }
@@ -95,7 +100,9 @@ fn await_dependencies(around: &Neighbourhood, record: &mut Record) -> Option<Pro
         _ => None,
     };
     let mut lags = dependencies::lags(around.stack, revision, around.upstream);
-    lags.retain(|lag| lag.is_applying || !around.ahead_of.contains(&lag.dependency));
+    lags.retain(|lag| {
+        lag.is_applying || !(around.is_out_of_turn || around.ahead_of.contains(&lag.dependency))
+    });
     // A dependency that is at work is mostly done in a moment, and a plan made meanwhile would be wasted.
     let has_waited = around.stack.ready().is_some_and(|ready| {
         Reason::AwaitingDependency.is(&ready.reason)

@@ -58,6 +58,25 @@ pub enum Caution {
     Renamed(UnmanagedState),
     /// It has what a `--target` has just left out.
     LeftOut,
+    /// It is a move or a migration.
+    Transfer,
+    /// It deletes what another Stack is about to make, or the reverse.
+    LooksMoved,
+    /// It would end the rollback to the Run with this number.
+    EndsRollback(i64),
+    /// It makes something, and the state may lack resources that exist.
+    Incomplete(Incomplete),
+}
+
+/// Why a state may lack resources that exist, and that the Stack's code would make again.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Incomplete {
+    /// It comes from a backup, or was made just after one was restored. Until this time, even a plan
+    /// with no changes proves nothing: the manifests may be the backup's too.
+    Restored(jiff::Timestamp),
+    /// It has given resources to another Stack, and could not be planned then.
+    GaveResources,
 }
 
 /// Whether the Stack has neither applied nor found its resources to match.
@@ -67,6 +86,15 @@ pub fn is_new(record: &Record) -> bool {
 
 /// What speaks against applying the plan with nobody's word, as far as the Stack's own record tells.
 pub fn caution(stack: &Subject, record: &Record, plan: &Plan) -> Option<Caution> {
+    if plan.action.is_transfer() {
+        return Some(Caution::Transfer);
+    }
+    if let Some(to) = &record.rollback
+        && plan.action == Action::Apply
+        && plan.plain_inputs.as_ref() != Some(&to.plain_inputs)
+    {
+        return Some(Caution::EndsRollback(to.run));
+    }
     if let Some(caution) = takeover::caution(stack, record, plan) {
         return Some(caution);
     }
@@ -126,6 +154,11 @@ impl Caution {
                 old.key.name
             ),
             Self::LeftOut => "it has the changes that --target left out".into(),
+Self::Transfer => "it carries resources from another state".into(),
+Self::LooksMoved => "a resource seems to have moved between Stacks, as its diff says".into(),
+Self::EndsRollback(run) => format!("it would end the rollback to Run {run}"),
+Self::Incomplete(Incomplete::Restored(_)) => "it makes something after a restore, and the backup may be older than the resources".into(),
+Self::Incomplete(Incomplete::GaveResources) => "it makes something after another Stack has taken resources from this one".into(),
         }
     }
 

@@ -247,6 +247,12 @@ pub fn readiness(stacks: &[Subject], leaving: &[Subject]) -> Readiness {
             message += &format!(". {heading}: {}", listed(some.iter().copied()));
         }
     }
+    let waiting = leaving
+        .iter()
+        .filter(|stack| stack.status.iter().any(|status| status.pending_plan.is_some()));
+    if waiting.clone().next().is_some() {
+        message += &format!(". Their destroys wait for approval: {}", listed(waiting));
+    }
     match (failed.is_empty(), others.is_empty() && leaving.is_empty()) {
         (true, true) => Readiness::at_rest(true, Reason::StacksReady, message),
         (true, false) => Readiness::working(Reason::RollingOut, message),

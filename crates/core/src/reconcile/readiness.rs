@@ -1,5 +1,6 @@
 //! Where a Stack stands, in the words and conditions that a person sees.
 
+use furrow_api::RolledBack;
 use furrow_api::{
     Action, ApprovalMode, Cause, Failure, Finding, Operation, Plan, Reason, Record, Ruling, Run,
     Subject, Suspension,
@@ -10,6 +11,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use super::account;
 use super::ownership::Caution;
 use crate::Problem;
+
+const ROLLED_BACK: &str = "Rolled back to Run";
 
 /// The content of the Ready, Reconciling and Stalled conditions.
 #[derive(Clone, Debug, PartialEq)]
@@ -57,6 +60,20 @@ impl Readiness {
             let words = Problem::new(Reason::Planning, operation.to_string()).message;
             self.message =
                 format!("One-off operation ({words}), which furrow cancel drops. {}", self.message);
+        }
+        self
+    }
+
+    /// The same, said of a Stack that is rolled back.
+    pub fn under(mut self, stack: &Subject, rollback: Option<&RolledBack>) -> Self {
+        if let Some(RolledBack { run, by, .. }) =
+            rollback.filter(|_| !self.message.starts_with(ROLLED_BACK))
+        {
+            let release = stack.command("rollback");
+            self.message = format!(
+                "{ROLLED_BACK} {run} by {by}, until a newer commit is approved or {release} --release. {}",
+                self.message
+            );
         }
         self
     }
@@ -210,10 +227,20 @@ impl Readiness {
             );
             return Self::stopped(true, Reason::NotConverging.to_string(), message);
         }
-        let what = match plan.action {
-            Action::Destroy => "Destroy plan",
-            Action::Apply if plan.drift => "Drift found. Plan",
-            Action::Apply | Action::Shell => "Plan",
+        let approve = stack.command("approve");
+        // A Stack that has lost sight of its resources is held, whatever it offers.
+        if let (Action::Migrate, Some(cause)) = (plan.action, &plan.purpose) {
+            let message =
+                format!("Migration plan {id} waits for approval ({summary}): {approve}. {cause}");
+            return match record.known.as_ref().is_some_and(|known| known.resources > 0) {
+                true => Self::held(&Problem::new(Reason::StateConflict, message)),
+                false => Self::stopped(false, Reason::AwaitingApproval.to_string(), message),
+            };
+        }
+        let what = if plan.drift && plan.action == Action::Apply {
+            "Drift found. Plan"
+        } else {
+            plan.title()
         };
         let demand = Ruling::worst(&plan.verdicts);
         let why = match (caution, stack.spec.approval()) {
@@ -226,7 +253,6 @@ impl Readiness {
             (None, ApprovalMode::AutoUnlessDeleting) => " because it invokes an action".into(),
             _ => String::new(),
         };
-        let approve = stack.command("approve");
         let mut message = format!("{what} {id} waits for approval{why} ({summary}): {approve}");
         if let Some(alternative) = caution.and_then(|caution| caution.alternative(stack)) {
             message += &format!(". {alternative}");

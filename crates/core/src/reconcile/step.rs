@@ -37,6 +37,8 @@ pub(crate) struct Facts<'a> {
     pub caution: Option<&'a Caution>,
     /// Why the waiting Run may not be applied now.
     pub closed_window: Option<&'a ClosedWindow>,
+    /// The move that must be made before the waiting Run is applied, or the deleted Stack goes.
+    pub pending_move: Option<&'a Problem>,
     /// Whether a pull request that showed the waiting Run's plan has been merged.
     pub merged: bool,
     /// Whether a sync has been asked for.
@@ -82,6 +84,15 @@ pub fn leaves_at_once(stack: &Subject, record: &Record) -> bool {
 /// Chooses the next step. Only [`Step::Apply`] changes infrastructure.
 pub(crate) fn choose(facts: &Facts) -> Step {
     let step = ungated(facts);
+    if let Some(problem) = facts.pending_move {
+        match step {
+            Step::Apply(_) if facts.sync => return Step::Check,
+            Step::Apply(_) | Step::Finalize | Step::Wait(Gate::Approval(_) | Gate::Window(_)) => {
+                return Step::Wait(Gate::Blocked(problem.clone()));
+            }
+            _ => {}
+        }
+    }
     let is_gated = match step {
         Step::Apply(_) | Step::Finalize => true,
         // The Stack is planned while its dependencies are pending, so that a person can review the plan

@@ -34,6 +34,18 @@ pub enum StateOperation {
     Recover(Answers),
     /// Open the initialised folder.
     Shell,
+    /// Go back to what an earlier Run applied, and stay there.
+    Rollback {
+        /// That Run's number. The default is the last that applied something else.
+        to: Option<i64>,
+        /// Why.
+        reason: Option<String>,
+    },
+    /// Follow the source again.
+    ReleaseRollback {
+        /// Why.
+        reason: Option<String>,
+    },
 }
 
 /// Which state to hand over.
@@ -72,6 +84,8 @@ pub enum Reply {
     Refused(String),
     /// It was.
     Done,
+    /// It was, and this is what it did.
+    Said(String),
     /// The stored versions, newest first.
     Versions(Vec<VersionInfo>),
     /// Who has the lock, or had the one that is now freed.
@@ -111,6 +125,7 @@ impl StateOperation {
             Self::Unlock { .. } => "unlock",
             Self::Recover(_) => "recover",
             Self::Shell => "shell",
+            Self::Rollback { .. } | Self::ReleaseRollback { .. } => "rollback",
         }
     }
 }

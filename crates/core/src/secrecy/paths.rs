@@ -47,6 +47,16 @@ impl SecretPaths {
         })
     }
 
+    /// Adds what `other` has of the resources that come from its state. `moved` has their new
+    /// addresses by their old ones.
+    pub fn inherit(&mut self, other: &Self, moved: &BTreeMap<String, String>) {
+        self.is_complete &= other.is_complete;
+        self.aliases.extend(&other.aliases);
+        for (from, to) in moved {
+            self.values.extend(other.values.get(from).map(|taints| (to.clone(), taints.clone())));
+        }
+    }
+
     pub(super) fn at(&self, address: &str) -> Vec<&Taint> {
         self.values.get(address).into_iter().flatten().collect()
     }

@@ -63,6 +63,17 @@ impl PlannedChange {
 }
 
 impl Slot {
+    /// Its address, as a plan writes it.
+    pub fn address(&self) -> String {
+        let Self { module, kind, name, index } = self;
+        let dot = if module.is_empty() { "" } else { "." };
+        let key = match index {
+            Json::Null => String::new(),
+            key => format!("[{key}]").replace("${", "$${").replace("%{", "%%{"),
+        };
+        format!("{module}{dot}{kind}.{name}{key}")
+    }
+
     /// Reads the address of a managed resource's instance, such as `module.a["x"].t.b[0]`.
     pub fn parse(address: &str) -> Option<Self> {
         let (resource, key) = match address {

@@ -10,7 +10,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::error::Category;
 use serde_json::value::RawValue;
 
+use crate::catalog;
 use crate::diff::Value;
+use crate::diff::label;
 use crate::formats::text::shortened;
 use crate::secrecy::{self, Address, Secrecy};
 use crate::{Digest, Hasher, Json, Outputs, Secrets};
@@ -351,6 +353,29 @@ impl State {
             InventoryEntry { kind, name, id }
         };
         all.take(InventoryEntry::MOST).map(entry).collect()
+    }
+
+    /// The resources that it manages, with no secret.
+    pub fn catalog(&self, secrecy: &Secrecy) -> Vec<catalog::Resource> {
+        let (masker, mut listed) = (secrecy.masker(), Vec::new());
+        for resource in self.resources().iter().filter(|resource| resource.mode == "managed") {
+            for entry in resource.instances.iter().filter(|entry| entry.deposed.is_none()) {
+                let secrecy::Instance { address, value } = resource.instance(entry);
+                let address = address.to_string();
+                let shown = secrecy.conceal(&address, &value);
+                let id = |name: &str| match shown.field(name) {
+                    Value::Text(id) if !id.is_empty() && !masker.finds(id) => {
+                        Some(label(id, masker))
+                    }
+                    _ => None,
+                };
+                let mut ids = Vec::from_iter(["id", "arn", "name"].into_iter().filter_map(id));
+                ids.dedup();
+                let (address, kind) = (label(&address, masker), label(&resource.kind, masker));
+                listed.push(catalog::Resource { address, kind, ids, ..Default::default() });
+            }
+        }
+        listed
     }
 
     /// Its resources, data sources and outputs, for following secrets through them.

@@ -70,6 +70,28 @@ impl StateEditor {
         Ok(Self { file, serial: state.serial, data_sources, resources })
     }
 
+    /// Each slot that has an object.
+    pub fn slots(&self) -> Vec<Slot> {
+        let mut slots = Vec::new();
+        for ((module, kind, name), resource) in &self.resources {
+            for object in resource.objects.values().filter_map(|objects| objects.first()) {
+                let index = object.get("index_key").cloned().unwrap_or_default();
+                slots.push(Slot {
+                    module: module.clone(),
+                    kind: kind.clone(),
+                    name: name.clone(),
+                    index,
+                });
+            }
+        }
+        slots
+    }
+
+    /// Makes its next version newer than the state with this serial, too.
+    pub fn supersede(&mut self, serial: i64) {
+        self.serial = self.serial.max(serial);
+    }
+
     /// The current and the deposed objects in the slot.
     pub fn objects(&self, slot: &Slot) -> &[Fields] {
         let resource = self.resources.get(&key_of(slot));

@@ -37,6 +37,30 @@ fn unusable(why: impl std::fmt::Display) -> Problem {
     )
 }
 
+/// `header` as a line of JSON, and then the module's files as a tar archive. Also says whether those
+/// are few enough to be in it.
+pub(super) async fn pack(
+    header: &impl Serialize,
+    resolved: &Resolved,
+) -> Result<(Vec<u8>, bool), Problem> {
+    let mut bytes = serde_json::to_vec(header).map_err(unusable)?;
+    bytes.push(b'\n');
+    let files = resolved.checkout.snapshot.only(&resolved.module.used_paths())?;
+    if files.size > MAX_FILES {
+        return Ok((bytes, false));
+    }
+    let write = move || files.write_archive(&mut bytes).map(|()| (bytes, true));
+    run_blocking(write).await.map_err(unusable)?
+}
+
+/// The header and the archive in what [`pack`] has made.
+pub(super) fn unpack<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<(T, &[u8]), Problem> {
+    let (json, archive) =
+        bytes.split_at(bytes.iter().position(|byte| *byte == b'\n').map_or(0, |end| end + 1));
+    // The parser's own words could quote a value.
+    Ok((serde_json::from_slice(json).map_err(|_| unusable("it is damaged"))?, archive))
+}
+
 /// Keeps the source and the inputs, with the folder of their plan if there is one.
 pub(crate) async fn keep(
     state_store: &mut StateStore,
@@ -58,14 +82,9 @@ pub(crate) async fn keep(
                 var_files: module.var_files.iter().map(|file| file.name.clone()).collect(),
                 inputs: Inputs { operation: None, ..resolved.inputs.clone() },
             };
-            let mut bytes = serde_json::to_vec(&recipe).map_err(unusable)?;
-            bytes.push(b'\n');
-            let files = resolved.checkout.snapshot.only(&module.used_paths())?;
-            if files.size <= MAX_FILES {
-                let pack = move || files.write_archive(&mut bytes).map(|()| bytes);
-                Some(state_store.put(&run_blocking(pack).await.map_err(unusable)??).await?)
-            } else {
-                None
+            match pack(&recipe, resolved).await? {
+                (bytes, true) => Some(state_store.put(&bytes).await?),
+                (_, false) => None,
             }
         }
     };
@@ -82,11 +101,7 @@ pub(crate) async fn resolve(
     current: Option<Resolved>,
 ) -> Result<Resolved, Problem> {
     let bytes = state_store.get(&applied.recipe).await?;
-    let (json, archive) =
-        bytes.split_at(bytes.iter().position(|byte| *byte == b'\n').map_or(0, |end| end + 1));
-    // The parser's own words could quote a value.
-    let Recipe { revision, path, var_files, mut inputs } =
-        serde_json::from_slice(json).map_err(|_| unusable("it is damaged"))?;
+    let (Recipe { revision, path, var_files, mut inputs }, archive) = unpack(&bytes)?;
     // The whole source also has the files that the module uses without Furrow's knowing.
     let (checkout, module) = match current.filter(|current| current.module.digest == applied.module)
     {
@@ -102,7 +117,7 @@ pub(crate) async fn resolve(
     };
     let stack = lookup.stack;
     lookup.lenient = true;
-    if let Ok((current, _)) = gather(lookup, &module, &BTreeMap::new()).await {
+    if let Ok((current, _)) = gather(&mut lookup, &module, &BTreeMap::new()).await {
         inputs.refresh_credentials(current);
     }
     let previous_secrets =

@@ -9,7 +9,7 @@ use crate::lookup::{Lookup, cluster, grants};
 
 /// The inputs of a plan of `module`, and warnings about them.
 pub(crate) async fn gather(
-    mut lookup: Lookup<'_>,
+    lookup: &mut Lookup<'_>,
     module: &Module,
     decrypted: &Plaintexts,
 ) -> Result<(Inputs, Vec<String>), Problem> {
@@ -18,10 +18,12 @@ pub(crate) async fn gather(
     lookup.secrets = module.secrets.clone();
     lookup.advice_on_dynamic_secrets = driver.advice_on_dynamic_secrets();
     let mut inputs = Inputs::new(module.digest.clone());
-    let warnings = driver.gather(&mut lookup, module, decrypted, &mut inputs).await?;
+    lookup.is_for_plain_inputs = true;
+    let warnings = driver.gather(lookup, module, decrypted, &mut inputs).await?;
+    lookup.is_for_plain_inputs = false;
     if let Some(to) = stack.spec.cluster() {
         inputs.cluster =
-            cluster::access(&mut lookup, to, "spec.cluster", Some(Use::ClusterToken)).await?;
+            cluster::access(lookup, to, "spec.cluster", Some(Use::ClusterToken)).await?;
     }
     for credential in stack.spec.credentials() {
         let grant = grants::for_module(&*lookup.parts.values, stack, credential).await;
@@ -30,8 +32,8 @@ pub(crate) async fn gather(
             inputs.grants.push(grant);
         }
     }
-    inputs.leased = lookup.leased;
-    inputs.secrets = lookup.secrets;
-    inputs.secret_inputs = lookup.secret_inputs;
+    inputs.leased = std::mem::take(&mut lookup.leased);
+    inputs.secrets = std::mem::take(&mut lookup.secrets);
+    inputs.secret_inputs = std::mem::take(&mut lookup.secret_inputs);
     Ok((inputs, warnings))
 }

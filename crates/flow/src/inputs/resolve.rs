@@ -11,9 +11,12 @@ use kube::ResourceExt;
 
 use crate::inputs::fetcher::{Included, SourceFetcher};
 use crate::inputs::gather::gather;
+use crate::inputs::rollback;
 use crate::inputs::{applied, reads};
 use crate::lookup::decryption::Decrypted;
+use crate::lookup::decryption::Plaintexts;
 use crate::lookup::{Lookup, grants, profile, vault};
+use crate::moves;
 use crate::resolved::Resolved;
 use crate::{Parts, driver};
 
@@ -27,7 +30,9 @@ pub(crate) struct Cache {
     included: Included,
     /// Holding it keeps the snapshot in memory.
     pub checkout: Option<Checkout>,
-    decrypted: Decrypted,
+    pub(super) decrypted: Decrypted,
+    /// What the rollback that is in force goes back to.
+    pub(super) rollback_point: Option<Arc<rollback::Point>>,
     pub vault: vault::Known,
     /// With the snapshot that has its submodules.
     module: Option<(ModuleKey, Arc<Snapshot>, Arc<Module>)>,
@@ -47,8 +52,8 @@ pub(crate) async fn resolve(
 ) -> Result<Resolved, Problem> {
     let current = from_source(parts, stack, record.operation.as_ref(), state_store, cache).await;
     let from_source = !stack.is_deleting() || (record.destroy_from_source && current.is_ok());
-    let resolved = match state_store.head().applied.clone() {
-        Some(last) if !from_source => {
+    let resolved = match (state_store.head().applied.clone(), state_store.head().rollback.clone()) {
+        (Some(last), _) if !from_source => {
             applied::resolve(
                 Lookup::new(parts, stack, &mut cache.vault),
                 state_store,
@@ -57,9 +62,73 @@ pub(crate) async fn resolve(
             )
             .await
         }
+        (_, Some(in_force)) => {
+            rollback::resolve(parts, stack, record, in_force, current, state_store, cache).await
+        }
         _ => current,
     }?;
-    with_profile(parts, stack, state_store, resolved).await
+    let mut resolved = with_profile(parts, stack, state_store, resolved).await?;
+    if resolved.action == Action::Apply {
+        with_transfer(parts, stack, state_store, &mut resolved).await?;
+    }
+    Ok(resolved)
+}
+
+/// Makes them the inputs of a migration or of a move, if one comes before the Stack's own plan.
+async fn with_transfer(
+    parts: &Parts,
+    stack: &Subject,
+    state_store: &StateStore,
+    resolved: &mut Resolved,
+) -> Result<(), Problem> {
+    let head = state_store.head();
+    let pending = moves::pending(stack, Some(head));
+    if !pending.is_empty() && resolved.rollback.is_none() {
+        let (ids, mark) = (
+            String::from_iter(pending.iter().map(|one| one.id())),
+            moves::mark_of_givers(parts, stack, &pending).await?,
+        );
+        resolved.make_transfer(Action::Move, &ids, &mark, state_store);
+        resolved.moves = pending;
+    }
+    if head
+        .migration
+        .as_ref()
+        .is_some_and(|one| one.declined.is_none() && one.occasion == resolved.occasion(state_store))
+    {
+        resolved.make_transfer(Action::Migrate, "migration", "", state_store);
+    }
+    Ok(())
+}
+
+/// What an engine needs to reach the Stack's state, from its source and its spec as they are now.
+pub(crate) async fn resolve_current(
+    parts: &Parts,
+    stack: &Subject,
+    state_store: &mut StateStore,
+    cache: &mut Cache,
+) -> Result<Resolved, Problem> {
+    let resolved = from_source(parts, stack, None, state_store, cache).await?;
+    with_profile(parts, stack, state_store, Resolved { action: Action::Apply, ..resolved }).await
+}
+
+/// The same from what was last applied, if that is kept.
+pub(crate) async fn resolve_applied(
+    parts: &Parts,
+    stack: &Subject,
+    state_store: &mut StateStore,
+) -> Result<Option<Resolved>, Problem> {
+    let Some(last) = state_store.head().applied.clone() else { return Ok(None) };
+    let resolved = applied::resolve(
+        Lookup::new(parts, stack, &mut vault::Known::default()),
+        state_store,
+        last,
+        None,
+    )
+    .await?;
+    with_profile(parts, stack, state_store, Resolved { action: Action::Apply, ..resolved })
+        .await
+        .map(Some)
 }
 
 /// The same for a checkout that is not the one that the spec names.
@@ -136,9 +205,24 @@ async fn from_checkout(
     let module = module(parts, stack, &mut checkout, state_store, cache).await?;
     let module = with_reads(parts, stack, module, &checkout, state_store, cache).await?;
     driver::of(stack).check_module(&module)?;
-    let decrypted = cache.decrypted.files(&*parts.values, stack, &module).await?;
-    let (mut inputs, warnings) =
-        gather(Lookup::new(parts, stack, &mut cache.vault), &module, &decrypted).await?;
+    let decrypted = cache.decrypted.files(&*parts.values, stack, &module.var_files).await?;
+    let lookup = Lookup::new(parts, stack, &mut cache.vault);
+    let resolved =
+        with_inputs(lookup, checkout, module, &decrypted, operation, state_store).await?;
+    Ok(Resolved { is_observed: reads::are_observed(stack), ..resolved })
+}
+
+/// Gathers what the spec of the lookup's Stack gives the module.
+pub(super) async fn with_inputs(
+    mut lookup: Lookup<'_>,
+    checkout: Checkout,
+    module: Arc<Module>,
+    decrypted: &Plaintexts,
+    operation: Option<&Operation>,
+    state_store: &mut StateStore,
+) -> Result<Resolved, Problem> {
+    let stack = lookup.stack;
+    let (mut inputs, warnings) = gather(&mut lookup, &module, decrypted).await?;
     // A Stack that has destroyed its resources has no state in which an old secret could turn up.
     let is_destroyed =
         stack.spec.destroy() && stack.status.as_ref().is_some_and(|status| status.record.destroyed);
@@ -148,7 +232,7 @@ async fn from_checkout(
         if stack.is_deleting() || stack.spec.destroy() { Action::Destroy } else { Action::Apply };
     inputs.operation = operation.cloned();
     let resolved = Resolved::new(checkout, module, inputs, previous_secrets, action);
-    Ok(Resolved { is_observed: reads::are_observed(stack), warnings, ..resolved })
+    Ok(Resolved { warnings, config_maps: lookup.config_maps, ..resolved })
 }
 
 async fn checkout(

@@ -20,7 +20,9 @@ use kube::ResourceExt;
 use super::job_log::JobLog;
 use super::{Context, ended};
 use crate::driver::Purpose;
+use crate::inputs::rollback;
 use crate::inputs::{applied, tree};
+use crate::moves;
 use crate::resolved::Resolved;
 
 impl Context {
@@ -108,6 +110,7 @@ impl Context {
             // The lock is taken again, since a competing controller may have freed it just before this
             // claim was written.
             self.state_store.lock(&name).await?;
+            self.runtime.audit_run(&self.stack, &run).await?;
             self.keep_what_applies(resolved, &run).await?;
             self.store_leases(resolved).await?;
             connection.start(&order, &blobs).await
@@ -139,6 +142,11 @@ impl Context {
         self.state_store.adopt_plan(&saved).await?;
         if run.spec.plan.action == Action::Apply {
             applied::keep(&mut self.state_store, resolved, Some(saved.bundle)).await?;
+        }
+        if let Some(plain_inputs) = &run.spec.plan.plain_inputs {
+            let commit = saved.tree.and_then(|tree| tree.commit);
+            rollback::keep(&self.stack, resolved, plain_inputs, commit, &mut self.state_store)
+                .await?;
         }
         Ok(())
     }
@@ -203,7 +211,7 @@ impl Context {
         Ok(Some(changes.bundle))
     }
 
-    async fn supersede(&self, run: &Run, why: Closing) -> Result<(), Problem> {
+    pub(super) async fn supersede(&self, run: &Run, why: Closing) -> Result<(), Problem> {
         let run = ended(run, why.phase(), &why.problem(run), self.runtime.now());
         match self.runtime.parts.stack_api.write_run(&run).await {
             Ok(_) | Err(Error::Conflict) => Ok(()),
@@ -212,7 +220,7 @@ impl Context {
     }
 
     /// `None` if it has been withdrawn since the decision.
-    async fn approval(
+    pub(super) async fn approval(
         &mut self,
         resolved: &Resolved,
         run: &Run,
@@ -234,7 +242,12 @@ impl Context {
                 let (key, id) = (self.stack.key(), run.spec.plan.id.as_str());
                 match self.runtime.parts.sources.commit_adding(&key, &resolved.checkout, id).await {
                     Some(commit) => (Some(commit.author), Some(commit.id)),
-                    None => (manager_of_approval(&self.stack), None),
+                    // Furrow itself writes the spec of a Stack that stands for another object.
+                    None => (
+                        manager_of_approval(&self.stack)
+                            .filter(|by| by != furrow_api::names::MANAGER),
+                        None,
+                    ),
                 }
             }
         };
@@ -247,53 +260,85 @@ impl Context {
         &mut self,
         connection: &Connection,
         resolved: &Resolved,
-        mut run: Run,
+        run: Run,
         approval: Approval,
         purpose: Purpose<'_>,
         blobs: &mut Blobs,
     ) -> Result<Option<(Run, Order)>, Problem> {
-        let runtime = self.runtime.clone();
-        let (parts, plan) = (&runtime.parts, &run.spec.plan);
-        self.state_store =
-            parts.store.open(&self.stack.state_key(), self.stack.spec.workspace()).await?;
-        self.state_store.sync_copy().await?;
-        let is_shell = plan.action == Action::Shell;
-        let message = if is_shell {
-            format!("A shell is open for {}", approval.by)
-        } else {
-            format!("Applying plan {}, {approval}{}", plan.id, run.override_words())
-        };
+        self.read_state_again().await?;
         let order = self.order(run.name_any(), purpose, resolved, blobs).await?;
+        if !self.is_still_decided(&run).await? {
+            return Ok(None);
+        }
+        self.runtime
+            .parts
+            .pool
+            .launcher
+            .protect(&connection.runner, &self.stack, &run.name_any())
+            .await?;
+        let claimed = self.write_claim(run, approval, Some(connection.runner.clone())).await?;
+        Ok(claimed.map(|run| (run, order)))
+    }
+
+    /// Takes in whatever was written before the lock was taken.
+    pub(super) async fn read_state_again(&mut self) -> Result<(), Error> {
+        self.state_store = self
+            .runtime
+            .parts
+            .store
+            .open(&self.stack.state_key(), self.stack.spec.workspace())
+            .await?;
+        self.state_store.sync_copy().await
+    }
+
+    /// Whether all that the decision to apply the Run rested on is as it was.
+    pub(super) async fn is_still_decided(&self, run: &Run) -> Result<bool, Problem> {
+        let (parts, plan, head) = (&self.runtime.parts, &run.spec.plan, self.state_store.head());
+        if plan.action != Action::Shell
+            && moves::awaited(parts, &self.stack, Some(plan)).await?.is_some()
+        {
+            return Ok(false);
+        }
         let live = self.stop.or(async { Ok(parts.stack_api.stack(&self.stack.key()).await?) });
-        let Some(live) = live.await? else { return Ok(None) };
-        let head = self.state_store.head();
+        let Some(live) = live.await? else { return Ok(false) };
         let check = ClaimCheck {
-            run: &run,
+            run,
             decided: &self.stack,
             live: &live,
-            state: &Fingerprint::of_state(&head.key, self.state_store.state_digest()),
-            is_applying: head.applying.is_some(),
+            state: &Fingerprint::of_state(&head.key, self.state_store.state_mark()),
+            is_applying: head.is_busy(),
             has_incident: head.incident.is_some(),
             now: self.runtime.now(),
         };
         if !check.is_unchanged() {
-            return Ok(None);
+            return Ok(false);
         }
-        if !is_shell && !check.is_allowed_by(&parts.values.governance(&live).await?) {
-            return Ok(None);
-        }
-        parts.pool.launcher.protect(&connection.runner, &self.stack, &run.name_any()).await?;
+        Ok(plan.action == Action::Shell
+            || check.is_allowed_by(&parts.values.governance(&live).await?))
+    }
+
+    /// Spends the approval. `None` if the Run has changed since it was read.
+    pub(super) async fn write_claim(
+        &self,
+        mut run: Run,
+        approval: Approval,
+        runner: Option<furrow_api::RunnerRef>,
+    ) -> Result<Option<Run>, Error> {
+        let message = match run.spec.plan.action {
+            Action::Shell => format!("A shell is open for {}", approval.by),
+            _ => format!("Applying plan {}, {approval}{}", run.spec.plan.id, run.override_words()),
+        };
         run.status = Some(RunStatus {
             phase: Phase::Applying,
             message,
             approval: Some(approval),
-            runner: Some(connection.runner.clone()),
+            runner,
             started_at: Some(self.runtime.now()),
             ..RunStatus::default()
         });
-        match parts.stack_api.write_run(&run).await {
+        match self.runtime.parts.stack_api.write_run(&run).await {
             Err(Error::Conflict) => Ok(None),
-            claimed => Ok(Some((claimed?, order))),
+            claimed => claimed.map(Some),
         }
     }
 }

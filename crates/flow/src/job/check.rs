@@ -14,6 +14,7 @@ use super::job_log::JobLog;
 use crate::driver::{self, Purpose};
 use crate::inputs::reads::{self, TracedReads};
 use crate::job::results::{download, download_json, download_some};
+use crate::moves;
 use crate::resolved::Resolved;
 
 /// A plan that ran to its end, with its blobs.
@@ -24,6 +25,8 @@ pub(crate) struct Planned {
     pub report: PlanReport,
     /// The outputs in the state, if there is one.
     pub outputs: Option<Outputs>,
+    /// The state's resources, unless they are known.
+    pub catalog: Option<furrow_core::catalog::Catalog>,
     pub changes: Option<Changes>,
     pub log: Log,
 }
@@ -35,6 +38,8 @@ pub(crate) struct Changes {
     pub diff: Diff,
     /// The digest of the rules that have judged it.
     pub rules: Option<String>,
+    /// Whether a resource of it seems to move to another Stack, or to come from one.
+    pub looks_moved: bool,
     pub bundle: Vec<u8>,
     /// The resources that it makes or moves, in JSON.
     pub creations: Option<Vec<u8>>,
@@ -166,6 +171,16 @@ impl Context {
         if head.has_other_modules(planned.report.remote_modules.as_ref()) {
             changes.diff.notes.push("A remote module has other code than at the last plan".into());
         }
+        changes.looks_moved =
+            moves::suggest(&self.runtime.parts, &self.stack, resolved, &mut changes.diff).await?;
+        if let Some(one) =
+            moves::pending(&self.stack, Some(head)).first().filter(|_| self.is_unmerged)
+        {
+            changes.diff.notes.push(format!(
+                "This plan is of the state before spec.moves brings {} from the Stack {}",
+                one.from, one.stack
+            ));
+        }
         // What the apply will read is not known yet. So that no plan of another commit can inherit
         // this one's approval, its id then covers the whole source.
         let driver = driver::of(&self.stack);
@@ -200,6 +215,7 @@ async fn collect(
         Some(report) => Some(Changes {
             diff: download_json(connection, &report.diff).await?,
             rules: rule_set.digest(),
+            looks_moved: false,
             bundle: download(connection, &report.bundle).await?,
             json: download_some(connection, report.json.as_ref()).await?,
             creations: download_some(connection, report.creations.as_ref()).await?,
@@ -214,5 +230,9 @@ async fn collect(
         Some(blob) => Some(download_json(connection, blob).await?),
         None => None,
     };
-    Ok(Planned { init, state, report, outputs, changes, log: log.clone() })
+    let catalog = match &report.catalog {
+        Some(blob) => Some(download_json(connection, blob).await?),
+        None => None,
+    };
+    Ok(Planned { init, state, report, outputs, catalog, changes, log: log.clone() })
 }

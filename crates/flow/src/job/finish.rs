@@ -262,7 +262,7 @@ impl Context {
         Ok(None)
     }
 
-    async fn finish(
+    pub(super) async fn finish(
         &self,
         run: &Run,
         ApplyOutcome { problem, progress }: ApplyOutcome,
@@ -296,6 +296,15 @@ impl Context {
             Some(problem) if problem.reason == Reason::Cancelled => (Phase::Cancelled, problem),
             Some(problem) => (Phase::Failed, problem),
         };
+        // The Run itself may be gone. If there is no room, the reconcile that accounts for it tries again.
+        match self
+            .runtime
+            .audit_run(&self.stack, &ended(run, phase, &why, self.runtime.now()))
+            .await
+        {
+            Err(error) if !error.is_full() => return Err(error),
+            _ => {}
+        }
         let end = |live: &mut Run| {
             live.status.get_or_insert_default().progress = progress;
             *live = ended(live, phase, &why, self.runtime.now());

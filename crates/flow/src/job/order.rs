@@ -24,9 +24,9 @@ impl Context {
     /// The name of the job's working folder. In a pod of its own, a preview can have the Stack's
     /// path, which a plan may depend on.
     pub(super) fn folder(&self) -> String {
-        match self.pull {
-            Some(pull) if !self.runtime.parts.pool.launcher.has_pods() => {
-                format!("{}-pull-{pull}", folder_name(&self.stack))
+        match &self.aside {
+            Some(name) if !self.runtime.parts.pool.launcher.has_pods() => {
+                format!("{}-{name}", folder_name(&self.stack))
             }
             _ => folder_name(&self.stack),
         }
@@ -45,9 +45,9 @@ impl Context {
             matches!(purpose, Purpose::Plan { saved: Some(_), .. } | Purpose::Apply(_));
         let setup = self.setup(resolved, &mut inputs, has_saved_plan, blobs).await?;
         let is_fresh = !has_saved_plan && !setup.destroys;
-        let is_check = is_fresh && self.pull.is_none() && inputs.operation.is_none();
-        let asks_checks = self.pull.is_some()
-            || (self.runtime.parts.checks && self.stack.sync_request().is_some());
+        let is_check = is_fresh && self.aside.is_none() && inputs.operation.is_none();
+        let asks_checks =
+            self.is_unmerged || (self.runtime.parts.checks && self.stack.sync_request().is_some());
         let command = match purpose {
             Purpose::Plan { saved, rule_set } => Command::Plan(Box::new(PlanOrder {
                 saved: saved.map(|saved| blobs.add(saved)),
@@ -67,7 +67,7 @@ impl Context {
             inputs,
             resolved,
             state_store: &self.state_store,
-            is_preview: self.pull.is_some(),
+            is_preview: self.aside.is_some(),
             is_check,
             has_package_cache: self.runtime.parts.packages.is_some(),
             has_pods: self.runtime.parts.pool.launcher.has_pods(),

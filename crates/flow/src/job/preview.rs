@@ -17,16 +17,17 @@ use crate::lookup::{lacks_output, profile};
 use crate::resolved::Resolved;
 
 impl Context {
-    /// Fills in `preview` as far as it gets. `own` is the Stack under its own profile.
+    /// Fills in `preview` as far as it gets. `own` is the Stack under its own profile, and `label`, such as
+    /// `pull-7`, tells the preview from the Stack's others.
     pub(crate) async fn preview(
         mut self,
         own: &Subject,
-        pull: u64,
+        label: &str,
         checkout: Checkout,
         why: watch::Sender<Option<Wait>>,
         preview: &mut Preview,
     ) -> Result<(), Problem> {
-        (self.pull, self.waiting.why) = (Some(pull), why);
+        (self.aside, self.is_unmerged, self.waiting.why) = (Some(label.into()), true, why);
         let (runtime, stop) = (self.runtime.clone(), self.stop.clone());
         let resolved = match stop
             .or(resolve_at(&runtime.parts, &self.stack, checkout, &mut self.state_store))
@@ -49,7 +50,7 @@ impl Context {
         }
         let launcher = &runtime.parts.pool.launcher;
         launcher.forget(&self.folder()).await;
-        let planned = self.plan_apart(&resolved, &names::preview(own, pull), preview).await;
+        let planned = self.plan_apart(&resolved, &names::aside(own, label), preview).await;
         self.leave_leases().await;
         launcher.forget(&self.folder()).await;
         planned

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use furrow_api::{Reason, names};
+use furrow_core::audit::{self, Entry, Event};
 use furrow_core::recovery::state_operation::{Reply, StateOperation};
 use furrow_core::{Examined, Holder, Incident, Log, Problem, Rescue, State};
 use furrow_runner::protocol::{Examination, StateCommand, StateResult, StoredJournal};
@@ -22,18 +23,19 @@ const IMPORTS: &str = "furrow-recovery";
 const RETRY: Duration = Duration::from_secs(15);
 
 /// A state command's result, while its runner still has the blobs that it names.
-struct Done {
-    runner_handle: RunnerHandle,
-    order: String,
-    result: StateResult,
+pub(super) struct Done {
+    pub runner_handle: RunnerHandle,
+    pub order: String,
+    pub init: furrow_runner::protocol::InitReport,
+    pub result: StateResult,
 }
 
-fn unexpected() -> Problem {
+pub(super) fn unexpected() -> Problem {
     Problem::new(Reason::RunnerFailed, "The runner has not answered what it was asked")
 }
 
 impl Context {
-    async fn state_command(
+    pub(super) async fn state_command(
         &mut self,
         resolved: &Resolved,
         command: StateCommand,
@@ -48,7 +50,12 @@ impl Context {
             self.release(runner_handle, &id).await;
             return Err(failure);
         }
-        Ok(Done { runner_handle, order: id, result: finished.result.ok_or_else(unexpected)? })
+        Ok(Done {
+            runner_handle,
+            order: id,
+            init: finished.init,
+            result: finished.result.ok_or_else(unexpected)?,
+        })
     }
 
     /// Settles what can be settled of the incident, and notes in it what stopped that.
@@ -71,6 +78,15 @@ impl Context {
         let is_half_done = had_journal && !left.has_journal;
         left.examined =
             (!is_half_done).then(|| Examined { with: resolved.fingerprint.clone(), obstacle });
+        if !news.is_empty() {
+            let told = Problem::new(Reason::Recovered, news.join(". ")).message;
+            let id = format!("{}/{told}", left.run);
+            let entry =
+                self.runtime.entry(&self.stack, &id, Event::Recovered, audit::FURROW, &told);
+            self.runtime
+                .audit(&self.stack, &[Entry { run: Some(left.run.clone()), ..entry }], None)
+                .await?;
+        }
         self.state_store.set_incident(&left).await?;
         // A key that is left serves the next apply.
         let _ = self.state_store.drop_journal_key().await;
@@ -162,6 +178,8 @@ impl Context {
             StateOperation::History
             | StateOperation::Restore { .. }
             | StateOperation::Recover(_)
+            | StateOperation::Rollback { .. }
+            | StateOperation::ReleaseRollback { .. }
             | StateOperation::Shell => {
                 return Err(Problem::new(Reason::InvalidInput, "That is no work on a backend"));
             }
@@ -186,9 +204,21 @@ impl Context {
             StateResult::Pulled(None) => {
                 (Reply::Refused("the backend has no state yet".into()), None)
             }
-            StateResult::Examined(_) => return Err(unexpected()),
+            StateResult::Examined(_) | StateResult::Replaced(..) | StateResult::Proved(_) => {
+                return Err(unexpected());
+            }
         };
         if let Some(did) = did {
+            if lock_id.is_some() {
+                let entry = self.runtime.entry(
+                    &self.stack,
+                    &asked.id,
+                    Event::Unlocked,
+                    &asked.by,
+                    &format!("{} {did}", asked.by),
+                );
+                self.runtime.audit(&self.stack, &[entry], None).await?;
+            }
             self.runtime
                 .parts
                 .stack_api

@@ -26,7 +26,7 @@ impl Supplier {
             connection: connection.clone(),
             order: order.into(),
             namespace: context.stack.key().namespace,
-            is_unmerged: context.pull.is_some(),
+            is_unmerged: context.is_unmerged,
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use furrow_api::{Reason, Subject};
 use furrow_core::{Digest, Hasher, Json, Problem};
-use furrow_source::Module;
+use furrow_source::VarFile;
 
 use crate::Values;
 use crate::lookup::grants;
@@ -21,14 +21,15 @@ impl Decrypted {
         &mut self,
         values: &dyn Values,
         stack: &Subject,
-        module: &Module,
+        files: &[VarFile],
     ) -> Result<Plaintexts, Problem> {
-        let encrypted = || {
-            module.var_files.iter().filter_map(|file| Some((&file.name, file.encrypted.as_ref()?)))
-        };
+        let encrypted =
+            || files.iter().filter_map(|file| Some((&file.name, file.encrypted.as_ref()?)));
         let Some((first, _)) = encrypted().next() else { return Ok(BTreeMap::new()) };
         let identities = identities(values, stack, first).await?;
-        let key = Hasher::default().part(module.digest.as_str()).part(&identities).digest();
+        let mut hasher = Hasher::default();
+        encrypted().for_each(|(name, text)| _ = hasher.part(name).part(text));
+        let key = hasher.part(&identities).digest();
         if let Some((_, known)) = self.0.as_ref().filter(|(known, _)| *known == key) {
             return Ok(known.clone());
         }

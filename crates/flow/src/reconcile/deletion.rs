@@ -1,6 +1,7 @@
 //! Finalizing a deleted Stack: tidying its state store, and removing its finalizer.
 
 use furrow_api::{Reason, names};
+use furrow_core::audit::Event;
 use furrow_core::reconcile::ownership::UnmanagedState;
 use furrow_core::{Readiness, leaves_at_once};
 use furrow_store::StateStore;
@@ -107,7 +108,7 @@ impl Reconcile<'_> {
         mut state_store: StateStore,
         with: Option<DeletedWith>,
     ) -> Result<Option<Timestamp>, Error> {
-        let parts = &self.runtime.parts;
+        let parts = self.runtime.parts.clone();
         if let Some(run) = self.active() {
             state_store.unlock(&run.name_any()).await?;
         }
@@ -119,7 +120,16 @@ impl Reconcile<'_> {
             state_store.free_stale_lock(None).await?;
         }
         let own = UnmanagedState::of(&self.stack);
-        if let Some(backend) = self.stack.annotations().get(names::DISCARD_STATE) {
+        if let Some(backend) = self.stack.annotations().get(names::DISCARD_STATE).cloned() {
+            let id = format!("{}/discarded", self.stack.uid().unwrap_or_default());
+            let entry = self.runtime.entry(
+                &self.stack,
+                &id,
+                Event::StateWritten,
+                "",
+                "The state was discarded, and its resources stay",
+            );
+            self.audit(entry).await?;
             state_store.erase(!backend.is_empty()).await?;
             parts.stack_api.forget_orphan(&own).await?;
         } else if self.has_left_nothing(&mut state_store, has_copy).await? {

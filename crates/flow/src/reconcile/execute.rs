@@ -59,7 +59,7 @@ impl Reconcile<'_> {
         if !cancels
             && let Some(asked) = pending_operation
             && let Some(state_operation) =
-                self.work_for_state_operation(asked, &resolution, &state_store).await?
+                self.work_for_state_operation(asked, &resolution, &mut state_store).await?
         {
             if let JobKind::Shell(_, run, _) = &state_operation {
                 (readiness, approved) = (Readiness::applying(run), true);
@@ -77,6 +77,11 @@ impl Reconcile<'_> {
             }
         }
         self.warn_of_denied_operation();
+        // A decision that is not acted on at once is recorded meanwhile.
+        let is_decided = |run: &Run| run.spec.decision.is_some() || run.spec.emergency.is_some();
+        if let Some(run) = self.active().filter(|run| !approved && is_decided(run)).cloned() {
+            self.audit_run(&run).await?;
+        }
         let priority = if cancels { None } else { work.as_ref().and_then(JobKind::slot_priority) };
         let is_queued = priority.is_some_and(|priority| !self.has_slot(priority));
         if is_queued {

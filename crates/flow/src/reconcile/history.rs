@@ -1,5 +1,6 @@
 //! A reconcile's work on Runs: accounting for them, making one, closing one, and dropping old ones.
 
+use furrow_api::Topic;
 use furrow_api::{
     Action, Finding, Phase, Plan, PlanId, Reason, Run, RunSpec, RunStatus, SubjectRef, names,
 };
@@ -15,6 +16,9 @@ use crate::Error;
 use crate::job::{Changes, JobKind, Planned, ended};
 use crate::resolved::Resolved;
 
+/// For how long after its end people are still told of a Run.
+const NEWS: std::time::Duration = std::time::Duration::from_secs(24 * 3600);
+
 impl Reconcile<'_> {
     /// The Run that waits or applies. Only the newest can, or one that the store still follows.
     pub(super) fn active(&self) -> Option<&Run> {
@@ -27,9 +31,9 @@ impl Reconcile<'_> {
     }
 
     /// Brings the record up to date with the Runs, and frees the lock of any that has ended.
-    pub(super) async fn account(&mut self, state_store: &StateStore) -> Result<(), Error> {
+    pub(super) async fn account(&mut self, state_store: &mut StateStore) -> Result<(), Error> {
         let credentials = match self.memory.job_result.as_ref().map(|job_result| &job_result.work) {
-            Some(JobKind::Apply(resolved, ..)) => Some(resolved.fingerprint.credentials.as_str()),
+            Some(JobKind::Apply(resolved, ..)) => Some(resolved.fingerprint.credentials.clone()),
             _ => None,
         };
         // The store is not done with that Run yet.
@@ -37,9 +41,10 @@ impl Reconcile<'_> {
             return Ok(());
         }
         let mut holds = false;
-        for run in &self.runs {
-            if account::run(&mut self.record, &self.stack, run, credentials, self.now) {
+        for run in &self.runs.clone() {
+            if account::run(&mut self.record, &self.stack, run, credentials.as_deref(), self.now) {
                 state_store.unlock(&run.name_any()).await?;
+                self.take_ended(run, state_store).await?;
                 holds = run.phase() == Phase::Cancelled;
                 match run.phase() {
                     Phase::Applied => self.news.push((Reason::Applied, run.message().into())),
@@ -59,11 +64,32 @@ impl Reconcile<'_> {
         Ok(())
     }
 
+    /// Takes in what follows from the end of a Run outside the record. It is done again unless the status is written.
+    async fn take_ended(&mut self, run: &Run, state_store: &mut StateStore) -> Result<(), Error> {
+        self.audit_run(run).await?;
+        self.note_declined(run, state_store).await?;
+        let rollback =
+            state_store.head().rollback.clone().and_then(|rollback| rollback.after_run(run));
+        state_store.set_rollback(rollback).await?;
+        let (plan, status) = (&run.spec.plan, run.status.clone().unwrap_or_default());
+        // A status that was lost is rebuilt from old Runs, which are no news.
+        let is_news = status.finished_at.is_some_and(|at| at + NEWS > self.now);
+        if status.phase != Phase::Applied || plan.action == Action::Shell || !is_news {
+            return Ok(());
+        }
+        if plan.action == Action::Apply && plan.summary.create > 0 && run.spec.decision.is_some() {
+            state_store.set_incomplete(None).await?;
+        }
+        let id = names::short_hash(&[&run.name_any(), "applied"], 32);
+        self.runtime.parts.stack_api.notify(&self.stack, Topic::Applied, &id, Some(run)).await;
+        Ok(())
+    }
+
     /// Ends the waiting Run, if there is one.
     pub(super) async fn close(
         &mut self,
         why: Closing,
-        state_store: &StateStore,
+        state_store: &mut StateStore,
     ) -> Result<(), Error> {
         let Some(run) = self.active() else { return Ok(()) };
         let closed = ended(run, why.phase(), &why.problem(run), self.now);
@@ -81,8 +107,23 @@ impl Reconcile<'_> {
         resolved: &Resolved,
         planned: &Planned,
         changes: &Changes,
+        state_store: &StateStore,
     ) -> Result<(), Error> {
+        let purpose = match (resolved.action, &resolved.rollback) {
+            (Action::Migrate, _) => {
+                state_store.head().migration.as_ref().map(|migration| migration.cause.clone())
+            }
+            (_, Some(earlier)) => Some(format!(
+                "A rollback to Run {}, which {} asked for",
+                earlier.to.run, earlier.to.by
+            )),
+            _ => None,
+        };
         let plan = Plan {
+            purpose,
+            looks_moved: changes.looks_moved,
+            plain_inputs: (resolved.action == Action::Apply)
+                .then(|| resolved.plain_inputs(&self.stack, state_store)),
             id: id.clone(),
             action: resolved.action,
             operation: resolved.inputs.operation.clone(),
@@ -108,7 +149,7 @@ impl Reconcile<'_> {
         &mut self,
         resolved: &Resolved,
         state_operation: &str,
-        state_store: &StateStore,
+        state_store: &mut StateStore,
     ) -> Result<Run, Error> {
         self.close(Closing::ShellOpened, state_store).await?;
         let id = PlanId::from_hash(state_store.head().key.sign(&Digest::of(state_operation)));
@@ -170,7 +211,15 @@ impl Reconcile<'_> {
             return Ok(());
         }
         let all = self.runtime.parts.stack_api.history(&self.stack).await?;
-        for run in retention::expired(&all, limit) {
+        let expired = retention::expired(&all, limit);
+        let kept =
+            all.iter().filter(|run| expired.iter().all(|gone| gone.spec.number != run.spec.number));
+        state_store
+            .keep_rollback_points(&Vec::from_iter(
+                kept.filter_map(|run| run.spec.plan.plain_inputs.as_ref()),
+            ))
+            .await?;
+        for run in expired {
             self.runtime.parts.stack_api.delete_texts(&self.stack, &run.name_any()).await?;
             self.runtime.parts.stack_api.delete_run(run).await?;
         }

@@ -73,6 +73,10 @@ impl Reconcile<'_> {
             Ok(Some(_)) if !now.as_ref().is_ok_and(|now| is_current(&now.fingerprint)) => {
                 return Ok(None);
             }
+            // The state is not the one that the Stack knows, which is the point of it.
+            Ok(Some(planned)) if planned_from.action == furrow_api::Action::Migrate => {
+                self.take_plan(job_result, planned_from, planned, state_store).await?
+            }
             Ok(Some(planned)) => match self.follow_backend(planned, state_store).await? {
                 Switch::Refused(problem) => self.fail(job_result, planned_from, &problem),
                 Switch::PlanAgain => return Ok(Some(self.now)),

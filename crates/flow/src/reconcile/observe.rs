@@ -14,6 +14,7 @@ use kube::ResourceExt;
 use super::{Reconcile, Resolution};
 use crate::inputs::resolve::resolve;
 use crate::inputs::tree;
+use crate::moves;
 
 /// The most Stacks that one may depend on, directly or not.
 const MAX_UPSTREAM: usize = 500;
@@ -74,19 +75,26 @@ impl Reconcile<'_> {
             None if head.backend.is_some() => StoredState::Elsewhere,
             None => StoredState::Missing,
         };
-        let mut found = Surroundings { state, ..Surroundings::default() };
+        let mut found =
+            Surroundings { state, incomplete: head.incomplete, ..Surroundings::default() };
+        let waiting = self.active().filter(|run| run.phase() == Phase::Waiting);
+        found.pending_move = match (resolution, &head.giving) {
+            (Err(Unresolved::Failed(giving)), Some(_)) => Some(giving.clone()),
+            _ => moves::awaited(parts, stack, waiting.map(|run| &run.spec.plan)).await?,
+        };
         if stack.is_deleting() {
             found.dependants = parts.stack_api.dependants(stack).await?;
         }
         if needs_policies(&self.record, self.active()) {
             found.governance = Some(parts.values.governance(stack).await.map_err(Problem::from));
         }
-        let Some(run) = self.active().filter(|run| run.phase() == Phase::Waiting) else {
+        let Some(run) = waiting else {
             return Ok(found);
         };
         let plan = &run.spec.plan;
         if let (Some(saved), Ok(now)) = (&head.plan, resolution) {
-            found.lacks_plan_files = tree::is_lost(stack, saved, plan, &now.checkout);
+            found.lacks_plan_files =
+                !plan.action.is_transfer() && tree::is_lost(stack, saved, plan, &now.checkout);
         }
         if ownership::starts_from_nothing(stack, &self.record, plan) {
             found.earlier_name = self.earlier_name(plan).await?;

@@ -2,6 +2,7 @@
 
 use furrow_api::{Check, Finding, Reason};
 use furrow_core::reconcile::account;
+use furrow_core::reconcile::ownership::Incomplete;
 use furrow_core::reconcile::plan_result::{NewChanges, PlanResult, RunFate};
 use furrow_core::{Closing, Fingerprint};
 use furrow_store::{Error, SavedPlan, StateStore};
@@ -38,13 +39,20 @@ impl Reconcile<'_> {
                 .is_some_and(|changes| changes.report.only_drift),
             has_other_modules: state_store.head().has_other_modules(report.remote_modules.as_ref()),
         };
-        result.note_in(&mut self.record);
-        let status = self.status();
-        status.planned_revision = Some(planned_from.checkout.revision.clone());
-        status.helm.clone_from(&report.helm);
-        status.inventory.clone_from(&report.inventory);
-        store_findings(&result, job_result, planned_from, planned, state_store).await?;
-
+        if planned_from.action.is_transfer() {
+            // The state store now says why there is nothing to offer, so other inputs are planned next.
+            if planned.changes.is_none() {
+                return Ok(());
+            }
+        } else {
+            result.note_in(&mut self.record);
+            let status = self.status();
+            status.helm.clone_from(&report.helm);
+            status.inventory.clone_from(&report.inventory);
+            store_findings(&result, job_result, planned_from, planned, state_store).await?;
+            self.update_catalog(&result, planned_from, planned, state_store).await?;
+        }
+        self.status().planned_revision = Some(planned_from.checkout.revision.clone());
         let finding = match &planned.changes {
             Some(changes) => {
                 let finding = result.finding(&self.record, &changes.diff.verdicts);
@@ -89,7 +97,8 @@ impl Reconcile<'_> {
         let content = &changes.report.content;
         let uid = self.stack.uid().unwrap_or_default();
         let id = planned_from.fingerprint.plan_id(&head.key, content, &uid, self.record.applies);
-        let has_other_files = !driver::of(&self.stack).saves_whole_source()
+        let has_other_files = !planned_from.action.is_transfer()
+            && !driver::of(&self.stack).saves_whole_source()
             && self.active().zip(head.plan.as_ref()).is_some_and(|(run, saved)| {
                 !tree::is_same(saved, &run.spec.plan, &planned_from.checkout)
             });
@@ -136,7 +145,7 @@ impl Reconcile<'_> {
             self.news.push((Reason::OutputsFailed, news));
         }
         if matches!(fate, RunFate::Replaced(_)) && finding != Finding::Ignored {
-            self.open_run(id, finding, planned_from, planned, changes).await?;
+            self.open_run(id, finding, planned_from, planned, changes, state_store).await?;
         }
         Ok(())
     }
@@ -178,6 +187,19 @@ async fn store_findings(
         && let Err(problem) = applied::keep(state_store, planned_from, None).await
     {
         tracing::warn!(stack = %result.stack.key(), %problem, "a destroy would need the source");
+    }
+    // The state that the plan has found is the Stack's.
+    state_store.set_came_from(None).await?;
+    if result.matches_spec() {
+        let rollback = state_store.head().rollback.clone();
+        let rollback = rollback.and_then(|rollback| {
+            rollback.after_match(&planned_from.plain_inputs(result.stack, state_store))
+        });
+        state_store.set_rollback(rollback).await?;
+        state_store.set_migration(None).await?;
+        let is_open =
+            |why: &Incomplete| matches!(why, Incomplete::Restored(until) if *until > job_result.at);
+        state_store.set_incomplete(state_store.head().incomplete.filter(is_open)).await?;
     }
     let secret_paths = planned.state.secret_paths.as_ref();
     state_store.note_plan(result, planned.toolchain().as_ref(), secret_paths).await?;

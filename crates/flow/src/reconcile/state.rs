@@ -15,6 +15,10 @@ fn refused(why: impl AsRef<str>) -> Problem {
     Problem::new(Reason::InvalidInput, why)
 }
 
+fn said(did: String) -> (Reply, Option<String>) {
+    (Reply::Said(did.clone()), Some(did))
+}
+
 impl Reconcile<'_> {
     /// The answer to a state operation that only reads the store.
     pub(super) async fn read(
@@ -25,6 +29,9 @@ impl Reconcile<'_> {
         let is_held_up = match state_operation {
             StateOperation::Unlock { .. } => self.incident.is_some(),
             StateOperation::Recover(answers) => answers.accept_state,
+            StateOperation::Rollback { .. } | StateOperation::ReleaseRollback { .. } => {
+                return Ok(None);
+            }
             _ => false,
         };
         if let Some(refusal) = driver::of(&self.stack).refusal_of_state_operations()
@@ -80,6 +87,12 @@ impl Reconcile<'_> {
                     "the engine of Run {} may still be at work. See furrow state unlock",
                     incident.run
                 )));
+            }
+            (StateOperation::Rollback { to, .. }, _) => {
+                said(self.roll_back(*to, by, state_store).await?)
+            }
+            (StateOperation::ReleaseRollback { .. }, _) => {
+                said(self.release_rollback(state_store).await?)
             }
             (StateOperation::Push { force }, _) if held => {
                 let payload =

@@ -2,6 +2,7 @@
 
 use furrow_api::Reason;
 use furrow_core::Problem;
+use furrow_core::audit::{Entry, Event};
 use furrow_core::reconcile::account;
 use furrow_core::reconcile::observation::Unresolved;
 use furrow_core::recovery::state_operation::{Reply, StateOperation};
@@ -28,10 +29,12 @@ impl Reconcile<'_> {
         state_store: &mut StateStore,
     ) -> Result<Option<OperationRequest>, Error> {
         let (state_operations, mut pending_operation) =
-            (&self.runtime.parts.state_operations, None);
+            (self.runtime.parts.state_operations.clone(), None);
         let job = self.memory.job.as_ref().map(|job| job.work.clone());
         for asked in self.open_state_operations().await? {
-            let applying = self.claimed().is_some() || state_store.head().applying.is_some();
+            let recorded = self.runtime.audit_request(&self.stack, &asked).await;
+            self.note_audited(recorded)?;
+            let applying = self.claimed().is_some() || state_store.head().is_busy();
             let (reply, payload) = match self
                 .read(&asked.state_operation, state_store)
                 .await
@@ -63,19 +66,47 @@ impl Reconcile<'_> {
                     continue;
                 }
             };
+            self.runtime.audit_refusal(&self.stack, &asked, &reply).await;
             state_operations.reply(&self.stack, &asked.id, &reply, &payload).await?;
         }
-        for CarriedOut { asked, did, .. } in self.memory.carried_out.clone() {
-            let Some(did) = did else { continue };
-            account::state_replaced(&mut self.record);
-            if matches!(&asked.state_operation, StateOperation::Recover(answers) if answers.accept_state)
-            {
-                account::saw_state(&mut self.record, None);
+        for CarriedOut { asked, did, reply } in self.memory.carried_out.clone() {
+            self.runtime.audit_refusal(&self.stack, &asked, &reply).await;
+            if let Some(did) = did {
+                self.take_carried_out(&asked, &did).await?;
             }
-            let news = Problem::new(Reason::StateChanged, format!("{} {did}", asked.by));
-            self.news.push((news.reason, news.message));
         }
         Ok(pending_operation)
+    }
+
+    /// Takes in what follows from a state operation, which did this.
+    async fn take_carried_out(&mut self, asked: &OperationRequest, did: &str) -> Result<(), Error> {
+        account::state_replaced(&mut self.record);
+        let (reason, event, why) = match &asked.state_operation {
+            StateOperation::Rollback { reason, .. } => {
+                (Reason::RolledBack, Some(Event::RolledBack), reason.as_deref())
+            }
+            StateOperation::ReleaseRollback { reason } => {
+                (Reason::RolledBack, Some(Event::RollbackReleased), reason.as_deref())
+            }
+            StateOperation::Unlock { .. } => (Reason::StateChanged, Some(Event::Unlocked), None),
+            StateOperation::Recover(_) => (Reason::StateChanged, Some(Event::Recovered), None),
+            // The others were recorded before they were carried out.
+            _ => (Reason::StateChanged, None, None),
+        };
+        if reason == Reason::RolledBack {
+            account::inputs_chosen(&mut self.record);
+        }
+        if matches!(&asked.state_operation, StateOperation::Recover(answers) if answers.accept_state)
+        {
+            account::saw_state(&mut self.record, None);
+        }
+        let news = Problem::new(reason, format!("{} {did}", asked.by));
+        if let Some(event) = event {
+            let entry = self.runtime.entry(&self.stack, &asked.id, event, &asked.by, &news.message);
+            self.audit(Entry { reason: why.map(|why| format!("{why:.256}")), ..entry }).await?;
+        }
+        self.news.push((reason, news.message));
+        Ok(())
     }
 
     /// The job for a state operation that needs a runner. It is refused if the inputs can't be had.
@@ -83,7 +114,7 @@ impl Reconcile<'_> {
         &mut self,
         asked: OperationRequest,
         resolution: &Resolution,
-        state_store: &StateStore,
+        state_store: &mut StateStore,
     ) -> Result<Option<JobKind>, Error> {
         Ok(match resolution.clone() {
             Ok(resolved) if asked.state_operation == StateOperation::Shell => {
@@ -108,11 +139,9 @@ impl Reconcile<'_> {
     }
 
     async fn refuse(&self, asked: &OperationRequest, why: &Problem) -> Result<(), Error> {
-        self.runtime
-            .parts
-            .state_operations
-            .reply(&self.stack, &asked.id, &Reply::Refused(why.message.clone()), &[])
-            .await
+        let reply = Reply::Refused(why.message.clone());
+        self.runtime.audit_refusal(&self.stack, asked, &reply).await;
+        self.runtime.parts.state_operations.reply(&self.stack, &asked.id, &reply, &[]).await
     }
 
     async fn open_state_operations(&self) -> Result<Vec<OperationRequest>, Error> {

@@ -2,6 +2,7 @@
 
 use furrow_api::{KnownState, Reason, StackKey, StateAddress, StateName};
 use furrow_core::Problem;
+use furrow_core::audit::{Entry, Event};
 use furrow_core::reconcile::account::{self, Opened};
 use furrow_core::reconcile::ownership::UnmanagedState;
 use furrow_store::StateStore;
@@ -13,11 +14,12 @@ impl Reconcile<'_> {
     /// The inner error names the other Stack whose state store it is.
     pub(super) async fn open_state_store(&mut self) -> Result<Result<StateStore, Problem>, Error> {
         let moved = self.record.address.clone().filter(|old| *old != self.stack.state_address());
-        if let Some(old) = moved.clone() {
-            self.leave_state_store(old).await?;
-        }
+        let came_from = match moved.clone() {
+            Some(old) => self.leave_state_store(old).await?,
+            None => None,
+        };
         let (parts, name, address) =
-            (&self.runtime.parts, self.stack.key().name, self.stack.state_address());
+            (self.runtime.parts.clone(), self.stack.key().name, self.stack.state_address());
         let mut state_store = parts.store.open(&self.stack.state_key(), &address.workspace).await?;
         let owner = state_store.head().owner.clone();
         if owner != name && !owner.is_empty() {
@@ -46,6 +48,19 @@ impl Reconcile<'_> {
             self.unlist_state().await?;
         }
         let expected = Opened::expected(&self.record, &address);
+        if expected.is_some() && came_from.is_some() {
+            state_store
+                .set_came_from(came_from.as_ref().filter(|earlier| **earlier != address))
+                .await?;
+        }
+        if owner != name && address.name != name && state_store.head().summary().is_some() {
+            let (id, message) = (
+                format!("{}/renamed", self.stack.metadata.uid.as_deref().unwrap_or_default()),
+                format!("It has the state of {}", address.name),
+            );
+            let entry = self.runtime.entry(&self.stack, &id, Event::Renamed, "", &message);
+            self.audit(Entry { renamed_from: Some(address.name.clone()), ..entry }).await?;
+        }
         if owner != name || expected.is_some() {
             state_store.take_over(&name, expected).await?;
         }
@@ -82,30 +97,36 @@ impl Reconcile<'_> {
         self.runtime.parts.stack_api.forget_orphan(&UnmanagedState::of(&self.stack)).await
     }
 
-    /// Gives up the state store at `old`. During an apply or an incident, the Stack goes on using it.
-    async fn leave_state_store(&mut self, old: StateAddress) -> Result<(), Error> {
+    /// Gives up the state store at `old`, and returns where the resources were last. During an apply or an
+    /// incident, the Stack goes on using it.
+    async fn leave_state_store(
+        &mut self,
+        old: StateAddress,
+    ) -> Result<Option<StateAddress>, Error> {
         let key = StackKey { name: old.name.clone(), ..self.stack.key() };
-        let state_store = self.runtime.parts.store.find(&key, &old.workspace).await?;
-        let Some(mut state_store) =
-            state_store.filter(|state_store| state_store.head().owner == self.stack.key().name)
+        let Some(mut state_store) = self.runtime.parts.store.find(&key, &old.workspace).await?
         else {
-            return Ok(());
+            return Ok(None);
         };
+        let came_from = Some(state_store.head().came_from.clone().unwrap_or(old.clone()));
+        if state_store.head().owner != self.stack.key().name {
+            return Ok(came_from);
+        }
         if self.claimed().is_some()
-            || state_store.head().applying.is_some()
+            || state_store.head().is_busy()
             || state_store.head().incident.is_some()
         {
             if let Some(spec) = self.stack.spec.as_stack_mut() {
                 spec.state = Some(StateName { name: old.name, exact_suffix: false });
                 spec.workspace = old.workspace;
             }
-            return Ok(());
+            return Ok(None);
         }
         state_store.give_up().await?;
-        match state_store.head().summary() {
-            Some(left) => self.runtime.parts.stack_api.keep_orphan(&left, None).await,
-            None => Ok(()),
+        if let Some(left) = state_store.head().summary() {
+            self.runtime.parts.stack_api.keep_orphan(&left, None).await?;
         }
+        Ok(came_from)
     }
 
     /// Remembers the state as it is now; with `None`, whatever is found next will do.

@@ -61,6 +61,13 @@ impl Reconcile<'_> {
             resolution.as_ref().map(|resolved| resolved.warnings.clone()).unwrap_or_default();
         status.warnings.extend(self.record.check.iter().flat_map(|check| check.warnings.clone()));
         status.warnings.extend(trouble);
+        let failure = head
+            .migration
+            .as_ref()
+            .and_then(|migration| migration.declined.as_ref()?.failure.as_ref());
+        status
+            .warnings
+            .extend(failure.map(|why| format!("No migration of the state is offered: {why}")));
         if !self.runtime.parts.webhooks
             && self
                 .stack
@@ -128,6 +135,7 @@ impl Reconcile<'_> {
     /// Sets the conditions. `observedGeneration` moves to the current generation only if `observed`.
     pub(super) fn set_conditions(&mut self, readiness: &Readiness, observed: bool) {
         let (generation, now) = (self.stack.generation(), self.now);
+        let readiness = readiness.clone().under(&self.stack, self.record.rollback.as_ref());
         account::reported(&mut self.record, readiness.cause.clone());
         let status = self.status();
         if observed {
@@ -142,11 +150,16 @@ impl Reconcile<'_> {
         let status = self.stack.status.get_or_insert_default();
         let (health, run) = (Health::of(&status.conditions), status.last_run.as_ref());
         let topic = notice::advance(&mut self.record.notice, health, run);
-        status.record = self.record.clone();
+        if let Some(topic) = topic {
+            // This comes first, so that a crash between the two loses no notification.
+            let id =
+                notice::next_id(&mut self.record, &self.stack.uid().unwrap_or_default(), topic);
+            self.runtime.parts.stack_api.notify(&self.stack, topic, &id, None).await;
+        }
+        self.status().record = self.record.clone();
         if self.stack.status != self.before {
             self.runtime.parts.stack_api.write_status(&self.stack).await?;
         }
-        topic.into_iter().for_each(|topic| self.runtime.parts.stack_api.notify(&self.stack, topic));
         // A former dependency may be waiting for this Stack before it can be deleted.
         let used = self.before.iter().flat_map(|status| &status.record.uses);
         for former in used.filter(|other| !self.record.uses.contains(other)) {

@@ -29,6 +29,9 @@ pub struct Args {
     /// Decide on exactly the plan with this id; with -l or -A, the set that `furrow diff` names
     #[arg(long, value_name = "ID")]
     plan: Option<String>,
+    /// Why. This stays on the Run and in the audit trail, with your name
+    #[arg(long, value_name = "TEXT", value_parser = crate::cli::reason)]
+    reason: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -72,7 +75,7 @@ pub async fn run(
         let planned = client.log(stack, &names::log(&run.name_any())).await?;
         // The Stacks of a fleet keep their order.
         let ahead_of = if selected.named().is_some() { stack.awaited() } else { &[] };
-        let decided = client.decide(run, verdict, ahead_of).await?;
+        let decided = client.decide(run, verdict, ahead_of, args.reason.as_deref()).await?;
         anstream::println!(
             "{} plan {id} of {name}{}.",
             if verdict == Verdict::Approve { "Approved" } else { "Rejected" },

@@ -41,7 +41,10 @@ fn row(run: &Run) -> Vec<String> {
         Action::Destroy => "destroy",
         Action::Apply if plan.operation.is_some() => "one-off",
         Action::Apply if plan.drift => "drift",
+        Action::Apply if plan.purpose.is_some() => "rollback",
         Action::Apply => "change",
+        Action::Move => "move",
+        Action::Migrate => "migration",
         Action::Shell => "shell",
     };
     let by = run.approval().map(|approval| &approval.by).or(run

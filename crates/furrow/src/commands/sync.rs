@@ -45,13 +45,29 @@ pub struct RotateArgs {
 }
 
 #[derive(clap::Args)]
-struct WaitArgs {
+pub struct WaitArgs {
     /// Wait until the Stack is at rest or a plan waits, and fail if something else stops it
     #[arg(long)]
     wait: bool,
     /// Wait, and give up after this time, such as 10m
     #[arg(long, value_name = "DURATION")]
     timeout: Option<Span>,
+}
+
+impl WaitArgs {
+    /// Waits for the Stacks as they are just after a request, if that was asked for.
+    pub async fn follow(&self, selected: &Selected, asked: &[Subject]) -> Result<()> {
+        if !self.waits() {
+            return Ok(());
+        }
+        let wait = Wait::new(self.timeout);
+        let follow = async |stack: &Subject| wait.limit(follow(selected, stack, &wait)).await;
+        selected.each(asked, |stack| stack, follow).await
+    }
+
+    fn waits(&self) -> bool {
+        self.wait || self.timeout.is_some()
+    }
 }
 
 pub async fn run(args: Args, flags: &Flags) -> Result<()> {
@@ -86,7 +102,7 @@ async fn ask(
     args: WaitArgs,
     operation: impl Fn(&Subject) -> Result<Operation>,
 ) -> Result<()> {
-    let (mut asked, waits) = (Vec::new(), args.wait || args.timeout.is_some());
+    let (mut asked, waits) = (Vec::new(), args.waits());
     let ask = async |stack: &Subject| {
         let key = stack.key();
         if stack.is_suspended(Timestamp::now()) {
@@ -103,11 +119,7 @@ async fn ask(
     };
     // All are asked first, so that they plan side by side.
     let all_asked = selected.each_stack(ask).await;
-    if waits {
-        let wait = Wait::new(args.timeout);
-        let follow = async |stack: &Subject| wait.limit(follow(selected, stack, &wait)).await;
-        selected.each(&asked, |stack| stack, follow).await?;
-    }
+    args.follow(selected, &asked).await?;
     all_asked
 }
 
@@ -141,7 +153,8 @@ async fn follow(selected: &Selected, asked: &Subject, wait: &Wait) -> Result<()>
             None => bail!("{} was deleted meanwhile", key.name),
         };
     }
-    if let Some(operation) = asked.requested_operation()? {
+    if let Some(operation) = asked.requested_operation()?.filter(|_| asked.sync_request().is_some())
+    {
         check_operation(client, asked, &stack, &operation).await?;
     }
     anstream::println!("{label}{}", plain(stack.ready().map_or("", |ready| &ready.message)));

@@ -108,6 +108,7 @@ impl FileStackApi {
         for live in self.records().runs.iter_mut().filter(|live| live.name_any() == run.name_any())
         {
             live.spec.decision = Some(Decision {
+                reason: None,
                 ahead_of: Vec::new(),
                 plan: run.spec.plan.id.clone(),
                 verdict: Verdict::Approve,

@@ -1,6 +1,6 @@
 //! A Run's diff as text.
 
-use furrow_api::{Action, Phase, Run};
+use furrow_api::{Phase, Run};
 use furrow_core::diff::Diff;
 pub use furrow_core::diff::{render_changes, render_entry};
 
@@ -11,12 +11,7 @@ use super::table::short_revision;
 /// A Run's heading and its diff.
 pub fn render(run: &Run, diff: &Diff) -> String {
     let plan = &run.spec.plan;
-    let what = match plan.action {
-        Action::Destroy => "Destroy plan",
-        Action::Apply if plan.drift => "Drift plan",
-        Action::Apply => "Plan",
-        Action::Shell => "Shell",
-    };
+    let what = plan.title();
     let phase = match run.phase() {
         Phase::Waiting => String::new(),
         phase => format!(" ({phase:?})"),

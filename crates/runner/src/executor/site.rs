@@ -61,6 +61,8 @@ impl Site {
                 !is_reserved_env(name)
                     && !name.starts_with("TF_VAR_")
                     && !name.starts_with(names::STORE_VARIABLES)
+                    && !name.starts_with(names::OLD_STORE_VARIABLES)
+                    && !name.starts_with(names::BACKUP_VARIABLES)
                     && !name.starts_with(names::RUNNER_VARIABLES)
             })
         };

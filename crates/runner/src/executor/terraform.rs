@@ -2,6 +2,7 @@
 
 pub(crate) mod apply;
 pub(crate) mod bundle;
+pub(crate) mod catalog;
 pub(crate) mod checks;
 pub(crate) mod classify;
 pub(crate) mod cloud;
@@ -22,6 +23,7 @@ pub(crate) mod salvage;
 pub(crate) mod secrecy;
 pub(crate) mod shell;
 pub(crate) mod state_commands;
+pub(crate) mod transfer;
 pub(crate) mod volume;
 pub(crate) mod watcher;
 pub(crate) mod webhooks;

@@ -113,6 +113,8 @@ pub struct PlanReport {
     pub unhealthy: Option<String>,
     /// The resources in the state, masked, if they were asked for.
     pub inventory: Vec<InventoryEntry>,
+    /// A blob: the state's catalog in JSON, unless that is known.
+    pub catalog: Option<Digest>,
     /// Helm's newest revision.
     pub helm: Option<HelmStatus>,
     /// The keys of the fields of a Release's objects that differ, and are no longer repaired.
@@ -189,6 +191,10 @@ pub enum StateResult {
     Pulled(Option<Digest>),
     /// The state is written.
     Pushed,
+    /// The state is written, and this is what to remember of it. If Furrow holds it, the blob is its file.
+    Replaced(KnownState, Option<Digest>),
+    /// What the plan does to each of the resources that it changes, by the place of its address.
+    Proved(Vec<(usize, furrow_api::ChangeAction)>),
     /// Who had the lock.
     Lock(Option<Holder>),
     /// What could be settled of an incident.

@@ -139,6 +139,8 @@ pub struct TerraformPlan {
     pub health_checks: Vec<HealthCheck>,
     /// Whether to list the resources.
     pub wants_inventory: bool,
+    /// The lineage and the serial of a state whose catalog is known, and need not be made again.
+    pub cataloged: Option<(String, i64)>,
 }
 
 /// How the proxy stands between the engine and its providers.
@@ -181,6 +183,17 @@ pub enum StateCommand {
         state: Digest,
         /// Whether to do so even if it is older, or of another lineage.
         force: bool,
+    },
+    /// Read the state, wherever the module turns out to have it.
+    Locate,
+    /// Write the state in this blob, under the backend's lock, if it is newer than the one that is there.
+    Replace(Digest),
+    /// Plan on a copy of the state, and say what the plan does to some resources.
+    Prove {
+        /// A blob: the copy.
+        state: Digest,
+        /// The addresses of those resources.
+        addresses: Vec<String>,
     },
     /// Say who has the lock there, and free it if it has this id.
     Unlock(Option<String>),
@@ -241,11 +254,13 @@ impl TerraformOrder {
     pub(super) fn payloads(&self) -> Vec<&Digest> {
         let TerraformCommand::State(order) = &self.command else { return Vec::new() };
         match &order.command {
-            StateCommand::Push { state, .. } => vec![state],
+            StateCommand::Push { state, .. }
+            | StateCommand::Replace(state)
+            | StateCommand::Prove { state, .. } => vec![state],
             StateCommand::Examine { rescued, journal, .. } => {
                 rescued.iter().chain(journal.iter().map(|journal| &journal.records)).collect()
             }
-            StateCommand::Pull | StateCommand::Unlock(_) => Vec::new(),
+            StateCommand::Pull | StateCommand::Locate | StateCommand::Unlock(_) => Vec::new(),
         }
     }
 }

@@ -7,7 +7,6 @@ use std::collections::BTreeMap;
 use std::str::FromStr;
 use std::time::Duration;
 
-use furrow_api::names::STORE_VARIABLES;
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as S3};
 use object_store::azure::{AzureConfigKey as Azure, MicrosoftAzureBuilder};
 use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey as Google};
@@ -18,8 +17,8 @@ const WORKLOAD_IDENTITY: &str = "WORKLOAD_IDENTITY";
 
 type Client = Result<Box<dyn ObjectStore>, String>;
 
-/// The values of the variables, by the rest of their names.
-pub(super) struct Settings(BTreeMap<String, String>);
+/// The values of the variables by the rest of their names, and the start that those share.
+pub(super) struct Settings(BTreeMap<String, String>, &'static str);
 
 /// Google and Cloudflare take about one write a second to one object, and answer 429 to more.
 fn retry() -> RetryConfig {
@@ -35,16 +34,16 @@ fn boxed(built: object_store::Result<impl ObjectStore>) -> Client {
     Ok(Box::new(built.map_err(|error| error.to_string())?))
 }
 
-fn no_credentials(ways: &str) -> Client {
-    Err(format!("set {}", ways.replace('*', STORE_VARIABLES)))
-}
-
 impl Settings {
-    pub fn new(env: impl Iterator<Item = (String, String)>) -> Self {
+    pub fn new(prefix: &'static str, env: impl Iterator<Item = (String, String)>) -> Self {
         let own = |(name, value): (String, String)| {
-            Some((name.strip_prefix(STORE_VARIABLES)?.into(), value.trim().into()))
+            Some((name.strip_prefix(prefix)?.into(), value.trim().into()))
         };
-        Self(env.filter_map(own).collect())
+        Self(env.filter_map(own).collect(), prefix)
+    }
+
+    fn no_credentials(&self, ways: &str) -> Client {
+        Err(format!("set {}", ways.replace('*', self.1)))
     }
 
     /// The settings by the library's keys, whose names it takes with one of these starts.
@@ -54,10 +53,7 @@ impl Settings {
             let key = starts
                 .iter()
                 .find_map(|start| format!("{start}{}", name.to_lowercase()).parse().ok());
-            keyed.push((
-                key.ok_or(format!("{STORE_VARIABLES}{name} is not a setting"))?,
-                value.as_str(),
-            ));
+            keyed.push((key.ok_or(format!("{}{name} is not a setting", self.1))?, value.as_str()));
         }
         Ok(keyed)
     }
@@ -73,7 +69,7 @@ impl Settings {
             [S3::ContainerCredentialsFullUri, S3::ContainerAuthorizationTokenFile],
         ];
         if !ways.iter().any(|keys| keys.iter().all(|key| builder.get_config_value(key).is_some())) {
-            return no_credentials(
+            return self.no_credentials(
                 "*ACCESS_KEY_ID and *SECRET_ACCESS_KEY, or *WEB_IDENTITY_TOKEN_FILE and *ROLE_ARN, or *CONTAINER_CREDENTIALS_FULL_URI and *CONTAINER_AUTHORIZATION_TOKEN_FILE",
             );
         }
@@ -92,7 +88,7 @@ impl Settings {
             .iter()
             .any(|key| builder.get_config_value(key).is_some());
         if !has_key && !has_identity {
-            return no_credentials("*SERVICE_ACCOUNT_KEY, or *WORKLOAD_IDENTITY=true");
+            return self.no_credentials("*SERVICE_ACCOUNT_KEY, or *WORKLOAD_IDENTITY=true");
         }
         boxed(builder.build())
     }
@@ -110,7 +106,7 @@ impl Settings {
             &[Azure::AuthorityId, Azure::ClientId, Azure::FederatedTokenFile],
         ];
         if !ways.iter().any(|keys| keys.iter().all(|key| builder.get_config_value(key).is_some())) {
-            return no_credentials(
+            return self.no_credentials(
                 "*ACCESS_KEY or *SAS_TOKEN, or *TENANT_ID and *CLIENT_ID with *CLIENT_SECRET or *FEDERATED_TOKEN_FILE",
             );
         }
@@ -120,10 +116,15 @@ impl Settings {
 
 #[cfg(test)]
 mod tests {
+    use furrow_api::names::STORE_VARIABLES;
+
     use super::*;
 
     fn settings(names: &[&str]) -> Settings {
-        Settings::new(names.iter().map(|name| (format!("{STORE_VARIABLES}{name}"), "x".into())))
+        Settings::new(
+            STORE_VARIABLES,
+            names.iter().map(|name| (format!("{STORE_VARIABLES}{name}"), "x".into())),
+        )
     }
 
     #[test]

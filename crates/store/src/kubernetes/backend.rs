@@ -96,7 +96,12 @@ pub(super) fn secret_name(place: &CopyLocation) -> String {
 }
 
 fn journal_key_name(place: &CopyLocation) -> String {
-    secret_name(place).replacen("tfstate", "furrow-journal", 1)
+    journal_key_beside(&secret_name(place))
+}
+
+/// The name of the Secret with the journal's key, beside the state's copy of this name.
+pub fn journal_key_beside(copy: &str) -> String {
+    copy.replacen("tfstate", "furrow-journal", 1)
 }
 
 /// Terraform overwrites a Secret that lacks one of these with empty state.

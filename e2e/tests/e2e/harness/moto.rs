@@ -31,8 +31,11 @@ provider "aws" {
         let _process =
             Process::start(server.env("MOTO_EC2_LOAD_DEFAULT_AMIS", "false"), &folder.join("log"));
         let (provider, config) = (tools().aws_provider().unwrap(), folder.join("engines.tfrc"));
-        std::fs::write(&config, xtask::cli_config(&[provider.ancestors().nth(3).unwrap()]))
-            .unwrap();
+        std::fs::write(
+            &config,
+            xtask::cli_config(&[provider.ancestors().nth(3).unwrap(), &tools().mirror]),
+        )
+        .unwrap();
         await_port(port);
         Self { url: format!("http://127.0.0.1:{port}"), config, _process }
     }

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::cell::Cell;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{LazyLock, PoisonError, RwLock};
 
@@ -116,7 +116,14 @@ impl Pods {
         space.start_pod("helper", spec);
     }
 
-    /// Runs a script in that pod.
+    /// Puts a file on the node, and returns its path there.
+    pub fn share(&self, file: &Path) -> PathBuf {
+        let name = file.file_name().unwrap();
+        xtask::link_tree(file, &self.kubeconfig.with_file_name(name)).unwrap();
+        Path::new("/run/node").join(name)
+    }
+
+    /// Runs a script in the helper's pod.
     #[track_caller]
     pub fn on_node(&self, script: &str) -> String {
         self.kubectl(&["exec", "-n", "helper", "helper", "--", "sh", "-ec", script]).ok()

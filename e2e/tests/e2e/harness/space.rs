@@ -213,6 +213,43 @@ impl Space {
         });
     }
 
+    /// `spec.backend` for a state that Furrow holds, and for one in a backend of the module's own.
+    pub fn both_backends(&self, suffix: &str) -> [Value; 2] {
+        let config = json!([{"name": "secret_suffix", "value": format!("own-{suffix}")}, {"name": "namespace", "value": self.name}]);
+        [Value::Null, json!({"type": "kubernetes", "config": config})]
+    }
+
+    /// The id of each resource in the Stack's state, by its address.
+    #[track_caller]
+    pub fn ids(&self, name: &str) -> BTreeMap<String, String> {
+        let (state, mut ids) = (self.furrow(&["state", "pull", name]).json(), BTreeMap::new());
+        for resource in state["resources"].as_array().unwrap() {
+            let parts =
+                ["module", "type", "name"].into_iter().filter_map(|field| resource[field].as_str());
+            let address = Vec::from_iter(parts).join(".");
+            for one in resource["instances"].as_array().unwrap() {
+                let key = one.get("index_key").map(|key| format!("[{key}]")).unwrap_or_default();
+                ids.insert(
+                    format!("{address}{key}"),
+                    one["attributes"]["id"].as_str().unwrap().into(),
+                );
+            }
+        }
+        ids
+    }
+
+    /// The entries of the audit trail that pass these arguments, oldest first.
+    #[track_caller]
+    pub fn audit(&self, args: &[&str]) -> Vec<Value> {
+        self.furrow(&[&["audit", "-o", "json"], args].concat()).json().as_array().unwrap().clone()
+    }
+
+    /// The events in a Stack's audit trail.
+    #[track_caller]
+    pub fn audited(&self, name: &str) -> Vec<String> {
+        self.audit(&[name]).iter().map(|entry| entry["event"].as_str().unwrap().into()).collect()
+    }
+
     /// Who has the Lease of the state with this suffix, or `null`.
     pub fn lock_holder(&self, suffix: &str) -> Value {
         self.get("lease", &format!("lock-tfstate-default-{suffix}"))["spec"]["holderIdentity"]

@@ -8,7 +8,10 @@ use std::time::{Duration, Instant};
 
 use super::scratch;
 
-const PATIENCE: Duration = Duration::from_secs(180);
+static PATIENCE: LazyLock<Duration> = LazyLock::new(|| {
+    let seconds = std::env::var("FURROW_TEST_PATIENCE").map_or(180, |text| text.parse().unwrap());
+    Duration::from_secs(seconds)
+});
 
 const MIN_PAUSE: Duration = Duration::from_millis(200);
 const MAX_PAUSE: Duration = Duration::from_millis(700);
@@ -26,7 +29,9 @@ pub fn until<T>(mut attempt: impl FnMut() -> Result<T, String>) -> T {
                 note_if_slow(started.elapsed());
                 return value;
             }
-            Err(complaint) => assert!(started.elapsed() < PATIENCE, "gave up waiting: {complaint}"),
+            Err(complaint) => {
+                assert!(started.elapsed() < *PATIENCE, "gave up waiting: {complaint}")
+            }
         }
         // Each look costs the API server time that the work waited for could use.
         std::thread::sleep((started.elapsed() / 8).clamp(MIN_PAUSE, MAX_PAUSE));
@@ -48,7 +53,7 @@ pub fn until_eq<T: PartialEq<U> + std::fmt::Debug, U: std::fmt::Debug>(
 /// Lists the waits that a slower machine could give up on.
 #[track_caller]
 fn note_if_slow(waited: Duration) {
-    if waited > PATIENCE / 3 {
+    if waited > *PATIENCE / 3 {
         let line = format!("{} s at {}\n", waited.as_secs(), Location::caller());
         (&*SLOW).write_all(line.as_bytes()).unwrap();
     }

@@ -144,6 +144,18 @@ output "id" {{ value = "${{terraform_data.a.id}} {word}" }}
         object["status"]["outputs"]["id"] == "kept two" && object["status"]["phase"] == "completed"
     });
 
+    // The operator has run again, after the object was handed back to it.
+    let resource = json!({"mode": "managed", "type": "terraform_data", "name": "a", "provider": "provider[\"terraform.io/builtin/terraform\"]", "instances": [{"schema_version": 0, "attributes": {"id": "newer"}}]});
+    let state = json!({"version": 4, "serial": 100, "lineage": "kept", "resources": [resource]});
+    pods.on_node(&format!(
+        "cd /volumes/front-galley/generations/10/main; sleep 1; echo '{state}' >terraform.tfstate"
+    ));
+    object.edit(module(&code("three"), json!({})));
+    object.wait(|object| {
+        object["status"]["outputs"]["id"] == "newer three"
+            && object["status"]["phase"] == "completed"
+    });
+
     object.delete();
     object.gone();
     let state = pods.on_node("cat /volumes/front-galley/front-galley/state/app/terraform.tfstate");

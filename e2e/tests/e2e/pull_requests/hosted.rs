@@ -126,6 +126,11 @@ fn github_and_gitlab_get_one_comment_through_pages_a_rate_limit_and_an_outage() 
         until_eq(|| hosted.lock().unwrap().unmodified > 0, true);
         assert!(!hosted.lock().unwrap().outside_pipeline.contains(&head));
 
+        if forge == "GitLab" {
+            hosted.lock().unwrap().reruns = 1;
+            until_eq(|| hosted.lock().unwrap().last_pipeline, Some(71));
+        }
+
         hosted.lock().unwrap().has_merged_results = true;
         hosted.lock().unwrap().is_by_app = true;
         let head = project.propose(&(module("third") + "# More\n"));

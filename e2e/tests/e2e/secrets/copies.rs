@@ -29,7 +29,7 @@ fn stored(space: &Space, stack: &str) -> Vec<(String, String)> {
 }
 
 #[test]
-fn a_rotated_credential_is_forgotten_and_a_destroyed_stack_leaves_nothing() {
+fn a_rotated_credential_is_forgotten_and_a_destroyed_stack_leaves_only_its_audit_trail() {
     let (space, name) = (Space::new("copies"), "short-lived");
     let holders = |token: &str| {
         let all = stored(&space, name).into_iter();
@@ -49,5 +49,7 @@ fn a_rotated_credential_is_forgotten_and_a_destroyed_stack_leaves_nothing() {
 
     space.kubectl(&["delete", "secret", "cloud"]).ok();
     space.kubectl(&["delete", "stack", name]).ok();
-    assert_eq!(stored(&space, name), []);
+    let left = Vec::from_iter(stored(&space, name).into_iter().map(|(name, _)| name));
+    assert!(left.len() == 1 && left[0].starts_with("audit-"), "{left:?}");
+    assert_eq!([holders("f1rst-t0ken"), holders("sec0nd-t0ken")].concat(), Vec::<String>::new());
 }

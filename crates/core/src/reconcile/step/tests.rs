@@ -48,6 +48,7 @@ impl World {
         choose(&Facts {
             merged: false,
             closed_window: None,
+            pending_move: None,
             caution: None,
             stack: &self.stack,
             record: &self.record,
@@ -151,6 +152,7 @@ impl World {
     fn decide_on_run(&mut self, verdict: Verdict) {
         let spec = &mut self.run.as_mut().unwrap().spec;
         spec.decision.get_or_insert(Decision {
+            reason: None,
             ahead_of: Vec::new(),
             plan: spec.plan.id.clone(),
             verdict,

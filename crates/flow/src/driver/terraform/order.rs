@@ -95,9 +95,7 @@ impl Terraform<'_> {
         Ok(StateSetup {
             blob: blobs.add_state(&state),
             workspace: self.spec.workspace.clone(),
-            is_encrypted: state.encrypted
-                || resolved.module.encrypts_state
-                || inputs.env.contains_key("TF_ENCRYPTION"),
+            is_encrypted: state.encrypted || resolved.encrypts_state(),
             backend_type: inputs.backend_type.clone(),
             backend_settings: has_settings
                 .then(|| Json::Object(inputs.backend.clone()).to_string()),
@@ -126,6 +124,8 @@ impl Terraform<'_> {
         let is_fresh = order.saved.is_none();
         // The Stack's own resources are meant to exist, and so may be checked.
         let is_live = !draft.is_preview && !draft.setup.destroys;
+        let cataloged = draft.state_store.head().catalog.as_ref();
+        let applies = self.stack.status.as_ref().map(|status| status.record.applies);
         TerraformPlan {
             order: order.clone(),
             target: if operation.target.is_empty() {
@@ -145,6 +145,11 @@ impl Terraform<'_> {
             wants_json: spec.plan_secret.is_some() && !draft.is_preview,
             health_checks: if is_live { spec.health_checks.clone() } else { Vec::new() },
             wants_inventory: spec.inventory,
+            cataloged: cataloged
+                .filter(|of| {
+                    of.inputs == draft.resolved.fingerprint.inputs && Some(of.applies) == applies
+                })
+                .map(|of| of.state.clone()),
         }
     }
 

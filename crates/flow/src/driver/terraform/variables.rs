@@ -31,9 +31,11 @@ pub(super) async fn gather(
     lookup.secret_inputs.has_marks = module.variables.values().any(Declaration::is_secret);
     inputs.variables = variables(lookup, spec, module, decrypted).await?;
     inputs.files = files(lookup, spec, &inputs.variables).await?;
+    lookup.is_for_plain_inputs = false;
     inputs.cli_config = cli_config(lookup, spec).await?;
     inputs.backend = backend(lookup, spec).await?;
     inputs.backend_type = spec.backend.as_ref().and_then(|backend| backend.kind.clone());
+    lookup.is_for_plain_inputs = true;
     inputs.env = environment(lookup, spec, &inputs.variables, module).await?;
 
     // An added file may declare more variables.

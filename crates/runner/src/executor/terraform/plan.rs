@@ -113,6 +113,9 @@ impl Execution<'_> {
             let changes = self.changes(&plan, &diff, &prior, refreshed.as_ref())?;
             self.finished.plan.changes = Some(Changes { only_drift, ..changes });
         }
+        if imported == 0 {
+            self.report_catalog(asked, &prior)?;
+        }
         self.after_plan(asked, json.as_deref(), &prior).await
     }
 

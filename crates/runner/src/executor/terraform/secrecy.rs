@@ -25,18 +25,24 @@ struct Manifest {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
-struct Call {
+pub(super) struct Call {
     key: String,
     dir: String,
+    pub source: String,
+    pub version: String,
+}
+
+/// The calls of modules that `init` has followed from the root module in `root`.
+pub(super) fn module_calls(root: &Path) -> impl Iterator<Item = Call> {
+    let manifest =
+        fs::read(root.join(MANIFEST)).ok().and_then(|json| serde_json::from_slice(&json).ok());
+    let Manifest { modules } = manifest.unwrap_or_default();
+    modules.into_iter().filter(|call| !call.key.is_empty())
 }
 
 /// The code of the root module in `root`, and of all that it calls.
 fn read_code(root: &Path, engine: EngineName) -> Code {
-    let manifest =
-        fs::read(root.join(MANIFEST)).ok().and_then(|json| serde_json::from_slice(&json).ok());
-    let Manifest { modules } = manifest.unwrap_or_default();
-    let calls =
-        modules.into_iter().filter(|call| !call.key.is_empty()).map(|call| (call.key, call.dir));
+    let calls = module_calls(root).map(|call| (call.key, call.dir));
     let modules = calls.chain([(String::new(), ".".into())]).collect();
     Code::read(modules, |folder| files_of_code(&root.join(folder), engine))
 }

@@ -21,7 +21,9 @@ impl Execution<'_> {
     ) -> Result<(), Problem> {
         let found = &self.finished.init;
         let has_moved = asked.location.is_some() && asked.location != found.location;
-        if asked.backend != found.backend || has_moved {
+        if !matches!(asked.command, StateCommand::Locate)
+            && (asked.backend != found.backend || has_moved)
+        {
             let message = "The module's backend is not where the Stack last had its state. Undo that change; or if only its settings differ, use furrow recover --accept-state";
             return Err(Problem::new(Reason::StateConflict, message));
         }
@@ -36,7 +38,9 @@ impl Execution<'_> {
                 );
                 StateResult::Examined(examined.await?.into())
             }
-            StateCommand::Pull => {
+            StateCommand::Replace(state) => self.replace_state(state).await?,
+            StateCommand::Prove { state, addresses } => self.prove(state, addresses).await?,
+            StateCommand::Pull | StateCommand::Locate => {
                 let blob = self.pull().await?.map(|state| self.task.blobs.write(state.bytes()));
                 StateResult::Pulled(blob.transpose().map_err(fault)?)
             }

@@ -24,6 +24,10 @@ pub struct Hosted {
     pub statuses: Vec<[String; 3]>,
     /// Whether GitLab's pipeline for the merge request tests a trial merge, and not its head.
     pub has_merged_results: bool,
+    /// How often someone has pressed "Run pipeline".
+    pub reruns: u64,
+    /// The pipeline that the last status joined.
+    pub last_pipeline: Option<u64>,
     /// The commits whose status has made a pipeline of its own at GitLab.
     pub outside_pipeline: Vec<String>,
     /// How many requests were answered with 304.
@@ -65,7 +69,7 @@ impl Hosted {
     fn pipeline(&self) -> Value {
         let (commit, end) =
             if self.has_merged_results { (TRIAL_MERGE, "merge") } else { (&*self.head, "head") };
-        json!({"id": 70, "project_id": 9, "sha": commit, "ref": format!("refs/merge-requests/7/{end}")})
+        json!({"id": 70 + self.reruns, "project_id": 9, "sha": commit, "ref": format!("refs/merge-requests/7/{end}")})
     }
 
     fn user(&self, id: u64, name: &str) -> Value {
@@ -100,6 +104,7 @@ impl Hosted {
                 json!({"message": "404 Pipeline for pipeline_id, sha and ref Not Found"}),
             );
         }
+        self.last_pipeline = body["pipeline_id"].as_u64();
         self.outside_pipeline.extend((self.is_gitlab && !is_in_pipeline).then(|| commit.into()));
         let commit = if commit == TRIAL_MERGE { &self.head } else { commit };
         let status = [commit, body["context"].as_str().unwrap(), body["state"].as_str().unwrap()]

@@ -1,0 +1,28 @@
+//! Moving resources from another Stack's state into this one's.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::names;
+
+/// A resource or a module that leaves another Stack's state for this one's. Once it has moved, the
+/// entry does nothing, and may stay or go.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Move {
+    /// The Stack, in the same namespace, that has it now.
+    #[schemars(length(max = 253), regex(pattern = names::OBJECT_NAME))]
+    pub stack: String,
+    /// Its address there, such as `aws_vpc.main`, `aws_subnet.all["a"]` or `module.network`.
+    #[schemars(length(min = 1, max = 1024))]
+    pub from: String,
+    /// Its address here.
+    #[schemars(length(min = 1, max = 1024))]
+    pub to: String,
+}
+
+impl Move {
+    /// What tells it from every other move.
+    pub fn id(&self) -> String {
+        names::short_hash(&[&self.stack, &self.from, &self.to], 16)
+    }
+}

@@ -1,0 +1,173 @@
+//! Going back to what an earlier Run applied, and staying there.
+//!
+//! A rollback is *over* the plain inputs that the source and the spec had when it was asked for. While
+//! they still have those, the Stack is planned from the earlier ones. Once they have others, the Stack
+//! is planned from these, and that plan needs a person. Applying it ends the rollback. Rejecting it puts
+//! the rollback over these inputs too.
+
+use furrow_api::{Action, Phase, RolledBack, Run};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+/// A rollback that is in force.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Rollback {
+    /// What it goes back to.
+    pub to: RolledBack,
+    /// The number of the newest Run when it was asked for.
+    pub since: i64,
+    /// The digest of the plain inputs that it holds back, once they could be read.
+    pub over: Option<String>,
+    /// Whether its apply has begun, or the resources have been found to match it.
+    pub has_begun: bool,
+    /// The rollback that is in force again if this one is rejected before it has begun.
+    pub earlier: Option<Box<Rollback>>,
+}
+
+impl Rollback {
+    /// Whether the source and the spec, whose plain inputs have this digest, are to be planned.
+    pub fn gives_way_to(&self, now: &str) -> bool {
+        self.has_begun && self.over.as_deref() != Some(now)
+    }
+
+    /// The rollback after a Run has ended.
+    pub fn after_run(self, run: &Run) -> Option<Self> {
+        let plan = &run.spec.plan;
+        let is_of_another_revision =
+            plan.operation.as_ref().is_some_and(|one| one.revision.is_some());
+        let Some(inputs) = plan
+            .plain_inputs
+            .as_ref()
+            .filter(|_| run.spec.number > self.since && !is_of_another_revision)
+        else {
+            return Some(self);
+        };
+        let is_declined = matches!(run.phase(), Phase::Rejected | Phase::Cancelled);
+        match *inputs == self.to.plain_inputs {
+            _ if run.approval().is_some() => self.after_match(inputs),
+            true if is_declined && !self.has_begun => self.earlier.map(|earlier| *earlier),
+            false if is_declined => Some(Self { over: Some(inputs.clone()), ..self }),
+            _ => Some(self),
+        }
+    }
+
+    /// The rollback once the resources match, or are being made to match, the plain inputs with this digest.
+    pub fn after_match(self, inputs: &str) -> Option<Self> {
+        (inputs == self.to.plain_inputs).then_some(Self { has_begun: true, earlier: None, ..self })
+    }
+}
+
+/// The Run to go back to by default: the last that applied something else than the resources have now.
+/// `runs` are oldest first. Under a rollback, it is one from before the Run that is in force.
+pub fn default_target<'a>(runs: &'a [Run], in_force: Option<&RolledBack>) -> Option<&'a Run> {
+    let is_past = |run: &&Run| in_force.is_none_or(|to| run.spec.number <= to.run);
+    let is_apply = |run: &&Run| run.spec.plan.action == Action::Apply && run.approval().is_some();
+    let mut applies = runs.iter().rev().filter(is_past).filter(is_apply);
+    let last = &applies.next()?.spec.plan;
+    applies.find(|run| {
+        let plan = &run.spec.plan;
+        // A Run of format 1 has no digest of its plain inputs.
+        let differs = plan.plain_inputs.is_none() || plan.plain_inputs != last.plain_inputs;
+        run.phase() == Phase::Applied && differs && plan.inputs != last.inputs
+    })
+}
+
+/// The fields of a Stack's or a Release's spec that a rollback brings back.
+const FIELDS: [&str; 12] = [
+    "path",
+    "vars",
+    "varsFrom",
+    "varFiles",
+    "env",
+    "envFrom",
+    "files",
+    "values",
+    "valuesFrom",
+    "valuesFiles",
+    "set",
+    "unset",
+];
+
+/// Those fields of a spec.
+pub fn plain_fields(spec: &Value) -> Map<String, Value> {
+    FIELDS.into_iter().filter_map(|name| Some((name.into(), spec.get(name)?.clone()))).collect()
+}
+
+/// Gives `spec` the `earlier` fields, but keeps each of its entries that names a secret. Those that
+/// only the earlier spec had stay too, unless they name a whole Secret that another has replaced.
+pub fn restore_fields(spec: &mut Value, earlier: &Map<String, Value>) {
+    let Some(spec) = spec.as_object_mut() else { return };
+    for name in FIELDS {
+        let now = spec.remove(name).unwrap_or_default();
+        let secrets =
+            Vec::from_iter(now.as_array().into_iter().flatten().filter(|entry| is_secret(entry)));
+        let restored = match earlier.get(name) {
+            earlier if secrets.is_empty() => earlier.cloned(),
+            earlier => Some(with_secrets(
+                earlier.and_then(Value::as_array).map_or(&[], Vec::as_slice),
+                &secrets,
+            )),
+        };
+        spec.extend(restored.map(|value| (name.into(), value)));
+    }
+}
+
+fn with_secrets(earlier: &[Value], secrets: &[&Value]) -> Value {
+    let key = |entry: &Value| entry.get("name").or(entry.get("path")).cloned();
+    let mut entries = Vec::new();
+    for old in earlier {
+        match secrets
+            .iter()
+            .find(|new| **new == old || (key(old).is_some() && key(new) == key(old)))
+        {
+            Some(new) => entries.push((*new).clone()),
+            None if key(old).is_none() && is_secret(old) => {}
+            None => entries.push(old.clone()),
+        }
+    }
+    let added = Vec::from_iter(
+        secrets.iter().filter(|new| !entries.contains(new)).map(|new| (*new).clone()),
+    );
+    Value::Array([entries, added].concat())
+}
+
+fn is_secret(entry: &Value) -> bool {
+    let from = entry.get("valueFrom").unwrap_or(entry);
+    ["secretRef", "secretKeyRef", "vault"].iter().any(|field| from.get(field).is_some())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn plain_inputs_go_back_and_secrets_are_todays() {
+        let secret = |name: &str, from: &str| json!({"name": name, "valueFrom": {"secretKeyRef": {"name": from, "key": "k"}}});
+        let (whole, settings) = (
+            |name: &str| json!({"secretRef": {"name": name}}),
+            json!({"configMapRef": {"name": "settings"}}),
+        );
+        let earlier = json!({
+            "path": "old", "workspace": "old",
+            "vars": [{"name": "size", "value": 1}, secret("password", "old"), secret("token", "only-then")],
+            "envFrom": [whole("old-keys"), settings],
+        });
+        let mut spec = json!({
+            "varFiles": ["new.tfvars"], "workspace": "new",
+            "vars": [{"name": "size", "value": 2}, {"name": "added", "value": 3}, secret("password", "new")],
+            "env": [secret("KEY", "new"), {"name": "MODE", "value": "new"}],
+            "envFrom": [whole("new-keys")],
+        });
+        restore_fields(&mut spec, &plain_fields(&earlier));
+        let expected = json!({
+            "path": "old", "workspace": "new",
+            "vars": [{"name": "size", "value": 1}, secret("password", "new"), secret("token", "only-then")],
+            "env": [secret("KEY", "new")],
+            "envFrom": [settings, whole("new-keys")],
+        });
+        assert_eq!(spec, expected);
+    }
+}
