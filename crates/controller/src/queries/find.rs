@@ -22,7 +22,8 @@ pub(super) async fn keep_current(flow: &Flow, readers: &Readers) {
     loop {
         let has_changed = tokio::time::timeout(PAUSE, store.catalogs.changed()).await.is_ok();
         // Reading a head notes it in the index. Whatever fails here, the next search or tidying reads.
-        for key in std::mem::take(&mut *readers.changed_elsewhere.lock()) {
+        let changed = std::mem::take(&mut *readers.changed_elsewhere.lock());
+        for key in changed {
             if let Ok(Some(stack)) = flow.parts.stack_api.stack(&key).await {
                 let _ = store.find(&stack.state_key(), stack.spec.workspace()).await;
             }
