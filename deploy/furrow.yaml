@@ -1832,6 +1832,13 @@ spec:
                     - OpenTofu
                     - Terraform
                     type: string
+                  terragrunt:
+                    description: The version of Terragrunt, such as "1.0.6", for a
+                      path that has its files. Without it, the version in use stays.
+                    maxLength: 32
+                    nullable: true
+                    pattern: ^[1-9][0-9]{0,3}\.[0-9]{1,4}\.[0-9]{1,4}$
+                    type: string
                   version:
                     description: |-
                       A version such as "1.9.1", a series such as "1.9", or a constraint as required_version takes
@@ -9051,6 +9058,21 @@ spec:
                       inputs:
                         description: The digest of the pinned inputs.
                         type: string
+                      remark:
+                        description: That the unit is excluded, is a stack file, or
+                          was planned with mock outputs.
+                        nullable: true
+                        properties:
+                          message:
+                            description: The message.
+                            type: string
+                          reason:
+                            description: The reason.
+                            type: string
+                        required:
+                        - message
+                        - reason
+                        type: object
                       rules:
                         description: The digest of the rules that judged its changes.
                         nullable: true
@@ -9313,6 +9335,23 @@ spec:
                     description: Whether the last apply did not succeed, and no clean
                       plan has followed it.
                     type: boolean
+                  units:
+                    description: The units of Terragrunt's that it depends on.
+                    items:
+                      description: A unit of Terragrunt's that another depends on.
+                      properties:
+                        path:
+                          description: Its path in the source.
+                          type: string
+                        stack:
+                          description: The Stack on that path, in the same namespace,
+                            if there is one.
+                          nullable: true
+                          type: string
+                      required:
+                      - path
+                      type: object
+                    type: array
                   uses:
                     description: What its resources may still depend on, whatever
                       the spec says by now.
@@ -9387,6 +9426,17 @@ spec:
                     nullable: true
                     type: integer
                 type: object
+              terragrunt:
+                description: The version of Terragrunt in use.
+                nullable: true
+                type: string
+              units:
+                description: For a path with a terragrunt.stack.hcl, the paths of
+                  the units that it generates.
+                items:
+                  type: string
+                nullable: true
+                type: array
               warnings:
                 description: Things that deserve a look, and stop nothing.
                 items:
@@ -14086,6 +14136,21 @@ spec:
                       inputs:
                         description: The digest of the pinned inputs.
                         type: string
+                      remark:
+                        description: That the unit is excluded, is a stack file, or
+                          was planned with mock outputs.
+                        nullable: true
+                        properties:
+                          message:
+                            description: The message.
+                            type: string
+                          reason:
+                            description: The reason.
+                            type: string
+                        required:
+                        - message
+                        - reason
+                        type: object
                       rules:
                         description: The digest of the rules that judged its changes.
                         nullable: true
@@ -14348,6 +14413,23 @@ spec:
                     description: Whether the last apply did not succeed, and no clean
                       plan has followed it.
                     type: boolean
+                  units:
+                    description: The units of Terragrunt's that it depends on.
+                    items:
+                      description: A unit of Terragrunt's that another depends on.
+                      properties:
+                        path:
+                          description: Its path in the source.
+                          type: string
+                        stack:
+                          description: The Stack on that path, in the same namespace,
+                            if there is one.
+                          nullable: true
+                          type: string
+                      required:
+                      - path
+                      type: object
+                    type: array
                   uses:
                     description: What its resources may still depend on, whatever
                       the spec says by now.

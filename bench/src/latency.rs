@@ -43,7 +43,7 @@ pub async fn run(lab: &Lab, rounds: usize) -> Result<()> {
 }
 
 /// The time that a check takes, and when it ended.
-async fn timed_check(lab: &Lab, name: &str, round: usize) -> Result<(Duration, SystemTime)> {
+pub async fn timed_check(lab: &Lab, name: &str, round: usize) -> Result<(Duration, SystemTime)> {
     let token = round.to_string();
     let sync = lab.patch("Stack", name, json!({"metadata": {"annotations": {names::SYNC: token}}}));
     let time = lab

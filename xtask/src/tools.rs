@@ -30,7 +30,7 @@ const PROVIDERS: [(&str, &str); 5] = [
 const AWS: &str = "terraform-provider-aws=6.46.0";
 /// A local AWS for that provider. It gets a prefix of its own, with its Python.
 const MOTO: [&str; 3] = ["moto=5.1.22", "flask", "flask-cors"];
-const PACKAGES: [&str; 13] = [
+const PACKAGES: [&str; 14] = [
     "actionlint=1.7.12",
     "age=1.3.1",
     "etcd=3.4.16",
@@ -43,6 +43,7 @@ const PACKAGES: [&str; 13] = [
     "lua=5.5.0",
     "postgresql=17.10",
     "seaweedfs=4.18",
+    "terragrunt=1.0.6",
     "vault=2.0.1",
 ];
 /// It gets a prefix of its own, since the git that comes with it would hide the machine's.
@@ -65,13 +66,14 @@ const SERVERS: [&str; 13] = [
     "postgres",
     "azurite-blob",
 ];
-const OTHER_PROGRAMS: [Program; 6] = [
+const OTHER_PROGRAMS: [Program; 7] = [
     Program::Helm,
     Program::Etcd,
     Program::ApiServer,
     Program::ControllerManager,
     Program::Kubectl,
     Program::Sops,
+    Program::Terragrunt,
 ];
 
 /// Where the programs are, and how the engines find providers.

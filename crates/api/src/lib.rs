@@ -47,7 +47,8 @@ pub use kinds::stack::{ApprovalMode, DriftMode, OnDelete, Retry, Stack, StackSpe
 pub use manifests::{NOT_THE_ASKER, admission_policy, crds};
 pub use reason::Reason;
 pub use record::{
-    Audited, Cause, Check, Failure, Finding, Notice, Record, RolledBack, Streak, Topic,
+    Audited, Cause, Check, Failure, Finding, Notice, Record, Remark, RolledBack, Streak, Topic,
+    UnitDependency,
 };
 pub use spec::checks::{HealthCheck, InventoryEntry, PlanSecret, PlanWebhook};
 pub use spec::cloud::{Aks, Cloud, Eks, Gke};

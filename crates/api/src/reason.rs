@@ -21,6 +21,12 @@ pub enum Reason {
     AwaitingDependants,
     /// A change waits for its turn in its StackSet.
     AwaitingPromotion,
+    /// Terragrunt's `exclude` block holds for the unit, so it is not planned.
+    Excluded,
+    /// The path has a stack file of Terragrunt's, whose units are in the status.
+    UnitsListed,
+    /// Terragrunt has planned with mock outputs, so the plan can't be applied.
+    MockOutputs,
     /// Another Stack is to take resources from this one, or is taking them.
     AwaitingMove,
     /// A move can't be offered: what it names is not there, or the code does not match.
@@ -200,6 +206,8 @@ impl Reason {
             self,
             Self::NoDrift
                 | Self::DriftIgnored
+                | Self::Excluded
+                | Self::UnitsListed
                 | Self::PlanOnly
                 | Self::Planning
                 | Self::AwaitingApproval

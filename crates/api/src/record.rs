@@ -56,6 +56,9 @@ pub struct Record {
     /// What its resources may still depend on, whatever the spec says by now.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub uses: Vec<Dependency>,
+    /// The units of Terragrunt's that it depends on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub units: Vec<UnitDependency>,
     /// Whether the operation is a rotation that the schedule has started.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub rotating: bool,
@@ -120,6 +123,32 @@ pub struct Cause {
     /// The part of the spec that needs the object.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub field: Option<String>,
+}
+
+/// A unit of Terragrunt's that another depends on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct UnitDependency {
+    /// Its path in the source.
+    pub path: String,
+    /// The Stack on that path, in the same namespace, if there is one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stack: Option<String>,
+}
+
+impl UnitDependency {
+    /// The key of that Stack.
+    pub fn key(&self, reader: &crate::Subject) -> Option<crate::StackKey> {
+        Some(crate::StackKey { name: self.stack.clone()?, ..reader.key() })
+    }
+}
+
+/// What the Ready condition says in place of what a plan's finding would.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Remark {
+    /// The reason.
+    pub reason: String,
+    /// The message.
+    pub message: String,
 }
 
 /// An entry of the audit trail.
@@ -207,6 +236,9 @@ pub struct Check {
     /// Why a health check failed after it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unhealthy: Option<String>,
+    /// That the unit is excluded, is a stack file, or was planned with mock outputs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remark: Option<Remark>,
     /// Whether it had changes that never settle, which count as none.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unsettled: bool,

@@ -42,6 +42,12 @@ pub struct StackStatus {
     /// With spec.inventory, the first 1,000 resources in the state at the last plan.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub inventory: Vec<InventoryEntry>,
+    /// For a path with a terragrunt.stack.hcl, the paths of the units that it generates.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub units: Option<Vec<String>>,
+    /// The version of Terragrunt in use.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub terragrunt: Option<String>,
     /// Where the state is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub state: Option<StateStatus>,

@@ -36,11 +36,9 @@ const MAX_WORK_FACTOR: u8 = 20;
 pub struct Passphrase(SecretString);
 
 impl Passphrase {
-    /// The text without the newline that a file or a Secret often has at its end. `None` if that leaves nothing.
+    /// The text without the space around it, which editors and shells add. `None` if that leaves nothing.
     pub fn new(text: &str) -> Option<Self> {
-        Some(text.trim_end_matches(['\r', '\n']))
-            .filter(|text| !text.is_empty())
-            .map(|text| Self(text.into()))
+        Some(text.trim()).filter(|text| !text.is_empty()).map(|text| Self(text.into()))
     }
 }
 

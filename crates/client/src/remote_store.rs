@@ -42,7 +42,7 @@ impl Objects for RemoteObjects {
     }
 
     async fn delete(&self, key: &str) -> Result<(), Error> {
-        Ok(self.call(StoreCall::Delete(key.into()), &[]).await?.0)
+        self.call(StoreCall::Delete(key.into()), &[]).await.map(|((), _)| ())
     }
 
     async fn list(&self) -> Result<BTreeMap<String, Timestamp>, Error> {

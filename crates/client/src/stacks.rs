@@ -118,7 +118,7 @@ impl StackClient {
         let found = records::to_diff(&self.config_map(stack, &name).await?);
         let Some(mut diff) = found.filter(|diff| diff.is_of(plan)) else {
             return Err(Error::Refused(format!(
-                "the ConfigMap {name} is missing, or is not the diff of plan {}",
+                "the ConfigMap {name} is missing, or is not the diff of plan {}. If it was redacted, furrow audit says so",
                 plan.id
             )));
         };

@@ -7,6 +7,7 @@ mod atlantis;
 mod code;
 mod place;
 mod project;
+mod terragrunt;
 #[cfg(test)]
 mod tests;
 
@@ -43,7 +44,7 @@ pub struct Repository {
 /// What a repository comes to.
 #[derive(Default)]
 pub struct Stacks {
-    /// The Stacks, with no namespace.
+    /// The Stacks, and a StackSet for Terragrunt's units, with no namespace.
     pub manifests: Vec<Value>,
     /// What a person should know or do.
     pub notes: Vec<Note>,
@@ -142,10 +143,7 @@ impl Repository {
         files.sort_by_key(|(path, _)| code::is_override(split(path).1));
         for (path, text) in files {
             let (folder, name) = split(path);
-            if name == "terragrunt.hcl" {
-                stacks.note(path, Level::Error, "Furrow does not run Terragrunt");
-                unread.insert(folder);
-            } else if code::is_code(name)
+            if code::is_code(name)
                 && let Err(why) = modules.entry(folder).or_default().add(name, text)
             {
                 stacks.note(path, Level::Error, format!("{why}, so its folder has no Stack"));
@@ -153,6 +151,14 @@ impl Repository {
             }
         }
         modules.retain(|folder, _| !unread.contains(folder));
+        let units = self.terragrunt_folders();
+        if !units.is_empty() {
+            modules.retain(|folder, module| {
+                module.backend.is_some()
+                    && !units.contains(folder)
+                    && !self.is_named_by_terragrunt(folder)
+            });
+        }
         modules
     }
 
@@ -163,6 +169,7 @@ impl Repository {
     ) -> Result<Vec<Project<'a>>, String> {
         let config = self.files.get(atlantis::FILE).map(|text| atlantis::Config::read(text));
         let config = config.transpose()?.unwrap_or_default();
+        self.add_terragrunt(&config, stacks);
         let mut projects = config.projects(self, modules, stacks);
         let called = BTreeSet::from_iter(modules.iter().flat_map(|(folder, module)| {
             module.calls.iter().filter_map(|source| furrow_core::joined(folder, source))
@@ -194,11 +201,15 @@ impl Repository {
         Ok(projects)
     }
 
+    /// The last part of its address.
+    fn own_name(&self) -> &str {
+        let own = self.url.trim_end_matches('/').trim_end_matches(".git");
+        own.rsplit(['/', ':']).next().unwrap_or_default()
+    }
+
     /// Gives each a name that Kubernetes takes, and that no other has.
     fn name(&self, projects: &mut [Project]) {
-        let own = self.url.trim_end_matches('/').trim_end_matches(".git");
-        let own = own.rsplit(['/', ':']).next().unwrap_or_default();
-        let mut taken = BTreeSet::new();
+        let (own, mut taken) = (self.own_name(), BTreeSet::new());
         for project in projects {
             let folder = if project.folder.is_empty() { own } else { project.folder };
             let words = match (&project.label, project.workspace.as_str()) {

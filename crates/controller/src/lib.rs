@@ -267,6 +267,7 @@ impl Controller {
                 client.clone(),
                 tenancy.clone(),
                 config.stands_in_for_flux,
+                readers.clone(),
             )),
             output_writer: Arc::new(ClusterOutputWriter {
                 client: client.clone(),

@@ -31,6 +31,19 @@ pub(crate) struct Readers {
 /// The kind under which a Stack reads those that its moves name.
 pub(crate) const GIVER: &str = "Giver";
 
+/// The kinds under which a Stack is listed for the folder that it has, and for those of the units that it
+/// depends on.
+pub(crate) const FOLDER: &str = "Folder";
+const UNIT: &str = "Unit";
+
+fn folders(stack: &Subject) -> impl Iterator<Item = Object> {
+    let units = stack.status.iter().flat_map(|status| &status.record.units);
+    let all = units.map(|unit| (UNIT, unit.path.as_str())).chain([(FOLDER, stack.spec.path())]);
+    all.filter_map(|(kind, path)| {
+        Some((kind.into(), furrow_core::terragrunt::folder_key(stack, path)?))
+    })
+}
+
 fn givers(stack: &Subject) -> impl Iterator<Item = Object> {
     stack
         .spec
@@ -73,7 +86,7 @@ impl Readers {
         self.health_counts.update(key, served);
         let Some(stack) = served else {
             let supports = stack.iter().flat_map(|stack| stack.supports());
-            let givers = stack.into_iter().flat_map(givers);
+            let givers = stack.into_iter().flat_map(|stack| givers(stack).chain(folders(stack)));
             return self.note(key, supports.map(|to| ("Stack".into(), to)).chain(givers), true);
         };
         let state =
@@ -89,7 +102,7 @@ impl Readers {
                     .map(|to| ("Stack".into(), NameRef::to(&to, &key.namespace))),
             )
             .chain(state.map(|name| ("Secret".into(), NameRef::local(name))));
-        let mut objects = Vec::from_iter(givers(stack));
+        let mut objects = Vec::from_iter(givers(stack).chain(folders(stack)));
         for (kind, to) in named {
             objects.push((kind, to.key(&key.namespace)));
             objects.extend(to.namespace.as_deref().map(namespace));
@@ -133,6 +146,23 @@ impl Readers {
 
     pub fn of(&self, kind: &str, object: StackKey) -> Vec<StackKey> {
         self.index().stacks.get(&(kind.into(), object)).into_iter().flatten().cloned().collect()
+    }
+
+    /// The Stacks that depend on the unit in this Stack's folder.
+    pub fn of_folder(&self, key: &StackKey) -> Vec<StackKey> {
+        let objects = self
+            .index()
+            .objects
+            .get(key)
+            .and_then(|all| all.iter().find(|(kind, _)| kind == FOLDER).cloned());
+        objects.map(|(_, folder)| self.of(UNIT, folder)).unwrap_or_default()
+    }
+
+    /// The Stacks that this one's moves name.
+    pub fn givers_of(&self, key: &StackKey) -> Vec<StackKey> {
+        let index = self.index();
+        let givers = index.objects.get(key).into_iter().flatten().filter(|(kind, _)| kind == GIVER);
+        givers.map(|(_, giver)| giver.clone()).collect()
     }
 
     /// Every Stack that is known.

@@ -105,7 +105,10 @@ impl Sets {
         members: &mut Members<'_>,
         pinned: &mut HostKeys,
     ) -> Result<(Readiness, Vec<Member>), Problem> {
-        let wanted = set::expand(set, &self.folders(set, pinned).await?)?;
+        let found = self.folders(set, pinned).await?;
+        let existing = Vec::from_iter(members.stacks.values());
+        let generated = set::generated_units(&set::expand(set, &found, &[])?, &found, &existing);
+        let wanted = set::expand(set, &found, &generated)?;
         let environments = Vec::from_iter(wanted.iter().map(|one| one.environment.as_str()));
         let order = set
             .spec

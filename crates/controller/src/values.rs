@@ -17,6 +17,7 @@ use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 
 use crate::Tenancy;
+use crate::readers::{FOLDER, Readers};
 use crate::stack_api::post_params;
 
 /// The shortest life that Kubernetes gives a token.
@@ -26,11 +27,17 @@ pub(crate) struct ClusterValues {
     client: Client,
     tenancy: Tenancy,
     stands_in_for_flux: bool,
+    readers: std::sync::Arc<Readers>,
 }
 
 impl ClusterValues {
-    pub fn new(client: Client, tenancy: Tenancy, stands_in_for_flux: bool) -> Self {
-        Self { client, tenancy, stands_in_for_flux }
+    pub fn new(
+        client: Client,
+        tenancy: Tenancy,
+        stands_in_for_flux: bool,
+        readers: std::sync::Arc<Readers>,
+    ) -> Self {
+        Self { client, tenancy, stands_in_for_flux, readers }
     }
 }
 
@@ -113,6 +120,14 @@ impl Values for ClusterValues {
 
     async fn stack(&self, stack: &Subject, other: &StackKey) -> Result<Option<Subject>, Problem> {
         self.tenancy.follow_subject(&self.client, stack, other).await
+    }
+
+    async fn stacks_at(&self, stack: &Subject, path: &str) -> Result<Vec<Subject>, Problem> {
+        let (folder, mut found) = (furrow_core::terragrunt::folder_key(stack, path), Vec::new());
+        for key in folder.map(|folder| self.readers.of(FOLDER, folder)).unwrap_or_default() {
+            found.extend(self.stack(stack, &key).await?);
+        }
+        Ok(found)
     }
 
     async fn flux(&self, stack: &Subject, source: &FluxSource) -> Result<FluxOffer, Problem> {

@@ -167,6 +167,8 @@ impl Watch<'_> {
                         .into_iter()
                         .filter(|other| *other != key),
                 )
+                .chain(self.readers.of_folder(&key))
+                .chain(self.readers.givers_of(&key).into_iter().filter(|other| *other != key))
                 .chain(set.map(|set| Target::Set(set).key()))
                 .chain(Scope::of(stack).map(|scope| scope.key()))
                 // Any Stack's going may end a clash of names.

@@ -8,6 +8,7 @@ use serde_json::json;
 
 use crate::credentials::access::Grant;
 use crate::secrecy::{Origin, SecretInputs};
+use crate::terragrunt::UnitInputs;
 use crate::values::ReleaseInputs;
 use crate::{ClusterAccess, Digest, HashKey, Hasher, Json, Secrets};
 
@@ -43,6 +44,9 @@ pub struct Inputs {
     /// The variables and the files that are secret.
     #[serde(default)]
     pub secret_inputs: SecretInputs,
+    /// What a unit of Terragrunt's is given.
+    #[serde(default)]
+    pub unit: UnitInputs,
 }
 
 /// A dynamic secret in Vault, and what it is for.
@@ -123,6 +127,7 @@ impl Inputs {
             grants: Vec::new(),
             secrets: Secrets::default(),
             secret_inputs: SecretInputs::default(),
+            unit: UnitInputs::default(),
         }
     }
 
@@ -153,6 +158,7 @@ impl Inputs {
         }
         self.secret_inputs.files.extend(current.secret_inputs.files);
         self.leased.extend(current.leased);
+        self.unit.age_keys = current.unit.age_keys.or(self.unit.age_keys.take());
         // Another cluster does not have the resources.
         let address = self.cluster.as_ref().map(ClusterAccess::address);
         self.cluster =
@@ -232,6 +238,14 @@ impl Inputs {
         if let (Some(release), Some(helm)) = (&self.release, settings.helm) {
             release.hash_into(pinned.part(helm.to_string()));
         }
+        for (path, outputs) in &self.unit.dependencies {
+            let outputs = outputs.as_ref().map(crate::terragrunt::as_the_engine_prints);
+            pinned.part("unit").part(path).part(outputs.unwrap_or_default());
+        }
+        if let Some(version) = spec.as_stack().and_then(|spec| spec.engine.terragrunt.as_ref()) {
+            pinned.part("terragrunt").part(version);
+        }
+        self.unit.age_keys.iter().for_each(|keys| _ = credentials.part(keys));
         if !self.leased.is_empty() {
             credentials.part(json!(self.leased).to_string());
         }
@@ -326,6 +340,7 @@ mod tests {
             leased: Vec::new(),
             secrets: Secrets::default(),
             secret_inputs: SecretInputs::default(),
+            unit: UnitInputs::default(),
         };
         let (mut applies, mut uid) = (0, "uid");
         change(&mut inputs, &mut applies, &mut uid);

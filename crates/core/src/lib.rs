@@ -20,6 +20,7 @@ pub mod recovery;
 pub mod resources;
 pub mod secrecy;
 pub mod terraform;
+pub mod terragrunt;
 mod value;
 pub mod values;
 

@@ -158,7 +158,7 @@ impl AuditFilter {
                 || entry.run.as_ref() == Some(plan)
         };
         self.since.is_none_or(|since| entry.time >= since)
-            && self.by.as_ref().is_none_or(|by| *by == entry.by)
+            && self.by.as_ref().is_none_or(|by| by.eq_ignore_ascii_case(&entry.by))
             && (self.events.is_empty()
                 || self
                     .events

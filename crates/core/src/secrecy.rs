@@ -116,6 +116,18 @@ impl Secrecy {
         })
     }
 
+    /// Adds a secret variable that the controller did not know of.
+    pub fn add_secret_variable(&mut self, name: String, taint: Taint) {
+        self.secret_context.inputs.variables.entry(name).or_insert(taint);
+        self.has_inputs = true;
+    }
+
+    /// The same for a file, by its path from the module's folder.
+    pub fn add_secret_file(&mut self, path: String, origin: Origin) {
+        self.secret_context.inputs.files.entry(path).or_insert(origin);
+        self.has_inputs = true;
+    }
+
     /// Says that a Release has secret values, or had when it was last applied.
     pub fn expect_inputs(&mut self) {
         self.has_inputs = true;

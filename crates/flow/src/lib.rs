@@ -20,6 +20,7 @@ mod reconcile;
 mod resolved;
 mod runtime;
 mod schemas;
+mod units;
 
 pub use flow::{Flow, snapshot};
 pub use furrow_store::Error;

@@ -182,6 +182,11 @@ pub trait Values: Send + Sync {
     /// Another Stack or Release, if it exists.
     async fn stack(&self, stack: &Subject, other: &StackKey) -> Result<Option<Subject>, Problem>;
 
+    /// The Stacks that may have this path of the Stack's source.
+    async fn stacks_at(&self, _: &Subject, _path: &str) -> Result<Vec<Subject>, Problem> {
+        Ok(Vec::new())
+    }
+
     /// What a source object of Flux's has to give.
     async fn flux(&self, stack: &Subject, source: &FluxSource) -> Result<FluxOffer, Problem>;
 

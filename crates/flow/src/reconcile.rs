@@ -22,6 +22,7 @@ mod state_operations;
 mod state_store;
 mod status;
 mod transfer;
+mod units;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -157,7 +158,10 @@ impl<'a> Reconcile<'a> {
 
         // Observe. The inputs come first, since a job's result is discarded if they have changed
         // meanwhile.
-        let upstream = self.upstream().await;
+        let upstream = match self.follow_units(&state_store).await {
+            Ok(()) => self.upstream().await,
+            Err(problem) => Err(problem),
+        };
         let giving = self.giving(&mut state_store).await?;
         let obstacle = giving.or(upstream.as_ref().err().cloned()).or(copy.err());
         let upstream = upstream.unwrap_or_default();
@@ -170,6 +174,10 @@ impl<'a> Reconcile<'a> {
         {
             self.memory.job_result = None;
             return Ok(Some(when));
+        }
+
+        if self.forget_units_in_cycle(&upstream, &resolution, &mut state_store).await? {
+            return Ok(Some(self.now));
         }
 
         // Decide.

@@ -120,6 +120,8 @@ pub enum Command {
     Fetch(fetch::Args),
     #[command(hide = true)]
     Tether(tether::Args),
+    #[command(hide = true)]
+    Shim(crate::commands::shim::Args),
     #[command(hide = true, subcommand)]
     Observe(crate::commands::observe::Command),
     #[command(hide = true, subcommand)]
@@ -172,6 +174,7 @@ impl Cli {
             Command::Runner(command) => return runner::run(command).await,
             Command::Fetch(args) => fetch::run(&args).await,
             Command::Tether(args) => Err(tether::run(&args)),
+            Command::Shim(args) => crate::commands::shim::run(&args),
             Command::Observe(command) => crate::commands::observe::run(&command),
             Command::Proxy(command) => crate::commands::proxy::run(&command),
         }

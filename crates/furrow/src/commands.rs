@@ -29,6 +29,7 @@ pub mod request;
 pub mod rollback;
 pub mod runner;
 pub mod shell;
+pub mod shim;
 pub mod state;
 pub mod sync;
 pub mod tether;

@@ -107,10 +107,12 @@ impl Session {
         let env = if subject.is_ambient() { flags.helm_env()? } else { Vec::new() };
         let (key, (folder, lock)) = (stack.key(), claim(&subject.folder)?);
         let store = |folder: &Path| FolderObjects::new(folder.join("store"));
-        let others = stack
-            .dependencies()
-            .into_iter()
-            .filter_map(|key| Some(store(&catalog.find(&key)?.folder)));
+        // Which others a unit of Terragrunt's reads is known for certain only once it is planned.
+        let others = catalog
+            .subjects
+            .iter()
+            .filter(|one| one.stack.key() != key)
+            .map(|one| store(&one.folder));
         let state_stores = StateStores { own: store(&folder), others: others.collect() };
         let stack_api = Arc::new(FileStackApi::open(folder.join(stack_api::FILE), stack)?);
         let values = Arc::new(catalog.values(folder.clone()));
@@ -242,6 +244,7 @@ impl Session {
         match Reason::named(&ready.reason) {
             Some(reason) if reason.is_normal() => Ok(()),
             Some(Reason::DriftDetected | Reason::NotConverging | Reason::PolicyDenied) => Ok(()),
+            Some(Reason::MockOutputs) if self.changes().is_some() => Ok(()),
             Some(Reason::InputNotFound) if let Some(missing) = &status.record.cause => Err(hinted(
                 plain(&missing.summary),
                 "with no cluster, Secrets and ConfigMaps come from the files given with -f, and from --secret",
@@ -259,6 +262,11 @@ impl Session {
 
     fn finding(&self) -> Option<Finding> {
         Some(self.stack().status?.record.check?.finding)
+    }
+
+    /// That the unit is excluded, is a stack file, or was planned with mock outputs.
+    pub fn remark(&self) -> Option<furrow_api::Remark> {
+        self.stack().status?.record.check?.remark
     }
 
     /// The last plan's Run and diff, if it has changes.
@@ -286,6 +294,9 @@ impl Session {
 
     /// What to say when there are none.
     pub fn no_changes(&self) -> String {
+        if let Some(remark) = self.remark() {
+            return format!("{}.\n", plain(&remark.message));
+        }
         match self.finding() {
             Some(Finding::Ignored) => "There is drift, and spec.drift is Ignore.\n".into(),
             _ => "No changes.\n".into(),

@@ -116,6 +116,39 @@ impl Finder {
         })
     }
 
+    /// This version of Terragrunt. With none, it is the first on `PATH` from 1.0 on, or else the tested one.
+    pub async fn terragrunt(
+        &self,
+        wanted: Option<&Version>,
+        note: &(dyn Fn(&str) + Sync),
+    ) -> Result<Found, Problem> {
+        let (program, wanted) =
+            (Program::Terragrunt, wanted.filter(|version| **version != unnumbered()));
+        for path in which::which_all(program.name()).into_iter().flatten() {
+            let fits = |version: &Version| {
+                wanted.map_or(version.major >= 1 || *version == unnumbered(), |wanted| {
+                    version == wanted
+                })
+            };
+            if let Some(version) = probe(program, &path).await.filter(fits) {
+                return Ok(Found { path, version });
+            }
+        }
+        let version = wanted.cloned().unwrap_or(program.tested());
+        match self.release(program, &version, note).await {
+            Ok(path) => Ok(Found { path, version }),
+            Err(why) => {
+                let needed = wanted.map_or("1.0 or later".into(), Version::to_string);
+                Err(Problem::new(
+                    Reason::ProgramNotFound,
+                    format!(
+                        "There is no Terragrunt {needed} on PATH, and {why}. Install it, or change spec.engine.terragrunt"
+                    ),
+                ))
+            }
+        }
+    }
+
     fn is_off(&self) -> bool {
         self.mirror.as_deref() == Some("off")
     }
@@ -184,7 +217,12 @@ impl Finder {
     }
 }
 
-/// The version that an engine or Helm says it has.
+/// What a build of Terragrunt that has no version takes itself for. It can't be pinned.
+fn unnumbered() -> Version {
+    Version::from((0, 0, 0))
+}
+
+/// The version that a program says it has.
 async fn probe(program: Program, path: &Path) -> Option<Version> {
     let file = fs::metadata(path).ok()?;
     let (key, mut probed) = ((path.into(), file.len(), file.modified().ok()?), PROBED.lock().await);
@@ -202,13 +240,16 @@ async fn probe(program: Program, path: &Path) -> Option<Version> {
     let text = String::from_utf8(output.ok()?.ok()?.stdout).ok()?;
     let number = |line: &str| {
         Version::parse(
-            ["OpenTofu v", "Terraform v", "Helm v"]
+            ["OpenTofu v", "Terraform v", "Helm v", "terragrunt version v", "terragrunt version "]
                 .iter()
                 .find_map(|start| line.strip_prefix(start))?,
         )
         .ok()
     };
-    let version = text.lines().find_map(number)?;
+    let version = text
+        .lines()
+        .find_map(number)
+        .or(text.starts_with("terragrunt version").then(unnumbered))?;
     probed.insert(key, version.clone());
     Some(version)
 }

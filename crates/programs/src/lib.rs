@@ -13,7 +13,9 @@ mod room;
 mod signature;
 
 pub use finder::{Finder, Found};
-pub use own::{LOADER, own_command, own_command_line, packed_command_line};
+pub use own::{
+    LOADER, command_line_for_others, own_command, own_command_line, packed_command_line,
+};
 pub use packages::{PROVIDERS_API, PUBLIC_REGISTRIES, Package, Packages};
 pub use release::{Program, platform_name};
 pub use room::make_room;

@@ -28,7 +28,17 @@ pub fn own_command_line() -> Vec<OsString> {
     }
 }
 
-/// The same as a command, to which its arguments can be added.
+/// The command line by which another program can start this one.
+pub fn command_line_for_others() -> Vec<OsString> {
+    let running = std::env::current_exe().unwrap_or_default();
+    match running.parent() {
+        Some(folder) if running.ends_with(LOADER) => packed_command_line(folder),
+        // After an upgrade has replaced its file, the new one is started.
+        _ => vec![running.to_string_lossy().trim_end_matches(" (deleted)").into()],
+    }
+}
+
+/// [`own_command_line`] as a command, to which its arguments can be added.
 pub fn own_command() -> Command {
     let words = own_command_line();
     let mut command = Command::new(&words[0]);

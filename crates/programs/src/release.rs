@@ -10,6 +10,8 @@ use crate::signature::Signer;
 pub enum Program {
     /// `tofu` or `terraform`.
     Engine(EngineName),
+    /// `terragrunt`.
+    Terragrunt,
     /// `helm`.
     Helm,
     /// `sops`.
@@ -64,6 +66,7 @@ impl Program {
     pub fn name(self) -> &'static str {
         match self {
             Self::Engine(engine) => engine.program(),
+            Self::Terragrunt => "terragrunt",
             Self::Helm => "helm",
             Self::Sops => "sops",
             Self::Etcd => "etcd",
@@ -80,6 +83,7 @@ impl Program {
             Self::Engine(EngineName::Terraform) => (1, 15, 5),
             // Before this, a server-side apply is not retried after a conflict on a ResourceQuota.
             Self::Helm => (4, 2, 4),
+            Self::Terragrunt => (1, 0, 6),
             Self::Sops => (3, 13, 1),
             Self::Etcd => (3, 5, 21),
             Self::ApiServer | Self::ControllerManager | Self::Kubectl => (1, 34, 3),
@@ -103,6 +107,14 @@ impl Program {
                 let file = format!("get.helm.sh/helm-v{version}-{os}-{arch}.tar.gz");
                 let packing = Packing::TarGz(format!("{os}-{arch}/helm"));
                 (file.clone(), format!("{file}.sha256sum"), packing)
+            }
+            Self::Terragrunt => {
+                let folder = github("gruntwork-io/terragrunt");
+                (
+                    format!("{folder}/{name}_{os}_{arch}"),
+                    format!("{folder}/SHA256SUMS"),
+                    Packing::Bare,
+                )
             }
             Self::Sops => {
                 let stem = format!("{}/sops-v{version}", github("getsops/sops"));
@@ -129,6 +141,11 @@ impl Program {
                 signature: format!("{checksums}.72D7468F.sig"),
                 key: "www.hashicorp.com/.well-known/pgp-key.txt",
                 fingerprint: "C874011F0AB405110D02105534365D9472D7468F",
+            }),
+            Self::Terragrunt => Some(Signer {
+                signature: format!("{checksums}.gpgsig"),
+                key: "gruntwork.io/.well-known/pgp-key.txt",
+                fingerprint: "68C80F86DF98E710C0F22E2E577774ACA847CC49",
             }),
             _ => None,
         };

@@ -17,6 +17,8 @@ use self::report::Report;
 pub(crate) use self::stop::Stop;
 pub(crate) use self::task::Task;
 pub use self::terraform::shell::enter_shell;
+pub use self::terraform::terragrunt::pass_for_repository;
+pub use self::terraform::terragrunt::shim::pass_on_call;
 pub(crate) use self::workdir::folder::{Folder, remove};
 pub(crate) use self::workdir::lock_files::home_id;
 use crate::protocol::{Finished, Work};

@@ -23,7 +23,7 @@ mod upload;
 
 pub use confirmations::Confirmations;
 pub use connection::{Connection, Events, Stream};
-pub use executor::enter_shell;
+pub use executor::{enter_shell, pass_for_repository, pass_on_call};
 pub use launcher::{Fate, Launcher, Obstacle, Runner};
 pub use pinning::Credentials;
 pub use pool::{Load, Pool, RunnerHandle, Slot, Wait};

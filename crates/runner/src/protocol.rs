@@ -14,7 +14,7 @@ use furrow_core::Problem;
 
 pub use self::event::{
     ApplyReport, Changes, Event, Examination, Finished, InitReport, PlanReport, StateReport,
-    StateResult, TracedReads,
+    StateResult, TerragruntReport, TracedReads,
 };
 pub use self::order::{
     Baseline, HelmCommand, HelmOrder, Kubeconfig, Order, PlanOrder, Salvage, Setup, SourceFiles,
@@ -22,7 +22,7 @@ pub use self::order::{
 };
 pub use self::terraform::{
     EngineChoice, Fetching, FileContent, Proxying, StateCommand, StateOrder, StateSetup,
-    StoredJournal, TerraformCommand, TerraformOrder, TerraformPlan, Variables,
+    StoredJournal, TerraformCommand, TerraformOrder, TerraformPlan, TerragruntOrder, Variables,
 };
 
 /// The size of a blob's chunks.

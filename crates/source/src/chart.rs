@@ -101,6 +101,7 @@ impl Module {
             variables: Default::default(),
             secrets: Default::default(),
             encrypts_state: false,
+            terragrunt: None,
             fully_read: true,
             required: Default::default(),
         })

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use furrow_api::{Subject, SubjectKind};
 use furrow_core::formats::hcl::{parse_body, with_stack};
+use furrow_core::terragrunt::{CACHE, STACK_FILE, UNIT_FILE};
 use furrow_core::{Digest, Hasher};
 use furrow_core::{Problem, Reads};
 
@@ -62,12 +63,16 @@ impl Layout {
     /// Every folder of the snapshot, but its root, that has a module, or else a chart.
     pub fn folders(kind: SubjectKind, snapshot: &Snapshot) -> Vec<String> {
         let marks = |name: &str| match kind {
-            SubjectKind::Stack => furrow_core::formats::hcl::is_code(name),
+            SubjectKind::Stack => {
+                furrow_core::formats::hcl::is_code(name) || [UNIT_FILE, STACK_FILE].contains(&name)
+            }
             SubjectKind::Release => name == CHART,
         };
         let files = snapshot.under("").filter_map(|file| file.path.rsplit_once('/'));
-        let folders: BTreeSet<_> =
-            files.filter(|(_, name)| marks(name)).map(|(folder, _)| folder).collect();
+        let folders: BTreeSet<_> = files
+            .filter(|(folder, name)| marks(name) && !folder.contains(CACHE))
+            .map(|(folder, _)| folder)
+            .collect();
         folders.into_iter().map(Into::into).collect()
     }
 
@@ -120,6 +125,7 @@ impl Layout {
     pub fn is_missing(&self, snapshot: &Snapshot) -> bool {
         let folder = snapshot.resolve("", &self.path);
         folder.is_none_or(|folder| snapshot.under(&folder).next().is_none())
+            && snapshot.terragrunt_role(&self.path).is_none()
             && self.missing_submodule(snapshot).is_ok_and(|used| used.is_none())
     }
 
@@ -145,7 +151,7 @@ impl Layout {
             .iter()
             .filter_map(|name| snapshot.resolve(&folder, name))
             .for_each(|file| scope.add(file));
-        if scope.reach == Reach::Outside {
+        if scope.reach == Reach::Outside || snapshot.terragrunt_role(&self.path).is_some() {
             scope.add(String::new());
         }
         let overlaps = |one: &Path, other: &Path| one.starts_with(other) || other.starts_with(one);

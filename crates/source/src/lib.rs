@@ -29,6 +29,7 @@ mod sops;
 mod source_waker;
 mod sources;
 mod submodules;
+mod terragrunt;
 mod working_tree;
 
 pub use blocking::run_blocking;

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use furrow_api::Reason;
 use furrow_core::formats::hcl::CODE;
+use furrow_core::terragrunt::Role;
 use furrow_core::{Digest, Problem, Reads, Secrets};
 
 pub use self::scope::Reach;
@@ -46,6 +47,8 @@ pub struct Module {
     pub encrypts_state: bool,
     /// Whether all its code could be read, so that `variables` is complete.
     pub fully_read: bool,
+    /// What its folder is to Terragrunt, if that runs it.
+    pub terragrunt: Option<Role>,
     /// Each file of code that it and its local modules have, with the versions that it requires.
     pub(crate) required: BTreeMap<String, Required>,
 }
@@ -71,14 +74,16 @@ impl Module {
         var_files: &[String],
     ) -> Result<Self, Problem> {
         let not_found = |message: String| Problem::new(Reason::PathNotFound, message);
+        let terragrunt = snapshot.terragrunt_role(path);
         let folder = (snapshot.resolve("", path))
             .filter(|folder| {
-                snapshot.file(folder).is_none() && snapshot.under(folder).next().is_some()
+                terragrunt.is_some()
+                    || snapshot.file(folder).is_none() && snapshot.under(folder).next().is_some()
             })
             .ok_or_else(|| {
                 not_found(format!("There is no folder {path:?} in the source. Check spec.path"))
             })?;
-        if files_in(snapshot, &folder, &CODE).is_empty() {
+        if terragrunt.is_none() && files_in(snapshot, &folder, &CODE).is_empty() {
             let place =
                 if folder.is_empty() { "the source's root".into() } else { format!("{path:?}") };
             let mut names = snapshot.under(&folder).filter(|file| parent(file.path) == folder);
@@ -93,6 +98,13 @@ impl Module {
         }
         let mut scope = Scope::new(snapshot);
         let (root, mut assigned) = (scope.add_modules(&folder)?, Vec::new());
+        if let Some(role) = &terragrunt {
+            // Only a runner can tell what Terragrunt reads.
+            scope.reach = scope.reach.max(Reach::Unknown);
+            if let Role::Generated(stack) = role {
+                scope.add(stack.clone());
+            }
+        }
         for (_, file) in files_in(snapshot, &folder, &AUTO_LOADED) {
             let text = file.text()?;
             if sops::is_encrypted(&text) {
@@ -147,7 +159,8 @@ impl Module {
             secrets,
             var_files: named,
             encrypts_state: root.iter().flatten().any(|outline| outline.encrypts_state),
-            fully_read: root.iter().all(Option::is_some),
+            fully_read: terragrunt.is_none() && root.iter().all(Option::is_some),
+            terragrunt,
             scope: scope.paths,
             required: scope.required,
         })

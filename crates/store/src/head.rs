@@ -83,6 +83,9 @@ pub struct Head {
     /// What plans were seen to read beyond the module's own files, once one has been watched.
     #[serde(default)]
     pub reads: Option<Reads>,
+    /// The units of Terragrunt's that plans were found to depend on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub units: Option<crate::plans::Units>,
     /// The plan that waits.
     #[serde(default)]
     pub plan: Option<SavedPlan>,
@@ -412,6 +415,7 @@ impl Head {
             giving: _,
             transferred: _,
             came_from: _,
+            units: _,
             migration: _,
             format: _,
             created: _,

@@ -1,5 +1,7 @@
 //! What a state store keeps of plans: the one that waits, and what earlier ones have shown.
 
+use std::collections::BTreeSet;
+
 use furrow_core::reconcile::plan_result::PlanResult;
 use furrow_core::reconcile::preview::Previews;
 use furrow_core::reconcile::repairs;
@@ -9,6 +11,15 @@ use furrow_core::{Digest, Reads, Toolchain};
 use jiff::Timestamp;
 
 use crate::{Applied, Error, SavedPlan, StateStore};
+
+/// The units that a Stack depends on.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Units {
+    /// Their paths in the source.
+    pub paths: BTreeSet<String>,
+    /// The revision at which they were first found.
+    pub revision: String,
+}
 
 impl StateStore {
     /// Makes this the plan that waits.
@@ -80,6 +91,16 @@ impl StateStore {
     /// Notes what plans read beyond the module's own files.
     pub async fn set_reads(&mut self, reads: &Reads) -> Result<(), Error> {
         self.set(|head| head.reads = Some(reads.clone())).await
+    }
+
+    /// Notes the units that the Stack depends on at this revision.
+    pub async fn set_units(
+        &mut self,
+        paths: BTreeSet<String>,
+        revision: &str,
+    ) -> Result<(), Error> {
+        let units = (!paths.is_empty()).then(|| Units { paths, revision: revision.into() });
+        self.set(|head| head.units.clone_from(&units)).await
     }
 
     /// Notes the digest of the remote modules that the next plan should have too.

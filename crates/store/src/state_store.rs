@@ -99,6 +99,7 @@ impl Store {
             toolchain: None,
             applied_toolchain: None,
             reads: None,
+            units: None,
             plan: None,
             previews: None,
             outputs: None,

@@ -13,7 +13,7 @@ const PASSPHRASE: (&str, &str) = ("FURROW_BACKUP_PASSPHRASE", "a passphrase\n");
 /// A module whose resources each add a line to a file when they are made.
 fn counted(made: &Path, rest: Value) -> Value {
     let code = format!(
-        "variable \"v\" {{ default = 1 }}\nvariable \"password\" {{}}\nresource \"terraform_data\" \"all\" {{\n count = var.v\n input = var.password\n provisioner \"local-exec\" {{ command = \"echo >>{}\" }}\n}}\noutput \"o\" {{ value = terraform_data.all[0].id }}",
+        "variable \"v\" {{ default = 1 }}\nvariable \"password\" {{}}\nresource \"terraform_data\" \"all\" {{\n count = var.v\n input = var.password\n provisioner \"local-exec\" {{ command = \"echo >>{}\" }}\n}}\noutput \"o\" {{ value = try(terraform_data.all[0].id, 0) }}",
         made.display()
     );
     let mut spec = inline(&code, rest);
@@ -99,7 +99,9 @@ fn a_new_cluster_goes_on_from_a_backup_and_makes_nothing_twice_and_a_bad_backup_
     // The manifests catch up with the world, and nothing that they would make again is made.
     space.set_v("held", "3");
     space.stack("later", counted(&made, json!({})));
-    for name in ["held", "later"] {
+    // Nor is anything deleted, which another Stack may have taken since.
+    space.set_v("own", "0");
+    for name in ["held", "later", "own"] {
         space.pending(name);
         assert_has(message(&space.get("stack", name)), "after a restore");
     }

@@ -76,6 +76,7 @@ mod state;
 mod submodules;
 mod takeover;
 mod tenants;
+mod terragrunt;
 mod transcripts;
 mod uninstalls;
 mod validation;

@@ -27,7 +27,15 @@ fn a_state_follows_its_stack_through_backends_and_workspaces_once_a_person_appro
     for (applies, change) in (2..).zip(changes) {
         space.edit("s", change.clone());
         let id = offered(&space, "s");
-        assert_has(&space.furrow(&["diff", "s"]).ok(), "No resource is changed");
+        let diff = space.furrow(&["diff", "s"]).ok();
+        assert_has(&diff, "No resource is changed");
+        assert!(
+            applies != 4
+                || ["secret_suffix own-a", "secret_suffix own-b"]
+                    .iter()
+                    .all(|place| diff.contains(place)),
+            "{diff}"
+        );
         space.furrow(&["approve", "s", "--plan", &id, "--wait"]).ok();
         space.ready_after("s", applies);
         assert_eq!(space.ids("s"), before, "{change}");

@@ -46,8 +46,15 @@ fn moved(space: &Space, specs: [Value; 2]) {
         &space.furrow(&["diff", "receiver"]).ok(),
         "from module.old.terraform_data.b in the Stack giver",
     );
-    space.furrow(&["approve", "giver", "--plan", &space.pending("giver")]).ok();
     space.wait_for("giver", "AwaitingMove");
+    let deleting = space.runs("giver").pop().unwrap();
+    let decision =
+        json!({"plan": deleting["spec"]["plan"]["id"], "verdict": "Approve", "by": "admin"});
+    space.patch(
+        "run",
+        deleting["metadata"]["name"].as_str().unwrap(),
+        json!({"spec": {"decision": decision}}),
+    );
 
     space.furrow(&["approve", "receiver", "--plan", &id, "--wait"]).ok();
     space.ready_after("receiver", 2);

@@ -93,7 +93,7 @@ pub struct Environment {
     pub spec: Option<Value>,
 }
 
-/// The folders with .tf files, or for Releases a Chart.yaml, whose paths match a pattern.
+/// The folders with .tf files, a terragrunt.hcl or a terragrunt.stack.hcl, or for Releases a Chart.yaml, whose paths match a pattern.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Folders {

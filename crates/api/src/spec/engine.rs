@@ -21,12 +21,21 @@ pub struct Engine {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 255), regex(pattern = Constraint::PATTERN))]
     pub version: Option<String>,
+    /// The version of Terragrunt, such as "1.0.6", for a path that has its files. Without it, the version in use stays.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 32), regex(pattern = r"^[1-9][0-9]{0,3}\.[0-9]{1,4}\.[0-9]{1,4}$"))]
+    pub terragrunt: Option<String>,
     /// The engine's CLI configuration, for mirrors. It replaces the runner's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cli_config: Option<ValueFrom>,
 }
 
 impl Engine {
+    /// The version of Terragrunt that the spec asks for.
+    pub fn terragrunt_version(&self) -> Option<crate::Version> {
+        crate::Version::parse(self.terragrunt.as_ref()?).ok()
+    }
+
     /// The versions that the spec allows; `None` if its text is no constraint.
     pub fn constraint(&self) -> Option<Constraint> {
         let Some(text) = self.version.as_deref().map(str::trim) else {

@@ -180,13 +180,24 @@ impl Subject {
         former.map(|to| to.key(&self.key().namespace)).chain(self.dependencies()).collect()
     }
 
-    /// Those that it names in `dependsOn`, and the Stacks whose outputs are its inputs.
+    /// The Stacks of the units that Terragrunt's files have it depend on.
+    pub fn unit_dependencies(&self) -> impl Iterator<Item = StackKey> {
+        self.status.iter().flat_map(|status| &status.record.units).filter_map(|unit| unit.key(self))
+    }
+
+    /// Those, the ones that it names in `dependsOn`, and the Stacks whose outputs are its inputs.
     pub fn dependencies(&self) -> BTreeSet<StackKey> {
         let own = self.key().namespace;
         let read = self
             .spec
             .inputs()
             .filter_map(|from| Some(from.stack_output.as_ref()?.object().key(&own)));
-        self.spec.depends_on().iter().map(|to| to.key(&own)).chain(read).collect()
+        self.spec
+            .depends_on()
+            .iter()
+            .map(|to| to.key(&own))
+            .chain(read)
+            .chain(self.unit_dependencies())
+            .collect()
     }
 }

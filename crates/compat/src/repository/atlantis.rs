@@ -63,25 +63,36 @@ impl Config {
         }
     }
 
+    /// Whether a project has this folder.
+    pub fn lists(&self, folder: &str) -> bool {
+        self.projects.iter().flatten().any(|entry| entry.folders()(folder))
+    }
+
+    /// Gives a unit the engine of the project that has its folder.
+    pub fn give_engine(&self, unit: &mut Project) {
+        if let Some(entry) =
+            self.projects.iter().flatten().find(|entry| entry.folders()(unit.folder))
+        {
+            let module = Module::default();
+            let Project { engine, version, .. } = entry.project(unit.folder, &module);
+            (unit.engine, unit.version) = (engine, version);
+        }
+    }
+
     pub fn projects<'a>(
         &self,
         repository: &Repository,
         modules: &'a BTreeMap<&str, Module>,
         stacks: &mut Stacks,
     ) -> Vec<Project<'a>> {
-        let mut projects = Vec::new();
+        let (mut projects, units) = (Vec::new(), repository.terragrunt_folders());
         for (index, entry) in self.projects.iter().flatten().enumerate() {
             let about = format!("{FILE}: {}", entry.name.as_ref().unwrap_or(&entry.dir));
             let mut remarks = BTreeSet::from_iter(REPLACED.iter().filter_map(|(key, instead)| {
                 self.written["projects"][index].get(key)?;
                 Some(format!("{key} is not carried over: {instead}"))
             }));
-            let dir = furrow_core::joined("", &entry.dir).unwrap_or_else(|| entry.dir.clone());
-            let pattern = GlobBuilder::new(&dir).literal_separator(true).build();
-            let pattern = pattern.ok().map(|pattern| pattern.compile_matcher());
-            let fits = |folder: &str| {
-                folder == dir || pattern.as_ref().is_some_and(|one| one.is_match(folder))
-            };
+            let fits = entry.folders();
             let before = projects.len();
             for (folder, module) in modules.iter().filter(|(folder, _)| fits(folder)) {
                 let mut project = entry.project(folder, module);
@@ -102,7 +113,7 @@ impl Config {
                 }
                 projects.push(project);
             }
-            if projects.len() == before {
+            if projects.len() == before && !units.iter().any(|folder| fits(folder)) {
                 stacks.note(&about, Level::Error, "its dir has no module that can be read");
             }
             remarks.into_iter().for_each(|text| stacks.note(&about, Level::Warning, text));
@@ -153,6 +164,17 @@ impl Config {
 }
 
 impl Entry {
+    /// Tells the folders that its `dir` names.
+    fn folders(&self) -> impl Fn(&str) -> bool {
+        let dir = furrow_core::joined("", &self.dir).unwrap_or_else(|| self.dir.clone());
+        let is_pattern = dir.contains(['*', '?', '[', '{']);
+        let pattern = is_pattern
+            .then(|| GlobBuilder::new(&dir).literal_separator(true).build().ok())
+            .flatten();
+        let pattern = pattern.map(|pattern| pattern.compile_matcher());
+        move |folder| folder == dir || pattern.as_ref().is_some_and(|one| one.is_match(folder))
+    }
+
     fn project<'a>(&self, folder: &'a str, module: &'a Module) -> Project<'a> {
         let mut project = Project::new(folder, module);
         project.label.clone_from(&self.name);

@@ -150,7 +150,7 @@ impl<'a> Project<'a> {
     }
 
     /// The version in the nearest file of this name, as the engines' version managers keep it.
-    fn pinned(&self, repository: &Repository, name: &str) -> Option<String> {
+    pub fn pinned(&self, repository: &Repository, name: &str) -> Option<String> {
         let mut folders = std::path::Path::new(self.folder).ancestors();
         let text = folders.find_map(|folder| repository.file(folder.to_str()?, name))?.trim();
         let is_number = text.starts_with(|c: char| c.is_ascii_digit());
@@ -158,7 +158,7 @@ impl<'a> Project<'a> {
     }
 
     /// The engine that has had its state: another would be refused that.
-    fn engine(&self, repository: &Repository) -> Value {
+    pub fn engine(&self, repository: &Repository) -> Value {
         let lock = repository.file(self.folder, ".terraform.lock.hcl").unwrap_or_default();
         let [tofu, terraform] =
             [".opentofu-version", ".terraform-version"].map(|name| self.pinned(repository, name));

@@ -175,6 +175,7 @@ impl Reporter {
                 message = Some(run.message().into());
                 (Outcome::Applied, true)
             }
+            (_, Some(Reason::Excluded)) => (Outcome::Excluded, true),
             _ if is_caught_up(stack) => {
                 return Ok((Item { outcome: Outcome::Unchanged, ..item }, true));
             }

@@ -69,8 +69,8 @@ pub fn checked(record: &mut Record, stack: &Subject, action: Action, check: Chec
     record.check = Some(check);
 }
 
-/// Records that a plan which has failed was, or was not, made ahead of a dependency.
-pub fn check_failed(record: &mut Record, is_provisional: bool) {
+/// Records that a plan with no result was, or was not, made ahead of a dependency.
+pub fn planned_ahead(record: &mut Record, is_provisional: bool) {
     record.provisional = is_provisional;
 }
 
@@ -90,6 +90,11 @@ pub fn run_created(record: &mut Record, number: i64) {
 /// Records that the Stack is about to change its resources, so that those that depend on it wait.
 pub fn apply_begins(record: &mut Record) {
     record.caught_up = None;
+}
+
+/// Records the units that the Stack depends on.
+pub fn depends_on_units(record: &mut Record, units: Vec<furrow_api::UnitDependency>) {
+    record.units = units;
 }
 
 /// Records the rollback that the state store has.

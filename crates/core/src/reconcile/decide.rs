@@ -11,7 +11,7 @@ use super::closing::Closing;
 use super::gate::RETRY;
 use super::observation::{Observation, StoredState, Unresolved};
 use super::ordering::{self, Neighbourhood};
-use super::ownership::{self, Caution};
+use super::ownership::{self, Caution, Incomplete};
 use super::policy::ClosedWindow;
 use super::step::{self, Facts, Step, leaves_at_once};
 use super::step_result::{Situation, StepResult};
@@ -166,10 +166,14 @@ fn caution(seen: &Observation) -> Option<Caution> {
     let renamed = || seen.surroundings.earlier_name.clone().map(Caution::Renamed);
     let plan = &run.spec.plan;
     let creates = plan.summary.create + plan.summary.replace > 0;
+    // A restored state may also have what another Stack has taken since.
+    let is_at_stake = |why: &Incomplete| {
+        creates || (matches!(why, Incomplete::Restored(_)) && plan.summary.is_deleting())
+    };
     ownership::caution(seen.stack, seen.record, plan)
         .or_else(renamed)
         .or(plan.looks_moved.then_some(Caution::LooksMoved))
-        .or(seen.surroundings.incomplete.filter(|_| creates).map(Caution::Incomplete))
+        .or(seen.surroundings.incomplete.filter(is_at_stake).map(Caution::Incomplete))
 }
 
 /// Whether Furrow holds the state, it has nothing in it, and none is known of elsewhere.

@@ -33,6 +33,18 @@ pub fn is_elsewhere(stack: &Subject, revision: &str, other: &Subject) -> bool {
     is_same_line && theirs != revision
 }
 
+/// Whether the two follow one branch, tag or range, however their specs say so.
+pub fn follows_same_line(stack: &Subject, other: &Subject) -> bool {
+    let name = |of: &Subject| {
+        let revision =
+            of.status.as_ref().and_then(|status| status.revision.as_ref()?.rsplit_once('@'));
+        let branch = of.spec.source().git.as_ref().and_then(|git| git.branch.clone());
+        branch.or(revision.map(|(name, _)| name.to_owned()))
+    };
+    stack.spec.source().selector() == other.spec.source().selector()
+        || name(stack).is_some_and(|own| Some(own) == name(other))
+}
+
 /// Whether the Stack is where its source is, and not at a revision that a person has named.
 pub fn follows_its_source(record: &Record) -> bool {
     record.operation.as_ref().is_none_or(|operation| operation.revision.is_none())

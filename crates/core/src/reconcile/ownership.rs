@@ -64,7 +64,7 @@ pub enum Caution {
     LooksMoved,
     /// It would end the rollback to the Run with this number.
     EndsRollback(i64),
-    /// It makes something, and the state may lack resources that exist.
+    /// It makes something that the state may wrongly lack, or removes something after a restore.
     Incomplete(Incomplete),
 }
 
@@ -157,7 +157,7 @@ impl Caution {
 Self::Transfer => "it carries resources from another state".into(),
 Self::LooksMoved => "a resource seems to have moved between Stacks, as its diff says".into(),
 Self::EndsRollback(run) => format!("it would end the rollback to Run {run}"),
-Self::Incomplete(Incomplete::Restored(_)) => "it makes something after a restore, and the backup may be older than the resources".into(),
+Self::Incomplete(Incomplete::Restored(_)) => "it makes or removes something after a restore, and the backup may be older than the resources".into(),
 Self::Incomplete(Incomplete::GaveResources) => "it makes something after another Stack has taken resources from this one".into(),
         }
     }

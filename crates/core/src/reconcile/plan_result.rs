@@ -29,6 +29,8 @@ pub struct PlanResult<'a> {
     pub is_only_drift: bool,
     /// Whether a remote module had other code than at the last plan.
     pub has_other_modules: bool,
+    /// Whether Terragrunt has given it mock outputs.
+    pub has_mocks: bool,
 }
 
 impl PlanResult<'_> {
@@ -67,7 +69,7 @@ impl PlanResult<'_> {
     /// Notes in the record what the plan has shown about drift and about whose the resources are.
     pub fn note_in(&self, record: &mut Record) {
         record.provisional = self.is_provisional;
-        if self.is_only_drift && !self.is_provisional {
+        if self.is_only_drift && !self.is_provisional && !self.has_mocks {
             record.settled = Some(self.plain.inputs.clone());
         }
         // New code is a change, although no input shows it.
@@ -79,12 +81,14 @@ impl PlanResult<'_> {
         }
     }
 
-    /// What its changes come to. A plan that a rule denies is only reported, so no route can approve it.
+    /// What its changes come to. A plan that a rule denies, or that has mocks, is only reported, so no route
+    /// can approve it.
     pub fn finding(&self, record: &Record, verdicts: &[Ruling]) -> Finding {
         match account::finding(
             &self.stack.spec,
             account::has_settled_inputs(record, self.fingerprint),
         ) {
+            _ if self.has_mocks => Finding::Reported,
             Finding::Offered if Ruling::denial(verdicts).is_some() => Finding::Reported,
             finding => finding,
         }

@@ -26,6 +26,8 @@ pub enum Outcome {
     Waiting,
     /// It has no changes.
     Unchanged,
+    /// It is a unit that Terragrunt's files exclude, and was not planned.
+    Excluded,
 }
 
 /// What is kept of a preview. Its diff and its log are beside the Stack, for people to read.

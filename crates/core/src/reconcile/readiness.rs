@@ -2,8 +2,8 @@
 
 use furrow_api::RolledBack;
 use furrow_api::{
-    Action, ApprovalMode, Cause, Failure, Finding, Operation, Plan, Reason, Record, Ruling, Run,
-    Subject, Suspension,
+    Action, ApprovalMode, Cause, Failure, Finding, Operation, Plan, Reason, Record, Remark, Ruling,
+    Run, Subject, Suspension,
 };
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
@@ -286,6 +286,13 @@ impl Readiness {
         let diff = stack.command("diff");
         if let Some(why) = record.check.as_ref().and_then(|check| check.unhealthy.clone()) {
             return Self::stopped(false, Reason::Unhealthy.to_string(), why);
+        }
+        if let Some(Remark { reason, message }) =
+            record.check.as_ref().and_then(|check| check.remark.clone())
+        {
+            let is_ready = finding == Some(Finding::Clean);
+            let message = if is_ready { message } else { format!("{message}. To see it: {diff}") };
+            return Self { reason, ..Self::at_rest(is_ready, Reason::NoDrift, message) };
         }
         match finding {
             Some(Finding::Clean) if record.check.as_ref().is_some_and(|check| check.unsettled) => {

@@ -43,6 +43,7 @@ pub(crate) fn pattern(field: &str, text: &str) -> Result<GlobMatcher, Problem> {
 fn of_folders<'a>(
     folders: &Folders,
     found: &'a [String],
+    generated: &'a [String],
 ) -> Result<BTreeMap<String, &'a str>, Problem> {
     let wanted = pattern("folders.pattern", &folders.pattern)?;
     let unwanted = folders
@@ -57,11 +58,10 @@ fn of_folders<'a>(
         .take_while(|part| !part.contains(['*', '?', '[', '{']))
         .count();
     let mut environments = BTreeMap::new();
-    for path in found
-        .iter()
-        .filter(|path| wanted.is_match(path) && !unwanted.iter().any(|one| one.is_match(path)))
-    {
-        let own = path.splitn(fixed + 1, '/').last().unwrap_or_default().to_lowercase();
+    let matching = found.iter().filter(|path| wanted.is_match(path)).chain(generated);
+    for path in matching.filter(|path| !unwanted.iter().any(|one| one.is_match(path))) {
+        let own = path.splitn(fixed + 1, '/').last().unwrap_or_default();
+        let own = own.replace(crate::terragrunt::GENERATED, "").to_lowercase();
         let words: Vec<_> = own
             .split(|c: char| !c.is_ascii_alphanumeric())
             .filter(|word| !word.is_empty())
@@ -150,8 +150,42 @@ pub fn source_of_folders(set: &StackSet, key: StackKey) -> Result<Option<Subject
     }
 }
 
-/// The set's Stacks. `found` has the folders of its source that are modules.
-pub fn expand(set: &StackSet, found: &[String]) -> Result<Vec<Wanted>, Problem> {
+/// The units that the stack files among `wanted` generate, as the set's `members` tell. Until one has been
+/// listed, the Stacks that are there for its units stay.
+pub fn generated_units(wanted: &[Wanted], found: &[String], members: &[&Subject]) -> Vec<String> {
+    let mut units = Vec::new();
+    for one in wanted {
+        let Some(folder) = one.manifest["spec"]["path"].as_str() else { continue };
+        let member = members.iter().find(|member| member.name_any() == one.name);
+        let status = member.and_then(|member| member.status.as_ref());
+        match status.and_then(|status| status.units.clone()) {
+            Some(listed) => units.extend(listed),
+            None if status.is_some_and(|status| status.record.check.is_some()) => {}
+            None => {
+                let paths = members
+                    .iter()
+                    .filter(|member| !member.is_deleting())
+                    .map(|member| member.spec.path());
+                let is_generated = |path: &&str| {
+                    path.strip_prefix(folder).is_some_and(|rest| rest.starts_with('/'))
+                        && !found.iter().any(|known| known == path)
+                };
+                units.extend(paths.filter(is_generated).map(String::from));
+            }
+        }
+    }
+    units.sort();
+    units.dedup();
+    units
+}
+
+/// The set's Stacks. `found` has the folders of its source that are modules, and `generated` the units
+/// that the stack files among its Stacks generate.
+pub fn expand(
+    set: &StackSet,
+    found: &[String],
+    generated: &[String],
+) -> Result<Vec<Wanted>, Problem> {
     if set.name_any().len() > 63 {
         return Err(invalid(
             "A StackSet's name may have 63 characters, since it becomes a label".into(),
@@ -161,7 +195,7 @@ pub fn expand(set: &StackSet, found: &[String]) -> Result<Vec<Wanted>, Problem> 
         .spec
         .folders
         .as_ref()
-        .map(|folders| of_folders(folders, found))
+        .map(|folders| of_folders(folders, found, generated))
         .transpose()?
         .unwrap_or_default();
     let mut wanted = Vec::new();
@@ -198,6 +232,7 @@ mod tests {
         expand(
             &serde_json::from_value(set).unwrap(),
             &Vec::from_iter(found.iter().map(|path| path.to_string())),
+            &[],
         )
     }
 

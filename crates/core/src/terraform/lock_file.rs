@@ -17,6 +17,9 @@ pub struct Toolchain {
     pub engine: EngineStatus,
     /// The providers.
     pub providers: LockFile,
+    /// The version of Terragrunt, if that is used.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub terragrunt: Option<String>,
 }
 
 impl Toolchain {
@@ -28,6 +31,14 @@ impl Toolchain {
                 "The engine changes from {:?} {} to {:?} {}",
                 old.name, old.version, new.name, new.version
             ));
+        }
+        if let Some((old, new)) = earlier
+            .terragrunt
+            .as_ref()
+            .zip(self.terragrunt.as_ref())
+            .filter(|(old, new)| old != new)
+        {
+            changes.push(format!("Terragrunt changes from {old} to {new}"));
         }
         // Each engine has the same provider under its own registry's name.
         let name = |address: &'_ str| address.split_once('/').map(|(_, name)| name.to_owned());

@@ -32,6 +32,9 @@ pub struct Side {
     pub address: StateAddress,
     /// The type of the module's own backend, if it is in one.
     pub backend: Option<String>,
+    /// The settings that name it there.
+    #[serde(default)]
+    pub place: Option<String>,
     /// Whether only an engine can read and write it: it is in such a backend, or encrypted.
     pub is_opaque: bool,
     /// The digest of its [`objects`].

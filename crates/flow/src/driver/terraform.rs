@@ -34,6 +34,9 @@ impl Driver for Terraform<'_> {
         decrypted: &Plaintexts,
         inputs: &mut Inputs,
     ) -> Result<Vec<String>, Problem> {
+        if module.terragrunt.is_some() {
+            inputs.unit = crate::units::inputs(lookup).await?;
+        }
         variables::gather(lookup, self.spec, module, decrypted, inputs).await
     }
 

@@ -53,6 +53,7 @@ impl Planned {
         Some(Toolchain {
             engine: self.init.engine.clone()?,
             providers: self.init.providers.clone(),
+            terragrunt: self.init.terragrunt.clone(),
         })
     }
 }
@@ -98,7 +99,9 @@ impl Context {
             planned
         };
         let planned = planned.await;
-        if let Err(problem) = &planned {
+        if let Err(problem) = &planned
+            && problem.reason != Reason::Superseded
+        {
             job_log.name = Some(name);
             job_log.log.conclude(problem);
         }
@@ -146,6 +149,9 @@ impl Context {
             let observed =
                 reads::record(&self.stack, resolved, seen, &mut self.state_store).await?;
             self.observed = Some(Arc::new(observed));
+        }
+        if let Some(paths) = finished.plan.terragrunt.dependencies.clone() {
+            self.state_store.set_units(paths, &resolved.checkout.revision).await?;
         }
         let planned = collect(connection, &rule_set, finished, &job_log.log).await;
         connection.acknowledge(&id).await?;

@@ -2,6 +2,7 @@
 
 use furrow_api::{Reason, Ruling, Subject, names};
 use furrow_core::diff::Diff;
+use furrow_core::reconcile::account;
 use furrow_core::reconcile::continuity;
 use furrow_core::reconcile::preview::{Outcome, Preview};
 use furrow_core::{Log, Problem, Profile};
@@ -28,6 +29,32 @@ impl Context {
         preview: &mut Preview,
     ) -> Result<(), Problem> {
         (self.aside, self.is_unmerged, self.waiting.why) = (Some(label.into()), true, why);
+        loop {
+            let known = self.state_store.head().units.clone();
+            let planned = self.preview_once(own, label, checkout.clone(), preview).await;
+            // The code of a unit may have other dependencies than the Stack's own has.
+            if self.state_store.head().units == known {
+                return planned;
+            }
+            let units =
+                crate::units::dependencies(&self.runtime.parts, own, &self.state_store).await?;
+            account::depends_on_units(
+                &mut std::sync::Arc::make_mut(&mut self.stack)
+                    .status
+                    .get_or_insert_default()
+                    .record,
+                units,
+            );
+        }
+    }
+
+    async fn preview_once(
+        &mut self,
+        own: &Subject,
+        label: &str,
+        checkout: Checkout,
+        preview: &mut Preview,
+    ) -> Result<(), Problem> {
         let (runtime, stop) = (self.runtime.clone(), self.stop.clone());
         let resolved = match stop
             .or(resolve_at(&runtime.parts, &self.stack, checkout, &mut self.state_store))
@@ -75,6 +102,9 @@ impl Context {
         breach.map_or(Ok(()), Err)?;
         let mut diff = Diff::default();
         (preview.outcome, preview.warnings) = (Outcome::Unchanged, planned.report.warnings);
+        if planned.report.terragrunt.is_excluded {
+            preview.outcome = Outcome::Excluded;
+        }
         if let Some(changes) = planned.changes {
             let applies = self.stack.status.as_ref().map_or(0, |status| status.record.applies);
             let id = resolved.fingerprint.plan_id(
@@ -87,7 +117,9 @@ impl Context {
             (preview.outcome, preview.plan) = (Outcome::Planned, Some((id, diff.summary)));
             preview.diff_digest = Some(diff.digest());
             preview.outputs = diff.outputs().map(Into::into).collect();
-            preview.message = Ruling::worst(&diff.verdicts).map(ToString::to_string);
+            preview.message = Ruling::worst(&diff.verdicts)
+                .map(ToString::to_string)
+                .or(planned.report.terragrunt.mocks);
             if Ruling::denial(&diff.verdicts).is_some() {
                 preview.outcome = Outcome::Failed;
             }

@@ -44,7 +44,11 @@ impl Decrypted {
     }
 }
 
-async fn identities(values: &dyn Values, stack: &Subject, file: &str) -> Result<String, Problem> {
+pub(crate) async fn identities(
+    values: &dyn Values,
+    stack: &Subject,
+    file: &str,
+) -> Result<String, Problem> {
     let refuse = |message: String| Problem::new(Reason::InvalidInput, message);
     let Some(decryption) = stack.spec.decryption() else {
         return Err(refuse(format!(

@@ -77,7 +77,8 @@ impl Reconcile<'_> {
         if status.phase != Phase::Applied || plan.action == Action::Shell || !is_news {
             return Ok(());
         }
-        if plan.action == Action::Apply && plan.summary.create > 0 && run.spec.decision.is_some() {
+        let was_at_stake = plan.summary.create > 0 || plan.summary.is_deleting();
+        if plan.action == Action::Apply && was_at_stake && run.spec.decision.is_some() {
             state_store.set_incomplete(None).await?;
         }
         let id = names::short_hash(&[&run.name_any(), "applied"], 32);

@@ -73,6 +73,9 @@ impl Reconcile<'_> {
             Ok(Some(_)) if !now.as_ref().is_ok_and(|now| is_current(&now.fingerprint)) => {
                 return Ok(None);
             }
+            Ok(Some(planned)) if planned.report.terragrunt.has_no_plan() => {
+                self.take_no_plan(job_result, planned_from, planned, state_store).await?
+            }
             // The state is not the one that the Stack knows, which is the point of it.
             Ok(Some(planned)) if planned_from.action == furrow_api::Action::Migrate => {
                 self.take_plan(job_result, planned_from, planned, state_store).await?
@@ -192,7 +195,7 @@ impl Reconcile<'_> {
         };
         if matches!(job_result.work, JobKind::Check(..)) {
             self.status().planned_revision = Some(planned_from.checkout.revision.clone());
-            account::check_failed(&mut self.record, planned_from.is_provisional);
+            account::planned_ahead(&mut self.record, planned_from.is_provisional);
         }
         account::failed(&mut self.record, &self.stack.spec, &attempt, problem, job_result.at);
         if problem.reason == Reason::Cancelled {

@@ -38,6 +38,7 @@ impl Reconcile<'_> {
                 .as_ref()
                 .is_some_and(|changes| changes.report.only_drift),
             has_other_modules: state_store.head().has_other_modules(report.remote_modules.as_ref()),
+            has_mocks: report.terragrunt.mocks.is_some(),
         };
         if planned_from.action.is_transfer() {
             // The state store now says why there is nothing to offer, so other inputs are planned next.
@@ -49,6 +50,7 @@ impl Reconcile<'_> {
             let status = self.status();
             status.helm.clone_from(&report.helm);
             status.inventory.clone_from(&report.inventory);
+            status.units = None;
             store_findings(&result, job_result, planned_from, planned, state_store).await?;
             self.update_catalog(&result, planned_from, planned, state_store).await?;
         }
@@ -65,6 +67,35 @@ impl Reconcile<'_> {
                 Finding::Clean
             }
         };
+        self.note_check(finding, job_result, planned_from, planned);
+        Ok(())
+    }
+
+    /// Takes in that a unit is excluded, or which units a stack file has. The state was not looked at.
+    pub(super) async fn take_no_plan(
+        &mut self,
+        job_result: &JobResult,
+        planned_from: &Resolved,
+        planned: &Planned,
+        state_store: &mut StateStore,
+    ) -> Result<(), Error> {
+        let status = self.status();
+        status.planned_revision = Some(planned_from.checkout.revision.clone());
+        status.units.clone_from(&planned.report.terragrunt.units);
+        account::planned_ahead(&mut self.record, planned_from.is_provisional);
+        self.close(Closing::Outdated, state_store).await?;
+        self.note_check(Finding::Clean, job_result, planned_from, planned);
+        Ok(())
+    }
+
+    fn note_check(
+        &mut self,
+        finding: Finding,
+        job_result: &JobResult,
+        planned_from: &Resolved,
+        planned: &Planned,
+    ) {
+        let report = &planned.report;
         let Fingerprint { inputs, credentials, state } = planned_from.fingerprint.clone();
         let check = Check {
             at: job_result.at,
@@ -75,11 +106,11 @@ impl Reconcile<'_> {
             finding,
             rules: planned.changes.as_ref().and_then(|changes| changes.rules.clone()),
             unhealthy: report.unhealthy.clone(),
+            remark: report.terragrunt.remark(),
             unsettled: !(report.unsettled.is_empty() && report.left.is_empty()),
             warnings: report.warnings.clone(),
         };
         account::checked(&mut self.record, &self.stack, planned_from.action, check);
-        Ok(())
     }
 
     /// Saves a plan that can be approved, and creates a Run unless the newest Run already has that plan.

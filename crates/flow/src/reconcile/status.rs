@@ -113,7 +113,8 @@ impl Reconcile<'_> {
     }
 
     /// Shows the versions in use, and announces each that is new.
-    fn show_versions(&mut self, Toolchain { engine, providers }: &Toolchain) {
+    fn show_versions(&mut self, Toolchain { engine, providers, terragrunt }: &Toolchain) {
+        self.status().terragrunt.clone_from(terragrunt);
         let status = self.stack.status.get_or_insert_default();
         let words = |engine: &EngineStatus| format!("{:?} {}", engine.name, engine.version);
         let before = status.engine.replace(engine.clone()).filter(|before| before != engine);

@@ -63,8 +63,19 @@ impl Common {
             Some(path) => {
                 let bytes = std::fs::read(path)
                     .with_context(|| format!("can't read {}", path.display()))?;
-                furrow_core::decode(&bytes)
-                    .map_err(|why| anyhow::anyhow!("{} {why}", path.display()))?
+                let text = furrow_core::decode(&bytes)
+                    .map_err(|why| anyhow::anyhow!("{} {why}", path.display()))?;
+                anyhow::ensure!(
+                    !text.trim().is_empty(),
+                    "{} has no passphrase in it",
+                    path.display()
+                );
+                anyhow::ensure!(
+                    !text.contains('\0'),
+                    "{} is not text. Save it as UTF-8",
+                    path.display()
+                );
+                text
             }
             None => std::env::var(PASSPHRASE).unwrap_or_default(),
         };

@@ -199,6 +199,11 @@ async fn await_start(client: &StackClient, stack: &Subject, run: &Run, wait: &Wa
     match Reason::named(&ready.reason) {
         // The status is from before the approval.
         Some(Reason::AwaitingApproval | Reason::NotConverging | Reason::Applying) => {}
+        Some(Reason::StateConflict)
+            if stack
+                .status
+                .iter()
+                .any(|status| status.pending_plan.as_ref() == Some(&run.spec.plan.id)) => {}
         Some(Reason::AwaitingDependency) if is_blocked(client, stack, run.ahead_of()).await => {
             bail!(plain(&ready.message))
         }

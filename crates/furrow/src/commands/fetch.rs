@@ -6,11 +6,12 @@ use anyhow::{Context, Result};
 use furrow_api::EngineName;
 use furrow_programs::{Finder, Program};
 
-const PROGRAMS: [Program; 4] = [
+const PROGRAMS: [Program; 5] = [
     Program::Engine(EngineName::OpenTofu),
     Program::Engine(EngineName::Terraform),
     Program::Helm,
     Program::Sops,
+    Program::Terragrunt,
 ];
 
 #[derive(clap::Args)]

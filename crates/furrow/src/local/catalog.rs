@@ -1,6 +1,7 @@
 //! The Stacks and Releases that some files stand for, with their sources as they are read here.
 
 mod changes;
+mod units;
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -12,9 +13,11 @@ use anyhow::{Context, Result, bail};
 use furrow_api::{ObjectKind, StackKey, StackSet, Subject, names};
 use furrow_core::Secrets;
 use furrow_core::reconcile::{promotion, set};
+use furrow_core::terragrunt::Role;
 use furrow_source::{Freshness, Layout, LocalPaths, Snapshot, Sources, WorkingTree};
 use kube::ResourceExt;
 
+use self::units::Units;
 use super::values::FileValues;
 use crate::cluster::{Flags, Name};
 use crate::failure::hinted;
@@ -163,7 +166,7 @@ impl Catalog {
             tree: None,
             shared: None,
         };
-        if args.working_tree || sets.iter().any(|one| one.object.spec.folders.is_some()) {
+        if args.working_tree || !sets.is_empty() || stacks.len() > 1 {
             let (folder, lock) = super::claim(&root(first).join(".sources"))?;
             let sources = Sources::new(
                 folder.join("repositories"),
@@ -211,7 +214,35 @@ impl Catalog {
         {
             bail!("--context and --kubeconfig are only for a Release with no spec.cluster");
         }
+        catalog.order_units().await?;
         Ok(catalog)
+    }
+
+    /// Notes in each of Terragrunt's units which of the others it depends on.
+    async fn order_units(&mut self) -> Result<()> {
+        let all = Vec::from_iter(self.subjects.iter().map(|one| one.stack.clone()));
+        let mut by_source = BTreeMap::<_, Vec<usize>>::new();
+        for (place, stack) in
+            all.iter().enumerate().filter(|(_, stack)| stack.spec.as_stack().is_some())
+        {
+            by_source.entry(serde_json::to_string(stack.spec.source())?).or_default().push(place);
+        }
+        for places in by_source.into_values().filter(|places| places.len() > 1) {
+            // A source that can't be read is reported by each Stack's own plan.
+            let Ok(snapshot) = self.snapshot(&all[places[0]]).await else { continue };
+            let units =
+                Units::find(&snapshot, &Vec::from_iter(places.iter().map(|place| &all[*place])))
+                    .await?;
+            for place in places {
+                let dependencies = units.dependencies(&all[place], &all)?;
+                if !dependencies.is_empty() {
+                    let record =
+                        &mut self.subjects[place].stack.status.get_or_insert_default().record;
+                    furrow_core::reconcile::account::depends_on_units(record, dependencies);
+                }
+            }
+        }
+        Ok(())
     }
 
     pub fn find(&self, key: &StackKey) -> Option<&Entry> {
@@ -240,6 +271,7 @@ impl Catalog {
             policies: self.policies.clone(),
             folder,
             folders,
+            stacks: self.subjects.iter().map(|one| one.stack.clone()).collect(),
         }
     }
 
@@ -270,12 +302,22 @@ impl Catalog {
         &self,
         found: &InFile<StackSet>,
     ) -> Result<Vec<(InFile<Subject>, Option<Member>)>> {
-        let (set, mut folders) = (&found.object, Vec::new());
+        let (set, mut folders, mut generated) = (&found.object, Vec::new(), Vec::new());
         if let Some(mut template) = set::source_of_folders(set, StackKey::of(set))? {
             self.locate(&mut template, &found.folder)?;
-            folders = Layout::folders(set.spec.template.kind, &*self.snapshot(&template).await?);
+            let snapshot = self.snapshot(&template).await?;
+            folders = Layout::folders(set.spec.template.kind, &snapshot);
+            let mut files = set::expand(set, &folders, &[])?
+                .iter()
+                .map(|one| manifest::stack(&one.manifest))
+                .collect::<Result<Vec<_>>>()?;
+            files.retain(|one| snapshot.terragrunt_role(one.spec.path()) == Some(Role::Stack));
+            let units = Units::find(&snapshot, &Vec::from_iter(&files)).await?;
+            generated.extend(
+                files.iter().flat_map(|one| units.generated_in(&snapshot, one.spec.path())),
+            );
         }
-        let wanted = set::expand(set, &folders)?;
+        let wanted = set::expand(set, &folders, &generated)?;
         let environments = Vec::from_iter(wanted.iter().map(|one| one.environment.as_str()));
         let stages =
             set.spec.promotion.as_ref().map(|order| promotion::stages(order, &environments));

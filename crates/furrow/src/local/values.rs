@@ -12,6 +12,7 @@ use furrow_api::{
 };
 use furrow_core::Problem;
 use furrow_core::reconcile::policy::Governance;
+use furrow_core::terragrunt::folder_key;
 use furrow_flow::{Content, Data, Destination, FluxOffer, OutputWriter, Values};
 use serde_json::json;
 
@@ -25,6 +26,7 @@ pub struct FileValues {
     pub folder: PathBuf,
     /// Where the data of each Stack in the files is.
     pub folders: BTreeMap<StackKey, PathBuf>,
+    pub stacks: Vec<Subject>,
 }
 
 impl FileValues {
@@ -83,6 +85,16 @@ impl Values for FileValues {
             stack.status.get_or_insert_default().record.caught_up = Some(stack.generation());
             stack
         }))
+    }
+
+    async fn stacks_at(&self, stack: &Subject, path: &str) -> Result<Vec<Subject>, Problem> {
+        let wanted = folder_key(stack, path);
+        Ok(self
+            .stacks
+            .iter()
+            .filter(|one| folder_key(one, one.spec.path()) == wanted)
+            .cloned()
+            .collect())
     }
 
     async fn flux(&self, _: &Subject, _: &FluxSource) -> Result<FluxOffer, Problem> {

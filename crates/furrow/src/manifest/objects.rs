@@ -226,11 +226,12 @@ fn set(object: &Value) -> Result<StackSet, Vec<Mistake>> {
     let written = StackSet { metadata, spec, status: None };
     let mut set = written.clone();
     let unfit = |problem: furrow_core::Problem| vec![Mistake::new("spec", problem.message)];
-    let mut wanted = furrow_core::reconcile::set::expand(&set, &[]).map_err(unfit)?;
+    let mut wanted = furrow_core::reconcile::set::expand(&set, &[], &[]).map_err(unfit)?;
     let listed = Vec::from_iter(wanted.iter().map(|one| one.environment.as_str()));
     if let Some(folders) = &mut set.spec.folders {
         (folders.pattern, folders.exclude) = ("*".into(), Vec::new());
-        wanted = furrow_core::reconcile::set::expand(&set, &["folder".into()]).map_err(unfit)?;
+        wanted =
+            furrow_core::reconcile::set::expand(&set, &["folder".into()], &[]).map_err(unfit)?;
     } else if let Some(promotion) = &set.spec.promotion {
         furrow_core::reconcile::promotion::stages(promotion, &listed).map_err(unfit)?;
     }

@@ -76,7 +76,10 @@ fn deadlock(subjects: &[Entry], left: &[usize]) -> anyhow::Error {
 }
 
 /// An output of `other` that the Stack reads, and that the diff changes or may change.
-fn changing_input<'a>(stack: &'a Subject, other: &'a StackKey, diff: &Diff) -> Option<&'a str> {
+fn changing_input<'a>(stack: &'a Subject, other: &'a StackKey, diff: &'a Diff) -> Option<&'a str> {
+    if stack.unit_dependencies().any(|unit| unit == *other) {
+        return diff.outputs().next();
+    }
     stack
         .outputs_read_of(other)
         .find(|name| diff.omitted > 0 || diff.outputs().any(|changed| changed == *name))
@@ -94,7 +97,7 @@ pub fn hold(subject: &Entry, before: &[Done], purpose: Purpose) -> Option<String
         }
         let is_named = stack.spec.depends_on().iter().any(|to| to.key(&namespace) == key);
         let why = match done.outcome {
-            Outcome::Applied | Outcome::Unchanged => return None,
+            Outcome::Applied | Outcome::Unchanged | Outcome::Excluded => return None,
             Outcome::Failed => "which failed".into(),
             Outcome::Waiting | Outcome::Pending => "which waits too".into(),
             Outcome::Planned if applies || is_named => "whose changes are not applied".into(),

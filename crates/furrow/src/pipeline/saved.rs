@@ -103,7 +103,7 @@ impl Saved {
             Outcome::Planned => {
                 "the changes, the inputs or the state are not those of the saved plan"
             }
-            Outcome::Unchanged => "the saved plan had no changes",
+            Outcome::Unchanged | Outcome::Excluded => "the saved plan had no changes",
             _ => "the saved plan had failed",
         };
         Err(hinted(format!("{why}, so nothing was applied"), "plan again, and review that"))

@@ -55,7 +55,11 @@ impl Turn<'_> {
         }
         settled?;
         // Only the engine's init tells for certain where a module keeps its state.
-        if is_ci() && !self.args.local_state && self.session.holds_state() {
+        if is_ci()
+            && !self.args.local_state
+            && self.session.holds_state()
+            && self.session.remark().is_none()
+        {
             return Err(hinted(
                 "the state would be a file of this job, and the next job would make everything again",
                 "give the module a backend, or keep --dir between jobs and add --local-state",
@@ -82,6 +86,14 @@ impl Turn<'_> {
         }
         done.essence = self.session.essence().await?;
         let outcome = match (&done.plan, self.consent) {
+            (None, _)
+                if self
+                    .session
+                    .remark()
+                    .is_some_and(|one| furrow_api::Reason::Excluded.is(&one.reason)) =>
+            {
+                Outcome::Excluded
+            }
             (None, _) => Outcome::Unchanged,
             (Some(_), None) => Outcome::Planned,
             (Some((run, _)), Some(consent)) => match self.leave(done.essence.as_ref(), consent)? {
@@ -134,6 +146,9 @@ impl Turn<'_> {
 
     async fn apply(&mut self, run: &Run, consent: Consent) -> Result<Outcome> {
         let session = &mut self.session;
+        if let Some(mocks) = session.remark() {
+            bail!(plain(&mocks.message));
+        }
         if run.phase() == Phase::Reported {
             let why = if session.stack().spec.approval() == ApprovalMode::Never {
                 "spec.approval is Never"

@@ -17,7 +17,8 @@ const STDERR_LINES: usize = 200;
 
 pub struct Report {
     events: EventLog,
-    folder: String,
+    /// The folder of the module in the source.
+    pub folder: String,
     /// Whether it is of an apply, whose log follows its plan's.
     pub is_of_apply: bool,
     interrupted: bool,

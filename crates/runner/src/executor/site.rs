@@ -22,7 +22,7 @@ use crate::observer::Observer;
 use crate::protocol::{Kubeconfig, fault};
 
 /// How often the engine's output is read.
-const TICK: Duration = Duration::from_millis(50);
+pub(super) const TICK: Duration = Duration::from_millis(50);
 /// How long an interrupted engine may take to stop. Killing an apply can lose state.
 pub(super) const PLAN_GRACE: Duration = Duration::from_secs(10);
 pub(super) const APPLY_GRACE: Duration = Duration::from_secs(600);
@@ -81,6 +81,12 @@ impl Site {
         })
     }
 
+    /// Has the next programs start in this folder.
+    pub fn enter(&mut self, folder: PathBuf) {
+        self.env.insert("PWD".into(), folder.clone().into());
+        self.folder = folder;
+    }
+
     /// Adds a Stack's own variables to the environment. `PWD` stays true.
     pub fn add_env(&mut self, env: &BTreeMap<String, String>) {
         let given = env.iter().filter(|(name, _)| *name != "PWD");
@@ -133,8 +139,7 @@ impl Site {
         let pid = pid.ok_or_else(|| fault("the engine has no process id"))?;
         // Without the note, a runner that takes over could only wait for the command.
         let _ = self.lock_files.note(Some(pid));
-        let mut output =
-            Tail { file: File::open(&stdout).map(BufReader::new).ok(), line: Vec::new() };
+        let mut output = Tail::of(&stdout);
         let mut interrupted: Option<Instant> = None;
         let status = loop {
             if let Ok(status) = tokio::time::timeout(TICK, child.wait()).await {
@@ -190,13 +195,17 @@ impl Site {
 }
 
 /// Reads whole lines from a file that is still being written.
-struct Tail {
+pub(super) struct Tail {
     file: Option<BufReader<File>>,
     line: Vec<u8>,
 }
 
 impl Tail {
-    fn read(&mut self, watch: &mut impl FnMut(Option<&str>)) {
+    pub fn of(file: &Path) -> Self {
+        Self { file: File::open(file).map(BufReader::new).ok(), line: Vec::new() }
+    }
+
+    pub fn read(&mut self, watch: &mut impl FnMut(Option<&str>)) {
         let Some(file) = &mut self.file else { return };
         while file.read_until(b'\n', &mut self.line).is_ok() && self.line.ends_with(b"\n") {
             watch(Some(&String::from_utf8_lossy(&self.line)));

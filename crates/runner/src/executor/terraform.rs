@@ -23,6 +23,7 @@ pub(crate) mod salvage;
 pub(crate) mod secrecy;
 pub(crate) mod shell;
 pub(crate) mod state_commands;
+pub(crate) mod terragrunt;
 pub(crate) mod transfer;
 pub(crate) mod volume;
 pub(crate) mod watcher;
@@ -54,6 +55,8 @@ pub(crate) struct Execution<'a> {
     code: Option<Code>,
     /// The providers to keep where the lock file does not name them.
     chosen: LockFile,
+    /// Set once Terragrunt has prepared the module.
+    unit: Option<terragrunt::Unit>,
     finished: &'a mut Finished,
     watching: &'a mut Watching,
 }
@@ -76,24 +79,33 @@ async fn run(
     prepare(task, order, folder)?;
     let _volume = Volume::guard(&order.state, &report)?;
     let chosen = order.engine.providers.clone();
-    let mut execution =
-        Execution { task, order, folder, engine, report, code: None, chosen, finished, watching };
+    let mut execution = Execution {
+        task,
+        order,
+        folder,
+        engine,
+        report,
+        code: None,
+        chosen,
+        unit: None,
+        finished,
+        watching,
+    };
     if order.saved_plan().is_some() {
         execution.resume_secrecy()?;
     }
-    execution.engine.set_variables(execution.variable_args()?);
-    execution.init_and_check(&state).await?;
-    match &order.command {
-        TerraformCommand::Plan(plan) => execution.plan(plan, &state).await,
-        TerraformCommand::Apply(_) => execution.apply(&state).await,
-        TerraformCommand::Shell => execution.shell(&state).await,
-        TerraformCommand::State(asked) => execution.state_command(asked, &state).await,
+    let done = execution.carry_out(&state).await;
+    if let Err(problem) = &done {
+        // Terragrunt runs its hooks for errors. The engine's own error is the one that counts.
+        let _ = execution.close_unit(Some(problem)).await;
     }
+    done
 }
 
 /// Lays out the source, any saved plan over that, and the order's own files.
 fn prepare(task: &Task, order: &TerraformOrder, folder: &mut Folder) -> Result<(), Problem> {
     folder.unpack(order, &task.blobs).map_err(fault)?;
+    terragrunt::clear_stale(folder, order).map_err(fault)?;
     if let Some(saved) = order.saved_plan() {
         if order.is_apply() {
             bundle::clear_strays(folder).map_err(fault)?;
@@ -112,18 +124,41 @@ fn prepare(task: &Task, order: &TerraformOrder, folder: &mut Folder) -> Result<(
 }
 
 impl Execution<'_> {
-    /// Initialises the folder. If the order asks for the checks, `fmt` runs before and `validate` after.
-    async fn init_and_check(&mut self, state: &State) -> Result<(), Problem> {
-        let has_checks = self.order.plan().is_some_and(|plan| plan.order.checks);
-        let mut checks = Checks::default();
-        if has_checks {
+    async fn carry_out(&mut self, state: &State) -> Result<(), Problem> {
+        let order = self.order;
+        let has_checks = order.plan().is_some_and(|plan| plan.order.checks);
+        let mut checks = has_checks.then(Checks::default);
+        // A unit that a stack file generates has no folder yet.
+        if let Some(checks) = checks.as_mut().filter(|_| self.folder.module().exists()) {
             checks.format = self.check_format().await?;
-            self.report.checks(&checks);
+            self.report.checks(checks);
         }
+        if let Some(asked) = &order.terragrunt
+            && !self.open_unit(asked).await?
+        {
+            return Ok(());
+        }
+        self.engine.set_variables(self.variable_args()?);
+        self.init_and_validate(state, checks).await?;
+        match &order.command {
+            TerraformCommand::Plan(plan) => self.plan(plan, state).await,
+            TerraformCommand::Apply(_) => self.apply(state).await,
+            TerraformCommand::Shell => self.shell(state).await,
+            TerraformCommand::State(asked) => self.state_command(asked, state).await,
+        }
+    }
+
+    /// Initialises the folder, and adds `validate` to the checks if the order asks for them.
+    async fn init_and_validate(
+        &mut self,
+        state: &State,
+        checks: Option<Checks>,
+    ) -> Result<(), Problem> {
         // What the two checks read has no bearing on the plan.
         self.engine.set_observer(self.watching.observer.clone());
         self.init(state).await?;
-        if has_checks {
+        self.resume_unit().await?;
+        if let Some(mut checks) = checks {
             let observer = self.engine.set_observer(None);
             checks.validate = Some(self.validate(state).await?);
             self.report.checks(&checks);
@@ -136,14 +171,20 @@ impl Execution<'_> {
     fn variable_args(&self) -> Result<Vec<String>, Problem> {
         let generated = self.folder.scratch().join(diagnostic::VARIABLES_FILE);
         fs::write(&generated, &self.order.variables.text).map_err(fault)?;
-        let files =
-            self.order.variables.files.iter().cloned().chain([generated.display().to_string()]);
-        Ok(files.map(|file| format!("-var-file={file}")).collect())
+        let named = self.order.variables.files.iter().map(|file| match self.unit {
+            Some(_) => self.folder.unit().join(file),
+            None => file.into(),
+        });
+        let files = named.chain([generated]).map(|file| format!("-var-file={}", file.display()));
+        let of_unit = self.unit.iter().flat_map(terragrunt::Unit::variable_arguments);
+        Ok(of_unit.cloned().chain(files).collect())
     }
 
     /// The arguments that a plan and an apply share.
     fn args(&self, command: &str) -> Vec<String> {
-        let parallelism = self.order.parallelism.map(|count| format!("-parallelism={count}"));
+        let of_unit = self.unit.as_ref().and_then(|unit| unit.parallelism()).map(String::from);
+        let parallelism = self.order.parallelism.map(|count| count.to_string()).or(of_unit);
+        let parallelism = parallelism.map(|count| format!("-parallelism={count}"));
         [command, "-json", "-input=false"]
             .map(String::from)
             .into_iter()

@@ -71,12 +71,16 @@ pub struct Finished {
 pub struct InitReport {
     /// The engine, unless it is Helm.
     pub engine: Option<EngineStatus>,
+    /// The version of Terragrunt, if that was used.
+    pub terragrunt: Option<String>,
     /// The providers that were used.
     pub providers: LockFile,
     /// The type of the module's own backend.
     pub backend: Option<String>,
     /// A digest of where that backend keeps the state.
     pub location: Option<String>,
+    /// The settings that name that place, masked, for a person.
+    pub place: Option<String>,
     /// The pinned host keys, with any that were met.
     pub host_keys: HostKeys,
 }
@@ -119,6 +123,46 @@ pub struct PlanReport {
     pub helm: Option<HelmStatus>,
     /// The keys of the fields of a Release's objects that differ, and are no longer repaired.
     pub left: Vec<String>,
+    /// What Terragrunt has told.
+    #[serde(default)]
+    pub terragrunt: TerragruntReport,
+}
+
+/// What a plan has found of a unit or a stack file.
+#[derive(Default, Serialize, Deserialize)]
+pub struct TerragruntReport {
+    /// The units that it depends on, if they are not those in the order. It has then not been planned.
+    pub dependencies: Option<std::collections::BTreeSet<String>>,
+    /// Whether it is excluded, and so has not been planned.
+    pub is_excluded: bool,
+    /// The units that the stack file generates.
+    pub units: Option<Vec<String>>,
+    /// That the plan has mock outputs, and why.
+    pub mocks: Option<String>,
+}
+
+impl TerragruntReport {
+    /// Whether there was nothing to plan, so that nothing is known of the state.
+    pub fn has_no_plan(&self) -> bool {
+        self.is_excluded || self.units.is_some()
+    }
+
+    /// What a person is told in place of "no drift", or of the plan's being only reported.
+    pub fn remark(&self) -> Option<furrow_api::Remark> {
+        let (reason, message) = match (&self.mocks, &self.units) {
+            (Some(why), _) => (furrow_api::Reason::MockOutputs, why.clone()),
+            (_, Some(units)) => (
+                furrow_api::Reason::UnitsListed,
+                format!("The stack file generates {} units", units.len()),
+            ),
+            _ if self.is_excluded => (
+                furrow_api::Reason::Excluded,
+                "The unit is excluded by its exclude block, and is not planned".into(),
+            ),
+            _ => return None,
+        };
+        Some(furrow_api::Remark { reason: reason.to_string(), message })
+    }
 }
 
 /// What a plan has read of the source.

@@ -37,8 +37,23 @@ pub struct TerraformOrder {
     pub parallelism: Option<u32>,
     /// `None` if the proxy is turned off.
     pub proxying: Option<Proxying>,
+    /// Set if Terragrunt prepares the module.
+    pub terragrunt: Option<TerragruntOrder>,
     /// What to do.
     pub command: TerraformCommand,
+}
+
+/// What Terragrunt is given.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct TerragruntOrder {
+    /// What the folder is to it.
+    pub role: furrow_core::terragrunt::Role,
+    /// Its version, if that is pinned.
+    pub version: Option<String>,
+    /// The units that this one is known to depend on, each with the outputs that its Stack has.
+    pub dependencies: BTreeMap<String, Option<furrow_core::Outputs>>,
+    /// The keys for SOPS.
+    pub age_keys: Option<String>,
 }
 
 /// What OpenTofu or Terraform can be ordered to do.

@@ -115,6 +115,7 @@ impl World {
             state,
             finding,
             unhealthy: None,
+            remark: None,
             unsettled: false,
             rules: None,
         };

@@ -3,16 +3,32 @@
 use std::collections::BTreeMap;
 
 use furrow_api::{Hooks, names};
-use furrow_core::{Json, Problem, State};
+use furrow_core::{Json, Problem, State, Toolchain};
 use furrow_runner::Blobs;
 use furrow_runner::protocol::{
     EngineChoice, Fetching, FileContent, PlanOrder, Proxying, StateOrder, StateSetup,
-    TerraformCommand, TerraformOrder, TerraformPlan, Variables,
+    TerraformCommand, TerraformOrder, TerraformPlan, TerragruntOrder, Variables,
 };
 use kube::ResourceExt;
 
 use super::{Terraform, toolchain};
 use crate::driver::{Command, Draft};
+
+/// The versions that the order keeps to.
+fn in_use<'d>(draft: &'d Draft) -> Option<&'d Toolchain> {
+    let head = draft.state_store.head();
+    let (saved, upgrades) = match &draft.command {
+        Command::Plan(plan) => (plan.saved.as_ref(), plan.upgrade),
+        Command::Apply(saved) => (Some(saved), false),
+        Command::Shell | Command::State(_) => (None, false),
+    };
+    match &head.plan {
+        // A saved plan goes on with what it was made with.
+        Some(plan) if saved == Some(&plan.bundle.digest) => plan.toolchain.as_ref(),
+        _ if upgrades => None,
+        _ => head.toolchain.as_ref(),
+    }
+}
 
 impl Terraform<'_> {
     pub(super) async fn order(
@@ -47,6 +63,13 @@ impl Terraform<'_> {
         let state = self.state(&draft, blobs).await?;
         Ok(TerraformOrder {
             engine: self.engine(&draft)?,
+            terragrunt: module.terragrunt.clone().map(|role| TerragruntOrder {
+                role,
+                version: (spec.engine.terragrunt.clone())
+                    .or(in_use(&draft).and_then(|in_use| in_use.terragrunt.clone())),
+                dependencies: inputs.unit.dependencies.clone(),
+                age_keys: inputs.unit.age_keys.clone(),
+            }),
             fetching: Fetching {
                 host_keys: draft.state_store.head().host_keys.clone(),
                 group: draft.resolved.profile.placement(self.stack).origin,
@@ -68,19 +91,7 @@ impl Terraform<'_> {
     }
 
     fn engine(&self, draft: &Draft) -> Result<EngineChoice, Problem> {
-        let head = draft.state_store.head();
-        let (saved, upgrades) = match &draft.command {
-            Command::Plan(plan) => (plan.saved.as_ref(), plan.upgrade),
-            Command::Apply(saved) => (Some(saved), false),
-            Command::Shell | Command::State(_) => (None, false),
-        };
-        let in_use = match &head.plan {
-            // A saved plan goes on with what it was made with.
-            Some(plan) if saved == Some(&plan.bundle.digest) => plan.toolchain.as_ref(),
-            _ if upgrades => None,
-            _ => head.toolchain.as_ref(),
-        };
-        let choice = toolchain::choose(&self.spec.engine, &draft.resolved.module, in_use)?;
+        let choice = toolchain::choose(&self.spec.engine, &draft.resolved.module, in_use(draft))?;
         let cli_config =
             draft.inputs.cli_config.as_ref().map(|file| FileContent(file.content.clone()));
         Ok(EngineChoice { cli_config, ..choice })

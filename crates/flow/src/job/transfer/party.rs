@@ -213,6 +213,7 @@ impl Party {
             stack: self.stack().key().name,
             address,
             backend,
+            place: None,
             is_opaque,
             objects: transfer::objects(state),
         }
@@ -226,7 +227,11 @@ impl Party {
         let is_opaque = init.backend.is_some() || is_encrypted;
         let state = if is_opaque { parsed(pulled)? } else { self.state_store.state().await? };
         let state = state.unwrap_or_else(|| self.seed());
-        Ok(Located { side: self.side(&state, init.backend.clone(), is_opaque), state, init })
+        let side = Side {
+            place: init.place.clone(),
+            ..self.side(&state, init.backend.clone(), is_opaque)
+        };
+        Ok(Located { side, state, init })
     }
 
     fn is_encrypted(&self) -> bool {
@@ -238,20 +243,30 @@ impl Party {
         let backend = self.state_store.head().backend.clone();
         let mut side =
             self.side(&self.seed(), backend.clone(), backend.is_some() || self.is_encrypted());
-        let state = self.read(&side, job_log).await?;
-        side.objects = transfer::objects(&state);
+        let (state, place) = self.read_with_place(&side, job_log).await?;
+        (side.objects, side.place) = (transfer::objects(&state), place);
         Ok((state, side))
     }
 
     /// The state, in the clear.
     pub async fn read(&mut self, side: &Side, job_log: &mut JobLog) -> Result<State, Problem> {
-        let state = match side.is_opaque {
+        Ok(self.read_with_place(side, job_log).await?.0)
+    }
+
+    async fn read_with_place(
+        &mut self,
+        side: &Side,
+        job_log: &mut JobLog,
+    ) -> Result<(State, Option<String>), Problem> {
+        let (state, place) = match side.is_opaque {
             true => {
-                parsed(self.run(|_| StateCommand::Pull, &Secrets::default(), job_log).await?.2)?
+                let (init, _, pulled) =
+                    self.run(|_| StateCommand::Pull, &Secrets::default(), job_log).await?;
+                (parsed(pulled)?, init.place)
             }
-            false => self.state_store.state().await?,
+            false => (self.state_store.state().await?, None),
         };
-        Ok(state.unwrap_or_else(|| self.seed()))
+        Ok((state.unwrap_or_else(|| self.seed()), place))
     }
 
     /// Makes `state` the next version of the one that was read, and returns what to remember of it.

@@ -311,7 +311,8 @@ impl Context {
 fn place(side: &transfer::Side) -> String {
     let keeper =
         side.backend.as_ref().map_or("Furrow".into(), |kind| format!("the {kind} backend"));
-    format!("{keeper} ({}, workspace {})", side.address.name, side.address.workspace)
+    let name = side.place.as_ref().filter(|place| !place.is_empty()).unwrap_or(&side.address.name);
+    format!("{keeper} ({name}, workspace {})", side.address.workspace)
 }
 
 fn refusal(one: &Move, why: impl std::fmt::Display) -> Problem {

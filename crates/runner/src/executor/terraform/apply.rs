@@ -182,7 +182,10 @@ impl<'a> Execution<'a> {
         reported?;
         if exit.code == Some(0) {
             self.report.conclude(&exit);
-            let hooked = self.hook("afterApply").await;
+            let mut hooked = self.close_unit(None).await;
+            if hooked.is_ok() {
+                hooked = self.hook("afterApply").await;
+            }
             // The hook may have written the state too.
             watcher.as_mut().map(Watcher::look);
             return hooked;

@@ -7,6 +7,7 @@ use std::path::Path;
 
 use furrow_api::Reason;
 use furrow_core::Problem;
+use furrow_core::terragrunt::CACHE;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::executor::workdir::folder::{Folder, remove};
@@ -23,11 +24,14 @@ pub fn pack(folder: &Folder, scope: &[String]) -> Result<Vec<u8>, Problem> {
         entry.path() != providers
             && entry.path() != state
             && entry.file_name() != OWN
+            // The cache of a dependency, in which Terragrunt has only read outputs.
+            && (entry.file_name() != CACHE || entry.path().parent() == Some(&folder.unit()))
             && !folder.added.iter().any(|file| file == entry.path())
     };
     let mut tar = tar::Builder::new(Vec::new());
     tar.follow_symlinks(false);
-    let handover = Some(folder.handover_file()).filter(|file| file.exists());
+    let handover =
+        [folder.handover_file(), folder.unit_file()].into_iter().filter(|file| file.exists());
     for file in [folder.plan_file(), folder.secrets_file(), folder.findings_file()]
         .into_iter()
         .chain(handover)
@@ -71,7 +75,8 @@ pub fn clear_strays(folder: &Folder) -> io::Result<()> {
 
 /// Lays the archive over the folder, in place of any modules fetched since.
 pub fn unpack(archive: &Path, folder: &Folder) -> io::Result<()> {
-    remove(&folder.module().join(".terraform/modules"))?;
+    let of_unit = folder.stamp.engine_folder.as_ref().map(|path| folder.source().join(path));
+    remove(&of_unit.unwrap_or(folder.module()).join(".terraform/modules"))?;
     for entry in tar::Archive::new(BufReader::new(File::open(archive)?)).entries()? {
         let mut entry = entry?;
         let path = entry.path()?.into_owned();

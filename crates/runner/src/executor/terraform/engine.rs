@@ -98,6 +98,15 @@ impl Engine {
         Ok(())
     }
 
+    pub fn program(&self) -> &Path {
+        &self.program
+    }
+
+    /// Has the next commands run in this folder.
+    pub fn enter(&mut self, folder: PathBuf) {
+        self.site.enter(folder);
+    }
+
     fn is_tofu_from(&self, minor: u64) -> bool {
         self.name == EngineName::OpenTofu && (self.version.major, self.version.minor) >= (1, minor)
     }

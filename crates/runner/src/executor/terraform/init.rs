@@ -7,6 +7,7 @@ use furrow_api::Reason;
 use furrow_core::{Hasher, Problem, State};
 use serde_json::{Value, json};
 
+use super::terragrunt::Unit;
 use super::{Execution, location};
 use crate::executor::plugins::providers;
 use crate::executor::workdir::folder::remove;
@@ -88,6 +89,8 @@ impl Execution<'_> {
             let location =
                 location::digest(&self.recorded_backend(), &order.state.workspace, variable);
             self.finished.init.location = Some(location.to_string());
+            self.finished.init.place =
+                Some(self.report.masker().mask(&location::words(&self.recorded_backend())));
         }
         if cold || again || !is_same || self.folder.stamp.providers != self.finished.init.providers
         {
@@ -121,7 +124,7 @@ impl Execution<'_> {
 
     /// Runs `init` with no local state in sight, which it would offer to migrate.
     async fn init_backend(&mut self, held: &State) -> Result<(), Problem> {
-        if self.folder.has_committed(&self.folder.state_file()) {
+        if self.folder.has_committed_state() {
             self.refuse_unheld_state(self.folder.state_file(), held)?;
         }
         remove(&self.folder.state_file()).map_err(fault)?;
@@ -171,8 +174,12 @@ impl Execution<'_> {
             remove(&self.folder.module().join(".terraform/terraform.tfstate")).map_err(fault)?;
         }
         let option = settings.map(|_| format!("-backend-config={}", file.display()));
-        let command: Vec<&str> =
-            ["init", "-input=false"].into_iter().chain(option.as_deref()).collect();
+        let of_unit = self.unit.iter().filter(|_| with_settings).flat_map(Unit::backend_arguments);
+        let options = Vec::from_iter(of_unit.cloned().chain(option));
+        let command: Vec<&str> = ["init", "-input=false"]
+            .into_iter()
+            .chain(options.iter().map(String::as_str))
+            .collect();
         self.install(&command, None).await
     }
 
@@ -242,6 +249,7 @@ impl Execution<'_> {
     fn init_setting(&self) -> Hasher {
         let (order, mut hasher) = (self.order, Hasher::default());
         self.engine.identify(&mut hasher);
+        self.unit.iter().for_each(|unit| unit.identify(&mut hasher));
         hasher.part(&order.state.workspace);
         // A backend takes settings from the environment.
         for (name, value) in &order.env {

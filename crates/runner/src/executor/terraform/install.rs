@@ -201,7 +201,7 @@ impl Execution<'_> {
     }
 
     /// Writes the grants' files, and returns the environment that points at them.
-    fn write_access(&self, folder: &Path) -> io::Result<Vec<(String, Option<String>)>> {
+    pub(super) fn write_access(&self, folder: &Path) -> io::Result<Vec<(String, Option<String>)>> {
         let order = self.order;
         let grants = &order.setup.grants;
         let pinned =

@@ -65,6 +65,13 @@ pub fn digest(
     hasher.digest()
 }
 
+/// The settings that name the state in `backend`. An address may have a password in it, and is left out.
+pub fn words(backend: &Value) -> String {
+    let is_name = |name: &&str| !["address", "conn_str", "endpoint", "host"].contains(name);
+    let setting = |name| Some(format!("{name} {}", backend["config"][name].as_str()?));
+    Vec::from_iter(SETTINGS.into_iter().filter(is_name).filter_map(setting)).join(", ")
+}
+
 /// The cluster of an order's kubeconfig. Its path, which is the runner's choice, does not tell.
 pub fn server(kubeconfig: &str) -> String {
     let config: Value = serde_json::from_str(kubeconfig).unwrap_or_default();

@@ -1,5 +1,8 @@
 //! Watching what a plan reads of the source, and reporting that.
 
+use std::path::{Path, PathBuf};
+
+use furrow_core::terragrunt::CACHE;
 use furrow_core::{Problem, Reads};
 
 use super::run;
@@ -13,6 +16,28 @@ pub(crate) struct Watching {
     pub observer: Option<Observer>,
     /// Set where an earlier order's work is used, such as its `init`.
     pub has_gaps: bool,
+    /// What Terragrunt has read, under an observer of its own.
+    pub more: Reads,
+    /// A folder in Terragrunt's cache, and the folder of the source that it is a copy of.
+    pub copy: Option<(PathBuf, String)>,
+}
+
+impl Watching {
+    /// All the reads, with each of a copy as one of its original.
+    fn in_source(&self, seen: &Reads) -> Reads {
+        let mut reads = Reads::default();
+        for (path, read) in seen.iter().chain(self.more.iter()) {
+            let original = self.copy.as_ref().and_then(|(copy, original)| {
+                furrow_core::joined(original, Path::new(path).strip_prefix(copy).ok()?.to_str()?)
+            });
+            match original {
+                Some(original) if !original.contains(".terraform") => reads.add(&original, read),
+                _ if path.contains(CACHE) => {}
+                _ => reads.add(path, read),
+            }
+        }
+        reads
+    }
 }
 
 /// Does the order's work, watched if the order asks for that.
@@ -27,11 +52,16 @@ pub(crate) async fn work_watched(
     }
     if !folder.is_unwatchable(order) {
         let observer = folder.observer().map_err(fault)?;
-        let mut watching = Watching { observer: Some(observer.clone()), has_gaps: false };
+        let mut watching = Watching { observer: Some(observer.clone()), ..Watching::default() };
         let result = run(task, order, folder, finished, &mut watching).await;
         let seen = observer.seen();
         if !seen.is_disturbed || task.stop.check().is_err() {
-            report(task, &seen.reads, result.is_ok() && !watching.has_gaps, finished)?;
+            report(
+                task,
+                &watching.in_source(&seen.reads),
+                result.is_ok() && !watching.has_gaps,
+                finished,
+            )?;
             return result;
         }
         let text = "A program of this plan can't work while Furrow watches which files it reads. \

@@ -27,6 +27,10 @@ impl Execution<'_> {
         self.refuse_remote_runs().await?;
         let fetched = self.folder.remote_modules().map_err(fault)?;
         self.finished.plan.remote_modules = fetched.map(|digest| digest.to_string());
+        if self.unit.is_some() {
+            self.folder.stamp.remote_modules.clone_from(&self.finished.plan.remote_modules);
+            self.folder.save_stamp().map_err(fault)?;
+        }
         self.hook("beforePlan").await?;
         self.learn_state(held);
         self.let_plan_time_pass(precedent).await;
@@ -101,10 +105,17 @@ impl Execution<'_> {
             remove(&self.folder.modules_aside()).map_err(fault)?;
         }
         // After the plan's secrets are known, and before what the hook adds is saved with it.
+        self.close_unit(None).await?;
         self.hook("afterPlan").await?;
+        let mocks = self.finished.plan.terragrunt.mocks.clone();
+        if let (Some(why), None) = (&mocks, &plan) {
+            return Err(Problem::new(Reason::MockOutputs, why.clone()));
+        }
         if let Some(plan) = plan {
             self.engine.set_observer(None);
             let mut diff = self.diff(&plan, warnings).await?;
+            diff.notes.extend(mocks);
+            self.hand_over_unit(json.as_deref().unwrap_or_default())?;
             rule_set::judge(self.task, &asked.order.rule_set, &self.report, &mut diff, || {
                 plan.for_rules()
             })
@@ -147,7 +158,13 @@ impl Execution<'_> {
             .filter(|name| order.hooks.contains_key(*name));
         let mut diff = Diff { warnings, engine_text, ..plan.diff(secrecy) };
         diff.notes.extend(hooks.map(|name| format!("The apply runs the {name} hook")));
+        diff.notes
+            .extend(self.has_unit_hooks().then(|| "The apply runs Terragrunt's hooks".into()));
         Ok(diff.bounded())
+    }
+
+    fn has_unit_hooks(&self) -> bool {
+        self.unit.as_ref().is_some_and(|unit| unit.has_apply_hooks())
     }
 
     /// Lists the resources, and runs the health checks or asks the webhooks. `json` is that of a plan
@@ -241,7 +258,7 @@ impl Execution<'_> {
         let bundle = write(&bundle::pack(self.folder, &self.order.setup.source.scope)?)?;
         Ok(Changes {
             creations: creations.transpose()?,
-            runs_scripts: plan.runs_scripts(),
+            runs_scripts: plan.runs_scripts() || self.has_unit_hooks(),
             ..Changes::new(content, write(&diff)?, bundle)
         })
     }

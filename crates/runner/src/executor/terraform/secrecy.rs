@@ -10,6 +10,7 @@ use furrow_core::{Json, Problem, State, decode};
 use serde::Deserialize;
 
 use super::Execution;
+use super::terragrunt::Unit;
 use crate::protocol::fault;
 
 /// Where `init` says which folder each module call has led to.
@@ -48,7 +49,7 @@ fn read_code(root: &Path, engine: EngineName) -> Code {
 }
 
 /// The name and the text of each file that this engine loads from a folder.
-fn files_of_code(folder: &Path, engine: EngineName) -> Vec<(String, String)> {
+pub(super) fn files_of_code(folder: &Path, engine: EngineName) -> Vec<(String, String)> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let names =
         Vec::from_iter(entries.map(|entry| entry.file_name().to_string_lossy().into_owned()));
@@ -83,7 +84,10 @@ impl Execution<'_> {
         if !secrecy.needs_analysis(json) {
             return;
         }
-        let variables = Json::parse(&order.variables.text).unwrap_or_default();
+        let mut variables = self.unit.as_ref().map(Unit::variables).unwrap_or_default();
+        let given = Json::parse(&order.variables.text).unwrap_or_default();
+        variables.extend(given.fields().map(|(name, value)| (name.to_owned(), value.clone())));
+        let variables = Json::Object(variables);
         let code = self.code.get_or_insert_with(|| {
             let code = read_code(&root, self.engine.name);
             secrecy.add_inputs(

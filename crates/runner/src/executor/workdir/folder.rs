@@ -40,6 +40,10 @@ pub(crate) struct Folder {
     in_doubt: bool,
     /// The order's own files, which go with it.
     pub(crate) added: Vec<PathBuf>,
+    /// The folder in which Terragrunt has the engine run, from the source's root, once that is known.
+    engine_folder: Option<PathBuf>,
+    /// The remote source that Terragrunt has fetched, and the files in it that are not from there.
+    pub(crate) fetched_source: Option<(PathBuf, Vec<PathBuf>)>,
     pub(crate) stamp: Stamp,
 }
 
@@ -63,6 +67,11 @@ pub(crate) struct Stamp {
     pub lock: Option<String>,
     /// The types in the state at the last plan, if only the engine can read that.
     pub types: BTreeSet<String>,
+    /// The digest of what Terragrunt's cache was made from, and the engine's folder in that cache.
+    pub unit: String,
+    pub engine_folder: Option<PathBuf>,
+    /// The digest of the remote modules at the last plan.
+    pub remote_modules: Option<String>,
     /// The digest of the hooks, if they or a script of the module can't work under the observer.
     unwatchable: Option<String>,
 }
@@ -164,6 +173,8 @@ impl Folder {
             lock,
             in_doubt: false,
             added: Vec::new(),
+            engine_folder: None,
+            fetched_source: None,
             stamp: Stamp::default(),
         }
     }
@@ -172,8 +183,19 @@ impl Folder {
         self.lock_files.0.join("source")
     }
 
-    pub(crate) fn module(&self) -> PathBuf {
+    /// The folder that the Stack's path names.
+    pub(crate) fn unit(&self) -> PathBuf {
         self.source().join(&self.path).components().collect()
+    }
+
+    /// The folder in which the engine runs.
+    pub(crate) fn module(&self) -> PathBuf {
+        self.engine_folder.as_ref().map_or_else(|| self.unit(), |folder| self.source().join(folder))
+    }
+
+    pub(crate) fn enter_engine_folder(&mut self, folder: &Path) {
+        self.engine_folder = Some(folder.into());
+        self.stamp.engine_folder = Some(folder.into());
     }
 
     pub(crate) fn lock_file(&self) -> PathBuf {
@@ -211,6 +233,16 @@ impl Folder {
     /// What a plan leaves for the proxy of its apply.
     pub(crate) fn handover_file(&self) -> PathBuf {
         self.scratch().join("proxy.json")
+    }
+
+    /// What a plan of a unit leaves for its apply.
+    pub(crate) fn unit_file(&self) -> PathBuf {
+        self.scratch().join("unit.json")
+    }
+
+    /// Whether the source has a state file in the Stack's path.
+    pub(crate) fn has_committed_state(&self) -> bool {
+        self.has_committed(&state_file(&self.unit(), &self.workspace))
     }
 
     /// Where the local backend keeps this workspace's state.
@@ -256,6 +288,7 @@ impl Folder {
     /// Clears away what an order has done so far.
     pub(crate) fn start_again_unwatched(&mut self, order: &TerraformOrder) -> io::Result<()> {
         self.stamp = Stamp { unwatchable: digest_of_hooks(order), ..self.stamp.distrusted() };
+        self.engine_folder = None;
         self.added.drain(..).try_for_each(|file| remove(&file))?;
         remove(&self.scratch()).and_then(|()| fs::create_dir(self.scratch()))
     }
