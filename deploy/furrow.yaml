@@ -7616,6 +7616,32 @@ spec:
                   of any Policy hold too.
                 nullable: true
                 properties:
+                  approvals:
+                    description: Who must approve each plan, each write of a state
+                      and each shell.
+                    nullable: true
+                    properties:
+                      count:
+                        default: 1
+                        description: How many different people.
+                        format: int32
+                        maximum: 16
+                        minimum: 1
+                        type: integer
+                      groups:
+                        description: Only members of one of these groups count. The
+                          default is anyone who may approve.
+                        items:
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        maxItems: 16
+                        type: array
+                      notAuthor:
+                        description: The authors of the change's commits don't count.
+                          A commit whose author is not known holds the Run.
+                        type: boolean
+                    type: object
                   freezes:
                     description: No apply starts in one of these.
                     items:
@@ -7649,6 +7675,33 @@ spec:
                     items:
                       description: A condition on a plan.
                       properties:
+                        approvals:
+                          description: With RequireApproval, who must approve a plan
+                            that does not pass.
+                          nullable: true
+                          properties:
+                            count:
+                              default: 1
+                              description: How many different people.
+                              format: int32
+                              maximum: 16
+                              minimum: 1
+                              type: integer
+                            groups:
+                              description: Only members of one of these groups count.
+                                The default is anyone who may approve.
+                              items:
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              maxItems: 16
+                              type: array
+                            notAuthor:
+                              description: The authors of the change's commits don't
+                                count. A commit whose author is not known holds the
+                                Run.
+                              type: boolean
+                          type: object
                         effect:
                           default: Deny
                           description: |-
@@ -8940,6 +8993,23 @@ spec:
                       plan's id.
                     format: int64
                     type: integer
+                  approvals:
+                    description: Who has approved the waiting Run and who is still
+                      needed, if a Policy demands approvals.
+                    nullable: true
+                    properties:
+                      given:
+                        description: Who has approved.
+                        items:
+                          type: string
+                        type: array
+                      missing:
+                        description: Who is still needed, in words. It is empty once
+                          nobody is.
+                        type: string
+                    required:
+                    - missing
+                    type: object
                   audited:
                     description: The newest entry that the audit trail is known to
                       have. A trail that ends before it has a gap.
@@ -9102,6 +9172,11 @@ spec:
                     - inputs
                     - state
                     type: object
+                  closedWindow:
+                    description: Why the waiting Run could not be applied now, if
+                      a window is closed or a freeze holds.
+                    nullable: true
+                    type: string
                   destroyFromSource:
                     description: Whether to destroy from the source as it is now,
                       since what was last applied has failed to.
@@ -9114,6 +9189,11 @@ spec:
                     description: What stops the Stack now.
                     nullable: true
                     properties:
+                      at:
+                        description: When it happened.
+                        format: date-time
+                        nullable: true
+                        type: string
                       credentials:
                         description: The digest of the credentials, if new ones lift
                           it.
@@ -9193,6 +9273,10 @@ spec:
                   leftOut:
                     description: The digest of the inputs of which a --target has
                       applied only a part. The rest needs a person.
+                    nullable: true
+                    type: string
+                  matched:
+                    description: The revision that the resources last matched.
                     nullable: true
                     type: string
                   notice:
@@ -9505,6 +9589,37 @@ spec:
           spec:
             description: A plan, and the one decision on it.
             properties:
+              approvals:
+                description: The approvals so far, where a Policy demands several.
+                  Each user can add their own, while the Run waits.
+                items:
+                  description: One person's approval of a Run, where several may be
+                    needed.
+                  properties:
+                    by:
+                      description: The Kubernetes user. The admission policy refuses
+                        any other name.
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    groups:
+                      description: Groups that the user is in. The admission policy
+                        refuses any other.
+                      items:
+                        type: string
+                      maxItems: 512
+                      type: array
+                    reason:
+                      description: Why, for the audit trail.
+                      maxLength: 256
+                      minLength: 1
+                      nullable: true
+                      type: string
+                  required:
+                  - by
+                  type: object
+                maxItems: 64
+                type: array
               decision:
                 description: A person's decision. It can be written once, while the
                   Run waits.
@@ -9638,6 +9753,29 @@ spec:
                       type: object
                     maxItems: 200
                     type: array
+                  commits:
+                    description: The commits since the last apply that change its
+                      files, if a Policy asks for their authors.
+                    items:
+                      description: A commit of the branch that a plan brings.
+                      properties:
+                        id:
+                          description: Its hash.
+                          maxLength: 64
+                          type: string
+                        signers:
+                          description: The people who have signed it, and for a merge
+                            its commits. It is empty unless each is signed.
+                          items:
+                            maxLength: 253
+                            type: string
+                          maxItems: 100
+                          type: array
+                      required:
+                      - id
+                      type: object
+                    maxItems: 101
+                    type: array
                   diffDigest:
                     description: The SHA-256 of all that `furrow diff` shows, so that
                       a diff which was edited is refused.
@@ -9703,7 +9841,7 @@ spec:
                     description: The revision of the source.
                     type: string
                   rules:
-                    description: The digest of those rules.
+                    description: The digest of the rules that judged it.
                     nullable: true
                     type: string
                   state:
@@ -12776,6 +12914,32 @@ spec:
                   of any Policy hold too.
                 nullable: true
                 properties:
+                  approvals:
+                    description: Who must approve each plan, each write of a state
+                      and each shell.
+                    nullable: true
+                    properties:
+                      count:
+                        default: 1
+                        description: How many different people.
+                        format: int32
+                        maximum: 16
+                        minimum: 1
+                        type: integer
+                      groups:
+                        description: Only members of one of these groups count. The
+                          default is anyone who may approve.
+                        items:
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        maxItems: 16
+                        type: array
+                      notAuthor:
+                        description: The authors of the change's commits don't count.
+                          A commit whose author is not known holds the Run.
+                        type: boolean
+                    type: object
                   freezes:
                     description: No apply starts in one of these.
                     items:
@@ -12809,6 +12973,33 @@ spec:
                     items:
                       description: A condition on a plan.
                       properties:
+                        approvals:
+                          description: With RequireApproval, who must approve a plan
+                            that does not pass.
+                          nullable: true
+                          properties:
+                            count:
+                              default: 1
+                              description: How many different people.
+                              format: int32
+                              maximum: 16
+                              minimum: 1
+                              type: integer
+                            groups:
+                              description: Only members of one of these groups count.
+                                The default is anyone who may approve.
+                              items:
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              maxItems: 16
+                              type: array
+                            notAuthor:
+                              description: The authors of the change's commits don't
+                                count. A commit whose author is not known holds the
+                                Run.
+                              type: boolean
+                          type: object
                         effect:
                           default: Deny
                           description: |-
@@ -14018,6 +14209,23 @@ spec:
                       plan's id.
                     format: int64
                     type: integer
+                  approvals:
+                    description: Who has approved the waiting Run and who is still
+                      needed, if a Policy demands approvals.
+                    nullable: true
+                    properties:
+                      given:
+                        description: Who has approved.
+                        items:
+                          type: string
+                        type: array
+                      missing:
+                        description: Who is still needed, in words. It is empty once
+                          nobody is.
+                        type: string
+                    required:
+                    - missing
+                    type: object
                   audited:
                     description: The newest entry that the audit trail is known to
                       have. A trail that ends before it has a gap.
@@ -14180,6 +14388,11 @@ spec:
                     - inputs
                     - state
                     type: object
+                  closedWindow:
+                    description: Why the waiting Run could not be applied now, if
+                      a window is closed or a freeze holds.
+                    nullable: true
+                    type: string
                   destroyFromSource:
                     description: Whether to destroy from the source as it is now,
                       since what was last applied has failed to.
@@ -14192,6 +14405,11 @@ spec:
                     description: What stops the Stack now.
                     nullable: true
                     properties:
+                      at:
+                        description: When it happened.
+                        format: date-time
+                        nullable: true
+                        type: string
                       credentials:
                         description: The digest of the credentials, if new ones lift
                           it.
@@ -14271,6 +14489,10 @@ spec:
                   leftOut:
                     description: The digest of the inputs of which a --target has
                       applied only a part. The rest needs a person.
+                    nullable: true
+                    type: string
+                  matched:
+                    description: The revision that the resources last matched.
                     nullable: true
                     type: string
                   notice:
@@ -14994,6 +15216,32 @@ spec:
           spec:
             description: What may be applied, and when, in many Stacks and Releases.
             properties:
+              approvals:
+                description: Who must approve each plan, each write of a state and
+                  each shell.
+                nullable: true
+                properties:
+                  count:
+                    default: 1
+                    description: How many different people.
+                    format: int32
+                    maximum: 16
+                    minimum: 1
+                    type: integer
+                  groups:
+                    description: Only members of one of these groups count. The default
+                      is anyone who may approve.
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    maxItems: 16
+                    type: array
+                  notAuthor:
+                    description: The authors of the change's commits don't count.
+                      A commit whose author is not known holds the Run.
+                    type: boolean
+                type: object
               freezes:
                 description: No apply starts in one of these.
                 items:
@@ -15035,11 +15283,80 @@ spec:
                   type: string
                 maxItems: 256
                 type: array
+              people:
+                description: Which names are one person. With this list, only those
+                  in it count as approvers.
+                items:
+                  description: One person, and every name that they have.
+                  properties:
+                    forgeUsers:
+                      description: Their names at GitHub, GitLab or Gitea.
+                      items:
+                        type: string
+                      maxItems: 16
+                      type: array
+                    groups:
+                      description: Groups that they are in, beside those that Kubernetes
+                        knows of.
+                      items:
+                        type: string
+                      maxItems: 64
+                      type: array
+                    keys:
+                      description: 'The public keys with which they sign commits:
+                        each an SSH key''s line, or an armored OpenPGP key.'
+                      items:
+                        type: string
+                      maxItems: 16
+                      type: array
+                    name:
+                      description: What messages and signedBy call them.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    users:
+                      description: Their Kubernetes users, that of the shared dashboard
+                        among them.
+                      items:
+                        type: string
+                      maxItems: 16
+                      type: array
+                  required:
+                  - name
+                  type: object
+                maxItems: 1000
+                type: array
               rules:
                 description: What each plan with changes must pass.
                 items:
                   description: A condition on a plan.
                   properties:
+                    approvals:
+                      description: With RequireApproval, who must approve a plan that
+                        does not pass.
+                      nullable: true
+                      properties:
+                        count:
+                          default: 1
+                          description: How many different people.
+                          format: int32
+                          maximum: 16
+                          minimum: 1
+                          type: integer
+                        groups:
+                          description: Only members of one of these groups count.
+                            The default is anyone who may approve.
+                          items:
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          maxItems: 16
+                          type: array
+                        notAuthor:
+                          description: The authors of the change's commits don't count.
+                            A commit whose author is not known holds the Run.
+                          type: boolean
+                      type: object
                     effect:
                       default: Deny
                       description: |-
@@ -15073,6 +15390,13 @@ spec:
                   - name
                   type: object
                 maxItems: 32
+                type: array
+              signedBy:
+                description: A commit is planned only if one of these people has signed
+                  it.
+                items:
+                  type: string
+                maxItems: 1000
                 type: array
               windows:
                 description: An apply starts only in one of these. The default is
@@ -15506,6 +15830,11 @@ spec:
       resources:
       - runs
   validations:
+  - expression: "(oldObject == null ? [] : oldObject.spec.?approvals.orValue([])).all(one, one in object.spec.?approvals.orValue([])) && object.spec.?approvals.orValue([]).all(one, one in (oldObject == null ? [] : oldObject.spec.?approvals.orValue([])) || (one.by == request.userInfo.username && one.?groups.orValue([]).all(group, group in request.userInfo.groups) && object.?status.?phase.orValue('Waiting') == 'Waiting'))"
+    message: >-
+      you can only add to spec.approvals, with your own name and groups, while the
+      Run waits
+    reason: Forbidden
   - expression: "!has(object.spec.decision) || (oldObject != null && has(oldObject.spec.decision)) || object.spec.decision.by == request.userInfo.username"
     messageExpression: "'spec.decision.by must be your own name, ' + request.userInfo.username"
     reason: Forbidden

@@ -12,6 +12,7 @@ mod latency;
 mod modules;
 mod scale;
 mod search;
+mod team;
 mod terragrunt;
 mod throughput;
 
@@ -21,12 +22,13 @@ use anyhow::{Context, Result, bail};
 
 use crate::lab::Lab;
 
-/// The parts, each with its usual size: rounds, Stacks, Stacks, Stacks, units and resources.
-const PARTS: [(&str, usize); 6] = [
+/// The parts, each with its usual size: rounds, Stacks, Stacks, Stacks, Stacks, units and resources.
+const PARTS: [(&str, usize); 7] = [
     ("latency", 7),
     ("throughput", 1000),
     ("scale", 10_000),
     ("search", 10_000),
+    ("team", 10_000),
     ("terragrunt", 1000),
     ("large", 10_000),
 ];
@@ -34,7 +36,7 @@ const PARTS: [(&str, usize); 6] = [
 fn part(word: &str) -> Result<(&'static str, usize)> {
     let (name, size) = word.split_once('=').map_or((word, None), |(name, size)| (name, Some(size)));
     let Some((name, usual)) = PARTS.into_iter().find(|(known, _)| *known == name) else {
-        bail!("{name} is none of latency, throughput, scale, search, terragrunt and large");
+        bail!("{name} is none of latency, throughput, scale, search, team, terragrunt and large");
     };
     let size = size.map_or(Some(usual), |size| size.parse().ok().filter(|size| *size > 0));
     Ok((name, size.with_context(|| format!("{word} has no number after its ="))?))
@@ -54,6 +56,7 @@ async fn main() -> Result<()> {
             "throughput" => throughput::run(&lab, size).await,
             "scale" => scale::run(&lab, size).await,
             "search" => search::run(&lab, size).await,
+            "team" => team::run(&lab, size).await,
             "terragrunt" => terragrunt::run(&lab, size).await,
             _ => large::run(&lab, size).await,
         }?;

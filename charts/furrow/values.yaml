@@ -64,6 +64,34 @@ webhooks:
   # Take them, behind the Service NAME-webhooks on port 80. Put an Ingress with TLS before it.
   enabled: false
 
+dashboard:
+  # Where people reach it, such as https://furrow.example.com. Without it, none is run.
+  url: ""
+  oidc:
+    issuer: ""
+    clientId: ""
+    # A Secret with the key clientSecret.
+    secretName: ""
+    scopes: [email, profile, groups, offline_access]
+    userClaim: email
+    groupsClaim: groups
+    # What Kubernetes gets before each name.
+    userPrefix: "oidc:"
+    groupPrefix: "oidc:"
+  sessionLife: 12h
+  replicaCount: 2
+  # Either leads the url's host and path to the Service NAME-dashboard.
+  ingress:
+    enabled: false
+    className: ""
+    annotations: {}
+    tlsSecretName: ""
+  gateway:
+    # With any, an HTTPRoute is made.
+    parentRefs: []
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+
 metrics:
   # Serve them on the port named metrics.
   enabled: true

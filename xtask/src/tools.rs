@@ -50,6 +50,8 @@ const PACKAGES: [&str; 14] = [
 const GITEA: &str = "gitea=1.25.5";
 /// From npm, which is the only place where its makers publish it.
 const AZURITE: &str = "azurite@3.35.0";
+/// What the tests of the dashboard run: an OpenID provider, and the checks of accessibility.
+const NODE_MODULES: [&str; 2] = ["oidc-provider@9.16.1", "axe-core@4.14.1"];
 /// The programs that some tests need, and that have no release that Furrow could download.
 const SERVERS: [&str; 13] = [
     "actionlint",
@@ -87,6 +89,15 @@ pub struct Tools {
     /// The filesystem mirror of providers.
     pub mirror: PathBuf,
     cli_config: PathBuf,
+}
+
+fn npm_install(folder: &Path, packages: &[&str]) -> Result<()> {
+    fs::create_dir_all(folder)?;
+    fs::write(folder.join("package.json"), "{}")?;
+    run(Command::new("npm")
+        .args(["install", "--silent", "--ignore-scripts", "--no-audit"])
+        .args(packages)
+        .current_dir(folder))
 }
 
 impl Tools {
@@ -148,17 +159,21 @@ impl Tools {
         }
         if self.missing().contains(&"azurite-blob") && which::which("npm").is_ok() {
             let folder = self.mirror.with_file_name("env").join("azurite");
-            fs::create_dir_all(&folder)?;
-            fs::write(folder.join("package.json"), "{}")?;
-            run(Command::new("npm")
-                .args(["install", "--silent", "--ignore-scripts", "--no-audit", AZURITE])
-                .current_dir(&folder))?;
+            npm_install(&folder, &[AZURITE])?;
             symlink(
                 "../azurite/node_modules/.bin/azurite-blob",
                 folder.with_file_name("bin").join("azurite-blob"),
             )?;
         }
+        if !self.node_modules().exists() && which::which("npm").is_ok() {
+            npm_install(&self.bin.with_file_name("web"), &NODE_MODULES)?;
+        }
         Ok(self.missing())
+    }
+
+    /// The folder with `oidc-provider` and `axe-core`.
+    pub fn node_modules(&self) -> PathBuf {
+        self.bin.with_file_name("web").join("node_modules")
     }
 
     /// The folder that has the `aws` provider, by version and platform. It is installed if need be.

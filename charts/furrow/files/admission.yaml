@@ -17,6 +17,11 @@ spec:
       resources:
       - runs
   validations:
+  - expression: "(oldObject == null ? [] : oldObject.spec.?approvals.orValue([])).all(one, one in object.spec.?approvals.orValue([])) && object.spec.?approvals.orValue([]).all(one, one in (oldObject == null ? [] : oldObject.spec.?approvals.orValue([])) || (one.by == request.userInfo.username && one.?groups.orValue([]).all(group, group in request.userInfo.groups) && object.?status.?phase.orValue('Waiting') == 'Waiting'))"
+    message: >-
+      you can only add to spec.approvals, with your own name and groups, while the
+      Run waits
+    reason: Forbidden
   - expression: "!has(object.spec.decision) || (oldObject != null && has(oldObject.spec.decision)) || object.spec.decision.by == request.userInfo.username"
     messageExpression: "'spec.decision.by must be your own name, ' + request.userInfo.username"
     reason: Forbidden

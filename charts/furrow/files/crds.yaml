@@ -7005,6 +7005,33 @@ spec:
                 description: Rules for its plans, and times for its applies. Those of any Policy hold too.
                 nullable: true
                 properties:
+                  approvals:
+                    description: Who must approve each plan, each write of a state and each shell.
+                    nullable: true
+                    properties:
+                      count:
+                        default: 1
+                        description: How many different people.
+                        format: int32
+                        maximum: 16.0
+                        minimum: 1.0
+                        type: integer
+                      groups:
+                        description: >-
+                          Only members of one of these groups count. The default is anyone who may
+                          approve.
+                        items:
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        maxItems: 16
+                        type: array
+                      notAuthor:
+                        description: >-
+                          The authors of the change's commits don't count. A commit whose author is not
+                          known holds the Run.
+                        type: boolean
+                    type: object
                   freezes:
                     description: No apply starts in one of these.
                     items:
@@ -7035,6 +7062,33 @@ spec:
                     items:
                       description: A condition on a plan.
                       properties:
+                        approvals:
+                          description: With RequireApproval, who must approve a plan that does not pass.
+                          nullable: true
+                          properties:
+                            count:
+                              default: 1
+                              description: How many different people.
+                              format: int32
+                              maximum: 16.0
+                              minimum: 1.0
+                              type: integer
+                            groups:
+                              description: >-
+                                Only members of one of these groups count. The default is anyone who may
+                                approve.
+                              items:
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              maxItems: 16
+                              type: array
+                            notAuthor:
+                              description: >-
+                                The authors of the change's commits don't count. A commit whose author is not
+                                known holds the Run.
+                              type: boolean
+                          type: object
                         effect:
                           default: Deny
                           description: |-
@@ -8278,6 +8332,23 @@ spec:
                     description: How many applies have started. It is part of every plan's id.
                     format: int64
                     type: integer
+                  approvals:
+                    description: >-
+                      Who has approved the waiting Run and who is still needed, if a Policy demands
+                      approvals.
+                    nullable: true
+                    properties:
+                      given:
+                        description: Who has approved.
+                        items:
+                          type: string
+                        type: array
+                      missing:
+                        description: Who is still needed, in words. It is empty once nobody is.
+                        type: string
+                    required:
+                    - missing
+                    type: object
                   audited:
                     description: >-
                       The newest entry that the audit trail is known to have. A trail that ends
@@ -8437,6 +8508,12 @@ spec:
                     - inputs
                     - state
                     type: object
+                  closedWindow:
+                    description: >-
+                      Why the waiting Run could not be applied now, if a window is closed or a freeze
+                      holds.
+                    nullable: true
+                    type: string
                   destroyFromSource:
                     description: >-
                       Whether to destroy from the source as it is now, since what was last applied
@@ -8449,6 +8526,11 @@ spec:
                     description: What stops the Stack now.
                     nullable: true
                     properties:
+                      at:
+                        description: When it happened.
+                        format: date-time
+                        nullable: true
+                        type: string
                       credentials:
                         description: The digest of the credentials, if new ones lift it.
                         nullable: true
@@ -8529,6 +8611,10 @@ spec:
                     description: >-
                       The digest of the inputs of which a --target has applied only a part. The rest
                       needs a person.
+                    nullable: true
+                    type: string
+                  matched:
+                    description: The revision that the resources last matched.
                     nullable: true
                     type: string
                   notice:
@@ -8827,6 +8913,35 @@ spec:
           spec:
             description: A plan, and the one decision on it.
             properties:
+              approvals:
+                description: >-
+                  The approvals so far, where a Policy demands several. Each user can add their
+                  own, while the Run waits.
+                items:
+                  description: One person's approval of a Run, where several may be needed.
+                  properties:
+                    by:
+                      description: The Kubernetes user. The admission policy refuses any other name.
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    groups:
+                      description: Groups that the user is in. The admission policy refuses any other.
+                      items:
+                        type: string
+                      maxItems: 512
+                      type: array
+                    reason:
+                      description: Why, for the audit trail.
+                      maxLength: 256
+                      minLength: 1
+                      nullable: true
+                      type: string
+                  required:
+                  - by
+                  type: object
+                maxItems: 64
+                type: array
               decision:
                 description: A person's decision. It can be written once, while the Run waits.
                 nullable: true
@@ -8954,6 +9069,31 @@ spec:
                       type: object
                     maxItems: 200
                     type: array
+                  commits:
+                    description: >-
+                      The commits since the last apply that change its files, if a Policy asks for
+                      their authors.
+                    items:
+                      description: A commit of the branch that a plan brings.
+                      properties:
+                        id:
+                          description: Its hash.
+                          maxLength: 64
+                          type: string
+                        signers:
+                          description: >-
+                            The people who have signed it, and for a merge its commits. It is empty unless
+                            each is signed.
+                          items:
+                            maxLength: 253
+                            type: string
+                          maxItems: 100
+                          type: array
+                      required:
+                      - id
+                      type: object
+                    maxItems: 101
+                    type: array
                   diffDigest:
                     description: >-
                       The SHA-256 of all that `furrow diff` shows, so that a diff which was edited is
@@ -9018,7 +9158,7 @@ spec:
                     description: The revision of the source.
                     type: string
                   rules:
-                    description: The digest of those rules.
+                    description: The digest of the rules that judged it.
                     nullable: true
                     type: string
                   state:
@@ -11987,6 +12127,33 @@ spec:
                 description: Rules for its plans, and times for its applies. Those of any Policy hold too.
                 nullable: true
                 properties:
+                  approvals:
+                    description: Who must approve each plan, each write of a state and each shell.
+                    nullable: true
+                    properties:
+                      count:
+                        default: 1
+                        description: How many different people.
+                        format: int32
+                        maximum: 16.0
+                        minimum: 1.0
+                        type: integer
+                      groups:
+                        description: >-
+                          Only members of one of these groups count. The default is anyone who may
+                          approve.
+                        items:
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        maxItems: 16
+                        type: array
+                      notAuthor:
+                        description: >-
+                          The authors of the change's commits don't count. A commit whose author is not
+                          known holds the Run.
+                        type: boolean
+                    type: object
                   freezes:
                     description: No apply starts in one of these.
                     items:
@@ -12017,6 +12184,33 @@ spec:
                     items:
                       description: A condition on a plan.
                       properties:
+                        approvals:
+                          description: With RequireApproval, who must approve a plan that does not pass.
+                          nullable: true
+                          properties:
+                            count:
+                              default: 1
+                              description: How many different people.
+                              format: int32
+                              maximum: 16.0
+                              minimum: 1.0
+                              type: integer
+                            groups:
+                              description: >-
+                                Only members of one of these groups count. The default is anyone who may
+                                approve.
+                              items:
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              maxItems: 16
+                              type: array
+                            notAuthor:
+                              description: >-
+                                The authors of the change's commits don't count. A commit whose author is not
+                                known holds the Run.
+                              type: boolean
+                          type: object
                         effect:
                           default: Deny
                           description: |-
@@ -13176,6 +13370,23 @@ spec:
                     description: How many applies have started. It is part of every plan's id.
                     format: int64
                     type: integer
+                  approvals:
+                    description: >-
+                      Who has approved the waiting Run and who is still needed, if a Policy demands
+                      approvals.
+                    nullable: true
+                    properties:
+                      given:
+                        description: Who has approved.
+                        items:
+                          type: string
+                        type: array
+                      missing:
+                        description: Who is still needed, in words. It is empty once nobody is.
+                        type: string
+                    required:
+                    - missing
+                    type: object
                   audited:
                     description: >-
                       The newest entry that the audit trail is known to have. A trail that ends
@@ -13335,6 +13546,12 @@ spec:
                     - inputs
                     - state
                     type: object
+                  closedWindow:
+                    description: >-
+                      Why the waiting Run could not be applied now, if a window is closed or a freeze
+                      holds.
+                    nullable: true
+                    type: string
                   destroyFromSource:
                     description: >-
                       Whether to destroy from the source as it is now, since what was last applied
@@ -13347,6 +13564,11 @@ spec:
                     description: What stops the Stack now.
                     nullable: true
                     properties:
+                      at:
+                        description: When it happened.
+                        format: date-time
+                        nullable: true
+                        type: string
                       credentials:
                         description: The digest of the credentials, if new ones lift it.
                         nullable: true
@@ -13427,6 +13649,10 @@ spec:
                     description: >-
                       The digest of the inputs of which a --target has applied only a part. The rest
                       needs a person.
+                    nullable: true
+                    type: string
+                  matched:
+                    description: The revision that the resources last matched.
                     nullable: true
                     type: string
                   notice:
@@ -14129,6 +14355,33 @@ spec:
           spec:
             description: What may be applied, and when, in many Stacks and Releases.
             properties:
+              approvals:
+                description: Who must approve each plan, each write of a state and each shell.
+                nullable: true
+                properties:
+                  count:
+                    default: 1
+                    description: How many different people.
+                    format: int32
+                    maximum: 16.0
+                    minimum: 1.0
+                    type: integer
+                  groups:
+                    description: >-
+                      Only members of one of these groups count. The default is anyone who may
+                      approve.
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    maxItems: 16
+                    type: array
+                  notAuthor:
+                    description: >-
+                      The authors of the change's commits don't count. A commit whose author is not
+                      known holds the Run.
+                    type: boolean
+                type: object
               freezes:
                 description: No apply starts in one of these.
                 items:
@@ -14165,11 +14418,77 @@ spec:
                   type: string
                 maxItems: 256
                 type: array
+              people:
+                description: Which names are one person. With this list, only those in it count as approvers.
+                items:
+                  description: One person, and every name that they have.
+                  properties:
+                    forgeUsers:
+                      description: Their names at GitHub, GitLab or Gitea.
+                      items:
+                        type: string
+                      maxItems: 16
+                      type: array
+                    groups:
+                      description: Groups that they are in, beside those that Kubernetes knows of.
+                      items:
+                        type: string
+                      maxItems: 64
+                      type: array
+                    keys:
+                      description: "The public keys with which they sign commits: each an SSH key's line, or an armored OpenPGP key."
+                      items:
+                        type: string
+                      maxItems: 16
+                      type: array
+                    name:
+                      description: What messages and signedBy call them.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    users:
+                      description: Their Kubernetes users, that of the shared dashboard among them.
+                      items:
+                        type: string
+                      maxItems: 16
+                      type: array
+                  required:
+                  - name
+                  type: object
+                maxItems: 1000
+                type: array
               rules:
                 description: What each plan with changes must pass.
                 items:
                   description: A condition on a plan.
                   properties:
+                    approvals:
+                      description: With RequireApproval, who must approve a plan that does not pass.
+                      nullable: true
+                      properties:
+                        count:
+                          default: 1
+                          description: How many different people.
+                          format: int32
+                          maximum: 16.0
+                          minimum: 1.0
+                          type: integer
+                        groups:
+                          description: >-
+                            Only members of one of these groups count. The default is anyone who may
+                            approve.
+                          items:
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          maxItems: 16
+                          type: array
+                        notAuthor:
+                          description: >-
+                            The authors of the change's commits don't count. A commit whose author is not
+                            known holds the Run.
+                          type: boolean
+                      type: object
                     effect:
                       default: Deny
                       description: |-
@@ -14203,6 +14522,12 @@ spec:
                   - name
                   type: object
                 maxItems: 32
+                type: array
+              signedBy:
+                description: A commit is planned only if one of these people has signed it.
+                items:
+                  type: string
+                maxItems: 1000
                 type: array
               windows:
                 description: An apply starts only in one of these. The default is at any time.

@@ -87,7 +87,7 @@ spec:
 {{- end }}
 {{- end -}}
 
-{{/* What the pods of the controller and of a backup share. */}}
+{{/* What the pods of the controller, the dashboard and a backup share. */}}
 {{- define "furrow.podSettings" -}}
 {{- $context := .Values.podSecurityContext }}
 {{- if include "furrow.isOpenShift" . }}{{ $context = omit $context "runAsUser" "runAsGroup" "fsGroup" }}{{ end }}

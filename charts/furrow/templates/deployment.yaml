@@ -88,6 +88,9 @@ spec:
             {{- with .Values.flux.eventsAddress }}
             - {{ printf "--events-addr=%s" . | quote }}
             {{- end }}
+            {{- with .Values.dashboard.url }}
+            - {{ printf "--dashboard-url=%s" . | quote }}
+            {{- end }}
             {{- with .Values.store.bucket }}
             - {{ printf "--store=%s" . | quote }}
             {{- end }}

@@ -50,6 +50,7 @@ pub use record::{
     Audited, Cause, Check, Failure, Finding, Notice, Record, Remark, RolledBack, Streak, Topic,
     UnitDependency,
 };
+pub use spec::approvals::{ApprovalTally, Approvals, Approver, Person, PlannedCommit};
 pub use spec::checks::{HealthCheck, InventoryEntry, PlanSecret, PlanWebhook};
 pub use spec::cloud::{Aks, Cloud, Eks, Gke};
 pub use spec::cluster::ClusterRef;

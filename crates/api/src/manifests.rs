@@ -43,7 +43,20 @@ pub fn admission_policy() -> Vec<Value> {
                          .namespace(request.namespace).check('update').allowed()";
     let unchanged = ["labels", "annotations", "finalizers", "ownerReferences"]
         .map(|field| format!("object.metadata.?{field} == oldObject.metadata.?{field}"));
+    let (new, old) = (
+        "object.spec.?approvals.orValue([])",
+        "(oldObject == null ? [] : oldObject.spec.?approvals.orValue([]))",
+    );
     let runs = json!([
+        {
+            "expression": format!(
+                "{old}.all(one, one in {new}) && {new}.all(one, one in {old} || (one.by == request.userInfo.username && \
+                 one.?groups.orValue([]).all(group, group in request.userInfo.groups) && \
+                 object.?status.?phase.orValue('Waiting') == 'Waiting'))"
+            ),
+            "message": "you can only add to spec.approvals, with your own name and groups, while the Run waits",
+            "reason": "Forbidden",
+        },
         {
             "expression": "!has(object.spec.decision) || \
                            (oldObject != null && has(oldObject.spec.decision)) || \

@@ -21,6 +21,8 @@ pub enum Reason {
     AwaitingDependants,
     /// A change waits for its turn in its StackSet.
     AwaitingPromotion,
+    /// A Policy demands a signature that the commit lacks.
+    CommitNotSigned,
     /// Terragrunt's `exclude` block holds for the unit, so it is not planned.
     Excluded,
     /// The path has a stack file of Terragrunt's, whose units are in the status.

@@ -28,6 +28,9 @@ pub struct Record {
     /// The digest of the inputs that the resources last matched. Changes under it are drift.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub settled: Option<String>,
+    /// The revision that the resources last matched.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub matched: Option<String>,
     /// The generation, if the resources match it at status.revision and no dependency lags. Those
     /// that depend on the Stack go by it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -92,6 +95,12 @@ pub struct Record {
     /// The newest entry that the audit trail is known to have. A trail that ends before it has a gap.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub audited: Option<Audited>,
+    /// Who has approved the waiting Run and who is still needed, if a Policy demands approvals.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approvals: Option<crate::ApprovalTally>,
+    /// Why the waiting Run could not be applied now, if a window is closed or a freeze holds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub closed_window: Option<String>,
     /// The rollback that is in force.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rollback: Option<RolledBack>,
@@ -268,6 +277,9 @@ pub struct Failure {
     pub reason: String,
     /// What happened.
     pub message: String,
+    /// When it happened.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub at: Option<Timestamp>,
     /// When to try again. Unset for a hold.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry_at: Option<Timestamp>,

@@ -1,5 +1,6 @@
 //! The parts of a spec, which several kinds share.
 
+pub(crate) mod approvals;
 pub(crate) mod checks;
 pub(crate) mod cloud;
 pub(crate) mod cluster;

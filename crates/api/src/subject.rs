@@ -63,6 +63,11 @@ impl Subject {
         }
     }
 
+    /// Who has approved its waiting Run and who is still needed, if a Policy demands approvals.
+    pub fn approvals(&self) -> Option<&crate::ApprovalTally> {
+        self.status.as_ref()?.record.approvals.as_ref()
+    }
+
     /// Which of the two it is.
     pub fn subject_kind(&self) -> SubjectKind {
         self.spec.kind()

@@ -93,6 +93,7 @@ async fn restore_history(
             let mut spec = run.spec.clone();
             (spec.subject.uid, spec.decision, spec.emergency) =
                 (live.uid().unwrap_or_default(), None, None);
+            spec.approvals.clear();
             object["spec"] = json!(spec);
             made += usize::from(install.create(&object).await?.is_some());
             set_status(install, &object, &json!(run.status)).await?;

@@ -184,6 +184,12 @@ impl StackClient {
         };
         let why = match (run.phase(), &run.spec.decision) {
             (Phase::Waiting, None) => return Ok(run.clone()),
+            (Phase::Waiting, Some(decision))
+                if decision.verdict == Verdict::Approve
+                    && stack.approvals().is_some_and(|tally| !tally.is_met()) =>
+            {
+                return Ok(run.clone());
+            }
             (Phase::Waiting, Some(decision)) => {
                 format!("was already decided on by {}", decision.by)
             }
@@ -225,7 +231,7 @@ impl StackClient {
     }
 
     /// This user, as the API server knows them.
-    pub(crate) async fn identity(&self) -> Result<furrow_api::Asker, Error> {
+    pub async fn identity(&self) -> Result<furrow_api::Asker, Error> {
         let reviews: Api<SelfSubjectReview> = Api::all(self.client.clone());
         let review = reviews.create(&PostParams::default(), &SelfSubjectReview::default()).await?;
         let user = review.status.and_then(|status| status.user_info).unwrap_or_default();
@@ -240,12 +246,16 @@ impl StackClient {
     /// Writes this user's decision on a waiting Run. An approved one does not wait for those in `ahead_of`.
     pub async fn decide(
         &self,
+        stack: &Subject,
         run: &Run,
         verdict: Verdict,
         ahead_of: &[Dependency],
         reason: Option<&str>,
     ) -> Result<Run, Error> {
         let reason = reason.map(str::trim).filter(|reason| !reason.is_empty()).map(String::from);
+        if verdict == Verdict::Approve && stack.approvals().is_some() {
+            return self.add_approval(run, reason).await;
+        }
         let ahead_of = if verdict == Verdict::Approve { ahead_of.to_vec() } else { Vec::new() };
         let (plan, by) = (run.spec.plan.id.clone(), self.user().await?);
         self.patch_run(
@@ -253,6 +263,33 @@ impl StackClient {
             json!({"spec": {"decision": Decision { plan, verdict, by, reason, ahead_of }}}),
         )
         .await
+    }
+
+    /// Adds this user to the Run's approvers. Others may be doing the same.
+    async fn add_approval(&self, run: &Run, reason: Option<String>) -> Result<Run, Error> {
+        let furrow_api::Asker { username: by, groups, .. } = self.identity().await?;
+        let (own, api) = (
+            furrow_api::Approver { by, groups, reason },
+            Api::<Run>::namespaced(self.client.clone(), &run.namespace().unwrap_or_default()),
+        );
+        loop {
+            let mut live = api.get(&run.name_any()).await?;
+            if live.uid() != run.uid() {
+                return Err(Error::Refused(format!("plan {} is superseded", run.spec.plan.id)));
+            }
+            if live.spec.approvals.iter().any(|one| one.by == own.by) {
+                return Err(Error::Refused(format!(
+                    "you have approved plan {} already",
+                    run.spec.plan.id
+                )));
+            }
+            live.spec.approvals.push(own.clone());
+            let patch = json!({"metadata": {"resourceVersion": live.resource_version()}, "spec": {"approvals": live.spec.approvals}});
+            match api.patch(&run.name_any(), &params(), &Patch::Merge(patch)).await {
+                Err(kube::Error::Api(status)) if status.code == 409 => {}
+                written => return Ok(written?),
+            }
+        }
     }
 
     /// Writes this user's word that a waiting Run may be applied at any time.

@@ -10,6 +10,7 @@ mod flux;
 mod fronts;
 mod health_counts;
 mod initial_list;
+mod links;
 mod metrics;
 mod notifications;
 mod orphans;
@@ -79,6 +80,8 @@ pub struct Config {
     pub bucket: Option<(String, BucketObjects)>,
     /// Whether each entry of the audit trail is also printed.
     pub audit_log: bool,
+    /// The shared dashboard, which notifications, comments and statuses link to.
+    pub dashboard: Option<reqwest::Url>,
     /// How much room earlier versions of states may take.
     pub budget: Budget,
     /// Where copies of repositories are kept.
@@ -246,12 +249,14 @@ impl Controller {
             budget: config.budget,
             environment: Arc::new(SystemEnvironment),
         };
+        let links = links::Links(config.dashboard);
         let notifications = Notifications::start(
             client.clone(),
             &tenancy,
             store.objects.clone(),
             metrics.clone(),
             config.audit_log,
+            links.clone(),
         );
         let events = Events::new(client.clone(), config.flux_events, notifications);
         let orphans =
@@ -318,7 +323,7 @@ impl Controller {
                             () = keep_tidy(&store, &orphans, &readers) => {}
                             () = fronts.look_out(|key| waker.wake(key, Urgency::Soon)), if is_main => {}
                             () = queries::run(client.clone(), tenancy.clone(), flow.clone(), &readers), if is_main => {}
-            () = pulls::run(flow.clone(), config.limits, report_targets) => {}
+            () = pulls::run(flow.clone(), config.limits, links.clone(), report_targets) => {}
                         }
         };
 

@@ -27,6 +27,7 @@ use serde_json::{Value, json};
 use tokio::sync::{mpsc, watch};
 
 use crate::Tenancy;
+use crate::links::Links;
 use crate::metrics::Metrics;
 
 /// How many may wait for each channel. Later ones are dropped.
@@ -54,6 +55,7 @@ pub(crate) struct Notifications {
     /// The last ids, as a set and in order.
     recent: Arc<Mutex<(HashSet<String>, VecDeque<String>)>>,
     prints_audit: bool,
+    links: Links,
 }
 
 /// What sending and delivering share.
@@ -73,6 +75,7 @@ impl Notifications {
         objects: Arc<dyn Objects>,
         metrics: Arc<Metrics>,
         prints_audit: bool,
+        links: Links,
     ) -> Self {
         let ((queue, queued), (found, channels)) = (mpsc::channel(BACKLOG), watch::channel(None));
         let prefix = format!(
@@ -82,7 +85,7 @@ impl Notifications {
         let outbox = Outbox { objects, prefix, channels, metrics };
         tokio::spawn(follow_channels(client, tenancy.home.clone(), found));
         tokio::spawn(delivery::sort(outbox.clone(), queued));
-        Self { outbox, queue, recent: Arc::default(), prints_audit }
+        Self { outbox, queue, recent: Arc::default(), prints_audit, links }
     }
 
     /// Tells of the Stack's state, or of a Run of its that has been applied.
@@ -141,6 +144,13 @@ impl Notifications {
             channels.clone().wait_for(Option::is_some).await.is_ok()
         })
         .await;
+        let is_of_run =
+            body["pendingPlan"].is_string() || body["plan"].is_string() || topic == Topic::Audit;
+        let run =
+            body["run"].as_str().filter(|_| is_of_run).and_then(|run| self.links.run(about, run));
+        if let Some(url) = run.or_else(|| self.links.subject(about)) {
+            body["url"] = url.into();
+        }
         let fields = json!({"id": id, "topic": topic, "time": made, "kind": about.kind(), "namespace": about.namespace, "name": about.bare()});
         body.as_object_mut()
             .into_iter()

@@ -38,15 +38,17 @@ const RETRY: Duration = Duration::from_secs(15);
 struct Shared {
     flow: Arc<Flow>,
     turns: Turns,
+    links: crate::links::Links,
 }
 
 /// Serves each report target that is opened, for as long as it is polled.
 pub(crate) async fn run(
     flow: Arc<Flow>,
     limits: Limits,
+    links: crate::links::Links,
     mut opened: mpsc::UnboundedReceiver<Opened>,
 ) {
-    let shared = Arc::new(Shared { flow, turns: Turns::new(limits) });
+    let shared = Arc::new(Shared { flow, turns: Turns::new(limits), links });
     let mut report_targets = JoinSet::new();
     while let Some(opened) = opened.recv().await {
         let (reporters, reporter_of, voices) = Default::default();

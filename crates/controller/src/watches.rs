@@ -43,7 +43,7 @@ pub(crate) async fn run(
     let watch = Watch { readers, waker };
     let runs =
         watch.some::<Run>(tenancy.served(&client), Config::default(), Urgency::Now, |run, gone| {
-            // A Run's generation moves only with its decision or its override.
+            // A Run's generation moves only with its decision, an approval or its override.
             let matters = gone || run.metadata.generation > Some(1);
             names::subject_of(run).filter(|_| matters).into_iter().collect()
         });

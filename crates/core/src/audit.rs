@@ -250,6 +250,11 @@ pub fn of_run(stack: &StackKey, run: &Run, now: Timestamp) -> Vec<Entry> {
             ..entry("decision", event, &decision.by, &changes, time)
         });
     }
+    for approver in &run.spec.approvals {
+        let step = format!("approver-{}", furrow_api::names::short_hash(&[&approver.by], 12));
+        let approved = entry(&step, Event::Approved, &approver.by, &changes, status.started_at);
+        entries.push(Entry { reason: approver.reason.clone(), ..approved });
+    }
     if let Some(emergency) = &run.spec.emergency {
         let time = written_at(run, "f:override").or(status.started_at);
         let overridden = entry("override", Event::Overridden, &emergency.by, &changes, time);

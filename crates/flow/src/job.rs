@@ -1,6 +1,7 @@
 //! The work that waits on an engine, and so runs beside the reconciles.
 
 mod apply;
+mod authorship;
 mod borrowing;
 mod check;
 mod finish;

@@ -8,6 +8,7 @@
 
 mod audit;
 mod catalog;
+mod consent;
 mod deletion;
 mod execute;
 mod history;

@@ -98,6 +98,8 @@ fn merge(json: &Value, head: &str, commit: Option<String>, by: &Value) -> Option
     let at = json["merged_at"].as_str()?.parse().ok()?;
     // A fast-forward makes no commit.
     Some(Merge {
+        author: User::read(if json["user"].is_object() { &json["user"] } else { &json["author"] })
+            .name,
         head: head.into(),
         commit: commit.unwrap_or(head.into()),
         by: User::read(by).name,

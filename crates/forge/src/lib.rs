@@ -18,6 +18,6 @@ pub use client::{Error, ForgeClient};
 pub use comments::{Command, Comment, Written};
 pub use job::Job;
 pub use pulls::{Pull, User};
-pub use report::{Attribution, Item, Report};
+pub use report::{Attribution, Item, Report, first_link};
 pub use statuses::{State, Status};
 pub use webhook::Webhook;

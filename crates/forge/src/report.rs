@@ -15,6 +15,8 @@ const CUT: &str = "(cut to fit)";
 pub struct Item {
     /// Its name.
     pub name: String,
+    /// The address of its page.
+    pub link: Option<String>,
     /// What became of it.
     pub outcome: Outcome,
     /// How the checks before its plan went.
@@ -85,6 +87,10 @@ impl Item {
         self.summary.is_some_and(|summary| summary.is_deleting())
     }
 
+    fn rank(&self) -> impl Ord + use<> {
+        (self.outcome != Outcome::Failed, !self.is_deleting(), self.outcome)
+    }
+
     fn notes(&self) -> String {
         let mut notes = self.notes.clone();
         notes.extend(self.checks.failures().map(Into::into));
@@ -102,11 +108,11 @@ impl Item {
         let warned = if self.warnings.is_empty() { "" } else { ", **with warnings**" };
         let [format, validate] =
             [&self.checks.format, &self.checks.validate].map(|one| word(one.as_ref()));
-        format!(
-            "| {} | {:?}{warned} | {changes} | {format} | {validate} |\n",
-            code(&self.name),
-            self.outcome
-        )
+        let name = self
+            .link
+            .as_ref()
+            .map_or(code(&self.name), |link| format!("[{}](<{link}>)", code(&self.name)));
+        format!("| {name} | {:?}{warned} | {changes} | {format} | {validate} |\n", self.outcome)
     }
 
     /// Its notes, and then its diff, folded.
@@ -135,6 +141,11 @@ fn fitting(sizes: impl Iterator<Item = usize>, room: usize) -> usize {
     ends.take_while(|end| *end <= room).count()
 }
 
+/// The page of the item that a reader should see first.
+pub fn first_link(items: &[Item]) -> Option<String> {
+    items.iter().min_by_key(|item| item.rank())?.link.clone()
+}
+
 impl Report {
     /// At most `limit` bytes, for a limit of 4 KiB or more. Failures come first, then deletions.
     pub fn markdown(&self, limit: usize) -> String {
@@ -152,10 +163,7 @@ impl Report {
         text.extend(lead.map(|lead| format!("\n{lead}\n")));
         let (quiet, mut order): (Vec<usize>, Vec<usize>) =
             (0..self.items.len()).partition(|&one| self.items[one].is_quiet());
-        order.sort_by_key(|&one| {
-            let item = &self.items[one];
-            (item.outcome != Outcome::Failed, !item.is_deleting(), item.outcome)
-        });
+        order.sort_by_key(|&one| self.items[one].rank());
         let items = Vec::from_iter(order.iter().map(|&one| &self.items[one]));
         if !items.is_empty() {
             let rows = Vec::from_iter(items.iter().map(|item| item.row()));

@@ -29,6 +29,8 @@ pub struct Status {
     pub state: State,
     /// The same in a few words, none of them a user's.
     pub description: String,
+    /// The page that has more.
+    pub link: Option<String>,
 }
 
 impl ForgeClient {
@@ -47,6 +49,9 @@ impl ForgeClient {
         let mut body = self.forge.status_fields(pull, status);
         body["context"] = json!(status.name);
         body["description"] = json!(format!("{:.140}", status.description));
+        if let Some(link) = &status.link {
+            body["target_url"] = json!(link);
+        }
         let mut commit = status.commit.clone();
         let is_of_merge = pull.merge.as_ref().is_some_and(|merge| merge.commit == commit);
         if self.forge.has_pipelines()

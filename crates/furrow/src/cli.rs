@@ -8,9 +8,9 @@ use furrow_client::Request;
 
 use crate::cluster::Flags;
 use crate::commands::{
-    apply, audit, backup, completion, controller, crds, decide, diff, doctor, emergency, explain,
-    fetch, find, get, graph, history, init, logs, migrate, outputs, plan, preview, recover,
-    request, rollback, runner, shell, state, sync, tether, ui, up, validate,
+    apply, audit, backup, completion, controller, crds, dashboard, decide, diff, doctor, emergency,
+    explain, fetch, find, get, graph, history, init, logs, migrate, outputs, plan, preview,
+    recover, request, rollback, runner, shell, state, sync, tether, ui, up, validate,
 };
 use crate::selection::Selection;
 
@@ -53,6 +53,8 @@ pub enum Command {
     Doctor(doctor::Args),
     /// Serve the dashboard on this machine
     Ui(ui::Args),
+    /// Serve the dashboard to a team, which signs in with OpenID Connect
+    Dashboard(dashboard::Args),
     /// List Stacks and Releases
     Get(get::Args),
     /// Draw what depends on what
@@ -139,6 +141,7 @@ impl Cli {
             Command::Crds(args) => crds::run(&args),
             Command::Completion(args) => completion::run(&args),
             Command::Doctor(args) => return doctor::run(args, flags).await,
+            Command::Dashboard(args) => dashboard::run(args, flags).await,
             Command::Ui(args) => ui::run(args, flags).await,
             Command::Override(args) => emergency::run(args, flags).await,
             Command::Get(args) => get::run(args, flags).await,
@@ -188,7 +191,7 @@ impl Cli {
                 (false, false)
             }
             Command::Init(_) => (true, false),
-            Command::Controller(_) => (false, true),
+            Command::Controller(_) | Command::Dashboard(_) => (false, true),
             _ => (true, true),
         };
         if !namespace && self.flags.namespace.is_some() {

@@ -6,6 +6,7 @@ pub mod backup;
 pub mod completion;
 pub mod controller;
 pub mod crds;
+pub mod dashboard;
 pub mod decide;
 pub mod diff;
 pub mod doctor;

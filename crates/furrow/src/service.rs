@@ -44,6 +44,9 @@ pub struct ControllerFlags {
     /// Send the events of whatever has a Flux source to the notification-controller at this address
     #[arg(long, value_name = "URL")]
     events_addr: Option<reqwest::Url>,
+    /// Link notifications, comments and commit statuses to the shared dashboard at this address
+    #[arg(long, value_name = "URL")]
+    dashboard_url: Option<reqwest::Url>,
     /// Take webhooks at this address and port
     #[arg(long, value_name = "ADDRESS:PORT")]
     webhook_address: Option<SocketAddr>,
@@ -98,6 +101,7 @@ impl ControllerFlags {
                 None => None,
             },
             audit_log: self.audit_log,
+            dashboard: self.dashboard_url.clone(),
             budget,
             repositories: private_folder(&folder.join("repositories"))?,
             packages: private_folder(&folder.join("packages"))?,

@@ -19,3 +19,4 @@ pub use own::{
 pub use packages::{PROVIDERS_API, PUBLIC_REGISTRIES, Package, Packages};
 pub use release::{Program, platform_name};
 pub use room::make_room;
+pub use signature::valid_signers;

@@ -33,6 +33,36 @@ fn keyring(armored: &str) -> Vec<u8> {
     Vec::from_iter(blocks.map(bytes)).into_iter().rev().flatten().collect()
 }
 
+/// The fingerprints of those of the armored `keys` that have signed `signed`. The error follows the name of that.
+pub async fn valid_signers(
+    signed: &[u8],
+    signature: &[u8],
+    keys: &str,
+) -> Result<Vec<String>, String> {
+    let unchecked =
+        |error: std::io::Error| format!("can't be checked, since gpgv can't be run: {error}");
+    let home = tempfile::tempdir().map_err(unchecked)?;
+    for (name, bytes) in
+        [("keys.gpg", &keyring(keys)[..]), ("signature", signature), ("signed", signed)]
+    {
+        fs::write(home.path().join(name), bytes).map_err(unchecked)?;
+    }
+    let mut gpgv = Command::new("gpgv");
+    gpgv.current_dir(&home).env("GNUPGHOME", home.path()).stdin(Stdio::null()).kill_on_drop(true);
+    gpgv.args(["--status-fd=1", "--keyring=./keys.gpg", "signature", "signed"]);
+    let output = gpgv.output().await.map_err(unchecked)?;
+    let status = String::from_utf8_lossy(&output.stdout);
+    // The line of a valid signature ends with the fingerprint of the signer's primary key.
+    let valid = status
+        .lines()
+        .filter_map(|line| line.strip_prefix("[GNUPG:] VALIDSIG ")?.rsplit(' ').next());
+    Ok(if status.contains("[GNUPG:] REVKEYSIG") {
+        Vec::new()
+    } else {
+        valid.map(String::from).collect()
+    })
+}
+
 impl Signer {
     /// The error follows the name of the checksums.
     pub async fn verify(
@@ -41,33 +71,13 @@ impl Signer {
         signature: &[u8],
         key: &str,
     ) -> Result<(), String> {
-        let unchecked =
-            |error: std::io::Error| format!("can't be checked, since gpgv can't be run: {error}");
-        let home = tempfile::tempdir().map_err(unchecked)?;
-        for (name, bytes) in
-            [("keys.gpg", &keyring(key)[..]), ("signature", signature), ("checksums", checksums)]
-        {
-            fs::write(home.path().join(name), bytes).map_err(unchecked)?;
-        }
-        let mut gpgv = Command::new("gpgv");
-        gpgv.current_dir(&home)
-            .env("GNUPGHOME", home.path())
-            .stdin(Stdio::null())
-            .kill_on_drop(true);
-        gpgv.args(["--status-fd=1", "--keyring=./keys.gpg", "signature", "checksums"]);
-        let output = gpgv.output().await.map_err(unchecked)?;
-        let (status, more) =
-            (String::from_utf8_lossy(&output.stdout), std::env::var(SIGNERS).unwrap_or_default());
-        let is_trusted = |primary: &str| {
+        let more = std::env::var(SIGNERS).unwrap_or_default();
+        let is_trusted = |primary: &String| {
             more.split(',')
                 .chain([self.fingerprint])
                 .any(|one| one.trim().eq_ignore_ascii_case(primary))
         };
-        // The line of a valid signature ends with the fingerprint of the signer's primary key.
-        let mut valid = status
-            .lines()
-            .filter_map(|line| line.strip_prefix("[GNUPG:] VALIDSIG ")?.rsplit(' ').next());
-        match valid.any(is_trusted) && !status.contains("[GNUPG:] REVKEYSIG") {
+        match valid_signers(checksums, signature, key).await?.iter().any(is_trusted) {
             true => Ok(()),
             false => Err(format!("is not signed by the key {}", self.fingerprint)),
         }

@@ -379,6 +379,11 @@ impl Git {
         links.into_iter().filter_map(describe).collect()
     }
 
+    /// What a command that only reads the copy prints.
+    pub async fn ask(&self, args: &[&str]) -> Result<Vec<u8>, Problem> {
+        self.run(args, &[], LIST_TIMEOUT).await
+    }
+
     /// The newest of the last commits up to `tip` that added `text`.
     pub async fn commit_adding(&self, tip: &str, text: &str) -> Option<Commit> {
         let recent =

@@ -6,6 +6,7 @@
 
 mod archive;
 mod artifact;
+mod authorship;
 mod blocking;
 mod bucket;
 mod chart;

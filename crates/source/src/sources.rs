@@ -1,10 +1,11 @@
 //! All the sources that one controller reads.
 
+use std::collections::BTreeSet;
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 
-use furrow_api::{GitSource, Reason, Source, Span, StackKey, Subject};
+use furrow_api::{GitSource, Person, PlannedCommit, Reason, Source, Span, StackKey, Subject};
 use furrow_core::credentials::access::{Grant, HostKeys};
 use furrow_core::{Digest, Hasher, Problem};
 use tokio::sync::Mutex;
@@ -141,6 +142,10 @@ impl Watched {
             self.remotes.remove(&key);
         }
     }
+}
+
+fn changed() -> Problem {
+    Problem::new(Reason::Superseded, "The source has changed meanwhile")
 }
 
 impl Sources {
@@ -360,6 +365,35 @@ impl Sources {
             .await
     }
 
+    /// The name of the one of these people who has signed a commit of `stack`'s repository.
+    pub async fn signer(
+        &self,
+        stack: &StackKey,
+        commit: &str,
+        people: &[Person],
+    ) -> Result<Option<String>, Problem> {
+        self.repository(stack).await.ok_or_else(changed)?.remote.git.signer(commit, people).await
+    }
+
+    /// The commits there after `since` up to `tip` that change any of the paths, with their signers.
+    pub async fn commits(
+        &self,
+        stack: &StackKey,
+        since: Option<&str>,
+        tip: &str,
+        paths: &BTreeSet<String>,
+        people: &[Person],
+    ) -> Result<Vec<PlannedCommit>, Problem> {
+        let poller = self.repository(stack).await.ok_or_else(changed)?;
+        // After a push by force the copy may lack it, and nothing then tells what is new.
+        if let Some(since) = since
+            && poller.remote.git.ask(&["cat-file", "-e", since]).await.is_err()
+        {
+            return Ok(vec![PlannedCommit { id: since.into(), signers: Vec::new() }]);
+        }
+        poller.remote.git.commits(since, tip, paths, people).await
+    }
+
     /// The files of a commit of `stack`'s repository, even if no branch has it any more. `None` if
     /// neither the copy nor the remote has it.
     pub async fn snapshot_of(&self, stack: &StackKey, commit: &str) -> Option<Arc<Snapshot>> {
@@ -386,8 +420,7 @@ impl Sources {
         proposal: &Proposal,
     ) -> Result<Checkout, Problem> {
         let found = self.repository(stack).await.zip(base.commit.as_ref());
-        let (poller, base) = found
-            .ok_or_else(|| Problem::new(Reason::Superseded, "The source has changed meanwhile"))?;
+        let (poller, base) = found.ok_or_else(changed)?;
         poller.remote.merged(base, proposal).await
     }
 

@@ -83,6 +83,9 @@ pub struct Head {
     /// What plans were seen to read beyond the module's own files, once one has been watched.
     #[serde(default)]
     pub reads: Option<Reads>,
+    /// The requests for a write of the state, or for a shell, that wait for others.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub consents: Vec<crate::Consent>,
     /// The units of Terragrunt's that plans were found to depend on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub units: Option<crate::plans::Units>,
@@ -416,6 +419,7 @@ impl Head {
             transferred: _,
             came_from: _,
             units: _,
+            consents: _,
             migration: _,
             format: _,
             created: _,

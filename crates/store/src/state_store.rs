@@ -100,6 +100,7 @@ impl Store {
             applied_toolchain: None,
             reads: None,
             units: None,
+            consents: Vec::new(),
             plan: None,
             previews: None,
             outputs: None,

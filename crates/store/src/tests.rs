@@ -42,6 +42,7 @@ async fn commit(state_store: &mut StateStore, state: &State, run: &str) -> Resul
         number: 1,
         plan: Default::default(),
         decision: None,
+        approvals: Vec::new(),
         emergency: None,
     };
     state_store

@@ -1,11 +1,15 @@
-// Keeps a page up to date, and gives it its keys. Without this, every page still works.
+// Keeps a page up to date, sends its forms, and gives it its keys.
 
 const POLL_MS = 1000;
+/** How long an answer may take before the page says so. */
+const LATE_MS = 5000;
+const TYPING_MS = 250;
 
 /** What the server last gave for each part, by its id. @type {Map<string, string>} */
 const given = new Map();
 /** Counts the fetches, so that a slow one never overwrites a later one. */
 let fetches = 0;
+let typing = 0;
 
 document.documentElement.dataset.theme = localStorage.getItem("theme") ?? "";
 
@@ -57,15 +61,34 @@ function replace(old, part) {
   all(focusable, part).find((one) => name(one) === focused)?.focus({ preventScroll: true });
 }
 
+/**
+ * Fetches a page, and says so meanwhile if that takes long.
+ * @param {string} address
+ * @param {RequestInit} request
+ */
+async function load(address, request = {}) {
+  const late = setTimeout(() => say("offline", "Not live: waiting for the cluster"), LATE_MS);
+  try {
+    const answer = await fetch(address, { ...request, headers: { "x-furrow-live": "1", "content-type": "application/json" } });
+    const text = await answer.text();
+    const page = new DOMParser().parseFromString(text, "text/html");
+    const isSignedOut = answer.status === 401 && !page.querySelector("main");
+    say("offline", isSignedOut ? `Signed out. ${text}` : "");
+    if (isSignedOut) for (const part of all("main > *")) part.remove();
+    return { answer, text, page };
+  } finally {
+    clearTimeout(late);
+  }
+}
+
 async function refresh() {
   const number = ++fetches;
-  const answer = await fetch(location.href);
-  const page = new DOMParser().parseFromString(await answer.text(), "text/html");
+  const { answer, page } = await load(location.href);
   const [main] = all("main");
   const parts = all("main > *", page);
-  if (number !== fetches || !main) return;
-  say("offline", parts.length ? "" : "Signed out. Open the address that furrow ui has printed");
-  if (!parts.length) return;
+  if (number !== fetches || !main || answer.status === 401 && !parts.length) return;
+  if (!parts.length) throw new Error("this is no page of the dashboard's");
+  document.body.dataset.poll = page.body.dataset.poll;
   for (const old of all("main > *")) if (!parts.some((part) => part.id === old.id)) old.remove();
   for (const [index, part] of parts.entries()) {
     const old = document.getElementById(part.id);
@@ -75,13 +98,23 @@ async function refresh() {
       if (old) replace(old, part);
     }
     const now = document.getElementById(part.id) ?? part;
-    if (main.children[index] !== now) main.insertBefore(now, main.children[index] ?? null);
+    if (main.children[index] === now) continue;
+    main.insertBefore(now, main.children[index] ?? null);
+    // An element that is moved loses its place in the text.
+    for (const log of all(".log", now)) log.scrollTop = log.scrollHeight;
   }
   showAges();
 }
 
+/** A page that is costly to make asks only whether it may still be shown. */
+async function poll() {
+  const address = document.body.dataset.poll;
+  if (!address) return refresh();
+  if (address !== "never") say("stale", (await load(address)).page.getElementById("stale")?.textContent ?? "");
+}
+
 async function keepLive() {
-  if (!document.hidden) await refresh().catch(() => say("offline", "Not live: furrow ui does not answer"));
+  if (!document.hidden) await poll().catch(() => say("offline", "Not live: the dashboard does not answer"));
   setTimeout(keepLive, POLL_MS);
 }
 
@@ -104,26 +137,48 @@ document.addEventListener("input", ({ target }) => {
   const form = target instanceof Element ? target.closest("#filter") : null;
   if (!(form instanceof HTMLFormElement)) return;
   history.replaceState(null, "", `?${fields(form)}`);
-  refresh().catch(() => {});
+  clearTimeout(typing);
+  typing = setTimeout(() => refresh().catch(() => {}), document.body.dataset.poll ? TYPING_MS : 0);
 });
 
 document.addEventListener("submit", async (event) => {
   const form = event.target;
-  if (!(form instanceof HTMLFormElement) || form.id !== "decision") return;
+  if (!(form instanceof HTMLFormElement) || form.method !== "post") return;
   event.preventDefault();
+  const question = event.submitter?.dataset.ask;
+  if (question && !confirm(question)) return;
+  say("refusal", "");
+  say("done", "Sending…");
   try {
-    const answer = await fetch(form.action, { method: "POST", body: fields(form, event.submitter) });
-    const page = new DOMParser().parseFromString(await answer.text(), "text/html");
+    const body = JSON.stringify(Object.fromEntries(fields(form, event.submitter)));
+    const { answer, text, page } = await load(form.action, { method: "POST", body });
+    if (answer.ok && form.dataset.then) return location.assign(form.dataset.then);
+    say("done", answer.ok ? text : "");
     say("refusal", answer.ok ? "" : (page.getElementById("why") ?? page.body).textContent);
-    await refresh();
   } catch {
-    say("refusal", "furrow ui did not answer, so this may not have been done");
+    say("done", "");
+    say("refusal", "The dashboard did not answer, so this may not have been done");
   }
+  await refresh().catch(() => {});
+});
+
+// Enter in a field would press the form's first button, whatever the field is for.
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && event.target instanceof Element && event.target.matches("#controls input")) event.preventDefault();
+});
+
+addEventListener("beforeunload", () => setTimeout(() => say("offline", "Loading…"), POLL_MS));
+
+document.addEventListener("click", ({ target }) => {
+  if (!(target instanceof Element) || target.id !== "fold") return;
+  const changes = all("#changes details");
+  const open = !changes.some((one) => one.hasAttribute("open"));
+  for (const one of changes) one.toggleAttribute("open", open);
 });
 
 // The second half of a double click may land on a page that the first has opened.
 document.addEventListener("click", (event) => {
-  if (event.detail > 1 && event.target instanceof Element && event.target.closest("#decision button")) event.preventDefault();
+  if (event.detail > 1 && event.target instanceof Element && event.target.closest("form[method=post] button")) event.preventDefault();
 });
 
 document.addEventListener("click", ({ target }) => {

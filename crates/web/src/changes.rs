@@ -17,6 +17,9 @@ const MOST_OUTSIDE: usize = 200;
 #[serde(default)]
 pub(crate) struct Filter {
     q: String,
+    /// The address of the one change to show.
+    resource: String,
+    #[serde(deserialize_with = "layout::number")]
     page: usize,
 }
 
@@ -38,6 +41,7 @@ pub(crate) fn render(diff: &Diff, filter: &Filter, log: &Log) -> Markup {
     let matches = |entry: &&Entry| {
         let words = format!("{} {:?}", entry.address, entry.action).to_lowercase();
         search.split_whitespace().all(|word| words.contains(word))
+            && (filter.resource.is_empty() || filter.resource == entry.address)
     };
     let all = Vec::from_iter(diff.changes.iter().filter(matches));
     let (entries, pager) =
@@ -54,14 +58,19 @@ pub(crate) fn render(diff: &Diff, filter: &Filter, log: &Log) -> Markup {
         }
         form #filter role="search" {
             h2 { "Changes" }
-            @if diff.changes.len() > FEW {
-                input type="search" name="q" value=(filter.q) aria-label="Search" placeholder="Search addresses and actions  ( / )" autocomplete="off";
+            @if diff.changes.len() > 1 {
+                (layout::search(&filter.q, "Search addresses and actions"))
+                button #fold type="button" { "Fold or unfold all" }
             }
         }
         section #changes {
             @if diff.omitted > 0 { p .notice.failing { (diff.omitted) " more changes are not shown: the diff is at its limit." } }
+            @if !filter.resource.is_empty() { p .notice { "Only " code { (filter.resource) } " is shown. " a href="?" { "Show all " (diff.changes.len()) " changes" } } }
             @if entries.is_empty() { p .none { "None." } }
-            @for entry in entries { (self::entry(entry, all.len() <= FEW, log)) }
+            @for entry in entries {
+                @let link = layout::link(&Filter { resource: entry.address.clone(), ..Filter::default() });
+                (self::entry(entry, all.len() <= FEW, log, Some(&link)))
+            }
             (pager)
         }
         section #outside {
@@ -82,10 +91,20 @@ pub(crate) fn render(diff: &Diff, filter: &Filter, log: &Log) -> Markup {
 
 /// The engine's own text of the plan.
 pub(crate) fn engine_text(text: &str) -> Markup {
-    html! { section #engine { h2 { "The engine's text" } pre .engine { (printable_lines(text)) } } }
+    html! { section #engine { h2 { "The engine's text" } pre .engine tabindex="0" { (printable_lines(text)) } } }
 }
 
-fn entry(entry: &Entry, is_one_of_few: bool, log: &Log) -> Markup {
+/// All the changes, with no filter and no pages, for a page that has several diffs.
+pub(crate) fn whole(diff: &Diff) -> Markup {
+    html! {
+        @for warning in &diff.warnings { p .notice.drifted { "Warning: " (printable(&warning.summary)) } }
+        @for note in &diff.notes { p .notice { (printable(note)) } }
+        @for one in &diff.changes { (entry(one, diff.changes.len() <= FEW, &Log::default(), None)) }
+        @for one in &diff.outside { p .none { code { (one.address) } " was changed outside of Furrow." } }
+    }
+}
+
+fn entry(entry: &Entry, is_one_of_few: bool, log: &Log, link: Option<&str>) -> Markup {
     let forcing = entry.fields.iter().filter(|field| field.forces_replacement);
     let forcing = Vec::from_iter(forcing.map(|field| field.path.as_str()));
     let is_weighty = class(entry.action) == "failing" || entry.action == ChangeAction::Invoke;
@@ -104,6 +123,7 @@ fn entry(entry: &Entry, is_one_of_few: bool, log: &Log) -> Markup {
                 }
             }
             (body(entry))
+            @if let Some(link) = link { p .permalink { a href=(link) { "Link to this change" } } }
         }
     }
 }

@@ -49,19 +49,25 @@ impl IntoResponse for Trouble {
     fn into_response(self) -> Response {
         let title = self.0.canonical_reason().unwrap_or("Error");
         let body = html! { section #trouble .empty { h1 { (title) } p #why { (self.1) } a href=(at("/")) { "Back to the overview" } } };
-        (self.0, page(title, "", body)).into_response()
+        (self.0, page(title, None, Updates::Live, None, body)).into_response()
     }
+}
+
+pub(crate) fn is_name(text: &str) -> bool {
+    text.starts_with(char::is_alphanumeric)
+        && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.'))
 }
 
 /// The key in a path. Anything but a name could lead the request to the API server elsewhere.
 pub(crate) fn key((namespace, name): (String, String)) -> Result<StackKey, Trouble> {
-    let is_name = |text: &String| {
-        text.starts_with(char::is_alphanumeric)
-            && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.'))
-    };
     (is_name(&namespace) && is_name(&name))
         .then_some(StackKey { namespace, name })
         .ok_or_else(|| Trouble::missing("Nothing can have this name"))
+}
+
+/// A page's number in a query. One that is none is the first, and costs no other filter.
+pub(crate) fn number<'a, D: serde::Deserializer<'a>>(text: D) -> Result<usize, D::Error> {
+    Ok(<String as serde::Deserialize>::deserialize(text)?.parse().unwrap_or_default())
 }
 
 pub(crate) fn query<T: DeserializeOwned + Default>(uri: &Uri) -> T {
@@ -75,7 +81,42 @@ pub(crate) fn link(query: &impl Serialize) -> String {
     format!("?{}", Vec::from_iter(set).join("&"))
 }
 
-pub(crate) fn page(title: &str, user: &str, body: Markup) -> Html<String> {
+/// When a page is fetched again.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Updates {
+    /// Every second.
+    Live,
+    /// When its reader does something, since it is costly to make.
+    OnDemand,
+    Never,
+}
+
+const PAGES: [(&str, &str); 6] = [
+    ("Overview", "/"),
+    ("Inbox", "/inbox"),
+    ("StackSets", "/sets"),
+    ("Graph", "/graph"),
+    ("Find", "/find"),
+    ("Audit", "/audit"),
+];
+
+/// The part of every page that says why it may be out of date.
+pub(crate) fn stale(silence: Option<&str>) -> Markup {
+    html! { p #stale .notice.failing role="alert" { @if let Some(why) = silence { "This may be out of date: " (why) "." } } }
+}
+
+pub(crate) fn page(
+    title: &str,
+    user: Option<&str>,
+    updates: Updates,
+    silence: Option<&str>,
+    body: Markup,
+) -> Html<String> {
+    let poll = match updates {
+        Updates::Live => String::new(),
+        Updates::OnDemand => at("/alive"),
+        Updates::Never => "never".into(),
+    };
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -87,24 +128,32 @@ pub(crate) fn page(title: &str, user: &str, body: Markup) -> Html<String> {
                 link rel="stylesheet" href=(at("/style.css"));
                 script src=(at("/live.js")) {}
             }
-            body {
+            body data-poll=(poll) {
                 a .skip href="#main" { "Skip to the content" }
                 header {
                     a .brand href=(at("/")) { img src=(at("/icon.svg")) alt="" width="22" height="22"; "Furrow" }
                     nav aria-label="Pages" {
-                        @for (name, path) in [("Overview", "/"), ("Graph", "/graph")] {
-                            a href=(at(path)) aria-current=[(name == title).then_some("page")] { (name) }
-                        }
+                        @for (name, path) in PAGES { a href=(at(path)) aria-current=[(name == title).then_some("page")] { (name) } }
                     }
                     span #offline role="status" {}
-                    span .user { (user) }
+                    @if let Some(user) = user { a .user href=(at("/account")) { (user) } }
                     button #theme type="button" { "Light or dark" }
                 }
-                main #main { (body) }
+                main #main { (stale(silence)) (body) }
             }
         }
     };
     Html(page.into_string())
+}
+
+/// Where the script says what came of a form.
+pub(crate) fn outcome() -> Markup {
+    html! { p #refusal .notice.failing role="alert" {} p #done .notice.working role="status" {} }
+}
+
+/// A filter's field.
+pub(crate) fn search(text: &str, hint: &str) -> Markup {
+    html! { input type="search" name="q" value=(text) aria-label="Search" placeholder={ (hint) "  ( / )" } autocomplete="off"; }
 }
 
 pub(crate) fn badge(class: &str, words: &str) -> Markup {
@@ -121,17 +170,20 @@ pub(crate) fn time(at: Option<Timestamp>) -> Markup {
 }
 
 pub(crate) fn revision(text: &str) -> Markup {
-    let short =
-        text.rsplit_once(':').map_or(text.into(), |(name, hash)| format!("{name}:{hash:.8}"));
+    let short = text
+        .rsplit_once(':')
+        .map_or(text.into(), |(name, hash)| format!("{name}:{hash:.8}").replace("@sha1:", "@"));
     html! { code title=(text) { (short) } }
 }
 
-/// A filter's list, with a first entry that chooses none.
+/// A filter's list, with a first entry that chooses none. It shows what is chosen even if nothing has that.
 pub(crate) fn choice<'a>(
     name: &str,
     options: impl IntoIterator<Item = &'a str>,
     chosen: &str,
 ) -> Markup {
+    let mut options = Vec::<&str>::from_iter(options.into_iter().map(|option| -> &str { option }));
+    options.extend((!chosen.is_empty() && !options.contains(&chosen)).then_some(chosen));
     html! {
         select name=(name) aria-label=(name) {
             option value="" { "Any " (name) }

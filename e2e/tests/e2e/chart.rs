@@ -119,3 +119,32 @@ fn only_a_runner_with_a_service_account_may_reach_a_metadata_address() {
     let open = policy("furrow-runners-with-account");
     assert_eq!(open["podSelector"]["matchLabels"]["furrow.dev/service-account"], "true");
 }
+
+#[test]
+fn the_dashboard_gets_a_route_for_its_path_and_no_way_to_the_runners() {
+    let oidc =
+        json!({"issuer": "https://login.example.com", "clientId": "furrow", "secretName": "oidc"});
+    let mut values = json!({"dashboard": {"url": "https://example.com:8443/furrow/", "ingress": {"enabled": true}, "gateway": {"parentRefs": [{"name": "g"}]}}});
+    assert_has(&render(values.clone()).refused(), "dashboard.oidc.issuer");
+    values["dashboard"]["oidc"] = oidc;
+    let objects = yaml(&render(values).ok());
+    let spec = |kind: &str| {
+        &objects
+            .iter()
+            .find(|one| one["kind"] == kind && one["metadata"]["name"] == "furrow-dashboard")
+            .unwrap()["spec"]
+    };
+    let (rule, pod) = (&spec("Ingress")["rules"][0], &spec("Deployment")["template"]);
+    assert_eq!([&rule["host"], &rule["http"]["paths"][0]["path"]], ["example.com", "/furrow"]);
+    assert_eq!(spec("HTTPRoute")["rules"][0]["matches"][0]["path"]["value"], "/furrow");
+    assert_ne!(pod["metadata"]["labels"]["app.kubernetes.io/name"], "furrow");
+    let args = pod["spec"]["containers"][0]["args"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|arg| arg.as_str().unwrap());
+    assert_has(
+        &command("furrow").arg("dashboard").args(args).run().refused(),
+        "FURROW_OIDC_CLIENT_SECRET is not set",
+    );
+}

@@ -1,5 +1,9 @@
 //! `furrow ui`, in Chromium. Screenshots of each page stay in the browser's folder.
 
+mod sign_on;
+mod team;
+mod work;
+
 use std::fs;
 use std::path::Path;
 
@@ -85,7 +89,9 @@ fn a_waiting_plan_is_found_read_approved_and_watched_with_no_reload_and_only_if_
     // Neither the second half of a double click, nor any click by itself, decides anything.
     browser.click_again();
     browser.click("#approve");
-    let form = format!("{{method: 'POST', body: 'plan={second}&verdict=Approve'}}");
+    let form = format!(
+        "{{method: 'POST', headers: {{'content-type': 'application/json'}}, body: JSON.stringify({{plan: '{second}', verdict: 'Approve'}})}}"
+    );
     assert_eq!(
         browser.eval(&format!("fetch(location.href, {form}).then(answer => answer.status)")),
         400
@@ -108,8 +114,13 @@ fn a_waiting_plan_is_found_read_approved_and_watched_with_no_reload_and_only_if_
     let theirs = Ui::open(&viewer, &browser, "viewer");
     browser.open(&format!("{}{page}", theirs.base));
     browser.sees(".change", "\"second\"");
-    approve(&browser, &second);
-    browser.sees("#refusal", "forbidden");
+    browser.sees("#progress", "you need the role furrow-approver in on-call");
+    assert!(browser.texts("#approve, #reject").is_empty());
+    let forced = form.replace("verdict:", &format!("confirm: '{second:.4}', verdict:"));
+    assert_eq!(
+        browser.eval(&format!("fetch(location.href, {forced}).then(answer => answer.status)")),
+        403
+    );
     assert_eq!(space.phases("api"), ["Superseded", "Waiting"]);
     assert!(space.runs("api").iter().all(|run| run["spec"]["decision"].is_null()));
 
@@ -132,6 +143,8 @@ fn a_waiting_plan_is_found_read_approved_and_watched_with_no_reload_and_only_if_
     browser.click("#reject");
     browser.sees("h1", "Rejected");
     space.wait_for("api", "Rejected");
+    browser.click(".crumbs a");
+    browser.sees("#history", "rejected by admin");
     drop(ui);
     browser.sees("#offline", "Not live");
 }
@@ -182,13 +195,13 @@ output "password" {
     let visit = |path: &str, selector, part, name| {
         browser.open(&format!("{}{path}", ui.base));
         browser.sees(selector, part);
-        browser.shoot(name);
+        browser.inspect(name);
     };
     until_eq(
         || browser.texts("#rows .row"),
         ["cdn", "database", "dns", "app", "network", "orders"],
     );
-    browser.shoot("overview");
+    browser.inspect("overview");
     browser.click(".count.drifted");
     until_eq(|| browser.texts("#rows .row"), ["dns"]);
     visit("/graph", ".node.waiting", "database", "graph");
@@ -196,6 +209,11 @@ output "password" {
     visit("/stacks/storefront/cdn", "#log", "undeclared input variable", "stack-failing");
     visit("/releases/storefront/app", "#resources", "ConfigMap", "release");
     visit("/requests/storefront/orders", "#outputs", "queue.internal", "request");
+    visit("/inbox", "#plans", "database", "inbox");
+    visit("/find?q=server", "#resources", "storefront/database", "find");
+    visit("/find", "#versions", "storefront/network", "versions");
+    visit("/audit?event=Applied", "#entries", "network", "audit");
+    visit("/stacks/storefront/dns", "#title .primary", "See the plan", "stack-drifted");
     visit("/stacks/storefront/none", "#why", "There is no Stack", "missing");
 
     browser.open(&ui.base);
@@ -204,19 +222,24 @@ output "password" {
     browser.press("↓\n");
     browser.sees("#resources", "terraform_data.server");
     assert_eq!(browser.texts("#outputs td"), ["orders.internal", "Only in the Secret"]);
-    browser.shoot("stack");
+    browser.inspect("stack");
     browser.click("#title .primary");
     browser.sees("#verdicts", "The rule small is passed");
     assert_has(
         &browser.texts(".change summary")[0],
         "Replaceterraform_data.serverforced by triggers_replace",
     );
-    browser.shoot("run");
+    browser.inspect("run");
+    browser.click("#fold");
+    assert!(browser.texts("details.change[open]").is_empty());
+    browser.click("#fold");
+    browser.click(".permalink a");
+    browser.sees("#changes", "Only terraform_data.server is shown");
+    assert_eq!(browser.texts("#changes .change").len(), 1);
     let background = || browser.eval("getComputedStyle(document.body).backgroundColor");
     let light = background();
     browser.click("#theme");
     assert_ne!(background(), light);
-    browser.shoot("run-dark");
 
     let denial = json!({"rules": [{"name": "never", "expression": "false", "message": MARKUP}]});
     space.stack(
@@ -254,7 +277,10 @@ fn nobody_gets_in_without_the_token_under_another_name_or_from_another_site() {
         space.runs("s")[0]["metadata"]["name"].as_str().unwrap()
     );
     let (right, wrong) = (format!("furrow-{port}={token}"), format!("furrow-{port}=0"));
-    let (cookie, form) = (("cookie", &*right), format!("plan={id}&verdict=Approve"));
+    let (cookie, form) = (
+        ("cookie", &*right),
+        json!({"plan": id, "verdict": "Approve", "confirm": id[..4]}).to_string(),
+    );
     for (method, headers, expected) in [
         ("GET", &[cookie][..], 200),
         ("GET", &[], 401),

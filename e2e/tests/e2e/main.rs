@@ -60,6 +60,7 @@ mod private_git;
 mod provider_proxy;
 mod public_providers;
 mod pull_requests;
+mod quorums;
 mod reads;
 mod recovery;
 mod releases;

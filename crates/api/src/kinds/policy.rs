@@ -43,6 +43,17 @@ pub struct PolicySpec {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub freezes: Vec<Freeze>,
+    /// Who must approve each plan, each write of a state and each shell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approvals: Option<crate::Approvals>,
+    /// Which names are one person. With this list, only those in it count as approvers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 1000))]
+    pub people: Vec<crate::Person>,
+    /// A commit is planned only if one of these people has signed it.
+    #[serde(default, rename = "signedBy", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 1000))]
+    pub signed_by: Vec<String>,
 }
 
 /// What may be applied, and when.
@@ -61,6 +72,9 @@ pub struct Guards {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub freezes: Vec<Freeze>,
+    /// Who must approve each plan, each write of a state and each shell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approvals: Option<crate::Approvals>,
 }
 
 /// A condition on a plan.
@@ -80,6 +94,9 @@ pub struct Rule {
     /// decision on its Run approves it.
     #[serde(default)]
     pub effect: Effect,
+    /// With RequireApproval, who must approve a plan that does not pass.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approvals: Option<crate::Approvals>,
     /// What people are then told.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     #[schemars(length(max = 256))]
@@ -212,6 +229,13 @@ impl Freeze {
 }
 
 impl PolicySpec {
+    /// Whether it names people, or demands their approvals.
+    pub fn is_about_people(&self) -> bool {
+        !self.people.is_empty()
+            || self.approvals.is_some()
+            || self.rules.iter().any(|rule| rule.approvals.is_some())
+    }
+
     /// Whether `namespaces` takes this one in.
     pub fn lists(&self, namespace: &str) -> bool {
         is_listed(namespace, self.namespaces.iter().map(String::as_str))
@@ -223,6 +247,7 @@ impl PolicySpec {
             rules: self.rules.clone(),
             windows: self.windows.clone(),
             freezes: self.freezes.clone(),
+            approvals: self.approvals.clone(),
         }
     }
 }

@@ -57,6 +57,10 @@ pub struct RunSpec {
     /// A person's decision. It can be written once, while the Run waits.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub decision: Option<Decision>,
+    /// The approvals so far, where a Policy demands several. Each user can add their own, while the Run waits.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    pub approvals: Vec<crate::Approver>,
     /// Lets the apply start at any time, once it is approved. It can be written once, while the Run waits.
     #[serde(default, rename = "override", skip_serializing_if = "Option::is_none")]
     pub emergency: Option<Override>,
@@ -121,7 +125,11 @@ pub struct Plan {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 256))]
     pub verdicts: Vec<Ruling>,
-    /// The digest of those rules.
+    /// The commits since the last apply that change its files, if a Policy asks for their authors.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 101))]
+    pub commits: Vec<crate::PlannedCommit>,
+    /// The digest of the rules that judged it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rules: Option<String>,
     /// The digest of the pinned inputs.
@@ -349,6 +357,26 @@ impl Run {
     /// The approval that the Run spent, if its apply ever started.
     pub fn approval(&self) -> Option<&Approval> {
         self.status.as_ref()?.approval.as_ref()
+    }
+
+    /// Everyone who has approved it, by its decision or beside that.
+    pub fn approvers(&self) -> Vec<crate::Approver> {
+        let decision = self
+            .spec
+            .decision
+            .iter()
+            .filter(|one| one.verdict == Verdict::Approve && one.plan == self.spec.plan.id);
+        let first = decision.map(|one| crate::Approver {
+            by: one.by.clone(),
+            groups: Vec::new(),
+            reason: one.reason.clone(),
+        });
+        first.chain(self.spec.approvals.iter().cloned()).collect()
+    }
+
+    /// Whether anyone has approved or rejected it.
+    pub fn is_decided(&self) -> bool {
+        self.spec.decision.is_some() || !self.spec.approvals.is_empty()
     }
 
     /// The dependencies that its approval goes ahead of.

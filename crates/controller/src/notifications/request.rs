@@ -55,8 +55,9 @@ fn for_slack(body: &Value) -> Value {
         format!("{} {}/{}: {}", field("kind"), field("namespace"), field("name"), field("topic"));
     let plain = |text: &str| json!({"type": "plain_text", "text": text, "emoji": false});
     let context = format!("{} {}", field("reason"), field("revision"));
+    let heading = body["url"].as_str().map_or(title.clone(), |url| format!("<{url}|{title}>"));
     let blocks = json!([
-        {"type": "section", "text": {"type": "mrkdwn", "text": format!("*{title}*"), "verbatim": true}},
+        {"type": "section", "text": {"type": "mrkdwn", "text": format!("*{heading}*"), "verbatim": true}},
         {"type": "section", "text": plain(field("message"))},
         {"type": "context", "elements": [plain(&context)]},
     ]);

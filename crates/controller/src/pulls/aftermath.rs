@@ -97,6 +97,7 @@ impl Reporter {
             name,
             state,
             description,
+            link: furrow_forge::first_link(&items),
         });
         let report = Report {
             title: self.title("apply"),
@@ -154,8 +155,12 @@ impl Reporter {
         merge: &Merge,
     ) -> Result<(Item, bool), Setback> {
         let (parts, ready) = (&self.shared.flow.parts, stack.ready());
-        let mut item =
-            Item { name: self.label(stack), checks: preview.checks.clone(), ..Item::default() };
+        let mut item = Item {
+            name: self.label(stack),
+            link: self.shared.links.subject(&stack.key()),
+            checks: preview.checks.clone(),
+            ..Item::default()
+        };
         let revision =
             stack.status.as_ref().and_then(|status| status.revision.as_deref()).unwrap_or_default();
         if !parts.sources.contains(&stack.key(), revision, &merge.commit).await {

@@ -58,6 +58,7 @@ impl Reporter {
         for (key, stack) in self.followers(&thread.pull) {
             let mut item = Item {
                 name: self.label(stack),
+                link: self.shared.links.pull(key, thread.pull.number),
                 notes: self.changing_inputs(stack, &planned),
                 ..Item::default()
             };
@@ -141,7 +142,7 @@ impl Reporter {
             None => (State::Success, tally(&items)),
         };
         thread.state = Some(state);
-        let status = self.plan_status(thread, state, description);
+        let status = self.plan_status(thread, state, description, furrow_forge::first_link(&items));
         let pull = &thread.pull;
         let (role, user) = match &thread.pusher {
             Some(pusher) => ("pushed by", pusher.clone()),
@@ -174,6 +175,7 @@ impl Reporter {
         thread: &Thread,
         mut state: State,
         mut description: String,
+        link: Option<String>,
     ) -> Option<Status> {
         let pull = &thread.pull;
         for other in self.threads.values().filter(|other| {
@@ -197,6 +199,7 @@ impl Reporter {
             name: self.status_name("plan"),
             state,
             description,
+            link,
         })
     }
 

@@ -256,6 +256,7 @@ impl Thread {
             name,
             state: State::Pending,
             description: String::new(),
+            link: None,
         });
     }
 

@@ -11,7 +11,9 @@ use super::Refusal;
 /// Bytes, and when they were last used. They are found by the asker's recipient and an id, so that
 /// only that asker can read them.
 #[derive(Default)]
-pub(super) struct Spool(Mutex<HashMap<(String, String), (Vec<u8>, Instant)>>);
+pub(super) struct Spool(Mutex<HashMap<(String, String), Held>>);
+
+type Held = (Vec<u8>, Instant);
 
 impl Spool {
     /// Adds a part, unless all that is held would then be over the limit.

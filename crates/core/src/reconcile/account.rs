@@ -157,6 +157,7 @@ pub fn failed(
     record.failure = Some(Failure {
         reason: problem.reason.to_string(),
         message: problem.message.clone(),
+        at: Some(now),
         retry_at: wait.and_then(|wait| now.checked_add(wait).ok()),
         generation: attempt.generation,
         inputs: attempt.inputs.into(),
@@ -209,7 +210,7 @@ pub fn run(
             record.left_out = None;
             // With targets, a plan shows only a part of the state. The rest becomes the Stack's only once
             // a person has approved a Run.
-            record.inherited &= !stack.spec.targets().is_empty() && run.spec.decision.is_none();
+            record.inherited &= !stack.spec.targets().is_empty() && !run.is_decided();
         }
         // Whoever approves a migration has not seen what the new code makes of the resources.
         record.inherited |=

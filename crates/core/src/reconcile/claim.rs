@@ -41,9 +41,15 @@ impl ClaimCheck<'_> {
             && (plan.action == Action::Shell || !is_stopped)
     }
 
-    /// Whether the rules are still those that judged the plan, and no window has closed.
-    pub fn is_allowed_by(&self, governance: &Governance) -> bool {
+    /// Whether the rules are still those that judged the plan, no window has closed, and no more
+    /// approvals are demanded.
+    pub fn is_allowed_by(
+        &self,
+        governance: &Governance,
+        merges: &super::policy::MergeAuthors,
+    ) -> bool {
         governance.rule_set(self.live).digest() == self.run.spec.plan.rules
             && governance.closed_window(self.run, self.now).is_none()
+            && governance.tally(self.run, merges).is_none_or(|tally| tally.is_met())
     }
 }

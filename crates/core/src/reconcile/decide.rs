@@ -76,7 +76,10 @@ pub fn decide(seen: &Observation) -> Decision {
     let closed_window = closed_window(seen);
     let has_new_rules = check_rules(seen, &mut record);
     let recovery = recovery(&Observation { inputs, ..*seen });
-    let caution = caution(seen);
+    record.closed_window = closed_window.as_ref().map(|window| window.problem.message.clone());
+    record.approvals = tally(seen);
+    let lacking = record.approvals.clone().filter(|tally| !tally.is_met());
+    let caution = lacking.map(Caution::Approvals).or_else(|| caution(seen));
     let has_lost_source = surroundings.lacks_plan_files
         && active.zip(inputs.ok()).is_some_and(|(run, inputs)| {
             run.phase() == Phase::Waiting && run.spec.plan.inputs == inputs.fingerprint.inputs
@@ -158,6 +161,13 @@ fn closed_window(seen: &Observation) -> Option<ClosedWindow> {
             Some(ClosedWindow { problem: problem.clone(), until })
         }
     }
+}
+
+/// Who has approved the waiting Run, if a Policy demands approvals.
+fn tally(seen: &Observation) -> Option<furrow_api::ApprovalTally> {
+    let run = seen.active.filter(|run| run.phase() == Phase::Waiting)?;
+    let governance = seen.surroundings.governance.as_ref()?.as_ref().ok()?;
+    governance.tally(run, &seen.surroundings.merge_authors)
 }
 
 /// Why the waiting Run needs a person, whatever the approval mode.

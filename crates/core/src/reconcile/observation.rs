@@ -69,6 +69,8 @@ pub struct Surroundings {
     pub earlier_name: Option<UnmanagedState>,
     /// Whether a pull request that showed the waiting Run's plan has been merged.
     pub is_merged: bool,
+    /// Who wrote the pull requests that are merged.
+    pub merge_authors: super::policy::MergeAuthors,
     /// Whether the files that the waiting Run was planned in are gone.
     pub lacks_plan_files: bool,
     /// The move that must be made before the Stack removes a resource, or goes.

@@ -58,6 +58,8 @@ pub enum Caution {
     Renamed(UnmanagedState),
     /// It has what a `--target` has just left out.
     LeftOut,
+    /// A Policy demands more approvals than it has.
+    Approvals(furrow_api::ApprovalTally),
     /// It is a move or a migration.
     Transfer,
     /// It deletes what another Stack is about to make, or the reverse.
@@ -154,11 +156,12 @@ impl Caution {
                 old.key.name
             ),
             Self::LeftOut => "it has the changes that --target left out".into(),
-Self::Transfer => "it carries resources from another state".into(),
-Self::LooksMoved => "a resource seems to have moved between Stacks, as its diff says".into(),
-Self::EndsRollback(run) => format!("it would end the rollback to Run {run}"),
-Self::Incomplete(Incomplete::Restored(_)) => "it makes or removes something after a restore, and the backup may be older than the resources".into(),
-Self::Incomplete(Incomplete::GaveResources) => "it makes something after another Stack has taken resources from this one".into(),
+            Self::Approvals(tally) => tally.to_string(),
+            Self::Transfer => "it carries resources from another state".into(),
+            Self::LooksMoved => "a resource seems to have moved between Stacks, as its diff says".into(),
+            Self::EndsRollback(run) => format!("it would end the rollback to Run {run}"),
+            Self::Incomplete(Incomplete::Restored(_)) => "it makes or removes something after a restore, and the backup may be older than the resources".into(),
+            Self::Incomplete(Incomplete::GaveResources) => "it makes something after another Stack has taken resources from this one".into(),
         }
     }
 

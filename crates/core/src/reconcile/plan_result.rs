@@ -134,7 +134,7 @@ impl NewChanges<'_> {
             None => RunFate::Replaced(Closing::OtherChanges),
             Some(_) if !self.has_other_files => RunFate::Stays,
             // A Run names one revision, and applies that. A sync asks for the newest.
-            Some(run) if self.is_of_sync && run.spec.decision.is_none() => {
+            Some(run) if self.is_of_sync && !run.is_decided() => {
                 RunFate::Replaced(Closing::NewerRevision)
             }
             Some(_) => RunFate::StaysAtItsRevision,

@@ -1,5 +1,6 @@
 //! The guards that hold for one Stack: its own, and those of each Policy that covers it.
 
+mod approvals;
 mod rules;
 mod times;
 
@@ -8,12 +9,23 @@ use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+pub use self::approvals::MergeAuthors;
 pub use self::times::ClosedWindow;
 use crate::Digest;
 
-/// Each set of guards, with its Policy's name.
+/// All that holds for a Stack.
 #[derive(Clone, Debug, Default)]
-pub struct Governance(Vec<(Option<String>, Guards)>);
+pub struct Governance {
+    /// Each set of guards, with its Policy's name.
+    guards: Vec<(Option<String>, Guards)>,
+    people: Vec<furrow_api::Person>,
+    signers: Vec<Vec<String>>,
+}
+
+/// The name that the rule's verdict has.
+fn full_name(policy: Option<&str>, rule: &Rule) -> String {
+    policy.map_or(rule.name.clone(), |policy| format!("{policy}/{}", rule.name))
+}
 
 /// What a runner needs to judge a plan.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -21,25 +33,40 @@ pub struct RuleSet {
     /// Each under the name that its verdict has.
     pub rules: Vec<Rule>,
     stack: Value,
+    /// A digest of the keys by which its commits are judged, if they are.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    keys: Option<String>,
 }
 
 impl Governance {
     /// `policies` are those that cover the Stack.
     pub fn new<'a>(stack: &Subject, policies: impl IntoIterator<Item = &'a Policy>) -> Self {
-        let theirs = policies.into_iter().map(|one| (Some(one.name_any()), one.spec.guards()));
-        Self(theirs.chain(stack.spec.policy().cloned().map(|own| (None, own))).collect())
+        let mut all = Self::default();
+        let policies = Vec::from_iter(policies);
+        // A tenant's people could otherwise meet the operator's demands.
+        let is_operators = |policy: &Policy| policy.metadata.namespace != stack.metadata.namespace;
+        let is_decided_above =
+            policies.iter().any(|one| is_operators(one) && one.spec.is_about_people());
+        for policy in policies {
+            all.guards.push((Some(policy.name_any()), policy.spec.guards()));
+            if is_operators(policy) || !is_decided_above {
+                all.people.extend(policy.spec.people.iter().cloned());
+            }
+            all.signers
+                .extend(Some(policy.spec.signed_by.clone()).filter(|names| !names.is_empty()));
+        }
+        all.guards.extend(stack.spec.policy().cloned().map(|own| (None, own)));
+        all
     }
 
     /// What its plans are tried by.
     pub fn rule_set(&self, stack: &Subject) -> RuleSet {
         let named = |policy: &Option<String>, rule: &Rule| Rule {
-            name: policy
-                .as_ref()
-                .map_or(rule.name.clone(), |policy| format!("{policy}/{}", rule.name)),
+            name: full_name(policy.as_deref(), rule),
             ..rule.clone()
         };
         let rules = self
-            .0
+            .guards
             .iter()
             .flat_map(|(policy, guards)| guards.rules.iter().map(move |rule| named(policy, rule)));
         let rules = Vec::from_iter(rules);
@@ -49,7 +76,12 @@ impl Governance {
             "kind": stack.subject_kind(), "name": stack.name_any(), "namespace": stack.key().namespace,
             "labels": reads_labels.then(|| stack.labels()), "deleting": stack.is_deleting(),
         });
-        RuleSet { rules, stack }
+        let judges_commits = self.needs_authors() || !self.signers.is_empty();
+        let keys = judges_commits.then(|| {
+            let keys = Vec::from_iter(self.people.iter().map(|one| (&one.name, &one.keys)));
+            Digest::of(json!([keys, self.signers, self.needs_authors()]).to_string()).to_string()
+        });
+        RuleSet { rules, stack, keys }
     }
 }
 
@@ -59,7 +91,8 @@ impl RuleSet {
 
     /// It changes whenever a verdict on the same plan could. `None` if there are no rules.
     pub fn digest(&self) -> Option<String> {
-        (!self.rules.is_empty()).then(|| format!("{:.16}", Digest::of(json!(self).to_string())))
+        (!self.rules.is_empty() || self.keys.is_some())
+            .then(|| format!("{:.16}", Digest::of(json!(self).to_string())))
     }
 }
 

@@ -69,6 +69,9 @@ pub struct Merge {
     pub commit: String,
     /// The forge's user who merged.
     pub by: String,
+    /// The forge's user who opened the pull request.
+    #[serde(default)]
+    pub author: String,
     /// When, by the forge's clock.
     pub at: Timestamp,
 }
@@ -100,6 +103,15 @@ impl Preview {
     }
 }
 
+/// Who wrote each of the pull requests that are merged.
+pub fn merge_authors(previews: &Previews) -> super::policy::MergeAuthors {
+    previews
+        .values()
+        .flat_map(|one| &one.merge)
+        .map(|merge| (merge.commit.clone(), merge.author.clone()))
+        .collect()
+}
+
 /// The approval that any of the merges gives to `plan`.
 pub fn approval(previews: &Previews, plan: &PlanId) -> Option<Approval> {
     previews.values().find_map(|preview| preview.approval(plan).ok())
@@ -112,8 +124,13 @@ mod tests {
     #[test]
     fn a_merge_approves_only_the_plan_that_was_shown_for_its_head_before_it() {
         let (id, at) = (PlanId::from_hash([1; 8]), |second| Timestamp::constant(second, 0));
-        let merge =
-            Merge { head: "head".into(), commit: "tip".into(), by: "tester".into(), at: at(5) };
+        let merge = Merge {
+            head: "head".into(),
+            commit: "tip".into(),
+            by: "tester".into(),
+            author: String::new(),
+            at: at(5),
+        };
         let good = Preview {
             commit: "head".into(),
             outcome: Outcome::Planned,

@@ -244,6 +244,7 @@ impl Readiness {
         };
         let demand = Ruling::worst(&plan.verdicts);
         let why = match (caution, stack.spec.approval()) {
+            (Some(caution @ Caution::Approvals(_)), _) => format!(" because {}", caution.words()),
             _ if let Some(demand) = demand => format!(" because of the rule {}", demand.rule),
             (Some(caution), _) => format!(" because {}", caution.words()),
             _ if summary.unrecognized > 0 => " because Furrow does not understand all of it".into(),

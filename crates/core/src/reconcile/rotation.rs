@@ -84,6 +84,7 @@ mod tests {
             number: 1,
             plan,
             decision: None,
+            approvals: Vec::new(),
             emergency: None,
         };
         for (phase, expected) in [

@@ -232,9 +232,11 @@ fn approval(run: &Run, facts: &Facts) -> Option<ApprovalRoute> {
         ApprovalMode::AutoUnlessDeleting => !plan.summary.is_deleting() && plan.summary.invoke == 0,
         ApprovalMode::Auto => true,
     };
-    if Ruling::denial(&plan.verdicts).is_some() {
+    if Ruling::denial(&plan.verdicts).is_some()
+        || matches!(facts.caution, Some(Caution::Approvals(_)))
+    {
         None
-    } else if verdict(run) == Some(Verdict::Approve) {
+    } else if !run.approvers().is_empty() {
         Some(ApprovalRoute::Run)
     } else if Ruling::worst(&plan.verdicts).is_some() {
         None

@@ -235,7 +235,8 @@ impl Context {
                 ));
             }
             ApprovalRoute::Run => {
-                (run.spec.decision.as_ref().map(|decision| decision.by.clone()), None)
+                let names = Vec::from_iter(run.approvers().into_iter().map(|one| one.by));
+                (Some(names.join(", ")), None)
             }
             ApprovalRoute::Policy => (Some(format!("{:?}", self.stack.spec.approval())), None),
             ApprovalRoute::Spec => {
@@ -313,8 +314,11 @@ impl Context {
         if !check.is_unchanged() {
             return Ok(false);
         }
-        Ok(plan.action == Action::Shell
-            || check.is_allowed_by(&parts.values.governance(&live).await?))
+        if plan.action == Action::Shell {
+            return Ok(true);
+        }
+        let merges = self.state_store.merge_authors(plan).await?;
+        Ok(check.is_allowed_by(&parts.values.governance(&live).await?, &merges))
     }
 
     /// Spends the approval. `None` if the Run has changed since it was read.

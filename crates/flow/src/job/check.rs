@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use furrow_api::{Reason, names};
 use furrow_core::diff::Diff;
-use furrow_core::reconcile::policy::RuleSet;
+use furrow_core::reconcile::policy::{Governance, RuleSet};
 use furrow_core::{Hasher, Log, Outputs, Problem, Toolchain};
 use furrow_runner::protocol::{self, Finished, InitReport, PlanReport, StateReport};
 use furrow_runner::{Blobs, Connection, Priority};
@@ -38,6 +38,8 @@ pub(crate) struct Changes {
     pub diff: Diff,
     /// The digest of the rules that have judged it.
     pub rules: Option<String>,
+    /// The commits that it brings, if a Policy asks for their authors.
+    pub commits: Vec<furrow_api::PlannedCommit>,
     /// Whether a resource of it seems to move to another Stack, or to come from one.
     pub looks_moved: bool,
     pub bundle: Vec<u8>,
@@ -121,8 +123,11 @@ impl Context {
     ) -> Result<Result<Planned, Problem>, Problem> {
         let id = format!("plan-{}", self.runtime.now().as_nanosecond());
 
-        let rule_set =
-            self.runtime.parts.values.governance(&self.stack).await?.rule_set(&self.stack);
+        let governance = self.runtime.parts.values.governance(&self.stack).await?;
+        if let Err(refusal) = self.check_signature(&governance, resolved).await {
+            return Ok(Err(refusal));
+        }
+        let rule_set = governance.rule_set(&self.stack);
         if rule_set.rules.len() > RuleSet::MAX_RULES {
             let message =
                 format!("The Stack is under more than {} rules, the limit", RuleSet::MAX_RULES);
@@ -156,7 +161,7 @@ impl Context {
         let planned = collect(connection, &rule_set, finished, &job_log.log).await;
         connection.acknowledge(&id).await?;
         Ok(match planned {
-            Ok(planned) => self.complete(planned, resolved).await,
+            Ok(planned) => self.complete(planned, resolved, &governance).await,
             failed => failed,
         })
     }
@@ -166,9 +171,12 @@ impl Context {
         &self,
         mut planned: Planned,
         resolved: &Resolved,
+        governance: &Governance,
     ) -> Result<Planned, Problem> {
         let toolchain = planned.toolchain();
         let Some(changes) = &mut planned.changes else { return Ok(planned) };
+        changes.commits =
+            self.commits_of(governance, self.observed.as_deref().unwrap_or(resolved)).await?;
         let head = self.state_store.head();
         let earlier = head.applied_toolchain.as_ref().or(head.toolchain.as_ref());
         if let Some((now, earlier)) = toolchain.as_ref().zip(earlier) {
@@ -221,6 +229,7 @@ async fn collect(
         Some(report) => Some(Changes {
             diff: download_json(connection, &report.diff).await?,
             rules: rule_set.digest(),
+            commits: Vec::new(),
             looks_moved: false,
             bundle: download(connection, &report.bundle).await?,
             json: download_some(connection, report.json.as_ref()).await?,

@@ -78,7 +78,7 @@ impl Reconcile<'_> {
         }
         self.warn_of_denied_operation();
         // A decision that is not acted on at once is recorded meanwhile.
-        let is_decided = |run: &Run| run.spec.decision.is_some() || run.spec.emergency.is_some();
+        let is_decided = |run: &Run| run.is_decided() || run.spec.emergency.is_some();
         if let Some(run) = self.active().filter(|run| !approved && is_decided(run)).cloned() {
             self.audit_run(&run).await?;
         }

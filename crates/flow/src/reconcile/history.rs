@@ -78,7 +78,7 @@ impl Reconcile<'_> {
             return Ok(());
         }
         let was_at_stake = plan.summary.create > 0 || plan.summary.is_deleting();
-        if plan.action == Action::Apply && was_at_stake && run.spec.decision.is_some() {
+        if plan.action == Action::Apply && was_at_stake && run.is_decided() {
             state_store.set_incomplete(None).await?;
         }
         let id = names::short_hash(&[&run.name_any(), "applied"], 32);
@@ -135,6 +135,7 @@ impl Reconcile<'_> {
             changes: changes.diff.listed(),
             diff_digest: None,
             verdicts: changes.diff.verdicts.clone(),
+            commits: changes.commits.clone(),
             rules: changes.rules.clone(),
             inputs: resolved.fingerprint.inputs.clone(),
             state: resolved.fingerprint.state.clone(),
@@ -179,8 +180,17 @@ impl Reconcile<'_> {
             uid: self.stack.uid().unwrap_or_default(),
         };
         let name = names::run(&self.stack, number);
-        let run =
-            Run::new(&name, RunSpec { subject, number, plan, decision: None, emergency: None });
+        let run = Run::new(
+            &name,
+            RunSpec {
+                subject,
+                number,
+                plan,
+                decision: None,
+                approvals: Vec::new(),
+                emergency: None,
+            },
+        );
         log.close();
         let texts = (names::log(&name), names::diff(&name));
         tokio::try_join!(

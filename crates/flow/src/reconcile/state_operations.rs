@@ -54,6 +54,9 @@ impl Reconcile<'_> {
                     Vec::new(),
                 ),
                 None if job.is_some() => continue,
+                None if let Some(why) = self.lacks_consent(&asked, state_store).await? => {
+                    (Reply::Refused(why), Vec::new())
+                }
                 None => {
                     match self.change(&asked, state_store).await.transpose() {
                         Some(done) => {

@@ -157,6 +157,11 @@ impl Reconcile<'_> {
                 notice::next_id(&mut self.record, &self.stack.uid().unwrap_or_default(), topic);
             self.runtime.parts.stack_api.notify(&self.stack, topic, &id, None).await;
         }
+        if self.record.caught_up.is_some() {
+            let rolled_back =
+                self.record.rollback.as_ref().map(|rollback| rollback.revision.clone());
+            self.record.matched = rolled_back.or(self.status().revision.clone());
+        }
         self.status().record = self.record.clone();
         if self.stack.status != self.before {
             self.runtime.parts.stack_api.write_status(&self.stack).await?;

@@ -75,12 +75,17 @@ pub async fn run(
         let planned = client.log(stack, &names::log(&run.name_any())).await?;
         // The Stacks of a fleet keep their order.
         let ahead_of = if selected.named().is_some() { stack.awaited() } else { &[] };
-        let decided = client.decide(run, verdict, ahead_of, args.reason.as_deref()).await?;
+        let decided = client.decide(stack, run, verdict, ahead_of, args.reason.as_deref()).await?;
         anstream::println!(
             "{} plan {id} of {name}{}.",
             if verdict == Verdict::Approve { "Approved" } else { "Rejected" },
             plain(&decided.override_words())
         );
+        let lacking = lacking(client, stack, &decided).await?;
+        lacking.iter().for_each(|tally| anstream::println!("Now {}.", plain(&tally.to_string())));
+        if lacking.is_some() && !wait {
+            return Ok(());
+        }
         if verdict == Verdict::Approve && stack.is_suspended(Timestamp::now()) && !wait {
             anstream::println!(
                 "The Stack is suspended, so the plan is applied once it is resumed."
@@ -100,6 +105,27 @@ pub async fn run(
     };
     selected.each(&to_follow, |(stack, ..)| stack, watch).await?;
     all_decided
+}
+
+/// Who is still needed, once the controller has counted the Run's approvals.
+async fn lacking(
+    client: &StackClient,
+    stack: &Subject,
+    run: &Run,
+) -> Result<Option<furrow_api::ApprovalTally>> {
+    if stack.approvals().is_none()
+        || run.spec.decision.as_ref().is_some_and(|one| one.verdict == Verdict::Reject)
+    {
+        return Ok(None);
+    }
+    for _ in 0..SETTLE_POLLS {
+        let tally = client.find(&stack.key()).await?.and_then(|now| now.approvals().cloned());
+        if tally.as_ref().is_none_or(|tally| tally.given.len() >= run.approvers().len()) {
+            return Ok(tally.filter(|tally| !tally.is_met()));
+        }
+        tokio::time::sleep(POLL).await;
+    }
+    Ok(None)
 }
 
 /// A named Stack's waiting plan.

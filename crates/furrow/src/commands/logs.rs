@@ -78,7 +78,7 @@ async fn show(args: &Args, client: &StackClient, mut stack: Subject) -> Result<(
 
 fn is_under_way(run: &Run, stack: &Subject) -> bool {
     let about_to = run.phase() == Phase::Waiting
-        && run.spec.decision.is_some()
+        && run.is_decided()
         && !stack.is_suspended(jiff::Timestamp::now());
     about_to || run.phase() == Phase::Applying
 }

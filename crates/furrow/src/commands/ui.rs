@@ -27,7 +27,8 @@ pub async fn run(args: Args, flags: &Flags) -> Result<()> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, args.port)).await.map_err(|error| {
         hinted(format!("can't listen on port {}: {error}", args.port), "choose another with --port")
     })?;
-    let dashboard = Dashboard::new(cluster.client, namespace, listener.local_addr()?.port()).await;
+    let dashboard =
+        Dashboard::local(cluster.client, namespace.as_deref(), listener.local_addr()?.port()).await;
     anstream::println!("{}", dashboard.address());
     anstream::eprintln!(
         "Open this address. It acts as you, so keep it to yourself. Stop with Ctrl-C."

@@ -37,6 +37,7 @@ impl Done<'_> {
     pub fn item(&self) -> Item {
         Item {
             name: self.label.clone(),
+            link: None,
             outcome: self.outcome,
             checks: self.checks.clone(),
             summary: self.summary(),

@@ -55,8 +55,17 @@ mod tests {
             ..Plan::default()
         };
         let subject = SubjectRef { name: "database".into(), ..SubjectRef::default() };
-        let run =
-            Run::new("r", RunSpec { subject, number: 1, plan, decision: None, emergency: None });
+        let run = Run::new(
+            "r",
+            RunSpec {
+                subject,
+                number: 1,
+                plan,
+                decision: None,
+                approvals: Vec::new(),
+                emergency: None,
+            },
+        );
         let mut secrecy = furrow_core::secrecy::Secrecy::default();
         secrecy.learn(&saved.secrets());
         let text = render(&run, &saved.diff(&secrecy));

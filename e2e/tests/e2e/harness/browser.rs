@@ -21,7 +21,8 @@ pub struct Browser {
     /// Where its log and its screenshots are.
     pub folder: PathBuf,
     client: Client,
-    _driver: Process,
+    driver: String,
+    _process: Process,
 }
 
 impl Browser {
@@ -52,7 +53,7 @@ impl Browser {
         builder.capabilities(capabilities.into_iter().collect());
         let client =
             RUNTIME.block_on(builder.connect(&format!("http://127.0.0.1:{port}"))).unwrap();
-        Self { folder, client, _driver: driver }
+        Self { folder, client, driver: format!("http://127.0.0.1:{port}"), _process: driver }
     }
 
     pub fn open(&self, url: &str) {
@@ -115,6 +116,58 @@ impl Browser {
             keyboard = keyboard.then(KeyAction::Down { value }).then(KeyAction::Up { value });
         }
         wait(self.client.perform_actions(keyboard)).unwrap();
+    }
+
+    /// Says yes to the question that the page asks.
+    pub fn agree(&self) {
+        until(|| wait(self.client.accept_alert()));
+    }
+
+    /// A cookie, as a request's header has it.
+    pub fn cookie(&self, name: &str) -> String {
+        format!("{name}={}", wait(self.client.get_named_cookie(name)).unwrap().value())
+    }
+
+    fn emulate(&self, command: &str, params: Value) {
+        let url = format!(
+            "{}/session/{}/goog/cdp/execute",
+            self.driver,
+            wait(self.client.session_id()).unwrap().unwrap()
+        );
+        assert_eq!(
+            super::send(
+                "POST",
+                &url,
+                &[],
+                &json!({"cmd": format!("Emulation.{command}"), "params": params}).to_string()
+            )
+            .0,
+            200
+        );
+    }
+
+    /// Asserts that axe-core finds nothing serious in either theme, and that nothing is cut off on a phone.
+    /// It saves a screenshot of each.
+    #[track_caller]
+    pub fn inspect(&self, name: &str) {
+        let axe =
+            fs::read_to_string(super::tools().node_modules().join("axe-core/axe.min.js")).unwrap();
+        wait(self.client.execute(&axe, Vec::new())).unwrap();
+        let serious = "axe.run({resultTypes: ['violations']}).then(found => found.violations.filter(one => ['serious', 'critical'].includes(one.impact))\
+                       .map(one => `${one.id}: ${one.nodes[0].html}`))";
+        for theme in ["dark", "light"] {
+            self.eval(&format!("document.documentElement.dataset.theme = '{theme}'"));
+            self.shoot(&format!("{name}-{theme}"));
+            assert_eq!(self.eval(serious), json!([]), "{name}, {theme}");
+        }
+        self.emulate(
+            "setDeviceMetricsOverride",
+            json!({"width": 375, "height": 812, "deviceScaleFactor": 1, "mobile": false}),
+        );
+        self.shoot(&format!("{name}-phone"));
+        let cut = "[...document.querySelectorAll('a, button, input, .badge, .message, td')].filter(one => !one.closest('svg') && one.getBoundingClientRect().right > 375)";
+        assert_eq!(self.eval(&format!("{cut}.map(one => one.outerHTML)")), json!([]), "{name}");
+        self.emulate("clearDeviceMetricsOverride", json!({}));
     }
 
     /// Saves a screenshot, for a person to look at.

@@ -30,6 +30,26 @@ fn join(
     spawn(move || copy(server, client, answers));
 }
 
+/// A port that leads to `port`, and that holds all requests back while the flag is set.
+pub fn stallable(port: u16) -> (u16, Arc<AtomicBool>) {
+    let (listener, flag) =
+        (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(AtomicBool::new(false)));
+    let (own, is_stalled) = (listener.local_addr().unwrap().port(), flag.clone());
+    spawn(move || {
+        for client in listener.incoming().flatten() {
+            let is_stalled = is_stalled.clone();
+            let asks = move |_: &[u8]| {
+                while is_stalled.load(Ordering::SeqCst) {
+                    std::thread::sleep(std::time::Duration::from_millis(50));
+                }
+                true
+            };
+            join(client, port, asks, |_| true);
+        }
+    });
+    (own, flag)
+}
+
 /// Answers each `CONNECT` with the server at `port`, whatever host it names.
 pub fn tunnel(listener: TcpListener, port: u16) {
     spawn(move || {

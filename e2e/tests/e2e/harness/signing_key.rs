@@ -21,6 +21,21 @@ impl SigningKey {
         gpg
     }
 
+    /// Git in that repository, which signs with this key.
+    pub fn signing(&self, repository: &super::Repository) -> Command {
+        let mut git = command("git");
+        git.env("GNUPGHOME", &self.0).current_dir(&repository.folder);
+        git.args([
+            "-c",
+            "user.name=Tester",
+            "-c",
+            "user.email=tester@example.com",
+            "-c",
+            "user.signingKey=tests",
+        ]);
+        git
+    }
+
     pub fn fingerprint(&self) -> String {
         let listed = self.gpg(&["--with-colons", "--list-keys"]).run().ok();
         listed.lines().find_map(|line| line.strip_prefix("fpr:")).unwrap().replace(':', "")

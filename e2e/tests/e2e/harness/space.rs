@@ -64,13 +64,32 @@ impl Space {
     /// The same, as one that has these verbs on Furrow's kinds, and can read ConfigMaps.
     pub fn with_verbs(&self, name: &str, verbs: &[&str]) -> Self {
         let role = format!("{}-{name}", self.name);
-        let kinds = ["stacks", "releases", "runs", "resourcerequests"];
+        let kinds = ["stacks", "releases", "stacksets", "runs", "resourcerequests"];
         let rules = json!([
             {"apiGroups": ["furrow.dev"], "resources": kinds, "verbs": verbs},
             {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get"]},
         ]);
         self.apply(&json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": role}, "rules": rules}));
         self.as_user(name, &role)
+    }
+
+    /// The same namespace, as a person in these groups who may do anything in it.
+    pub fn as_person(&self, name: &str, groups: &[&str]) -> Self {
+        self.kubectl(&[
+            "create",
+            "rolebinding",
+            name,
+            "--clusterrole=cluster-admin",
+            "--user",
+            name,
+        ])
+        .ok();
+        let mut config = super::yaml(&std::fs::read_to_string(&self.kubeconfig).unwrap()).remove(0);
+        config["users"][0]["user"]["as"] = name.into();
+        config["users"][0]["user"]["as-groups"] = json!(groups);
+        let kubeconfig = self.kubeconfig.with_file_name(format!("{}-{name}", self.name));
+        std::fs::write(&kubeconfig, config.to_string()).unwrap();
+        Self { name: self.name.clone(), kubeconfig, shared: false }
     }
 
     /// Furrow's own namespace in the same cluster, where only the operator writes.

@@ -132,7 +132,7 @@ mod tests {
         let (changes, secrets) =
             (Json::from(changes), Secrets::from_iter(["hunter2-secret".to_owned()]));
         let summary = Summary { create: changes.items().len() as i32, ..Summary::default() };
-        RuleSet { rules, stack: json!({}) }
+        RuleSet { rules, stack: json!({}), keys: None }
             .judge(changes.items(), summary, &Masker::new(&secrets))
             .remove(0)
     }

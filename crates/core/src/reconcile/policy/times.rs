@@ -54,7 +54,7 @@ fn closed(guards: &Guards, at: Timestamp) -> Result<Option<(String, Timestamp)>,
 
 impl Governance {
     fn closed(&self, at: Timestamp) -> Result<Option<(String, Timestamp)>, String> {
-        for (policy, guards) in &self.0 {
+        for (policy, guards) in &self.guards {
             let of =
                 policy.as_ref().map_or("spec.policy".into(), |name| format!("the Policy {name}"));
             let found =
@@ -106,9 +106,13 @@ mod tests {
 
     /// When an apply that is approved at `now` starts, if that is later.
     fn starts(guards: &[Value], now: &str) -> Option<String> {
-        let all = Governance(
-            guards.iter().map(|one| (None, serde_json::from_value(one.clone()).unwrap())).collect(),
-        );
+        let all = Governance {
+            guards: guards
+                .iter()
+                .map(|one| (None, serde_json::from_value(one.clone()).unwrap()))
+                .collect(),
+            ..Governance::default()
+        };
         let spec = json!({"subject": furrow_api::SubjectRef::default(), "number": 1, "plan": furrow_api::Plan::default()});
         let run = Run::new("r", serde_json::from_value(spec).unwrap());
         all.closed_window(&run, now.parse().unwrap())

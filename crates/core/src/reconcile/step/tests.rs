@@ -99,6 +99,7 @@ impl World {
                 number: self.record.runs,
                 plan,
                 decision: None,
+                approvals: Vec::new(),
                 emergency: None,
             };
             self.run = Some(Run::new("r", spec));

@@ -40,11 +40,25 @@ impl Context {
         let mut job_log =
             JobLog::new(self, Some(names::plan_log(&self.stack)), Log::new(self.runtime.now()));
         job_log.log.push(&format!("Planning {}", resolved.checkout.revision));
-        let planned = self.prove(resolved, &mut job_log).await;
+        let planned = self.prove_if_signed(resolved, &mut job_log).await;
         planned.as_ref().err().into_iter().for_each(|problem| job_log.log.conclude(problem));
         job_log.log.close();
         job_log.flush().await;
         planned
+    }
+
+    async fn prove_if_signed(
+        &mut self,
+        resolved: &Arc<Resolved>,
+        job_log: &mut JobLog,
+    ) -> Result<Planned, Problem> {
+        let governance = self.runtime.parts.values.governance(&self.stack).await?;
+        self.check_signature(&governance, resolved).await?;
+        let mut planned = self.prove(resolved, job_log).await?;
+        if let Some(changes) = &mut planned.changes {
+            changes.commits = self.commits_of(&governance, resolved).await?;
+        }
+        Ok(planned)
     }
 
     /// A plan with no changes says that there is nothing to offer, and the state store then says why.
@@ -102,7 +116,16 @@ impl Context {
             self.runtime.parts.values.governance(&self.stack).await?.rule_set(&self.stack).digest();
         let report =
             protocol::Changes::new(content, Digest::of(diff.digest()), Digest::of(&bundle));
-        Ok(Changes { report, diff, rules, looks_moved: false, bundle, creations: None, json: None })
+        Ok(Changes {
+            report,
+            diff,
+            rules,
+            commits: Vec::new(),
+            looks_moved: false,
+            bundle,
+            creations: None,
+            json: None,
+        })
     }
 
     async fn prove_moves(

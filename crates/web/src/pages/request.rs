@@ -1,19 +1,19 @@
 //! The page of a ResourceRequest.
 
-use axum::extract::{Path, State};
+use axum::extract::Path;
 use furrow_api::{ResourceRequest, StackKey};
 use furrow_core::{Health, Log};
 use kube::Api;
 use maud::html;
 
-use crate::Shared;
 use crate::access::at;
 use crate::index::Kind;
 use crate::layout::{self, Page, Trouble};
+use crate::viewer::Visit;
 
-pub(crate) async fn page(State(dashboard): Shared, Path(path): Path<(String, String)>) -> Page {
+pub(crate) async fn page(visit: Visit, Path(path): Path<(String, String)>) -> Page {
     let key = layout::key(path)?;
-    let api = Api::<ResourceRequest>::namespaced(dashboard.client.kube().clone(), &key.namespace);
+    let api = Api::<ResourceRequest>::namespaced(visit.client().kube().clone(), &key.namespace);
     let request = api
         .get_opt(&key.name)
         .await?
@@ -64,5 +64,5 @@ pub(crate) async fn page(State(dashboard): Shared, Path(path): Path<(String, Str
             }
         }
     };
-    Ok(layout::page(&key.name, &dashboard.user, body))
+    visit.page(&key.name, body)
 }

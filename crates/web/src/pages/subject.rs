@@ -1,45 +1,79 @@
 //! The page of a Stack or a Release.
 
-use axum::extract::{Path, State};
-use furrow_api::{Phase, Run, StackKey, Subject, SubjectKind, names};
+use axum::extract::Path;
+use axum::http::Uri;
+use furrow_api::{Phase, Run, Subject, SubjectKind, Verdict, names};
 use furrow_core::Health;
 use kube::ResourceExt;
 use maud::{Markup, html};
 
+use super::{controls, overview, pull, run};
 use crate::access::at;
-use crate::index::Kind;
-use crate::layout::{self, Page};
-use crate::{Dashboard, Shared, overview, run};
+use crate::index::{Kind, Tables};
+use crate::layout::{self, Page, Trouble};
+use crate::viewer::{Scope, Visit};
 
-pub(crate) async fn stack(State(dashboard): Shared, Path(path): Path<(String, String)>) -> Page {
-    page(&dashboard, SubjectKind::Stack, layout::key(path)?).await
+/// The Stack or the Release that an address is about.
+pub(crate) async fn find(
+    visit: &Visit,
+    uri: &Uri,
+    path: (String, String),
+) -> Result<Subject, Trouble> {
+    let (kind, key) = (
+        if uri.path().starts_with("/releases/") {
+            SubjectKind::Release
+        } else {
+            SubjectKind::Stack
+        },
+        layout::key(path)?,
+    );
+    let missing = || Trouble::missing(format!("There is no {kind} {key}"));
+    visit.client().find(&kind.key(key.clone())).await?.ok_or_else(missing)
 }
 
-pub(crate) async fn release(State(dashboard): Shared, Path(path): Path<(String, String)>) -> Page {
-    page(&dashboard, SubjectKind::Release, layout::key(path)?).await
+/// The apply that has failed before this Run, or last of all, if nothing has made up for it.
+pub(crate) fn failed_apply(stack: &Subject, runs: &[Run]) -> Markup {
+    let is_unfinished = stack.status.as_ref().is_some_and(|status| status.record.unfinished);
+    let last = runs
+        .iter()
+        .rfind(|run| run.approval().is_some())
+        .filter(|run| is_unfinished && run.phase() == Phase::Failed);
+    html! {
+        @if let Some(run) = last { p #failed .notice.failing { "The last apply, " a href=(run::link(run)) { "Run " (run.spec.number) } ", has failed: " (run.message()) } }
+    }
 }
 
-async fn page(dashboard: &Dashboard, kind: SubjectKind, key: StackKey) -> Page {
-    let client = &dashboard.client;
-    let missing = || layout::Trouble::missing(format!("There is no {kind} {key}"));
-    let stack = client.find(&kind.key(key.clone())).await?.ok_or_else(missing)?;
-    let plan_log = names::plan_log(&stack);
+pub(crate) async fn page(visit: Visit, uri: Uri, Path(path): Path<(String, String)>) -> Page {
+    let (stack, client) = (find(&visit, &uri, path).await?, visit.client());
+    let (kind, key, plan_log) = (stack.subject_kind(), stack.key(), names::plan_log(&stack));
     let (runs, log) = tokio::try_join!(client.runs(&stack), client.log(&stack, &plan_log))?;
+    let (scope, controls, pulls) = (
+        visit.scope().await?,
+        controls::render(&visit, &stack, &runs).await?,
+        pull::list(&visit, &stack).await,
+    );
     let (status, health) = (stack.status.clone().unwrap_or_default(), Health::of_stack(&stack));
-    let waiting =
-        runs.last().filter(|run| run.phase() == Phase::Waiting && run.spec.decision.is_none());
+    let shown = runs.last().filter(|run| {
+        run.phase() == Phase::Waiting
+            || (run.phase() == Phase::Reported && matches!(health, Health::Drifted | Health::Held))
+    });
+    let neighbours = neighbours(&scope, &visit.dashboard.index.tables(), &stack);
     let body = html! {
         div #title {
             p .crumbs { (kind) " in " a href={ (at("/?namespace=")) (key.namespace) } { (key.namespace) } }
-            h1 { (key.name) " " (layout::health(health)) }
+            h1 { (key.bare()) " " (layout::health(health)) }
             div class={ "notice status " (health.name()) } {
                 span { (stack.ready().map_or("Not seen by a controller yet", |ready| &ready.message)) }
-                @if let Some(run) = waiting { a .button.primary href=(run::link(run)) { "Review the plan" } }
+                @if let Some(run) = shown { a .button.primary href=(run::link(run)) { @if run.phase() == Phase::Waiting { "Review the plan" } @else { "See the plan" } } }
             }
+            @if health > Health::Held { (failed_apply(&stack, &runs)) }
             @for warning in &status.warnings { p .notice.drifted { (warning) } }
         }
+        (controls)
+        (layout::outcome())
         dl #facts {
             div { dt { "Source" } dd { (stack.source_address().unwrap_or("Inline".into())) " " code { (stack.spec.path()) } } }
+            div { dt { "Running" } dd { (layout::revision(status.record.matched.as_deref().unwrap_or("-"))) } }
             div { dt { "Last seen" } dd { (layout::revision(status.revision.as_deref().unwrap_or("-"))) } }
             div { dt { "Last planned" } dd { (layout::revision(status.planned_revision.as_deref().unwrap_or("-"))) } }
             @if let Some(engine) = &status.engine { div { dt { "Engine" } dd { (format!("{:?} {}", engine.name, engine.version)) } } }
@@ -50,10 +84,11 @@ async fn page(dashboard: &Dashboard, kind: SubjectKind, key: StackKey) -> Page {
         @if let Some(log) = log.filter(|log| log.failed || !log.complete) { (layout::log("Log of the last plan", &log)) }
         @if kind.has_state() { (layout::outputs(&status.outputs, &status.withheld_outputs)) }
         (resources(&stack, &runs))
-        (neighbours(dashboard, &stack))
-        (history(&runs))
+        (pulls)
+        (neighbours)
+        (history(&stack, &runs))
     };
-    Ok(layout::page(&key.name, &dashboard.user, body))
+    visit.page(key.bare(), body)
 }
 
 /// A viewer can't read the state, so without an inventory there is only what the last apply changed.
@@ -83,14 +118,12 @@ fn resources(stack: &Subject, runs: &[Run]) -> Markup {
     }
 }
 
-fn neighbours(dashboard: &Dashboard, stack: &Subject) -> Markup {
-    let (tables, own) = (dashboard.index.tables(), stack.key());
-    let find = |key: StackKey| tables[Kind::of(key.kind()) as usize].rows.get(&key);
-    let above = Vec::from_iter(stack.dependencies().into_iter().filter_map(find));
-    let below = tables
-        .iter()
-        .flat_map(|table| table.rows.values())
-        .filter(|row| row.dependencies.contains(&own));
+fn neighbours(scope: &Scope, tables: &Tables, stack: &Subject) -> Markup {
+    let own = stack.key();
+    let above = Vec::from_iter(
+        stack.dependencies().iter().filter_map(|key| scope.find(tables, Kind::of(key.kind()), key)),
+    );
+    let below = scope.rows(tables).filter(|row| row.dependencies.contains(&own));
     html! {
         section #neighbours {
             @for (title, rows) in [("Depends on", above), ("Needed by", below.take(100).collect())] {
@@ -100,13 +133,13 @@ fn neighbours(dashboard: &Dashboard, stack: &Subject) -> Markup {
     }
 }
 
-fn history(runs: &[Run]) -> Markup {
+fn history(stack: &Subject, runs: &[Run]) -> Markup {
     html! {
         section #history {
-            h2 { "History" }
+            h2 { "History " small { a href={ (at("/audit?namespace=")) (stack.key().namespace) "&q=" (stack.name_any()) } { "Audit trail" } } }
             @if runs.is_empty() { p .none { "No plan has had changes yet." } } @else {
                 table .list {
-                    thead { tr { th { "Run" } th { "Phase" } th { "Changes" } th { "Revision" } th { "Approval" } th { "Planned" } } }
+                    thead { tr { th { "Run" } th { "Phase" } th { "Changes" } th { "Revision" } th { "Decision" } th { "Planned" } th { "Ended" } } }
                     tbody {
                         @for one in runs.iter().rev() {
                             tr {
@@ -114,8 +147,15 @@ fn history(runs: &[Run]) -> Markup {
                                 td { (run::phase(one)) }
                                 td { (one.spec.plan.summary) }
                                 td { (layout::revision(&one.spec.plan.revision)) }
-                                td { @if let Some(approval) = one.approval() { (approval) (one.override_words()) } }
+                                td {
+                                    @if let Some(approval) = one.approval() { (approval) (one.override_words()) }
+                                    @if let Some(decision) = &one.spec.decision {
+                                        @if decision.verdict == Verdict::Reject { "rejected by " (decision.by) }
+                                        @if let Some(reason) = &decision.reason { ": " (reason) }
+                                    }
+                                }
                                 td .when { (layout::time(one.creation_timestamp().map(|time| time.0))) }
+                                td .when { (layout::time(one.status.as_ref().and_then(|status| status.finished_at))) }
                             }
                         }
                     }

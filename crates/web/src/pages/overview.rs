@@ -1,17 +1,14 @@
 //! Everything, with what needs a person first.
 
-use std::collections::BTreeSet;
-
-use axum::extract::State;
 use axum::http::Uri;
 use furrow_core::Health;
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 
-use crate::Shared;
 use crate::access::at;
-use crate::index::{Kind, Row};
+use crate::index::{Kind, Row, Tables};
 use crate::layout::{self, Page};
+use crate::viewer::{Scope, Visit};
 
 #[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default)]
@@ -20,28 +17,38 @@ struct Filter {
     namespace: String,
     kind: String,
     state: String,
+    #[serde(deserialize_with = "layout::number")]
     page: usize,
 }
 
-pub(crate) async fn page(State(dashboard): Shared, uri: Uri) -> Page {
-    let (filter, tables): (Filter, _) = (layout::query(&uri), dashboard.index.tables());
-    let (all, search) =
-        (|| tables.iter().flat_map(|table| table.rows.values()), filter.q.to_lowercase());
+pub(crate) async fn page(visit: Visit, uri: Uri) -> Page {
+    let (filter, scope): (Filter, _) = (layout::query(&uri), visit.scope().await?);
+    let body = body(&filter, &scope, &visit.dashboard.index.tables());
+    visit.page("Overview", body)
+}
+
+fn body(filter: &Filter, scope: &Scope, tables: &Tables) -> Markup {
+    let (all, search) = (|| scope.rows(tables), filter.q.to_lowercase());
+    let state = Health::ALL
+        .into_iter()
+        .map(Health::name)
+        .find(|name| *name == filter.state)
+        .unwrap_or_default();
     let is = |wanted: &str, actual: &str| wanted.is_empty() || wanted == actual;
     let matches = |row: &&Row| {
         is(&filter.namespace, &row.key.namespace)
             && is(&filter.kind, row.kind.name())
-            && search.split_whitespace().all(|word| row.words.contains(word))
+            && search.split_whitespace().all(|word| row.has(word))
     };
     let mut rows = Vec::from_iter(all().filter(matches));
     let counts =
         Health::ALL.map(|health| (health, rows.iter().filter(|row| row.health == health).count()));
-    rows.retain(|row| is(&filter.state, row.health.name()));
+    rows.retain(|row| is(state, row.health.name()));
     rows.sort_by_key(|row| (row.health, &row.key.namespace, row.key.bare()));
     let (rows, pager) =
         layout::paged(&rows, filter.page, |page| layout::link(&Filter { page, ..filter.clone() }));
-    let namespaces = BTreeSet::from_iter(all().map(|row| row.key.namespace.as_str()));
-    let body = html! {
+    let namespaces = scope.namespaces();
+    html! {
         h1 #title .hidden { "Overview" }
         nav #counts aria-label="States" {
             @for (health, count) in counts {
@@ -54,25 +61,24 @@ pub(crate) async fn page(State(dashboard): Shared, uri: Uri) -> Page {
             }
         }
         form #filter role="search" {
-            input type="search" name="q" value=(filter.q) aria-label="Search" placeholder="Search names, labels and messages  ( / )" autocomplete="off";
-            (layout::choice("namespace", namespaces, &filter.namespace))
+            (layout::search(&filter.q, "Search names, labels and messages"))
+            (layout::choice("namespace", namespaces.iter().map(String::as_str), &filter.namespace))
             (layout::choice("kind", Kind::ALL.map(Kind::name), &filter.kind))
             input type="hidden" name="state" value=(filter.state);
         }
         section #rows {
-            @for trouble in tables.iter().filter_map(|table| table.trouble.as_ref()) { p .notice.failing { (trouble) } }
+            @for trouble in tables.troubles() { p .notice.failing { (trouble) } }
             @if !rows.is_empty() {
                 (table(rows)) (pager)
-            } @else if !tables.iter().all(|table| table.is_listed) {
+            } @else if !tables.is_listed() {
                 p .empty { "Reading the cluster…" }
             } @else if all().next().is_some() {
                 p .empty { "Nothing matches. " a href=(at("/")) { "Show everything" } }
             } @else {
-                div .empty { h2 { "No Stacks yet" } p { "Make one with " code { "kubectl apply -f stack.yaml" } ", and it appears here." } }
+                div .empty { h2 { "No Stacks yet" } p { "Make one with " code { "kubectl apply -f stack.yaml" } ", or ask for the role furrow-viewer where there are some." } }
             }
         }
-    };
-    Ok(layout::page("Overview", &dashboard.user, body))
+    }
 }
 
 pub(crate) fn table(rows: &[&Row]) -> Markup {
@@ -82,21 +88,26 @@ pub(crate) fn table(rows: &[&Row]) -> Markup {
             tbody {
                 @for row in rows {
                     tr {
-                        td { (layout::health(row.health)) }
+                        td { (layout::health(row.health)) @if row.is_unfinished { div { (layout::badge("failing unfinished", "Last apply failed")) } } }
                         td .name {
                             a .row href=(row.kind.link(&row.key)) { (row.key.bare()) }
                             small { (row.kind.name()) " in " (row.key.namespace) }
                         }
-                        td { div .status {
-                            span .message { (row.message) }
-                            @if let Some(run) = &row.waiting {
-                                a .button.review href={ (at("/runs/")) (row.key.namespace) "/" (run) } { "Review the plan" }
-                            }
-                        } }
+                        td { (status(row)) }
                         td .when { (layout::time(row.since)) }
                     }
                 }
             }
+        }
+    }
+}
+
+/// A row's message, and the way to its waiting plan.
+pub(crate) fn status(row: &Row) -> Markup {
+    html! {
+        div .status {
+            span .message { (row.message) }
+            @if let Some(run) = &row.waiting { a .button.review href={ (at("/runs/")) (row.key.namespace) "/" (run) } { "Review the plan" } }
         }
     }
 }

@@ -1,19 +1,20 @@
-//! The page of a Run, and the decision on it. A Run's plan never changes, and the form names both.
+//! The page of a Run, with the form for a decision. A Run's plan never changes, and the form names both.
 
-use axum::extract::{Path, State};
+use axum::extract::Path;
 use axum::http::{StatusCode, Uri};
-use axum::response::Redirect;
-use furrow_api::{Dependency, Phase, RuleResult, Ruling, Run, StackKey, Subject, Verdict, names};
+use furrow_api::{Dependency, Phase, RuleResult, Ruling, Run, StackKey, Subject, names};
 use furrow_core::Log;
 use furrow_core::diff::Diff;
 use kube::{Api, ResourceExt};
 use maud::{Markup, html};
 use serde::Deserialize;
 
+use super::{audit, subject};
 use crate::access::at;
+use crate::changes;
 use crate::index::Kind;
 use crate::layout::{self, Page, Trouble};
-use crate::{Dashboard, Shared, changes};
+use crate::viewer::{Right, Visit};
 
 pub(crate) fn link(run: &Run) -> String {
     at(&format!("/runs/{}", StackKey::of(run)))
@@ -34,13 +35,13 @@ pub(crate) fn phase(run: &Run) -> Markup {
     layout::badge(class, &format!("{:?}", run.phase()))
 }
 
-async fn find(dashboard: &Dashboard, key: &StackKey) -> Result<(Run, Subject), Trouble> {
-    let api = Api::<Run>::namespaced(dashboard.client.kube().clone(), &key.namespace);
+pub(crate) async fn find(visit: &Visit, key: &StackKey) -> Result<(Run, Subject), Trouble> {
+    let api = Api::<Run>::namespaced(visit.client().kube().clone(), &key.namespace);
     let gone = || {
         Trouble::missing(format!("There is no Run {key}. Only the newest of each Stack are kept"))
     };
     let run = api.get_opt(&key.name).await?.ok_or_else(gone)?;
-    let stack = dashboard.client.find(&names::subject_of(&run).ok_or_else(gone)?).await?;
+    let stack = visit.client().find(&names::subject_of(&run).ok_or_else(gone)?).await?;
     let stack = stack
         .filter(|stack| stack.uid().as_ref() == Some(&run.spec.subject.uid))
         .ok_or_else(gone)?;
@@ -54,13 +55,19 @@ struct View {
     engine: bool,
 }
 
-pub(crate) async fn page(
-    State(dashboard): Shared,
-    Path(path): Path<(String, String)>,
-    uri: Uri,
-) -> Page {
-    let (key, client) = (layout::key(path)?, &dashboard.client);
-    let ((run, stack), log) = (find(&dashboard, &key).await?, names::log(&key.name));
+pub(crate) async fn page(visit: Visit, Path(path): Path<(String, String)>, uri: Uri) -> Page {
+    let (key, client) = (layout::key(path)?, visit.client());
+    let ((run, stack), log) = match find(&visit, &key).await {
+        Err(gone @ Trouble(StatusCode::NOT_FOUND, _)) => {
+            return audit::of_run(&visit, &key).await.ok_or(gone)?;
+        }
+        found => (found?, names::log(&key.name)),
+    };
+    let is_waiting = run.phase() == Phase::Waiting;
+    let may_decide = is_waiting && visit.viewer.may(Right::APPROVE, &key.namespace).await?;
+    let follows_failure =
+        is_waiting && stack.status.as_ref().is_some_and(|status| status.record.unfinished);
+    let runs = if follows_failure { client.runs(&stack).await? } else { Vec::new() };
     let (diff, log) = tokio::join!(client.diff(&stack, &run), client.log(&stack, &log));
     let (plan, log, kind) =
         (&run.spec.plan, log?.unwrap_or_default(), Kind::of(stack.subject_kind()));
@@ -78,8 +85,12 @@ pub(crate) async fn page(
             @if let Some(operation) = &plan.operation { div { dt { "Operation" } dd { (operation) } } }
             @if let Some(emergency) = &run.spec.emergency { div { dt { "Override" } dd { (emergency.by) ": " (emergency.reason) } } }
         }
-        section #progress aria-live="polite" { (progress(&run, &stack, &log, diff.is_ok())) }
-        p #refusal .notice.failing role="alert" {}
+        (subject::failed_apply(&stack, &runs))
+        section #progress aria-live="polite" {
+            @if is_waiting { (conditions(&stack)) }
+            @if is_open(&run, &stack) { (decision(&run, &stack, may_decide, diff.is_ok(), &visit.viewer.name)) } @else { (progress(&run, &stack, &log)) }
+        }
+        (layout::outcome())
         section #verdicts {
             @for verdict in &plan.verdicts {
                 @let class = match verdict.result { RuleResult::Passed => "ready", RuleResult::ApprovalRequired => "waiting", _ => "held" };
@@ -101,20 +112,58 @@ pub(crate) async fn page(
         }
         @if run.approval().is_none() { (layout::log("Log", &log)) }
     };
-    Ok(layout::page(
-        &format!("Run {} of {}", run.spec.number, stack.name_any()),
-        &dashboard.user,
-        body,
-    ))
+    visit.page(&format!("Run {} of {}", run.spec.number, stack.name_any()), body)
 }
 
 /// What a person types to approve. No click can do that, and it fits no other plan of the Stack but by chance.
-fn confirmation(run: &Run) -> String {
+pub(crate) fn confirmation(run: &Run) -> String {
     format!("{:.4}", run.spec.plan.id)
 }
 
+/// Whether it waits for somebody's decision.
+pub(crate) fn is_open(run: &Run, stack: &Subject) -> bool {
+    run.phase() == Phase::Waiting
+        && stack.approvals().map_or(!run.is_decided(), |tally| !tally.is_met())
+}
+
+/// What else stands between the waiting plan and its apply.
+pub(crate) fn conditions(stack: &Subject) -> Markup {
+    html! {
+        @if let Some(why) = stack.status.as_ref().and_then(|status| status.record.closed_window.as_ref()) { p .notice.drifted.closed { "Even once it is approved, it waits. " (why) } }
+        @if let Some(tally) = stack.approvals() { p .notice.waiting.tally { "Under a Policy " (tally) "." } }
+    }
+}
+
 /// A plan that is not `shown` can only be rejected.
-fn progress(run: &Run, stack: &Subject, log: &Log, shown: bool) -> Markup {
+fn decision(run: &Run, stack: &Subject, may_decide: bool, shown: bool, user: &str) -> Markup {
+    if !may_decide {
+        return html! { p .notice.waiting { "It waits for approval. To decide, you need the role furrow-approver in " (stack.key().namespace) "." } };
+    }
+    let has_approved = run.approvers().iter().any(|one| one.by == user);
+    html! {
+        form #decision .notice.status.waiting method="post" action=(link(run)) {
+            @if !stack.awaited().is_empty() && stack.approvals().is_none() {
+                p #ahead { "Approving applies this plan without waiting for " (Dependency::listed(stack.awaited())) "." }
+                input type="hidden" name="ahead" value="true";
+            }
+            span {
+                @if run.spec.plan.summary.is_deleting() { strong { "It removes something. " } }
+                @if has_approved { "You have approved it." } @else { "An approval covers exactly this plan, once." }
+            }
+            input type="hidden" name="plan" value=(run.spec.plan.id);
+            label { "Reason, if any " input name="reason" maxlength="256" autocomplete="off"; }
+            @if shown && !has_approved {
+                label { "To approve, type " code { (confirmation(run)) } " "
+                    input #confirm name="confirm" size="5" required pattern=(confirmation(run)) autocomplete="off" autocapitalize="off" spellcheck="false" title="The start of this plan's id";
+                }
+                button #approve .primary name="verdict" value="Approve" { "Approve" }
+            }
+            @if run.spec.decision.is_none() { button #reject name="verdict" value="Reject" formnovalidate { "Reject" } }
+        }
+    }
+}
+
+fn progress(run: &Run, stack: &Subject, log: &Log) -> Markup {
     let (summary, said) = (run.spec.plan.summary, stack.ready().map_or("", |ready| &ready.message));
     let total = summary.create + summary.update + 2 * summary.replace + summary.delete;
     let newest = stack
@@ -124,25 +173,7 @@ fn progress(run: &Run, stack: &Subject, log: &Log, shown: bool) -> Markup {
         .filter(|name| **name != run.name_any());
     html! {
         @match (run.phase(), &run.spec.decision) {
-            (Phase::Waiting, None) => form #decision .notice.status.waiting method="post" action=(link(run)) {
-                @if !stack.awaited().is_empty() {
-                    p #ahead { "Approving applies this plan without waiting for " (Dependency::listed(stack.awaited())) "." }
-                    input type="hidden" name="ahead" value="true";
-                }
-                span {
-                    @if summary.is_deleting() { strong { "It removes something. " } }
-                    "An approval covers exactly this plan, once."
-                }
-                input type="hidden" name="plan" value=(run.spec.plan.id);
-                @if shown {
-                    label { "Reason, if any " input name="reason" maxlength="256" autocomplete="off"; }
-                    label { "To approve, type " code { (confirmation(run)) } " "
-                        input #confirm name="confirm" size="5" required pattern=(confirmation(run)) autocomplete="off" autocapitalize="off" spellcheck="false" title="The start of this plan's id";
-                    }
-                    button #approve .primary name="verdict" value="Approve" { "Approve" }
-                }
-                button #reject name="verdict" value="Reject" formnovalidate { "Reject" }
-            },
+            (Phase::Waiting, None) => p .notice.working { (said) },
             (Phase::Waiting, Some(decision)) => p .notice.working { "Decided by " (decision.by) ". " (said) },
             (Phase::Applying, _) => div .notice.working {
                 p { (run.message()) }
@@ -159,52 +190,4 @@ fn progress(run: &Run, stack: &Subject, log: &Log, shown: bool) -> Markup {
             },
         }
     }
-}
-
-#[derive(Deserialize)]
-struct Form {
-    plan: String,
-    verdict: Verdict,
-    #[serde(default)]
-    confirm: String,
-    #[serde(default)]
-    reason: String,
-    /// Whether the page has said that an approval goes ahead of a dependency.
-    #[serde(default)]
-    ahead: bool,
-}
-
-pub(crate) async fn decide(
-    State(dashboard): Shared,
-    Path(path): Path<(String, String)>,
-    body: String,
-) -> Result<Redirect, Trouble> {
-    let refused =
-        |code, why: &dyn std::fmt::Display| Trouble(code, format!("Nothing was done: {why}"));
-    let decide = async {
-        let form: Form = serde_urlencoded::from_str(&body).map_err(|_| {
-            Trouble(StatusCode::BAD_REQUEST, "the form lacks a plan or a verdict".into())
-        })?;
-        let (run, stack) = find(&dashboard, &layout::key(path)?).await?;
-        // A later Run may have the same plan, under other rules.
-        if dashboard.client.waiting(&stack, Some(&form.plan)).await?.uid() != run.uid() {
-            return Err(Trouble(StatusCode::CONFLICT, "this Run is superseded".into()));
-        }
-        if form.verdict == Verdict::Approve && form.confirm != confirmation(&run) {
-            let why =
-                format!("to approve, type {}, the start of the plan's id", confirmation(&run));
-            return Err(Trouble(StatusCode::BAD_REQUEST, why));
-        }
-        Ok(dashboard
-            .client
-            .decide(
-                &run,
-                form.verdict,
-                if form.ahead { stack.awaited() } else { &[] },
-                Some(&form.reason),
-            )
-            .await?)
-    };
-    let run = decide.await.map_err(|Trouble(code, why)| refused(code, &why))?;
-    Ok(Redirect::to(&link(&run)))
 }

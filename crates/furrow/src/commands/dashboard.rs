@@ -1,0 +1,106 @@
+//! `furrow dashboard`
+
+use std::net::SocketAddr;
+
+use anyhow::{Context, Result, anyhow};
+use furrow_api::Span;
+use furrow_web::{Dashboard, SignOnConfig};
+use tokio::net::TcpListener;
+
+use crate::cluster::Flags;
+use crate::service::{self, LogFormat};
+
+const SECRET: &str = "FURROW_OIDC_CLIENT_SECRET";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where people reach it. It may have a path
+    #[arg(long, value_name = "URL")]
+    url: reqwest::Url,
+    /// Listen at this address and port
+    #[arg(long, value_name = "ADDRESS:PORT", default_value = "127.0.0.1:8733")]
+    address: SocketAddr,
+    /// The OpenID provider's issuer
+    #[arg(long, value_name = "URL")]
+    issuer: String,
+    /// The dashboard's id there. Its secret is in FURROW_OIDC_CLIENT_SECRET
+    #[arg(long, value_name = "ID")]
+    client_id: String,
+    /// The scopes to ask for
+    #[arg(
+        long,
+        value_name = "SCOPES",
+        value_delimiter = ',',
+        default_value = "email,profile,groups,offline_access"
+    )]
+    scopes: Vec<String>,
+    /// The claim with a user's name
+    #[arg(long, value_name = "CLAIM", default_value = "email")]
+    user_claim: String,
+    /// The claim with their groups
+    #[arg(long, value_name = "CLAIM", default_value = "groups")]
+    groups_claim: String,
+    /// What Kubernetes gets before that name
+    #[arg(long, value_name = "TEXT", default_value = "oidc:")]
+    user_prefix: String,
+    /// What it gets before each group
+    #[arg(long, value_name = "TEXT", default_value = "oidc:")]
+    group_prefix: String,
+    /// The longest that a session lasts
+    #[arg(long, value_name = "TIME", default_value = "12h")]
+    session_life: Span,
+    /// The namespace in which sessions are kept
+    #[arg(long, value_name = "NAME", default_value = "furrow-system")]
+    session_namespace: String,
+    /// List only this namespace
+    #[arg(long, value_name = "NAME")]
+    watch_namespace: Option<String>,
+    /// The form of the log's lines
+    #[arg(long, value_enum, value_name = "FORMAT", default_value_t = LogFormat::Text)]
+    log_format: LogFormat,
+}
+
+pub async fn run(args: Args, flags: &Flags) -> Result<()> {
+    let Args {
+        url,
+        issuer,
+        client_id,
+        scopes,
+        user_claim,
+        groups_claim,
+        user_prefix,
+        group_prefix,
+        session_namespace,
+        ..
+    } = args;
+    service::start_logging(args.log_format);
+    furrow_http::gather_authorities()?;
+    let client_secret =
+        std::env::var(SECRET).map_err(|_| anyhow!("{SECRET} is not set"))?.trim().into();
+    let session_life = args.session_life.duration().try_into()?;
+    let config = SignOnConfig {
+        url,
+        issuer,
+        client_id,
+        client_secret,
+        scopes,
+        user_claim,
+        groups_claim,
+        user_prefix,
+        group_prefix,
+        session_namespace,
+        session_life,
+    };
+    let (stop, client, namespace) =
+        (service::stop_signal()?, flags.connect().await?.client, args.watch_namespace.as_deref());
+    let dashboard = Dashboard::shared(&client, namespace, config).map_err(|why| anyhow!(why))?;
+    Dashboard::may_list(&client, namespace).await?;
+    let listener = TcpListener::bind(args.address)
+        .await
+        .with_context(|| format!("can't listen at {}", args.address))?;
+    anstream::println!("{}", dashboard.address());
+    tokio::select! {
+        served = dashboard.serve(listener) => Ok(served?),
+        () = stop => Ok(()),
+    }
+}
