@@ -69,10 +69,17 @@ impl File {
 
 /// The Stack or Release that a StackSet has made a manifest of.
 pub fn stack(manifest: &serde_json::Value) -> Result<Subject> {
-    objects::stack(manifest).map_err(|mistakes| {
-        let all = mistakes.iter().map(|Mistake { field, message }| format!("{field}: {message}"));
-        anyhow::anyhow!("{}: {}", manifest["metadata"]["name"], Vec::from_iter(all).join("; "))
-    })
+    objects::stack(manifest).map_err(|mistakes| refusal(manifest, &mistakes))
+}
+
+/// Fails if a manifest of any kind has mistakes.
+pub fn check(manifest: &serde_json::Value) -> Result<()> {
+    objects::read(manifest).map(drop).map_err(|mistakes| refusal(manifest, &mistakes))
+}
+
+fn refusal(manifest: &serde_json::Value, mistakes: &[Mistake]) -> anyhow::Error {
+    let all = mistakes.iter().map(|Mistake { field, message }| format!("{field}: {message}"));
+    anyhow::anyhow!("{}: {}", manifest["metadata"]["name"], Vec::from_iter(all).join("; "))
 }
 
 impl Manifests {

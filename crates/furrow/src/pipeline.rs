@@ -6,6 +6,7 @@ mod results;
 mod saved;
 mod turn;
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -195,9 +196,12 @@ pub async fn run(args: &Args, flags: &Flags, verb: Verb<'_>) -> Result<Vec<Outco
     let (subjects, saved) = (&catalog.subjects, saved.as_ref());
     let namespaces: BTreeSet<_> = subjects.iter().map(|one| one.stack.key().namespace).collect();
 
-    let mut all = Vec::<Done>::new();
-    for &place in &sequence {
-        let (subject, consent) = (&subjects[place], consent.filter(|_| chosen[place]));
+    // A unit's entry once its plan has found a dependency that `terragrunt find` had not.
+    let revised = vec![OnceCell::<Entry>::new(); subjects.len()];
+    let current = |place: usize| revised[place].get().unwrap_or(&subjects[place]);
+    let (mut all, mut sequence) = (Vec::<Done>::new(), sequence);
+    while let Some(&place) = sequence.get(all.len()) {
+        let (subject, consent) = (current(place), consent.filter(|_| chosen[place]));
         let purpose = if consent.is_some() { Purpose::Apply } else { Purpose::Plan };
         let label = match namespaces.len() {
             1 => subject.name(),
@@ -234,6 +238,11 @@ pub async fn run(args: &Args, flags: &Flags, verb: Verb<'_>) -> Result<Vec<Outco
                         consent,
                         saved,
                         stray_state: catalog.stray_state(subject),
+                        unordered: if revised[place].get().is_none() {
+                            order::unordered(subject, subjects)
+                        } else {
+                            Vec::new()
+                        },
                     }
                     .take(&mut done)
                     .await
@@ -246,7 +255,21 @@ pub async fn run(args: &Args, flags: &Flags, verb: Verb<'_>) -> Result<Vec<Outco
                 Outcome::Failed
             });
         }
-        all.push(done);
+        if done.outcome != Outcome::Pending {
+            all.push(done);
+            continue;
+        }
+        args.say("It depends on a unit that has to come first.\n");
+        let mut entry = subject.clone();
+        entry.stack.status = Some(done.status);
+        revised[place].get_or_init(|| entry);
+        sequence.truncate(all.len());
+        let mut rest = order::sequence(
+            &Vec::from_iter((0..subjects.len()).map(|place| current(place).clone())),
+            &chosen,
+        )?;
+        rest.retain(|place| !sequence.contains(place));
+        sequence.extend(rest);
     }
 
     match all.len() {

@@ -79,6 +79,36 @@ impl Config {
         }
     }
 
+    /// What the project in this folder gives Terragrunt beyond running it, if anything.
+    pub fn unit_workflow(&self, folder: &str) -> Option<String> {
+        let entry = self.projects.iter().flatten().find(|entry| entry.folders()(folder))?;
+        if let Some(workspace) =
+            entry.workspace.as_ref().filter(|name| !["", "default"].contains(&name.as_str()))
+        {
+            return Some(format!("the workspace {workspace}"));
+        }
+        let name = entry.workflow.as_ref()?;
+        let Some(workflow) = self.workflows.get(name) else {
+            return Some(format!("the server's workflow {name}"));
+        };
+        let is_for_running = |name: &str| {
+            name.starts_with("TERRAGRUNT_") || name.starts_with("TG_") || name == "TF_IN_AUTOMATION"
+        };
+        let mut steps =
+            workflow["plan"]["steps"].as_array().into_iter().flatten().flat_map(entries);
+        steps.find_map(|(step, body)| match (step.as_str(), body["name"].as_str()) {
+            ("env", Some(variable)) if is_for_running(variable) => None,
+            ("env" | "multienv", variable) => Some(format!(
+                "the variable {} in the workflow {name}",
+                variable.unwrap_or("of a script")
+            )),
+            _ => ["-var", "-target", "TF_VAR_"]
+                .into_iter()
+                .find(|word| body.to_string().contains(word))
+                .map(|word| format!("{word} in the workflow {name}")),
+        })
+    }
+
     pub fn projects<'a>(
         &self,
         repository: &Repository,

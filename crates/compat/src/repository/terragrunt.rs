@@ -25,6 +25,21 @@ fn is_below(path: &str, folder: &str) -> bool {
     Path::new(path).starts_with(folder)
 }
 
+/// Whether an expression reads what a stack file would give the unit.
+fn reads_values(text: &str) -> bool {
+    let code = text
+        .lines()
+        .filter_map(|line| line.split('#').next())
+        .filter(|line| !line.trim_start().starts_with("//"));
+    code.into_iter().any(|line| {
+        line.match_indices("values.").any(|(at, word)| {
+            let is_part =
+                line[..at].ends_with(|c: char| c.is_alphanumeric() || "\"/._-".contains(c));
+            !is_part && line[at + word.len()..].starts_with(char::is_alphabetic)
+        })
+    })
+}
+
 impl Repository {
     fn terragrunt_files(&self) -> impl Iterator<Item = (&str, &str, &String)> {
         let files = self.files.iter().map(|(path, text)| (split(path), text));
@@ -66,13 +81,25 @@ impl Repository {
                 && !has_code
                 && !["source", "include"].iter().any(|word| text.contains(word));
             let is_template =
-                text.contains("values.") && self.file(folder, "terragrunt.values.hcl").is_none();
+                reads_values(text) && self.file(folder, "terragrunt.values.hcl").is_none();
             !is_only_included && !is_template
         };
         let live = BTreeSet::from_iter(all.iter().copied().filter(is_live));
-        let is_in_catalog = |folder: &str| {
-            config.discovers() && folder.split('/').any(|part| CATALOGS.contains(&part))
+        let is_plain = |folder: &str| !folder.split('/').any(|part| CATALOGS.contains(&part));
+        // As `envs/test/app` has `envs/prod/app`.
+        let has_twin = |folder: &str| {
+            let parts = Vec::from_iter(folder.split('/'));
+            live.iter()
+                .filter(|other| is_plain(other) && other.split('/').count() == parts.len())
+                .any(|other| {
+                    other
+                        .split('/')
+                        .zip(&parts)
+                        .all(|(theirs, own)| theirs == *own || *own == "test")
+                })
         };
+        let is_in_catalog =
+            |folder: &str| config.discovers() && !is_plain(folder) && !has_twin(folder);
         let own = BTreeSet::from_iter(live.iter().copied().filter(|folder| !is_in_catalog(folder)));
         if own.is_empty() { live } else { own }
     }
@@ -111,6 +138,12 @@ impl Repository {
                 EngineName::Terraform
             });
         }
+        let lock = self.file(folder, ".terraform.lock.hcl").unwrap_or_default();
+        let has_had_terraform = lock.contains("registry.terraform.io/")
+            || project.version.is_some()
+            || project.pinned(self, ".terraform-version").is_some();
+        // Terragrunt runs OpenTofu unless it is told otherwise.
+        project.engine = project.engine.or((!has_had_terraform).then_some(EngineName::OpenTofu));
         let mut engine = project.engine(self);
         engine["terragrunt"] = json!(
             project.pinned(self, ".terragrunt-version").filter(|text| text.starts_with("1."))
@@ -135,6 +168,24 @@ impl Repository {
         if !is_ready {
             let text = "its states seem to be files, so it is suspended. Run furrow state push for each unit that has one, and then remove suspend";
             stacks.note(&name, Level::Needs, text);
+        }
+        let unmet = Vec::from_iter(
+            live.iter().filter_map(|folder| Some((*folder, config.unit_workflow(folder)?))),
+        );
+        for (folder, what) in &unmet {
+            stacks.note(folder, Level::Error, format!("Atlantis gives it {what}, so the StackSet is suspended. Put that in environments, and remove suspend"));
+        }
+        let is_ready = is_ready && unmet.is_empty();
+        let left_out = self.terragrunt_folders().into_iter().filter(|folder| {
+            !live.contains(folder) && !live.iter().any(|unit| is_below(unit, folder))
+        });
+        if let all @ [_, ..] = &Vec::from_iter(left_out)[..] {
+            let text = format!(
+                "{} folders are left out as templates, tests or no projects, such as {}. See folders.exclude",
+                all.len(),
+                all[..all.len().min(5)].join(", ")
+            );
+            stacks.note(&name, Level::Warning, text);
         }
         let git = trimmed(json!({"url": self.url, "branch": self.branch}));
         let engine = self.terragrunt_engine(first, config);

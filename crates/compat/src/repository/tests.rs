@@ -218,3 +218,29 @@ fn vendored_modules_get_one_remark_between_them() {
         "vendor/vpc/examples/e0: gets no Stack, since it is under vendor and has no backend. The same goes for 29 more\n"
     );
 }
+
+#[test]
+fn only_templates_are_left_out_of_terragrunts_units_and_a_workflows_inputs_suspend_them() {
+    let mut files = vec![
+        ("root.hcl", "remote_state { backend = \"s3\" }"),
+        (
+            "env/prod/app/terragrunt.hcl",
+            "# Default values. See\ninputs = yamldecode(file(\"values.yaml\"))",
+        ),
+        ("env/test/app/terragrunt.hcl", "inputs = {}"),
+        ("env/shared/template/terragrunt.hcl", "inputs = { a = values.a }"),
+    ];
+    let (stacks, notes) = convert(&files);
+    let spec = &stacks["infra"]["template"]["spec"];
+    assert_eq!(
+        stacks["infra"]["folders"],
+        json!({"pattern": "env/**", "exclude": ["env/shared/**"]})
+    );
+    assert_eq!((&spec["engine"]["name"], &spec["suspend"]), (&json!("OpenTofu"), &Value::Null));
+    assert!(notes.contains("such as env/shared/template"), "{notes}");
+
+    files.push(("atlantis.yaml", "projects: [{dir: env/prod/app, workflow: w}]\nworkflows: {w: {plan: {steps: [{run: terragrunt plan -var-file=a}]}}}"));
+    let (stacks, notes) = convert(&files);
+    assert_eq!(stacks["infra"]["template"]["spec"]["suspend"], true);
+    assert!(notes.contains("Atlantis gives it -var in the workflow w"), "{notes}");
+}

@@ -66,10 +66,18 @@ fn of_folders<'a>(
             .split(|c: char| !c.is_ascii_alphanumeric())
             .filter(|word| !word.is_empty())
             .collect();
-        let name = words.join("-");
-        if !(1..=63).contains(&name.len()) {
+        let mut name = words.join("-");
+        if name.len() > 63 {
+            // The end tells most.
+            name = format!(
+                "{}-{}",
+                name[name.len() - 54..].trim_start_matches('-'),
+                furrow_api::names::short_hash(&[&name], 8)
+            );
+        }
+        if name.is_empty() {
             return Err(invalid(format!(
-                "The folder {path:?} gives no name of 1 to 63 letters and digits. Rename it, or exclude it"
+                "The folder {path:?} has no letter or digit for a name. Rename it, or exclude it"
             )));
         }
         if let Some(other) = environments.insert(name.clone(), path.as_str()) {

@@ -71,7 +71,7 @@ pub async fn run(args: Args, namespace: Option<&str>) -> Result<i32> {
                 "Git ignores it, so no runner has it. Put its values in vars or varsFrom".into();
             stacks.notes.push(Note { about: file, level: Level::Needs, text });
         }
-        if let Err(error) = manifest::stack(stack) {
+        if let Err(error) = manifest::check(stack) {
             let about = "fix this in the file".into();
             stacks.notes.push(Note { about, level: Level::Error, text: error.to_string() });
         }

@@ -94,6 +94,7 @@ fn inherited_secrets(named: &[FromEnv]) -> Secrets {
 }
 
 /// A Stack or a Release.
+#[derive(Clone)]
 pub struct Entry {
     pub stack: Subject,
     /// Its place in its StackSet.
@@ -106,6 +107,7 @@ pub struct Entry {
     reads_tree: bool,
 }
 
+#[derive(Clone)]
 pub struct Member {
     pub set: StackKey,
     pub environment: String,

@@ -27,6 +27,12 @@ fn needs(subjects: &[Entry]) -> Vec<Vec<usize>> {
     subjects.iter().map(of).collect()
 }
 
+/// The others that the subject is not known to depend on.
+pub fn unordered(subject: &Entry, all: &[Entry]) -> Vec<StackKey> {
+    let known = subject.stack.dependencies();
+    all.iter().map(|one| one.stack.key()).filter(|key| !known.contains(key)).collect()
+}
+
 /// Marks, too, all that depends on what is marked.
 pub fn add_dependants(subjects: &[Entry], marked: &mut [bool]) {
     let needs = needs(subjects);

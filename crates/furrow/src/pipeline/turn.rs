@@ -31,6 +31,8 @@ pub struct Turn<'a> {
     pub saved: Option<&'a Saved>,
     /// A plain engine's state in the module's folder.
     pub stray_state: Option<PathBuf>,
+    /// The others that it is not known to depend on. If its plan finds that it does, the outcome is `Pending`.
+    pub unordered: Vec<furrow_api::StackKey>,
 }
 
 /// Whether the variable that every CI service sets is set.
@@ -49,11 +51,24 @@ impl Turn<'_> {
 
     async fn work(&mut self, done: &mut Done<'_>) -> Result<Outcome> {
         let settled = self.session.settle().await;
+        if self.session.stack().unit_dependencies().any(|unit| self.unordered.contains(&unit)) {
+            return Ok(Outcome::Pending);
+        }
         done.checks = self.session.checks();
         for failure in done.checks.failures() {
             anstream::eprintln!("{CHANGED}warning:{CHANGED:#} {}", plain(failure));
         }
         settled?;
+        if let Some(ready) = self
+            .session
+            .stack()
+            .ready()
+            .filter(|ready| furrow_api::Reason::AwaitingDependency.is(&ready.reason))
+        {
+            self.args.say(&format!("{}\n", plain(&ready.message)));
+            done.message = Some(ready.message.clone());
+            return Ok(Outcome::Waiting);
+        }
         // Only the engine's init tells for certain where a module keeps its state.
         if is_ci()
             && !self.args.local_state
@@ -148,6 +163,12 @@ impl Turn<'_> {
         let session = &mut self.session;
         if let Some(mocks) = session.remark() {
             bail!(plain(&mocks.message));
+        }
+        if session.stack().approvals().is_some() {
+            return Err(hinted(
+                "a Policy demands approvals, which only a cluster can count",
+                "apply it through a controller",
+            ));
         }
         if run.phase() == Phase::Reported {
             let why = if session.stack().spec.approval() == ApprovalMode::Never {

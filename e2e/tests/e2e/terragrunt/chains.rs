@@ -146,7 +146,9 @@ fn with_no_cluster_what_init_writes_is_planned_and_applied_in_order() {
     repository.commit(&[("live/apps/a/terragrunt.hcl", &reader), (".opentofu-version", "latest")]);
     let furrow = |args: &[&str]| command("furrow").current_dir(&repository.folder).args(args).run();
     repository.git(&["remote", "add", "origin", repository.folder.to_str().unwrap()]).ok();
-    let written = furrow(&["init", "--out", "-"]).stdout;
+    let crate::harness::Output { stdout: written, stderr: notes, .. } =
+        furrow(&["init", "--out", "-"]);
+    assert!(!notes.contains("no such field"), "{notes}");
     let [set] = &yaml(&written)[..] else { panic!("{written}") };
     assert_eq!(
         (&set["kind"], &set["spec"]["folders"]),
@@ -161,4 +163,30 @@ fn with_no_cluster_what_init_writes_is_planned_and_applied_in_order() {
     assert!(!planned.contains("mock"), "{planned}");
     assert_has(&furrow(&["apply", "-f", file, "--yes"]).ok(), "1>net>db>a");
     furrow(&["plan", "-f", file, "--detailed-exitcode"]).ok();
+}
+
+#[test]
+fn with_no_cluster_a_dependency_that_only_a_plan_finds_comes_first_and_a_long_path_gets_a_name() {
+    let last = "z".repeat(70);
+    let (shared, last_file) = (
+        format!("dependency \"z\" {{ config_path = \"${{get_repo_root()}}/live/{last}\" }}"),
+        format!("live/{last}/terragrunt.hcl"),
+    );
+    let reader = unit(
+        "locals { shared = read_terragrunt_config(\"../../shared.hcl\") }\ninputs = { v = local.shared.dependency.z.outputs.o }",
+    );
+    let repository = repository(
+        "tg-late",
+        &[
+            ("shared.hcl", &shared),
+            ("live/a/terragrunt.hcl", &reader),
+            (&last_file, &unit("inputs = { v = 1 }")),
+        ],
+    );
+    let file = scratch("tg-late").join("set.yaml");
+    fs::write(&file, live_set(&repository, json!({})).to_string()).unwrap();
+    let furrow = |args: &[&str]| command("furrow").args(args).arg("-f").arg(&file).run().ok();
+    let planned = furrow(&["plan"]);
+    assert!(planned.contains("Waiting") && !planned.contains("Unchanged"), "{planned}");
+    assert_has(&furrow(&["apply", "--yes"]), &format!("1>{last}>a"));
 }

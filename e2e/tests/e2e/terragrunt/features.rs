@@ -115,7 +115,9 @@ fn a_mistake_is_shown_with_its_line_and_what_cant_be_served_is_refused_by_name()
         )
     };
     let hook = "after_hook \"judge\" {\n commands = [\"plan\"]\n execute = [\"false\"]\n}";
+    let select = "before_hook \"w\" {\n commands = [\"plan\"]\n execute = [\"tofu\", \"workspace\", \"select\", \"-or-create\", \"blue\"]\n}";
     let cases = [
+        ("blue", unit_with(select, "inputs = { v = 1 }"), "a hook selects the workspace"),
         ("typo", unit("inputs = { v = local.missing }"), "live/typo/terragrunt.hcl:6"),
         ("target", arguments("plan", "-target=terraform_data.life"), "gives plan the flag -target"),
         ("unlocked", arguments("apply", "-lock=false"), "gives apply the flag -lock"),
@@ -216,4 +218,23 @@ fn a_checkout_with_a_new_dependency_is_previewed_with_that_units_outputs() {
         space.client("furrow", &["preview", "live-b"]).current_dir(&repository.folder).run().ok();
     assert_has(&shown, "1>a>b");
     assert_eq!(space.get("stack", "live-b")["status"]["record"]["units"], Value::Null);
+}
+
+#[test]
+fn a_zip_that_a_hook_packs_again_for_the_apply_is_the_one_that_was_planned() {
+    let hook = r#"terraform {
+  before_hook "pack" {
+    commands = ["plan", "apply"]
+    execute  = ["sh", "-c", "date +%N >${get_terragrunt_dir()}/f.zip"]
+  }
+}
+inputs = { f = "${get_terragrunt_dir()}/f.zip" }"#;
+    let module =
+        "variable \"f\" {}\nresource \"terraform_data\" \"f\" { input = filesha256(var.f) }\n";
+    let repository =
+        repository("tg-zip", &[("live/f/terragrunt.hcl", hook), ("live/f/main.tf", module)]);
+    let space = Space::new("tg-zip");
+    space.stack("f", repository.spec(json!({"path": "live/f"})));
+    space.approve("f");
+    crate::harness::until_eq(|| space.phases("f").remove(0), "Applied");
 }

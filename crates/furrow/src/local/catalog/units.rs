@@ -72,7 +72,7 @@ impl Units {
             found
                 .into_iter()
                 .filter(Found::is_unit)
-                .map(|one| (one.path, one.dependencies))
+                .filter_map(|one| Some((furrow_core::joined("", &one.path)?, one.dependencies)))
                 .collect(),
         ))
     }

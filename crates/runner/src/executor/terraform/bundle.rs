@@ -88,3 +88,15 @@ pub fn unpack(archive: &Path, folder: &Folder) -> io::Result<()> {
     }
     Ok(())
 }
+
+/// Puts back the zip files that the plan saw. A hook that packs a function again gets other bytes, since a
+/// zip has its files' times, and the plan has the hash of the first.
+pub fn restore_zips(archive: &Path, folder: &Folder) -> io::Result<()> {
+    for entry in tar::Archive::new(BufReader::new(File::open(archive)?)).entries()? {
+        let mut entry = entry?;
+        if entry.path()?.extension().is_some_and(|ending| ending == "zip" || ending == "jar") {
+            entry.unpack_in(folder.source())?;
+        }
+    }
+    Ok(())
+}

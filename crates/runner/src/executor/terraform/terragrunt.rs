@@ -210,11 +210,31 @@ impl Execution<'_> {
         let call =
             call.ok_or_else(|| unserved("Terragrunt ended after init, and gave no reason"))?;
         self.take_call(&mut unit, &call, &self.handover().0)?;
+        self.refuse_other_workspace()?;
+        if let Some(saved) = self.order.saved_plan().filter(|_| unit.has_apply_hooks()) {
+            super::bundle::restore_zips(&self.task.blobs.path(saved), self.folder)
+                .map_err(fault)?;
+        }
         unit.paused = Some((running, call));
         // A hook may have written code.
         (self.unit, self.code) = (Some(unit), None);
         self.engine.set_variables(self.variable_args()?);
         Ok(())
+    }
+
+    /// A hook may have selected one. Its state would be none that Furrow keeps, locks or shows.
+    fn refuse_other_workspace(&mut self) -> Result<(), Problem> {
+        let file = self.folder.module().join(".terraform/environment");
+        let Ok(selected) = fs::read_to_string(&file) else { return Ok(()) };
+        if ["", &self.order.state.workspace].contains(&selected.trim()) {
+            return Ok(());
+        }
+        remove(&file).map_err(fault)?;
+        self.folder.stamp.init.clear();
+        Err(unserved(&format!(
+            "a hook selects the workspace {:?}. Set spec.workspace in that hook's place",
+            selected.trim()
+        )))
     }
 
     /// Tells Terragrunt how the engine has fared, and waits for the hooks that follow.
