@@ -9765,12 +9765,16 @@ spec:
                           type: string
                         signers:
                           description: The people who have signed it, and for a merge
-                            its commits. It is empty unless each is signed.
+                            its commits.
                           items:
                             maxLength: 253
                             type: string
                           maxItems: 100
                           type: array
+                        unsigned:
+                          description: Whether none of them has signed it, or one
+                            of a merge's commits.
+                          type: boolean
                       required:
                       - id
                       type: object

@@ -9081,14 +9081,15 @@ spec:
                           maxLength: 64
                           type: string
                         signers:
-                          description: >-
-                            The people who have signed it, and for a merge its commits. It is empty unless
-                            each is signed.
+                          description: The people who have signed it, and for a merge its commits.
                           items:
                             maxLength: 253
                             type: string
                           maxItems: 100
                           type: array
+                        unsigned:
+                          description: Whether none of them has signed it, or one of a merge's commits.
+                          type: boolean
                       required:
                       - id
                       type: object

@@ -98,7 +98,7 @@ impl Git {
     }
 
     /// The branch's commits after `since` up to `tip` that change any of the paths, each with its signers. With
-    /// no `since`, it is the newest alone. If there are too many to look at, the next has no signers.
+    /// no `since`, it is the newest alone. If there are too many to look at, the next counts as unsigned.
     pub async fn commits(
         &self,
         since: Option<&str>,
@@ -118,10 +118,12 @@ impl Git {
             for one in &own {
                 signers.insert(self.signer(one, people).await?);
             }
-            let is_whole = place < MOST && own.len() <= MOST;
-            let signers =
-                signers.into_iter().collect::<Option<_>>().filter(|_| is_whole).unwrap_or_default();
-            commits.push(PlannedCommit { id, signers });
+            let unsigned = place >= MOST || own.len() > MOST || signers.contains(&None);
+            commits.push(PlannedCommit {
+                id,
+                signers: signers.into_iter().flatten().collect(),
+                unsigned,
+            });
         }
         Ok(commits)
     }

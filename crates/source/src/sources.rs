@@ -389,7 +389,7 @@ impl Sources {
         if let Some(since) = since
             && poller.remote.git.ask(&["cat-file", "-e", since]).await.is_err()
         {
-            return Ok(vec![PlannedCommit { id: since.into(), signers: Vec::new() }]);
+            return Ok(vec![PlannedCommit::unknown(since)]);
         }
         poller.remote.git.commits(since, tip, paths, people).await
     }

@@ -1,8 +1,7 @@
 //! What a state store keeps for approvals by more than one person.
 
-use furrow_api::Plan;
 use furrow_core::reconcile::policy::MergeAuthors;
-use furrow_core::reconcile::preview;
+use furrow_core::reconcile::preview::Previews;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +10,7 @@ use crate::{Error, StateStore};
 /// One user's request for a write of the state, or for a shell, which others must ask for too.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Consent {
-    /// A keyed digest of what is asked for; or the id of the request that is to be carried out.
+    /// A keyed digest of what is asked for.
     pub what: String,
     /// The user.
     pub by: String,
@@ -25,11 +24,20 @@ impl StateStore {
         self.set(|head| head.consents.clone_from(&consents)).await
     }
 
-    /// Who wrote the merged pull requests, if the plan names any commit.
-    pub async fn merge_authors(&self, plan: &Plan) -> Result<MergeAuthors, Error> {
-        if plan.commits.is_empty() {
-            return Ok(MergeAuthors::new());
-        }
-        Ok(preview::merge_authors(&self.previews().await?))
+    /// Who wrote the merged pull requests.
+    pub fn merge_authors(&self) -> MergeAuthors {
+        self.head().merges.iter().cloned().collect()
     }
+}
+
+/// How many merges' authors are kept.
+const MERGES: usize = 100;
+
+pub(crate) fn note_merges(head: &mut crate::Head, previews: &Previews) {
+    for merge in previews.values().flat_map(|preview| &preview.merge) {
+        if head.merges.iter().all(|(commit, _)| *commit != merge.commit) {
+            head.merges.push((merge.commit.clone(), merge.author.clone()));
+        }
+    }
+    head.merges.drain(..head.merges.len().saturating_sub(MERGES));
 }

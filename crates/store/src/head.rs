@@ -86,6 +86,9 @@ pub struct Head {
     /// The requests for a write of the state, or for a shell, that wait for others.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub consents: Vec<crate::Consent>,
+    /// The newest merges' commits, each with the author of its pull request. They outlast the previews.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub merges: Vec<(String, String)>,
     /// The units of Terragrunt's that plans were found to depend on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub units: Option<crate::plans::Units>,
@@ -420,6 +423,7 @@ impl Head {
             came_from: _,
             units: _,
             consents: _,
+            merges: _,
             migration: _,
             format: _,
             created: _,

@@ -153,6 +153,10 @@ impl StateStore {
             true => None,
             false => Some(self.put_json(previews, None).await?),
         };
-        self.set(|head| head.previews.clone_from(&blob)).await
+        self.set(|head| {
+            head.previews.clone_from(&blob);
+            crate::consents::note_merges(head, previews);
+        })
+        .await
     }
 }

@@ -101,6 +101,7 @@ impl Store {
             reads: None,
             units: None,
             consents: Vec::new(),
+            merges: Vec::new(),
             plan: None,
             previews: None,
             outputs: None,

@@ -138,6 +138,12 @@ fn a_write_of_the_state_and_a_shell_wait_until_another_person_asks_for_the_same(
     assert_has(&shell(&first).refused(), "it needs 1 more approver, after first");
     assert_has(&shell(&second).ok(), "inside");
     assert_has(&shell(&second).refused(), "it needs 1 more approver, after second");
+
+    space.kubectl(&["delete", "stack", "s"]).ok();
+    assert_has(
+        &first.furrow(&["recover", "s", "--discard", "--yes"]).refused(),
+        "that state stays",
+    );
 }
 
 #[test]
@@ -165,6 +171,8 @@ fn only_a_commit_that_a_named_key_has_signed_is_planned_and_its_signer_cannot_ap
     commit_signed(&repository, "strange", &stranger);
     refused();
     assert!(space.runs("s").is_empty());
+    writer.furrow(&["shell", "s", "--", "true"]).refused();
+    assert_has(&reviewer.furrow(&["shell", "s", "--", "true"]).refused(), "is not signed");
 
     commit_signed(&repository, "first", &own_file);
     let id = space.pending("s");
@@ -199,6 +207,12 @@ fn the_forge_vouches_for_an_author_and_the_merge_approves_nothing_that_a_rule_wa
     space.edit("s", json!({"approval": "Manual", "pullRequests": {"mergeApproves": true}}));
     let [writer, reviewer] = ["writer", "reviewer"].map(|name| space.as_person(name, &[]));
 
+    // This merge leads to no Run, and its author is needed for the next.
+    gitea.push("writer", "remark", &[("remark.tf", "# A remark\n")]);
+    let pull = gitea.open("writer", "remark");
+    gitea.comment(pull, &["No changes"]);
+    let merged = gitea.merge(pull, "merge");
+    crate::harness::until_eq(|| gitea.status(&merged), "furrow/apply success");
     gitea.push("writer", "change", &[("main.tf", &module("second"))]);
     let pull = gitea.open("writer", "change");
     gitea.comment(pull, &["second"]);

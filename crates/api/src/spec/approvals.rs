@@ -71,10 +71,20 @@ pub struct PlannedCommit {
     /// Its hash.
     #[schemars(length(max = 64))]
     pub id: String,
-    /// The people who have signed it, and for a merge its commits. It is empty unless each is signed.
+    /// The people who have signed it, and for a merge its commits.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 100), inner(length(max = 253)))]
     pub signers: Vec<String>,
+    /// Whether none of them has signed it, or one of a merge's commits.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unsigned: bool,
+}
+
+impl PlannedCommit {
+    /// A revision for which no signature vouches.
+    pub fn unknown(id: &str) -> Self {
+        Self { id: format!("{id:.64}"), signers: Vec::new(), unsigned: true }
+    }
 }
 
 /// How far a waiting Run has come with the approvals that are demanded.

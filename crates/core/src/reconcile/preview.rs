@@ -103,15 +103,6 @@ impl Preview {
     }
 }
 
-/// Who wrote each of the pull requests that are merged.
-pub fn merge_authors(previews: &Previews) -> super::policy::MergeAuthors {
-    previews
-        .values()
-        .flat_map(|one| &one.merge)
-        .map(|merge| (merge.commit.clone(), merge.author.clone()))
-        .collect()
-}
-
 /// The approval that any of the merges gives to `plan`.
 pub fn approval(previews: &Previews, plan: &PlanId) -> Option<Approval> {
     previews.values().find_map(|preview| preview.approval(plan).ok())

@@ -60,6 +60,7 @@ impl Context {
             let message = "Its runners are in another cluster, which your kubeconfig does not lead to. Use furrow state, or a RunnerProfile in this cluster";
             return Err(Problem::new(Reason::InvalidSpec, message));
         }
+        self.refuse_unsigned(resolved).await?;
         let (runner_handle, job_log) =
             (self.borrow_runner(resolved, Priority::Apply).await?, self.job_log_of(&run).await?);
         let approval = Approval { via: ApprovalRoute::Run, by, commit: None };
@@ -317,7 +318,7 @@ impl Context {
         if plan.action == Action::Shell {
             return Ok(true);
         }
-        let merges = self.state_store.merge_authors(plan).await?;
+        let merges = self.state_store.merge_authors();
         Ok(check.is_allowed_by(&parts.values.governance(&live).await?, &merges))
     }
 

@@ -8,6 +8,19 @@ use super::Context;
 use crate::resolved::Resolved;
 
 impl Context {
+    /// Whether these are files that were applied before. The store's copy of them has no commit.
+    fn is_earlier(&self, resolved: &Resolved) -> bool {
+        let is_stored = resolved.checkout.commit.is_none()
+            && (self.stack.is_deleting() || self.stack.spec.source().git.is_some());
+        resolved.rollback.is_some() || is_stored
+    }
+
+    /// The same as [`Self::check_signature`], for work that has not read the Policies.
+    pub(super) async fn refuse_unsigned(&self, resolved: &Resolved) -> Result<(), Problem> {
+        self.check_signature(&self.runtime.parts.values.governance(&self.stack).await?, resolved)
+            .await
+    }
+
     /// Refuses to run code whose commit lacks a signature that a Policy demands. What was applied before
     /// has been checked then, and a pull request's code is under rules of its own.
     pub(super) async fn check_signature(
@@ -15,9 +28,7 @@ impl Context {
         governance: &Governance,
         resolved: &Resolved,
     ) -> Result<(), Problem> {
-        let is_earlier = resolved.rollback.is_some()
-            || (self.stack.is_deleting() && resolved.checkout.commit.is_none());
-        if governance.signers().is_empty() || is_earlier || self.is_unmerged {
+        if governance.signers().is_empty() || self.is_earlier(resolved) || self.is_unmerged {
             return Ok(());
         }
         let refuse = |why: String| Err(Problem::new(Reason::CommitNotSigned, why));
@@ -49,34 +60,27 @@ impl Context {
         governance: &Governance,
         resolved: &Resolved,
     ) -> Result<Vec<PlannedCommit>, Problem> {
-        let (parts, is_new) = (
-            &self.runtime.parts,
-            resolved.action != Action::Destroy && resolved.rollback.is_none(),
-        );
-        if !governance.needs_authors() || !is_new || self.is_unmerged {
+        let parts = &self.runtime.parts;
+        if !governance.needs_authors() || self.is_earlier(resolved) || self.is_unmerged {
             return Ok(Vec::new());
         }
         let Some(tip) = &resolved.checkout.commit else {
             // Nobody vouches for an artifact, or for inline files.
-            return Ok(vec![PlannedCommit {
-                id: format!("{:.64}", resolved.checkout.revision),
-                signers: Vec::new(),
-            }]);
+            return Ok(vec![PlannedCommit::unknown(&resolved.checkout.revision)]);
         };
         let runs = parts.stack_api.history(&self.stack).await?;
-        let last = runs
-            .iter()
-            .rfind(|run| run.phase() == Phase::Applied && run.spec.plan.action == Action::Apply);
+        let last = runs.iter().rfind(|run| {
+            run.phase() == Phase::Applied
+                && run.spec.plan.action == Action::Apply
+                && run.spec.plan.operation.is_none()
+        });
         let since = last.and_then(|run| Some(run.spec.plan.revision.rsplit_once("sha1:")?.1));
+        // A key that is no user's, such as a forge's, tells nothing of an author.
+        let users =
+            Vec::from_iter(governance.people().iter().filter(|one| !one.users.is_empty()).cloned());
         parts
             .sources
-            .commits(
-                &self.stack.key(),
-                since,
-                tip,
-                &resolved.module.used_paths(),
-                governance.people(),
-            )
+            .commits(&self.stack.key(), since, tip, &resolved.module.used_paths(), &users)
             .await
     }
 }

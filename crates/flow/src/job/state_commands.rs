@@ -42,6 +42,7 @@ impl Context {
         mut blobs: Blobs,
         job_log: &mut JobLog,
     ) -> Result<Done, Problem> {
+        self.refuse_unsigned(resolved).await?;
         let runner_handle = self.borrow_runner(resolved, Priority::Apply).await?;
         let id = format!("state-command-{}", self.runtime.now().as_nanosecond());
         let order = self.order(id.clone(), Purpose::State(command), resolved, &mut blobs).await?;

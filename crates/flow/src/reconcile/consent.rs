@@ -13,56 +13,79 @@ use crate::OperationRequest;
 const LIFE: SignedDuration = SignedDuration::from_hours(1);
 
 impl Reconcile<'_> {
+    /// A keyed digest of what is asked for, if that is something that needs consent.
+    async fn subject_of_consent(
+        &self,
+        asked: &OperationRequest,
+        state_store: &StateStore,
+    ) -> Result<Option<String>, Error> {
+        let payload = match asked.state_operation {
+            StateOperation::Push { .. } => {
+                self.runtime.parts.state_operations.payload(&self.stack, &asked.id).await?
+            }
+            StateOperation::Restore { .. }
+            | StateOperation::Unlock { id: Some(_) }
+            | StateOperation::Recover(_)
+            | StateOperation::Shell => Vec::new(),
+            // These change nothing, or lead to a Run.
+            _ => return Ok(None),
+        };
+        let digest = Hasher::default()
+            .part(serde_json::json!(asked.state_operation).to_string())
+            .part(payload)
+            .digest();
+        Ok(Some(state_store.head().key.seal(&digest)))
+    }
+
+    /// Whether a Policy demands approvals of every change.
+    pub(super) async fn needs_consent(&self) -> Result<bool, Error> {
+        Ok(self
+            .runtime
+            .parts
+            .values
+            .governance(&self.stack)
+            .await?
+            .tally_of_requests(&[])
+            .is_some())
+    }
+
     /// Counts the request, and says who is still needed if it may not be carried out yet.
     pub(super) async fn lacks_consent(
         &self,
         asked: &OperationRequest,
         state_store: &mut StateStore,
     ) -> Result<Option<String>, Error> {
-        let parts = &self.runtime.parts;
-        let payload = match asked.state_operation {
-            StateOperation::Push { .. } => true,
-            StateOperation::Restore { .. }
-            | StateOperation::Unlock { id: Some(_) }
-            | StateOperation::Recover(_)
-            | StateOperation::Shell => false,
-            // These change nothing, or lead to a Run.
-            _ => return Ok(None),
-        };
-        let governance = parts.values.governance(&self.stack).await?;
-        let mut all = state_store.head().consents.clone();
-        if governance.tally_of_requests(&[]).is_none() || all.iter().any(|one| one.what == asked.id)
-        {
+        let governance = self.runtime.parts.values.governance(&self.stack).await?;
+        if governance.tally_of_requests(&[]).is_none() {
             return Ok(None);
         }
-        let payload = if payload {
-            parts.state_operations.payload(&self.stack, &asked.id).await?
-        } else {
-            Vec::new()
+        let Some(what) = self.subject_of_consent(asked, state_store).await? else {
+            return Ok(None);
         };
-        let digest = Hasher::default()
-            .part(serde_json::json!(asked.state_operation).to_string())
-            .part(payload)
-            .digest();
-        let own = Consent {
-            what: state_store.head().key.seal(&digest),
-            by: asked.by.clone(),
-            at: self.now,
-        };
+        let mut all = state_store.head().consents.clone();
         all.retain(|one| one.at + LIFE > self.now);
-        if !all.iter().any(|one| (&one.what, &one.by) == (&own.what, &own.by)) {
-            all.push(own.clone());
+        if !all.iter().any(|one| one.what == what && one.by == asked.by) {
+            all.push(Consent { what: what.clone(), by: asked.by.clone(), at: self.now });
         }
-        let users = Vec::from_iter(
-            all.iter().filter(|one| one.what == own.what).map(|one| one.by.as_str()),
-        );
+        let users =
+            Vec::from_iter(all.iter().filter(|one| one.what == what).map(|one| one.by.as_str()));
         let lacking = governance.tally_of_requests(&users).filter(|tally| !tally.is_met());
-        if lacking.is_none() {
-            // The requests are spent, and this one may take several reconciles.
-            all.retain(|one| one.what != own.what);
-            all.push(Consent { what: asked.id.clone(), ..own });
-        }
         state_store.set_consents(all).await?;
         Ok(lacking.map(|tally| format!("under a Policy {tally}. It is carried out once they have run the same command, within an hour")))
+    }
+
+    /// Has the next such request start from zero, since this one is carried out.
+    pub(super) async fn spend_consent(
+        &self,
+        asked: &OperationRequest,
+        state_store: &mut StateStore,
+    ) -> Result<(), Error> {
+        let mut all = state_store.head().consents.clone();
+        if all.is_empty() {
+            return Ok(());
+        }
+        let what = self.subject_of_consent(asked, state_store).await?;
+        all.retain(|one| Some(&one.what) != what.as_ref());
+        state_store.set_consents(all).await
     }
 }

@@ -120,7 +120,10 @@ impl Reconcile<'_> {
             state_store.free_stale_lock(None).await?;
         }
         let own = UnmanagedState::of(&self.stack);
-        if let Some(backend) = self.stack.annotations().get(names::DISCARD_STATE).cloned() {
+        // One person's word does not erase a state whose writes need several.
+        if let Some(backend) = self.stack.annotations().get(names::DISCARD_STATE).cloned()
+            && !self.needs_consent().await?
+        {
             let id = format!("{}/discarded", self.stack.uid().unwrap_or_default());
             let entry = self.runtime.entry(
                 &self.stack,

@@ -99,7 +99,7 @@ impl Reconcile<'_> {
         if ownership::starts_from_nothing(stack, &self.record, plan) {
             found.earlier_name = self.earlier_name(plan).await?;
         }
-        found.merge_authors = state_store.merge_authors(plan).await?;
+        found.merge_authors = state_store.merge_authors();
         if stack.spec.merge_approves() {
             found.is_merged = preview::approval(&state_store.previews().await?, &plan.id).is_some();
         }

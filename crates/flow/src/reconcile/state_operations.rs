@@ -62,7 +62,12 @@ impl Reconcile<'_> {
                         Some(done) => {
                             let (reply, did) = done
                                 .unwrap_or_else(|problem| (Reply::Refused(problem.message), None));
-                            self.memory.carried_out.push(CarriedOut { asked, reply, did });
+                            self.memory.carried_out.push(CarriedOut {
+                                asked: asked.clone(),
+                                reply,
+                                did,
+                            });
+                            self.spend_consent(&asked, state_store).await?;
                         }
                         None => pending_operation = pending_operation.or(Some(asked)),
                     }
@@ -119,6 +124,7 @@ impl Reconcile<'_> {
         resolution: &Resolution,
         state_store: &mut StateStore,
     ) -> Result<Option<JobKind>, Error> {
+        self.spend_consent(&asked, state_store).await?;
         Ok(match resolution.clone() {
             Ok(resolved) if asked.state_operation == StateOperation::Shell => {
                 let run = self.open_shell(&resolved, &asked.id, state_store).await?;

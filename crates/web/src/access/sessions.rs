@@ -43,8 +43,12 @@ struct Session {
 }
 
 impl Session {
-    fn new(identity: Identity, ends: Timestamp) -> Self {
+    fn new(mut identity: Identity, ends: Timestamp) -> Self {
         let now = Timestamp::now();
+        if identity.refresh_token.is_some() {
+            // A provider that can't be asked is not believed for as long as its token says.
+            identity.expires = identity.expires.min(now + REFRESH * 2);
+        }
         let soon = now + REFRESH.min(identity.expires.duration_since(now) / 2);
         let ends = if identity.refresh_token.is_some() { ends } else { ends.min(identity.expires) };
         Self { due: if identity.refresh_token.is_some() { soon } else { ends }, identity, ends }

@@ -73,7 +73,7 @@ impl Governance {
                     person.forge_users.iter().any(|name| name.eq_ignore_ascii_case(user))
                 })
             });
-            if one.signers.is_empty() && at_forge.is_none() {
+            if (one.unsigned || one.signers.is_empty()) && at_forge.is_none() {
                 return Err(&one.id);
             }
             authors.extend(
@@ -92,12 +92,12 @@ impl Governance {
         )
     }
 
-    /// The same for the users who have asked for one write of a state, or for a shell. The first is its author.
+    /// The same for the users who have asked for one write of a state, or for a shell. The first who counts is its author.
     pub fn tally_of_requests(&self, users: &[&str]) -> Option<ApprovalTally> {
         let approvers = Vec::from_iter(
             users.iter().map(|user| Approver { by: user.to_string(), ..Approver::default() }),
         );
-        let author = users.first().and_then(|user| self.person(user));
+        let author = users.iter().find_map(|user| self.person(user));
         self.count(&self.demands(&[]), &approvers, &Ok(author.into_iter().collect()))
     }
 
@@ -230,6 +230,9 @@ mod tests {
             "1 more approver other than bob"
         );
         assert!(of(json!({"id": "pushed"}), "bob").starts_with("an author of commit pushed"));
+        let partly = |id| json!({"id": id, "signers": ["bob"], "unsigned": true});
+        assert_eq!(of(partly("merged"), "bob"), "1 more approver other than ann and bob");
+        assert!(of(partly("pushed"), "ann").starts_with("an author of commit pushed"));
     }
 
     #[test]

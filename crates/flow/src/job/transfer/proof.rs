@@ -40,20 +40,19 @@ impl Context {
         let mut job_log =
             JobLog::new(self, Some(names::plan_log(&self.stack)), Log::new(self.runtime.now()));
         job_log.log.push(&format!("Planning {}", resolved.checkout.revision));
-        let planned = self.prove_if_signed(resolved, &mut job_log).await;
+        let planned = self.prove_with_commits(resolved, &mut job_log).await;
         planned.as_ref().err().into_iter().for_each(|problem| job_log.log.conclude(problem));
         job_log.log.close();
         job_log.flush().await;
         planned
     }
 
-    async fn prove_if_signed(
+    async fn prove_with_commits(
         &mut self,
         resolved: &Arc<Resolved>,
         job_log: &mut JobLog,
     ) -> Result<Planned, Problem> {
         let governance = self.runtime.parts.values.governance(&self.stack).await?;
-        self.check_signature(&governance, resolved).await?;
         let mut planned = self.prove(resolved, job_log).await?;
         if let Some(changes) = &mut planned.changes {
             changes.commits = self.commits_of(&governance, resolved).await?;

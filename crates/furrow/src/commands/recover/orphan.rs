@@ -100,7 +100,7 @@ async fn discard(args: &Args, cluster: &Cluster, orphan: &Orphan) -> Result<()> 
     let listed = orphans::list(client.kube(), &args.store_namespace, Some(&key.namespace)).await?;
     ensure!(
         listed.iter().all(|one| !one.state.is(&orphan.state)),
-        "a Stack uses that state by now, so it stays"
+        "that state stays: a Stack uses it by now, or a Policy demands approvals there"
     );
     anstream::println!("The state {key} is discarded.");
     Ok(())
