@@ -1,6 +1,6 @@
-# With two or more, one leads and the others stand by.
+# Controller replicas. One is elected leader, and the others are on standby.
 replicaCount: 1
-# Names of further controllers, each for what has the label furrow.dev/shard=NAME.
+# Names of extra controllers. Each reconciles the objects labelled furrow.dev/shard=NAME.
 shards: []
 
 image:
@@ -8,25 +8,25 @@ image:
   repository: furrow
   # The default is the chart's appVersion.
   tag: ""
-  # It wins over the tag.
+  # If set, overrides the tag.
   digest: ""
   pullPolicy: IfNotPresent
-  # Names of Secrets, which each namespace with runners must have too.
+  # Names of image pull Secrets. They must also exist in each namespace with runners.
   pullSecrets: []
 
-# Serve the Stacks of this namespace alone, with Roles in place of ClusterRoles.
+# Watch only this namespace, with Roles instead of ClusterRoles. Empty means all namespaces.
 watchNamespace: ""
 # Let Stacks refer to objects in other namespaces without a grant.
 allowCrossNamespaceRefs: false
-# The namespace whose ResourceDefinitions serve requests. The default is watchNamespace, or furrow-platform.
+# The namespace of the ResourceDefinitions. The default is watchNamespace, or furrow-platform.
 # Setting it lets the controller write RunnerProfiles there, so it must exist.
 platformNamespace: ""
 
-# Serve the Terraform objects of tofu-controller, and those of GalleyBytes' terraform-operator.
+# Reconcile the Terraform objects of tofu-controller (flux) or terraform-operator (galleybytes).
 compat:
   flux: false
   galleybytes: false
-  # Install their CRDs too. Ones that another tool has installed need --take-ownership.
+  # Install their CRDs too. If another tool installed them, pass --take-ownership to Helm.
   installCRDs: true
 
 flux:
@@ -37,35 +37,35 @@ flux:
   # The address of the notification-controller, such as http://notification-controller.flux-system.svc.
   eventsAddress: ""
 
-# Leave the user and the groups of all pods to OpenShift. It is turned on where the cluster serves OpenShift's API.
+# Let OpenShift assign the pods' user and group ids. Turned on automatically if OpenShift is detected.
 openShift: false
 
-# Both belong to the whole cluster, so only one release installs them.
+# These are cluster-scoped, so install them from only one Helm release.
 crds:
   install: true
 admissionPolicy:
   install: true
 
 runners:
-  # How many pods there may be, in all and for the Stacks of one namespace.
+  # The maximum number of runner pods, in total and per namespace.
   max: 16
   maxPerNamespace: 8
   idleTimeout: 10m
-  # direct, or port-forward where the controller can't reach the pods' addresses.
+  # How the controller connects to runners: direct, or port-forward if it can't reach pod IPs.
   route: direct
-  # For the runners whose RunnerProfile has none. Here and for the controller, 4Gi of ephemeral-storage
-  # is requested unless a request or a limit is given.
+  # Used unless the RunnerProfile sets resources. Runners and the controller request 4Gi of
+  # ephemeral-storage unless you set a request or a limit for it.
   resources:
     requests: {cpu: 100m, memory: 256Mi}
   # A strategic merge patch for every runner's pod. Its container is named runner.
   podTemplate: {}
 
 webhooks:
-  # Take them, behind the Service NAME-webhooks on port 80. Put an Ingress with TLS before it.
+  # Receive Git webhooks at the Service NAME-webhooks, port 80. Expose it through an Ingress with TLS.
   enabled: false
 
 dashboard:
-  # Where people reach it, such as https://furrow.example.com. Without it, none is run.
+  # The external URL, such as https://furrow.example.com. If empty, no dashboard is deployed.
   url: ""
   oidc:
     issuer: ""
@@ -75,79 +75,79 @@ dashboard:
     scopes: [email, profile, groups, offline_access]
     userClaim: email
     groupsClaim: groups
-    # What Kubernetes gets before each name.
+    # Prefixes added to user and group names for Kubernetes RBAC.
     userPrefix: "oidc:"
     groupPrefix: "oidc:"
   sessionLife: 12h
   replicaCount: 2
-  # Either leads the url's host and path to the Service NAME-dashboard.
+  # Use ingress or gateway to route the url to the Service NAME-dashboard.
   ingress:
     enabled: false
     className: ""
     annotations: {}
     tlsSecretName: ""
   gateway:
-    # With any, an HTTPRoute is made.
+    # If set, an HTTPRoute is created.
     parentRefs: []
   resources:
     requests: {cpu: 50m, memory: 64Mi}
 
 metrics:
-  # Serve them on the port named metrics.
+  # Serve Prometheus metrics on the port named metrics.
   enabled: true
   # For the Prometheus Operator: a PodMonitor, and a PrometheusRule with the alerts.
   podMonitor: false
   alerts: false
   # A ConfigMap with the dashboard, for Grafana's sidecar.
   dashboard: false
-  # Labels on those three, by which their readers select them.
+  # Labels for the PodMonitor, PrometheusRule and ConfigMap.
   labels: {}
 
 store:
   # s3://BUCKET/PREFIX, gs://BUCKET/PREFIX or az://CONTAINER/PREFIX.
   # Without it, state is stored in Secrets in the release's namespace.
   bucket: ""
-  # The room for earlier versions of states, in MiB. The defaults are the controller's.
+  # Storage limits for earlier state versions, in MiB. The defaults are 64 and 512.
   historyPerStack: null
   historyTotal: null
 
 audit:
-  # How many days an entry is kept, and the room for the whole trail in MiB. The defaults are the controller's.
+  # The audit trail's retention in days (default 400) and size limit in MiB (default 256).
   days: null
   total: null
   # Print each entry on the controller's standard output, as a line of JSON.
   log: false
 
 backup:
-  # When to make one, in cron's form and in UTC, such as "0 * * * *". Without it, none is made.
+  # A cron schedule in UTC, such as "0 * * * *". If empty, no backups are made.
   schedule: ""
   # s3://BUCKET/PREFIX, gs://BUCKET/PREFIX or az://CONTAINER/PREFIX.
   bucket: ""
   # A Secret with FURROW_BACKUP_PASSPHRASE and the bucket's FURROW_BACKUP_ settings. Keep a copy outside the cluster.
   secretName: ""
-  # How many to keep.
+  # How many backups to keep.
   keep: 168
   resources:
     requests: {cpu: 100m, memory: 256Mi}
 
-# For the controller and the runners. The cluster's own API server is never behind it.
+# An HTTP proxy for the controller and the runners. The cluster's API server always bypasses it.
 proxy:
   http: ""
   https: ""
   noProxy: []
-# Certificates in PEM that the controller and the runners trust beside the system's.
+# Extra CA certificates, in PEM, for the controller and the runners.
 privateCA: ""
 
 rbac:
-  # The roles NAME-viewer, NAME-approver, NAME-overrider, NAME-previewer, NAME-editor and NAME-admin.
+  # Create the roles NAME-viewer, NAME-approver, NAME-overrider, NAME-previewer, NAME-editor and NAME-admin.
   userRoles: true
-  # Add them to Kubernetes' own view, edit and admin.
+  # Aggregate them into the built-in view, edit and admin roles.
   aggregate: true
-  # Let the controller restart the workloads that a Stack's outputs name.
+  # Let the controller restart the workloads listed in a Stack's outputs.
   restarts: true
-  # Let it make tokens of service accounts, with which Stacks sign in to Vault.
+  # Let the controller create ServiceAccount tokens, to authenticate to Vault.
   vault: false
-  # The same, with which Stacks and RunnerProfiles sign in to a cloud's cluster.
+  # Let the controller create ServiceAccount tokens, to authenticate to AKS, EKS and GKE.
   workloadIdentity: false
 
 serviceAccount:
@@ -155,14 +155,14 @@ serviceAccount:
 
 networkPolicy:
   enabled: true
-  # The namespaces, beside the release's and watchNamespace, whose runners get a policy. They must exist.
+  # Existing namespaces whose runners get a NetworkPolicy, besides the release's and watchNamespace.
   runnerNamespaces: []
-  # Egress rules. With none, all but the clouds' metadata addresses is allowed, and a runner whose
-  # profile names a service account may reach those too.
+  # Egress rules. If empty, everything is allowed except cloud metadata addresses. Runners whose
+  # profile sets a service account may reach those too.
   controllerEgress: []
   runnerEgress: []
 
-# It is made only for two or more replicas, since one for a lone pod would block every drain.
+# Created only with two or more replicas, because with one it would block node drains.
 podDisruptionBudget:
   enabled: true
 

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 /// One thing that a plan changes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Change {
-    /// The thing's name, as its engine writes it. An output is `output.NAME`.
+    /// The resource's address. An output is `output.NAME`.
     pub address: String,
-    /// What happens to it.
+    /// The planned action.
     pub action: ChangeAction,
 }
 
@@ -52,27 +52,27 @@ impl ChangeAction {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Summary {
-    /// Resources to make.
+    /// Resources to create.
     pub create: i32,
-    /// Resources to change in place.
+    /// Resources to update in place.
     pub update: i32,
-    /// Resources to delete and make again.
+    /// Resources to replace.
     pub replace: i32,
     /// Resources to delete.
     pub delete: i32,
-    /// Resources to stop managing.
+    /// Resources to remove from the state without destroying.
     pub forget: i32,
-    /// Resources to start managing.
+    /// Resources to import.
     pub import: i32,
-    /// Resources to give another address.
+    /// Resources whose address changes.
     #[serde(rename = "move")]
     pub moves: i32,
     /// Outputs that change.
     pub outputs: i32,
-    /// Terraform's actions to invoke.
+    /// Terraform actions to invoke.
     #[serde(skip_serializing_if = "is_zero")]
     pub invoke: i32,
-    /// A chart's hooks to run.
+    /// Helm hooks to run.
     #[serde(skip_serializing_if = "is_zero")]
     pub hooks: i32,
     /// Parts of the plan that Furrow does not understand.
@@ -133,15 +133,15 @@ impl fmt::Display for Summary {
     }
 }
 
-/// How far an apply that failed came. Each number is a change's place in the diff, from 0, and so
-/// also in the Run's list of changes. Of a change that is in no list, nothing is known.
+/// The progress of a failed apply. Each number is an index, from 0, into the plan's changes. The
+/// outcome of an unlisted change is unknown.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ApplyProgress {
-    /// The changes that were made.
+    /// The indexes of the completed changes.
     pub done: Vec<i32>,
-    /// Those that were started, and failed or were interrupted.
+    /// The indexes of failed or interrupted changes.
     pub unfinished: Vec<i32>,
-    /// Those that were not made.
+    /// The indexes of changes that were not made.
     pub not_done: Vec<i32>,
 }

@@ -121,7 +121,7 @@ pub enum Reason {
     Interrupted,
     /// A runner's pod has not started, and Kubernetes has said why.
     RunnerPending,
-    /// The runner, its engine or a provider was killed for want of memory.
+    /// The runner, its engine or a provider ran out of memory and was killed.
     OutOfMemory,
     /// A runner could not do its part.
     RunnerFailed,

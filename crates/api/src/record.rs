@@ -6,120 +6,119 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Dependency, KnownState, Operation, Reason, StateAddress};
 
-/// What the controller remembers between checks.
+/// The controller's internal bookkeeping.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Record {
     /// The number of the newest Run.
     #[serde(default)]
     pub runs: i64,
-    /// The number of the newest Run whose end is accounted for here.
+    /// The last finished Run that was processed.
     #[serde(default)]
     pub accounted: i64,
-    /// How many applies have started. It is part of every plan's id.
+    /// The number of applies started.
     #[serde(default)]
     pub applies: i64,
-    /// How many plans and applies have failed in a row.
+    /// The number of consecutive failures.
     #[serde(default)]
     pub failures: i32,
-    /// Whether the last apply did not succeed, and no clean plan has followed it.
+    /// Whether the last apply failed, with no clean plan since.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unfinished: bool,
-    /// The digest of the inputs that the resources last matched. Changes under it are drift.
+    /// The digest of the inputs that the resources last matched.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub settled: Option<String>,
     /// The revision that the resources last matched.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub matched: Option<String>,
-    /// The generation, if the resources match it at status.revision and no dependency lags. Those
-    /// that depend on the Stack go by it.
+    /// The generation that is up to date, with its dependencies.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub caught_up: Option<i64>,
-    /// The digest of inputs that it has yet to apply, once no dependency holds them back.
+    /// The digest of the inputs waiting to be applied.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wants: Option<String>,
-    /// When it first wanted them.
+    /// When those inputs began to wait.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wanted_at: Option<Timestamp>,
-    /// The last roll call of its StackSet that the three above answer.
+    /// The time of the StackSet's last status request that was answered.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub roll_call: Option<Timestamp>,
-    /// The dependencies that it waits for, once it is planned without waiting for them any longer.
+    /// Dependencies that block the apply but not the plan.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub awaits: Vec<Dependency>,
-    /// Whether the last plan was made ahead of a dependency, and is made again once that has caught up.
+    /// Whether to plan again once the dependencies are ready.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub provisional: bool,
-    /// Whether the state has resources that the Stack did not make, and has neither applied nor matched.
+    /// Whether the state has pre-existing resources, not yet adopted.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub inherited: bool,
-    /// The digest of the inputs of which a --target has applied only a part. The rest needs a person.
+    /// The digest of inputs that --target applied only in part.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub left_out: Option<String>,
-    /// What its resources may still depend on, whatever the spec says by now.
+    /// Dependencies that the existing resources may still use.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub uses: Vec<Dependency>,
-    /// The units of Terragrunt's that it depends on.
+    /// The Terragrunt units that the Stack depends on.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub units: Vec<UnitDependency>,
-    /// Whether the operation is a rotation that the schedule has started.
+    /// Whether a scheduled rotation is in progress.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub rotating: bool,
-    /// When the resources were last rotated, or else first matched a spec with a rotation.
+    /// When the current rotation interval began.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rotated: Option<Timestamp>,
-    /// The earliest that a rotation which did not go through is offered again.
+    /// When an unsuccessful rotation may be retried.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rotation_deferred: Option<Timestamp>,
-    /// The applies that no clean plan has followed yet.
+    /// Applies since the last clean plan.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub streak: Option<Streak>,
     /// The last plan, unless an apply or a failure came after it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub check: Option<Check>,
-    /// The one-off operation that plans are for, until its Run has ended.
+    /// The current one-off operation.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub operation: Option<Operation>,
-    /// What stops the Stack now.
+    /// The current failure.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure: Option<Failure>,
-    /// What the Ready condition's problem is about, for tools that word it in their own way.
+    /// Why Ready is false, in structured form.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<Cause>,
-    /// What people were last notified of, until it is ready again.
+    /// The last notification sent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub notice: Option<Notice>,
-    /// How many notifications there have been. It is part of the next one's id.
+    /// The number of notifications sent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub notices: Option<i64>,
-    /// The newest entry that the audit trail is known to have. A trail that ends before it has a gap.
+    /// The last audit entry written.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub audited: Option<Audited>,
-    /// Who has approved the waiting Run and who is still needed, if a Policy demands approvals.
+    /// The waiting Run's given and missing approvals.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approvals: Option<crate::ApprovalTally>,
-    /// Why the waiting Run could not be applied now, if a window is closed or a freeze holds.
+    /// The apply window or freeze that blocks the Run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub closed_window: Option<String>,
-    /// The rollback that is in force.
+    /// The active rollback.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rollback: Option<RolledBack>,
-    /// The pull request whose commit it follows in place of its branch.
+    /// The pull request being applied before its merge.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub locked_by: Option<LockedBy>,
-    /// What it will have to change once the plans that wait in its dependencies are applied.
+    /// The changes expected after the dependencies are applied.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub forecast: Option<ForecastStatus>,
-    /// Where the state was last looked for.
+    /// The state's last known name and workspace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub address: Option<StateAddress>,
     /// The state as it was last seen.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub known: Option<KnownState>,
-    /// Whether to destroy from the source as it is now, since what was last applied has failed to.
+    /// Whether to retry a failed destroy with the current source.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub destroy_from_source: bool,
-    /// Whether the resources have been destroyed, so that the Stack may go.
+    /// Whether the resources have been destroyed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub destroyed: bool,
 }
@@ -129,18 +128,18 @@ pub struct Record {
 pub struct Cause {
     /// What is wrong.
     pub summary: String,
-    /// The kind of the object that it is about.
+    /// The kind of the object involved.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kind: Option<String>,
-    /// That object.
+    /// The object involved.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub object: Option<crate::NameRef>,
-    /// The part of the spec that needs the object.
+    /// The spec field that refers to the object.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub field: Option<String>,
 }
 
-/// A unit of Terragrunt's that another depends on.
+/// A Terragrunt unit that another depends on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct UnitDependency {
     /// Its path in the source.
@@ -157,7 +156,7 @@ impl UnitDependency {
     }
 }
 
-/// What the Ready condition says in place of what a plan's finding would.
+/// A reason and message that replace the usual ones in the Ready condition.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Remark {
     /// The reason.
@@ -183,7 +182,7 @@ pub struct RolledBack {
     pub run: i64,
     /// That Run's revision.
     pub revision: String,
-    /// The digest of that Run's plain inputs.
+    /// That Run's plainInputs digest.
     pub plain_inputs: String,
     /// Who asked for the rollback.
     pub by: String,
@@ -194,7 +193,7 @@ pub struct RolledBack {
 pub struct LockedBy {
     /// Its number.
     pub pull: u64,
-    /// The commit that is followed.
+    /// The commit being applied.
     pub commit: String,
 }
 
@@ -208,14 +207,14 @@ impl LockedBy {
 /// A plan with the outputs that dependencies will have. It is never applied.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ForecastStatus {
-    /// A digest of what it was made from.
+    /// The digest of the forecast's inputs.
     pub basis: String,
-    /// The Stacks whose waiting plans it follows from, directly or not.
+    /// The dependencies whose pending plans it assumes.
     pub after: Vec<Dependency>,
-    /// Its counts, if it could be made.
+    /// The number of changes of each kind.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub summary: Option<crate::Summary>,
-    /// Why it could not be.
+    /// Why the forecast failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure: Option<String>,
 }
@@ -239,7 +238,7 @@ pub struct Notice {
     /// The Run that waited.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run: Option<String>,
-    /// Whether this or an earlier one told of trouble, whose end is worth another.
+    /// Whether a recovery notification is due once Ready.
     pub troubled: bool,
 }
 
@@ -279,27 +278,27 @@ pub struct Check {
     pub at: Timestamp,
     /// The spec's generation.
     pub generation: i64,
-    /// The digest of the pinned inputs.
+    /// The digest of the inputs.
     pub inputs: String,
     /// The digest of the credentials.
     pub credentials: String,
     /// The digest of the state.
     pub state: String,
-    /// What it found.
+    /// The plan's result.
     pub finding: Finding,
-    /// The digest of the rules that judged its changes.
+    /// The digest of the policy rules.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rules: Option<String>,
     /// Why a health check failed after it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unhealthy: Option<String>,
-    /// That the unit is excluded, is a stack file, or was planned with mock outputs.
+    /// A Terragrunt note, such as that mock outputs were used.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub remark: Option<Remark>,
-    /// Whether it had changes that never settle, which count as none.
+    /// Whether it had only changes that recur in every plan.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unsettled: bool,
-    /// The engine's first warnings, failed checks among them.
+    /// The engine's first warnings.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
 }
@@ -317,7 +316,7 @@ pub enum Finding {
     Ignored,
 }
 
-/// A failure or a refusal, and what lifts it. A sync always does.
+/// A failure, and what triggers a retry. A sync always does.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Failure {
@@ -328,14 +327,14 @@ pub struct Failure {
     /// When it happened.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub at: Option<Timestamp>,
-    /// When to try again. Unset for a hold.
+    /// The next retry. Unset if the Stack is Stalled.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry_at: Option<Timestamp>,
     /// The spec's generation.
     pub generation: i64,
-    /// The digest of the pinned inputs.
+    /// The digest of the inputs.
     pub inputs: String,
-    /// The digest of the credentials, if new ones lift it.
+    /// The digest of the credentials, if changing them triggers a retry.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub credentials: Option<String>,
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{DoubtStatus, EngineName, InventoryEntry, PlanId, Record, StateStatus};
 
-/// Where the Stack stands.
+/// The Stack's status.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct StackStatus {
@@ -19,10 +19,10 @@ pub struct StackStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
-    /// The newest revision of the source that has been seen. The conditions hold for it.
+    /// The newest source revision seen, which the conditions describe.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
-    /// The revision that was last planned. Those after it have changed no file that is in use.
+    /// The last planned revision. Later ones changed no file that is used.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub planned_revision: Option<String>,
     /// The id of the plan that waits for approval.
@@ -31,18 +31,17 @@ pub struct StackStatus {
     /// The name of the newest Run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_run: Option<String>,
-    /// Each output that is not sensitive. A number that Kubernetes would round is a string.
+    /// The non-sensitive outputs. Numbers that Kubernetes would round are strings.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(schema_with = "crate::values::schema::any_object")]
     pub outputs: BTreeMap<String, serde_json::Value>,
-    /// The outputs that only the outputs Secret has: they are sensitive, come from a secret, or are too
-    /// large for a status.
+    /// The names of outputs left out of the status because they are secret or too large.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub withheld_outputs: Vec<String>,
     /// With spec.inventory, the first 1,000 resources in the state at the last plan.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub inventory: Vec<InventoryEntry>,
-    /// For a path with a terragrunt.stack.hcl, the paths of the units that it generates.
+    /// The paths of the units that a terragrunt.stack.hcl generates.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub units: Option<Vec<String>>,
     /// The version of Terragrunt in use.
@@ -51,10 +50,10 @@ pub struct StackStatus {
     /// Where the state is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub state: Option<StateStatus>,
-    /// The first 200 resources that an apply may have made, and that the state does not show.
+    /// Up to 200 resources that an interrupted apply may have created but that are not in the state.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub in_doubt: Vec<DoubtStatus>,
-    /// The engine in use. Its version changes only when that is asked for.
+    /// The engine in use. Furrow never upgrades it unasked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub engine: Option<EngineStatus>,
     /// The version of each provider in use, by its address.
@@ -64,10 +63,10 @@ pub struct StackStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
     pub helm: Option<HelmStatus>,
-    /// The SSH host keys that were pinned on first use, for want of a known_hosts.
+    /// SSH host keys trusted on first use, because no known_hosts was given.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub host_keys: Vec<HostKey>,
-    /// Things that deserve a look, and stop nothing.
+    /// Problems that don't block plans or applies.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
     /// The value of the furrow.dev/sync annotation that was last acted on.
@@ -76,7 +75,7 @@ pub struct StackStatus {
     /// The value of the furrow.dev/cancel annotation that was last acted on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_handled_cancel: Option<String>,
-    /// What the controller remembers between checks.
+    /// The controller's internal bookkeeping.
     #[serde(default)]
     pub record: Record,
 }
@@ -84,7 +83,7 @@ pub struct StackStatus {
 /// An SSH host's key.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct HostKey {
-    /// The host, as known_hosts names it.
+    /// The host, in known_hosts format.
     pub host: String,
     /// The key's fingerprint, as ssh-keygen -l prints it.
     pub fingerprint: String,

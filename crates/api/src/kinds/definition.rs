@@ -36,9 +36,8 @@ pub struct ResourceDefinitionSpec {
     #[serde(rename = "type")]
     #[schemars(length(max = 127), regex(pattern = TYPE))]
     pub kind: String,
-    /// OpenTofu and Terraform apply a module. Template renders Go templates. Echo returns its
-    /// inputs as outputs. AKS, EKS, GKE and Kubernetes also do, and describe a cluster for modules
-    /// to run in.
+    /// OpenTofu and Terraform apply a module. Template renders Go templates. Echo returns its inputs as
+    /// outputs. AKS, EKS, GKE and Kubernetes describe an existing cluster for modules to run in.
     pub driver: Driver,
     /// Which resources use this definition. One matching entry is enough. If empty, it is never
     /// chosen.
@@ -76,7 +75,7 @@ pub struct ResourceDefinitionSpec {
     /// As on a Stack.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub drift: Option<DriftMode>,
-    /// As on a Stack.
+    /// The time between drift checks. Defaults to 30m.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub drift_interval: Option<Span>,
 }
@@ -109,23 +108,23 @@ pub enum Driver {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Criteria {
-    /// The class. Defaults to "default".
+    /// The class to match. Defaults to "default".
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63), regex(pattern = CLASS))]
     pub class: Option<String>,
-    /// The id. Outranks env, app and envType combined.
+    /// The resource id to match. Outranks env, app and envType combined.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), regex(pattern = ID))]
     pub id: Option<String>,
-    /// The environment. Outranks app and envType combined.
+    /// The environment to match. Outranks app and envType combined.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 63))]
     pub env: Option<String>,
-    /// The application. Outranks envType.
+    /// The application to match. Outranks envType.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 63))]
     pub app: Option<String>,
-    /// Its environment's type.
+    /// The environment type to match.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 63))]
     pub env_type: Option<String>,
@@ -148,7 +147,7 @@ pub struct Param {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SecretInput {
-    /// Its place among the inputs, such as variables.password or files["ca.pem"].
+    /// The input to set, such as variables.password or files["ca.pem"].
     #[schemars(length(min = 1, max = 1024))]
     pub path: String,
     /// The Secret's name.
@@ -166,10 +165,10 @@ pub struct Provision {
     /// TYPE.CLASS#ID. The class and id default to this resource's.
     #[schemars(length(min = 1, max = 512))]
     pub resource: String,
-    /// It depends on this resource.
+    /// Make the listed resource depend on this definition's.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_dependent: bool,
-    /// This resource's dependents also depend on it.
+    /// Make this resource's dependents also depend on the listed one.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub match_dependents: bool,
     /// Its parameters. Placeholders in them are resolved for this definition's resource.

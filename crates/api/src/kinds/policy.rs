@@ -117,14 +117,14 @@ pub enum Effect {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Window {
-    /// The days on which it opens. The default is every day.
+    /// The days on which the window opens. Defaults to every day.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 7))]
     pub days: Vec<Day>,
-    /// When it opens, as HH:MM.
+    /// The opening time, as HH:MM.
     #[schemars(regex(pattern = "^([01][0-9]|2[0-3]):[0-5][0-9]$"))]
     pub start: String,
-    /// When it closes. A time not after start means the next day.
+    /// The closing time, as HH:MM. If not after start, it is on the next day.
     #[schemars(regex(pattern = "^([01][0-9]|2[0-3]):[0-5][0-9]$"))]
     pub end: String,
     /// A name such as Europe/Berlin. The default is UTC.
@@ -149,9 +149,9 @@ pub enum Day {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Freeze {
-    /// Its start: 2026-12-24, 2026-12-24T18:00, or a time with its offset.
+    /// The start: 2026-12-24, 2026-12-24T18:00, or a time with a UTC offset.
     pub from: String,
-    /// Its end, in the same form. A date means the start of that day.
+    /// The end, in the same format. A date means the start of that day.
     pub until: String,
     /// A name such as Europe/Berlin, for times with no offset. The default is UTC.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -170,7 +170,7 @@ pub struct Ruling {
     pub rule: String,
     /// Passed, ApprovalRequired, Denied, or Error (which also denies).
     pub result: RuleResult,
-    /// Why it has not passed.
+    /// Why the rule failed.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     #[schemars(length(max = 1024))]
     pub message: String,

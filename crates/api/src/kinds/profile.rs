@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::values::names;
 use crate::{ClusterRef, Span};
 
-/// Where plans and applies run, and as whom.
+/// Settings for the runners that plan and apply.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "furrow.dev",
@@ -27,8 +27,7 @@ use crate::{ClusterRef, Span};
 )]
 #[serde(rename_all = "camelCase")]
 pub struct RunnerProfileSpec {
-    /// Another cluster to run the pods in. Objects that it references are in the profile's
-    /// namespace.
+    /// Another cluster to run the pods in. Its references resolve in the profile's namespace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster: Option<ClusterRef>,
     /// The pods' namespace in that cluster. Defaults to the profile's.
@@ -39,8 +38,8 @@ pub struct RunnerProfileSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), regex(pattern = names::OBJECT_NAME))]
     pub service_account_name: Option<String>,
-    /// What may share a runner. Repository: one namespace's Stacks from one repository. Stack: one
-    /// Stack. Run: one plan or apply.
+    /// What may share a runner. Repository: one namespace's Stacks with the same repository and branch.
+    /// Stack: one Stack. Run: one plan or apply.
     #[serde(default)]
     pub isolation: Isolation,
     /// How long an idle runner is kept. Defaults to the controller's setting.
@@ -56,17 +55,17 @@ pub struct RunnerProfileSpec {
     /// A volume that caches providers and engines across pods.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub provider_cache: Option<Claim>,
-    /// Run providers behind a proxy that caches their schemas and journals each apply. Defaults to
-    /// true.
+    /// Run providers behind a proxy that caches schemas and records changes for crash recovery. Defaults to true.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub provider_proxy: Option<bool>,
-    /// How many MiB a runner's working folders may take. Over that, the least recently used are emptied. The default is 2048.
+    /// The disk limit for a runner's working folders. Above it, the least recently used are emptied.
+    /// Defaults to 2048.
     #[serde(default, rename = "diskBudgetMiB", skip_serializing_if = "Option::is_none")]
     pub disk_budget_mib: Option<u32>,
-    /// A volume that stores state, instead of Furrow, for modules without a remote backend.
+    /// A volume for the state of modules without a remote backend. By default Furrow stores it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub state_volume: Option<Claim>,
-    /// Print the masked log of each plan and apply in the pod's own log too.
+    /// Also print each plan's and apply's log, with secrets masked, in the pod's log.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub print_logs: bool,
     /// A strategic merge patch for the pod, applied last. The container is named runner.
@@ -78,7 +77,7 @@ pub struct RunnerProfileSpec {
 /// What one runner may serve.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Isolation {
-    /// The Stacks of one namespace on one repository.
+    /// The Stacks of one namespace with the same repository and branch.
     #[default]
     Repository,
     /// One Stack.
@@ -102,7 +101,7 @@ pub struct Resources {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Claim {
-    /// Its name.
+    /// The PersistentVolumeClaim's name.
     #[schemars(length(max = 253), regex(pattern = names::OBJECT_NAME))]
     pub claim_name: String,
 }

@@ -22,13 +22,13 @@ use serde::{Deserialize, Serialize};
 pub struct QuerySpec {
     /// The user who creates the Query. The admission policy enforces this.
     pub asker: Asker,
-    /// The age recipient that the answer is encrypted to.
+    /// The age public key to encrypt the answer to.
     #[schemars(length(max = 4096))]
     pub recipient: String,
     /// The request, in JSON.
     #[schemars(length(max = 16384))]
     pub request: String,
-    /// Data that goes with it, encrypted to the controller, in base64.
+    /// The request's data, encrypted for the controller, in base64.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub payload: String,
 }
@@ -44,7 +44,7 @@ pub struct Asker {
     /// The user's groups.
     #[serde(default)]
     pub groups: Vec<String>,
-    /// What else the authenticator says of the user.
+    /// Extra attributes from the authenticator.
     #[serde(default)]
     pub extra: BTreeMap<String, Vec<String>>,
 }

@@ -82,15 +82,15 @@ pub struct ReleaseSpec {
     /// Keys for SOPS-encrypted valuesFiles.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub decryption: Option<Decryption>,
-    /// YAML or JSON values documents. Later ones win, and all override valuesFiles.
+    /// YAML or JSON values documents. They override valuesFiles and earlier entries.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub values_from: Vec<ValueFrom>,
-    /// Values that win over valuesFrom.
+    /// Inline values. They override valuesFrom.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "crate::values::schema::any_object")]
     pub values: Option<Value>,
-    /// Single values, which win over all others.
+    /// Single values, like --set. They override all others.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 1024))]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["path"]))]
@@ -100,21 +100,21 @@ pub struct ReleaseSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 1024), inner(length(min = 1, max = 1024)))]
     pub unset: Vec<String>,
-    /// The Vault that values may come from.
+    /// The Vault server for valueFrom.vault.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub vault: Option<Vault>,
-    /// Which plans are applied automatically. Manual: none. AutoUnlessDeleting: those that delete
-    /// and forget nothing. Auto: all. Never: plans are only reported.
+    /// Which plans are applied automatically. Manual: none. AutoUnlessDeleting: those that don't
+    /// delete or forget an object. Auto: all. Never: none, and none can be approved.
     #[serde(default)]
     pub approval: ApprovalMode,
-    /// Approves the plan with this id, once. A leftover id approves nothing else.
+    /// Approves the plan with this id, from status.pendingPlan. An old id has no effect.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(regex(pattern = "^([0-9a-f]{16})?$"))]
     pub approve_plan: Option<PlanId>,
     /// Plan rules and apply windows, in addition to those of Policy objects.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub policy: Option<crate::Guards>,
-    /// Plan each pull request into the source's branch, and report on it.
+    /// Plan pull requests that target the source's branch, and comment on them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pull_requests: Option<PullRequests>,
     /// How to handle drift. Repair: plan a fix, subject to approval. Report: only show the plan.
@@ -128,11 +128,10 @@ pub struct ReleaseSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub ignore: Vec<Ignored>,
-    /// What deleting the Release does. Destroy uninstalls, in a Run that is subject to approval.
+    /// What deleting the Release does. Keep leaves it installed. Destroy uninstalls it, subject to approval.
     #[serde(default)]
     pub on_delete: OnDelete,
-    /// Stacks and Releases that apply before this one does, and are destroyed after it. Reading an
-    /// output implies this.
+    /// Stacks and Releases to apply before this one, and destroy after it. Reading an output also adds a dependency.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub depends_on: Vec<Dependency>,
@@ -222,7 +221,7 @@ pub struct Ignored {
     /// Their name. The default is any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
-    /// The fields, as a diff writes them, such as spec.replicas. [*] stands for every item.
+    /// Field paths, such as spec.replicas. [*] matches every list item.
     #[schemars(length(min = 1, max = 64), inner(length(min = 1, max = 1024)))]
     pub fields: Vec<String>,
 }
@@ -262,13 +261,13 @@ pub struct ReleaseStatus {
     /// The name of the newest Run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_run: Option<String>,
-    /// Helm's newest revision, as the last plan found it.
+    /// The latest Helm revision, as of the last plan.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub helm: Option<HelmStatus>,
-    /// SSH host keys pinned on first use, because no known_hosts was given.
+    /// SSH host keys trusted on first use, because no known_hosts was given.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub host_keys: Vec<HostKey>,
-    /// Problems that block nothing.
+    /// Problems that don't block plans or applies.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
     /// The value of the furrow.dev/sync annotation that was last acted on.

@@ -51,7 +51,7 @@ pub struct ResourceRequestSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), regex(pattern = ID))]
     pub id: Option<String>,
-    /// The workload that uses it, for definitions that select by that.
+    /// The name of the workload that uses the resource, for selectors in definitions.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63), regex(pattern = CLASS))]
     pub workload: Option<String>,
@@ -82,17 +82,17 @@ pub struct ResourceRequestStatus {
     /// The Secret that has the outputs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret: Option<String>,
-    /// Each output that is not secret.
+    /// The outputs that are not secret.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(schema_with = "crate::values::schema::any_object")]
     pub outputs: BTreeMap<String, Value>,
-    /// The outputs that only the Secret has.
+    /// The names of outputs that are only in the Secret.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub withheld_outputs: Vec<String>,
     /// The resource, and up to 100 provisioned with it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub resources: Vec<ResourceStatus>,
-    /// The end of a failed module's masked log, if its definition allows that.
+    /// The last lines of a failed module's log, with secrets masked, if the definition allows it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub log: Vec<String>,
 }
@@ -107,7 +107,7 @@ pub struct RequestContext {
     pub app: String,
     /// The environment.
     pub env: String,
-    /// Its type.
+    /// The environment's type.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub env_type: Option<String>,
 }
@@ -129,7 +129,7 @@ pub struct ResourceStatus {
     /// The resources that it depends on.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub needs: Vec<String>,
-    /// The first twenty definitions of its type, the best first.
+    /// Up to 20 definitions of this type, best match first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub candidates: Vec<Candidate>,
 }
@@ -139,8 +139,7 @@ pub struct ResourceStatus {
 pub struct Candidate {
     /// Its name.
     pub definition: String,
-    /// How well it matches, if it does: 8 for the id, 4 for the environment, 2 for the application
-    /// and 1 for the environment's type.
+    /// The match score: 8 for the id, plus 4 for env, 2 for app and 1 for envType. Unset if it doesn't match.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub weight: Option<i32>,
     /// The criteria that match, or that don't.

@@ -49,20 +49,20 @@ use crate::{ApplyProgress, Change, Dependency, Operation, PlanId, Ruling, StackK
     },
 ]))]
 pub struct RunSpec {
-    /// What was planned.
+    /// The Stack or Release that was planned.
     pub subject: SubjectRef,
     /// The Run's sequence number in its Stack or Release, from 1.
     pub number: i64,
     /// The plan.
     pub plan: Plan,
-    /// A person's decision. It can be written once, while the Run waits.
+    /// The approval or rejection. It can be set once, while the Run waits.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub decision: Option<Decision>,
-    /// The approvals so far, where a Policy demands several. Each user can add their own, while the Run waits.
+    /// The approvals so far, if a Policy requires several. Users add their own while the Run waits.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub approvals: Vec<crate::Approver>,
-    /// Lets the apply start at any time, once it is approved. It can be written once, while the Run waits.
+    /// Lets the apply ignore apply windows and freezes. It can be set once, while the Run waits.
     #[serde(default, rename = "override", skip_serializing_if = "Option::is_none")]
     pub emergency: Option<Override>,
 }
@@ -73,7 +73,7 @@ pub struct Override {
     /// The Kubernetes user who overrides. The admission policy enforces this.
     #[schemars(length(min = 1, max = 1024))]
     pub by: String,
-    /// Why.
+    /// The reason for the override.
     #[schemars(length(min = 1, max = 256))]
     pub reason: String,
 }
@@ -98,10 +98,10 @@ pub struct Plan {
     pub id: PlanId,
     /// Apply, Destroy, Move, Migrate or Shell.
     pub action: Action,
-    /// The one-off operation that it is for.
+    /// The options of a one-off operation, such as --target.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub operation: Option<Operation>,
-    /// Why it was made, if it is a rollback or a migration.
+    /// A description of the rollback or migration, if it is one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub purpose: Option<String>,
     /// The revision of the source.
@@ -110,8 +110,7 @@ pub struct Plan {
     pub drift: bool,
     /// Whether the plan is only reported, and can't be approved.
     pub report_only: bool,
-    /// Whether it deletes a resource that moved to another Stack's code, or creates one that moved
-    /// from it.
+    /// Whether it deletes or creates a resource whose code seems to have moved between Stacks.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub looks_moved: bool,
     /// How many changes there are of each kind.
@@ -119,7 +118,7 @@ pub struct Plan {
     /// The first 200 changes. `furrow diff` shows their fields.
     #[schemars(length(max = 200))]
     pub changes: Vec<Change>,
-    /// The SHA-256 of all that `furrow diff` shows, so that a diff which was edited is refused.
+    /// The diff's SHA-256, used to reject an edited diff.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
     pub diff_digest: Option<String>,
@@ -127,22 +126,21 @@ pub struct Plan {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 256))]
     pub verdicts: Vec<Ruling>,
-    /// The commits since the last apply that change its files, if a Policy asks for their authors.
+    /// The relevant commits since the last apply, if a Policy checks authors.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 101))]
     pub commits: Vec<crate::PlannedCommit>,
-    /// The digest of the rules that judged it.
+    /// The digest of the policy rules.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rules: Option<String>,
-    /// The digest of the pinned inputs.
+    /// The digest of the code, variables and environment.
     pub inputs: String,
-    /// The digest of what a rollback restores: the module's files, and inputs other than secrets
-    /// and outputs.
+    /// The digest of the inputs that a rollback restores: all except secrets and outputs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plain_inputs: Option<String>,
-    /// The digest of the state that Furrow held.
+    /// The digest of the state at plan time.
     pub state: String,
-    /// How many applies had started before.
+    /// The number of earlier applies.
     pub applies_before: i64,
 }
 
@@ -223,7 +221,7 @@ pub enum Verdict {
 pub struct RunStatus {
     /// The Run's phase.
     pub phase: Phase,
-    /// Why it ended as it did.
+    /// The reason for the final phase.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// A readable explanation.
@@ -232,7 +230,7 @@ pub struct RunStatus {
     /// The approval that the apply used. Set when the apply starts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approval: Option<Approval>,
-    /// The runner that was given the apply.
+    /// The runner that runs the apply.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub runner: Option<RunnerRef>,
     /// Which changes were made, if the apply did not succeed.
@@ -278,12 +276,12 @@ impl Phase {
 /// Who approved a plan, and how.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Approval {
-    /// Run, Spec, Merge, Comment or Policy.
+    /// How the plan was approved. Policy means automatically, by spec.approval.
     pub via: ApprovalRoute,
     /// The Kubernetes user, the commit author or field manager that set approvePlan, the Git host
     /// user who merged or commented, or the approval mode.
     pub by: String,
-    /// The commit in the Stack's source that set approvePlan, that the merge made, or that the comment was for.
+    /// The commit that set approvePlan, was created by the merge, or was commented on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
 }
@@ -328,16 +326,16 @@ pub enum ApprovalRoute {
 /// A runner, and how to reach it again.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RunnerRef {
-    /// Its name, which for a pod is the pod's.
+    /// The runner's or pod's name.
     pub name: String,
     /// Its address.
     pub address: String,
-    /// The id of the disk with its working folders, used to confirm that it has stopped.
+    /// The id of the runner's disk, used to confirm that it has stopped.
     pub home: String,
-    /// The id of its process. A pod that has been restarted has another.
+    /// The runner's instance id, which changes on restart.
     #[serde(default)]
     pub instance: String,
-    /// Its cluster, if that is another.
+    /// The runner's cluster, if it is remote.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster: Option<RunnerCluster>,
 }
@@ -347,7 +345,7 @@ pub struct RunnerRef {
 pub struct RunnerCluster {
     /// That cluster's RunnerProfile, as NAMESPACE/NAME.
     pub profile: String,
-    /// A digest of its address, to detect a profile that now names another cluster.
+    /// The digest of the cluster's address, to detect a change.
     pub digest: String,
 }
 

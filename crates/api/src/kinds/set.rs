@@ -39,12 +39,12 @@ use crate::values::names;
 pub struct StackSetSpec {
     /// The template for every Stack. ${environment.name} and ${environment.path} are substituted.
     pub template: Template,
-    /// The environments. One named like a discovered folder extends that folder's.
+    /// The environments. An entry with a discovered folder's name customizes that environment.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 1000))]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub environments: Vec<Environment>,
-    /// Folders of the template's source, each of which is an environment.
+    /// Creates an environment for each matching folder in the template's source.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub folders: Option<Folders>,
     /// The order and concurrency of changes across environments. Defaults to all at once.
@@ -59,7 +59,7 @@ pub struct Template {
     /// Stack or Release.
     #[serde(default)]
     pub kind: SubjectKind,
-    /// Its labels and annotations. The set's own are never copied.
+    /// Labels and annotations for each Stack. The StackSet's own are not copied.
     #[serde(default)]
     pub metadata: TemplateMetadata,
     /// A Stack or Release spec.
@@ -83,7 +83,7 @@ pub struct TemplateMetadata {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Environment {
-    /// Its name.
+    /// The environment's name.
     #[schemars(length(max = 63), regex(pattern = names::NAMESPACE_NAME))]
     pub name: String,
     /// Overrides merged over the template's spec. Variables, env and files are replaced by name. A
@@ -93,11 +93,12 @@ pub struct Environment {
     pub spec: Option<Value>,
 }
 
-/// The folders with .tf files, a terragrunt.hcl or a terragrunt.stack.hcl, or for Releases a Chart.yaml, whose paths match a pattern.
+/// Selects folders by path. Each needs .tf files, a terragrunt.hcl, a terragrunt.stack.hcl or, for
+/// Releases, a Chart.yaml.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Folders {
-    /// A pattern such as terraform/*. One * stays within a folder, and ** does not.
+    /// A glob such as terraform/*. * matches within one path segment, and ** across several.
     #[schemars(length(min = 1, max = 1024))]
     pub pattern: String,
     /// Patterns of folders to leave out.
@@ -118,7 +119,7 @@ pub struct Promotion {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1))]
     pub max_parallel: Option<i32>,
-    /// How many may fail before no more are started.
+    /// How many environments may fail before the promotion stops.
     #[serde(default)]
     #[schemars(range(min = 0))]
     pub max_failures: i32,
@@ -138,7 +139,7 @@ pub struct StackSetStatus {
     /// Its Stacks.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stacks: Vec<Member>,
-    /// SSH host keys pinned on first use, in known_hosts format.
+    /// SSH host keys trusted on first use, in known_hosts format.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub known_hosts: String,
 }

@@ -40,7 +40,7 @@ use crate::{
     {"rule": "!has(self.source.helm)", "fieldPath": ".source.helm", "message": "is only for a Release"},
 ]))]
 pub struct StackSpec {
-    /// Where the files come from.
+    /// Where the Terraform code comes from.
     pub source: Source,
     /// The root module's folder in the source. The default is the source's root.
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -49,12 +49,12 @@ pub struct StackSpec {
         "message": "must be a relative path without ..",
     }]))]
     pub path: String,
-    /// Files from other repositories. Later ones win.
+    /// Files to copy in from other repositories. Later entries override earlier ones.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16))]
     pub include: Vec<Include>,
-    /// A fixed path, /tmp/NAME, for the source's root. Use it if path.cwd or abspath has put
-    /// another tool's path in the state.
+    /// A fixed path, /tmp/NAME, for the source's root. Set it if the state has absolute paths from
+    /// another tool, through path.cwd or abspath.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 250), regex(pattern = "^/tmp/[a-z0-9][-a-z0-9.]*$"))]
     pub source_root: Option<String>,
@@ -62,24 +62,25 @@ pub struct StackSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub credentials: Vec<Credential>,
-    /// The program that plans and applies.
+    /// Selects OpenTofu or Terraform, and its version.
     #[serde(default)]
     pub engine: Engine,
     /// The RunnerProfile for plans and applies. Defaults to the one named default, if any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub runner_profile: Option<NameRef>,
-    /// Which plans are applied automatically. Manual: none. AutoUnlessDeleting: those that delete,
-    /// replace and forget nothing. Auto: all. Never: plans are only reported.
+    /// Which plans are applied automatically. Manual: none. AutoUnlessDeleting: those that don't
+    /// delete, replace or forget a resource, or invoke an action. Auto: all. Never: none, and none can
+    /// be approved. A plan that Furrow doesn't fully understand always needs approval.
     #[serde(default)]
     pub approval: ApprovalMode,
-    /// Approves the plan with this id, once. A leftover id approves nothing else.
+    /// Approves the plan with this id, from status.pendingPlan. An old id has no effect.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(regex(pattern = "^([0-9a-f]{16})?$"))]
     pub approve_plan: Option<PlanId>,
     /// Plan rules and apply windows, in addition to those of Policy objects.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub policy: Option<crate::Guards>,
-    /// Plan each pull request into the source's branch, and report on it.
+    /// Plan pull requests that target the source's branch, and comment on them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pull_requests: Option<PullRequests>,
     /// An approved plan older than this is planned again, and applied only if its id is the same.
@@ -92,19 +93,18 @@ pub struct StackSpec {
     /// The time between drift checks, plus up to 10% jitter.
     #[serde(default = "default_drift_interval")]
     pub drift_interval: Span,
-    /// What deleting the Stack does to its resources. Destroy is a Run, subject to approval. Keep also
-    /// keeps the state. Destroy deletes it once no resources are left.
+    /// What deleting the Stack does. Keep leaves the resources and the state. Destroy destroys the
+    /// resources, subject to approval, and then deletes the state.
     #[serde(default)]
     pub on_delete: OnDelete,
-    /// Plan to destroy the resources, subject to approval, while the Stack stays.
+    /// Destroy the resources, subject to approval, but keep the Stack.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub destroy: bool,
     /// Plan only these resources or modules, and what they depend on.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 256))]
     pub targets: Vec<String>,
-    /// Stacks and Releases that apply before this one does, and are destroyed after it. Reading an
-    /// output implies this.
+    /// Stacks and Releases to apply before this one, and destroy after it. Reading an output also adds a dependency.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub depends_on: Vec<Dependency>,
@@ -114,20 +114,19 @@ pub struct StackSpec {
     /// The cluster that kubectl and the kubernetes and helm providers use.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster: Option<ClusterRef>,
-    /// The Vault that values may come from.
+    /// The Vault server for valueFrom.vault.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub vault: Option<Vault>,
-    /// Values for the module's variables. They win over varsFrom and varFiles.
+    /// The module's input variables. They override varsFrom and varFiles.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 1024))]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub vars: Vec<Var>,
-    /// Secrets and ConfigMaps whose keys are variables. Later ones win, and all win over varFiles.
+    /// Secrets and ConfigMaps whose keys are variables. They override varFiles and earlier entries.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub vars_from: Vec<VarsFrom>,
-    /// Variable files, relative to path. Later ones win, and all override automatically loaded
-    /// files.
+    /// Variable files, relative to path, like -var-file. Later ones override earlier ones.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64), inner(length(min = 1, max = 1024)))]
     pub var_files: Vec<String>,
@@ -139,7 +138,7 @@ pub struct StackSpec {
     /// Keys for SOPS-encrypted varFiles.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub decryption: Option<Decryption>,
-    /// Files from Secrets and ConfigMaps.
+    /// Extra files to write before each plan and apply.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["path"]))]
@@ -147,21 +146,21 @@ pub struct StackSpec {
     /// Scripts to run before and after init, plan and apply.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hooks: Option<Hooks>,
-    /// Services that must accept each plan with changes.
+    /// HTTP services that must accept each plan with changes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16))]
     pub plan_webhooks: Vec<PlanWebhook>,
-    /// A Secret for each plan with changes, for tools that read the engine's JSON.
+    /// A Secret to write the latest plan to, as JSON, for other tools.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan_secret: Option<PlanSecret>,
-    /// Requests that the runner makes after each plan with no changes, as after an apply.
+    /// HTTP or TCP checks that run after each plan with no changes, including the one after an apply.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32))]
     pub health_checks: Vec<HealthCheck>,
     /// List the resources in status.inventory.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub inventory: bool,
-    /// The engine's environment. It wins over envFrom.
+    /// Environment variables for the engine. They override envFrom.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 256))]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
@@ -174,7 +173,7 @@ pub struct StackSpec {
     #[serde(default = "default_workspace")]
     #[schemars(length(max = 63), regex(pattern = "^[A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?$"))]
     pub workspace: String,
-    /// Which state the Stack uses.
+    /// Selects the state by name. Defaults to the Stack's name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub state: Option<StateName>,
     /// Resources and modules to move here from other Stacks. A move always needs manual approval.
@@ -184,7 +183,7 @@ pub struct StackSpec {
     /// Backend settings, like -backend-config.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub backend: Option<Backend>,
-    /// How many resources the engine works on at once. The default is the engine's.
+    /// The engine's -parallelism. Defaults to the engine's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 1024))]
     pub parallelism: Option<i32>,
@@ -197,8 +196,7 @@ pub struct StackSpec {
     /// How failed plans and applies are retried.
     #[serde(default)]
     pub retry: Retry,
-    /// How many finished Runs to keep, with their diffs and logs. Only newer applied Runs displace
-    /// an applied one.
+    /// How many finished Runs to keep, with their diffs and logs. Unapplied Runs never evict applied ones.
     #[serde(default = "default_history_limit")]
     #[schemars(range(min = 1, max = 100))]
     pub history_limit: i32,
@@ -225,21 +223,21 @@ pub(crate) fn default_history_limit() -> i32 {
     10
 }
 
-/// Which plans are applied without a person.
+/// Which plans are applied automatically, as on a Stack. A ResourceDefinition defaults to AutoUnlessDeleting.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum ApprovalMode {
     /// None.
     #[default]
     Manual,
-    /// Those that delete, replace and forget nothing.
+    /// Those that don't delete, replace or forget a resource, or invoke an action.
     AutoUnlessDeleting,
-    /// All.
+    /// All that Furrow fully understands.
     Auto,
     /// None, and no person can approve one either.
     Never,
 }
 
-/// What to do when resources change and inputs don't.
+/// How to handle drift, as on a Stack. Defaults to Repair.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum DriftMode {
     /// Offer a plan, subject to approval.
@@ -251,7 +249,7 @@ pub enum DriftMode {
     Ignore,
 }
 
-/// What deleting the Stack does to its resources.
+/// What deletion does to the resources, as on a Stack. A ResourceDefinition defaults to Destroy.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum OnDelete {
     /// Leave them.
@@ -265,9 +263,9 @@ pub enum OnDelete {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Timeouts {
-    /// For a plan, with its init.
+    /// The timeout for init and plan together.
     pub plan: Span,
-    /// For an apply.
+    /// The timeout for an apply.
     pub apply: Span,
 }
 
@@ -281,9 +279,9 @@ impl Default for Timeouts {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Retry {
-    /// The wait after the first failure. It doubles after each failure.
+    /// The first retry delay. It doubles after each failure.
     pub interval: Span,
-    /// The longest wait.
+    /// The longest retry delay.
     pub max_interval: Span,
     /// Stop after this many retries. Defaults to no limit.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Approvals {
-    /// How many different people.
+    /// How many different people must approve.
     #[serde(default = "one")]
     #[schemars(range(min = 1, max = 16))]
     pub count: i32,
@@ -31,7 +31,7 @@ pub struct Person {
     /// The name used in messages and signedBy.
     #[schemars(length(min = 1, max = 253))]
     pub name: String,
-    /// Their Kubernetes user names, including the shared dashboard's.
+    /// Their Kubernetes user names, including those from the dashboard's login.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16))]
     pub users: Vec<String>,
@@ -43,7 +43,7 @@ pub struct Person {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub groups: Vec<String>,
-    /// The public keys with which they sign commits: each an SSH key's line, or an armored OpenPGP key.
+    /// Their commit signing keys: SSH public keys or armored OpenPGP keys.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16))]
     pub keys: Vec<String>,
@@ -52,10 +52,10 @@ pub struct Person {
 /// One person's approval of a Run, where several may be needed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Approver {
-    /// The Kubernetes user. The admission policy refuses any other name.
+    /// The Kubernetes user who approves. The admission policy enforces this.
     #[schemars(length(min = 1, max = 1024))]
     pub by: String,
-    /// Groups that the user is in. The admission policy refuses any other.
+    /// The user's groups. The admission policy checks them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 512))]
     pub groups: Vec<String>,
@@ -71,7 +71,7 @@ pub struct PlannedCommit {
     /// Its hash.
     #[schemars(length(max = 64))]
     pub id: String,
-    /// The people who have signed it, and for a merge its commits.
+    /// Who signed the commit or, for a merge, the merged commits.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 100), inner(length(max = 253)))]
     pub signers: Vec<String>,
@@ -93,7 +93,7 @@ pub struct ApprovalTally {
     /// Who has approved.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub given: Vec<String>,
-    /// Who is still needed, in words. It is empty once nobody is.
+    /// Who must still approve. Empty if nobody.
     pub missing: String,
 }
 

@@ -18,7 +18,7 @@ use crate::values::names;
 pub struct HealthCheck {
     /// The name shown in messages.
     pub name: String,
-    /// An address that must answer a GET with a status from 200 to 399.
+    /// A URL that must answer a GET with a status from 200 to 399.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub http: Option<String>,
     /// A HOST:PORT that must accept a connection.
@@ -38,10 +38,10 @@ impl HealthCheck {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PlanWebhook {
-    /// Its address.
+    /// The webhook's URL.
     #[schemars(length(max = 2048), regex(pattern = "^https?://[^@]+$"))]
     pub url: String,
-    /// An object to send in place of the bare plan.
+    /// The request body. Defaults to the plan itself.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "crate::values::schema::any_object")]
     pub body: Option<serde_json::Value>,
@@ -53,13 +53,13 @@ pub struct PlanWebhook {
     /// The required result of test. Defaults to true or yes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub expect: Option<String>,
-    /// A template for the reason of a refusal. Defaults to the whole response.
+    /// A template for the rejection message. Defaults to the whole response.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
     /// A folder on the runner, relative to the module, with any of ca.crt, tls.crt and tls.key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tls_folder: Option<String>,
-    /// How long it may take.
+    /// The request's timeout.
     #[serde(default = "default_timeout")]
     pub timeout: Span,
 }
@@ -68,10 +68,10 @@ pub struct PlanWebhook {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PlanSecret {
-    /// Its name.
+    /// The Secret's name.
     #[schemars(length(max = 253), regex(pattern = names::OBJECT_NAME))]
     pub name: String,
-    /// Its labels.
+    /// The Secret's labels.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: BTreeMap<String, String>,
 }
@@ -85,7 +85,7 @@ pub struct InventoryEntry {
     pub kind: String,
     /// Its name in its module.
     pub name: String,
-    /// Its arn, or else its id, masked.
+    /// Its ARN, or else its id, with secrets masked.
     pub id: String,
 }
 

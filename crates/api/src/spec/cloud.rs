@@ -22,14 +22,14 @@ pub struct Aks {
     /// The cluster's name.
     #[schemars(length(max = 253), regex(pattern = PART))]
     pub name: String,
-    /// The Entra application that its tokens are for. The default is that of every managed cluster.
+    /// The Entra server application id, the tokens' audience. Defaults to the standard AKS one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), regex(pattern = PART))]
     pub server_app: Option<String>,
     /// A Secret with AZURE_TENANT_ID, AZURE_CLIENT_ID and AZURE_CLIENT_SECRET.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<NameRef>,
-    /// A service account in this cluster, whose token the cloud trusts.
+    /// A ServiceAccount in Furrow's cluster, for workload identity.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), regex(pattern = names::OBJECT_NAME))]
     pub service_account_name: Option<String>,
@@ -58,10 +58,10 @@ pub struct Eks {
     /// The cluster's name.
     #[schemars(length(max = 253), regex(pattern = PART))]
     pub name: String,
-    /// A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and perhaps AWS_SESSION_TOKEN.
+    /// A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and optionally AWS_SESSION_TOKEN.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<NameRef>,
-    /// A service account in this cluster, whose token the cloud trusts.
+    /// A ServiceAccount in Furrow's cluster, for workload identity.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), regex(pattern = names::OBJECT_NAME))]
     pub service_account_name: Option<String>,
@@ -97,7 +97,7 @@ pub struct Gke {
     /// A Secret with a Google service account's key in key.json.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<NameRef>,
-    /// A service account in this cluster, whose token the cloud trusts.
+    /// A ServiceAccount in Furrow's cluster, for workload identity.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), regex(pattern = names::OBJECT_NAME))]
     pub service_account_name: Option<String>,
@@ -178,7 +178,7 @@ impl Cloud {
         }
     }
 
-    /// The service account that signs in instead.
+    /// The service account that authenticates instead.
     pub fn account(&self) -> Option<&str> {
         let (Self::Aks(Aks { service_account_name: name, .. })
         | Self::Eks(Eks { service_account_name: name, .. })

@@ -15,7 +15,7 @@ use crate::{Aks, Cloud, Eks, Gke, ValueFrom};
     "message": ClusterRef::RULE,
 }]))]
 pub struct ClusterRef {
-    /// A kubeconfig. Its current context is used. File references and commands are refused.
+    /// A kubeconfig. Its current context, or else its only one, is used. It can't name files, commands or a proxy.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kubeconfig: Option<ValueFrom>,
     /// The API server's address. https:// may be left out.

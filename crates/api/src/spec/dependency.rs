@@ -12,7 +12,7 @@ pub struct Dependency {
     /// Its kind.
     #[serde(default)]
     pub kind: SubjectKind,
-    /// Its name.
+    /// The Stack's or Release's name.
     #[schemars(length(max = 253), regex(pattern = names::OBJECT_NAME))]
     pub name: String,
     /// Its namespace. Another namespace must grant the reference.

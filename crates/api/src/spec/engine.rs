@@ -26,7 +26,7 @@ pub struct Engine {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 32), regex(pattern = r"^[1-9][0-9]{0,3}\.[0-9]{1,4}\.[0-9]{1,4}$"))]
     pub terragrunt: Option<String>,
-    /// The engine's CLI configuration, for mirrors. It replaces the runner's own.
+    /// A CLI configuration file (.terraformrc), for example for mirrors. It replaces the runner's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cli_config: Option<ValueFrom>,
 }
@@ -50,7 +50,7 @@ impl Engine {
     }
 }
 
-/// An engine.
+/// OpenTofu or Terraform.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum EngineName {
     /// The `tofu` program.

@@ -13,16 +13,16 @@ use crate::{NameRef, ValueFrom};
     "message": "set exactly one of value and valueFrom",
 }]))]
 pub struct File {
-    /// Its path, relative to the module, or to the engine's home if it starts with ~/.
+    /// The file's path, relative to the module. ~/ is the engine's home folder.
     #[schemars(length(min = 1, max = 253), extend("x-kubernetes-validations" = [{
         "rule": "!self.matches('(^/|(^|/)[.][.](/|$))')",
         "message": "must be a relative path without ..",
     }]))]
     pub path: String,
-    /// Its content.
+    /// The file's content.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub value: Option<String>,
-    /// Content from elsewhere.
+    /// A reference to the content.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub value_from: Option<ValueFrom>,
 }
@@ -40,22 +40,22 @@ pub struct Decryption {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Hooks {
-    /// Before init, which runs only when its inputs have changed.
+    /// Runs before init. Init is skipped if its inputs are unchanged.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub before_init: Option<String>,
-    /// After an init that succeeded.
+    /// Runs after a successful init.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub after_init: Option<String>,
-    /// Before every plan.
+    /// Runs before every plan.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub before_plan: Option<String>,
-    /// After a plan that succeeded. FURROW_PLAN is the path of the saved plan.
+    /// Runs after a successful plan. FURROW_PLAN is the saved plan's path.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub after_plan: Option<String>,
-    /// Before an apply, with FURROW_PLAN too.
+    /// Runs before an apply, with FURROW_PLAN set.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub before_apply: Option<String>,
-    /// After an apply that succeeded.
+    /// Runs after a successful apply.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub after_apply: Option<String>,
 }

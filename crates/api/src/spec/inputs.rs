@@ -35,7 +35,7 @@ pub struct Var {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Substitution {
-    /// The name.
+    /// The NAME in ${NAME.KEY}.
     pub name: String,
     /// The Secret.
     pub secret_ref: ObjectRef,
@@ -45,9 +45,9 @@ pub struct Substitution {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SelectedKey {
-    /// The key, which must be there unless the object is optional.
+    /// The key. It must exist unless the object is optional.
     pub key: String,
-    /// The name to give it. The default is the key.
+    /// A new name for it. Defaults to the key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
 }
@@ -69,7 +69,7 @@ pub struct ValueFrom {
     /// Another Stack's output. Implies a dependency. A secret output stays masked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stack_output: Option<OutputRef>,
-    /// A key of a secret in the Vault that spec.vault names. It is masked.
+    /// A key of a secret in spec.vault. It is masked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub vault: Option<VaultRef>,
 }
@@ -99,7 +99,7 @@ pub struct OutputRef {
     /// The output's name.
     #[schemars(length(min = 1, max = 253))]
     pub output: String,
-    /// Leave the value unset if there is no such output. The engines drop one that is null.
+    /// Leave the value unset if the output is missing or null.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub optional: bool,
 }
@@ -152,16 +152,16 @@ pub struct ObjectRef {
     "message": "set exactly one of secretRef and configMapRef",
 }]))]
 pub struct VarsFrom {
-    /// A Secret. Its values are secret.
+    /// A Secret. Its values are masked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<ObjectRef>,
     /// A ConfigMap.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub config_map_ref: Option<ObjectRef>,
-    /// Text to put before each key.
+    /// A prefix to add to each key.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub prefix: String,
-    /// Take only these keys.
+    /// The keys to use. Defaults to all.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 1024))]
     pub keys: Vec<SelectedKey>,
@@ -181,17 +181,17 @@ pub type EnvFrom = VarsFrom;
     "message": "set at most one of value and valueFrom",
 }]))]
 pub struct Env {
-    /// The name. TF_WORKSPACE, TF_DATA_DIR and TF_CLI_ARGS* (but for TF_CLI_ARGS_init) are refused.
+    /// The name. TF_WORKSPACE, TF_DATA_DIR and TF_CLI_ARGS* (except TF_CLI_ARGS_init) are not allowed.
     #[schemars(length(min = 1, max = 253), regex(pattern = "^[ -<>-~]+$"))]
     #[schemars(extend("x-kubernetes-validations" = [{
         "rule": "!(self in ['TF_WORKSPACE', 'TF_DATA_DIR']) && (!self.startsWith('TF_CLI_ARGS') || self == 'TF_CLI_ARGS_init')",
         "message": "is reserved: Furrow sets the workspace, the data folder and the engine's arguments",
     }]))]
     pub name: String,
-    /// The value, taken as it is. The default is empty.
+    /// A literal value. Defaults to empty.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub value: Option<String>,
-    /// A value from elsewhere.
+    /// A reference to the value.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub value_from: Option<ValueFrom>,
 }

@@ -9,13 +9,13 @@ use crate::names;
 /// has no effect and can be removed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Move {
-    /// The Stack, in the same namespace, that has it now.
+    /// The Stack to move it from, in the same namespace.
     #[schemars(length(max = 253), regex(pattern = names::OBJECT_NAME))]
     pub stack: String,
-    /// Its address there, such as `aws_vpc.main`, `aws_subnet.all["a"]` or `module.network`.
+    /// The old address, such as `aws_vpc.main`, `aws_subnet.all["a"]` or `module.network`.
     #[schemars(length(min = 1, max = 1024))]
     pub from: String,
-    /// Its address here.
+    /// The new address, in this Stack.
     #[schemars(length(min = 1, max = 1024))]
     pub to: String,
 }

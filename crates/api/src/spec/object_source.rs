@@ -41,7 +41,7 @@ pub enum FluxKind {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ConfigMapSource {
-    /// Its name.
+    /// The ConfigMap's name.
     #[schemars(length(max = 253), regex(pattern = names::OBJECT_NAME))]
     pub name: String,
     /// Maps file paths to keys. By default, each key is a file of that name.

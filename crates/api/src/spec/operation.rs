@@ -21,10 +21,10 @@ pub struct Operation {
     /// Plan this branch, tag or full commit hash.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
-    /// Only make the state agree with the resources.
+    /// Only refresh the state, like -refresh-only.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub refresh_only: bool,
-    /// Choose the newest engine, providers and modules that are allowed.
+    /// Upgrade to the newest allowed engine, providers and modules.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub upgrade: bool,
 }

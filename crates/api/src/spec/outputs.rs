@@ -41,7 +41,7 @@ pub struct Delivery {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63), regex(pattern = names::NAMESPACE_NAME))]
     pub namespace: Option<String>,
-    /// Its cluster, if that is another.
+    /// Another cluster to write it to. Defaults to this one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster: Option<ClusterRef>,
     /// A Secret's type. The default is Opaque.
@@ -54,7 +54,7 @@ pub struct Delivery {
     /// Its annotations.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub annotations: BTreeMap<String, String>,
-    /// Its keys. The default is every output, under its own name.
+    /// The keys to write. Defaults to every output, under its own name.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 256))]
     pub keys: Vec<OutputKey>,
@@ -65,7 +65,7 @@ pub struct Delivery {
     /// Also write each non-string output's type as KEY__type.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub types: bool,
-    /// An owner in its namespace, for garbage collection.
+    /// An owner reference, for garbage collection.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub owner: Option<OwnerReference>,
     /// Workloads in its namespace to restart when its values change.
@@ -86,12 +86,12 @@ pub struct OutputKey {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), regex(pattern = "^[-._a-zA-Z0-9]+$"))]
     pub name: Option<String>,
-    /// The output that is its value.
+    /// The output to write.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 253))]
     pub output: Option<String>,
-    /// Text with ${output}, ${output.field} or ${output | urlencode} in it. The other filters are
-    /// base64 and json, and $${ stands for ${.
+    /// Text with ${output}, ${output.field} or ${output | urlencode}. Other filters are base64 and
+    /// json. Write $${ for a literal ${.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub template: Option<String>,
     /// Leave the key out if an output that it needs is missing.
@@ -99,7 +99,7 @@ pub struct OutputKey {
     pub optional: bool,
 }
 
-/// Something that runs pods from a template.
+/// A workload to restart.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Workload {
     /// Its kind.

@@ -9,20 +9,20 @@ use crate::{GitSource, NameRef};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PullRequests {
-    /// GitHub, GitLab or Gitea. Detected for hosts named github.*, gitlab.*, gitea.*, *.ghe.com and
-    /// codeberg.org.
+    /// The Git hosting service. Detected for hosts named github.*, gitlab.*, gitea.*, *.ghe.com and
+    /// codeberg.org, and required for others.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub forge: Option<ForgeKind>,
     /// The API's URL. Defaults to the usual one for the source's host.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 2048), regex(pattern = "^https?://[^@]+$"))]
     pub api: Option<String>,
-    /// The repository there, as OWNER/NAME. The default comes from the source's address.
+    /// The repository, as OWNER/NAME. Defaults to the one in the source's URL.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 1024), regex(pattern = "^[A-Za-z0-9_.-]+(/[A-Za-z0-9_.-]+)+$"))]
     pub repository: Option<String>,
-    /// A Secret with token, bearerToken, password or a GitHub App's keys, and perhaps ca.crt. The
-    /// default is the source's.
+    /// A Secret with token, bearerToken, password or a GitHub App's keys, and optionally ca.crt.
+    /// Defaults to the source's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<NameRef>,
     /// Names the comment and the commit statuses NAME/plan and NAME/apply. Use a different name in
@@ -38,22 +38,22 @@ pub struct PullRequests {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64), inner(length(min = 1, max = 253)))]
     pub trusted_authors: Vec<String>,
-    /// Count a merge as the approval of the plan that the comment showed for the merged commit.
+    /// Treat a merge as approval of the plan shown in the pull request's comment for the merged commit.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub merge_approves: bool,
-    /// The repository whose pull requests are planned, if that is not the source's: for example the
-    /// one with the manifest of a Release whose chart is in a registry.
+    /// The repository whose pull requests are planned, such as the one with a Release's manifest.
+    /// Defaults to the source's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub git: Option<GitSource>,
-    /// The folder, file or kustomization in that repository that has this object's manifest, or its
-    /// StackSet's. A pull request's changes to literal variables and values there are planned too.
+    /// The repository's folder, file or kustomization with this object's or its StackSet's manifest. If
+    /// set, changes to literal variables and values there are planned too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 1024))]
     pub manifests: Option<String>,
     /// Let a comment apply a pull request that is approved and up to date, before it is merged.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub apply_before_merge: Option<ApplyBeforeMerge>,
-    /// Fail when the format check or the validation does. By default they are only reported.
+    /// Fail on format or validation errors. By default they are only reported.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub strict: bool,
 }
@@ -62,15 +62,15 @@ pub struct PullRequests {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ApplyBeforeMerge {
-    /// Also require that it is mergeable, with its required checks and reviews.
+    /// Also require the pull request to be mergeable, with its required checks and reviews.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub mergeable: bool,
-    /// Merge it once it is applied: Merge, Squash or Rebase. By default a person merges.
+    /// How to merge the pull request once it is applied. If unset, Furrow doesn't merge it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub merge: Option<MergeMethod>,
 }
 
-/// How a pull request's commits join its branch.
+/// How to merge the pull request once it is applied. If unset, Furrow doesn't merge it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum MergeMethod {
     /// With a merge commit.
@@ -85,7 +85,8 @@ fn default_name() -> String {
     crate::values::names::MANAGER.into()
 }
 
-/// Whose API a repository has.
+/// The Git hosting service. Detected for hosts named github.*, gitlab.*, gitea.*, *.ghe.com and
+/// codeberg.org, and required for others.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
@@ -101,7 +102,7 @@ pub enum ForgeKind {
 /// One repository at a forge.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ForgeAddress {
-    /// Whose API it is.
+    /// The Git hosting service.
     pub kind: ForgeKind,
     /// The API's address, with no slash at its end.
     pub api: String,

@@ -9,10 +9,10 @@ use crate::{Operation, Span};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Rotation {
-    /// Their addresses.
+    /// The addresses of the resources to replace.
     #[schemars(length(min = 1, max = 256), inner(length(min = 1, max = 1024)))]
     pub resources: Vec<String>,
-    /// The time from one rotation to the next. Without it they are rotated only on demand.
+    /// The time between rotations. If unset, only `furrow rotate` starts one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub interval: Option<Span>,
 }

@@ -32,7 +32,7 @@ pub struct Source {
     /// A ConfigMap whose keys are the files.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub config_map: Option<ConfigMapSource>,
-    /// The files themselves: each key is a relative path, and its value the file's text.
+    /// Inline files, as a map from relative path to content.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(extend("minProperties" = 1, "maxProperties" = 256))]
     pub inline: Option<BTreeMap<String, String>>,
@@ -65,7 +65,7 @@ pub struct GitSource {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 255))]
     pub tag: Option<String>,
-    /// A tag or, if there is none of this name, a branch.
+    /// A tag or branch name. A tag takes precedence.
     #[serde(rename = "ref", default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 255))]
     pub reference: Option<String>,
@@ -73,7 +73,7 @@ pub struct GitSource {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(regex(pattern = "^[0-9a-f]{40}$"))]
     pub commit: Option<String>,
-    /// A range such as ">=1.2 <2". The tag with the highest version in it is followed.
+    /// Follow the highest tag in a range such as ">=1.2 <2".
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 255))]
     pub semver: Option<String>,
@@ -81,10 +81,10 @@ pub struct GitSource {
     /// password, bearerToken, ca.crt, tls.crt, tls.key, and those of a GitHub App.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<NameRef>,
-    /// Maps those key names to the ones your Secret uses, such as identity: id_rsa.
+    /// Maps secretRef's standard key names to your Secret's, such as identity: id_rsa.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub secret_keys: BTreeMap<String, String>,
-    /// A Secret with a proxy's address, and perhaps its username and password. Not for SSH.
+    /// A Secret with a proxy's address and optionally username and password. Not for SSH.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub proxy_secret_ref: Option<NameRef>,
     /// A Secret with the webhook secret in the key token. A webhook triggers an immediate poll.
@@ -93,12 +93,12 @@ pub struct GitSource {
     /// Leave out submodules. By default those that the module uses are fetched.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub ignore_submodules: bool,
-    /// The poll interval. Stacks on one repository share the shortest.
+    /// The poll interval. Stacks on the same repository use the shortest.
     #[serde(default = "default_interval")]
     pub interval: Span,
 }
 
-/// An artifact whose first gzipped tar layer has the files, as `flux push artifact` makes them.
+/// An OCI artifact, as from `flux push artifact`. The files are in its first gzipped tar layer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [{
@@ -113,7 +113,7 @@ pub struct OciSource {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(regex(pattern = "^[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}$"))]
     pub tag: Option<String>,
-    /// A range such as ">=1.2 <2". The tag with the highest version in it is followed.
+    /// Follow the highest tag in a range such as ">=1.2 <2".
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 255))]
     pub semver: Option<String>,
@@ -121,7 +121,7 @@ pub struct OciSource {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(regex(pattern = "^sha256:[0-9a-f]{64}$"))]
     pub digest: Option<String>,
-    /// A pull Secret, or one with username and password. Either may have ca.crt.
+    /// An image pull Secret, or one with username and password. Either may have ca.crt.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<NameRef>,
     /// Use plain HTTP.
@@ -139,7 +139,7 @@ pub struct BucketSource {
     /// The bucket's name.
     #[schemars(regex(pattern = "^[A-Za-z0-9][A-Za-z0-9_.-]{0,254}$"))]
     pub name: String,
-    /// The server's address. The default is Amazon's.
+    /// The S3 endpoint. Defaults to Amazon S3.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 2048), regex(pattern = "^https?://[^@]+$"))]
     pub endpoint: Option<String>,
@@ -147,12 +147,11 @@ pub struct BucketSource {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(regex(pattern = "^[a-z0-9-]{1,63}$"))]
     pub region: Option<String>,
-    /// The folder that is the source's root.
+    /// The key prefix of the files. Defaults to the whole bucket.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     #[schemars(length(max = 1024))]
     pub prefix: String,
-    /// A Secret with accesskey and secretkey, and perhaps sessiontoken and ca.crt. Without one,
-    /// requests are not signed.
+    /// A Secret with accesskey, secretkey, and optionally sessiontoken and ca.crt. If unset, requests are anonymous.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<NameRef>,
     /// The time between polls.
@@ -164,17 +163,17 @@ pub struct BucketSource {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct HelmSource {
-    /// The address of the folder with index.yaml, or oci://HOST/FOLDER.
+    /// The Helm repository's URL, or oci://HOST/FOLDER.
     #[schemars(length(max = 2048), regex(pattern = "^(https?|oci)://[^@]+$"))]
     pub repository: String,
     /// The chart's name.
     #[schemars(length(max = 253), regex(pattern = "^[A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?$"))]
     pub chart: String,
-    /// A version, or a range such as "1.x" of which the highest is followed. The default is any.
+    /// A version, or a range such as "1.x". The highest match is used. Defaults to the latest.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 255))]
     pub version: Option<String>,
-    /// A Secret with username and password, or a pull Secret. Either may have ca.crt.
+    /// An image pull Secret, or one with username and password. Either may have ca.crt.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<NameRef>,
     /// Use plain HTTP for an OCI registry.
@@ -249,13 +248,13 @@ impl Source {
     }
 }
 
-/// Files from another Git repository, laid over the source's.
+/// Files from another Git repository, copied over the source's.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Include {
     /// The repository.
     pub git: GitSource,
-    /// The file or the folder in it. The default is its root.
+    /// The file or folder to copy. Defaults to the repository's root.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     #[schemars(length(max = 1024))]
     pub from_path: String,

@@ -13,8 +13,7 @@ pub struct StateName {
     /// The state's name. Defaults to the Stack's. After renaming a Stack, set this to its old name.
     #[schemars(length(max = 253), regex(pattern = names::OBJECT_NAME))]
     pub name: String,
-    /// Use the name unchanged as a new state's secret_suffix, even if an engine may reject or
-    /// confuse it.
+    /// Never add a hash to the name in a new state's secret_suffix, even if the kubernetes backend may reject it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub exact_suffix: bool,
 }
@@ -24,16 +23,16 @@ pub struct StateName {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Backend {
-    /// The backend's type, such as s3. It replaces whatever the module declares, with its settings.
+    /// A backend type, such as s3, that replaces the module's backend block. By default the module's is used.
     #[serde(rename = "type", default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63), regex(pattern = "^[a-z][a-z0-9]*$"))]
     pub kind: Option<String>,
-    /// Settings, shaped like vars. They win over those in the module.
+    /// Settings, in the format of vars. They override the module's.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub config: Vec<Var>,
-    /// Secrets and ConfigMaps whose keys are settings, shaped like varsFrom.
+    /// Secrets and ConfigMaps whose keys are settings, as in varsFrom.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub config_from: Vec<VarsFrom>,
@@ -49,13 +48,13 @@ pub struct StateStatus {
     /// The Secret in the Stack's namespace with the current state.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret: Option<String>,
-    /// The secret_suffix with which the engines' kubernetes backend finds that Secret.
+    /// The secret_suffix for reading that Secret with the kubernetes backend.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret_suffix: Option<String>,
     /// The serial of the state that Furrow holds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub serial: Option<i64>,
-    /// Whether Furrow keeps a state that it could not write to the backend.
+    /// Whether Furrow saved a copy of a state that it could not write to the backend.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub rescued: bool,
 }
@@ -72,9 +71,9 @@ pub struct KnownState {
     pub serial: i64,
     /// How many resources it had.
     pub resources: i64,
-    /// The engine that the Stack had.
+    /// The Stack's engine at the time.
     pub engine: EngineName,
-    /// The engine whose registry the state's providers name.
+    /// The engine that wrote the state, judging by its provider addresses.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub writer: Option<EngineName>,
 }
@@ -94,7 +93,7 @@ pub struct StateAddress {
 pub struct DoubtStatus {
     /// Its address.
     pub address: String,
-    /// How far the engine got with it.
+    /// How far the creation is known to have got.
     pub evidence: Evidence,
     /// Why Furrow has not imported it.
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -104,7 +103,7 @@ pub struct DoubtStatus {
     pub lost_secrets: Vec<String>,
 }
 
-/// How far the engine is known to have come with a resource.
+/// How far the creation is known to have got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Evidence {
     /// It was in the plan, and nothing tells whether the engine had started on it.

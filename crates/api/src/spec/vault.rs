@@ -11,13 +11,13 @@ use crate::{KeyRef, Span};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Vault {
-    /// Its address.
+    /// The Vault server's URL.
     #[schemars(length(max = 2048), regex(pattern = "^https?://[^@]+$"))]
     pub address: String,
     /// The role of the Kubernetes auth method. Its audience must be vault.
     #[schemars(length(min = 1, max = 253))]
     pub role: String,
-    /// Where that method is mounted. The default is kubernetes.
+    /// The Kubernetes auth method's mount path. Defaults to kubernetes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 253))]
     pub auth_mount: Option<String>,
@@ -35,7 +35,7 @@ pub struct Vault {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct VaultRef {
-    /// The path, as the vault command takes it, such as secret/shop or database/creds/app.
+    /// The path, as in the vault CLI, such as secret/shop or database/creds/app.
     #[schemars(length(min = 1, max = 1024))]
     pub path: String,
     /// The key.
@@ -44,8 +44,7 @@ pub struct VaultRef {
     /// Data to send for a dynamic secret that needs a write request.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub parameters: BTreeMap<String, String>,
-    /// For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-    /// AWS IAM user, and no wait for any other.
+    /// How long to wait before using a dynamic secret. Defaults to 10s for a new AWS IAM user's key, otherwise 0.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ready_after: Option<Span>,
 }
