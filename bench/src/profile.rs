@@ -51,9 +51,14 @@ impl Profile {
         self.seconds(&["tofu", "terraform"])
     }
 
+    /// The proxies and tracers, which are started as `/proc/self/exe`.
+    fn helpers(&self) -> f64 {
+        self.seconds(&["exe"])
+    }
+
     /// The controller, the runners, their proxies and tracers, and Git.
     pub fn furrow(&self) -> f64 {
-        self.seconds(&["furrow", "tokio", "git"])
+        self.seconds(&["furrow", "tokio", "git"]) + self.helpers()
     }
 
     pub fn api_server(&self) -> f64 {
@@ -64,7 +69,8 @@ impl Profile {
     pub fn shares(&self) -> String {
         let parts = [
             ("the engine and its providers", self.engine()),
-            ("Furrow", self.furrow()),
+            ("Furrow's controller and runners", self.furrow() - self.helpers()),
+            ("its proxies and tracers", self.helpers()),
             ("the API server", self.api_server()),
             ("etcd and the bucket", self.seconds(&["etcd", "weed"])),
             ("the kubelet", self.seconds(&["kubelet", "containerd"])),

@@ -43,6 +43,8 @@ rules:
   - {apiGroups: [""], resources: [namespaces], verbs: [get{{ if not $only }}, list, watch{{ end }}]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get, list, create, patch, delete]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, patch]}
+  # Runners are replaced when a service account changes.
+  - {apiGroups: [""], resources: [serviceaccounts], verbs: [list, watch]}
   - {apiGroups: [source.toolkit.fluxcd.io], resources: [gitrepositories, buckets, ocirepositories], verbs: [get, list, watch]}
   {{- range $system, $group := dict "flux" "infra.contrib.fluxcd.io" "galleybytes" "tf.galleybytes.com" }}
   {{- if get $.Values.compat $system }}
@@ -54,7 +56,6 @@ rules:
   {{- if or .Values.compat.flux .Values.compat.galleybytes }}
   # It writes the profile of each Terraform object, and looks for the old controller.
   - {apiGroups: [furrow.dev], resources: [runnerprofiles], verbs: [create, delete]}
-  - {apiGroups: [""], resources: [serviceaccounts], verbs: [list]}
   - {apiGroups: [apps], resources: [deployments], verbs: [list]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list]}
   {{- end }}

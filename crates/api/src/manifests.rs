@@ -3,10 +3,13 @@
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-use crate::names::STATE_OPERATION;
+use crate::names::{MOVES_COLUMN, STATE_OPERATION};
 use crate::{
     Policy, Release, ResourceDefinition, ResourceRequest, Run, RunnerProfile, Stack, StackSet,
 };
+
+/// The `observedGeneration` of an object that no controller has seen.
+pub(crate) const UNOBSERVED: i64 = -1;
 
 /// What the admission policy says to a Query that is made in another's name.
 pub const NOT_THE_ASKER: &str = "spec.asker must be yourself";
@@ -23,17 +26,30 @@ pub fn crds() -> Vec<Value> {
         "rule": "has(oldSelf.spec.override) || !has(self.spec.override) || !has(oldSelf.status) || oldSelf.status.phase == 'Waiting'",
         "message": "this Run does not wait, so there is nothing to override",
     }]);
+    let mut stack = with_unobserved_status(json!(Stack::crd()));
+    let moves = json!({"name": MOVES_COLUMN, "type": "string", "jsonPath": ".spec.moves[0].stack", "priority": 1});
+    if let Some(columns) = stack["spec"]["versions"][0]["additionalPrinterColumns"].as_array_mut() {
+        columns.push(moves);
+    }
     vec![
-        json!(Stack::crd()),
+        stack,
         run,
         json!(RunnerProfile::crd()),
-        json!(StackSet::crd()),
-        json!(Release::crd()),
+        with_unobserved_status(json!(StackSet::crd())),
+        with_unobserved_status(json!(Release::crd())),
         json!(ResourceDefinition::crd()),
-        json!(ResourceRequest::crd()),
+        with_unobserved_status(json!(ResourceRequest::crd())),
         json!(Policy::crd()),
         json!(crate::Query::crd()),
     ]
+}
+
+/// Gives new objects a status that says that no controller has seen them. Flux, Helm and other users of
+/// kstatus count an object with no status as healthy.
+fn with_unobserved_status(mut crd: Value) -> Value {
+    let schema = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+    schema["properties"]["status"]["default"] = json!({"observedGeneration": UNOBSERVED});
+    crd
 }
 
 /// The admission policies, and their bindings, that make it certain who has decided on a Run, and who

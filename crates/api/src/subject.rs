@@ -21,6 +21,7 @@ use serde_json::{Value, json};
 
 pub use self::spec::{Editable, SubjectSpec};
 pub use self::suspension::Suspension;
+use crate::manifests::UNOBSERVED;
 use crate::{Release, ReleaseStatus, Stack, StackKey, StackStatus, SubjectKind};
 
 /// A Stack or a Release. It is serialized as the API server has it.
@@ -43,12 +44,21 @@ impl Subject {
 
     /// Reads a Stack or a Release. A manifest with no kind is a Stack's.
     pub fn from_manifest(mut manifest: Value) -> serde_json::Result<Self> {
-        if manifest["kind"] != "Release" {
-            return serde_json::from_value::<Stack>(manifest).map(Self::from);
+        let mut subject = if manifest["kind"] == "Release" {
+            let status: Option<StackStatus> = serde_json::from_value(manifest["status"].take())?;
+            let Release { metadata, spec, .. } = serde_json::from_value(manifest)?;
+            Self { metadata, spec: spec.into(), status }
+        } else {
+            serde_json::from_value::<Stack>(manifest)?.into()
+        };
+        // The CRD's default for the status stands for none.
+        if let Some(status) = &mut subject.status
+            && status.observed_generation.take_if(|seen| *seen == UNOBSERVED).is_some()
+            && *status == StackStatus::default()
+        {
+            subject.status = None;
         }
-        let status: Option<StackStatus> = serde_json::from_value(manifest["status"].take())?;
-        let Release { metadata, spec, .. } = serde_json::from_value(manifest)?;
-        Ok(Self { metadata, spec: spec.into(), status })
+        Ok(subject)
     }
 
     /// The Stack or the Release, as the API server has it.

@@ -1,4 +1,4 @@
-//! The API of a kind in one namespace or in all, and making a namespace.
+//! The API of a kind in one namespace or in all, and what requests to any kind share.
 
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::Namespace;
@@ -61,4 +61,10 @@ pub async fn is_kind_ending(
         _ if says("webhook") => Ok(false),
         _ => Err(kube::Error::Api(status)),
     }
+}
+
+/// The metadata to send with a status. The API server would only parse `managedFields` and ignore them,
+/// and they can be half of an object.
+pub fn for_status(metadata: &ObjectMeta) -> ObjectMeta {
+    ObjectMeta { managed_fields: None, ..metadata.clone() }
 }

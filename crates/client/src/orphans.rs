@@ -80,7 +80,8 @@ pub fn describe(
             own.name, own.namespace
         ),
         (None, Some(_)) => format!(
-            "The state {key} has resources and no Stack. To bring the Stack back: {command} --restore. \
+            "The state {key} has resources and no Stack. If you are renaming its Stack, create the new one. \
+             To bring the Stack back: {command} --restore. \
              To destroy its resources: {command} --destroy. To drop the state: {command} --discard"
         ),
         (None, None) => format!(

@@ -92,6 +92,7 @@ pub async fn write_status(
     stack: &Subject,
     params: &PostParams,
 ) -> kube::Result<Subject> {
+    let stack = Subject { metadata: apis::for_status(&stack.metadata), ..stack.clone() };
     let object = serde_json::from_value(stack.manifest()).map_err(kube::Error::SerdeError)?;
     read(api_of(client, &stack.key()).replace_status(&stack.name_any(), params, &object).await?)
 }

@@ -21,6 +21,7 @@ mod pulls;
 mod queries;
 mod read_cache;
 mod readers;
+mod receivers;
 mod repository_index;
 mod resources;
 mod sets;

@@ -61,7 +61,8 @@ fn givers(stack: &Subject) -> impl Iterator<Item = Object> {
 #[derive(Default)]
 struct Index {
     stacks: HashMap<Object, BTreeSet<StackKey>>,
-    objects: HashMap<StackKey, BTreeSet<Object>>,
+    /// Each list is sorted. A set of so few would take several times the room.
+    objects: HashMap<StackKey, Box<[Object]>>,
 }
 
 impl Readers {
@@ -135,7 +136,7 @@ impl Readers {
     /// Notes that whatever is woken under `key` reads these objects, and with `only` no others.
     pub fn note(&self, key: &StackKey, objects: impl IntoIterator<Item = Object>, only: bool) {
         let mut index = self.index();
-        let mut all = index.objects.remove(key).unwrap_or_default();
+        let mut all = BTreeSet::from_iter(index.objects.remove(key).unwrap_or_default());
         for object in if only { std::mem::take(&mut all) } else { BTreeSet::new() } {
             if index
                 .stacks
@@ -149,7 +150,7 @@ impl Readers {
             index.stacks.entry(object.clone()).or_default().insert(key.clone());
             all.insert(object);
         }
-        index.objects.extend((!all.is_empty()).then(|| (key.clone(), all)));
+        index.objects.extend((!all.is_empty()).then(|| (key.clone(), all.into_iter().collect())));
     }
 
     pub fn of(&self, kind: &str, object: StackKey) -> Vec<StackKey> {
@@ -181,6 +182,11 @@ impl Readers {
     /// Notes that every object of this kind has been given to [`Self::update`].
     pub fn note_listed(&self, kind: SubjectKind) {
         self.unlisted.send_modify(|kinds| kinds.retain(|other| *other != kind));
+    }
+
+    /// Whether every Stack and Release is known.
+    pub fn is_complete(&self) -> bool {
+        self.unlisted.borrow().is_empty()
     }
 
     /// Waits until every Stack and Release is known. Before that, a Stack's dependants may be missing.

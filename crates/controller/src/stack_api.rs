@@ -25,7 +25,7 @@ use serde_json::json;
 
 use crate::Tenancy;
 use crate::events::Events;
-use crate::kubernetes::{is_ending, patch_params, post_params};
+use crate::kubernetes::{finalizer_patch, has_finalizer, is_ending, patch_params, post_params};
 use crate::orphans::Orphans;
 use crate::readers::Readers;
 
@@ -74,14 +74,9 @@ impl ClusterStackApi {
         Api::namespaced(self.client.clone(), &object.namespace().unwrap_or_default())
     }
 
-    async fn set_finalizers(
-        &self,
-        stack: &Subject,
-        finalizers: Vec<&str>,
-    ) -> Result<Subject, Error> {
-        let patch = json!({"metadata": {"resourceVersion": stack.resource_version(), "finalizers": finalizers}});
-        Ok(subjects::patch(&self.client, &stack.key(), &patch_params(), Patch::Merge(patch))
-            .await?)
+    async fn set_finalizer(&self, stack: &Subject, wanted: bool) -> Result<Subject, Error> {
+        let patch = Patch::Merge(finalizer_patch(stack, wanted));
+        Ok(subjects::patch(&self.client, &stack.key(), &patch_params(), patch).await?)
     }
 
     /// Says so in the conditions of a Stack that no reconcile can read. The rest of its status stays, and
@@ -157,26 +152,18 @@ impl StackApi for ClusterStackApi {
     }
 
     async fn add_finalizer(&self, stack: Subject) -> Result<Subject, Error> {
-        let mut finalizers: Vec<&str> = stack.finalizers().iter().map(String::as_str).collect();
-        if finalizers.contains(&names::FINALIZER) {
+        if has_finalizer(&stack) {
             return Ok(stack);
         }
         // A Stack's state is taken off the list once it is found. A Release has none.
         if !stack.subject_kind().has_state() {
             self.orphans.forget(&UnmanagedState::of(&stack)).await?;
         }
-        finalizers.push(names::FINALIZER);
-        self.set_finalizers(&stack, finalizers).await
+        self.set_finalizer(&stack, true).await
     }
 
     async fn remove_finalizer(&self, stack: &Subject) -> Result<(), Error> {
-        let others: Vec<&str> = stack
-            .finalizers()
-            .iter()
-            .map(String::as_str)
-            .filter(|name| *name != names::FINALIZER)
-            .collect();
-        if others.len() == stack.finalizers().len() {
+        if !has_finalizer(stack) {
             return Ok(());
         }
         let (params, history) =
@@ -185,7 +172,7 @@ impl StackApi for ClusterStackApi {
         unless_uninstalled(
             self.beside::<Run>(stack).delete_collection(&params, &history).await.map(drop),
         )?;
-        self.set_finalizers(stack, others).await?;
+        self.set_finalizer(stack, false).await?;
         tracing::info!(stack = %stack.key(), "deleted");
         Ok(())
     }
@@ -221,13 +208,7 @@ impl StackApi for ClusterStackApi {
     }
 
     async fn receivers(&self, stack: &Subject) -> Result<Vec<Subject>, Error> {
-        self.readers.await_complete().await;
-        let mut receivers = Vec::new();
-        for key in self.readers.of(crate::readers::GIVER, stack.key()) {
-            let found = subjects::api_of(&self.client, &key).get_opt(key.bare()).await?;
-            receivers.extend(found.map(subjects::read).transpose()?);
-        }
-        Ok(receivers)
+        crate::receivers::of(&self.client, &self.readers, stack).await
     }
 
     async fn history(&self, stack: &Subject) -> Result<Vec<Run>, Error> {
@@ -260,7 +241,8 @@ impl StackApi for ClusterStackApi {
     }
 
     async fn write_run(&self, run: &Run) -> Result<Run, Error> {
-        Ok(self.beside(run).replace_status(&run.name_any(), &post_params(), run).await?)
+        let run = Run { metadata: apis::for_status(&run.metadata), ..run.clone() };
+        Ok(self.beside(&run).replace_status(&run.name_any(), &post_params(), &run).await?)
     }
 
     async fn delete_run(&self, run: &Run) -> Result<(), Error> {

@@ -1,5 +1,6 @@
 //! Turning changes in the cluster into Stacks to wake. Each watch first tells the cache of reads.
 
+mod service_accounts;
 mod subjects;
 
 use std::fmt::Debug;
@@ -93,6 +94,7 @@ pub(crate) async fn run(
         tokio::join!(
             store,
             runs,
+            watch.service_accounts(tenancy.served(&client)),
             watch.readers_of::<Secret>(tenancy.served(&client), Config::default()),
             watch.readers_of::<ConfigMap>(tenancy.served(&client), outside_history),
             watch.readers_of::<RunnerProfile>(tenancy.served(&client), Config::default()),
@@ -134,7 +136,9 @@ impl Watch<'_> {
     /// If this fails, that list wakes them.
     async fn wake_approved(&self, api: Api<Run>) {
         for phase in [Phase::Applying, Phase::Waiting] {
-            let which = ListParams::default().fields(&format!("status.phase={phase:?}"));
+            // From the API server's cache. From etcd, the list would cost as much as one of all Runs.
+            let which =
+                ListParams::default().fields(&format!("status.phase={phase:?}")).match_any();
             for run in api.list_metadata(&which).await.into_iter().flatten() {
                 if phase == Phase::Applying || run.metadata.generation > Some(1) {
                     self.send(names::subject_of(&run).into_iter().collect(), Urgency::Now);

@@ -157,7 +157,10 @@ impl AuditFilter {
     pub fn admits(&self, entry: &Entry) -> bool {
         let is_about = |plan: &String| {
             entry.plan.as_ref().is_some_and(|id| id.as_str() == plan)
-                || entry.run.as_ref() == Some(plan)
+                || entry.run.as_ref().is_some_and(|run| {
+                    // A Run's name ends in the number that `furrow history` shows.
+                    run == plan || run.rsplit('-').next() == Some(plan)
+                })
         };
         self.since.is_none_or(|since| entry.time >= since)
             && self.until.is_none_or(|until| entry.time < until)

@@ -99,7 +99,7 @@ pub enum Command {
     Recover(recover::Args),
     /// Open a shell in the Stack's initialised working directory
     Shell(shell::Args),
-    /// Pull, push, list, restore or unlock a Stack's state
+    /// Pull, push or unlock a Stack's state, or list and restore its earlier versions
     #[command(subcommand)]
     State(state::Command),
     /// Back up Furrow's objects and stored state to one encrypted file

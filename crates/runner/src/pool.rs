@@ -1,6 +1,6 @@
 //! Keeping runners warm between orders, and lending them out within the limits.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::pin::pin;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -31,6 +31,8 @@ pub struct Pool {
     slots: [Queue; 3],
     /// Longest idle first.
     idle: Mutex<Vec<Idle>>,
+    /// For a namespace, the time before which its runners must not have been launched to be used again.
+    outdated: Mutex<HashMap<String, Instant>>,
 }
 
 struct Idle {
@@ -38,6 +40,7 @@ struct Idle {
     placement: Placement,
     /// The Stacks whose working folders it has.
     served: HashSet<String>,
+    launched: Instant,
     until: Instant,
 }
 
@@ -63,6 +66,7 @@ pub struct RunnerHandle {
     /// `None` if it is not known what the runner has served.
     placement: Option<Placement>,
     served: HashSet<String>,
+    launched: Instant,
     turn: Turn,
 }
 
@@ -85,9 +89,9 @@ impl RunnerHandle {
 impl Pool {
     /// A pool with no runner yet.
     pub fn new(launcher: Arc<dyn Launcher>, limits: Limits, idle_time: Duration) -> Arc<Self> {
-        let (queue, idle) = (Queue::new(limits), Mutex::default());
+        let (queue, (idle, outdated)) = (Queue::new(limits), Default::default());
         let slots = Priority::ALL.map(|_| Queue::new(Limits { all: usize::MAX, each: SLOTS }));
-        let pool = Arc::new(Self { launcher, limits, idle_time, queue, slots, idle });
+        let pool = Arc::new(Self { launcher, limits, idle_time, queue, slots, idle, outdated });
         tokio::spawn(retire_idle(Arc::downgrade(&pool)));
         pool
     }
@@ -134,11 +138,12 @@ impl Pool {
     ) -> Result<RunnerHandle, Problem> {
         let mut turn = self.turn(placement, priority, tell).await;
         drop(slot);
-        let (runner, served) = match self.warm(placement).await {
-            Some(Idle { runner, served, .. }) => (runner, served),
-            None => (self.launch(placement, &mut turn, tell).await?, HashSet::new()),
+        let now = Instant::now();
+        let (runner, served, launched) = match self.warm(placement).await {
+            Some(Idle { runner, served, launched, .. }) => (runner, served, launched),
+            None => (self.launch(placement, &mut turn, tell).await?, HashSet::new(), now),
         };
-        Ok(RunnerHandle { runner, placement: Some(placement.clone()), served, turn })
+        Ok(RunnerHandle { runner, placement: Some(placement.clone()), served, launched, turn })
     }
 
     async fn turn(&self, to: &Placement, priority: Priority, tell: &(dyn Fn(Wait) + Sync)) -> Turn {
@@ -167,7 +172,11 @@ impl Pool {
                 idle.remove(index)
             };
             let connection = &found.runner.connection;
-            if self.launcher.is_in_place(&connection.runner).await && connection.is_free().await {
+            let outdated = self.outdated.lock().get(&placement.profile.namespace).copied();
+            if outdated.is_none_or(|outdated| found.launched > outdated)
+                && self.launcher.is_in_place(&connection.runner).await
+                && connection.is_free().await
+            {
                 return Some(found);
             }
         }
@@ -225,8 +234,14 @@ impl Pool {
             runner: self.launcher.reach(runner)?,
             placement: None,
             served: HashSet::new(),
+            launched: Instant::now(),
             turn: self.queue.seize(tenant),
         })
+    }
+
+    /// Gives no more orders to the runners that a namespace has now. Those at work finish their orders.
+    pub fn outdate(&self, namespace: &str) {
+        self.outdated.lock().insert(namespace.into(), Instant::now());
     }
 
     /// Replaces a runner that is gone.
@@ -259,12 +274,13 @@ impl Pool {
     }
 
     /// Takes back a runner that has no order.
-    pub fn give_back(&self, RunnerHandle { runner, placement, mut served, turn }: RunnerHandle) {
+    pub fn give_back(&self, runner_handle: RunnerHandle) {
+        let RunnerHandle { runner, placement, mut served, launched, turn } = runner_handle;
         if let Some(placement) = placement.filter(|to| to.profile.spec.isolation != Isolation::Run)
         {
             let until = Instant::now() + self.idle_time(&placement);
             served.insert(placement.name.clone());
-            self.idle().push(Idle { runner, placement, served, until });
+            self.idle().push(Idle { runner, placement, served, launched, until });
         }
         // Only now, so that whoever is next finds the runner.
         drop(turn);

@@ -11,6 +11,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use furrow_api::Reason;
@@ -27,6 +28,8 @@ use crate::{Access, Commit, LocalPaths};
 
 const LIST_TIMEOUT: Duration = Duration::from_secs(60);
 const FETCH_TIMEOUT: Duration = Duration::from_secs(600);
+/// After so many fetches, the copy's loose objects are packed.
+const FETCHES_PER_PACKING: usize = 16;
 /// Where the remote's HEAD is kept, since it may be on no branch.
 pub(crate) const HEAD: &str = "refs/furrow/HEAD";
 
@@ -39,6 +42,7 @@ pub(crate) struct Git {
     grant: Option<Grant>,
     tokens: Arc<Tokens>,
     objects: Arc<Objects>,
+    fetches: Arc<AtomicUsize>,
     /// The host keys that ssh goes by where the grant has no `known_hosts`.
     pinned: watch::Sender<HostKeys>,
 }
@@ -84,6 +88,7 @@ impl Git {
             local_paths,
             grant: access.grant.clone(),
             tokens,
+            fetches: Arc::default(),
             pinned: watch::Sender::new(pinned),
         }
     }
@@ -251,6 +256,11 @@ impl Git {
         args.extend(with_head.then_some(head.as_str()));
         let _writing = self.writing();
         self.remote(&args, FETCH_TIMEOUT).await?;
+        if self.fetches.fetch_add(1, Ordering::Relaxed) % FETCHES_PER_PACKING
+            == FETCHES_PER_PACKING - 1
+        {
+            tokio::spawn(self.clone().pack());
+        }
         let format = "--format=%(refname) %(objectname) %(*objectname)";
         let refs = self.text(&["for-each-ref", format], LIST_TIMEOUT).await?;
         // An annotated tag has its commit last.
@@ -259,6 +269,25 @@ impl Git {
             Some((words.next()?.to_owned(), words.last()?.to_owned()))
         };
         Ok(refs.lines().filter_map(pair).filter(|(name, _)| with_head || name != HEAD).collect())
+    }
+
+    /// Packs the loose objects, each of which takes a block of the disk. Git alone would wait for
+    /// thousands of them.
+    async fn pack(self) {
+        let settings = [
+            // Pull requests and their merges are on no ref, and would otherwise stay loose.
+            "gc.cruftPacks=true",
+            // The first clone is not written again.
+            "gc.bigPackThreshold=16m",
+            // A fetch may be changing the refs.
+            "gc.packRefs=false",
+            "gc.writeCommitGraph=false",
+        ];
+        let mut args = Vec::from_iter(settings.into_iter().flat_map(|setting| ["-c", setting]));
+        args.extend(["gc", "--quiet"]);
+        let _writing = self.writing();
+        // A failure costs only room, until the next time.
+        let _ = self.run(&args, &[], FETCH_TIMEOUT).await;
     }
 
     /// Fetches a commit that is on no branch or tag: by a ref, or by its hash if the server allows that.

@@ -16,6 +16,7 @@ mod flux;
 mod git;
 mod github_app;
 mod hcl;
+mod history;
 mod index;
 mod interests;
 mod layout;
@@ -34,6 +35,8 @@ mod source_waker;
 mod sources;
 mod submodules;
 mod terragrunt;
+mod watched;
+mod watchers;
 mod working_tree;
 
 pub use blocking::run_blocking;

@@ -1,22 +1,18 @@
 //! Looking at one remote source for all the stacks that watch it, and waking them when it changes.
 
-use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use furrow_api::StackKey;
 use furrow_core::Problem;
 use tokio::sync::{Mutex, watch};
 use tokio::time::Instant;
 
 use crate::source_waker::{Changes, SourceWaker};
+use crate::watchers::Watchers;
 
 /// A source that can't be read is tried at least this often.
 const RETRY: Duration = Duration::from_secs(15);
-
-/// The poll interval that each stack asks for.
-pub(crate) type Watchers = watch::Sender<HashMap<StackKey, Duration>>;
 
 #[async_trait]
 pub(crate) trait Remote: Send + Sync + 'static {
@@ -39,7 +35,7 @@ struct Poll<S> {
 
 pub(crate) struct Poller<R: Remote> {
     pub remote: R,
-    pub watchers: Watchers,
+    pub watchers: watch::Sender<Watchers>,
     source_waker: Arc<SourceWaker>,
     /// Held during a fetch, so that all who ask meanwhile share the next one.
     fetching: Mutex<()>,
@@ -49,7 +45,7 @@ pub(crate) struct Poller<R: Remote> {
 impl<R: Remote> Poller<R> {
     /// It polls for as long as anyone holds it.
     pub fn start(remote: R, source_waker: Arc<SourceWaker>) -> Arc<Self> {
-        let (watchers, changes) = watch::channel(HashMap::new());
+        let (watchers, changes) = watch::channel(Watchers::default());
         let (fetching, poll) = (Mutex::default(), watch::Sender::new(None));
         let poller = Arc::new(Self { remote, watchers, source_waker, fetching, poll });
         tokio::spawn(keep_polling(Arc::downgrade(&poller), changes));
@@ -80,22 +76,19 @@ impl<R: Remote> Poller<R> {
         };
         self.poll.send_replace(Some(Poll { started, seen: seen.clone() }));
         if before.is_some() {
-            self.source_waker.ring(self.watchers.borrow().keys(), changes.as_ref());
+            self.source_waker.ring(self.watchers.borrow().stacks(), changes.as_ref());
         }
         seen
     }
 }
 
-async fn keep_polling<R: Remote>(
-    poller: Weak<Poller<R>>,
-    mut watchers: watch::Receiver<HashMap<StackKey, Duration>>,
-) {
+async fn keep_polling<R: Remote>(poller: Weak<Poller<R>>, mut watchers: watch::Receiver<Watchers>) {
     let mut last = Instant::now();
     let Some(mut polls) = poller.upgrade().map(|poller| poller.poll.subscribe()) else {
         return;
     };
     loop {
-        let mut interval = watchers.borrow_and_update().values().copied().min().unwrap_or(RETRY);
+        let mut interval = watchers.borrow_and_update().shortest_interval().unwrap_or(RETRY);
         if let Some(poll) = polls.borrow_and_update().as_ref() {
             last = last.max(poll.started);
             if poll.seen.is_err() {

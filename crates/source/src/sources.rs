@@ -1,11 +1,10 @@
 //! All the sources that one controller reads.
 
-use std::collections::BTreeSet;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 
-use furrow_api::{GitSource, Person, PlannedCommit, Reason, Source, Span, StackKey};
+use furrow_api::{GitSource, Reason, Source, Span, StackKey};
 use furrow_core::credentials::access::{Grant, HostKeys};
 use furrow_core::{Digest, Hasher, Problem};
 use tokio::sync::Mutex;
@@ -15,10 +14,11 @@ use crate::artifact::Artifact;
 use crate::git::Git;
 use crate::github_app::{Rights, Tokens};
 use crate::packing::Archives;
-use crate::poller::{Poller, Watchers};
+use crate::poller::Poller;
 use crate::repository::Repository;
 use crate::source_waker::{SourceWaker, Waker};
-use crate::{Commit, FluxArtifact, Snapshot};
+use crate::watched::{Watch, Watched};
+use crate::{FluxArtifact, Snapshot};
 
 /// Whether a source may be a path on this machine. With tenants, it would let one read another's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -97,53 +97,6 @@ pub struct Sources {
 
 type Grafts = HashMap<Digest, Weak<Snapshot>>;
 
-#[derive(Default)]
-struct Watched {
-    /// By a digest of the copy and the grant. No stack reads through another's credentials, or from
-    /// a copy that another namespace's can fill.
-    remotes: HashMap<Digest, Watch>,
-    /// By the stack and a slot: 0 for its source, one for each repository that it includes, and one for that of its pull requests.
-    keys: BTreeMap<SourceIndex, Digest>,
-}
-
-type SourceIndex = (StackKey, usize);
-
-#[derive(Clone)]
-enum Watch {
-    Git(Arc<Poller<Repository>>),
-    Artifact(Arc<Poller<Artifact>>),
-}
-
-impl Watch {
-    fn watchers(&self) -> &Watchers {
-        match self {
-            Self::Git(poller) => &poller.watchers,
-            Self::Artifact(poller) => &poller.watchers,
-        }
-    }
-}
-
-impl Watched {
-    fn indexes(
-        &self,
-        stack: &StackKey,
-        from: usize,
-    ) -> impl Iterator<Item = (&SourceIndex, &Digest)> {
-        self.keys.range((stack.clone(), from)..=(stack.clone(), usize::MAX))
-    }
-
-    fn leave(&mut self, index @ (stack, _): &SourceIndex) {
-        let key = self.keys.remove(index);
-        let key = key.filter(|key| self.indexes(stack, 0).all(|(_, other)| other != key));
-        let Some(key) = key else { return };
-        let Some(watchers) = self.remotes.get(&key).map(Watch::watchers) else { return };
-        watchers.send_if_modified(|watchers| watchers.remove(stack).is_some());
-        if watchers.borrow().is_empty() {
-            self.remotes.remove(&key);
-        }
-    }
-}
-
 pub(crate) fn changed() -> Problem {
     Problem::new(Reason::Superseded, "The source has changed meanwhile")
 }
@@ -200,7 +153,7 @@ impl Sources {
             || Watch::Artifact(Poller::start(Artifact::Flux(artifact), self.source_waker.clone()));
         let Watch::Artifact(poller) = self.join((stack, 0), key, Span::seconds(3600), start).await
         else {
-            return Err(Problem::new(Reason::Superseded, "The source has changed meanwhile"));
+            return Err(changed());
         };
         let fetched = poller.seen(freshness.since()).await?;
         Ok(Checkout::of(fetched.revision.clone(), fetched.snapshot.clone()))
@@ -299,17 +252,7 @@ impl Sources {
         interval: Span,
         start: impl FnOnce() -> Watch,
     ) -> Watch {
-        let (index, mut watched) = ((stack.clone(), index), self.watched.lock().await);
-        if watched.keys.get(&index) != Some(&key) {
-            watched.leave(&index);
-            watched.keys.insert(index, key.clone());
-        }
-        let (watch, interval) =
-            (watched.remotes.entry(key).or_insert_with(start), interval.duration());
-        watch.watchers().send_if_modified(|watchers| {
-            watchers.insert(stack.clone(), interval) != Some(interval)
-        });
-        watch.clone()
+        self.watched.lock().await.join(&(stack.clone(), index), key, interval.duration(), start)
     }
 
     /// The copy goes by the Secrets' names, so that rotating a credential needs no new clone.
@@ -329,13 +272,11 @@ impl Sources {
 
     /// Stops polling for its slots from this one on.
     pub async fn forget_from(&self, stack: &StackKey, first: usize) {
-        let mut watched = self.watched.lock().await;
-        let indexes = Vec::from_iter(watched.indexes(stack, first).map(|(index, _)| index.clone()));
-        indexes.iter().for_each(|index| watched.leave(index));
+        self.watched.lock().await.leave_from(stack, first);
     }
 
     /// The repository that `stack` last checked out.
-    async fn repository(&self, stack: &StackKey) -> Option<Arc<Poller<Repository>>> {
+    pub(crate) async fn repository(&self, stack: &StackKey) -> Option<Arc<Poller<Repository>>> {
         self.repository_in((stack, 0)).await
     }
 
@@ -343,73 +284,10 @@ impl Sources {
         &self,
         (stack, index): (&StackKey, usize),
     ) -> Option<Arc<Poller<Repository>>> {
-        let watched = self.watched.lock().await;
-        match watched.remotes.get(watched.keys.get(&(stack.clone(), index))?)? {
+        match self.watched.lock().await.get(&(stack.clone(), index))? {
             Watch::Git(poller) => Some(poller.clone()),
             Watch::Artifact(_) => None,
         }
-    }
-
-    /// The recent commit in `stack`'s checkout that added `text`.
-    pub async fn commit_adding(
-        &self,
-        stack: &StackKey,
-        checkout: &Checkout,
-        text: &str,
-    ) -> Option<Commit> {
-        self.repository(stack)
-            .await?
-            .remote
-            .git
-            .commit_adding(checkout.commit.as_ref()?, text)
-            .await
-    }
-
-    /// The name of the one of these people who has signed a commit of `stack`'s repository.
-    pub async fn signer(
-        &self,
-        stack: &StackKey,
-        commit: &str,
-        people: &[Person],
-    ) -> Result<Option<String>, Problem> {
-        self.repository(stack).await.ok_or_else(changed)?.remote.git.signer(commit, people).await
-    }
-
-    /// The commits there after `since` up to `tip` that change any of the paths, with their signers.
-    pub async fn commits(
-        &self,
-        stack: &StackKey,
-        since: Option<&str>,
-        tip: &str,
-        paths: &BTreeSet<String>,
-        people: &[Person],
-    ) -> Result<Vec<PlannedCommit>, Problem> {
-        let poller = self.repository(stack).await.ok_or_else(changed)?;
-        // After a push by force the copy may lack it, and nothing then tells what is new.
-        if let Some(since) = since
-            && poller.remote.git.ask(&["cat-file", "-e", since]).await.is_err()
-        {
-            return Ok(vec![PlannedCommit::unknown(since)]);
-        }
-        poller.remote.git.commits(since, tip, paths, people).await
-    }
-
-    /// The files of a commit of `stack`'s repository, even if no branch has it any more. `None` if
-    /// neither the copy nor the remote has it.
-    pub async fn snapshot_of(&self, stack: &StackKey, commit: &str) -> Option<Arc<Snapshot>> {
-        let repository = &self.repository(stack).await?.remote;
-        if let Ok(snapshot) = repository.snapshot(commit).await {
-            return Some(snapshot);
-        }
-        repository.git.fetch_commit(commit).await.ok()?;
-        repository.snapshot(commit).await.ok()
-    }
-
-    /// Whether a revision of `stack`'s repository is known to have this commit in its history.
-    pub async fn contains(&self, stack: &StackKey, revision: &str, commit: &str) -> bool {
-        let found = self.repository(stack).await.zip(revision.rsplit_once("sha1:"));
-        let Some((poller, (_, tip))) = found else { return false };
-        poller.remote.git.contains(tip, commit).await
     }
 
     /// Starts a poll of the repositories of these stacks, which wakes them if there is news.

@@ -225,7 +225,7 @@ output "password" {
     assert_eq!(browser.texts("#outputs td"), ["orders.internal", "Only in the Secret"]);
     browser.inspect("stack");
     browser.click("#title .primary");
-    browser.sees("#verdicts", "The rule small is passed");
+    browser.sees("#verdicts", "The rule small passes");
     assert_has(
         &browser.texts(".change summary")[0],
         "Replaceterraform_data.serverforced by triggers_replace",

@@ -147,7 +147,7 @@ fn with_no_cluster_the_verdicts_are_shown_and_a_denied_plan_is_not_applied() {
             .run()
     };
     let shown = furrow(rule("false", "RequireApproval"), &["plan"]).ok();
-    assert_has(&shown, "The rule size/at-most-20 is passed\nThe rule r demands an approval\n");
+    assert_has(&shown, "The rule size/at-most-20 passes\nThe rule r demands an approval\n");
     assert_has(
         &furrow(rule("false", "Deny"), &["apply", "--yes"]).refused(),
         "The rule r denies the plan",

@@ -41,7 +41,7 @@ fn each_shard_serves_its_own_stacks_which_may_depend_on_anothers_and_move() {
         ["a", "b", "d"].map(|name| servers(&format!("sharded-{name}"))),
         [["east"], ["west"], ["west"]]
     );
-    assert!(space.get("stack", "sharded-c")["status"].is_null());
+    assert_eq!(space.get("stack", "sharded-c")["status"]["observedGeneration"], -1);
 
     space.kubectl(&["label", "stack", "sharded-c", "furrow.dev/shard-"]).ok();
     space.ready_after("sharded-c", 1);

@@ -267,7 +267,7 @@ impl Ruling {
 impl std::fmt::Display for Ruling {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let words = match self.result {
-            RuleResult::Passed => "is passed",
+            RuleResult::Passed => "passes",
             RuleResult::ApprovalRequired => "demands an approval",
             RuleResult::Denied => "denies the plan",
             RuleResult::Error => "can't be evaluated, and so denies the plan",

@@ -20,7 +20,7 @@ use crate::{ClusterRef, Span};
     kind = "RunnerProfile",
     namespaced,
     category = "furrow",
-    doc = "Where plans and applies run, and as whom. Its pods run in its own namespace, or in another cluster.",
+    doc = "The pods that run plans and applies, and their service account. They run in the profile's namespace, or in another cluster.",
     printcolumn(name = "Account", type_ = "string", json_path = ".spec.serviceAccountName"),
     printcolumn(name = "Isolation", type_ = "string", json_path = ".spec.isolation"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
     plural = "queries",
     namespaced,
     status = "QueryStatus",
-    doc = "A request from the furrow command to the controller, and its answer. It lasts a moment, and is not for manifests."
+    doc = "A request from the furrow command to the controller, and its answer. The command creates and deletes it, so you never write one."
 )]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [{"rule": "self == oldSelf", "message": "a Query can't be changed"}]))]

@@ -111,7 +111,8 @@ pub struct Folders {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Promotion {
-    /// The stages, each a name or a pattern such as eu-*. Unlisted environments come last.
+    /// The stages, each a name or a pattern such as eu-*. Unlisted environments come last. A name that
+    /// matches no environment is refused, and so is such a pattern while any environment is unlisted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 1000), inner(length(min = 1, max = 253)))]
     pub order: Vec<String>,

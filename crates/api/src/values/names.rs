@@ -24,6 +24,8 @@ pub const SUBJECT: &str = "furrow.dev/subject";
 /// The start of an annotation that asks for a state operation. The rest is the state operation's id, and the value
 /// is the name of whoever asks.
 pub const STATE_OPERATION: &str = "errand.furrow.dev/";
+/// The column of `kubectl get stacks -o wide` that names the Stack of the first entry in `spec.moves`.
+pub const MOVES_COLUMN: &str = "Moves From";
 /// An annotation: the resources in the state are the Stack's to destroy, although it has never planned.
 pub const OWNS_STATE: &str = "furrow.dev/owns-state";
 /// An annotation: when the Stack is deleted, its state is removed for good, and its resources stay.

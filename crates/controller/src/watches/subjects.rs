@@ -19,6 +19,8 @@ use crate::target::{Scope, Target};
 
 /// How many sources are polled before the Stacks at rest have their first reconcile.
 const EARLY_SOURCES: usize = 100;
+/// How many Stacks are in a page of the list. A parsed page takes over ten times the room of its JSON.
+const PAGE: u32 = 200;
 
 fn is_at_rest(stack: &Subject) -> bool {
     let reconciling = stack.status.as_ref().and_then(|status| status.condition("Reconciling"));
@@ -89,7 +91,7 @@ impl Watch<'_> {
             woken.extend((before != mark).then_some(key));
             woken
         };
-        self.follow(api, Config::default(), Urgency::Soon, concerned).await
+        self.follow(api, Config::default().page_size(PAGE), Urgency::Soon, concerned).await
     }
 
     /// Notes what the Stack reads, and wakes it early if it has something to do.

@@ -133,17 +133,20 @@ fn listed<'a>(stacks: impl IntoIterator<Item = &'a Subject>) -> Environments {
     Environments { names, more: all.count() }
 }
 
-/// The stage of each environment. A name that is in none is refused, since a slip in it would put
-/// that environment last.
+/// The stage of each environment. A misspelt stage would put its environments last. So a name that matches
+/// no environment is refused, and so is such a pattern unless every environment has a stage anyway.
 pub fn stages(promotion: &Promotion, environments: &[&str]) -> Result<Vec<usize>, Problem> {
-    let mut stages = vec![promotion.order.len(); environments.len()];
+    let unlisted = promotion.order.len();
+    let (mut stages, mut unmatched) = (vec![unlisted; environments.len()], None);
+    let refuse =
+        |why: String| Problem::new(Reason::InvalidSpec, format!("spec.promotion.order has {why}"));
     for (stage, text) in promotion.order.iter().enumerate().rev() {
         let fits = pattern("promotion.order", text)?;
-        if !text.contains(['*', '?', '[', '{']) && !environments.contains(&text.as_str()) {
-            return Err(Problem::new(
-                Reason::InvalidSpec,
-                format!("spec.promotion.order has {text:?}, which is not an environment"),
-            ));
+        if !environments.iter().any(|name| fits.is_match(name)) {
+            if !text.contains(['*', '?', '[', '{']) {
+                return Err(refuse(format!("{text:?}, which is not an environment")));
+            }
+            unmatched = Some(text);
         }
         stages
             .iter_mut()
@@ -151,7 +154,14 @@ pub fn stages(promotion: &Promotion, environments: &[&str]) -> Result<Vec<usize>
             .filter(|(_, name)| fits.is_match(name))
             .for_each(|(own, _)| *own = stage);
     }
-    Ok(stages)
+    match unmatched.zip(stages.iter().position(|stage| *stage == unlisted)) {
+        Some((text, index)) => Err(refuse(format!(
+            "{text:?}, which matches no environment, and nothing that matches {:?}. \
+             Correct the pattern, or end the list with \"*\" if that environment is to go last",
+            environments[index]
+        ))),
+        None => Ok(stages),
+    }
 }
 
 /// Refuses an order under which two Stacks would wait for each other.
@@ -298,6 +308,23 @@ mod tests {
             _ => None,
         };
         admit(&promotion, &states.map(stack), &stages).into_iter().filter_map(said).collect()
+    }
+
+    #[test]
+    fn a_pattern_that_matches_nothing_is_refused_if_it_may_have_put_an_environment_last() {
+        let stages = |order: [&str; 2]| {
+            let promotion = serde_json::from_value(json!({"order": order})).unwrap();
+            stages(&promotion, &["dev-eu", "prod"]).map_err(|problem| problem.message)
+        };
+        assert_eq!(stages(["dev-*", "prod"]), Ok(vec![0, 1]));
+        assert_eq!(stages(["preview-*", "*"]), Ok(vec![1, 1]));
+        let refusal = stages(["dve-*", "prod"]).unwrap_err();
+        assert!(
+            refusal.contains(
+                r#""dve-*", which matches no environment, and nothing that matches "dev-eu""#
+            ),
+            "{refusal}"
+        );
     }
 
     #[test]

@@ -71,7 +71,7 @@ impl Readiness {
         {
             let release = stack.command("rollback");
             self.message = format!(
-                "{ROLLED_BACK} {run} by {by}, until a newer commit is approved or {release} --release. {}",
+                "{ROLLED_BACK} {run} by {by}, until a newer commit is approved or you run {release} --release. {}",
                 self.message
             );
         }

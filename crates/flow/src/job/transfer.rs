@@ -251,7 +251,10 @@ impl Context {
             party.state_store.release_claim().await?;
         }
         if giver.side.stack != own {
-            let message = format!("{} resources went to the Stack {own}", giver.pairs.len());
+            let message = match giver.pairs.len() {
+                1 => format!("1 resource went to the Stack {own}"),
+                count => format!("{count} resources went to the Stack {own}"),
+            };
             let entry = self.runtime.entry(
                 party.stack(),
                 &format!("{name}/given"),

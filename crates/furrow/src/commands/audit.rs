@@ -33,7 +33,7 @@ pub struct Args {
     /// Show only this type of event. May be repeated
     #[arg(long, ignore_case = true, value_parser = PossibleValuesParser::new(Event::NAMES))]
     event: Vec<String>,
-    /// Show only entries about this plan id or Run name
+    /// Show only entries about this plan id, or this Run's name or number
     #[arg(long, value_name = "ID")]
     plan: Option<String>,
     /// Also print each plan's diff. JSON output always includes diffs

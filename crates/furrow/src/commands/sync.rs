@@ -157,8 +157,23 @@ async fn follow(selected: &Selected, asked: &Subject, wait: &Wait) -> Result<()>
     {
         check_operation(client, asked, &stack, &operation).await?;
     }
+    show_applied(client, asked, &stack, &label).await;
     anstream::println!("{label}{}", plain(stack.ready().map_or("", |ready| &ready.message)));
     Ok(())
+}
+
+/// Names the Runs that were applied since the request. A quick apply may fall between two looks.
+async fn show_applied(client: &StackClient, asked: &Subject, now: &Subject, label: &str) {
+    let applies = |stack: &Subject| stack.status.as_ref().map_or(0, |status| status.record.applies);
+    if applies(now) == applies(asked) {
+        return;
+    }
+    // Someone who may sync need not be allowed to list Runs.
+    for run in client.runs(now).await.unwrap_or_default() {
+        if run.phase() == Phase::Applied && run.spec.plan.applies_before >= applies(asked) {
+            anstream::eprintln!("{label}{}", plain(run.message()));
+        }
+    }
 }
 
 /// Shows what is new of the Stack's apply, or the end of the one that was `applying` at the last look.

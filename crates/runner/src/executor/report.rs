@@ -128,7 +128,11 @@ impl Report {
             "outputs" => return,
             "provision_progress" => return self.provisioner_line(&resource.addr, &text, output),
             "refresh_start" => drop(self.refreshing.insert(resource.addr.clone())),
-            "refresh_complete" => drop(self.refreshing.remove(&resource.addr)),
+            // The engines' own text has no line for this.
+            "refresh_complete" => {
+                self.refreshing.remove(&resource.addr);
+                return;
+            }
             "apply_start" | "apply_complete" | "apply_errored" if may_be_secret => {}
             // An apply's log follows its plan's, which has said these.
             "version" | "planned_change" if self.is_of_apply => return,

@@ -5,7 +5,8 @@ pub(crate) mod disk;
 pub(crate) mod folder;
 mod handover;
 pub(crate) mod lock_files;
-pub(crate) mod remote_modules;
-
 pub(crate) mod needs;
+pub(crate) mod remote_modules;
+mod stamp;
 pub(crate) mod transcript_file;
+mod unpack;

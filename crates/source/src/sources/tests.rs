@@ -96,3 +96,27 @@ async fn local_paths_are_refused_where_there_are_tenants() {
         assert_eq!(problem.reason, Reason::InvalidSpec, "{url}");
     }
 }
+
+#[tokio::test]
+async fn the_copy_is_packed_as_commits_arrive_and_keeps_those_that_no_branch_has() {
+    let (origin, cache) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let (url, mut first) = (origin.path(), None);
+    let (source, sources) = (
+        json!({"url": url}),
+        Sources::new(cache.path().into(), LocalPaths::Allowed, Waker::new().0),
+    );
+    git(url, &["init", "-b", "trunk"]);
+    git(url, &["commit", "--allow-empty", "-m", "first"]);
+    for number in 0..16 {
+        std::fs::write(url.join("main.tf"), number.to_string()).unwrap();
+        git(url, &["add", "."]);
+        git(url, &["commit", "--amend", "-m", "again"]);
+        first = first.or(checkout(&sources, source.clone()).await.unwrap().commit);
+    }
+    let stack = StackKey { namespace: "n".into(), name: source.to_string() };
+    let copy = sources.repository(&stack).await.unwrap().remote.git.clone();
+    let packed =
+        async { while !copy.ask(&["count-objects"]).await.unwrap().starts_with(b"0 objects") {} };
+    tokio::time::timeout(std::time::Duration::from_secs(60), packed).await.unwrap();
+    assert!(copy.has_commit(&first.unwrap()).await);
+}

@@ -43,6 +43,8 @@ impl Objects for SecretObjects {
             metadata: ObjectMeta {
                 name: Some(key.into()),
                 resource_version: version.map(Into::into),
+                // One empty entry has the API server stop tracking who wrote which field, at every later write.
+                managed_fields: version.map(|_| vec![Default::default()]),
                 ..ObjectMeta::default()
             },
             type_: Some(Self::TYPE.into()),

@@ -8,7 +8,18 @@ use crate::harness::{Run, assert_current, command, yaml};
 
 const START: &str = "# API reference\n\n<!-- Generated from the CRDs. -->\n\n\
     Every kind is in `furrow.dev/v1`. `kubectl explain` prints the same, and [Limits](limits.md) has the\n\
-    bounds. A form that recurs is described once, where it first stands.\n";
+    bounds. A type that several fields share is described once. Only `kubectl explain` has the fields of\n\
+    `status.record`, which is the controller's working memory.\n";
+
+/// The headings of types that many fields share, in place of the first path at which each is found.
+const SHARED: [(&str, &str); 6] = [
+    ("Stack.spec.cluster.certificateAuthority", "ValueFrom"),
+    ("Stack.spec.runnerProfile", "ObjectRef"),
+    ("Stack.spec.vault.caSecretRef", "KeyRef"),
+    ("Stack.spec.include.git", "GitSource"),
+    ("Stack.spec.outputs.configMap", "OutputObject"),
+    ("Stack.status.conditions", "Condition"),
+];
 
 /// The page so far, and the heading of each form that it has or is about to have.
 #[derive(Default)]
@@ -31,7 +42,10 @@ impl Page {
         }
         match schema["type"].as_str().unwrap_or("any") {
             "array" => format!("list of {}", self.kind_of(path, &schema["items"])),
+            "object" if path.ends_with(".status.record") => "object".into(),
             "object" if schema["properties"].is_object() => {
+                let path =
+                    SHARED.iter().find(|(first, _)| *first == path).map_or(path, |(_, name)| name);
                 let heading =
                     self.headings.entry(schema["properties"].to_string()).or_insert_with(|| {
                         self.ahead.push_back((path.into(), schema.clone()));

@@ -120,7 +120,7 @@ fn the_kinds_outlast_the_chart_and_a_single_namespace_install_takes_over() {
     space.ready_after("a", 2);
     space.ready_after("b", 1);
     until_eq(|| space.runners().len(), 1);
-    assert!(other.get("stack", "a")["status"].is_null());
+    assert_eq!(other.get("stack", "a")["status"]["observedGeneration"], -1);
 
     let foreign = json!({"name": "x", "key": "x", "namespace": other.name});
     space.edit("b", json!({"vars": [{"name": "v", "valueFrom": {"secretKeyRef": foreign}}]}));

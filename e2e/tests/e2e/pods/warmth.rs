@@ -17,7 +17,8 @@ fn pods_started(space: &Space) -> usize {
 }
 
 #[test]
-fn a_second_check_starts_no_pod_and_nothing_is_left_after_the_idle_time() {
+fn a_second_check_starts_no_pod_unless_the_identity_has_changed_and_nothing_is_left_after_the_idle_time()
+ {
     // Other tests' runners would take its place under the limits.
     let pods = Pods::alone();
     let space = pods.space("warm");
@@ -27,10 +28,18 @@ fn a_second_check_starts_no_pod_and_nothing_is_left_after_the_idle_time() {
     let first = left(&space);
     space.sync("a");
     assert_eq!((first.lines().count(), left(&space), pods_started(&space)), (3, first.clone(), 1));
+
+    // A pod keeps the cloud identity that its service account had when the pod was created.
+    space.kubectl(&["annotate", "serviceaccount", "default", "example.com/role=other"]).ok();
+    let pods_after_a_check = || {
+        space.sync("a");
+        pods_started(&space)
+    };
+    until_eq(pods_after_a_check, 2);
     until_eq(|| left(&space), "");
 
     space.profile("default", json!({"isolation": "Run"}));
-    until_eq(|| pods_started(&space), 2);
+    until_eq(|| pods_started(&space), 3);
     until_eq(|| left(&space), "");
 }
 

@@ -11,19 +11,17 @@
 //! HOME/rescued/                states of applies that nobody followed to their end
 //! ```
 
-use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder, File};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use furrow_core::{Digest, LockFile, Problem, State};
+use furrow_core::{Digest, Problem, State};
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
-use super::handover;
 use super::lock_files::{LockFiles, Marker, boot};
+use super::stamp::Stamp;
 use crate::executor::Task;
 use crate::observer::Observer;
 use crate::protocol::{Event, TerraformOrder, fault};
@@ -45,46 +43,6 @@ pub(crate) struct Folder {
     /// The remote source that Terragrunt has fetched, and the files in it that are not from there.
     pub(crate) fetched_source: Option<(PathBuf, Vec<PathBuf>)>,
     pub(crate) stamp: Stamp,
-}
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct Stamp {
-    snapshot: String,
-    module: String,
-    /// The providers that the last order ended with.
-    pub providers: LockFile,
-    /// The files that came from the snapshot.
-    pub files: BTreeSet<PathBuf>,
-    /// When the last of them was written.
-    unpacked: Option<SystemTime>,
-    /// The digest of all that the last `init` depended on.
-    pub init: String,
-    /// The same with only what the code asks of `init`, if that can be told.
-    pub needs: Option<String>,
-    /// The lock file that the snapshot has, and the one that the last `init` left.
-    pub committed_lock: Option<String>,
-    pub lock: Option<String>,
-    /// The types in the state at the last plan, if only the engine can read that.
-    pub types: BTreeSet<String>,
-    /// The digest of what Terragrunt's cache was made from, and the engine's folder in that cache.
-    pub unit: String,
-    pub engine_folder: Option<PathBuf>,
-    /// The digest of the remote modules at the last plan.
-    pub remote_modules: Option<String>,
-    /// The digest of the hooks, if they or a script of the module can't work under the observer.
-    unwatchable: Option<String>,
-}
-
-impl Stamp {
-    fn distrusted(&self) -> Self {
-        Self {
-            files: self.files.clone(),
-            unpacked: self.unpacked,
-            unwatchable: self.unwatchable.clone(),
-            ..Self::default()
-        }
-    }
 }
 
 fn digest_of_hooks(order: &TerraformOrder) -> Option<String> {
@@ -156,7 +114,7 @@ impl Folder {
                 tokio::time::sleep(Duration::from_millis(100)).await;
             }
         }
-        let stamp = read_stamp(&lock_files.0);
+        let stamp = Stamp::read(&lock_files.0);
         lock_files.note(None).and_then(|()| rescue(&lock_files, &task.home)).map_err(fault)?;
         let mut folder = Self::salvaged(lock_files, lock);
         folder.path = path.into();
@@ -175,7 +133,7 @@ impl Folder {
             return None;
         }
         let mut folder = Self::salvaged(lock_files, lock);
-        folder.stamp = read_stamp(&folder.lock_files.0);
+        folder.stamp = Stamp::read(&folder.lock_files.0);
         Some(folder)
     }
 
@@ -294,12 +252,12 @@ impl Folder {
     }
 
     pub(crate) fn save_stamp(&self) -> io::Result<()> {
-        write_stamp(&self.lock_files.0, &self.stamp)
+        self.stamp.write(&self.lock_files.0)
     }
 
     /// Makes the next order unpack and `init` again.
     pub(crate) fn distrust(&self) {
-        if write_stamp(&self.lock_files.0, &self.stamp.distrusted()).is_err() {
+        if self.stamp.distrusted().write(&self.lock_files.0).is_err() {
             let _ = remove(&self.lock_files.0.join("stamp.json"));
         }
     }
@@ -320,91 +278,6 @@ impl Folder {
         self.engine_folder = None;
         self.added.drain(..).try_for_each(|file| remove(&file))?;
         remove(&self.scratch()).and_then(|()| fs::create_dir(self.scratch()))
-    }
-
-    /// Sets the fetched modules aside for an upgrade, and brings them back unless that went through.
-    fn swap_modules(&mut self, order: &TerraformOrder) -> io::Result<()> {
-        let (modules, aside) = (self.module().join(".terraform/modules"), self.modules_aside());
-        if order.is_apply() {
-            return remove(&aside);
-        }
-        if aside.exists() && order.saved_plan().is_none() {
-            remove(&modules)?;
-            fs::rename(&aside, &modules).or_else(|_| remove(&aside))?;
-            self.stamp.init.clear();
-        }
-        if order.upgrades() {
-            modules.exists().then(|| fs::rename(&modules, &aside)).transpose()?;
-            self.stamp.init.clear();
-        }
-        Ok(())
-    }
-
-    pub(crate) fn modules_aside(&self) -> PathBuf {
-        self.lock_files.0.join("modules")
-    }
-
-    /// Brings the source up to the order's snapshot. Files that the module made are left alone.
-    pub(crate) fn unpack(&mut self, order: &TerraformOrder, task: &Task) -> io::Result<()> {
-        self.swap_modules(order)?;
-        let source_files = &order.setup.source;
-        // What `init` chose stands for as long as the module's own files do, and the Stack keeps to it.
-        let stands = self.stamp.module == source_files.digest.as_str()
-            && self.stamp.providers == order.engine.providers
-            && !order.upgrades();
-        if stands && self.stamp.snapshot == source_files.snapshot.as_str() {
-            return Ok(());
-        }
-        let (source, lock_file) = (self.source(), self.lock_file());
-        let chosen = if stands { fs::read(&lock_file).ok() } else { None };
-        // With no stamp, nothing in the source is known, and all of it goes.
-        remove(&self.lock_files.0.join("stamp.json"))?;
-        if self.stamp.files.is_empty() {
-            remove(&source)?;
-        }
-        for file in std::mem::take(&mut self.stamp.files) {
-            remove(&source.join(&file))?;
-            let mut folders = file.ancestors().skip(1).map(|folder| source.join(folder));
-            folders.find(|folder| fs::remove_dir(folder).is_err());
-        }
-        remove(&lock_file)?;
-        fs::create_dir_all(&source)?;
-        let archive = File::open(task.blobs.path(&source_files.snapshot))?;
-        let is_large = archive.metadata()?.len() >= handover::LARGE;
-        let moved = if is_large {
-            handover::take(&task.home, self, &source_files.snapshot)?
-        } else {
-            BTreeSet::new()
-        };
-        let mut archive = tar::Archive::new(io::BufReader::new(archive));
-        // Tools such as zip refuse a time as early as the archive's.
-        archive.set_preserve_mtime(false);
-        for entry in archive.entries_with_seek()? {
-            let mut entry = entry?;
-            let path = entry.path()?.into_owned();
-            let is_there = path.ancestors().any(|above| moved.contains(above))
-                && fs::symlink_metadata(source.join(&path)).is_ok();
-            if !is_there {
-                entry.unpack_in(&source)?;
-            }
-            self.stamp.files.insert(path);
-        }
-        self.stamp.unpacked = Some(SystemTime::now());
-        if is_large {
-            handover::note_holder(&task.home, self)?;
-        }
-        // The edits that such a hook has made are gone.
-        if order.has_init_hook() {
-            self.stamp.init.clear();
-        }
-        self.forget_moved_modules()?;
-        self.stamp.committed_lock = fs::read_to_string(&lock_file).ok();
-        chosen
-            .map(|chosen| remove(&lock_file).and_then(|()| fs::write(&lock_file, chosen)))
-            .transpose()?;
-        self.stamp.snapshot = source_files.snapshot.to_string();
-        self.stamp.module = source_files.digest.to_string();
-        self.save_stamp()
     }
 
     pub(crate) fn place_state(&self, state: &State) -> io::Result<()> {
@@ -438,20 +311,6 @@ impl Folder {
     pub(crate) fn acknowledge(self) -> io::Result<()> {
         if self.in_doubt { Ok(()) } else { self.lock_files.unmark() }
     }
-}
-
-fn read_stamp(root: &Path) -> Stamp {
-    let json = fs::read(root.join("stamp.json")).unwrap_or_default();
-    serde_json::from_slice(&json).unwrap_or_default()
-}
-
-fn write_stamp(root: &Path, stamp: &Stamp) -> io::Result<()> {
-    let mut stamp = stamp.clone();
-    // JSON can't name a file that is not UTF-8. An empty list has everything unpacked anew.
-    if stamp.files.iter().any(|file| file.to_str().is_none()) {
-        stamp = Stamp::default();
-    }
-    fs::write(root.join("stamp.json"), serde_json::to_vec(&stamp)?)
 }
 
 impl Drop for Folder {
