@@ -190,7 +190,8 @@ pub(crate) async fn read(install: &Install) -> Result<Vec<Value>, Error> {
             journal_key.map(|name| ("Secret", StackKey { namespace: namespace.into(), name })),
         );
     }
-    // Names with a placeholder in them are no names, and the controller of one namespace reads no other.
+    // A name with a placeholder refers to no real object, and an install that serves one namespace can't read
+    // objects in other namespaces.
     needed.retain(|(_, key)| {
         key.name.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c))
             && (key.namespace.is_empty() || only.is_none_or(|only| only == key.namespace))

@@ -111,7 +111,7 @@ fn manifest(stack: &Subject) -> Subject {
         (Some(key.namespace), stack.metadata.labels.clone());
     let suspension = stack.annotations().iter().filter(|(key, _)| key.starts_with(names::SUSPEND));
     manifest.annotations_mut().extend(suspension.map(|(key, value)| (key.clone(), value.clone())));
-    // One that only found the state has no more right to it when it is made again.
+    // A Stack that inherited its state, and never claimed it, must not become its owner by being restored.
     let has_found = stack.status.as_ref().is_some_and(|status| status.record.inherited);
     if !has_found || stack.annotations().contains_key(names::OWNS_STATE) {
         manifest.annotations_mut().insert(names::OWNS_STATE.into(), "true".into());
@@ -202,7 +202,7 @@ impl StackClient {
 
     /// Has the controller remove the state for good. The resources stay.
     pub async fn discard(&self, state: &UnmanagedState) -> Result<StackKey, Error> {
-        // Only a Stack can ask anything of the controller, and this one plans nothing.
+        // The request is an annotation on a temporary Stack, which is deleted at once and plans nothing.
         let name =
             format!("discard-{}", names::short_hash(&[&state.key.name, &state.workspace], 12));
         let annotations =

@@ -156,8 +156,8 @@ impl Diff {
         Digest::of(serde_json::to_vec(self).unwrap_or_default()).to_string()
     }
 
-    /// Whether it is the diff of this plan, as that was made. A Run of format 1 has no digest, and
-    /// vouches only for the counts, the list of changes and the verdicts.
+    /// Whether this is the plan's diff, unaltered. A Run from an earlier version of Furrow has no digest of its
+    /// diff, so only the id, the counts, the list of changes and the verdicts are compared then.
     pub fn is_of(&self, plan: &Plan) -> bool {
         match &plan.diff_digest {
             Some(digest) => *digest == self.digest(),

@@ -285,7 +285,7 @@ impl<'a> Settings<'a> {
                 ]),
                 helm: None,
             },
-            // Format 1 hashes a Release with what a Stack has by default.
+            // Stored fingerprints of Releases include a Stack's defaults, so these values must not change.
             SubjectSpec::Release(spec) => Self {
                 program: "tofu",
                 version: "",

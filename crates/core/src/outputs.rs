@@ -113,7 +113,8 @@ impl Outputs {
         self.0.iter().filter(is_left_out).map(words).collect()
     }
 
-    /// Judges the outputs of format 1, which no runner has, by searching them for secrets.
+    /// Decides whether each output that no runner has classified is secret, by searching its value for secrets.
+    /// Earlier versions of Furrow stored outputs without that classification.
     pub fn judge_by_search(&mut self, masker: &Masker) {
         for output in self.0.values_mut().filter(|output| output.secret_from.is_none()) {
             let from = if masker.finds(&output.value.to_text()) { "a secret" } else { "" };

@@ -1,4 +1,4 @@
-//! The little that Furrow reads of a module's code: its variables and its module calls.
+//! Reading a module's variables, module calls and required engine versions, and its variable files.
 //!
 //! The engine is the judge of the code. What can't be read here is only not known.
 

@@ -55,7 +55,8 @@ impl Layout {
 
     /// Whether what was read from `old` is what would be read from `new`. It reads no file.
     pub fn stands(&self, module: &Module, old: &Snapshot, new: &Snapshot) -> bool {
-        // What is at the root has all the files, or is found by which folders there are.
+        // A module or chart at the root uses every file, or is located by which folders exist, so it is always read
+        // again.
         let is_below_root = new.resolve("", &self.path).is_some_and(|folder| !folder.is_empty());
         is_below_root && !module.scope.contains("") && old.is_alike(new, &module.scope)
     }

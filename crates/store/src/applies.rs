@@ -43,7 +43,8 @@ impl Conclusion<'_> {
         };
         applying.outcome = Some(self.outcome.clone());
         let mut found = head.held_for(self.stack).or(self.reported.clone());
-        // A shell must not pass off as known the very state that the Stack is held for.
+        // If the Stack is held because its state is not the expected one, closing a shell must not record that
+        // state as expected, which would lift the hold.
         if let (Action::Shell, Some(known)) = (self.run.spec.plan.action, &head.known) {
             found.take_if(|found| continuity::breach(self.stack, known, found, true).is_some());
         }

@@ -159,9 +159,9 @@ impl Trail {
         Self { objects, name, budget: AuditBudget::default() }
     }
 
-    /// Records the entries that it does not have yet, with the diff that they name. Returns those of
-    /// them that are among its newest, as they are stored. `known` is the number of an entry that it
-    /// must have: if it ends before that, it goes on after it, so that the gap shows.
+    /// Appends the entries that the trail lacks, with their diff. Returns the given entries as they are stored, as
+    /// far as they are among the trail's newest. `known` is the number of an entry that the trail should have
+    /// already. If the trail ends before it, numbering continues after `known`, so that the loss shows as a gap.
     pub async fn record(
         &self,
         entries: &[Entry],

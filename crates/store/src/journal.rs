@@ -12,8 +12,8 @@ use crate::{Blob, Error, StateStore};
 /// Once the journal has this many pieces, the next write merges some.
 const MOST_PIECES: usize = 16;
 
-/// The place of the first piece to merge. Each is merged only with as much again, so that a long
-/// journal is written over a few times in all, and not at every merge.
+/// The index of the first piece to merge. A piece in the older half is included only if the pieces after it are
+/// together at least as large, so that a long journal is not rewritten at every merge.
 fn first_to_merge(pieces: &[Blob]) -> usize {
     if pieces.len() < MOST_PIECES {
         return pieces.len();

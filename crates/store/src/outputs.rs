@@ -5,7 +5,7 @@ use furrow_core::{Masker, Outputs};
 use crate::{Blob, Error, Published, StateStore};
 
 impl StateStore {
-    /// The outputs as they are stored. Those of format 1 do not say whether they are secret.
+    /// The outputs as they are stored. Those from an earlier version of Furrow do not say whether they are secret.
     pub async fn outputs_as_stored(&self) -> Result<Option<Outputs>, Error> {
         self.latest(|head| head.outputs.as_ref()).await
     }

@@ -323,7 +323,7 @@ impl StateStore {
         Ok(blob)
     }
 
-    /// The same for bytes that there may not be.
+    /// Like [`Self::put`], but stores nothing for `None`.
     pub async fn put_some(&self, bytes: Option<&[u8]>) -> Result<Option<Blob>, Error> {
         let Some(bytes) = bytes else { return Ok(None) };
         self.put(bytes).await.map(Some)

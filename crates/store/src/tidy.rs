@@ -25,7 +25,7 @@ pub struct Budget {
     pub all: u64,
     /// The same for the audit trail.
     pub audit: AuditBudget,
-    /// No less than what they take now, and the signal that this is too much.
+    /// An upper bound on the bytes that earlier versions take, and a signal for when it exceeds `all`.
     spent: Arc<(AtomicU64, Notify)>,
 }
 

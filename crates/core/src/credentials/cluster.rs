@@ -16,7 +16,7 @@ use crate::Secrets;
 pub struct ClusterAccess {
     /// The API server's address.
     pub server: String,
-    /// Its authority, in PEM.
+    /// Its CA certificate, in PEM.
     pub authority: Option<String>,
     /// The name on its certificate, if that is not in the address.
     pub server_name: Option<String>,
@@ -51,7 +51,8 @@ impl SignIn {
         self.keys.get(name).map_or("", String::as_str)
     }
 
-    /// Adds its secret values to `secrets`. Ids are none, and outputs often have them.
+    /// Adds its secret values to `secrets`. Keys that end in `_ID` are not secret, and outputs often have their
+    /// values.
     pub fn reveal_to(&self, secrets: &mut Secrets) {
         let hidden = self.keys.iter().filter(|(name, _)| !name.ends_with("_ID"));
         secrets.extend(&hidden.map(|(_, text)| text.clone()).collect());
@@ -59,7 +60,7 @@ impl SignIn {
 }
 
 impl ClusterAccess {
-    /// Which cluster it is, before any sign-in.
+    /// Identifies the cluster without authenticating: by its name in its cloud, or else by its server.
     pub fn address(&self) -> String {
         let cloud = self.sign_in.as_ref().map(|sign_in| &sign_in.cloud);
         cloud.map_or(self.server.clone(), |cloud| {
@@ -67,7 +68,7 @@ impl ClusterAccess {
         })
     }
 
-    /// That, and how it is trusted. The rest is a credential.
+    /// The cluster's address, its TLS settings and the default namespace: all but the credentials.
     pub fn place(&self) -> String {
         json!([self.address(), self.authority, self.server_name, self.insecure, self.namespace])
             .to_string()

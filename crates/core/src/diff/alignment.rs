@@ -118,7 +118,7 @@ impl Pairs<'_> {
         news.retain(|new| !matches!(self.after[*new], Value::Map(_)));
         let is_sensitive = |value: &Value| matches!(value, Value::Sensitive(_));
         for (old, new) in olds.into_iter().zip(news) {
-            // A sensitive value hides its partner, so that must be one that is in its very place.
+            // Pairing a plain value with a sensitive one hides both, so that is done only at the same index.
             let is_in_place = old == new && self.before.len() == self.after.len();
             if is_in_place || is_sensitive(&self.before[old]) == is_sensitive(&self.after[new]) {
                 self.add((old, new));

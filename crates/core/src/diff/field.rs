@@ -112,7 +112,7 @@ impl Field {
     }
 
     /// The lines to show in place of its values; none if those fit on a line. They are not stored
-    /// where they only repeat one value, nor in a diff of format 1.
+    /// where they only repeat one value, nor in a diff from an earlier version of Furrow.
     pub fn shown_lines(&self) -> Cow<'_, [Line]> {
         let sides = [&self.before, &self.after];
         let texts = sides.map(|side| side.as_ref().and_then(Shown::text));

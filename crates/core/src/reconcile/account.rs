@@ -1,7 +1,6 @@
 //! The transitions of a Stack's record: what a plan, a Run or a look at the state changes in it.
 //!
-//! Only this crate's `reconcile` module writes a record. The flow calls these functions, and stores
-//! the result in the status.
+//! The flow calls these functions, and stores the result in the status.
 
 mod state;
 

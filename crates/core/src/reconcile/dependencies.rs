@@ -128,7 +128,8 @@ pub fn lags(stack: &Subject, revision: Option<&str>, upstream: &Upstream) -> Vec
                 "has outputs that its definition has not passed on yet".into()
             }
             Some(other) if is_caught_up(other) => return None,
-            // The reason alone: the Stack may be in a namespace whose messages are not for this one.
+            // Only the reason is quoted, since the dependency may be in another namespace whose messages this
+            // Stack's users may not read.
             Some(other) => match other.ready().filter(|ready| ready.status != "True") {
                 Some(ready) => format!("has not applied its changes ({})", ready.reason),
                 None => "has not applied its changes".into(),

@@ -134,7 +134,7 @@ pub struct Merge {
 pub type Previews = BTreeMap<u64, Preview>;
 
 impl Preview {
-    /// Whether this is its diff, as that was made. One of format 1 has no digest.
+    /// Whether this is the preview's diff, unaltered. A preview from an earlier version of Furrow has no digest.
     pub fn is_of(&self, diff: &Diff) -> bool {
         self.plan == Some((diff.plan.clone(), diff.summary))
             && self.diff_digest.as_ref().is_none_or(|digest| *digest == diff.digest())

@@ -72,7 +72,7 @@ pub fn default_target<'a>(runs: &'a [Run], in_force: Option<&RolledBack>) -> Opt
     let last = &applies.next()?.spec.plan;
     applies.find(|run| {
         let plan = &run.spec.plan;
-        // A Run of format 1 has no digest of its plain inputs.
+        // A Run from an earlier version of Furrow has no digest of its plain inputs.
         let differs = plan.plain_inputs.is_none() || plan.plain_inputs != last.plain_inputs;
         run.phase() == Phase::Applied && differs && plan.inputs != last.inputs
     })

@@ -1,4 +1,4 @@
-//! The little that Furrow reads of an engine's state file.
+//! Reading an engine's state file: its header, resources, outputs and sensitive values.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;

@@ -116,7 +116,8 @@ fn content(file: File) -> Result<String, Problem> {
     Ok(format!("{:?} {:?} {digest}", file.path, file.entry.kind))
 }
 
-/// What stands for a file of which it is not known whether it is read. Its id spares reading it.
+/// The text to hash for a file that a plan may or may not read. It leaves out kustomizations and Furrow's own
+/// manifests, and uses any other file's id in place of its content.
 fn unless_manifest(file: File) -> Result<Option<String>, Problem> {
     Ok(match without_manifests(&file, false)? {
         _ if is_kustomization(file.path) => None,

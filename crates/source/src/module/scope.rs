@@ -23,7 +23,8 @@ pub enum Reach {
 }
 
 impl Reach {
-    /// That of a text, in which so many `..` are in the sources of modules.
+    /// Guesses from a file's text what it reads. `in_calls` is how many of its `..` are in the `source` of module
+    /// calls, where they are no sign of a read outside the folder.
     pub fn of(text: &str, in_calls: usize) -> Self {
         const SIGNS: [&str; 9] = [
             "path.cwd", "abspath", "dirname", "external", "local_", "command", "script", "kustom",

@@ -19,7 +19,7 @@ pub struct AuditBudget {
     pub age: SignedDuration,
     /// The room for all trails, in bytes as they are stored.
     pub bytes: u64,
-    /// No less than what they take now, and the signal that this is too much.
+    /// An upper bound on the bytes that the trails take, and a signal for when it exceeds `bytes`.
     spent: Arc<(AtomicU64, Notify)>,
 }
 

@@ -39,7 +39,7 @@ impl Setup {
             .collect();
         // A later one wins, so the longest goes last.
         grants.sort_by_key(|(Prefix::Http(prefix) | Prefix::Ssh(prefix), _)| prefix.len());
-        // This variable would override the authority of every grant, so it becomes only a default.
+        // This variable would override the CA certificate of every grant, so it becomes only a default.
         if let Some(authorities) = inherited("GIT_SSL_CAINFO") {
             setup.env.push(("GIT_SSL_CAINFO".into(), None));
             setup.config.push(("http.sslCAInfo".into(), authorities));
@@ -69,7 +69,7 @@ impl Setup {
         setup
     }
 
-    /// Gives the engine itself the token and the authorities of each grant for a whole HTTPS host.
+    /// Gives the engine itself the token and the CA certificates of each grant for a whole HTTPS host.
     /// It sends a token only to that host's registry, and knows nothing of paths.
     pub fn add_registries(&mut self, grants: &[Grant], inherited: impl Fn(&str) -> Option<String>) {
         let mut authorities = String::new();
