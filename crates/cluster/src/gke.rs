@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 
 use crate::service::{self, Entry, Token};
 
-/// Without the second, the cluster knows an account by its number and not by its address.
+/// Without the `userinfo.email` scope, GKE identifies a service account by its numeric id, not its email
+/// address.
 const SCOPES: [&str; 2] = [
     "https://www.googleapis.com/auth/cloud-platform",
     "https://www.googleapis.com/auth/userinfo.email",

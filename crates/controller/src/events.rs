@@ -94,7 +94,7 @@ async fn post(url: Url, mut events: mpsc::Receiver<String>) {
         let send = async || {
             let request = client.post(url.clone()).header("Content-Type", "application/json");
             match request.body(event.clone()).send().await.map(|answer| answer.status()) {
-                // The second says that it has had this event already.
+                // Flux's notification-controller answers 429 to an event that it has already received.
                 Ok(status) if status.is_success() || status == StatusCode::TOO_MANY_REQUESTS => {
                     Ok(())
                 }

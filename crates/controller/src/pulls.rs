@@ -110,8 +110,9 @@ impl Reporters {
         }
     }
 
-    /// A reporter that lacked a Stack could call a pull request good. So one whose Secret can't be used
-    /// is the guest of a reporter of its own namespace, and none is told anything while a Secret is unread.
+    /// Sends each reporter its Stacks. A reporter that missed a Stack could wrongly report success. So a Stack
+    /// whose Secret is unusable is added as a guest to another reporter in its namespace, and nothing is sent
+    /// while reading any Secret fails temporarily.
     async fn tell(&self, members: &Members) {
         let is_unread = |assigned: &Result<_, Problem>| {
             assigned.as_ref().is_err_and(|problem| problem.reason == Reason::StorageFailed)

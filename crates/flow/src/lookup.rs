@@ -176,7 +176,7 @@ impl<'a> Lookup<'a> {
             let data = self.excuse(data)?.unwrap_or_default();
             let entry = |(key, bytes): (&String, &Vec<u8>)| {
                 let text = str::from_utf8(bytes).ok()?;
-                // tofu-controller wrote the second ending up to 0.14.
+                // Up to version 0.14, tofu-controller stored an output's type under the key `NAME.type`.
                 let is_typed = [Outputs::TYPE, ".type"]
                     .iter()
                     .any(|end| data.contains_key(&format!("{key}{end}")));

@@ -19,8 +19,9 @@ use crate::Error;
 /// The keys and values of a Secret or ConfigMap.
 pub type Data = BTreeMap<String, Vec<u8>>;
 
-/// Stacks, their Runs, and what people read of them. Every read is live, and every write of a
-/// Stack or Run fails with [`Error::Conflict`] if the object has changed since it was read.
+/// Reads and writes Stacks, their Runs, and their diffs and logs. A read is live unless the caller allows the
+/// cache with [`furrow_store::cached_reads`]. Every write of a Stack or Run fails with [`Error::Conflict`] if
+/// the object has changed since it was read.
 #[async_trait]
 pub trait StackApi: Send + Sync {
     /// The Stack, if it exists.

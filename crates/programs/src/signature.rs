@@ -33,7 +33,8 @@ fn keyring(armored: &str) -> Vec<u8> {
     Vec::from_iter(blocks.map(bytes)).into_iter().rev().flatten().collect()
 }
 
-/// The fingerprints of those of the armored `keys` that have signed `signed`. The error follows the name of that.
+/// The fingerprints of the armored `keys` that have signed `signed`. An error is worded to follow the name of
+/// the signed file in a sentence.
 pub async fn valid_signers(
     signed: &[u8],
     signature: &[u8],
@@ -64,7 +65,7 @@ pub async fn valid_signers(
 }
 
 impl Signer {
-    /// The error follows the name of the checksums.
+    /// Checks the signature of `checksums`. An error is worded to follow that file's name in a sentence.
     pub async fn verify(
         &self,
         checksums: &[u8],

@@ -44,8 +44,8 @@ struct Idle {
     until: Instant,
 }
 
-/// The right to wait for a turn with all that an order is made from. Whoever has none waits with
-/// only a name, so that ten thousand checks that are due take no memory to speak of.
+/// Permission to queue for a runner while holding an order's inputs in memory. A Stack without a slot queues by
+/// name only, so ten thousand due checks take almost no memory.
 pub struct Slot(#[expect(dead_code, reason = "it is only held")] Turn);
 
 /// How busy a pool is.

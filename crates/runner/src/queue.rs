@@ -136,8 +136,9 @@ impl Queue {
 }
 
 impl Turn {
-    /// Takes its place back, even past the overall limit. Were it to wait again, those ahead of it
-    /// could retire its new runner, and no start would ever come to an order.
+    /// Counts this turn against the overall limit again, even if that exceeds the limit. If it had to queue
+    /// again, the orders ahead of it could retire the runner that it has just started, and no new runner would
+    /// ever be used.
     pub fn step_in(&mut self) {
         if let (Some(queue), true) = (&self.queue, std::mem::take(&mut self.aside)) {
             queue.line().taken += 1;

@@ -46,7 +46,8 @@ pub(crate) enum BlobSource {
 }
 
 impl BlobSource {
-    /// A read that fails ends them early, and the runner then has a blob of another name.
+    /// Splits the blob into chunks for upload. A read error ends the chunks early, so the runner stores the
+    /// partial blob under a different digest and still lacks the one that it needs.
     pub(crate) fn chunks(self) -> impl Iterator<Item = Chunk> {
         let mut start = 0;
         std::iter::from_fn(move || {

@@ -103,7 +103,8 @@ impl Fronts {
         Ok(())
     }
 
-    /// All who ask for `fresh` ones during one look share the next.
+    /// Looks for evidence that the system's old controller is running. With `fresh`, the result comes from a
+    /// lookup that began after this call. Callers that wait during one lookup share the next.
     async fn signs(&self, system: System, fresh: bool) -> Result<Vec<Sign>, Error> {
         let asked = Instant::now();
         let mut known = self.rivals.signs.lock().await;

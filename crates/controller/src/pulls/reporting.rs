@@ -109,8 +109,9 @@ impl Reporter {
         Ok(())
     }
 
-    /// A status is a commit's, so it is the worst of all who set it. One that waits for a word has no
-    /// say beside one that may be planned, since anyone can open that.
+    /// A status belongs to a commit, so open pull requests with the same head share the worst of their states.
+    /// A pull request that still needs permission to be planned sets no status if another with that head has
+    /// permission, since anyone can open a pull request.
     fn plan_status(
         &self,
         thread: &Thread,

@@ -9,12 +9,13 @@ use serde_json::json;
 use crate::lookup::{Lookup, grants, profile, vault};
 use crate::parts::Parts;
 
-/// Whose reference it is, which decides as whom it may sign in to a cloud.
+/// The kind of object that has the cluster reference. It decides which service accounts may be used to
+/// authenticate to a cloud.
 #[derive(Clone, Copy, PartialEq)]
 enum Owner {
-    /// Only as its runners' service account.
+    /// A Stack may use only its runners' service account.
     Stack,
-    /// As any beside it, as which it could run a pod anyway.
+    /// A RunnerProfile may use any service account in its namespace, since it could run a pod as any of them.
     Profile,
 }
 

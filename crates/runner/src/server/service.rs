@@ -39,7 +39,8 @@ pub struct Service {
 #[derive(Default)]
 struct RunnerState {
     order: Option<Current>,
-    /// Applies that have ended or been given up on, and must never start; and whether each had.
+    /// The ids of applies that have ended or were abandoned, and so must not be started. The value is whether
+    /// the apply had started.
     closed: HashMap<String, bool>,
     /// Whether the runner is on its way out.
     leaving: bool,

@@ -168,7 +168,8 @@ impl Providers {
             let at = self.installed.join(address).join(&locked.version).join(&platform);
             remove(&at).and_then(|()| link(&package, &at))?;
         }
-        // The engine takes these unchecked, so it gets none that the lock file has a word on.
+        // The engine does not verify these cached packages, so only providers that the lock file does not list
+        // are linked.
         for seen in below(&self.seen(), DEPTH - 1).filter(|seen| seen.is_dir()) {
             let release = seen.strip_prefix(self.seen()).map_err(io::Error::other)?;
             if !lock.0.keys().any(|address| release.starts_with(address)) {

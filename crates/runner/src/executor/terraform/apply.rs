@@ -151,7 +151,8 @@ impl<'a> Execution<'a> {
         let whole = watcher.as_mut().is_none_or(Watcher::look);
         // Any other code is that of a crash.
         let killed = !matches!(exit.code, Some(0 | 1));
-        // An engine that fails says why. If that is missing, so may be the word that its state is not saved.
+        // An engine that fails prints an error. If there is none, output was lost, and a message that the state
+        // was not saved may have been lost with it.
         let is_unexplained =
             exit.code == Some(1) && !output.has_failed && exit.stderr.trim().is_empty();
         let is_cut = exit.code != Some(0) && (output.is_torn || is_unexplained);

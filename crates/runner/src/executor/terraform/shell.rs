@@ -124,7 +124,7 @@ pub async fn enter_shell(shell_file: &Path, command: &[OsString]) -> io::Result<
         _ = terminate.recv() => {}
     }
     if let Some(pid) = shell.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
-        // An engine stops in good order on the first, which an interactive shell passes over.
+        // An engine shuts down cleanly on SIGTERM. An interactive shell ignores that, so it also gets SIGHUP.
         kill_process(pid, Signal::TERM)?;
         let is_engine = ["tofu", "terraform"].iter().any(|name| Path::new(program).ends_with(name));
         (!is_engine).then(|| kill_process(pid, Signal::HUP));

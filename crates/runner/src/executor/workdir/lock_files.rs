@@ -62,7 +62,8 @@ impl LockFiles {
         self.0.join("calls")
     }
 
-    /// The engine's output during an apply. An apply that is under way at an upgrade has it under this name.
+    /// The engine's output during an apply. The file is named `journal`, although it is not the proxy's
+    /// journal, so that an apply which is under way during an upgrade of Furrow can still be recovered.
     pub fn transcript(&self) -> PathBuf {
         self.0.join("journal")
     }
