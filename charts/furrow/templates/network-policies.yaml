@@ -8,6 +8,19 @@
     (dict "namespaceSelector" dict)))
   (dict "ports" (list (dict "port" 53 "protocol" "UDP") (dict "port" 53) (dict "port" 443) (dict "port" 6443)))
 }}
+{{- /* The controller may reach only the link-local address at which its store gets credentials. */}}
+{{- $credentials := list }}
+{{- range $.Values.env }}
+{{- if eq .name "FURROW_STORE_CONTAINER_CREDENTIALS_FULL_URI" }}
+{{- $credentials = concat $credentials (list (list "169.254.170.23/32" 80) (list "fd00:ec2::23/128" 80)) }}
+{{- else if and (eq .name "FURROW_STORE_WORKLOAD_IDENTITY") (eq (toString .value) "true") }}
+{{- $credentials = concat $credentials (list (list "169.254.169.254/32" 80) (list "169.254.169.252/32" 988)) }}
+{{- end }}
+{{- end }}
+{{- $controllerEgress := $allButMetadata }}
+{{- range $credentials }}
+{{- $controllerEgress = append $controllerEgress (dict "to" (list (dict "ipBlock" (dict "cidr" (first .)))) "ports" (list (dict "port" (last .)))) }}
+{{- end }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -20,7 +33,7 @@ spec:
   policyTypes: [Ingress, Egress]
   ingress:
     - ports: [{port: probes}{{ if $.Values.metrics.enabled }}, {port: metrics}{{ end }}{{ if $.Values.webhooks.enabled }}, {port: webhooks}{{ end }}]
-  egress: {{ .controllerEgress | default $allButMetadata | toJson }}
+  egress: {{ .controllerEgress | default $controllerEgress | toJson }}
 {{- range concat (list $.Release.Namespace $.Values.watchNamespace) .runnerNamespaces | compact | uniq }}
 ---
 apiVersion: networking.k8s.io/v1

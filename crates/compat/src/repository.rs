@@ -140,7 +140,7 @@ impl Repository {
     fn modules(&self, stacks: &mut Stacks) -> BTreeMap<&str, Module> {
         let (mut modules, mut unread) = (BTreeMap::<_, Module>::new(), BTreeSet::new());
         let mut files = Vec::from_iter(&self.files);
-        files.sort_by_key(|(path, _)| code::is_override(split(path).1));
+        files.sort_by_key(|(path, _)| furrow_core::formats::hcl::is_override(path));
         for (path, text) in files {
             let (folder, name) = split(path);
             if code::is_code(name)

@@ -95,10 +95,6 @@ impl Drop for Tether {
     }
 }
 
-fn is_protected(pod: &Pod) -> bool {
-    pod.finalizers().iter().any(|name| name == names::FINALIZER)
-}
-
 impl Pods {
     /// Reads the seed, which the first leader makes.
     pub async fn open(client: Client, tenancy: Tenancy, config: PodConfig) -> kube::Result<Self> {

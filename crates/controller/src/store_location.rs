@@ -48,7 +48,7 @@ pub(crate) async fn settle(
             return Err(Error::Refused(message.into()));
         }
         Some(noted) => Some(noted.bucket),
-        // Format 1 notes nothing. What it has left in Secrets beside a bucket in use is older than that bucket.
+        // Release 0.1 kept no such ConfigMap. Any Secrets that it left beside a bucket in use are older than the bucket.
         None if wanted.bucket.is_empty() || has_states(&**objects).await? => None,
         None => Some(String::new()),
     };

@@ -110,7 +110,8 @@ impl Flow {
     ) -> Result<Previewed, Problem> {
         let (stack_api, stack) = (&self.parts.stack_api, self.live(key).await?);
         let state_store = self.runtime.open_aside(&stack).await?;
-        let snapshot = Arc::new(reads::blocking(move || Snapshot::from_archive(&archive)).await?);
+        let snapshot =
+            Arc::new(crate::inputs::blocking(move || Snapshot::from_archive(&archive)).await?);
         let checkout = Checkout::of(format!("checkout@sha256:{}", snapshot.digest), snapshot);
         let label =
             format!("local-{:.12}", Digest::of(self.parts.store.environment.random()).as_str());

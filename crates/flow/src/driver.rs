@@ -110,6 +110,8 @@ pub(crate) struct Draft<'a> {
     pub is_check: bool,
     /// Whether the controller has a cache of public providers' packages.
     pub has_package_cache: bool,
+    /// The most bytes in the runner's provider cache, if no other runner shares that.
+    pub provider_cache_budget: Option<u64>,
     /// Whether runners are pods, and so share nothing with a person or with each other.
     pub has_pods: bool,
 }

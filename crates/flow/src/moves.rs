@@ -11,7 +11,7 @@ use furrow_source::Layout;
 use furrow_store::{Error, Head, Indexed};
 
 use crate::Parts;
-use crate::inputs::reads::blocking;
+use crate::inputs::blocking;
 use crate::resolved::Resolved;
 
 /// How many other Stacks are looked at for a suggestion, and how many moves are suggested.

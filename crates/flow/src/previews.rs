@@ -43,7 +43,7 @@ async fn files_digest(
     }
     let (layout, snapshot) = (Layout::of(stack), checkout.snapshot.clone());
     let known = reads::known(stack, state_store).unwrap_or_else(Reads::everything);
-    reads::blocking(move || Ok(layout.digest(&known, &snapshot))).await
+    crate::inputs::blocking(move || Ok(layout.digest(&known, &snapshot))).await
 }
 
 /// Takes in why a plan has not run to its end. One that will pass is no verdict, and is returned.

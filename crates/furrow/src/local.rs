@@ -47,6 +47,7 @@ use crate::failure::hinted;
 use crate::service;
 use crate::terminal::plain;
 use crate::terminal::style::CHANGED;
+use crate::{folders, signals};
 
 /// How long the runner waits for a person's answer before another must be started.
 const IDLE: Duration = Duration::from_secs(600);
@@ -55,7 +56,7 @@ const IDLE: Duration = Duration::from_secs(600);
 pub type Stop = Shared<BoxFuture<'static, ()>>;
 
 pub fn stop() -> Result<Stop> {
-    Ok(service::stop_signal()?.boxed().shared())
+    Ok(signals::stop_signal()?.boxed().shared())
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -348,8 +349,8 @@ impl Session {
 
 /// Makes a folder of data that Git ignores, and keeps other Furrows out of it.
 fn claim(folder: &Path) -> Result<(PathBuf, File)> {
-    let folder = service::private_folder(folder)?;
-    let lock = service::lock(&folder)?;
+    let folder = folders::private_folder(folder)?;
+    let lock = folders::lock(&folder)?;
     std::fs::write(folder.join(".gitignore"), "*\n")?;
     Ok((folder, lock))
 }

@@ -11,7 +11,7 @@ use tokio::sync::Mutex;
 use crate::cluster::{Flags, Name, POLL};
 use crate::local::{self, Catalog, FromEnv, Purpose, Session};
 use crate::manifest::Files;
-use crate::service::stop_signal;
+use crate::signals::stop_signal;
 
 /// Held while a state operation has Secrets in a cluster.
 static ASKING: Mutex<()> = Mutex::const_new(());

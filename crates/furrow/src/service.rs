@@ -1,11 +1,8 @@
-//! What the commands that run a flow share: runners, the store, logging, and the signal to stop.
+//! What the commands that run a flow share: the controller's flags, its runners and its store.
 
 use std::ffi::OsString;
-use std::fs::{DirBuilder, File};
-use std::io::IsTerminal;
 use std::net::SocketAddr;
-use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use furrow_api::{Span, names};
@@ -15,10 +12,9 @@ use furrow_runner::{Limits, Processes};
 use furrow_source::LocalPaths;
 use furrow_store::AuditBudget;
 use furrow_store::{BucketObjects, Budget};
-use tokio::signal::unix::{SignalKind, signal};
-use tracing_subscriber::EnvFilter;
 
-use crate::failure::hinted;
+use crate::folders::private_folder;
+use crate::logging::LogFormat;
 
 /// What `up` and `controller` both take.
 #[derive(clap::Args)]
@@ -74,12 +70,6 @@ pub struct ControllerFlags {
     /// Also print each audit trail entry to standard output as a line of JSON
     #[arg(long)]
     audit_log: bool,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub enum LogFormat {
-    Text,
-    Json,
 }
 
 impl ControllerFlags {
@@ -141,90 +131,4 @@ async fn listen(at: Option<SocketAddr>) -> Result<Option<tokio::net::TcpListener
 pub fn processes(folder: &Path, env: Vec<(String, OsString)>) -> Result<Processes> {
     let program = std::env::current_exe().context("can't find the furrow program")?;
     Ok(Processes { program, home: private_folder(&folder.join("runners"))?, env })
-}
-
-/// Makes a folder that only this user can enter, unless it exists, and returns its absolute path.
-pub fn private_folder(path: &Path) -> Result<PathBuf> {
-    (DirBuilder::new().recursive(true).mode(0o700).create(path).and_then(|()| path.canonicalize()))
-        .with_context(|| format!("can't use the folder {}", path.display()))
-}
-
-/// Keeps other Furrows out of a folder until the file is dropped.
-pub fn lock(folder: &Path) -> Result<File> {
-    let file = File::create(folder.join("lock"))
-        .with_context(|| format!("can't write in {}", folder.display()))?;
-    let busy = |_| {
-        hinted(
-            format!("another furrow is using {}", folder.display()),
-            "stop it, or choose another --dir",
-        )
-    };
-    file.try_lock().map_err(busy)?;
-    Ok(file)
-}
-
-/// A folder of this user's, by the XDG variable that names it or else by its usual place.
-pub fn user_folder(variable: &str, usual: &str) -> Result<PathBuf> {
-    let named = std::env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from);
-    let base = named.or_else(|| Some(std::env::home_dir()?.join(usual)));
-    Ok(base
-        .ok_or_else(|| hinted("this user has no home folder", "choose a folder with --dir"))?
-        .join("furrow"))
-}
-
-/// Logs to standard error, at the levels in `FURROW_LOG`.
-pub fn start_logging(format: LogFormat) {
-    let filter =
-        EnvFilter::try_from_env("FURROW_LOG").unwrap_or_else(|_| EnvFilter::new("furrow=info"));
-    let (stderr, colour) = (std::io::stderr, std::io::stderr().is_terminal());
-    let log =
-        tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(stderr);
-    match format {
-        LogFormat::Text => log.with_ansi(colour).init(),
-        LogFormat::Json => log.json().flatten_event(true).init(),
-    }
-}
-
-/// Takes over the signals that would end the process. The future ends when one comes.
-pub fn stop_signal() -> Result<impl Future<Output = ()> + Unpin> {
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    // Under nohup it stays ignored. An interrupt does not, since engines and hooks would inherit
-    // that, and are stopped by one.
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let is_ignored = ignores(&status, SignalKind::hangup());
-    let hang_up = if is_ignored { None } else { Some(signal(SignalKind::hangup())?) };
-    let hung_up = async move {
-        match hang_up {
-            Some(mut hang_up) => hang_up.recv().await,
-            None => std::future::pending().await,
-        }
-    };
-    Ok(Box::pin(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-            _ = hung_up => {}
-        }
-    }))
-}
-
-/// Whether the process with this `status` in `/proc` ignores the signal.
-fn ignores(status: &str, kind: SignalKind) -> bool {
-    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
-    let mask = mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());
-    mask.is_some_and(|mask| mask & (1 << (kind.as_raw_value() - 1)) != 0)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_hang_up_counts_as_ignored_only_by_its_own_bit() {
-        let is_ignored = |status: &str| ignores(status, SignalKind::hangup());
-        assert!(is_ignored("SigBlk:\t0000000000000000\nSigIgn:\t0000000000001001\n"));
-        assert!(!is_ignored("SigBlk:\t0000000000000001\nSigIgn:\t0000000000001006\n"));
-        assert!(!is_ignored(""));
-    }
 }

@@ -1,21 +1,13 @@
 //! The large things that an order needs or makes, by digest.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use furrow_core::Digest;
 use tempfile::{NamedTempFile, TempDir};
 
-/// A folder that only this user can enter, removed when it is dropped.
-pub fn private_folder(prefix: &str, parent: &Path) -> io::Result<TempDir> {
-    fs::create_dir_all(parent)?;
-    tempfile::Builder::new()
-        .prefix(prefix)
-        .permissions(Permissions::from_mode(0o700))
-        .tempdir_in(parent)
-}
+use crate::private_files::private_folder;
 
 /// A folder, locked for as long as its runner lives.
 pub struct BlobFolder(TempDir, #[expect(dead_code, reason = "it is only held")] File);

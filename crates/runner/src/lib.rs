@@ -15,6 +15,7 @@ mod launcher;
 pub mod observer;
 mod pinning;
 mod pool;
+mod private_files;
 mod processes;
 pub mod protocol;
 mod queue;

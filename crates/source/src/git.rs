@@ -137,10 +137,11 @@ impl Git {
         self.pinned.borrow().clone()
     }
 
-    /// The address without a user's name, which is sometimes a token.
+    /// The address without a user's name and a query, either of which may be a token.
     pub fn shown_url(&self) -> String {
         match self.url.split_once("://") {
             Some((scheme @ ("http" | "https"), rest)) => {
+                let rest = rest.split('?').next().unwrap_or(rest);
                 let host =
                     rest.split('/').next().and_then(|text| text.rfind('@')).map_or(0, |at| at + 1);
                 format!("{scheme}://{}", &rest[host..])
@@ -150,7 +151,10 @@ impl Git {
     }
 
     fn unavailable(&self, cause: impl AsRef<str>) -> Problem {
-        let (url, cause) = (self.shown_url(), cause.as_ref().replace(&self.url, &self.shown_url()));
+        let url = self.shown_url();
+        // Git leaves the user's name out of its own messages, but not the query.
+        let query = self.url.find('?').map_or("", |at| &self.url[at..]);
+        let cause = cause.as_ref().replace(&self.url, &url).replace(query, "");
         Problem::new(Reason::SourceUnavailable, format!("Can't read {url}: {cause}"))
     }
 
@@ -369,6 +373,17 @@ mod tests {
     use tokio::net::TcpListener;
 
     use super::*;
+
+    #[tokio::test]
+    async fn an_error_has_no_token_from_the_address() {
+        let closed = TcpListener::bind("127.0.0.1:0").await.unwrap().local_addr().unwrap();
+        let (folder, url) =
+            (tempfile::tempdir().unwrap(), format!("http://hunter2@{closed}/a.git?key=hunter3"));
+        let access = Access { grant: None, pinned: &HostKeys::default() };
+        let git = Git::new(url, folder.path().into(), LocalPaths::Refused, &access, Arc::default());
+        let message = git.list_remote().await.unwrap_err().message;
+        assert!(message.contains("/a.git") && !message.contains("hunter"), "{message}");
+    }
 
     #[tokio::test]
     async fn locks_are_cleared_only_while_nothing_fetches_into_the_copy() {

@@ -16,7 +16,8 @@ use crate::github_app::{Rights, Tokens};
 use crate::packing::Archives;
 use crate::poller::Poller;
 use crate::repository::Repository;
-use crate::source_waker::{SourceWaker, Waker};
+use crate::source_waker::SourceWaker;
+use crate::waker::Waker;
 use crate::watched::{Watch, Watched};
 use crate::{FluxArtifact, Snapshot};
 

@@ -121,6 +121,36 @@ fn only_a_runner_with_a_service_account_may_reach_a_metadata_address() {
 }
 
 #[test]
+fn the_controller_may_reach_only_the_address_at_which_its_store_gets_credentials() {
+    let opened = |name: &str, value: &str| {
+        let objects = yaml(&render(json!({"env": [{"name": name, "value": value}]})).ok());
+        let is_it =
+            |one: &&Value| one["kind"] == "NetworkPolicy" && one["metadata"]["name"] == "furrow";
+        let rules = objects.iter().find(is_it).unwrap()["spec"]["egress"].as_array().unwrap();
+        let words = |rule: &Value| {
+            format!(
+                "{} {}",
+                rule["to"][0]["ipBlock"]["cidr"].as_str().unwrap(),
+                rule["ports"][0]["port"]
+            )
+        };
+        Vec::from_iter(rules[2..].iter().map(words))
+    };
+    assert_eq!(
+        opened(
+            "FURROW_STORE_CONTAINER_CREDENTIALS_FULL_URI",
+            "http://169.254.170.23/v1/credentials"
+        ),
+        ["169.254.170.23/32 80", "fd00:ec2::23/128 80"]
+    );
+    assert_eq!(
+        opened("FURROW_STORE_WORKLOAD_IDENTITY", "true"),
+        ["169.254.169.254/32 80", "169.254.169.252/32 988"]
+    );
+    assert!(opened("FURROW_STORE_WORKLOAD_IDENTITY", "false").is_empty());
+}
+
+#[test]
 fn the_dashboard_gets_a_route_for_its_path_and_no_way_to_the_runners() {
     let oidc =
         json!({"issuer": "https://login.example.com", "clientId": "furrow", "secretName": "oidc"});

@@ -58,8 +58,8 @@ pub struct RunnerProfileSpec {
     /// Run providers behind a proxy that caches schemas and records changes for crash recovery. Defaults to true.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub provider_proxy: Option<bool>,
-    /// The disk limit for a runner's working folders. Above it, the least recently used are emptied.
-    /// Defaults to 2048.
+    /// The disk limit for a runner's working folders, and the same again for a pod's own provider cache.
+    /// Above it, the least recently used are removed. Defaults to 2048.
     #[serde(default, rename = "diskBudgetMiB", skip_serializing_if = "Option::is_none")]
     pub disk_budget_mib: Option<u32>,
     /// A volume for the state of modules without a remote backend. By default Furrow stores it.

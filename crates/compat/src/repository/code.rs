@@ -35,10 +35,6 @@ pub(super) fn is_code(name: &str) -> bool {
     !name.starts_with('.') && furrow_core::formats::hcl::is_code(name)
 }
 
-pub(super) fn is_override(name: &str) -> bool {
-    name.split('.').next().is_some_and(|stem| stem == "override" || stem.ends_with("_override"))
-}
-
 /// A file of code, of variables or of a backend's settings. The error quotes none of it.
 pub(super) fn parse(text: &str) -> Result<Value, String> {
     let unreadable = |line: usize| format!("line {line} can't be read");

@@ -17,7 +17,8 @@ use kube::ResourceExt;
 use kube::api::{DeleteParams, ListParams};
 
 use super::job::{CONTROLLER, PREFIX, RUNNER};
-use super::{Pods, RUN, Site, is_protected, reading, unmanaged};
+use super::{Pods, RUN, Site, reading, unmanaged};
+use crate::kubernetes::has_finalizer;
 
 const INTERVAL: Duration = Duration::from_secs(60);
 /// How long another cluster is swept after its last use.
@@ -33,7 +34,7 @@ fn report(runner: &StackKey, result: Result<(), Problem>) {
 impl Pods {
     /// Deletes the Job and its Secret, unless an apply needs its pod.
     pub(super) async fn retire(&self, site: &Site, job: &StackKey) -> Result<(), Problem> {
-        if site.pods_of(job).await.map_err(unmanaged)?.iter().any(is_protected)
+        if site.pods_of(job).await.map_err(unmanaged)?.iter().any(has_finalizer)
             || self.tethers().contains_key(job)
         {
             return Ok(());
@@ -70,7 +71,7 @@ impl Pods {
         let ours =
             ListParams::default().labels(&format!("{CONTROLLER}={},{shard}", self.owner(site)));
         let pods = within::<Pod>(&site.client, namespace).list(&ours).await.map_err(unmanaged)?;
-        for pod in pods.iter().filter(|pod| is_protected(pod)) {
+        for pod in pods.iter().filter(|pod| has_finalizer(*pod)) {
             let freed = match self.is_needed(site, pod).await {
                 Ok(false) => site.mark(&StackKey::of(pod), None).await,
                 needed => needed.map(drop),

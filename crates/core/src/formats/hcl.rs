@@ -16,6 +16,13 @@ pub fn is_code(name: &str) -> bool {
     CODE.iter().any(|ending| name.ends_with(ending))
 }
 
+/// Whether the file at this path is an override file, which the engines merge into the others last.
+pub fn is_override(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let mut stems = CODE.iter().filter_map(|ending| name.strip_suffix(ending));
+    stems.any(|stem| stem == "override" || stem.ends_with("_override"))
+}
+
 /// The value of an expression that is `depth` levels down, if it is a constant.
 pub fn constant(expression: &Expression, depth: usize) -> Option<Json> {
     let inner = |expression| constant(expression, depth + 1).filter(|_| depth < 64);
@@ -81,4 +88,21 @@ fn line_break_at(text: &str, at: usize) -> Option<Range<usize>> {
         true => at..at + after.find('\n')? + 1,
         false => before.trim_end_matches([' ', '\t']).strip_suffix('\n')?.trim_end().len()..at,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_override_file_is_known_by_all_of_its_name_before_the_ending() {
+        for name in ["override.tf", "a/db.test_override.tf", "b_override.tf.json", "override.tofu"]
+        {
+            assert!(is_override(name), "{name}");
+        }
+        for name in ["override.test.tf", "no-override.tf", "a_override/main.tf", "override.tfvars"]
+        {
+            assert!(!is_override(name), "{name}");
+        }
+    }
 }

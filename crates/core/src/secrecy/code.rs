@@ -101,15 +101,10 @@ impl Lines {
     }
 }
 
-fn is_override(name: &str) -> bool {
-    let stem = name.split(".t").next().unwrap_or(name);
-    stem == "override" || stem.ends_with("_override")
-}
-
 impl Module {
     fn read(folder: &str, mut files: Vec<File>) -> Self {
         let mut module = Self { folder: folder.into(), ..Self::default() };
-        files.sort_by_key(|(name, _)| (is_override(name), name.clone()));
+        files.sort_by_key(|(name, _)| (crate::formats::hcl::is_override(name), name.clone()));
         for (name, text) in files {
             let path = if folder == "." { name } else { format!("{folder}/{name}") };
             let blocks = match path.ends_with(".json") {

@@ -6,11 +6,12 @@
 
 use std::sync::Arc;
 
-use furrow_api::{Reason, Subject};
+use furrow_api::Subject;
 use furrow_core::{Problem, Reads};
-use furrow_source::{Module, Snapshot, run_blocking};
+use furrow_source::{Module, Snapshot};
 use furrow_store::StateStore;
 
+use super::blocking;
 use crate::driver;
 use crate::resolved::Resolved;
 
@@ -29,15 +30,6 @@ pub(crate) fn are_observed(stack: &Subject) -> bool {
 /// What the Stack is known to read beyond its own files; `None` until one of its plans has been watched.
 pub(crate) fn known(stack: &Subject, state_store: &StateStore) -> Option<Reads> {
     driver::of(stack).fixed_reads().or_else(|| state_store.head().reads.clone())
-}
-
-/// Runs work that reads files.
-pub(crate) async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, Problem> + Send + 'static,
-) -> Result<T, Problem> {
-    run_blocking(work).await.map_err(|error| {
-        Problem::new(Reason::SourceRefused, format!("The module can't be read: {error}"))
-    })?
 }
 
 /// The module with these reads in its digest.

@@ -69,7 +69,7 @@ async fn from_git(parts: &Parts, stack: &Subject, tree: &Tree) -> Option<Arc<Sna
     snapshot.filter(|snapshot| snapshot.digest == tree.digest)
 }
 
-/// Whether the saved plan was made in just these files. One of format 1 is known only by its revision.
+/// Whether the saved plan was made in just these files. One that release 0.1 saved is known only by its revision.
 pub(crate) fn is_same(saved: &SavedPlan, plan: &Plan, checkout: &Checkout) -> bool {
     match &saved.tree {
         Some(tree) => tree.digest == checkout.snapshot.digest,
@@ -117,7 +117,9 @@ async fn files(
         Err(Error::Damaged(_)) => return Ok(None),
         bytes => bytes?,
     };
-    Ok(Some(Arc::new(super::reads::blocking(move || Snapshot::from_archive(&bytes)).await?)))
+    Ok(Some(Arc::new(
+        super::crate::inputs::blocking(move || Snapshot::from_archive(&bytes)).await?,
+    )))
 }
 
 /// The commit of the pull request that has locked the Stack, if one has. `known` is the last result.

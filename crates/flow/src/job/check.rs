@@ -215,7 +215,9 @@ impl Context {
             || driver.may_leave_folder(resolved);
         if resolved.is_observed && may_read_more {
             let (module, snapshot) = (resolved.module.clone(), resolved.checkout.snapshot.clone());
-            if let Some(whole) = reads::blocking(move || module.whole_source(&snapshot)).await? {
+            if let Some(whole) =
+                crate::inputs::blocking(move || module.whole_source(&snapshot)).await?
+            {
                 changes.report.content = Hasher::default()
                     .part(changes.report.content.as_str())
                     .part(whole.as_str())

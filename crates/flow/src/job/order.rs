@@ -70,6 +70,9 @@ impl Context {
             is_preview: self.aside.is_some(),
             is_check,
             has_package_cache: self.runtime.parts.packages.is_some(),
+            provider_cache_budget: (self.runtime.parts.pool.launcher.has_pods()
+                && resolved.profile.spec.provider_cache.is_none())
+            .then(|| resolved.profile.spec.disk_budget()),
             has_pods: self.runtime.parts.pool.launcher.has_pods(),
         };
         let work = driver::of(&self.stack).work(draft, blobs).await?;

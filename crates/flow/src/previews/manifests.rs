@@ -95,7 +95,7 @@ impl Flow {
             found.files.into_iter().for_each(|(path, text)| documents.add(path, text));
             Ok((documents, found.kustomizations))
         };
-        let (mut documents, kustomizations) = reads::blocking(read).await?;
+        let (mut documents, kustomizations) = crate::inputs::blocking(read).await?;
         if !kustomizations.is_empty() {
             let (context, _stop) =
                 Context::new(&self.runtime, stack.clone(), state_store.clone().detached());

@@ -11,6 +11,7 @@ use serde_json::Value;
 use crate::cluster::Flags;
 use crate::failure::hinted;
 use crate::service::{self, ControllerFlags};
+use crate::{folders, logging, signals};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -58,9 +59,9 @@ enum Way {
 }
 
 pub async fn run(args: Args, flags: &Flags) -> Result<()> {
-    service::start_logging(args.controller.log_format);
+    logging::start(args.controller.log_format);
     furrow_http::gather_authorities()?;
-    let stop = service::stop_signal()?;
+    let stop = signals::stop_signal()?;
     let ready = match args.probe_port {
         Some(port) => Some(
             probes::serve(port).await.with_context(|| format!("can't listen on port {port}"))?,
@@ -71,7 +72,7 @@ pub async fn run(args: Args, flags: &Flags) -> Result<()> {
     let url = cluster.cluster_url.to_string();
     let folder = match &args.dir {
         Some(folder) => folder.clone(),
-        None => service::user_folder("XDG_CACHE_HOME", ".cache")?
+        None => folders::user_folder("XDG_CACHE_HOME", ".cache")?
             .join(names::short_hash(&[&url, args.shard.as_deref().unwrap_or_default()], 12)),
     };
     let mut config = args

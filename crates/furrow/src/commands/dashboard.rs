@@ -8,7 +8,8 @@ use furrow_web::{Dashboard, SignOnConfig};
 use tokio::net::TcpListener;
 
 use crate::cluster::Flags;
-use crate::service::{self, LogFormat};
+use crate::logging::{self, LogFormat};
+use crate::signals;
 
 const SECRET: &str = "FURROW_OIDC_CLIENT_SECRET";
 
@@ -73,7 +74,7 @@ pub async fn run(args: Args, flags: &Flags) -> Result<()> {
         session_namespace,
         ..
     } = args;
-    service::start_logging(args.log_format);
+    logging::start(args.log_format);
     furrow_http::gather_authorities()?;
     let client_secret =
         std::env::var(SECRET).map_err(|_| anyhow!("{SECRET} is not set"))?.trim().into();
@@ -92,7 +93,7 @@ pub async fn run(args: Args, flags: &Flags) -> Result<()> {
         session_life,
     };
     let (stop, client, namespace) =
-        (service::stop_signal()?, flags.connect().await?.client, args.watch_namespace.as_deref());
+        (signals::stop_signal()?, flags.connect().await?.client, args.watch_namespace.as_deref());
     let dashboard = Dashboard::shared(&client, namespace, config).map_err(|why| anyhow!(why))?;
     Dashboard::may_list(&client, namespace).await?;
     let listener = TcpListener::bind(args.address)

@@ -12,7 +12,7 @@ use furrow_source::{Layout, WorkingTree};
 
 use crate::cluster::{Flags, Name};
 use crate::failure::hinted;
-use crate::service::stop_signal;
+use crate::signals::stop_signal;
 use crate::terminal::style::BOLD;
 use crate::terminal::{Output, plain};
 

@@ -9,6 +9,7 @@ use tokio::net::TcpListener;
 use crate::cluster::Flags;
 use crate::failure::hinted;
 use crate::service;
+use crate::signals;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,7 +19,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, flags: &Flags) -> Result<()> {
-    let (stop, cluster) = (service::stop_signal()?, flags.connect().await?);
+    let (stop, cluster) = (signals::stop_signal()?, flags.connect().await?);
     // Whoever may not list every namespace still has their own.
     let everywhere =
         flags.namespace.is_none() && Dashboard::may_list(&cluster.client, None).await.is_ok();

@@ -10,6 +10,7 @@ use furrow_source::LocalPaths;
 use crate::service::{self, ControllerFlags};
 use crate::terminal::style::{BOLD, GOOD};
 use crate::up::{ControlPlane, Folder};
+use crate::{folders, logging, signals};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,11 +25,11 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    service::start_logging(args.controller.log_format);
-    let mut stop = service::stop_signal()?;
+    logging::start(args.controller.log_format);
+    let mut stop = signals::stop_signal()?;
     let folder = Folder::open(&match &args.dir {
         Some(folder) => folder.clone(),
-        None => service::user_folder("XDG_DATA_HOME", ".local/share")?.join("up"),
+        None => folders::user_folder("XDG_DATA_HOME", ".local/share")?.join("up"),
     })?;
     let mut plane = ControlPlane::default();
     let result = async {

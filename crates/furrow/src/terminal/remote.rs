@@ -11,7 +11,7 @@ use rustix::termios::{OptionalActions, Termios, tcgetattr, tcgetwinsize, tcsetat
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::service::stop_signal;
+use crate::signals::stop_signal;
 
 /// Passes every key on as it is, until it is dropped.
 struct Raw(Termios);

@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::credentials;
+use crate::folders;
 use crate::service;
 
 const FORMAT: u32 = 1;
@@ -38,8 +39,8 @@ pub struct Folder {
 
 impl Folder {
     pub fn open(path: &Path) -> Result<Self> {
-        let path = service::private_folder(path)?;
-        let lock = service::lock(&path)?;
+        let path = folders::private_folder(path)?;
+        let lock = folders::lock(&path)?;
         let settings: Option<Settings> = crate::format::read(&path.join("up.json"), FORMAT)?;
         if settings.is_none() && path.join("kubeconfig").exists() {
             bail!(
@@ -67,7 +68,7 @@ impl Folder {
     /// Makes all that the servers need, with the API server on `port`.
     pub fn prepare(&self, port: u16) -> Result<()> {
         for name in ["credentials", "etcd", "logs"] {
-            service::private_folder(&self.path.join(name))?;
+            folders::private_folder(&self.path.join(name))?;
         }
         replace_file(
             &self.path.join("up.json"),

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -19,6 +18,7 @@ use super::workdir::lock_files::LockFiles;
 use super::workdir::transcript_file;
 use super::{Folder, Stop};
 use crate::observer::Observer;
+use crate::private_files::write_private;
 use crate::protocol::{Kubeconfig, fault};
 
 /// How often the engine's output is read.
@@ -97,8 +97,7 @@ impl Site {
     pub fn aim_at(&mut self, kubeconfig: Option<&Kubeconfig>) -> io::Result<()> {
         let Some(kubeconfig) = kubeconfig else { return Ok(()) };
         let path = self.scratch.join("kubeconfig");
-        let mut file = File::options().write(true).create_new(true).mode(0o600).open(&path)?;
-        file.write_all(kubeconfig.text.as_bytes())?;
+        write_private(&path, &kubeconfig.text)?;
         for name in ["KUBE_CONFIG_PATH", "KUBECONFIG"] {
             self.env.insert(name.into(), path.clone().into());
         }

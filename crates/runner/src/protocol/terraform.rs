@@ -95,6 +95,8 @@ pub struct Fetching {
     pub is_unmerged: bool,
     /// Whether the controller has a cache of public providers' packages.
     pub has_package_cache: bool,
+    /// The most bytes that the runner's provider cache may keep. `None` if other runners may be using it too.
+    pub cache_budget: Option<u64>,
 }
 
 /// The state, and where it belongs.

@@ -10,7 +10,7 @@ use tokio::net::UnixListener;
 use tokio_stream::wrappers::UnixListenerStream;
 
 use super::{Service, serve};
-use crate::blob_folder::private_folder;
+use crate::private_files::private_folder;
 
 /// Serves orders until standard input closes. Its address is the first line of standard output.
 pub async fn serve_parent(home: &Path) -> io::Result<()> {

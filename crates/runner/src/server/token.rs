@@ -1,13 +1,13 @@
 //! An order's token for a cluster, in a file that Kubernetes' clients read again every minute.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::fs::{self};
+use std::io::{self};
 use std::path::PathBuf;
 
 use serde_json::Value;
 
 use crate::event_log::EventLog;
+use crate::private_files::write_private;
 use crate::protocol::Kubeconfig;
 
 const USER: &str = "/users/0/user";
@@ -54,13 +54,7 @@ impl TokenFile {
         };
         self.events.hide(token);
         let next = self.path.with_extension("next");
-        File::options()
-            .write(true)
-            .create(true)
-            .truncate(true)
-            .mode(0o600)
-            .open(&next)?
-            .write_all(token.as_bytes())?;
+        write_private(&next, token)?;
         fs::rename(next, &self.path)
     }
 }

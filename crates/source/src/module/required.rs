@@ -3,17 +3,13 @@
 use std::collections::BTreeMap;
 
 use furrow_api::{Constraint, EngineName};
+use furrow_core::formats::hcl::is_override;
 
 use super::{Module, parent};
 use crate::hcl::Required;
 
 /// From this version on, OpenTofu reads `language` blocks, and no `required_version` in a `.tf` file.
 const NEWER_OPENTOFU: &str = ">= 1.12";
-
-fn is_override(path: &str) -> bool {
-    let name = path.rsplit('/').next().and_then(|name| name.split(".t").next());
-    name.is_some_and(|name| name == "override" || name.ends_with("_override"))
-}
 
 /// The name of the file that OpenTofu reads in place of this one, if this is one that Terraform reads.
 fn tofu_twin(path: &str) -> Option<String> {

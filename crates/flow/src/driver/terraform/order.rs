@@ -76,6 +76,7 @@ impl Terraform<'_> {
                 group: draft.resolved.profile.placement(self.stack).origin,
                 is_unmerged: draft.is_preview,
                 has_package_cache: draft.has_package_cache,
+                cache_budget: draft.provider_cache_budget,
             },
             proxying: self.proxying(&draft, &state).await?,
             state,

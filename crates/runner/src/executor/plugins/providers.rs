@@ -33,9 +33,10 @@ use tokio::task::JoinSet;
 use walkdir::WalkDir;
 
 use super::package::{h1, h1_text};
-use crate::blob_folder::private_folder;
 use crate::executor::Stop;
+use crate::executor::workdir::disk;
 use crate::executor::workdir::folder::remove;
+use crate::private_files::private_folder;
 
 /// How long a package is kept after its last use.
 const KEPT: Duration = Duration::from_secs(30 * 24 * 3600);
@@ -247,6 +248,33 @@ impl Providers {
         Ok(())
     }
 
+    /// Removes the packages that were used longest ago until the rest fit in `budget`. This module's stay.
+    /// No other runner may be using the cache. A folder that has lost a package runs `init` again.
+    pub fn keep_within(&self, budget: u64) -> io::Result<()> {
+        let own = BTreeSet::from_iter(
+            below(&self.installed, DEPTH).filter_map(|at| at.canonicalize().ok()),
+        );
+        let mut packages = Vec::new();
+        for package in below(&self.cache.join("packages"), 1) {
+            packages.push((
+                package.metadata()?.modified()?,
+                disk::size(&package),
+                package.canonicalize()?,
+            ));
+        }
+        packages.sort();
+        let mut total: u64 = packages.iter().map(|(_, size, _)| size).sum();
+        for (_, size, package) in packages {
+            if total > budget && !own.contains(&package) {
+                // Moved away first, so that a kill leaves no half package.
+                let bin = tempfile::tempdir_in(self.cache.join("downloads"))?;
+                fs::rename(&package, bin.path().join("package"))?;
+                total -= size;
+            }
+        }
+        Ok(())
+    }
+
     fn publish(&self, downloaded: &Path) -> io::Result<PathBuf> {
         let (hash, packages) = (h1(downloaded)?, self.cache.join("packages"));
         let package = self.package(&hash);
@@ -264,5 +292,33 @@ impl Providers {
             // Another runner may have come first with the same files.
             _ => Ok(package),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_oldest_packages_give_way_to_the_budget_but_never_those_of_the_module() {
+        let home = tempfile::tempdir().unwrap();
+        let (cache, installed) = (home.path().join("cache"), home.path().join("installed"));
+        let packages = ["own", "older", "newer"].map(|name| cache.join("packages").join(name));
+        for (second, package) in (1..).zip(&packages) {
+            fs::create_dir_all(package).unwrap();
+            fs::write(package.join("provider"), vec![1; 64 << 10]).unwrap();
+            let used = SystemTime::UNIX_EPOCH + Duration::from_secs(second);
+            File::open(package).unwrap().set_modified(used).unwrap();
+        }
+        link(&packages[0], &installed.join("example.com/a/own/1.0.0/linux_amd64")).unwrap();
+        let providers = Providers::open(cache, Digest::of(""), installed).unwrap();
+        let left_within = |budget| {
+            providers.keep_within(budget).unwrap();
+            packages.each_ref().map(|package| package.exists())
+        };
+        let all = packages.iter().map(|package| disk::size(package)).sum();
+        assert_eq!(left_within(all), [true, true, true]);
+        assert_eq!(left_within(all - 1), [true, false, true]);
+        assert_eq!(left_within(0), [true, false, false]);
     }
 }

@@ -19,10 +19,10 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::schemas;
-use crate::blob_folder::private_folder;
 use crate::confirmations::Confirmations;
 use crate::event_log::EventLog;
 use crate::executor::Stop;
+use crate::private_files::private_folder;
 use crate::protocol::Event;
 
 /// The commands that load providers.

@@ -1,8 +1,6 @@
 //! The one place that runs `helm`.
 
 use std::fs;
-use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use furrow_core::Problem;
@@ -14,6 +12,7 @@ use tokio::sync::OnceCell;
 use super::Failure;
 use crate::executor::site::{APPLY_GRACE, PLAN_GRACE, Site};
 use crate::executor::{Folder, Report, Stop, Task};
+use crate::private_files::write_private;
 use crate::protocol::{HelmCommand, HelmOrder, fault};
 
 pub(super) struct Helm {
@@ -74,11 +73,8 @@ impl Helm {
     /// Writes a file in Helm's own folders.
     pub fn configure(&self, name: &str, text: &str) -> Result<PathBuf, Problem> {
         let file = self.site.scratch.join(name);
-        file.parent().map(fs::create_dir_all).transpose().map_err(fault)?;
         // Helm warns of a kubeconfig that others can read.
-        let opened =
-            fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(&file);
-        opened.and_then(|mut opened| opened.write_all(text.as_bytes())).map_err(fault)?;
+        write_private(&file, text).map_err(fault)?;
         Ok(file)
     }
 

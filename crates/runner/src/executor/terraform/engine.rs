@@ -1,8 +1,6 @@
 //! The one place that runs `tofu` and `terraform`.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::Permissions;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
@@ -15,8 +13,9 @@ use rustix::process::{kill_process, kill_process_group};
 
 use crate::executor::plugins::proxy::Proxy;
 use crate::executor::site::{APPLY_GRACE, Exit, PLAN_GRACE, Site};
-use crate::executor::{Folder, Report, Stop, remove};
+use crate::executor::{Folder, Report, Stop};
 use crate::observer::Observer;
+use crate::private_files::write_script;
 use crate::protocol::{TerraformOrder, fault};
 
 const PULL_TIMEOUT: Duration = Duration::from_secs(30);
@@ -133,9 +132,7 @@ impl Engine {
                 .map_err(io::Error::other)?
                 .into_owned();
             let script = self.site.scratch.join("bin").join(name);
-            remove(&script)?;
-            fs::write(&script, format!("#!/bin/sh\nunset {REATTACH}\nexec {program} \"$@\"\n"))?;
-            fs::set_permissions(script, Permissions::from_mode(0o700))?;
+            write_script(&script, format!("#!/bin/sh\nunset {REATTACH}\nexec {program} \"$@\"\n"))?;
         }
         Ok(())
     }

@@ -1,9 +1,8 @@
 //! One run of `init`, with what it needs to fetch modules and providers, and the providers that
 //! were chosen before.
 
-use std::fs::{self, Permissions};
+use std::fs::{self};
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use furrow_api::Reason;
@@ -14,10 +13,10 @@ use tokio::task::JoinSet;
 
 use super::Execution;
 use super::diagnostic::unwrapped;
-use crate::blob_folder::private_folder;
 use crate::executor::plugins::providers::Providers;
 use crate::executor::plugins::registry::LocalRegistry;
 use crate::executor::site::Exit;
+use crate::private_files::{private_folder, write_script};
 use crate::protocol::fault;
 
 const CLI_CONFIG: &str = "TF_CLI_CONFIG_FILE";
@@ -123,8 +122,10 @@ impl Execution<'_> {
             let lock =
                 if exit.as_ref().is_ok_and(|exit| exit.code == Some(0)) { lock } else { None };
             let mut written = lock.as_ref().and_then(|_| self.lock());
+            let budget = self.order.fetching.cache_budget;
             let keep = move || {
                 providers.keep(lock.as_ref())?;
+                budget.into_iter().try_for_each(|budget| providers.keep_within(budget))?;
                 lock.iter().try_for_each(|lock| providers.note_fetched(lock, &types))?;
                 written.iter_mut().try_for_each(|lock| providers.add_registry_hashes(lock))?;
                 Ok::<_, io::Error>(written)
@@ -211,10 +212,7 @@ impl Execution<'_> {
         let mut setup = Setup::new(&folder.to_string_lossy(), grants, &pinned, true, inherited);
         setup.add_registries(grants, inherited);
         for (name, text) in &setup.files {
-            let path = folder.join(name);
-            path.parent().map(fs::create_dir_all).transpose()?;
-            fs::write(&path, text)?;
-            fs::set_permissions(path, Permissions::from_mode(0o700))?;
+            write_script(&folder.join(name), text)?;
         }
         Ok(setup.env)
     }

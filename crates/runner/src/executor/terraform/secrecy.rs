@@ -133,7 +133,7 @@ impl Execution<'_> {
         fs::write(self.folder.findings_file(), findings).map_err(fault)
     }
 
-    /// Goes on from what the saved plan has learned. One of format 1 has no findings.
+    /// Goes on from what the saved plan has learned. One that release 0.1 saved has no findings.
     pub(crate) fn resume_secrecy(&mut self) -> Result<(), Problem> {
         let damaged = |_| fault("the saved plan is damaged");
         let learned = fs::read(self.folder.secrets_file()).map_err(fault)?;

@@ -1,14 +1,14 @@
 //! What an order puts in and around its folder, and takes with it when it ends.
 
 use std::fs::{self, File};
-use std::io::Write;
-use std::os::unix::fs::{OpenOptionsExt, symlink};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use furrow_api::Reason;
 use furrow_core::Problem;
 
-use super::folder::{Folder, remove};
+use super::folder::Folder;
+use crate::private_files::write_private;
 use crate::protocol::TerraformOrder;
 
 impl Folder {
@@ -38,17 +38,7 @@ impl Folder {
                 return Err(refuse("the source has something at that path".into()));
             }
             self.added.push(path.clone());
-            let write = || {
-                path.parent().map(fs::create_dir_all).transpose()?;
-                remove(&path)?;
-                File::options()
-                    .write(true)
-                    .create_new(true)
-                    .mode(0o600)
-                    .open(&path)?
-                    .write_all(&content.0)
-            };
-            write().map_err(|error| refuse(error.to_string()))?;
+            write_private(&path, &content.0).map_err(|error| refuse(error.to_string()))?;
         }
         Ok(())
     }

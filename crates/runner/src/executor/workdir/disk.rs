@@ -24,7 +24,8 @@ const STATE_COPIES: u64 = 4;
 #[derive(Default)]
 pub(crate) struct Usage(HashMap<String, ([Option<SystemTime>; 2], u64)>);
 
-fn size(folder: &Path) -> u64 {
+/// The bytes that a folder takes on the disk.
+pub(crate) fn size(folder: &Path) -> u64 {
     let found =
         WalkDir::new(folder).into_iter().flatten().filter_map(|entry| entry.metadata().ok());
     found.map(|found| found.blocks() * 512).sum()

@@ -18,11 +18,11 @@ use tokio::process::{Child, Command};
 
 use super::Unit;
 use super::shim::{self, Call};
-use crate::blob_folder::private_folder;
 use crate::executor::Report;
 use crate::executor::site::{TICK, Tail};
 use crate::executor::terraform::Execution;
 use crate::observer::Observer;
+use crate::private_files::private_folder;
 use crate::protocol::{TerragruntOrder, fault};
 
 const SETTINGS: [(&str, &str); 7] = [

@@ -2,9 +2,8 @@
 //! and ends as the runner says.
 
 use std::collections::BTreeMap;
-use std::fs::{self, Permissions};
+use std::fs::{self};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use rustix::process::{Signal, kill_current_process_group};
@@ -13,6 +12,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 
 use crate::executor::terraform::engine::Engine;
+use crate::private_files;
 
 #[derive(Serialize, Deserialize)]
 struct Request {
@@ -73,8 +73,7 @@ pub(super) fn write_script(file: &Path, socket: &Path, engine: &Engine) -> io::R
          exit\n",
         engine.name, engine.version
     );
-    fs::write(file, script)?;
-    fs::set_permissions(file, Permissions::from_mode(0o700))
+    private_files::write_script(file, script)
 }
 
 /// Passes a call to the runner at `socket`, and returns the exit code that it gives. `shell` is the id of
