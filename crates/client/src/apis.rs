@@ -17,7 +17,7 @@ where
     }
 }
 
-/// The same for a kind that has no type of its own.
+/// Returns the API of a dynamically typed kind in one namespace, or in all.
 pub fn within_with<K>(client: &Client, namespace: Option<&str>, kind: &K::DynamicType) -> Api<K>
 where
     K: Resource<Scope = DynamicResourceScope>,

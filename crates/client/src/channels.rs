@@ -8,12 +8,12 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::api::{Api, ListParams};
 use kube::{Client, ResourceExt};
 
-/// The form of a channel's requests.
+/// The payload format of the requests that are sent to a notification channel.
 #[derive(Clone)]
 pub enum Form {
-    /// That of Slack's incoming webhooks.
+    /// The format of Slack's incoming webhooks.
     Slack,
-    /// Furrow's own, signed with this token.
+    /// Furrow's own format. Requests are signed with this token.
     Webhook(String),
 }
 
@@ -28,7 +28,7 @@ pub struct Channel {
     namespaces: Vec<String>,
 }
 
-/// Each by its Secret's name, or what is wrong with that.
+/// Lists the channels. Each entry is a Secret's name, with its channel or the reason why the Secret is invalid.
 pub async fn list(
     client: &Client,
     home: &str,
@@ -79,7 +79,8 @@ impl Channel {
         })
     }
 
-    /// Whether it wants to hear of this. The audit trail goes only to a channel that names it.
+    /// Whether the channel subscribes to this topic in this namespace. A channel that lists no topics gets all of
+    /// them except the audit trail.
     pub fn wants(&self, topic: Topic, namespace: &str) -> bool {
         ((self.topics.is_empty() && topic != Topic::Audit) || self.topics.contains(&topic))
             && is_listed(namespace, self.namespaces.iter().map(String::as_str))

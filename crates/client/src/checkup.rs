@@ -52,7 +52,7 @@ pub struct Finding {
     pub remedy: Option<String>,
 }
 
-/// What is wrong, and what to do. With none, a check has passed.
+/// The findings of one check, each as a level, a message and a remedy. An empty list means that the check passed.
 type Faults = Result<Vec<(Level, String, String)>, Error>;
 
 /// Runs every check. Stacks are looked at in `namespace`, or in all.

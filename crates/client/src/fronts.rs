@@ -32,7 +32,7 @@ pub async fn patch(client: &Client, front: &mut Front, mut patch: Value) -> kube
     Ok(())
 }
 
-/// Its finalizers but for those of its system.
+/// Returns the object's finalizers, except those that belong to its own system.
 pub fn other_finalizers(front: &Front) -> Vec<String> {
     let is_other = |name: &&String| *name != front.system.finalizer() && !front.is_leftover(name);
     front.object.finalizers().iter().filter(is_other).cloned().collect()
@@ -48,7 +48,7 @@ pub fn place(stack: &Subject) -> Option<CopyLocation> {
     })
 }
 
-/// What stands there, and the engine that it shows to have written it.
+/// Reads the state at `place`, and returns it with the engine that wrote it, if that can be determined.
 pub async fn left_state(
     client: &Client,
     place: &CopyLocation,
@@ -69,7 +69,7 @@ pub async fn left_state(
     Ok((copy, writer))
 }
 
-/// What the translation must know. `stack` is the one that the object has already.
+/// Looks up what is needed to translate the object into a Stack. `stack` is the object's existing Stack, if any.
 pub async fn surroundings(
     client: &Client,
     front: &Front,

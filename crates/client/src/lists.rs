@@ -77,7 +77,8 @@ impl<K: Resource<DynamicType = ()> + DeserializeOwned> Found<K> {
         }
     }
 
-    /// The objects, for whoever must not miss one. The error names the first that can't be read.
+    /// Returns all the objects, or an error that names the first unreadable one. Use this when no object may be
+    /// missed.
     pub fn whole(self) -> kube::Result<Vec<K>> {
         match self.unreadable.into_iter().next() {
             Some(first) => Err(first.into()),
@@ -85,7 +86,8 @@ impl<K: Resource<DynamicType = ()> + DeserializeOwned> Found<K> {
         }
     }
 
-    /// The same list, in which an object has no status if only that can't be read.
+    /// Parses each unreadable object again without its status, which recovers those whose status was the only
+    /// problem.
     pub fn or_without_status(mut self) -> Self {
         for one in std::mem::take(&mut self.unreadable) {
             self.add(one.without_status());

@@ -49,7 +49,7 @@ impl Orphan {
         is_its_own.then(|| Self { state, stack, since: record.creation_timestamp(), record: own })
     }
 
-    /// The start of the commands that settle it.
+    /// Returns the common prefix of the commands that a user can run to deal with this orphaned state.
     pub fn command(&self, home: &str) -> String {
         command(&self.state, home)
     }
@@ -103,7 +103,8 @@ pub fn describe(
     (ConfigMap { metadata, data: Some(data), ..ConfigMap::default() }, advice)
 }
 
-/// The Stack as it is made again. Any object that it was made for has gone too.
+/// Builds the manifest from which the Stack is recreated. It no longer refers to any object that generated the
+/// Stack, since that object is gone too.
 fn manifest(stack: &Subject) -> Subject {
     let key = stack.key();
     let mut manifest = Subject::new(key.bare(), stack.spec.clone());
@@ -120,7 +121,8 @@ fn manifest(stack: &Subject) -> Subject {
     crate::takeover::native(manifest)
 }
 
-/// The records in the namespace `within`, or in all, of the states of one namespace or of all.
+/// Lists the records of orphaned states. `within` is the namespace of the ConfigMaps, and `of` is the namespace of
+/// the states that they describe. For either, `None` means all namespaces.
 pub async fn records(
     client: &Client,
     home: &str,

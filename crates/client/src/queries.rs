@@ -72,7 +72,8 @@ impl Queries {
         Ok(self.send(question, &[], &patience).await?.0)
     }
 
-    /// The answer, and its payload. The wait for it ends with the error that `stop` gives.
+    /// Sends a question with a payload, and returns the answer with its payload. If the future from `stop`
+    /// completes first, its error is returned.
     pub async fn send<T: DeserializeOwned, F: Future<Output = Error>>(
         &self,
         question: Question,

@@ -40,7 +40,7 @@ pub enum Request {
 pub async fn list_runs(client: &Client, stack: &Subject) -> kube::Result<Vec<Run>> {
     let (namespace, own) =
         (stack.key().namespace, ListParams::default().labels(&names::selector(stack)));
-    // One that can't be read may be applying.
+    // An unreadable Run fails the whole list, because that Run might be applying.
     let mut runs = lists::list::<Run>(client, Some(namespace.as_str()), &own).await?.whole()?;
     // Without the admission policy, an approver can change a Run's labels, but not its subject.
     runs.retain(|run| Some(&run.spec.subject.uid) == stack.metadata.uid.as_ref());
@@ -320,7 +320,7 @@ impl StackClient {
         }
     }
 
-    /// Writes this user's word that a waiting Run may be applied at any time.
+    /// Records this user's override, which lets a waiting Run be applied at any time.
     pub async fn override_times(&self, run: &Run, reason: String) -> Result<Run, Error> {
         let by = self.user().await?;
         self.patch_run(run, json!({"spec": {"override": Override { by, reason }}})).await

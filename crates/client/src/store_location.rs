@@ -16,7 +16,7 @@ pub struct Location {
 }
 
 impl Location {
-    /// `None` if nobody has noted it.
+    /// Reads the store's location from the ConfigMap. Returns `None` if none has been recorded.
     pub async fn read(client: &Client, home: &str) -> kube::Result<Option<Self>> {
         let found = Api::<ConfigMap>::namespaced(client.clone(), home)
             .get_opt(names::STORE_LOCATION)
@@ -26,7 +26,7 @@ impl Location {
         Ok(data.remove("bucket").map(|bucket| Self { bucket, is_moving }))
     }
 
-    /// Notes it.
+    /// Records this location in the ConfigMap.
     pub async fn write(&self, client: &Client, home: &str) -> kube::Result<()> {
         let data = json!({"bucket": self.bucket, "moving": self.is_moving.to_string()});
         let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": names::STORE_LOCATION}, "data": data});

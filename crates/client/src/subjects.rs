@@ -23,12 +23,12 @@ pub fn api_of(client: &Client, key: &StackKey) -> Api<DynamicObject> {
     api(client, key.kind(), Some(&key.namespace))
 }
 
-/// What one of those APIs has given.
+/// Parses a dynamic object as a Stack or a Release.
 pub fn read(object: DynamicObject) -> kube::Result<Subject> {
     Ok(parse(object)?)
 }
 
-/// The same, for whoever goes on with one that can't be read.
+/// Like `read`, but the error keeps the object, for callers that carry on when an object is unreadable.
 pub fn parse(object: DynamicObject) -> Result<Subject, Unreadable> {
     Subject::from_manifest(json!(object)).map_err(|why| Unreadable {
         kind: object.types.as_ref().map(|types| types.kind.clone()).unwrap_or_default(),

@@ -19,12 +19,12 @@ use crate::apis::within;
 use crate::stacks::params;
 use crate::{fronts, lists, subjects};
 
-/// Something that shows an old controller to run.
+/// Evidence that the old controller is still running.
 #[derive(Clone, PartialEq)]
 pub struct Sign {
-    /// Where.
+    /// The namespace in which the evidence was found.
     pub namespace: String,
-    /// What.
+    /// A description of the evidence, such as a Deployment that has replicas.
     pub words: String,
 }
 
@@ -132,7 +132,8 @@ where
         .map(drop)
 }
 
-/// The change that keeps an object from going with `front`, if it would.
+/// Returns the metadata patch that removes the owner reference to `front`, so that the object is not garbage
+/// collected with it. Returns `None` if there is no such reference.
 fn disowned(metadata: &kube::api::ObjectMeta, front: &Front) -> Option<Value> {
     let owners = metadata.owner_references.as_ref()?;
     let others = Vec::from_iter(
@@ -148,8 +149,9 @@ fn beside(front: &Front, manifest: &Value) -> StackKey {
     }
 }
 
-/// Frees what the old controller has tied to the object: the claim with its state, which must
-/// outlast it, and the Secrets for Git, which a destroy no longer needs.
+/// Undoes the old controller's ties to the object. The PersistentVolumeClaim with the state loses its owner
+/// reference, since it must outlive the object. The Git Secrets lose their finalizer, since a destroy no longer
+/// needs them.
 pub async fn untie(client: &Client, front: &Front, translation: &Translation) -> kube::Result<()> {
     if let Some(claim) = &translation.claim {
         amend::<PersistentVolumeClaim>(client, &beside(front, claim), |found| {
@@ -158,7 +160,7 @@ pub async fn untie(client: &Client, front: &Front, translation: &Translation) ->
         .await?;
     }
     let (secrets, finalizer) = front.locked_secrets();
-    // Another namespace's is not this object's to change.
+    // An object must not cause changes to Secrets in other namespaces.
     for secret in secrets.iter().filter(|secret| secret.namespace == front.key().namespace) {
         amend::<Secret>(client, secret, |found| {
             let all = found.finalizers.as_ref().filter(|all| all.contains(&finalizer))?;

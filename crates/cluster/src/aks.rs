@@ -1,4 +1,4 @@
-//! Signing in to a cluster in Azure.
+//! Authenticating to an AKS cluster in Azure.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 
 use crate::service::{self, Entry};
 
-/// The Entra application of every cluster whose sign-in AKS manages.
+/// The ID of the Entra server application that all clusters with AKS-managed authentication share.
 const SERVER_APP: &str = "6dae42f8-4368-4678-94ff-3960e28e3630";
 const MANAGEMENT: (&str, &str) = ("FURROW_AZURE_MANAGEMENT", "https://management.azure.com");
 
-/// `assertion` is the token of a service account, if that is what signs in.
+/// Gets credentials for the cluster. `assertion` is a service account's token, if one is used to authenticate.
 pub(crate) async fn sign_in(
     aks: &Aks,
     with: &SignIn,
@@ -57,7 +57,7 @@ pub(crate) async fn sign_in(
     let config = bytes.and_then(|bytes| serde_saphyr::from_slice::<Value>(&bytes).ok());
     let mut config = config.filter(Value::is_object).ok_or("Azure gave no kubeconfig")?;
     let mut life = management.life;
-    // With Entra it names kubelogin, whose work is done here.
+    // With Entra, the kubeconfig calls kubelogin. Furrow fetches the token itself instead.
     let users = config["users"].as_array_mut().into_iter().flatten();
     for user in users
         .filter(|one| one["user"]["exec"].is_object() || one["user"]["auth-provider"].is_object())

@@ -1,4 +1,4 @@
-//! Signing in to a cluster in AWS.
+//! Authenticating to an EKS cluster in AWS.
 
 use std::time::{Duration, SystemTime};
 
@@ -121,7 +121,7 @@ impl Signer<'_> {
         Ok(assumed.result.credentials)
     }
 
-    /// The token is a signed request for who has signed it, which the cluster sends to STS.
+    /// Builds the bearer token: a presigned `GetCallerIdentity` request, which the cluster sends to STS.
     fn token(&self, cluster: &str) -> Result<Token, String> {
         let (mut url, mut settings) = (self.url("sts", &[])?, SigningSettings::default());
         url.query_pairs_mut().extend_pairs([("Action", "GetCallerIdentity"), VERSION]);
@@ -137,7 +137,7 @@ impl Signer<'_> {
     }
 }
 
-/// `assertion` is the token of a service account, if that is what signs in.
+/// Gets credentials for the cluster. `assertion` is a service account's token, if one is used to authenticate.
 pub(crate) async fn sign_in(
     eks: &Eks,
     with: &SignIn,

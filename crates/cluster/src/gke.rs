@@ -1,4 +1,4 @@
-//! Signing in to a cluster in Google Cloud.
+//! Authenticating to a GKE cluster in Google Cloud.
 
 use furrow_api::Gke;
 use furrow_core::SignIn;
@@ -65,7 +65,7 @@ async fn impersonate(client: &Client, own: &Token, account: &str) -> Result<Toke
     })
 }
 
-/// `assertion` is the token of a service account, if that is what signs in.
+/// Gets credentials for the cluster. `assertion` is a service account's token, if one is used to authenticate.
 pub(crate) async fn sign_in(
     gke: &Gke,
     with: &SignIn,

@@ -99,12 +99,12 @@ fn from_config(config: &Value) -> Result<ClusterAccess, String> {
     })
 }
 
-/// A client of the cluster, which soon gives up on silence.
+/// Builds a client for the cluster, with a short timeout.
 pub async fn client(access: &ClusterAccess) -> Result<Client, String> {
     patient_client(access, TIMEOUT).await
 }
 
-/// The same, for connections that may be silent for up to `silence`.
+/// Builds a client for the cluster whose connections may be idle for up to `silence`.
 pub async fn patient_client(access: &ClusterAccess, silence: Duration) -> Result<Client, String> {
     let kubeconfig =
         Kubeconfig::from_yaml(&access.kubeconfig()).map_err(|_| "its credential can't be read")?;

@@ -15,7 +15,7 @@ pub(crate) struct Token {
     pub life: Duration,
 }
 
-/// A way into a cluster, and how long it lasts.
+/// A cluster's address and credentials, and how long the credentials are valid.
 pub(crate) type Entry = (ClusterAccess, Duration);
 
 pub(crate) fn client() -> Result<Client, String> {
@@ -36,7 +36,7 @@ pub(crate) fn form(fields: &[(&str, &str)]) -> String {
     serde_urlencoded::to_string(fields).unwrap_or_default()
 }
 
-/// The answer to a request that is to do `what`.
+/// Sends the request and returns the response body. `what` completes "can't ..." in error messages.
 pub(crate) async fn text(request: RequestBuilder, what: &str) -> Result<String, String> {
     let broke = |error: reqwest::Error| {
         format!("can't {what}: {}", furrow_http::cause(&error.without_url()))
@@ -63,7 +63,7 @@ pub(crate) async fn text(request: RequestBuilder, what: &str) -> Result<String, 
     ))
 }
 
-/// The same, as JSON.
+/// Like `text`, but parses the response body as JSON.
 pub(crate) async fn json(request: RequestBuilder, what: &str) -> Result<Value, String> {
     let answer = serde_json::from_str(&text(request, what).await?);
     answer.map_err(|_| format!("can't {what}: the answer is not JSON"))
@@ -84,7 +84,7 @@ pub(crate) async fn token(
     })
 }
 
-/// The way into the cluster that a cloud has described so.
+/// Builds the access to a cluster from a token, and from the endpoint and CA certificate that its cloud reported.
 pub(crate) fn entry(endpoint: &Value, authority: &Value, token: Token) -> Result<Entry, String> {
     let endpoint = endpoint.as_str().ok_or("it has no address yet")?;
     let authority = authority.as_str().map(crate::pem).transpose();

@@ -1,4 +1,4 @@
-//! Signing in to clouds, and keeping what that gives for as long as it is fresh.
+//! Authenticating to clouds, and caching the resulting cluster credentials.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -10,14 +10,14 @@ use tokio::sync::Mutex;
 
 use crate::{aks, eks, gke};
 
-/// What a cloud has withdrawn is used for no longer than this.
+/// The longest time that credentials are cached, which limits how long revoked access stays in use.
 const FRESH: Duration = Duration::from_secs(10 * 60);
-/// A cloud that has refused is left alone for this long.
+/// How long a failure is cached before the cloud is asked again.
 const PAUSE: Duration = Duration::from_secs(3);
 
 type Known = Option<(Instant, Result<ClusterAccess, Problem>)>;
 
-/// What each sign-in has last come to, by a digest of all that went into it.
+/// Caches the latest result of each authentication, keyed by a digest of all its inputs.
 #[derive(Default)]
 pub struct SignIns(Mutex<HashMap<Digest, Arc<Mutex<Known>>>>);
 
@@ -26,8 +26,8 @@ fn is_fresh(known: &Known) -> bool {
 }
 
 impl SignIns {
-    /// The way into the cluster, with a token that has at least half its life left. `assertion` gives
-    /// the token of the service account, if there is one, and is awaited only for a new sign-in.
+    /// Returns access to the cluster, with a token that has at least half its lifetime left. `assertion` yields the
+    /// service account's token, if there is one, and is awaited only on a cache miss.
     pub async fn enter(
         &self,
         sign_in: &SignIn,

@@ -69,7 +69,7 @@ impl Reconcilers {
 #[derive(Default)]
 struct KeyState {
     running: bool,
-    /// How urgently it was woken during its reconcile.
+    /// Set if the key was woken while its reconcile was running, to the urgency of that wake-up.
     again: Option<Urgency>,
     errors: u32,
     timer: Option<delay_queue::Key>,
@@ -101,7 +101,8 @@ pub(crate) async fn run(
     let [now, soon, later] = WIDTHS.map(|width| Arc::new(Semaphore::new(width)));
     loop {
         own.metrics.passes_waiting.set(own.lanes.count() as i64);
-        // Beside more urgent reconciles, one that can wait takes its whole lane, and so runs alone.
+        // While more urgent reconciles are running, a `Later` one takes all its lane's permits, so that only one
+        // runs at a time.
         let is_quiet = now.available_permits() + soon.available_permits() == WIDTHS[0] + WIDTHS[1];
         let share = if is_quiet { 1 } else { WIDTHS[2] as u32 };
         let waits = [Urgency::Now, Urgency::Soon, Urgency::Later]

@@ -85,7 +85,8 @@ impl Election {
         Ok(None)
     }
 
-    /// Waits until this controller leads. Meanwhile `tell` hears where the leader takes webhooks.
+    /// Waits until this controller is the leader. Meanwhile, calls `tell` with the current leader's webhook
+    /// address.
     pub async fn win(&mut self, tell: impl Fn(Option<String>)) {
         let mut known = None;
         loop {
@@ -120,7 +121,7 @@ impl Election {
         }
     }
 
-    /// Spares the next leader its wait.
+    /// Releases the Lease, so that the next leader need not wait for it to expire.
     pub async fn resign(&self) {
         let resign = async {
             let mut lease = self.api.get(&self.name).await?;

@@ -19,7 +19,8 @@ pub async fn is_fluxs_own(client: &Client, name: &str) -> kube::Result<bool> {
     }))
 }
 
-/// `stands_in` says that Furrow fetches by itself, unless Flux has been installed after all.
+/// Reads the Flux source object that the Stack refers to. With `stands_in`, Furrow fetches the source itself,
+/// unless Flux turns out to be installed.
 pub(crate) async fn offer(
     client: &Client,
     tenancy: &Tenancy,

@@ -23,7 +23,7 @@ use crate::Tenancy;
 use crate::events::Events;
 use crate::kubernetes::{is_ending, post_params};
 
-/// When to look again at a problem whose end nothing would announce.
+/// The retry interval for problems whose resolution would trigger no watch event.
 const RETRY: Duration = Duration::from_secs(10);
 
 pub(crate) struct Fronts {
@@ -35,13 +35,13 @@ pub(crate) struct Fronts {
     rivals: Rivals,
 }
 
-/// What a reconcile has come to.
+/// The result of reconciling a `Terraform` object.
 enum Outcome {
     /// The object has its Stack.
     Written(Box<Subject>),
-    /// It can't have it.
+    /// This problem blocks the object.
     Held(Problem),
-    /// It may go.
+    /// The object's deletion may complete.
     Released,
 }
 
@@ -151,7 +151,8 @@ impl Fronts {
         }
     }
 
-    /// An object with no Stack may go, unless its resources were to go with it.
+    /// Decides the outcome for an object that can't get a Stack. If the object is being deleted it is released,
+    /// unless its resources were meant to be destroyed with it.
     fn refused(front: &Front, why: Problem) -> Outcome {
         let ((field, keeps), has_duty) = (front.keeping(), front.destroys() && front.was_applied());
         match front.is_deleting() {
@@ -279,7 +280,7 @@ impl Fronts {
     }
 }
 
-/// The hold, if the API server has refused what the object comes to.
+/// Converts the error to a problem to report on the object, if the API server rejected the generated Stack.
 fn refusal(error: &Error) -> Option<Problem> {
     let Error::Api(cause) = error else { return None };
     let is_refusal =

@@ -1,4 +1,4 @@
-//! How many of the Stacks and Releases that are served stand where.
+//! Counts the Stacks and Releases that this controller serves, by health.
 
 use std::collections::{BTreeSet, HashMap};
 

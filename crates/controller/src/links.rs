@@ -2,7 +2,7 @@
 
 use furrow_api::StackKey;
 
-/// It gives none if there is no such dashboard. Kubernetes' names need no escaping in a path.
+/// Builds dashboard URLs, or `None` if there is no shared dashboard. Kubernetes names need no escaping in a path.
 #[derive(Clone)]
 pub(crate) struct Links(pub Option<reqwest::Url>);
 

@@ -33,7 +33,8 @@ fn said(error: impl Into<Error>) -> String {
     error.into().to_string()
 }
 
-/// A spec chooses another cluster's address, so nothing but an API server's errors are passed on.
+/// Hides the body of an error response that is not in the API server's format. A spec chooses the other cluster's
+/// address, so the response could come from any server.
 pub(crate) fn screened(error: kube::Error) -> Error {
     match error {
         kube::Error::Api(mut status) if status.reason.starts_with("Failed to parse") => {
@@ -51,7 +52,8 @@ fn ownership(stack: &Subject, to: &Destination) -> [(&'static str, Option<String
     [(names::SUBJECT, Some(names::subject(stack))), (names::SUBJECT_NAMESPACE, elsewhere)]
 }
 
-/// The annotations outlast the store, and the UID outlasts an edit that drops them.
+/// Whether this Stack wrote the object, judging by its annotations or by its recorded UID. The annotations survive
+/// the loss of the store, and the UID survives an edit that removes the annotations.
 fn is_ours(found: &DynamicObject, stack: &Subject, to: &Destination, uid: Option<&str>) -> bool {
     ownership(stack, to).iter().all(|(key, value)| found.annotations().get(*key) == value.as_ref())
         || (uid.is_some() && found.metadata.uid.as_deref() == uid)
@@ -70,7 +72,7 @@ fn fill(object: &mut DynamicObject, stack: &Subject, to: &Destination, content: 
     let given = [labels, annotations].map(|entries| Vec::from_iter(entries.keys()));
     let given =
         (GIVEN, given.iter().any(|keys| !keys.is_empty()).then(|| json!(given).to_string()));
-    // Those that others have set stay. A `Terraform` object's is this Stack's to take off.
+    // Owner references that others have set are kept, except one to a `Terraform` object, which this Stack removes.
     let owner = content.delivery.owner.as_ref();
     object
         .owner_references_mut()
@@ -160,7 +162,8 @@ impl ClusterOutputWriter {
         Ok((Api::namespaced_with(client, &at.object.namespace, &resource), resource))
     }
 
-    /// Another cluster allows what its credential may do.
+    /// Checks that the Stack may write to the destination's namespace. In another cluster there is no check here:
+    /// the credential's own permissions decide.
     async fn admit(&self, stack: &Subject, to: &Destination) -> Result<(), String> {
         let (own, namespace, key) =
             (stack.key().namespace, &to.object.namespace, names::ACCEPT_OUTPUTS);

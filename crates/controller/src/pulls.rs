@@ -69,7 +69,7 @@ fn interval(members: &Members) -> Duration {
     sources.map(|git| git.interval.duration()).min().unwrap_or(RETRY)
 }
 
-/// It changes with any member's spec.
+/// Returns each member's UID and generation, so the result changes whenever a member's spec does.
 fn specs(members: &Members) -> Vec<(Option<String>, i64)> {
     members.values().map(|stack| (stack.metadata.uid.clone(), stack.generation())).collect()
 }

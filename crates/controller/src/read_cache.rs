@@ -109,12 +109,12 @@ impl ReadCache {
         Ok(Response::from_parts(head, Body::from(body)))
     }
 
-    /// Notes that the watch of this collection has listed it, and tells of every change from now on.
+    /// Records that the collection's watch has finished listing, and will report every change from now on.
     pub fn note_watched(&self, collection: &Place) {
         self.0.lock().watch(collection);
     }
 
-    /// Notes that it has failed, or begins again.
+    /// Records that the collection's watch has failed or is restarting.
     pub fn note_broken(&self, collection: &Place) {
         self.0.lock().distrust(collection);
     }
@@ -125,7 +125,7 @@ impl ReadCache {
         self.0.lock().change(&place, version, || None);
     }
 
-    /// The same from a watch that has the whole object, which then takes the place of an older one.
+    /// Like `note_change`, for a watch that delivers whole objects. The object replaces an older cached version.
     pub fn note_object(&self, collection: &Place, metadata: &ObjectMeta, object: &impl Serialize) {
         let (place, version) = collection.with(metadata);
         self.0.lock().change(&place, version, || serde_json::to_vec(object).ok().map(Bytes::from));

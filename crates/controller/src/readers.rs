@@ -24,7 +24,7 @@ pub(crate) struct Readers {
     index: Mutex<Index>,
     shard: Option<String>,
     unlisted: watch::Sender<Vec<SubjectKind>>,
-    /// These two hear of each Stack that this does, if it is served.
+    /// `update` passes each Stack that this controller serves on to this index and to `health_counts`.
     pub repository_index: RepositoryIndex,
     pub health_counts: HealthCounts,
     /// The Stacks of other shards that have changed, and whose catalogs may have.
@@ -133,7 +133,7 @@ impl Readers {
         }
     }
 
-    /// Notes that whatever is woken under `key` reads these objects, and with `only` no others.
+    /// Records that the reconcile of `key` reads these objects. With `only`, they replace those recorded earlier.
     pub fn note(&self, key: &StackKey, objects: impl IntoIterator<Item = Object>, only: bool) {
         let mut index = self.index();
         let mut all = BTreeSet::from_iter(index.objects.remove(key).unwrap_or_default());

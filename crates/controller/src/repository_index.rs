@@ -45,7 +45,8 @@ fn report_target(stack: &Subject) -> Option<ReportTarget> {
         return None;
     }
     let pulls = stack.spec.pull_requests()?;
-    // With any other mistake it stays, or a pull request that affects it would pass.
+    // Only a mistake in `spec.pullRequests` excludes the Stack. If any mistake did, a pull request that affects an
+    // invalid Stack would pass.
     let is_sound = !stack.violations().iter().any(|one| one.field.starts_with("spec.pullRequests"));
     if !is_sound {
         return None;

@@ -33,7 +33,7 @@ use crate::readers::Readers;
 use crate::target::Scope;
 use crate::tenancy::Namespaced;
 
-/// When to look again at a problem whose end nothing would announce.
+/// The retry interval for problems whose resolution would trigger no watch event.
 const RETRY: Duration = Duration::from_secs(15);
 /// How much of a failed module's log a request is shown.
 const LOG_LINES: usize = 30;
@@ -103,7 +103,8 @@ impl Resources {
         let all = ListParams::default();
         let definitions =
             lists::list::<ResourceDefinition>(&self.client, Some(platform.as_str()), &all).await?;
-        // Without it another definition could match, and replace what this one has made.
+        // An unreadable definition can't be skipped: another could then match, and replace the resources that the
+        // unreadable one created.
         if let Some(one) = definitions.unreadable.first() {
             // The cause may quote a value, and is for the platform's team.
             tracing::warn!("{one}");
@@ -156,7 +157,8 @@ impl Resources {
         let mut holders = BTreeMap::<&Identity, Vec<StackKey>>::new();
         let mut retained = Vec::new();
         for (request, root) in staying.iter().zip(&graph.roots) {
-            // Before anything is made for it, so that its deletion is seen as meant.
+            // The finalizer is set before anything is created for the request, so that a later deletion of the
+            // request is recognised as deliberate.
             retained.push(self.set_finalizer(request, true).await?);
             let held = root.iter().flat_map(|root| graph.held_by(root));
             held.for_each(|resource| {

@@ -25,7 +25,7 @@ use self::members::Members;
 use crate::kubernetes::{post_params, set_finalizer};
 use crate::target::Target;
 
-/// When to look again at a problem whose end nothing would announce.
+/// The retry interval for problems whose resolution would trigger no watch event.
 const RETRY: Duration = Duration::from_secs(15);
 
 pub(crate) struct Sets {

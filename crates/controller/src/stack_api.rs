@@ -40,7 +40,7 @@ pub(crate) struct ClusterStackApi {
 /// An annotation on an object with a plan in it: the plan's id. tofu-controller's have it too.
 pub(crate) const SAVED_PLAN: &str = "savedPlan";
 
-/// Nothing, if the kind that was asked for is gone, as that of Runs may be during an uninstall.
+/// Treats a 404 as an empty result. A kind such as Run may already be gone during an uninstall.
 fn unless_uninstalled<T: Default>(result: kube::Result<T>) -> Result<T, Error> {
     match result {
         Err(kube::Error::Api(status)) if status.code == 404 => Ok(T::default()),
@@ -198,7 +198,8 @@ impl StackApi for ClusterStackApi {
                 }
                 _ => continue,
             };
-            // Or any tenant could keep another's Stack from going.
+            // A dependant counts only if its reference is allowed. Otherwise any tenant could block the deletion of
+            // another tenant's Stack.
             let followed = self.tenancy.follow_subject(&self.client, &other, &own).await;
             if !followed.is_err_and(|problem| problem.reason == Reason::ReferenceRefused) {
                 dependants.push(other);

@@ -57,7 +57,7 @@ impl Tenancy {
         self.read(client, stack, &K::kind(&()), object, api).await
     }
 
-    /// The same for a Stack or a Release.
+    /// Like `follow`, for a reference to a Stack or a Release.
     pub(crate) async fn follow_subject(
         &self,
         client: &Client,
@@ -71,7 +71,7 @@ impl Tenancy {
         Ok(found.map(subjects::read).transpose().map_err(Error::from)?)
     }
 
-    /// The same for an object of any kind, in `api`.
+    /// Like `follow`, for an object of any kind, which is read through `api`.
     pub(crate) async fn read<K: Resource + Clone + Debug + DeserializeOwned>(
         &self,
         client: &Client,

@@ -158,7 +158,8 @@ impl Watch<'_> {
         .await
     }
 
-    /// The same for one of Flux's kinds, which may come, go and change its versions at any time.
+    /// Wakes the Stacks that read each changed Flux source of this kind. The kind may be installed, be removed or
+    /// change its versions at any time.
     async fn flux_sources(&self, client: &Client, tenancy: &Tenancy, kind: FluxKind) {
         loop {
             for resource in kind.resources() {
@@ -197,7 +198,8 @@ impl Watch<'_> {
         self.some(api, Config::default(), Urgency::Soon, concerned).await
     }
 
-    /// The same for the objects that `which` selects. Being in a list is no news, and wakes them later.
+    /// Like `each`, for the objects that `which` selects. An object in the initial list has not changed, so its
+    /// Stacks are woken with the lowest urgency.
     async fn some<K>(
         &self,
         api: Api<PartialObjectMeta<K>>,

@@ -51,7 +51,7 @@ fn unavailable() -> Answer {
     answer(StatusCode::SERVICE_UNAVAILABLE, "Furrow can't take a webhook just now, and will poll")
 }
 
-/// It is the same for a Secret that does not exist.
+/// The response to a missing or wrong signature. A Secret that does not exist gets the same response.
 fn unsigned() -> Answer {
     answer(
         StatusCode::UNAUTHORIZED,
@@ -126,7 +126,7 @@ async fn act(
         if tried.contains(&key.namespace) {
             continue;
         }
-        // For one that is gone or can't be read, the next in its namespace stands.
+        // If this Stack is gone or unreadable, the next Stack in its namespace is tried instead.
         let stack = match flow.parts.stack_api.stack(key).await {
             Err(Error::Api(cause)) if matches!(*cause, kube::Error::SerdeError(_)) => continue,
             found => found?,

@@ -33,9 +33,9 @@ pub enum Command {
     Unlock,
 }
 
-/// What a comment has come to say.
+/// The result of writing a report as a comment.
 pub struct Written {
-    /// Since when, by the forge's clock.
+    /// The time since which the comment has had this text, by the forge's clock.
     pub at: Option<Timestamp>,
     /// For each item of the report, whether its text is whole.
     pub whole: Vec<bool>,

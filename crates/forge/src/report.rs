@@ -167,7 +167,8 @@ impl<'a> Group<'a> {
         )
     }
 
-    /// The ids of its plans; where it has more items than its title names, also those.
+    /// Lists the group's plan ids, one on each line. If the title can't name all the items, those with no plan are
+    /// listed too.
     fn members(&self) -> String {
         let line = |item: &&Item| match (&item.plan, self.items.len()) {
             (Some(id), 1) => Some(format!("Plan {id}\n")),
@@ -219,7 +220,7 @@ impl Report {
         self.fit(limit).0
     }
 
-    /// The same, and for each item whether all its text is there.
+    /// Renders at most `limit` bytes of Markdown, and returns for each item whether all its text was included.
     pub(crate) fn fit(&self, limit: usize) -> (String, Vec<bool>) {
         let mut text = format!("### Furrow: {}\n", code(&self.title));
         if let Some(Attribution { commit, role, user }) = &self.origin {
@@ -267,8 +268,8 @@ impl Report {
     }
 }
 
-/// Each group's section, and whether it is whole. Short ones are, long ones share the rest, and the
-/// last are left out if even that is too little.
+/// Renders each group's section, and says whether it is complete. Short sections are kept whole and long ones share
+/// the remaining room. If even that is too little, the last sections are left out.
 fn sections(items: &[Group], mut room: usize) -> Vec<(String, bool)> {
     let mut all = Vec::from_iter(items.iter().map(|item| (item.section(usize::MAX), true)));
     let least = |(group, (whole, _)): (&Group, &(String, bool))| {

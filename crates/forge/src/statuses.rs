@@ -40,7 +40,7 @@ impl ForgeClient {
         self.forge.has_pipelines()
     }
 
-    /// There, the id of the pipeline that a status of the pull request's head would join.
+    /// At GitLab, returns the id of the pipeline that a status on the pull request's head commit would join.
     pub async fn head_pipeline(&self, pull: &Pull) -> Result<Option<u64>, Error> {
         Ok(self.pipeline_of(pull, &pull.head).await?.map(|pipeline| pipeline.id))
     }

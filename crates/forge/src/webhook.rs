@@ -1,5 +1,5 @@
-//! A forge's word that a repository has changed. Nothing in it is acted on but that, so one that is
-//! sent again costs only a poll.
+//! Webhooks, by which a forge reports that a repository has changed. Nothing else in the payload is acted on, so a
+//! replayed webhook costs only a poll.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -20,7 +20,7 @@ fn mac(key: &[u8], parts: &[&[u8]]) -> Option<Hmac<Sha256>> {
     Some(parts.iter().fold(Hmac::new_from_slice(key).ok()?, Mac::chain_update))
 }
 
-/// It takes the same time wherever the two differ.
+/// Verifies an HMAC signature in constant time.
 fn signs(signature: &[u8], key: &[u8], parts: &[&[u8]]) -> bool {
     mac(key, parts).is_some_and(|mac| mac.verify_slice(signature).is_ok())
 }

@@ -17,12 +17,13 @@ pub fn cryptography() -> rustls::crypto::CryptoProvider {
     rustls::crypto::ring::default_provider()
 }
 
-/// Makes it the default. Crates differ in theirs, and rustls panics unless one is chosen.
+/// Installs Furrow's cryptography provider as the default. Crates enable different providers, and rustls panics
+/// unless one is chosen.
 pub fn install_cryptography() {
     let _ = cryptography().install_default();
 }
 
-/// A client that uses the system's authorities and proxy settings, and gives up on silence.
+/// Starts building a client that uses the system's CA certificates and proxy settings, and has timeouts.
 pub fn client() -> reqwest::ClientBuilder {
     install_cryptography();
     reqwest::Client::builder()
@@ -31,7 +32,7 @@ pub fn client() -> reqwest::ClientBuilder {
         .read_timeout(Duration::from_secs(60))
 }
 
-/// The same, with the `ca.crt` and the `proxy` among a grant's keys.
+/// Like `client`, but also applies the `ca.crt` and `proxy` entries of a grant's keys.
 pub fn client_with(keys: &BTreeMap<String, String>) -> reqwest::Result<reqwest::ClientBuilder> {
     let mut client = client();
     if let Some(pem) = keys.get("ca.crt") {
@@ -63,8 +64,8 @@ pub fn cause(error: &(dyn std::error::Error + 'static)) -> String {
     std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
 }
 
-/// Writes the system's authorities, and those in `FURROW_AUTHORITIES`, to where `SSL_CERT_FILE`
-/// points. Most programs take one bundle in place of the system's, and none beside it.
+/// Writes the system's CA certificates, and those in `FURROW_AUTHORITIES`, to the file that `SSL_CERT_FILE` names.
+/// Most programs accept a bundle that replaces the system's, but not one that adds to it.
 pub fn gather_authorities() -> std::io::Result<()> {
     let Some(own) = std::env::var_os("FURROW_AUTHORITIES") else { return Ok(()) };
     let file = std::env::var_os("SSL_CERT_FILE").ok_or_else(|| {

@@ -39,11 +39,11 @@ pub struct Session {
     is_batch: bool,
 }
 
-/// Whether a call may be made again after an error of the server's, which may have carried it out.
+/// Whether a call is safe to retry after a server error, given that the server may have carried it out.
 #[derive(Clone, Copy, PartialEq)]
 enum Repeat {
     Harmless,
-    /// It would make a second secret.
+    /// A retry could create a second secret.
     Harmful,
 }
 
@@ -65,7 +65,7 @@ fn data_path(mount: &str, secret: &str) -> String {
     format!("{root}data/{}", inside.strip_prefix("data/").unwrap_or(inside))
 }
 
-/// The PEM as its parser wants it, which passes in silence over a certificate that is indented.
+/// Validates the PEM and removes its indentation, because the parser silently skips an indented certificate.
 fn certificates(saved: &str) -> Result<String, Problem> {
     let lines = Vec::from_iter(saved.lines().map(str::trim));
     let pem = lines.join("\n");
@@ -79,7 +79,7 @@ fn certificates(saved: &str) -> Result<String, Problem> {
 }
 
 impl Session {
-    /// Signs in with a service account's token.
+    /// Logs in to Vault with a service account's token.
     pub async fn open(
         vault: &Vault,
         authority: Option<String>,

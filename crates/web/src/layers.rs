@@ -38,7 +38,7 @@ fn columns(nodes: usize, edges: &[(usize, usize)]) -> Vec<usize> {
     columns.into_iter().flatten().collect()
 }
 
-/// Of the links between neighbouring columns, which are in order of their first end's column.
+/// Counts the crossings among links between neighbouring columns. `links` must be sorted by their left column.
 fn crossings(links: &[(usize, usize)], columns: &[usize], rows: &[usize]) -> usize {
     let in_gap = |gap: &[(usize, usize)]| {
         let mut ends = Vec::from_iter(gap.iter().map(|(left, right)| (rows[*left], rows[*right])));
@@ -61,7 +61,7 @@ pub(crate) fn lay_out(nodes: usize, edges: &[(usize, usize)]) -> Layout {
         let (left, right) = if columns[from] <= columns[to] { (from, to) } else { (to, from) };
         let mut path = vec![left];
         for column in columns[left] + 1..columns[right] {
-            // Edges from one node share their row, which shows nothing that is not so.
+            // Edges from the same node share a row here, which can't suggest a dependency that does not exist.
             path.push(*passes.entry((left, left == from, column)).or_insert_with(|| {
                 columns.push(column);
                 columns.len() - 1

@@ -65,7 +65,8 @@ pub(crate) fn key((namespace, name): (String, String)) -> Result<StackKey, Troub
         .ok_or_else(|| Trouble::missing("Nothing can have this name"))
 }
 
-/// A page's number in a query. One that is none is the first, and costs no other filter.
+/// Parses the page number in a query string. An invalid number means the first page, so that the query's other
+/// filters still apply.
 pub(crate) fn number<'a, D: serde::Deserializer<'a>>(text: D) -> Result<usize, D::Error> {
     Ok(<String as serde::Deserialize>::deserialize(text)?.parse().unwrap_or_default())
 }

@@ -50,7 +50,7 @@ impl Dashboard {
         Ok(api.list_metadata(&ListParams::default().limit(1)).await.map(drop)?)
     }
 
-    /// One for the client's own user, that lists this namespace, or all, and is served on this port of loopback.
+    /// Creates a dashboard for the client's own user, on this loopback port. It lists one namespace, or all.
     pub async fn local(client: StackClient, namespace: Option<&str>, port: u16) -> Self {
         let index = Index::start(client.kube(), namespace);
         Self {
@@ -60,7 +60,8 @@ impl Dashboard {
         }
     }
 
-    /// One for all who sign in. The client's user fills the index, keeps the sessions and impersonates them.
+    /// Creates a dashboard for a team that signs in. The client's own identity fills the index, stores the sessions
+    /// and impersonates each user.
     pub fn shared(
         client: &StackClient,
         namespace: Option<&str>,

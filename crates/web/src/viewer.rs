@@ -72,7 +72,8 @@ impl Viewer {
         }
     }
 
-    /// One whose requests go through `client` in their name. None is ever sent without that.
+    /// Creates a viewer whose requests go through `client` with impersonation headers. No request is sent without
+    /// them.
     pub fn impersonated(client: &kube::Client, name: &str, groups: &[String]) -> Self {
         let (base, names) = (
             client.clone(),
@@ -218,7 +219,7 @@ impl Visit {
         self.dashboard.only.clone().or((!chosen.is_empty()).then(|| chosen.into()))
     }
 
-    /// Their way to the controller, through the first namespace that has one.
+    /// Returns a client for the viewer's Queries, in the first namespace where the viewer may create them.
     pub async fn queries(&self, preferred: &str) -> Result<Queries, Trouble> {
         let own = self.client().kube().default_namespace().to_owned();
         let others = self.scope().await?.namespaces();

@@ -29,8 +29,8 @@ pub(super) async fn orphans(client: &Client, home: &str, namespace: Option<&str>
     Ok(Vec::from_iter(fault(Level::Warning, keys, "their resources have no Stack", remedy)))
 }
 
-/// A state has a copy beside its Stack. That is no second place if the Stack is in the store's
-/// namespace, or if its own is gone.
+/// Warns of states that would be lost with the store's namespace. A state normally has a copy beside its Stack, but
+/// that is no backup if the Stack is in the store's namespace, or if the Stack's namespace is gone.
 pub(super) async fn store(client: &Client, home: &str) -> Faults {
     let args = controller_args(client, home).await?.unwrap_or_default();
     if args.iter().any(|arg| arg == "--store" || arg.starts_with("--store=")) {

@@ -38,7 +38,8 @@ impl Fronts {
         stack: Option<&Subject>,
     ) -> Result<bool, Error> {
         let (system, key) = (front.system, front.key());
-        // Or any tenant could stop all the others with a Deployment of that name.
+        // After the takeover, only evidence in certain namespaces counts. Otherwise any tenant could stop all the
+        // others by creating a Deployment with the old controller's name.
         let counts = |sign: &Sign| {
             let namespace = sign.namespace.as_str();
             front.awaits_takeover()

@@ -16,7 +16,8 @@ use crate::kubernetes::post_params;
 /// An annotation: the token of each of the object's requests that has been passed on, in JSON.
 const PASSED_ON: &str = "furrow.dev/passed-on";
 
-/// Asks for a sync if the object asks anew. One that a person has asked of the Stack itself stands.
+/// Requests a sync of the Stack if the object has a new request. Otherwise the sync annotation is left alone, so a
+/// sync that a person requested on the Stack itself is kept.
 fn pass_on(front: &Front, stack: &mut Subject) {
     let before =
         stack.annotations().get(PASSED_ON).and_then(|json| serde_json::from_str(json).ok());
@@ -37,7 +38,8 @@ impl Fronts {
         furrow_client::subjects::stacks(&self.client, &stack.key().namespace)
     }
 
-    /// Writes `wanted` unless it is `found`. Unlike an apply, this can't bring back one that has just gone.
+    /// Replaces the Stack if `wanted` differs from `found`. Unlike a server-side apply, a replace can't recreate a
+    /// Stack that has just been deleted.
     async fn replace(&self, found: &Subject, wanted: Subject) -> Result<Subject, Error> {
         if (&found.spec, &found.metadata) == (&wanted.spec, &wanted.metadata) {
             return Ok(wanted);
@@ -73,7 +75,7 @@ impl Fronts {
             Some(found) => self.replace(found, stack).await?,
             None => {
                 takeover::untie(&self.client, front, translation).await?;
-                // Or a deletion that came before its first reconcile would destroy nothing.
+                // Without the finalizer, a Stack deleted before its first reconcile would destroy nothing.
                 stack.finalizers_mut().push(names::FINALIZER.into());
                 self.stacks(&stack).create(&post_params(), &stack).await?
             }
@@ -120,7 +122,8 @@ impl Fronts {
             *spec.approval = ApprovalMode::Auto;
         }
         let stack = self.replace(&found, stack).await?;
-        // It tells a Stack that has done its work and gone from one that was never made.
+        // This annotation distinguishes an object whose Stack has finished deleting from one that never had a
+        // Stack.
         if !front.object.annotations().contains_key(names::DISMISSED) {
             fronts::patch(
                 &self.client,

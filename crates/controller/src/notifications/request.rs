@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use reqwest::{StatusCode, header};
 use serde_json::{Value, json};
 
-/// The error has the least time before another try, if one may help.
+/// Sends one notification. An error holds a message and, if a retry may help, the minimum delay before it.
 pub(super) async fn post(
     client: &reqwest::Client,
     channel: &Channel,
@@ -27,7 +27,7 @@ pub(super) async fn post(
             request.header("webhook-signature", signature).body(body.to_string())
         }
     };
-    // Slack's address is its secret.
+    // A Slack webhook's URL is a secret, so it is removed from the error.
     let answer = request
         .send()
         .await
@@ -40,7 +40,8 @@ pub(super) async fn post(
     if status.is_success() { Ok(()) } else { Err((status.to_string(), passes.then_some(wait))) }
 }
 
-/// As Standard Webhooks has it, whose libraries take a key in base64 after `whsec_`.
+/// Signs the text as Standard Webhooks specifies. As in its libraries, a token that starts with `whsec_` holds the
+/// key in base64.
 fn sign(token: &str, text: &str) -> String {
     let key = token.strip_prefix("whsec_").and_then(|rest| STANDARD.decode(rest).ok());
     let mac = Hmac::<sha2::Sha256>::new_from_slice(key.as_deref().unwrap_or(token.as_bytes()));

@@ -14,7 +14,8 @@ use super::PodConfig;
 pub(super) const PREFIX: &str = "furrow-runner-";
 /// A label on a runner's Job, pod and Secret: the name of the Job.
 pub(super) const RUNNER: &str = "furrow.dev/runner";
-/// Another: which Furrow has started it, by its namespace if that is in the same cluster.
+/// A label that identifies the Furrow installation that started the runner. In the same cluster, its value is
+/// Furrow's namespace.
 pub(super) const CONTROLLER: &str = "furrow.dev/controller";
 /// The working folders, and where Furrow is put in an image that lacks it.
 const HOME: &str = "/furrow";
@@ -126,8 +127,8 @@ fn fields(Placement { tenant, profile, .. }: &Placement) -> Vec<Value> {
     patches
 }
 
-/// Keeps the chart's request for disk under a profile's resources, since GKE Autopilot otherwise evicts a pod
-/// at 1 GiB. It gives way to a later limit, which may be lower.
+/// Keeps the chart's disk request when a profile sets its own resources, since GKE Autopilot otherwise evicts a pod
+/// at 1 GiB. The request is dropped if a disk limit is set later, because that limit may be lower.
 fn settle_disk(pod: &mut Value, chart: &Value) {
     let disk = |pod: &Value| {
         ["requests", "limits"].map(|part| runner(pod)["resources"][part][DISK].clone())
@@ -143,7 +144,7 @@ fn settle_disk(pod: &mut Value, chart: &Value) {
     merge(pod, &of_runner(json!({"resources": {"requests": {DISK: request}}})), Shape::Pod);
 }
 
-/// The first field that a template has changed, and that Furrow depends on.
+/// Names the first field that Furrow depends on and that a pod template has overridden.
 fn trespass(own: &Value, merged: &Value) -> Option<String> {
     let item = |pod: &Value, list: &str, key: &str, name: &str| {
         let mut items = runner(pod)[list].as_array().into_iter().flatten();

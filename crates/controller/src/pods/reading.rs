@@ -57,7 +57,7 @@ fn is_running(status: &ContainerStatus) -> bool {
     status.state.as_ref().is_some_and(|state| state.running.is_some())
 }
 
-/// An obstacle in these words. Kubernetes has no code for a want of room.
+/// Builds an obstacle from a message. Kubernetes has no code for a lack of capacity, so the text is searched.
 fn hindered(why: &str) -> Obstacle {
     let signs =
         ["Insufficient", "Too many pods", "exceeded quota", "Multi-Attach", "ReadWriteOncePod"];
@@ -122,7 +122,7 @@ fn cause(pod: &Pod, end: Option<&ContainerStateTerminated>) -> Problem {
     Problem::new(reason, format!("The runner's pod {name} {what}"))
 }
 
-/// What has become of the runner that was the first in this pod.
+/// Determines from the pod's status what happened to the runner that first ran in it.
 pub(super) fn fate(pod: Option<&Pod>, now: Timestamp) -> Fate {
     let Some(pod) = pod else {
         return Fate::Unknown(Problem::new(Reason::Interrupted, "The runner's pod is gone"));
@@ -135,7 +135,7 @@ pub(super) fn fate(pod: Option<&Pod>, now: Timestamp) -> Fate {
             Fate::Ended(cause(pod, Some(end)), end.finished_at.as_ref().map_or(now, |time| time.0))
         }
         Some(end) => Fate::Survived(Some(cause(pod, Some(end)))),
-        // Only the kubelet knows of the container, and it has not spoken.
+        // Only the kubelet knows whether the container has ended, and it has not reported that.
         None if is_over || deadline.is_some_and(|time| time.0 + OVERDUE < now) => {
             Fate::Unknown(cause(pod, None))
         }

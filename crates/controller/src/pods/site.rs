@@ -41,10 +41,10 @@ pub(super) struct Site {
     pub cluster: Option<RunnerCluster>,
 }
 
-/// What is known of the way to another cluster.
+/// The cached connection to another cluster.
 #[derive(Clone)]
 pub(super) struct Link {
-    /// As the profile last gave it. An apply goes on with it if the profile goes.
+    /// The access details last read through the profile. An apply keeps using them if the profile is deleted.
     way: ClusterAccess,
     read: Instant,
     /// The client, and what it was made from.
@@ -144,8 +144,9 @@ impl Pods {
         Site { client: self.0.client.clone(), cluster: None }
     }
 
-    /// The value of the label that says whose runners are whose. Another cluster may have a Furrow of
-    /// its own, or serve several, all at home in namespaces of one name.
+    /// Returns the label value that marks this installation's runners. In another cluster the namespace is not
+    /// enough: that cluster may run its own Furrow, or host runners for several whose namespaces have the same
+    /// name.
     pub(super) fn owner(&self, site: &Site) -> String {
         match site.cluster {
             Some(_) => format!(

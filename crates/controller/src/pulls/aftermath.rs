@@ -15,7 +15,7 @@ use super::thread::{PreviewState, Thread};
 /// For how long a Stack that does not catch up is reported on.
 const FOLLOWED: SignedDuration = SignedDuration::from_hours(7 * 24);
 
-/// Whether its pull requests are not those of its source.
+/// Whether the Stack sets `pullRequests.git`, instead of taking pull requests from its source's repository.
 fn has_own_repository(stack: &Subject) -> bool {
     stack.spec.pull_requests().is_some_and(|pulls| pulls.git.is_some())
 }
@@ -75,7 +75,8 @@ impl Reporter {
             };
             let now = stack.resource_version().unwrap_or_default();
             let (item, is_final) = match thread.preview_states.get(key) {
-                // What is pending may have been so for want of a fetch, which changes no version.
+                // A pending item is always checked again: it may be waiting for a fetch, which does not change the
+                // Stack's resource version.
                 Some(PreviewState::Merged { item, version, is_final })
                     if *is_final || (*version == now && item.outcome != Outcome::Pending) =>
                 {
@@ -124,7 +125,7 @@ impl Reporter {
         Ok(all_final || is_late)
     }
 
-    /// The first Run to have applied the merge, or else the last that was made of it.
+    /// Returns the first Run that applied the merged change, or else the latest Run that includes it.
     async fn run_of(
         &self,
         stack: &Subject,

@@ -38,7 +38,8 @@ impl Reporter {
         changed.map(|(key, stack)| (key, &**stack))
     }
 
-    /// Those of them that a comment would lock.
+    /// Returns the Stacks that an apply comment would lock: those that the pull request changes and that apply
+    /// before the merge.
     fn to_lock(&self, thread: &Thread) -> BTreeSet<StackKey> {
         self.changed(thread)
             .filter(|(_, stack)| stack.spec.apply_before_merge().is_some())
@@ -108,7 +109,7 @@ impl Reporter {
         }
     }
 
-    /// Whether a comment of the pull request waits to be acted on, or its apply or its merge is at hand.
+    /// Whether the pull request has an unanswered command, or is about to be applied or merged.
     fn is_busy(&self, thread: &Thread) -> bool {
         let mut asked = self.asked_locks(thread.pull.number).peekable();
         if !thread.pull.is_open || asked.peek().is_none() {
@@ -129,7 +130,7 @@ impl Reporter {
         }
     }
 
-    /// Whether any pull request is such, so that the forge must be asked again soon.
+    /// Whether any pull request is busy (see `is_busy`), in which case the forge must be polled again soon.
     pub fn is_applying(&self) -> bool {
         self.threads.values().any(|thread| self.is_busy(thread))
     }

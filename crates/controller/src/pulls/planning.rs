@@ -24,7 +24,7 @@ use super::thread::{Leave, PreviewState, Thread};
 /// What has been found for one Stack.
 pub(super) struct News {
     number: u64,
-    /// That of its attempt. Once it is cancelled, the news is of no use.
+    /// The cancellation token of the attempt that produced this result. Once it is cancelled, the result is stale.
     cancel: CancellationToken,
     stack: Arc<Subject>,
     found: Found,
@@ -47,7 +47,8 @@ impl Reporter {
             .filter(|preview| preview.commit == thread.pull.head)
     }
 
-    /// The same, unless another has been asked for since, or what it was made on has changed.
+    /// Returns the member's last preview of the head commit, unless a new one has been requested since or its
+    /// inputs have changed.
     pub fn current(&self, thread: &Thread, key: &StackKey) -> Option<&Preview> {
         let (preview, stack) = (self.last(thread, key)?, self.members.get(key)?);
         let may_be_fixed =
@@ -118,8 +119,8 @@ impl Reporter {
         }
     }
 
-    /// Starts on each Stack that has no preview yet, once its dependencies have theirs. One that was stopped by a
-    /// passing trouble is tried again at a look, or once it has changed.
+    /// Starts planning each Stack that has no preview yet, once its dependencies have theirs. A Stack that hit a
+    /// transient error is retried at the next poll of the forge (`looks`), or when the Stack changes.
     pub fn start_plans(&self, thread: &mut Thread, looks: bool) {
         if thread.leave != Leave::Given {
             return;
@@ -163,7 +164,8 @@ impl Reporter {
         attempt.tasks.spawn(work.run(asked, attempt.earlier.clone()));
     }
 
-    /// The first Stack of each set, and the first with each folder of manifests, tells of what has no preview.
+    /// Builds a question for each Stack. Objects with no preview of their own are reported by the first Stack of
+    /// each StackSet, and by the first Stack with each folder of manifests.
     fn questions(&self, thread: &Thread, stacks: Vec<Arc<Subject>>) -> Vec<Question> {
         if stacks.is_empty() {
             return Vec::new();
@@ -235,7 +237,8 @@ impl Reporter {
                 return;
             }
             Found::Affected(why) => {
-                // By it, the next controller knows of the pull request even if that is closed by then.
+                // Storing an empty preview lets the next controller find the pull request even if it is closed by
+                // then.
                 if let Entry::Vacant(first) = previews.entry(number) {
                     first.insert(Preview { answer: thread.answer.clone(), ..Preview::default() });
                     self.unsaved.insert(key.clone());

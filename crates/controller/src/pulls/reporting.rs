@@ -22,7 +22,7 @@ pub(super) fn tally(items: &[Item]) -> String {
 }
 
 impl Reporter {
-    /// With its namespace, where the reporter has several.
+    /// Returns the Stack's name for a report. It includes the namespace if the reporter's Stacks span several.
     pub fn label(&self, stack: &Subject) -> String {
         let name = format!("{}/{}", stack.subject_kind(), stack.name_any()).to_lowercase();
         let [first, last] = [self.members.first_key_value(), self.members.last_key_value()]

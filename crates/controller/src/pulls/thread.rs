@@ -109,10 +109,10 @@ pub(super) struct Thread {
     /// The last report that was written, without its diffs.
     pub said: Option<Report>,
     pub setback: Option<Setback>,
-    /// What its own plans come to, whatever other pull requests have the same head.
+    /// The state of this pull request's own plans, ignoring other pull requests with the same head commit.
     pub state: Option<State>,
     status: Option<Status>,
-    /// At how many more looks the comments are read.
+    /// The number of further polls at which the comments will be read.
     reads: u8,
     /// For each command, whether its author may write.
     judged: HashMap<u64, bool>,
@@ -192,7 +192,7 @@ impl Thread {
         self.state = None;
     }
 
-    /// Has it looked into again whether the Stack is affected.
+    /// Forgets that the Stack was unaffected or stopped, so that it is examined again.
     pub fn reconsider(&mut self, key: &StackKey) {
         if matches!(
             self.preview_states.get(key),
@@ -251,7 +251,8 @@ impl Thread {
                 comment.is_edited,
             ));
         }
-        // A command from before its plans, as from before it was reopened, is spent.
+        // A command that predates the pull request's plans, such as one from before it was reopened, counts as
+        // already answered.
         if std::mem::take(&mut self.is_new) {
             self.answer =
                 newest.as_ref().map(|(command, _)| Answer { command: command.id, refusal: None });
@@ -293,7 +294,7 @@ impl Thread {
         Ok(())
     }
 
-    /// Takes it that an earlier controller left this status of the head commit pending.
+    /// Assumes that an earlier controller left the status with this name pending on the head commit.
     pub fn assume_pending(&mut self, name: String) {
         let commit = self.pull.head.clone();
         self.status.get_or_insert(Status {
@@ -305,7 +306,8 @@ impl Thread {
         });
     }
 
-    /// Sets a status if it is new. One that would stay pending beside it, or without any, is ended.
+    /// Sets the commit status if it has changed. An earlier pending status that the new one does not replace is
+    /// marked as abandoned, so that it does not stay pending forever.
     pub async fn set_status(
         &mut self,
         forge: &ForgeClient,

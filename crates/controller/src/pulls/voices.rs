@@ -9,7 +9,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 type Branches = Mutex<BTreeSet<String>>;
 
-/// Those of one report target's reporters.
+/// The `Voice` of each reporter of one report target.
 #[derive(Clone, Default)]
 pub(super) struct Voices(Arc<Mutex<Vec<Weak<Branches>>>>);
 

@@ -56,7 +56,7 @@ impl Spool {
         Ok((answer, has_more))
     }
 
-    /// The same for the next part. It is empty if the rest has been dropped.
+    /// Returns the next part of an answer, and whether more remain. The part is empty if the rest has been dropped.
     pub fn next_part(&self, recipient: &str, id: &str) -> (Vec<u8>, bool) {
         self.first_part(recipient, id, self.take(recipient, id)).unwrap_or_default()
     }

@@ -1,4 +1,4 @@
-//! The cached answers, and the rules by which answers and watch events that cross leave the newest.
+//! The cached responses, and the rules that keep the newest version when responses and watch events race.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -35,7 +35,8 @@ struct Flights {
 
 #[derive(Default)]
 pub(super) struct Entries {
-    /// When the recent ones fill half of the budget they become the earlier ones, and those go.
+    /// The newer of two generations. When it fills half the budget it replaces `earlier`, whose entries are
+    /// dropped.
     recent: HashMap<Place, Answer>,
     earlier: HashMap<Place, Answer>,
     recent_bytes: usize,

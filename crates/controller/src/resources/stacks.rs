@@ -21,13 +21,13 @@ use super::{Resources, renders};
 use crate::kubernetes::post_params;
 use crate::tenancy::Namespaced;
 
-/// Annotations on a Stack: its resource, and that one's definition.
+/// Annotations on a Stack that name the resource it provides, and that resource's definition.
 const IDENTITY: &str = "furrow.dev/identity";
 const DEFINITION: &str = "furrow.dev/definition";
-/// Another: the Secret with its secret inputs. New values get a new one, so that they and the spec
-/// change in one write.
+/// An annotation that names the Secret with the Stack's secret inputs. New values get a new Secret, so that the
+/// values and the spec change in one write.
 const INPUTS: &str = "furrow.dev/inputs";
-/// Two more: the definitions that its spec is made from, and those that its resources last matched.
+/// Annotations that record the definitions the Stack's spec was built from, and those its resources last matched.
 const LINEAGE: &str = "furrow.dev/lineage";
 const SETTLED: &str = "furrow.dev/settled-lineage";
 
@@ -61,8 +61,8 @@ fn listed(requests: &[StackKey]) -> String {
     Vec::from_iter(requests.iter().map(StackKey::to_string)).join(",")
 }
 
-/// Whether a plan of this very spec has had nothing to apply. To be caught up is not enough: other
-/// credentials, which may be another account's, leave a Stack so before any plan.
+/// Whether a plan of the current generation has found nothing to apply. Being ready is not enough: after a change
+/// of credentials, possibly to another account, a Stack is ready before any plan has run.
 fn has_matched(stack: &Subject) -> bool {
     let check = stack.status.as_ref().and_then(|status| status.record.check.as_ref());
     stack.is_observed()
@@ -70,7 +70,7 @@ fn has_matched(stack: &Subject) -> bool {
         && check.is_some_and(|check| check.generation == stack.generation())
 }
 
-/// The problem, if the API server has refused what a definition comes to.
+/// Converts the error to a problem if the API server rejected an object generated from a definition.
 fn refusal(error: Error) -> Result<Problem, Error> {
     match &error {
         Error::Api(cause) if matches!(&**cause, kube::Error::Api(status) if matches!(status.code, 400 | 403 | 404 | 413 | 422)) =>
@@ -185,7 +185,7 @@ impl<'a> Stacks<'a> {
         Ok(written)
     }
 
-    /// Whether an earlier Stack of its name has left any.
+    /// Whether an earlier Stack with the same name has left resources in the store's state.
     async fn has_resources(&self, stack: &Subject) -> Result<bool, Error> {
         let state_store =
             self.resources.flow.parts.store.find(&stack.key(), stack.spec.workspace()).await?;
@@ -375,9 +375,9 @@ impl<'a> Stacks<'a> {
         written.await.map(Ok).or_else(|error| refusal(error).map(Err))
     }
 
-    /// Notes whom each `wanted` Stack serves, deletes the others unless a `broken` request has them,
-    /// and removes what no Stack uses. One is destroyed with no approval only if its definition allows
-    /// that, and the deletion of all its requests is `meant`.
+    /// Records which requests each `wanted` Stack serves, deletes the other Stacks unless a `broken` request uses
+    /// them, and removes objects that no Stack uses. A Stack's resources are destroyed without approval only if its
+    /// definition allows that and all its requests were deleted deliberately (`meant`).
     pub async fn settle(
         &mut self,
         wanted: &BTreeMap<String, Vec<StackKey>>,

@@ -47,7 +47,7 @@ impl<'a> Members<'a> {
         })
     }
 
-    /// Notes which Stacks leave, of which a new one may be the same under another name.
+    /// Records the Stacks that are no longer wanted, since a new Stack may be one of them under another name.
     pub fn expect(&mut self, wanted: &[Wanted]) {
         const MOST: usize = 20;
         let kept = BTreeSet::from_iter(wanted.iter().map(|one| self.key(one)));

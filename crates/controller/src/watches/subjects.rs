@@ -30,7 +30,8 @@ fn is_at_rest(stack: &Subject) -> bool {
         && stack.state_operations().next().is_none()
 }
 
-/// All by which a Stack is asked for something. The controller's own writes of the status must not wake it.
+/// Returns the fields whose change should wake a Stack. The status is left out, so that the controller's own writes
+/// do not wake it.
 fn requests(stack: &DynamicObject) -> impl Hash {
     let annotations = [
         names::SYNC,
@@ -137,7 +138,8 @@ impl Watch<'_> {
         }
     }
 
-    /// Its dependants, the other sides of its moves, the twins that it leaves behind, and whatever has made it.
+    /// Returns what else to wake when a Stack changes: its dependants, the other sides of its moves, whatever
+    /// generated it and, if it is gone, its twins (Stacks with the same code and inputs).
     fn others_concerned(
         &self,
         key: &StackKey,

@@ -37,7 +37,7 @@ type Client = CoreClient<
 pub(super) struct Provider {
     config: SignOnConfig,
     http: Http,
-    /// For sending people there. Tokens are checked with keys that are fetched anew.
+    /// The cached client, used to redirect people to the provider. Tokens are verified with freshly fetched keys.
     known: OnceCell<Client>,
 }
 

@@ -46,7 +46,8 @@ impl Session {
     fn new(mut identity: Identity, ends: Timestamp) -> Self {
         let now = Timestamp::now();
         if identity.refresh_token.is_some() {
-            // A provider that can't be asked is not believed for as long as its token says.
+            // The expiry is capped, so that a long-lived token is not trusted for long while the provider is
+            // unreachable.
             identity.expires = identity.expires.min(now + REFRESH * 2);
         }
         let soon = now + REFRESH.min(identity.expires.duration_since(now) / 2);
@@ -55,7 +56,8 @@ impl Session {
     }
 }
 
-/// Each opened session's viewer, by its ConfigMap's name, with that one's version and how long it may be used unread.
+/// The cache of open sessions, keyed by ConfigMap name. Each entry has the viewer, the ConfigMap's resource
+/// version, and the time until which the entry may be used without reading the ConfigMap again.
 type Opened = Arc<Mutex<HashMap<String, (Arc<Viewer>, Option<String>, Timestamp)>>>;
 
 pub(super) struct Sessions {

@@ -28,7 +28,8 @@ pub(crate) fn link(revision: &str) -> String {
     at(&format!("/review{}", layout::link(&Filter { revision: revision.into() })))
 }
 
-/// The waiting Run, and what its diff would be for any Stack.
+/// Reads the waiting Run and its diff. The plan id and the engine's text are removed from the diff, so that it can
+/// be compared with those of other Stacks.
 async fn read(visit: &Visit, key: StackKey) -> Option<((Run, Subject), Option<Diff>)> {
     let (run, stack) =
         run::find(visit, &key).await.ok().filter(|(run, stack)| run::is_open(run, stack))?;
