@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::draft::Draft;
 use crate::fields::push;
 
-/// It comes after a module's own overrides, and before the runner's.
+/// The name of the backend override file. It sorts after a module's own overrides, and before the runner's.
 pub(crate) const OVERRIDE: &str = "zy_backend_override.tf";
 
 /// A backend's type, and its settings. One that is no constant is null.
@@ -18,7 +18,7 @@ pub(crate) struct Declared {
     pub settings: BTreeMap<String, Json>,
 }
 
-/// The backend in a `terraform` block. What can't be read here, the engine is the judge of.
+/// Parses the backend in a `terraform` block. Text that can't be parsed here is left for the engine to validate.
 pub(crate) fn declared(text: &str) -> Option<Declared> {
     with_stack(|| {
         let body = parse_body(text).ok()?;
@@ -45,8 +45,8 @@ impl Draft<'_> {
         self.spec["state"] = json!({"name": suffix, "exactSuffix": suffix.len() <= 63});
     }
 
-    /// Overrides the module's backend with this text, and returns what that declares. State in a
-    /// Secret beside the object is held, if it `may_be`.
+    /// Overrides the module's backend with `text`, and returns the backend that it declares. If `may_be` is true
+    /// and the backend keeps the state in a Secret in the object's namespace, Furrow holds that state itself.
     pub fn override_backend(&mut self, text: &str, may_be: bool) -> Option<Declared> {
         let text = &furrow_core::decode(text.as_bytes()).ok()?;
         push(&mut self.spec["files"], json!({"path": OVERRIDE, "value": text}));

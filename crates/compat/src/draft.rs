@@ -21,7 +21,7 @@ pub struct Surroundings {
     pub account: Option<String>,
 }
 
-/// What a `Terraform` object comes to.
+/// The result of translating a `Terraform` object: a Stack and the objects that it needs.
 pub struct Translation {
     /// Its Stack.
     pub stack: Subject,
@@ -29,7 +29,7 @@ pub struct Translation {
     pub profile: Option<RunnerProfile>,
     /// The manifest of a service account that its pods need.
     pub account: Option<Value>,
-    /// That of the claim that has its state.
+    /// The manifest of the PersistentVolumeClaim that holds the state.
     pub claim: Option<Value>,
     /// The labels that the Secret with its state must have.
     pub state_labels: BTreeMap<String, String>,
@@ -43,7 +43,7 @@ pub(crate) struct Draft<'a> {
     pub front: &'a Front,
     pub around: &'a Surroundings,
     pub spec: Value,
-    /// The spec of the profile. Its template is the next three.
+    /// The RunnerProfile's spec. Its pod template is built from `pod_metadata`, `pod` and `container`.
     pub profile: Value,
     pub pod_metadata: Value,
     pub pod: Value,

@@ -10,7 +10,7 @@ pub(crate) fn push(list: &mut Value, item: Value) {
     }
 }
 
-/// The same, in place of any item with the same `key`.
+/// Appends `item` to a list, after removing any item with the same value for `key`.
 pub(crate) fn put(list: &mut Value, key: &str, item: Value) {
     list.as_array_mut().into_iter().for_each(|items| items.retain(|old| old[key] != item[key]));
     push(list, item);

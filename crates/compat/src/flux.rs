@@ -24,7 +24,7 @@ pub(crate) const ACCOUNT: &str = "tf-runner";
 
 pub(crate) fn crd() -> Value {
     let mut status = schema::of::<status::Status>();
-    // Or a tool that waits for the object would take one with no status for ready.
+    // Without this default, a tool that waits for the object would consider it ready while it has no status.
     status["default"] = json!({"observedGeneration": -1});
     schema::crd(
         &System::Flux.resource(),
@@ -42,7 +42,7 @@ pub fn plan_id(revision: &str, id: &PlanId) -> String {
     }
 }
 
-/// The id in such a text. One of tofu-controller's own has none.
+/// Extracts Furrow's plan id from a value of `approvePlan`. A plan name made by tofu-controller contains none.
 fn approved(text: &str) -> Option<&str> {
     let id = text.trim().rsplit('-').next()?;
     (id.len() == 16 && id.chars().all(|c| matches!(c, '0'..='9' | 'a'..='f'))).then_some(id)

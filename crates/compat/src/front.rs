@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use crate::draft::Draft;
 use crate::{Surroundings, System, Translation, View, flux, galleybytes};
 
-/// An annotation: a native Stack has the object's resources, and Furrow leaves the object alone. Its
-/// value is what the fields of the spec that were changed for that had been, in JSON.
+/// An annotation: a native Stack manages the object's resources, and Furrow leaves the object alone. Its value is
+/// JSON with the former values of the spec fields that detaching changed.
 pub const DETACHED: &str = "furrow.dev/detached";
 /// An annotation: the old controller had stopped when the object was taken over.
 pub const SWITCHED: &str = "furrow.dev/switched";
@@ -55,7 +55,8 @@ impl Front {
             .map_err(|error| format!("spec can't be read: {error}"))
     }
 
-    /// The field that has its deletion destroy, and the value with which it doesn't.
+    /// Returns the field that decides whether deleting the object destroys its resources, and the value that keeps
+    /// them.
     pub fn keeping(&self) -> (&'static str, bool) {
         match self.system {
             System::Flux => ("destroyResourcesOnDeletion", false),
@@ -69,7 +70,7 @@ impl Front {
         self.field(field).as_bool().unwrap_or_default() != keeps
     }
 
-    /// Whether that needs no approval, whatever other plans need.
+    /// Whether a destroy on deletion needs no approval, even if other plans need one.
     pub fn destroys_unasked(&self) -> bool {
         self.system == System::Flux
     }
@@ -162,8 +163,8 @@ impl Front {
         }
     }
 
-    /// What asks for a plan now: each annotation or label that is set, and a token that is new
-    /// whenever that asks anew.
+    /// Returns each annotation or label on the object that asks for a plan now, with a token that changes on each
+    /// new request.
     pub fn requests(&self) -> Vec<(&'static str, String)> {
         let (annotations, labels) = (self.object.annotations(), self.object.labels());
         let tokens = match self.system {

@@ -18,7 +18,7 @@ use crate::{Front, System, schema};
 
 /// An annotation that asks for a plan now.
 pub(crate) const SYNC: &str = "tf.galleybytes.com/sync";
-/// A label of which each new value does.
+/// A label of which each new value asks for a plan now.
 pub(crate) const RERUN: &str = "kubernetes.io/change-cause";
 /// The start of the labels on what the operator makes.
 const LABELS: &str = "terraforms.tf.galleybytes.com/";
@@ -32,8 +32,8 @@ pub(crate) fn crd() -> Value {
     )
 }
 
-/// The name of the object's claim, and the start of its other names. Furrow's own is the same
-/// each time, so an object that is made again finds its state.
+/// Returns the name of the object's PersistentVolumeClaim, which is also the prefix of its other names. If the
+/// operator set none, Furrow derives a fixed one, so that a recreated object finds its state.
 fn prefix(front: &Front) -> String {
     let StackKey { namespace, name } = front.key();
     let own =

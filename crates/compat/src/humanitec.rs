@@ -12,7 +12,7 @@ pub use self::hcl::{Variables, definitions};
 use crate::fields::{entries, object_name, trimmed};
 use crate::{Level, Note};
 
-/// What some files come to.
+/// The result of converting Humanitec and Score files.
 #[derive(Default)]
 pub struct Conversion {
     /// ResourceDefinitions and ResourceRequests, with no namespace.

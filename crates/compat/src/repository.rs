@@ -41,7 +41,7 @@ pub struct Repository {
     pub files: BTreeMap<String, String>,
 }
 
-/// What a repository comes to.
+/// The result of converting a repository.
 #[derive(Default)]
 pub struct Stacks {
     /// The Stacks, and a StackSet for Terragrunt's units, with no namespace.

@@ -187,7 +187,8 @@ impl Cli {
         .map(|()| 0)
     }
 
-    /// The flags are global so that they may come first, as with kubectl.
+    /// Fails if `--namespace`, `--context` or `--kubeconfig` is given to a command that does not use it. Clap
+    /// accepts them everywhere: they are global so that they can precede the command, as with kubectl.
     fn refuse_unused_flags(&self) -> Result<()> {
         let (namespace, cluster) = match self.command {
             Command::Up(_)

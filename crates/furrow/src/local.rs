@@ -109,7 +109,7 @@ impl Session {
         let env = if subject.is_ambient() { flags.helm_env()? } else { Vec::new() };
         let (key, (folder, lock)) = (stack.key(), claim(&subject.folder)?);
         let store = |folder: &Path| FolderObjects::new(folder.join("store"));
-        // Which others a unit of Terragrunt's reads is known for certain only once it is planned.
+        // Only a plan shows for certain which other units a Terragrunt unit reads, so every store is made readable.
         let others = catalog
             .subjects
             .iter()
@@ -177,7 +177,7 @@ impl Session {
         self.stack_api.checks()
     }
 
-    /// What tells the plan that waits from any other, in any folder.
+    /// Returns a digest that identifies the waiting plan. Unlike the plan's id, it is the same in any data folder.
     pub async fn essence(&self) -> Result<Option<Digest>> {
         let stack = self.stack();
         let state_store =
@@ -244,7 +244,7 @@ impl Session {
         let stack = self.stack();
         let status = stack.status.clone().unwrap_or_default();
         if self.stack_api.is_first_report() {
-            // The engine's own are in the log, which has just been shown.
+            // Skip the engine's own warnings: they are in the log, which has just been shown.
             let logged = status.record.check.iter().flat_map(|check| &check.warnings);
             for warning in
                 status.warnings.iter().filter(|one| !logged.clone().any(|other| other == *one))
@@ -253,7 +253,7 @@ impl Session {
             }
         }
         let ready = stack.ready().context("the Stack has no status")?;
-        // A failure's own message lacks the advice that is only for a cluster.
+        // Prefer the failure's message, because it omits the advice that only applies in a cluster.
         let failure = status.record.failure.filter(|failure| failure.reason == ready.reason);
         let cause = plain(failure.as_ref().map_or(&ready.message, |failure| &failure.message));
         let same_files = "with no cluster, each command needs the same -f and --dir";
@@ -280,7 +280,7 @@ impl Session {
         Some(self.stack().status?.record.check?.finding)
     }
 
-    /// That the unit is excluded, is a stack file, or was planned with mock outputs.
+    /// Returns the last plan's remark, if any: the unit is excluded, is a stack file, or used mock outputs.
     pub fn remark(&self) -> Option<furrow_api::Remark> {
         self.stack().status?.record.check?.remark
     }
@@ -293,8 +293,8 @@ impl Session {
         Some((run.clone(), records.diffs.get(&names::diff(&run.name_any()))?.clone()))
     }
 
-    /// Plans, and returns what that was seen to read beyond the module's own files; `None` if no plan
-    /// ran to its end.
+    /// Plans, and returns what the plan was seen to read besides the module's own files. Returns `None` if no plan
+    /// completed.
     pub async fn observe(&mut self) -> Result<Option<Reads>> {
         self.rest().await?;
         let stack = self.stack();
@@ -308,7 +308,7 @@ impl Session {
             .and_then(|state_store| state_store.head().reads.clone()))
     }
 
-    /// What to say when there are none.
+    /// Returns the message to print when the plan has no changes.
     pub fn no_changes(&self) -> String {
         if let Some(remark) = self.remark() {
             return format!("{}.\n", plain(&remark.message));

@@ -47,7 +47,7 @@ pub struct Manifests {
     pub sets: Vec<InFile<StackSet>>,
     pub objects: Vec<Object>,
     pub policies: Vec<furrow_api::Policy>,
-    /// The files that have those.
+    /// The files that contain Secrets or ConfigMaps.
     pub object_files: Vec<String>,
     /// The file, and `kind/name`, of each object of Furrow's other kinds.
     pub others: Vec<(String, String)>,

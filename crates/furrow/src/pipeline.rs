@@ -149,7 +149,7 @@ impl Agenda {
     async fn draw_up(args: &Args, flags: &Flags, verb: Verb<'_>, stop: &Stop) -> Result<Self> {
         let saved = match verb {
             Verb::Apply(_, file) => file.map(Saved::read).transpose()?,
-            // One that is left from before must not pass for this command's.
+            // Clear a file of saved plans from an earlier command, so that it is not mistaken for this one's.
             Verb::Plan(file) => file.map(Saved::clear).transpose().map(|_| None)?,
         };
         let (Verb::Plan(file) | Verb::Apply(_, file)) = verb;
@@ -311,7 +311,7 @@ pub async fn run(args: &Args, flags: &Flags, verb: Verb<'_>) -> Result<Vec<Outco
         anstream::println!("{}", printable_lines(&format!("{:#}", results::to_json(&all))));
     }
     audience.tell(all.iter().map(Done::item).collect(), stop.clone()).await;
-    // An interrupt must not make a plan that never ran pass for one that had to wait.
+    // Save nothing after an interrupt, or a plan that never ran would look like one that had to wait.
     if let (Verb::Plan(Some(file)), None) = (verb, stop.clone().now_or_never()) {
         let own = all.iter().zip(&sequence).filter(|(_, place)| chosen[**place]);
         Saved::of(own.map(|(done, _)| done)).write(file)?;

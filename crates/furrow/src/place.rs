@@ -36,8 +36,8 @@ impl Target {
     ) -> Result<(Reply, Vec<u8>)> {
         // A signal withdraws the state operation, or a controller that is down would carry it out later.
         let (_asking, stop) = (ASKING.lock().await, stop_signal()?);
-        // A signal that has been taken over stays so, and must still end the program afterwards.
-        // A shell takes them over for itself.
+        // A signal handler stays installed for good, so this task must end the program on any later signal. A shell
+        // handles signals itself.
         if *state_operation != StateOperation::Shell {
             let stop = stop_signal()?;
             tokio::spawn(async {

@@ -7,8 +7,8 @@ use tokio::signal::unix::{SignalKind, signal};
 pub fn stop_signal() -> Result<impl Future<Output = ()> + Unpin> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
-    // Under nohup it stays ignored. An interrupt does not, since engines and hooks would inherit
-    // that, and are stopped by one.
+    // Under nohup, SIGHUP stays ignored. SIGINT is always handled: engines and hooks would inherit an ignored
+    // SIGINT, and that is the signal that stops them.
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let is_ignored = ignores(&status, SignalKind::hangup());
     let hang_up = if is_ignored { None } else { Some(signal(SignalKind::hangup())?) };

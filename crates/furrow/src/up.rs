@@ -102,7 +102,7 @@ impl ControlPlane {
     }
 }
 
-/// Three free ports. The first is `last` if that is still free, so copies of the kubeconfig last.
+/// Picks three free ports. The first is `last` if that is still free, so that copies of the kubeconfig stay valid.
 fn ports(last: Option<u16>) -> Result<[u16; 3]> {
     let bind = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port));
     let listeners = [bind(last.unwrap_or(0)).or_else(|_| bind(0))?, bind(0)?, bind(0)?];

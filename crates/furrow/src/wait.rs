@@ -27,7 +27,7 @@ impl Wait {
     pub async fn limit(&self, work: impl Future<Output = Result<()>>) -> Result<()> {
         self.note("The controller has not answered yet");
         let Some((deadline, timeout)) = self.deadline else { return work.await };
-        // In a fleet, those after a slow one still get a look.
+        // Allow at least one poll, so that Stacks after a slow one are still checked once the deadline has passed.
         let deadline = deadline.max(Instant::now() + crate::cluster::POLL);
         tokio::time::timeout_at(deadline, work)
             .await
@@ -40,7 +40,7 @@ impl Wait {
         std::mem::replace(&mut *last, cause.clone()) != cause
     }
 
-    /// The same, and shows it after `label` if it is.
+    /// Remembers what is waited for, and prints it after `label` if it is new.
     pub fn show(&self, label: &str, cause: &str) {
         if self.note(cause) {
             anstream::eprintln!("{DIM}{label}{}{DIM:#}", plain(cause));
@@ -68,7 +68,7 @@ pub async fn is_under_way(client: &StackClient, stack: &Subject) -> Result<bool>
     }
 }
 
-/// Whether a dependency that it awaits is missing or has stopped, other than those that it goes `ahead_of`.
+/// Whether the Stack waits for a dependency that is missing or has stopped. Those in `ahead_of` are ignored.
 pub async fn is_blocked(client: &StackClient, stack: &Subject, ahead_of: &[Dependency]) -> bool {
     let has_stopped = |other: Subject| {
         other.is_observed()

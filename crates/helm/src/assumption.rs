@@ -30,7 +30,7 @@ pub struct Assumption {
 pub(crate) enum Fate {
     Written,
     Deleted,
-    /// It leaves the release, and the plan says that it stays.
+    /// The object leaves the release, but the plan says that it stays in the cluster.
     Spared,
 }
 
@@ -68,7 +68,7 @@ impl Assumption {
         &self.object.id
     }
 
-    /// Whether it leaves the release as another's, which Helm would delete all the same.
+    /// Whether the object leaves this release and already belongs to another. Helm would delete it regardless.
     pub fn is_anothers(&self, release: &StackKey) -> bool {
         self.fate == Fate::Spared
             && self.found.as_ref().and_then(owner).is_some_and(|other| other != *release)
@@ -99,8 +99,8 @@ impl Assumption {
         }
     }
 
-    /// The part of the check that is made again as Helm writes. By then the chart's own hooks may
-    /// have changed its objects, and made ones that are no release's.
+    /// Checks the object's ownership. This part of the check is repeated as Helm writes. By then the chart's own
+    /// hooks may have changed its objects, and created objects that belong to no release.
     pub(crate) fn check_owner(
         &self,
         live: &Value,

@@ -46,7 +46,7 @@ async fn targets(
     let mut all = Vec::new();
     match api.list(&ListParams::default()).await {
         Ok(listed) => all.extend(listed.iter().map(|one| json!(one))),
-        // A runner that may not list them may still read those that it has made.
+        // A runner that may not list autoscalers may still be allowed to get the release's own.
         Err(kube::Error::Api(status)) if status.code == 403 => {
             let is_one = |one: &&Object| {
                 one.id.kind == "HorizontalPodAutoscaler" && cluster.namespace_of(one) == namespace

@@ -14,12 +14,12 @@ use crate::unstable::UnstableText;
 /// What happens to one object. The type can't be printed.
 pub(crate) struct Change {
     pub address: String,
-    /// The same, with the name that it has in this render, if each render draws another.
+    /// The object's address with the name that it has in this render, if its name is random in each render.
     pub id: String,
     pub action: ChangeAction,
     pub notes: Vec<String>,
     pub deltas: Vec<Delta>,
-    /// All the fields that it has now, among which a reader finds what tells a list's items apart.
+    /// All the fields that the object has now. A reader needs them to tell the items of a list apart.
     pub found: Fields,
     /// All the fields that it will have.
     pub result: Fields,
@@ -50,7 +50,7 @@ impl Change {
         }
     }
 
-    /// Gives it these two sides for all that is under these keys.
+    /// Replaces the fields under these top-level keys with `before` and `after`, and computes the deltas again.
     pub fn replace_fields_under(&mut self, keys: &[&str], before: Fields, after: Fields) {
         for (own, given) in [(&mut self.found, before), (&mut self.result, after)] {
             own.retain(|path, _| !keys.iter().any(|key| path.starts_with(&[key])));
@@ -78,7 +78,8 @@ impl Change {
         }
     }
 
-    /// The making of an object, without what its address says, or the pages of a CRD's schema.
+    /// Describes the creation of an object. It omits the fields that the address already shows, and a CRD's long
+    /// schema.
     pub fn create(target: &Reviewed) -> Self {
         let mut after = fields::of(&target.object.value);
         let said: [&[&str]; 4] =
@@ -102,7 +103,8 @@ impl Change {
         self.unstable.iter().find(|unstable| path.is_under(unstable))
     }
 
-    /// Adds what it finds and does. What it leaves is the review's, since a dry run has random values of its own.
+    /// Hashes the address, the action and the old values of the stable fields that change. The new values are left
+    /// to the review, because a dry run generates random values of its own.
     pub fn hash_into(&self, hasher: &mut Hasher) {
         let stable = self.deltas.iter().filter(|delta| self.unstable_above(&delta.path).is_none());
         let found = Vec::from_iter(stable.map(|delta| (&delta.path, &delta.before)));
@@ -131,7 +133,8 @@ impl Change {
         };
         let [old, new] = [before, after].map(|value| value.as_ref().and_then(Value::as_str));
         let text = self.texts.iter().find(|(known, _)| known == path).map(|(_, text)| text);
-        // What a secret or a random value replaces may be a secret that nothing else knows of.
+        // Hide an old value that a secret or a random value replaces: it may be a secret that the masker does not
+        // know.
         match (text, self.unstable_above(path), old.zip(new)) {
             (Some(text), ..) if new.is_some() => {
                 let earlier = old.map(|old| Side::Text(text.hide_replaced(old)));

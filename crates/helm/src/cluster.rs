@@ -19,7 +19,7 @@ use crate::shared::Shared;
 
 /// Helm's field manager. Under any other, Helm's next upgrade would meet a conflict.
 pub(crate) const MANAGER: &str = "helm";
-/// That of Flux's Helm.
+/// The field manager of Flux's helm-controller.
 pub(crate) const FLUX: &str = "helm-controller";
 const TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -32,7 +32,7 @@ pub struct Cluster {
     pub(crate) namespace: String,
     /// The resources of each API version that has been asked about.
     served: Arc<Mutex<HashMap<String, Vec<APIResource>>>>,
-    /// The same for their OpenAPI documents.
+    /// The OpenAPI document of each API version that has been asked about.
     schemas: Arc<Mutex<HashMap<String, Arc<Value>>>>,
 }
 
@@ -60,7 +60,7 @@ pub(crate) enum Method<'a> {
     ClientSide {
         recorded: &'a Value,
     },
-    /// The same with nothing to drop, and with every field set even of a custom resource.
+    /// A client-side apply that removes no field, and sets every field even on a custom resource.
     ClientSideRepair,
 }
 
@@ -225,14 +225,14 @@ impl Cluster {
         let request = kube::core::Request::new(root).get(name, &Default::default());
         let document = match self.client.request(request.map_err(kube::Error::BuildRequest)?).await
         {
-            // A new CRD's comes late, and a custom resource needs none.
+            // A new CRD's OpenAPI document is published late, and a custom resource needs none.
             Err(kube::Error::Api(status)) if status.is_not_found() => Value::Null,
             document => document?,
         };
         Ok(known.entry(version.into()).or_insert(document.into()).clone())
     }
 
-    /// Writes an object as Helm's over `live`, and returns what it then is.
+    /// Writes `object` over `live` the way that Helm would, and returns the resulting object.
     pub(crate) async fn send(
         &self,
         api: &Api<DynamicObject>,
@@ -288,7 +288,7 @@ impl Cluster {
         for object in objects {
             let kept = self.kept(object, rules).await?;
             differs |= kept.value != object.value;
-            // Helm writes what it gets from a post-renderer anew, and so changes YAML's blocks of text.
+            // Use JSON, because Helm reformats a post-renderer's output and would alter YAML block scalars.
             manifest += &format!("---\n{:#}\n", kept.value);
         }
         Ok((manifest, differs))

@@ -68,14 +68,14 @@ pub(crate) async fn as_if_new(cluster: &Cluster, object: &Object) -> Result<Opti
     let Ok(mut copy) = serde_json::from_value::<DynamicObject>(object.value.clone()) else {
         return Ok(None);
     };
-    // Its own name is taken, which the API server would answer in place of the object.
+    // Use a generated name. With the object's own name, the API server would only answer that it exists.
     copy.metadata.generate_name = copy.metadata.name.take().map(|name| format!("{name:.40}x"));
     let params = PostParams { dry_run: true, field_manager: Some(MANAGER.into()) };
     // A quota or a rule on names may refuse the copy. The difference is then taken for drift.
     Ok(api.create(&params, &copy).await.ok().map(|made| json!(made)))
 }
 
-/// Takes out of a repair the changes that admission makes at any write, even one that changes nothing.
+/// Removes from a repair the changes that admission control makes on every write, even an empty patch.
 pub(crate) async fn drop_admissions(
     cluster: &Cluster,
     object: &Object,

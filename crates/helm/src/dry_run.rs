@@ -45,7 +45,7 @@ pub(crate) struct DryRunResult {
     pub shared: Shared,
     /// The fields that the change repairs.
     pub repaired: Vec<Difference>,
-    /// Those that differ, and are no longer repaired.
+    /// The fields that differ, but that Furrow has given up repairing.
     pub left: Vec<Difference>,
 }
 
@@ -253,7 +253,7 @@ impl DryRun<'_> {
             after.remove(&FieldPath(vec![Step::Key("data".into()), Step::Key(key)]));
         }
         let change = Change { notes, ..Change::update(target, &before, &after) };
-        // A revision that failed has also recorded the objects that it was refused.
+        // Prefer the live object's owner, because a failed revision also records objects that it could not write.
         let is_own = owner(live).map_or(stored.is_some(), |owner| Some(&owner) == self.release);
         if is_own || self.release.is_none() {
             return Ok((!change.deltas.is_empty() || !unknown.is_empty()).then_some(change));
@@ -298,7 +298,7 @@ impl DryRun<'_> {
                 Err(kube::Error::Api(status)) => status,
                 Err(error) => return Err(said(error).into()),
             };
-            // Admission gives these two no code of their own.
+            // Admission errors have no distinct status code for a missing object or for an unreachable webhook.
             let lacks = status.code == 404 || status.message.ends_with("not found");
             match status.code {
                 409 if !params.force => (params.force, notes) = (true, conflicts(&status)),
@@ -307,7 +307,7 @@ impl DryRun<'_> {
                 422 if keeps_dropped && !is_immutable(&status.message) => {
                     return unchecked("a dry run would keep the fields that it drops");
                 }
-                // It may be the chart's own, and this the plan that fixes it.
+                // The webhook may be the chart's own, and this may be the plan that fixes it.
                 _ if status.message.contains("failed calling webhook") => {
                     return unchecked("a webhook does not answer");
                 }

@@ -152,7 +152,7 @@ impl Server {
         if head.method == Method::POST {
             path += &format!("/{}", text(&sent["metadata"]["name"]));
         }
-        // Helm's own records are not in JSON, and so have no name here when they are made.
+        // Helm does not send its release Secrets as JSON, so the path has no name when it creates one.
         if !path.ends_with("/secrets/") && !path.contains("/secrets/sh.helm.release.") {
             self.verified
                 .get_or_init(|| self.verify())
@@ -181,7 +181,7 @@ impl Server {
                     }
                 }
             }
-            // No object has this version, so the write fails if someone makes it in this very moment.
+            // No object has resource version 1, so the write fails if someone has created the object meanwhile.
             None if is_applied && sent["metadata"].is_object() => {
                 sent["metadata"]["resourceVersion"] = "1".into();
                 body = sent.to_string().into();

@@ -19,8 +19,8 @@ use crate::cluster::said;
 use crate::object::{items, text};
 use crate::{Cluster, Object};
 
-/// Labels on a record that Furrow had made: a digest of its chart and values, and its number. Helm
-/// copies labels to the next revision, whoever makes that, and the number tells a copy.
+/// Labels on a revision that Furrow made: a digest of its chart and values, and its revision number. Helm copies
+/// labels to the next revision, whoever makes it, so a number that does not match reveals a copy.
 const MARK: &str = "furrow.dev/inputs";
 const NUMBER: &str = "furrow.dev/revision";
 /// A label that says whether a revision had secret values. A machine with no record of its own has only this.
@@ -52,7 +52,7 @@ pub struct History {
     pub own: Option<i64>,
     /// Whether it has ever been installed. A first install that failed is made again, with its hooks.
     pub is_installed: bool,
-    /// The last revisions, which are after the last good one. Helm forgets what only they have made.
+    /// The failed revisions since the last good one. Helm loses track of objects that only these created.
     pub(crate) failed: Vec<Revision>,
     numbers: Vec<i64>,
 }
@@ -236,7 +236,7 @@ impl History {
         {
             failed.extend(Revision::read(cluster, name, *later).await?);
         }
-        // Helm may have dropped the good revisions, but then it has dropped the first too.
+        // Helm may have pruned all good revisions. Then revision 1 is gone too, which counts as installed.
         Ok(Self {
             newest,
             current,

@@ -30,8 +30,8 @@ impl Object {
     }
 }
 
-/// A hook that is new, or differs from the recorded one. It is made anew each time, so it is compared
-/// with that and not with the cluster.
+/// Describes the change to a hook that is new or differs from the recorded one. Helm recreates a hook each time, so
+/// it is compared with the record and not with the cluster.
 pub(crate) fn changed(hook: &Reviewed, recorded: Option<&Object>) -> Change {
     let change = match recorded {
         Some(old) => Change::update(hook, &fields::of(&old.value), &fields::of(&hook.object.value)),

@@ -20,7 +20,7 @@ pub(crate) struct Schema<'a> {
 }
 
 impl<'a> Schema<'a> {
-    /// That of a kind, in the document of its API version.
+    /// Finds the schema of a kind in the OpenAPI document of its API version.
     pub fn of_kind(document: &'a Value, group: &str, kind: &str) -> Self {
         let is_it = |node: &&Value| {
             let kinds = items(&node["x-kubernetes-group-version-kind"]);

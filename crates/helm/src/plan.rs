@@ -66,7 +66,7 @@ enum Writer {
     Helm,
     /// Furrow writes those that have changed, as the release's.
     Furrow,
-    /// The same for objects that are no release's, as those in `crds` are.
+    /// Furrow writes the changed objects without marking them as the release's, as for those in `crds`.
     FurrowUnowned,
 }
 
@@ -202,7 +202,8 @@ impl<'a> Planner<'a> {
         Ok(())
     }
 
-    /// Plans an upgrade to the review, or only a repair if Helm has recorded that. `first` is one of its renders.
+    /// Plans an upgrade to the objects in `review`, or only a repair if Helm has already recorded those objects.
+    /// `first` is one of the renders that the review was made from.
     pub async fn converge(&mut self, review: Review, first: &Render) -> Result<(), String> {
         let own = self.own_change(first.release.as_ref());
         let is_used = |object: &Object| self.order.spec.hooks || object.hook().is_none();

@@ -18,7 +18,7 @@ pub(crate) struct Reviewed {
     pub object: Object,
     /// The fields that differ in each render, with all below them.
     pub unstable: Vec<FieldPath>,
-    /// Those of them that are text, of which only some lines differ.
+    /// The unstable fields that hold text in which only some lines differ between renders.
     #[serde(default)]
     pub texts: Vec<(FieldPath, UnstableText)>,
 }
@@ -102,8 +102,8 @@ impl Review {
         })
     }
 
-    /// Whether all that `again` has anew is also in `offline`, a render of the same moment with no
-    /// cluster. Then it is the time that has changed, and not what the chart looks up.
+    /// Whether every new value in `again` is also in `offline`, a render made at the same time without a cluster.
+    /// If so, the differences come from the clock, and not from what the chart looks up in the cluster.
     pub fn differs_only_by_time(&self, again: &[Object], offline: &[Object]) -> bool {
         let is_by_time = |(own, other): (&Reviewed, &Object)| {
             let alone = offline.iter().find(|alone| alone.id == other.id);

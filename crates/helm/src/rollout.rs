@@ -51,7 +51,8 @@ pub struct View {
 pub struct Rollout<'a> {
     cluster: &'a Cluster,
     objects: Vec<Object>,
-    /// The generation that each workload had which is about to change. Its old troubles are no news.
+    /// The generation, before the apply, of each workload that will change. Its troubles at that generation are
+    /// old, and are not reported.
     outgoing: BTreeMap<Id, Value>,
     /// A hook that is older is from an earlier revision.
     since: Timestamp,
@@ -83,8 +84,8 @@ impl<'a> Rollout<'a> {
             (objects.into_iter().filter(workload::is_one).collect(), since);
     }
 
-    /// Says that all has been applied, so that a workload which has not changed is not about to.
-    /// Returns whether any was to.
+    /// Records that everything has been applied, so that no workload is expected to change any more. Returns
+    /// whether any workload was expected to.
     pub fn applied(&mut self) -> bool {
         !std::mem::take(&mut self.outgoing).is_empty()
     }

@@ -52,7 +52,8 @@ fn outline(value: &Side, secrecy: &Secrecy) -> Side {
 }
 
 impl Review {
-    /// The object of another render that is this one: that of its name, or else that of its kind in its place.
+    /// Finds the object in another render that corresponds to `own`: the one with the same id, or else the one at
+    /// the same position among the unmatched objects of its kind.
     fn counterpart<'o>(&self, own: &Object, others: &'o [Object]) -> Option<&'o Object> {
         if let Some(same) = others.iter().find(|other| other.id == own.id) {
             return Some(same);

@@ -15,7 +15,7 @@ use crate::object::{is_secret, items, text};
 /// The shared fields of one object.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Shared {
-    /// Those that stay whatever they have.
+    /// The fields that always keep their live values.
     pub(crate) left: Vec<FieldPath>,
     /// Those that the chart leaves empty. They stay once another manager has filled them.
     empty: Vec<FieldPath>,

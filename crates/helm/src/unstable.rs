@@ -65,7 +65,7 @@ impl UnstableText {
         lines.join("\n")
     }
 
-    /// The same for another render, if its lines are in the same places.
+    /// Like `shown`, but for another render of the text. Returns `None` if that has a different number of lines.
     pub fn shown_of(&self, other: &str) -> Option<String> {
         let other = Self { lines: lines(other), unstable: self.unstable.clone() };
         (other.lines.len() == self.lines.len()).then(|| other.shown())

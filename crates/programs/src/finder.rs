@@ -116,7 +116,8 @@ impl Finder {
         })
     }
 
-    /// This version of Terragrunt. With none, it is the first on `PATH` from 1.0 on, or else the tested one.
+    /// Finds the `wanted` version of Terragrunt. If none is wanted, it takes the first on `PATH` that is 1.0 or
+    /// later, or else the version that Furrow is tested with.
     pub async fn terragrunt(
         &self,
         wanted: Option<&Version>,
@@ -188,7 +189,8 @@ impl Finder {
         folders.into_iter().flatten().flatten().filter_map(found).collect()
     }
 
-    /// One release, from the cache or into it. The error ends a sentence about it.
+    /// Returns the path of a release in the cache, and downloads it first if needed. An error is worded to end a
+    /// sentence about that release.
     async fn release(
         &self,
         program: Program,
@@ -217,7 +219,7 @@ impl Finder {
     }
 }
 
-/// What a build of Terragrunt that has no version takes itself for. It can't be pinned.
+/// The version that an unversioned build of Terragrunt reports. It can't be pinned.
 fn unnumbered() -> Version {
     Version::from((0, 0, 0))
 }

@@ -16,7 +16,7 @@ const SIGNERS: &str = "FURROW_PROGRAMS_SIGNERS";
 pub(crate) struct Signer {
     pub signature: String,
     pub key: &'static str,
-    /// That of the primary key, whose subkeys may change.
+    /// The fingerprint of the primary key, whose subkeys may change.
     pub fingerprint: &'static str,
 }
 
@@ -29,7 +29,8 @@ fn keyring(armored: &str) -> Vec<u8> {
             .decode(String::from_iter(lines.filter(|line| !line.contains(':'))))
             .unwrap_or_default()
     };
-    // HashiCorp's file has had the key's expired form before its renewed one, and the first counts.
+    // Reverse the order: `gpgv` uses the first copy of a key, and HashiCorp's file has listed the expired copy
+    // before the renewed one.
     Vec::from_iter(blocks.map(bytes)).into_iter().rev().flatten().collect()
 }
 

@@ -253,7 +253,7 @@ impl PolicySpec {
 }
 
 impl Ruling {
-    /// The one that counts, unless all have passed.
+    /// Returns the entry with the worst result, or `None` if all rules have passed.
     pub fn worst(all: &[Self]) -> Option<&Self> {
         all.iter().rev().max_by_key(|one| one.result).filter(|one| one.result != RuleResult::Passed)
     }

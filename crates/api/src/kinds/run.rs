@@ -389,7 +389,8 @@ impl Run {
         self.spec.decision.as_ref().map_or(&[], |decision| &decision.ahead_of)
     }
 
-    /// What ends a sentence about its approval, if that goes ahead of a dependency or has an override.
+    /// Returns a suffix for a sentence about the Run's approval. It names the dependencies that the approval goes
+    /// ahead of and any override, and is empty if there are none.
     pub fn override_words(&self) -> String {
         let mut words = String::new();
         if !self.ahead_of().is_empty() {

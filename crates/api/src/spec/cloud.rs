@@ -1,4 +1,4 @@
-//! Clusters that are found, and signed in to, through their cloud.
+//! Clusters that Furrow finds, and authenticates to, through their cloud provider.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -131,7 +131,8 @@ impl Eks {
         self.account.as_deref().or(of_role).unwrap_or_default()
     }
 
-    /// It goes in a host's name, where another word, such as s3, could lead to anyone's server.
+    /// Whether `region` has the form of an AWS region. It becomes part of a host name, where another word, such as
+    /// s3, could lead to anyone's server.
     fn has_region(&self) -> bool {
         let words = Vec::from_iter(self.region.split('-'));
         matches!(&words[..], [start @ .., number] if start.len() > 1

@@ -38,7 +38,7 @@ impl Dependency {
         if all.len() > 3 { format!("{first} and {} more", all.len() - 3) } else { first }
     }
 
-    /// The same, without its kind.
+    /// Returns the dependency's name and namespace, without its kind.
     pub fn object(&self) -> NameRef {
         NameRef { name: self.name.clone(), namespace: self.namespace.clone() }
     }

@@ -109,7 +109,7 @@ impl Term {
     }
 
     fn allows(&self, version: &Version) -> bool {
-        // The engines hold a build of their own, such as `-dev`, to its numbers alone.
+        // Like the engines, ignore a suffix such as `-dev` and compare only the numbers, unless the term has one.
         let order = match self.version.is_prerelease() {
             true => version.cmp(&self.version),
             false => numbers(version).cmp(&numbers(&self.version)),
@@ -160,7 +160,7 @@ impl Constraint {
 
     /// Whether any version, released or not, meets every term.
     pub fn can_be_met(&self) -> bool {
-        // The lowest version that does is the lowest of all, or is at or just after one that a term names.
+        // The lowest matching version is 0.0.0, a version that a term names, or the patch release after that.
         let near = |term: &Term| {
             let [major, minor, patch] = numbers(&term.version);
             [term.version.clone(), Version::from((major, minor, patch + 1))]

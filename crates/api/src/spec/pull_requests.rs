@@ -144,7 +144,7 @@ impl PullRequests {
         let (scheme, host, path) = web.unwrap_or_default();
         let host = host.to_lowercase();
         let kind = self.forge.or(ForgeKind::of_host(&host)).ok_or("forge")?;
-        // Gitea may be served under a path. GitLab's can't be told from a group.
+        // Gitea may be served under a path prefix. For GitLab, such a prefix can't be told from a group.
         let owner = if kind != ForgeKind::GitLab { path.rmatch_indices('/').nth(1) } else { None };
         let (root, path) = path.split_at(owner.map_or(0, |(at, _)| at + 1));
         let usual = web.map(|_| match kind {

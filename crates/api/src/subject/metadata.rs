@@ -20,8 +20,8 @@ impl Subject {
         self.metadata.deletion_timestamp.is_some()
     }
 
-    /// Whether deleting it destroys its resources. A generated Stack that its parent has not
-    /// dismissed is made again, and must find them there.
+    /// Whether deleting the subject destroys its resources. A generated Stack destroys them only if its parent has
+    /// dismissed it. Otherwise the parent recreates the Stack, which must find its resources intact.
     pub fn destroys(&self) -> bool {
         let is_generated = [names::SET, names::FRONT, names::RESOURCE]
             .iter()
@@ -36,8 +36,8 @@ impl Subject {
         format!("furrow {verb} {} -n {}", key.name, key.namespace)
     }
 
-    /// How a person has it keep its resources. An edit of a front's Stack would be undone, so there
-    /// it is the front's own field that must change.
+    /// Tells the user how to keep the resources when the subject is deleted. Edits to a Stack that was generated
+    /// from a front would be undone, so there the advice names the front's own field.
     pub fn advice_on_keeping(&self) -> &str {
         self.annotations().get(names::FRONT_KEEP).map_or("set onDelete to Keep", String::as_str)
     }

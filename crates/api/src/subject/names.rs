@@ -25,17 +25,18 @@ pub fn run(stack: &Subject, number: i64) -> String {
     format!("{}-{number}", prefix(stack))
 }
 
-/// What stands in a Run's place in the names of the diff and the log of a pull request's plan.
+/// Returns the name that replaces a Run's name in the names of the diff and the log of a pull request's plan.
 pub fn preview(stack: &Subject, pull: u64) -> String {
     aside(stack, &format!("pull-{pull}"))
 }
 
-/// The same for a forecast.
+/// Returns the name that replaces a Run's name for a forecast.
 pub fn forecast(stack: &Subject) -> String {
     aside(stack, "forecast")
 }
 
-/// The same for any plan that has no Run, by a label that tells it from the Stack's others.
+/// Returns the name that replaces a Run's name for any plan without a Run. `label` tells it from the Stack's other
+/// such plans.
 pub fn aside(stack: &Subject, label: &str) -> String {
     format!("{}-{label}", prefix(stack))
 }

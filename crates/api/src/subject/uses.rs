@@ -192,7 +192,8 @@ impl Subject {
         self.status.iter().flat_map(|status| &status.record.units).filter_map(|unit| unit.key(self))
     }
 
-    /// Those, the ones that it names in `dependsOn`, and the Stacks whose outputs are its inputs.
+    /// Returns all dependencies: those in `dependsOn`, the Stacks whose outputs the subject reads, and the Stacks
+    /// of the Terragrunt units that it depends on.
     pub fn dependencies(&self) -> BTreeSet<StackKey> {
         let own = self.key().namespace;
         let read = self

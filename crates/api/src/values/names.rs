@@ -31,7 +31,8 @@ pub const OWNS_STATE: &str = "furrow.dev/owns-state";
 /// An annotation: when the Stack is deleted, its state is removed for good, and its resources stay.
 /// The value is the type of the module's own backend, if the state is in one.
 pub const DISCARD_STATE: &str = "furrow.dev/discard-state";
-/// An annotation on a StackSet's new Stack: those that left the set as it came, with commas.
+/// An annotation on a StackSet's new Stack: a comma-separated list of the Stacks that were leaving the set when
+/// this one was created.
 pub const CAME_AFTER: &str = "furrow.dev/came-after";
 /// A label on a runner's pod whose profile names a service account.
 pub const HAS_ACCOUNT: &str = "furrow.dev/service-account";
@@ -70,16 +71,16 @@ pub const APP: &str = "furrow.dev/app";
 pub const ENV: &str = "furrow.dev/env";
 /// See [`APP`].
 pub const ENV_TYPE: &str = "furrow.dev/env-type";
-/// Another: the namespace whose ResourceDefinitions serve it, if that is not the usual one.
+/// A label on a Namespace: the namespace whose ResourceDefinitions serve it, if that is not the default one.
 pub const PLATFORM: &str = "furrow.dev/platform";
-/// That usual namespace, unless the operator names another.
+/// The default namespace of ResourceDefinitions, unless the operator names another.
 pub const DEFAULT_PLATFORM: &str = "furrow-platform";
 /// A label on what is made for a requested resource, beside [`APP`] and [`ENV`]: its Stack's name.
 pub const RESOURCE: &str = "furrow.dev/resource";
 /// An annotation on that Stack: the requests that it serves, each as `NAMESPACE/NAME`, with commas.
 pub const REQUESTS: &str = "furrow.dev/requests";
-/// Another: each Stack whose outputs are written into its spec, as `NAME=APPLIES`, with commas. It
-/// waits while one of them has applied more.
+/// An annotation on a requested resource's Stack: a comma-separated `NAME=APPLIES` for each Stack whose outputs are
+/// written into its spec. It waits while one of them has been applied more often than `APPLIES` says.
 pub const FILLED_FROM: &str = "furrow.dev/filled-from";
 /// An annotation: another tool had the Stack's resources, so its first plan is applied by policy
 /// only if it removes nothing. With the value [`WAS_APPLIED`], only if the state has resources, too.
@@ -88,7 +89,8 @@ pub const TAKEN_OVER: &str = "furrow.dev/taken-over";
 pub const WAS_APPLIED: &str = "applied";
 /// An environment variable of a runner's, with which it also prints its orders' logs.
 pub const PRINT_LOGS: &str = "FURROW_RUNNER_PRINT_LOGS";
-/// Another, with which it leaves its home as each order leaves it, since all are of one Stack.
+/// An environment variable that stops a runner from cleaning its home folder between orders, since they are all for
+/// one Stack.
 pub const KEEP_HOME: &str = "FURROW_RUNNER_KEEP_HOME";
 /// The RunnerProfile of the Stacks that name none, if their namespace has it.
 pub const DEFAULT_PROFILE: &str = "default";
@@ -98,9 +100,9 @@ pub const OWN_SECRETS: &str = "furrow.dev/";
 pub const RUNNER_VARIABLES: &str = "FURROW_RUNNER_";
 /// The start of the environment variables that say how to reach the store's bucket.
 pub const STORE_VARIABLES: &str = "FURROW_STORE_";
-/// The same for the bucket that the store is moved from.
+/// The prefix of the environment variables that say how to reach the bucket that the store is moved from.
 pub const OLD_STORE_VARIABLES: &str = "FURROW_OLD_STORE_";
-/// The same for the bucket with backups, and for their passphrase.
+/// The prefix of the environment variables for the backup bucket, and for the backups' passphrase.
 pub const BACKUP_VARIABLES: &str = "FURROW_BACKUP_";
 /// The ConfigMap, in Furrow's own namespace, that says where the store is.
 pub const STORE_LOCATION: &str = "furrow-store";

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use super::{plan_id, status};
 use crate::System;
 
-/// The event for something that happened to a Stack or a Release, if that has a source of Flux's.
-/// One that was made for a `Terraform` object speaks for that, in tofu-controller's words.
+/// Builds the event for something that happened to a Stack or a Release, if it has a Flux source. For a Stack that
+/// was generated from a `Terraform` object, the event is about that object, in tofu-controller's wording.
 pub fn event(stack: &Subject, reason: Reason, message: &str, now: Timestamp) -> Option<Value> {
     stack.spec.source().flux.as_ref()?;
     let (own, front) = (stack.status.as_ref(), System::reference(stack));

@@ -26,7 +26,7 @@ pub fn source_crds() -> Vec<Value> {
     FluxKind::ALL.map(crd).into()
 }
 
-/// The source that says what this spec of the object `of` says, or which field it can't honour.
+/// Translates the spec of the Flux source `of` to Furrow's own source. The error names any unsupported field.
 pub fn own_source(of: &FluxSource, spec: &Value) -> Result<Source, Problem> {
     let refuse = |why: String| {
         Problem::new(Reason::InvalidSpec, format!("{} {}: {why}", of.kind, of.object()))

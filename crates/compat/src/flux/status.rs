@@ -99,13 +99,13 @@ fn said(value: Option<bool>, reason: &str, message: impl Into<String>) -> Said {
 
 pub(crate) fn was_applied(status: &Value) -> bool {
     let named = [&status["lastAppliedRevision"], &status["plan"]["lastApplied"]];
-    // One that failed has only left its condition.
+    // A failed apply leaves only an Apply condition, so the conditions count too.
     let mut conditions = status["conditions"].as_array().into_iter().flatten();
     named.iter().any(|text| !is_blank(text))
         || conditions.any(|condition| condition["type"] == "Apply")
 }
 
-/// tofu-controller's name for a reason. One that it has no word for keeps Furrow's.
+/// Returns tofu-controller's name for a reason, or Furrow's own name if it has no equivalent.
 pub(super) fn reason(own: Reason) -> String {
     let name = match own {
         Reason::Planning | Reason::Applying | Reason::Recovering => PROGRESSING,

@@ -21,7 +21,7 @@ pub(super) fn convert(mut text: &str, rename: &dyn Fn(&str) -> String) -> Result
     Ok(converted + &plain(text))
 }
 
-/// A webhook's test, and what it must come to if it is of the form `${{ eq FIELD VALUE }}`.
+/// Converts a webhook's test expression. For the form `${{ eq FIELD VALUE }}`, it also returns the expected value.
 pub(super) fn test(text: &str) -> Result<(String, Option<String>), String> {
     let action = text.trim().strip_prefix("${{").and_then(|rest| rest.strip_suffix("}}"));
     if let ["eq", operand @ .., value] = &words(action.unwrap_or_default())[..]

@@ -180,7 +180,7 @@ pub(crate) fn project(front: &Front, view: &View) -> Status {
     if let Some(own) = view.status() {
         (status.revision, status.pending_plan) =
             (own.revision.clone(), own.pending_plan.as_ref().map(ToString::to_string));
-        // Until the first plan, the operator's are the only ones.
+        // Keep the outputs that the operator wrote until Furrow's first plan, since there are no others yet.
         if own.record.known.is_some() {
             status.outputs = outputs(&front.spec().unwrap_or_default(), &own.outputs);
         }

@@ -20,7 +20,7 @@ const HOOKS: [(&str, &str); 6] = [
     ("preapply", "beforeApply"),
     ("postapply", "afterApply"),
 ];
-/// The folder, in the module's, that has the scripts and stands for the generation's.
+/// The folder inside the module that holds the task scripts. Scripts see it as `TFO_GENERATION_PATH`.
 const FOLDER: &str = ".tfo";
 
 pub(super) fn translate(

@@ -15,7 +15,8 @@ use crate::fields::{is_blank, push, some};
 /// Where the operator mounts the claim, and as whom it writes there.
 const HOME: &str = "/home/tfo-runner";
 const USER: u32 = 2000;
-/// The operator lets that file win over the spec. Passed over, it would leave the module on another state.
+/// A script that fails if the module has a `backend_override.tf`. The operator lets that file win over the spec, so
+/// ignoring it would point the module at a different state.
 const NO_OVERRIDE: &str = "test ! -e backend_override.tf || { echo 'The module has a backend_override.tf. Move its backend to spec.backend, and remove it'; exit 1; }\n";
 
 pub(crate) fn translate(draft: &mut Draft) -> Result<(), String> {
@@ -185,8 +186,8 @@ fn state(draft: &mut Draft, spec: &Spec) {
         path if path.starts_with('/') => quoted(path),
         path => format!("{HOME}/generations/*/main/{}", quoted(path)),
     };
-    // The operator left the state of each generation in a folder of its own. The newest is the one.
-    // It is newer than Furrow's own if the operator has run again since an earlier takeover.
+    // The operator left each generation's state in its own folder, and the newest file is the current state. That
+    // file is newer than Furrow's own if the operator has run again since an earlier takeover.
     draft.spec["hooks"]["beforeInit"] = format!(
         r#"{NO_OVERRIDE}state={}/{key}/terraform.tfstate
 newest=

@@ -49,7 +49,8 @@ pub(super) struct Draft<'a> {
     pub others: &'a [&'a Value],
 }
 
-/// Its value says where the secret is now, in `from`; or which `secret` and `key` will have it.
+/// The key that marks an input as a secret. Its value has either `from`, which says where the secret is now, or the
+/// `secret` and `key` that will hold it.
 pub(super) const SECRET: &str = "\0secret";
 
 /// A map that may be written as JSON, even twice over.

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::{Conversion, Level, entries};
 use crate::fields::push;
 
-/// How the text starts that stands for a variable with no value, and for one that is sensitive.
+/// The prefixes of the placeholders for a variable that has no value, and for a sensitive variable.
 pub(super) const UNKNOWN: &str = "${var.";
 pub(super) const SENSITIVE: &str = "${sensitive.";
 const DEFINITION: &str = "humanitec_resource_definition";

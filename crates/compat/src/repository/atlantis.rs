@@ -243,7 +243,7 @@ impl Config {
 }
 
 impl Entry {
-    /// Tells the folders that its `dir` names.
+    /// Returns a predicate for the folders that the project's `dir` names, which may be a glob.
     fn folders(&self) -> impl Fn(&str) -> bool {
         let dir = furrow_core::joined("", &self.dir).unwrap_or_else(|| self.dir.clone());
         let is_pattern = dir.contains(['*', '?', '[', '{']);

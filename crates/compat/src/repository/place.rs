@@ -13,7 +13,8 @@ pub(super) struct StateLocation {
     settings: BTreeMap<&'static str, String>,
 }
 
-/// Those settings. Without the first, nothing is known; the others are often given only to `init`.
+/// Returns the settings that identify a state in this backend. Without the first, the state can't be identified.
+/// The others are often given only to `init`.
 fn telling(backend: &str) -> &'static [&'static str] {
     match backend {
         "azurerm" => &["key", "container_name", "storage_account_name"],

@@ -13,12 +13,12 @@ use crate::fields::trimmed;
 pub(super) struct Project<'a> {
     pub folder: &'a str,
     module: &'a Module,
-    /// Its Stack's.
+    /// The name of the project's Stack.
     pub name: String,
     /// Its name in `atlantis.yaml`, by which others come `after` it.
     pub label: Option<String>,
     pub after: Vec<String>,
-    /// It comes after each project of a lower one.
+    /// The project's group. It runs after every project in a group with a lower number.
     pub group: i64,
     pub workspace: String,
     pub engine: Option<EngineName>,
@@ -159,7 +159,7 @@ impl<'a> Project<'a> {
         Some(if is_number { text } else { "" }.into())
     }
 
-    /// The engine that has had its state: another would be refused that.
+    /// Infers which engine has been managing the project's state, since another engine would be refused that state.
     pub fn engine(&self, repository: &Repository) -> Value {
         let lock = repository.file(self.folder, ".terraform.lock.hcl").unwrap_or_default();
         let [tofu, terraform] =

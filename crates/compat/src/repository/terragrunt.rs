@@ -86,7 +86,8 @@ impl Repository {
         };
         let live = BTreeSet::from_iter(all.iter().copied().filter(is_live));
         let is_plain = |folder: &str| !folder.split('/').any(|part| CATALOGS.contains(&part));
-        // As `envs/test/app` has `envs/prod/app`.
+        // A folder has a twin if a live folder differs from it only where it says `test`, as `envs/prod/app` does
+        // from `envs/test/app`.
         let has_twin = |folder: &str| {
             let parts = Vec::from_iter(folder.split('/'));
             live.iter()

@@ -112,8 +112,8 @@ impl Common {
     }
 }
 
-/// The store's bucket, once a controller that has just started has noted it. With no controller, a restore
-/// goes into Secrets, from which the first one moves it if it has a bucket.
+/// Returns the store's bucket, and waits for a controller that has just started to record it. With no controller, a
+/// restore goes into Secrets, and the first controller moves it to its bucket if it has one.
 async fn settled_location(client: &kube::Client, home: &str, is_restore: bool) -> Result<String> {
     let mut noted = None;
     for _ in 0..40 {
@@ -164,7 +164,7 @@ pub async fn back_up(
     furrow_backup::check(file.as_file_mut(), &passphrase)
         .context("the backup that was written can't be used")?;
     let place = match bucket {
-        // On a new cluster, it would hide the backups that are to be restored, and in time delete them.
+        // On a new cluster, an empty backup would hide the backups to be restored, and in time delete them.
         Some(_) if summary.is_empty() => {
             anstream::println!("There is no Stack, Release or state, so nothing was written.");
             return Ok(());

@@ -107,7 +107,7 @@ pub async fn run(
     all_decided
 }
 
-/// Who is still needed, once the controller has counted the Run's approvals.
+/// Waits for the controller to count the Run's approvals, and returns the tally if more are needed.
 async fn lacking(
     client: &StackClient,
     stack: &Subject,
@@ -151,7 +151,8 @@ async fn one(
     Ok((stack.clone(), run))
 }
 
-/// A fleet's waiting plans: those that are shown, or else those that `id` stands for.
+/// Returns the waiting plans of the selected Stacks. It fails if `id` is given and is not the id of that set of
+/// plans. With `asks`, it shows the plans and asks for confirmation.
 async fn set(selected: &Selected, id: Option<&str>, asks: bool) -> Result<Vec<(Subject, Run)>> {
     let review = Review::gather(selected).await?.waiting();
     let Some(actual) = review.id() else { bail!("no plan of these Stacks waits for approval") };

@@ -76,7 +76,8 @@ pub async fn run(args: Args, flags: &Flags) -> Result<()> {
     args.output.print(&json!({"stacks": Vec::from_iter(nodes.values())}), || draw(&nodes, own))
 }
 
-/// Each Stack under those that it depends on. One with several is drawn in full under the first.
+/// Draws a tree with each Stack under its dependencies. A Stack with several dependencies is drawn in full only
+/// under the first.
 fn draw(nodes: &BTreeMap<StackKey, Node>, namespace: Option<&str>) -> String {
     let mut below = BTreeMap::<_, Vec<_>>::new();
     nodes.values().for_each(|node| {

@@ -93,7 +93,7 @@ async fn telling_log(
     let Some(run) = run else { return Ok(plan) };
     let of_run = client.log(stack, &names::log(&run.name_any())).await?;
     let record = stack.status.as_ref().map(|status| status.record.clone()).unwrap_or_default();
-    // The plan that checks an apply says less than the apply does, unless it fails.
+    // The apply's log is more useful than that of the plan that verifies the apply, unless that plan fails.
     let tells = |plan: &Log| {
         let newer = of_run.as_ref().is_none_or(|of_run| plan.started_at > of_run.started_at);
         let failed = record.failure.is_some() && plan.failed;

@@ -81,7 +81,8 @@ pub async fn run(args: Args, flags: &Flags) -> Result<i32> {
         print_native(&report)?;
     }
     if args.switch || args.detach {
-        // Without them, a detached object's resources could have no Stack.
+        // Check first that Stacks can be listed. Otherwise a detached object's resources could end up with no
+        // Stack.
         Api::<Subject>::all(client.clone())
             .list_metadata(&ListParams::default().limit(1))
             .await
@@ -167,7 +168,7 @@ async fn list(client: &Client, system: System, args: &Args, namespace: &str) -> 
     Ok(objects.into_iter().map(|object| Front { system, object }.as_before()).collect())
 }
 
-/// It is all of them or none, so that no object is left with no controller.
+/// Fails unless every object can be taken over, so that a migration leaves no object without a controller.
 fn refuse_unready(report: &Report, system: System, args: &Args) -> Result<()> {
     let changes = args.switch || args.detach;
     if changes && let Some(sign) = report.old_controller.as_ref() {

@@ -154,7 +154,7 @@ async fn walk_through(stack: &Subject) -> Result<Answers> {
     Ok(answers)
 }
 
-/// One of the words, by any start of it; `None` to decide later.
+/// Asks the user to choose one of `words`, and accepts any prefix of it. Returns `None` if the user skips.
 async fn choose(words: &[&'static str], instead: &str) -> Result<Option<&'static str>> {
     loop {
         let typed = ask(&format!("{}, or skip?", words.join(", "))).await?;

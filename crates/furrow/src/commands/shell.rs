@@ -64,7 +64,8 @@ pub async fn run(args: Args, flags: &Flags) -> Result<i32> {
     Ok(code)
 }
 
-/// Runs the command, or else a shell, behind a door on this machine.
+/// Runs `command`, or else the user's shell, on this machine. `door` is the file in which the runner has written
+/// the working folder and the environment to use.
 pub async fn visit(door: &Path, mut command: Vec<OsString>) -> Result<i32> {
     if command.is_empty() {
         command.push(std::env::var_os("SHELL").unwrap_or("sh".into()));

@@ -176,8 +176,8 @@ async fn show_applied(client: &StackClient, asked: &Subject, now: &Subject, labe
     }
 }
 
-/// Shows what is new of the Stack's apply, or the end of the one that was `applying` at the last look.
-/// Returns the name of the Run that applies now.
+/// Prints the new lines in the log of the Stack's running apply, or else the rest of the log of the Run that was
+/// `applying` at the last poll. Returns the name of the Run that is being applied now.
 async fn show_apply(
     client: &StackClient,
     stack: &Subject,

@@ -137,7 +137,7 @@ impl Entry {
 
 pub struct Catalog {
     pub subjects: Vec<Entry>,
-    /// What the environment has that no report may.
+    /// The secrets in the environment, which must not appear in any report.
     pub secrets: Secrets,
     objects: Arc<[Object]>,
     policies: Arc<[furrow_api::Policy]>,
@@ -277,7 +277,7 @@ impl Catalog {
         }
     }
 
-    /// Makes the source one that can be read from anywhere, and says if it is the working tree.
+    /// Makes a local Git path in the source absolute. Returns whether the working tree stands in for the source.
     fn locate(&self, stack: &mut Subject, beside: &Path) -> Result<bool> {
         let source = stack.spec.editable().source;
         if let Some(git) = source.git.as_mut().filter(|git| furrow_source::is_path(&git.url)) {

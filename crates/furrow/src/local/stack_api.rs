@@ -190,7 +190,7 @@ impl StackApi for FileStackApi {
         Ok(self.records().diffs.get(name).cloned())
     }
 
-    /// Like a log, it reaches the file with its Run.
+    /// Keeps the diff in memory. Like a log, it is saved to the file when its Run is written.
     async fn write_diff(&self, _: &Subject, name: &str, diff: &Diff) -> Result<(), Error> {
         self.records().diffs.insert(name.into(), diff.clone());
         Ok(())

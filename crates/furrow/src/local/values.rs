@@ -65,13 +65,14 @@ impl Values for FileValues {
         Ok(None)
     }
 
-    /// With no Namespace to tell, a Policy that asks for labels holds for every Stack.
+    /// There is no Namespace to read labels from, so a Policy that selects by labels applies to every Stack.
     async fn governance(&self, stack: &Subject) -> Result<Governance, furrow_flow::Error> {
         let own = stack.key().namespace;
         Ok(Governance::new(stack, self.policies.iter().filter(|one| one.spec.lists(&own))))
     }
 
-    /// The command keeps the order, and may plan a reader before an apply. So none is a gate.
+    /// Reads another Stack and marks it as caught up, so that it never blocks the Stack that reads its outputs. The
+    /// command orders the Stacks itself, and may plan a reader before its dependency is applied.
     async fn stack(&self, _: &Subject, other: &StackKey) -> Result<Option<Subject>, Problem> {
         let folder = self.folders.get(other).ok_or_else(|| {
             let message =

@@ -152,7 +152,7 @@ fn document<S: DeserializeOwned>(
     let mut mistakes = Vec::new();
     let mut unknown = |path: serde_ignored::Path| {
         let field = written(&path);
-        // Only those that are shown are worth a search.
+        // Searching for the right spelling is only worthwhile for the mistakes that will be shown.
         if mistakes.len() < super::MAX_SHOWN {
             mistakes.push(Mistake::new(&field, spelling::unknown_field(kind, &field)));
         }

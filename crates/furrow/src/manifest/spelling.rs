@@ -37,7 +37,7 @@ pub fn unknown_kind(kind: &str) -> String {
     format!("{kind:?} is not one of Furrow's kinds; did you mean {right}?")
 }
 
-/// The nearest, if it is near: a few slips away, or with something added at either end.
+/// Returns the known name closest to `wrong`, if any is within a few typos of it or one contains the other.
 fn nearest<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let plain = |name: &str| name.to_lowercase().replace(['_', '-'], "");
     let wrong = plain(&String::from_iter(wrong.chars().take(64)));

@@ -61,7 +61,8 @@ impl Args {
 /// What a job's summary at GitHub may have.
 const MARKDOWN_LIMIT: usize = 1 << 20;
 
-/// A forge's outage fails no job. An interrupted job says nothing, since a later one may have.
+/// Comments on the pull request. If the forge is down, that is only a warning and does not fail the CI job. An
+/// interrupted job writes no comment, because a later job may already have written one.
 async fn comment(job: &Job, key: &str, report: &Report, stop: Stop) {
     let written = tokio::select! {
         biased;

@@ -44,8 +44,8 @@ pub fn add_dependants(subjects: &[Entry], marked: &mut [bool]) {
     }
 }
 
-/// The places of the chosen and of all that they depend on, each after what it depends on and after
-/// the earlier stages of its set. Otherwise the files' order holds.
+/// Returns the indexes of the chosen subjects and of all their dependencies, in the order to run them. Each comes
+/// after its dependencies and after the earlier stages of its set. Otherwise the files' order is kept.
 pub fn sequence(subjects: &[Entry], chosen: &[bool]) -> Result<Vec<usize>> {
     let (needs, mut open) = (needs(subjects), vec![false; subjects.len()]);
     let mut unseen = Vec::from_iter((0..subjects.len()).filter(|&one| chosen[one]));

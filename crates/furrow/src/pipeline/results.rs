@@ -23,7 +23,7 @@ pub struct Done<'a> {
     pub checks: Checks,
     /// The engine's warnings about the plan.
     pub warnings: Vec<String>,
-    /// What a saved plan knows it by.
+    /// The digest by which a file of saved plans identifies this plan.
     pub essence: Option<Digest>,
     /// The plan that was shown, if it has changes.
     pub plan: Option<(Run, Diff)>,

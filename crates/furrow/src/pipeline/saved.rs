@@ -84,13 +84,14 @@ impl Saved {
         self.plans.contains_key(&stack.key().to_string())
     }
 
-    /// A Stack that it has, and that is none of these.
+    /// Returns the key of a Stack that is in the file but not among `stacks`, if there is one.
     pub fn stranger<'a>(&self, stacks: impl Iterator<Item = &'a Subject>) -> Option<&String> {
         let known = Vec::from_iter(stacks.map(|stack| stack.key().to_string()));
         self.plans.keys().find(|key| !known.contains(key))
     }
 
-    /// Whether it approves the plan with this essence. A Stack that had to wait has no word in it.
+    /// Whether the file approves the plan whose digest is `essence`. It returns false for a Stack that is not in
+    /// the file or that had to wait, and fails if the plan differs from the saved one.
     pub fn approves(&self, stack: &Subject, essence: Option<&Digest>) -> Result<bool> {
         let Some(Entry { outcome, digest }) = self.plans.get(&stack.key().to_string()) else {
             return Ok(false);

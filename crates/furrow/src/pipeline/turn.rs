@@ -31,7 +31,8 @@ pub struct Turn<'a> {
     pub saved: Option<&'a Saved>,
     /// A plain engine's state in the module's folder.
     pub stray_state: Option<PathBuf>,
-    /// The others that it is not known to depend on. If its plan finds that it does, the outcome is `Pending`.
+    /// The Stacks that this one is not known to depend on. If its plan reveals a dependency on one of them, the
+    /// outcome is `Pending`.
     pub unordered: Vec<furrow_api::StackKey>,
 }
 
@@ -152,7 +153,8 @@ impl Turn<'_> {
         }
     }
 
-    /// The consent, as a saved plan gives it or leaves it. `None` if there is none.
+    /// Returns the consent to apply, or `None` if there is none. With a file of saved plans, either that file
+    /// approves the plan or `consent` must already be `Given`. Without one, `consent` is returned unchanged.
     fn leave(&self, essence: Option<&Digest>, consent: Consent) -> Result<Option<Consent>> {
         let Some(saved) = self.saved else { return Ok(Some(consent)) };
         let is_given =
@@ -193,7 +195,7 @@ impl Turn<'_> {
         let ended = session.apply(run).await?;
         if ended.phase() != Phase::Applied {
             let stack = session.stack();
-            // A cause has none of the advice that is only for a cluster.
+            // Prefer the cause's summary, because it omits the advice that only applies in a cluster.
             let cause = stack.status.as_ref().and_then(|status| status.record.cause.as_ref());
             let why = match (ended.phase(), cause, stack.ready()) {
                 (Phase::Waiting, Some(cause), _) => &cause.summary,

@@ -24,7 +24,7 @@ pub fn table(heading: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> S
     rows.iter().enumerate().map(line).collect()
 }
 
-/// How long ago, in the largest unit that has two of itself.
+/// Formats an age in the largest unit that fits into it at least twice, such as `90m` or `2h`.
 pub fn age(since: Option<&Time>, now: Timestamp) -> String {
     let Some(Time(since)) = since else { return String::new() };
     let seconds = now.duration_since(*since).as_secs().max(0);

@@ -6,8 +6,8 @@ use rcgen::{
     ExtendedKeyUsagePurpose, IsCa, KeyPair, KeyUsagePurpose, PKCS_ECDSA_P256_SHA256,
 };
 
-/// New credentials, as file names and PEM text. The authority's key is not among them, so no other
-/// certificate can ever be made for this cluster or its etcd.
+/// Generates credentials, as pairs of file name and PEM text. The CA's private key is not among them, so no other
+/// certificate can ever be issued for this cluster or its etcd.
 pub fn generate() -> Result<Vec<(String, String)>> {
     let mut authority = params("furrow up", &[])?;
     authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);

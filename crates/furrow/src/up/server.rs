@@ -31,9 +31,9 @@ impl Server {
         let mut command = Command::new(std::env::current_exe()?);
         command.arg("tether").arg(path).arg("--");
         command.args(flags.iter().map(|(flag, value)| format!("--{flag}={value}")));
-        // etcd takes settings from the environment, and the others a proxy.
+        // Clear the environment: etcd would read settings from it, and the other servers a proxy address.
         command.env_clear().current_dir(&folder.path);
-        // A group of its own keeps Ctrl-C from it: it must last until every state is stored.
+        // Its own process group shields the server from Ctrl-C, since it must run until every state is stored.
         command.process_group(0).kill_on_drop(true);
         let child = command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output).spawn();
         Ok(Self { name, child: child.with_context(|| format!("can't start {name}"))?, log })

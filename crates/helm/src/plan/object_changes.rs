@@ -78,8 +78,8 @@ impl Planner<'_> {
             && (self.intent.is_client_side || self.history.is_client_side())
     }
 
-    /// Whether to try an object client-side that a server-side apply refuses. If its CRD is the chart's own,
-    /// that is out of date, and a client-side apply would drop the new fields in silence.
+    /// Whether to retry client-side when a server-side apply refuses the object. Not if its CRD is in the chart's
+    /// `crds`: that CRD is then out of date, and a client-side apply would silently drop the new fields.
     fn may_apply_client_side(&self, id: &Id, writer: Writer) -> bool {
         let is_own_kind =
             self.own_kinds.iter().any(|(group, kind)| (group, kind) == (&id.group, &id.kind));

@@ -58,7 +58,7 @@ impl Finder<'_> {
         events
     }
 
-    /// What makes the workload's present pods, and those pods, newest first.
+    /// Returns the owner of the workload's current pods, such as a ReplicaSet, and those pods, newest first.
     async fn pods(&self, workload: &Value) -> Result<(Value, Vec<Value>), String> {
         let selector: Option<LabelSelector> =
             serde_json::from_value(workload["spec"]["selector"].clone()).ok();
@@ -82,10 +82,10 @@ impl Finder<'_> {
         }
         let mut pods = self.list::<Pod>(&params).await?;
         pods.retain(|pod| is_of(pod, &maker) && pod["metadata"]["deletionTimestamp"].is_null());
-        // One that was evicted has been replaced.
+        // Except in a Job, a failed pod, such as an evicted one, has already been replaced.
         pods.retain(|pod| workload["kind"] == "Job" || pod["status"]["phase"] != "Failed");
         pods.sort_by_key(|pod| std::cmp::Reverse(created(pod)));
-        // A Job's earlier attempts have been made up for.
+        // Only a Job's newest pod matters, because it retries the earlier ones.
         pods.truncate(if workload["kind"] == "Job" { 1 } else { pods.len() });
         Ok((maker, pods))
     }

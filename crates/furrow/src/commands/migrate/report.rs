@@ -18,7 +18,7 @@ use crate::terminal::style::{BAD, BOLD, CHANGED};
 #[serde(rename_all = "camelCase")]
 pub struct Report {
     pub system: String,
-    /// What shows that it is active.
+    /// The evidence that the old controller is still active, if it is.
     pub old_controller: Option<String>,
     pub objects: Vec<Finding>,
 }
@@ -47,7 +47,7 @@ pub struct Finding {
 }
 
 impl Finding {
-    /// `engine` is for a state that does not tell its own.
+    /// Examines one object. `engine` is the fallback for a state that does not show which engine wrote it.
     pub async fn of(
         client: &Client,
         front: Front,
@@ -56,7 +56,7 @@ impl Finding {
     ) -> Result<Self> {
         let (key, is_detached) = (front.key(), front.object.annotations().contains_key(DETACHED));
         let any = subjects::find(client, &key).await.map_err(Error::from)?;
-        // One that --native has printed may have been applied before --detach.
+        // The user may have applied a Stack that --native printed before running --detach.
         let is_printed = |stack: &Subject| {
             let own = front.translate(&Default::default()).map(|own| own.stack.state_address());
             System::of(stack).is_none()

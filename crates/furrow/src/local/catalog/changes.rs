@@ -39,7 +39,7 @@ impl Catalog {
         let all = self.object_files.iter().any(is_edited)
             || files.paths.iter().filter_map(|path| tree.path_of(path)).any(has_lost);
         let mut found = Vec::new();
-        // It is held so that it is built once.
+        // Keeping the snapshot alive between iterations means that it is built only once.
         let mut snapshot = None;
         for subject @ Entry { stack, file, reads_tree, .. } in &self.subjects {
             if all || is_edited(file) || !reads_tree {
@@ -48,7 +48,7 @@ impl Catalog {
             }
             found.push(
                 match Layout::of(stack).read(snapshot.insert(self.snapshot(stack).await?)) {
-                    // One that can't be read is planned, which says why.
+                    // A module that can't be read counts as changed, so that its plan reports the error.
                     Err(_) => true,
                     Ok(module) if module.scope.iter().any(|path| differs(path.as_ref())) => true,
                     Ok(module) if changed.is_empty() || stays_in_scope(subject, module.reach) => {

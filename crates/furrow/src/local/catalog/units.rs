@@ -44,7 +44,8 @@ async fn terragrunt(folder: &Path, args: &[&str], stack: &Subject) -> Result<Str
 }
 
 impl Units {
-    /// `stacks` are on this source. Those of them that are on a stack file have it generated.
+    /// Lists the units in `snapshot`, which is the source of all `stacks`. It first runs `terragrunt stack
+    /// generate` for each stack file that one of them uses.
     pub async fn find(snapshot: &Snapshot, stacks: &[&Subject]) -> Result<Self> {
         let roles = stacks
             .iter()
@@ -77,7 +78,7 @@ impl Units {
         ))
     }
 
-    /// Those that a stack file has generated below this folder.
+    /// Returns the paths of the units that a stack file has generated below `folder`.
     pub fn generated_in(&self, snapshot: &Snapshot, folder: &str) -> Vec<String> {
         let is_generated = |path: &&String| {
             Path::new(path).starts_with(folder)
@@ -86,7 +87,7 @@ impl Units {
         self.0.keys().filter(is_generated).cloned().collect()
     }
 
-    /// What the Stack's unit depends on, each with the one of `stacks` that serves it.
+    /// Returns the units that the Stack's unit depends on, each with the Stack among `stacks` that manages it.
     pub fn dependencies(&self, stack: &Subject, stacks: &[Subject]) -> Result<Vec<UnitDependency>> {
         let own = furrow_core::joined("", stack.spec.path()).and_then(|path| self.0.get(&path));
         let served = |path: &String| {
