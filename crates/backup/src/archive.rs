@@ -27,7 +27,8 @@ const FORMAT: &str = "furrow-backup 1\n";
 const SUMMARY: &str = "summary.json";
 /// No object of Kubernetes' or of the store's is near this size.
 const MAX_ITEM: u64 = 16 << 20;
-/// The cost of scrypt, as a power of two. This one takes 128 MiB, and the most that is read 1 GiB.
+/// The cost of scrypt for new backups, as a power of two. It takes 128 MiB of memory. Reading a backup accepts
+/// up to `MAX_WORK_FACTOR`, which takes 1 GiB.
 const WORK_FACTOR: u8 = 17;
 const MAX_WORK_FACTOR: u8 = 20;
 

@@ -48,10 +48,10 @@ pub enum Error {
     /// The API server failed or refused.
     #[error(transparent)]
     Cluster(#[from] furrow_client::Error),
-    /// The store did.
+    /// The store failed or refused a request.
     #[error(transparent)]
     Store(#[from] furrow_store::Error),
-    /// A file or a bucket did.
+    /// A file or a bucket could not be read or written.
     #[error(transparent)]
     Io(#[from] std::io::Error),
 }

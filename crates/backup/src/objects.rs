@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 
 use crate::{Error, Install, subjects};
 
-/// Furrow's kinds with their plurals, in the order in which they are restored: what a Stack needs, then
-/// Stacks with their Runs, and then what would otherwise make those anew.
+/// Furrow's kinds with their plurals, in the order in which they are restored. What a Stack needs comes first,
+/// then Stacks with their Runs. Kinds that generate Stacks come last, or they would create those Stacks anew.
 const KINDS: [(&str, &str); 8] = [
     ("Policy", "policies"),
     ("RunnerProfile", "runnerprofiles"),
@@ -107,7 +107,8 @@ impl Install {
     }
 }
 
-/// The object without what belongs to this cluster. Its UID stays, by which its Runs are found.
+/// Returns the object as a backup stores it, without the metadata that is specific to this cluster. The UID is
+/// kept, because a Stack's Runs are found by it.
 fn saved(object: DynamicObject, kind: &ApiResource) -> Value {
     let mut metadata = object.metadata;
     metadata
@@ -259,7 +260,8 @@ pub(crate) async fn write(
     for object in objects.iter_mut().filter(|object| text(object, "namespace") == home) {
         object["metadata"]["namespace"] = json!(install.home);
     }
-    // Another system's object makes its own Stack, which belongs to its UID.
+    // A Stack that was translated from another system's object is not restored. It belongs to that object's
+    // UID, and is created again from that object.
     objects.retain(|object| {
         object["metadata"]["labels"][names::FRONT].is_null() || !subjects::is_subject(object)
     });

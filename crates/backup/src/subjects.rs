@@ -33,7 +33,8 @@ async fn set_status(install: &Install, object: &Value, status: &Value) -> Result
         .map(drop)?)
 }
 
-/// Returns how many objects it has made. One that the cluster has already is only asked to plan again.
+/// Restores a Stack or a Release, and returns how many objects were created. If the cluster has it already, it
+/// is only asked to plan again.
 pub(crate) async fn restore(
     install: &Install,
     saved: &Value,
@@ -62,7 +63,7 @@ async fn restore_history(
     live: &DynamicObject,
     history: &[Value],
 ) -> Result<usize, Error> {
-    // One that can't be read is restored with no status, and its controller says what is wrong with it.
+    // A manifest that can't be parsed is restored with no status, and its controller then reports the error.
     let Ok(old) = Subject::from_manifest(saved.clone()) else { return Ok(0) };
     let mut new = old.clone();
     new.metadata.uid = live.uid();
@@ -70,7 +71,7 @@ async fn restore_history(
         history.iter().filter_map(|object| serde_json::from_value::<Run>(object.clone()).ok()),
     );
     let mut made = 0;
-    // A plan that waited is of the old UID, and is made again.
+    // Only finished Runs are restored. A waiting plan is tied to the Stack's old UID, so it is made again.
     for run in runs.iter().filter(|run| run.phase().is_finished()) {
         let (from, to) = (run.name_any(), names::run(&new, run.spec.number));
         for (from, to) in [
@@ -100,7 +101,7 @@ async fn restore_history(
         }
     }
     let Some(status) = &mut new.status else { return Ok(made) };
-    // What vouches for the resources is of the old cluster.
+    // The fields that say that the resources are up to date were true in the old cluster, so they are cleared.
     (status.conditions, status.observed_generation, status.pending_plan, status.last_run) =
         Default::default();
     let record = &mut status.record;

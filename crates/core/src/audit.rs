@@ -39,7 +39,7 @@ pub enum Event {
     StateRead,
     /// A state was written other than by one of the Stack's own Runs.
     StateWritten,
-    /// What the entry before announced was not carried out.
+    /// The action that the previous entry announced was not carried out.
     Refused,
     /// A person freed the state's lock.
     Unlocked,
@@ -191,7 +191,7 @@ impl Entry {
     }
 }
 
-/// The place in a chain after an entry.
+/// A position in a trail's hash chain, just after one entry.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Link {
     /// That entry's number.

@@ -96,8 +96,8 @@ impl Usage {
 }
 
 impl Catalog {
-    /// Gives each resource the Runs that it has in `earlier`. One that a `moved` block has renamed is
-    /// known by its type and its ids.
+    /// Copies from the `earlier` catalog which Runs made and changed each resource. A resource that a `moved`
+    /// block has renamed is recognised by its type and its ids.
     pub fn keep_runs_of(&mut self, earlier: &Self) {
         let by_address =
             BTreeMap::from_iter(earlier.resources.iter().map(|one| (&one.address, one)));

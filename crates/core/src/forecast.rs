@@ -51,7 +51,8 @@ fn has_unknown(marks: &Json) -> bool {
 }
 
 impl PlannedOutputs {
-    /// Those of a Stack whose inputs change, and that can't be forecast: any of its outputs may change.
+    /// Marks all the `present` outputs as unknown. This is for a Stack whose inputs change and that can't be
+    /// forecast, since any of its outputs may change.
     pub fn all_unknown(present: Option<Outputs>) -> Self {
         let unknown = |output| PlannedOutput {
             output: Output { value: Json::Null, ..output },
@@ -123,7 +124,7 @@ impl Expected {
         self.changes.get(stack)?.0.get(name)?.as_ref().filter(|planned| !planned.is_known())
     }
 
-    /// Whether any of the Stack's outputs is such.
+    /// Whether any output of the Stack is at least partly unknown until the Stack is applied.
     pub fn has_unknown(&self, stack: &StackKey) -> bool {
         let mut names = self.changes.get(stack).into_iter().flat_map(|outputs| outputs.0.keys());
         names.any(|name| self.unknown(stack, name).is_some())

@@ -146,7 +146,7 @@ impl Inputs {
         is_static || self.leased.iter().any(|leased| leased.target == *target)
     }
 
-    /// Takes each credential that `current` has in place of its own.
+    /// Replaces these inputs' credentials with those in `current`. Credentials that `current` lacks are kept.
     pub fn refresh_credentials(&mut self, current: Self) {
         self.leased.retain(|old| !current.has(&old.target));
         self.variables

@@ -123,7 +123,8 @@ impl Masker {
         Self::with_strict(secrets, &Secrets::default())
     }
 
-    /// The same, and for every one of `strict`, ordinary or not.
+    /// Creates a masker as `new` does, which also masks every value in `strict`, even an ordinary one such as
+    /// `true`.
     pub(crate) fn with_strict(secrets: &Secrets, strict: &Secrets) -> Self {
         let searched =
             secrets.expose().filter(|secret| !is_ordinary(secret)).chain(strict.expose());
@@ -257,7 +258,8 @@ fn json_escaped(text: &str) -> String {
     quoted[1..quoted.len() - 1].to_owned()
 }
 
-/// The characters that the text alone decides when it lies anywhere in a longer base64 string.
+/// Returns the base64 fragments that appear when the text is encoded as part of a longer string, for each of
+/// the three alignments. The characters at the edges depend on the neighbouring bytes, and are left out.
 fn inside_base64(text: &str) -> Vec<String> {
     let mut forms = Vec::new();
     for offset in 0..3 {

@@ -1,8 +1,10 @@
-//! Resources that applications request: which definition each has, what it needs, and what it comes to.
+//! Resources that applications request: which definition each has, what it depends on, and what is created for
+//! it.
 //!
-//! The requests of one application's environment, and the platform's definitions, give a [`Graph`].
-//! Its nodes are resolved in order: each one's [`Value`] of inputs has its placeholders filled from the
-//! outputs before it, and is then given back as outputs or made into a [`Blueprint`] of a Stack.
+//! A [`Graph`] is built from the platform's definitions and the requests of one application's environment. Its
+//! nodes are resolved in order. The placeholders in a node's inputs, which are a [`Value`], are filled from the
+//! outputs of earlier nodes. The inputs are then either returned as outputs or turned into a [`Blueprint`] of a
+//! Stack.
 
 mod blueprint;
 mod cluster;

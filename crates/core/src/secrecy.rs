@@ -161,7 +161,7 @@ impl Secrecy {
         &self.learned
     }
 
-    /// The record that it was briefed with.
+    /// Returns where earlier plans had secrets, as the controller sent it with the order.
     pub fn recorded(&self) -> &SecretPaths {
         &self.secret_context.recorded
     }
@@ -171,8 +171,8 @@ impl Secrecy {
         self.secret_context.recorded.is_complete = true;
     }
 
-    /// Stops searching for the secrets of earlier inputs, now that the resources match the present ones.
-    /// Returns those that are not needed again. A credential that `state` still has stays.
+    /// Stops searching for the secrets of earlier inputs, now that the resources match the current inputs, and
+    /// returns the secrets that it has dropped. A credential that is still in `state` is not dropped.
     pub fn forget_previous(&mut self, state: &[u8]) -> Secrets {
         let state = String::from_utf8_lossy(state);
         let is_needed = |secret: &str| {

@@ -81,7 +81,8 @@ pub fn as_the_engine_prints(outputs: &Outputs) -> String {
     Json::Object(printed.collect()).to_string()
 }
 
-/// What names the folder at `path` in the Stack's source, within its namespace and its workspace.
+/// Returns a key that identifies the folder at `path` in the Stack's source, within the Stack's namespace and
+/// workspace.
 pub fn folder_key(stack: &Subject, path: &str) -> Option<StackKey> {
     stack.spec.as_stack()?;
     let (source, path) = (place(&stack.source_address()?), crate::joined("", path)?);

@@ -5,8 +5,8 @@ use std::ops::RangeInclusive;
 
 use crate::{Json, Masker, Secrets};
 
-/// While texts are compared, each secret in them is one character from this private range. So a
-/// secret that changes is seen to, and no later step can print or split one.
+/// While texts are compared, each secret in them is replaced by one character from this private-use range. So a
+/// change of a secret is still detected, and no later step can print or split one.
 const TOKENS: RangeInclusive<char> = '\u{f0000}'..='\u{ffffd}';
 
 /// One side of a change. It has secrets, so the type can't be printed.
@@ -24,9 +24,9 @@ pub enum Value {
     List(Vec<Value>),
     /// A map or an object.
     Map(BTreeMap<String, Value>),
-    /// One that the engine marks as sensitive. The value that it is compared with is hidden too.
+    /// A value that the engine marks as sensitive. The value that it is compared with is hidden too.
     Sensitive(Box<Value>),
-    /// One that is not shown, whatever it is compared with.
+    /// A value that is never shown, whatever it is compared with.
     Hidden(Box<Value>),
     /// One that is known only after the apply.
     Unknown,

@@ -10,7 +10,8 @@ use crate::formats::yaml;
 use crate::secrecy::{StandIn, Switches};
 use crate::{Digest, HashKey, Hasher, Json, Secrets};
 
-/// Helm reads each number in a file as a float, which a template prints as `1e+06` from here on.
+/// Helm reads each number in a file as a float. A template prints a float of this size or more in the form
+/// `1e+06`.
 const LARGE: u64 = 1_000_000;
 
 /// A release and its values. The type can't be printed.
@@ -89,7 +90,8 @@ pub struct ReleaseOrder {
 /// Keyed digests of what a revision is made from.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Mark {
-    /// Of nothing. A Release that is made again has another key.
+    /// The keyed digest of empty text, which identifies the key. A Release that is created again has another
+    /// key.
     key: String,
     inputs: String,
     ignore: String,

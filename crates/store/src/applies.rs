@@ -126,7 +126,7 @@ impl StateStore {
     /// What an earlier apply has left to settle.
     pub async fn incident(&self) -> Result<Option<Incident>, Error> {
         match self.latest(|head| head.incident.as_ref()).await {
-            // A person must then vouch for whatever it had.
+            // If the incident is damaged, its details are lost, so a person must confirm whatever it listed.
             Err(Error::Damaged(_)) => {
                 let rescue = self.head().rescued.as_ref().map(|_| Rescue::Offered);
                 Ok(Some(Incident {
@@ -197,8 +197,8 @@ impl StateStore {
         self.store.mirror.lock(&self.place(), holder).await
     }
 
-    /// Frees a lock that Furrow took for something that never started an engine, or whose engine has
-    /// ended. One in the name `but` stays.
+    /// Frees a lock that Furrow took for work that never started an engine, or whose engine has ended. A lock
+    /// whose id is `but` is left alone.
     pub async fn free_stale_lock(&mut self, but: Option<&str>) -> Result<(), Error> {
         if self.head().backend.is_some() {
             return Ok(());

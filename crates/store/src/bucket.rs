@@ -14,7 +14,7 @@ use object_store::{ObjectStore, ObjectStoreExt, PutMode, UpdateVersion};
 use self::clients::Settings;
 use crate::{Error, Objects, Stored};
 
-/// One object in the bucket for each.
+/// Keeps each of the store's objects as one object in a bucket.
 pub struct BucketObjects {
     bucket: Box<dyn ObjectStore>,
     prefix: Path,
@@ -115,7 +115,7 @@ impl Objects for BucketObjects {
 
     async fn put(&self, key: &str, bytes: &[u8], version: Option<&str>) -> Result<(), Error> {
         let update = |tag: &str| {
-            // Each service goes by one of the two.
+            // Each service checks either the ETag or the version, so both are set.
             PutMode::Update(UpdateVersion { e_tag: Some(tag.into()), version: Some(tag.into()) })
         };
         let mode = version.map_or(PutMode::Create, update);

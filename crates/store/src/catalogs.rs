@@ -150,7 +150,7 @@ impl Catalogs {
         self.0.changed.notified().await;
     }
 
-    /// What it has that passes the test. [`Store::load`] adds their catalogs.
+    /// Returns the entries of the index that pass the test. [`Store::load`] adds their catalogs.
     pub fn select(&self, test: impl Fn(&Indexed) -> bool) -> Vec<Arc<Indexed>> {
         self.0.all.lock().values().filter(|one| test(one)).cloned().collect()
     }

@@ -18,7 +18,7 @@ use crate::{Error, Head, StateStore, Store};
 pub enum Claim {
     /// It is this Stack's.
     Granted,
-    /// The same, and it was until now listed as this state with no Stack.
+    /// The state is now this Stack's. Until now it was listed as this unmanaged state, which had no Stack.
     TakenOver(UnmanagedState),
     /// It is that Stack's.
     Refused(StackKey),

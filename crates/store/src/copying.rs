@@ -115,7 +115,8 @@ pub async fn snapshot(
                     kept.insert(part);
                 }
                 missing.retain(|part| !kept.contains(part));
-                // A part goes just after its root has stopped naming it.
+                // A part is deleted just after its root stops naming it, so a missing part may mean that the
+                // root has changed.
                 if !missing.is_empty() {
                     root = objects.get(&key).await?.map(|live| live.bytes);
                     if root.take_if(|live| *live == bytes).is_none() {
@@ -133,8 +134,8 @@ pub async fn snapshot(
     }
 }
 
-/// The root without the plan that waits and those of pull requests. Their ids are of a Stack that a
-/// restore makes anew.
+/// Returns the root without its waiting plan and its pull request previews. Their ids depend on the Stack's
+/// UID, which a restore changes.
 fn without_plans(key: &str, root: &[u8]) -> Result<Vec<u8>, Error> {
     if !is_head(key) {
         return Ok(root.into());
@@ -238,8 +239,9 @@ impl Restore {
         Ok(Self { missing, present, conflicts, there })
     }
 
-    /// Writes the missing roots, once their parts are written. Each of their states, each that has nothing
-    /// in it yet, and each that is made in the next day, is marked as one that may lack resources.
+    /// Writes the missing roots. Their parts must be written already. Three kinds of state are marked as
+    /// possibly lacking resources: those that are restored, those that are still empty, and those that are
+    /// created within the next day.
     pub async fn finish(self, objects: &Arc<dyn Objects>, now: Timestamp) -> Result<(), Error> {
         let until = now + CATCHING_UP;
         objects.overwrite(RESTORED, &to_json(&until)?).await?;

@@ -77,7 +77,7 @@ pub struct Head {
     /// The engine and the providers in use.
     #[serde(default)]
     pub toolchain: Option<Toolchain>,
-    /// Those with which the resources were last applied, or found to match.
+    /// The engine and the providers with which the resources were last applied, or found to match.
     #[serde(default)]
     pub applied_toolchain: Option<Toolchain>,
     /// What plans were seen to read beyond the module's own files, once one has been watched.
@@ -150,7 +150,8 @@ pub struct Head {
     /// A digest of the name of the last Run that carried resources into it or out of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub transferred: Option<Digest>,
-    /// Where its Stack had its resources before, until a plan has found them here.
+    /// The address of the state that the Stack used before. It is kept until a plan has found the resources
+    /// here.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub came_from: Option<StateAddress>,
     /// The migration that is offered.
@@ -209,9 +210,9 @@ pub struct Version {
     pub writer: Option<EngineName>,
     /// Where it came from.
     pub origin: VersionOrigin,
-    /// The digests of earlier states that their serials do not show to be earlier. Terraform does
-    /// not raise the serial for a write that equals the state that it started from, and a person
-    /// may restore an old one.
+    /// The digests of earlier states whose serials do not show that they are earlier. That happens because
+    /// Terraform does not raise the serial for a write that equals the state that it started from, and because
+    /// a person may restore an old state.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub replaces: Vec<Digest>,
 }
@@ -230,7 +231,7 @@ pub struct SavedPlan {
     pub outputs: Option<Blob>,
     /// What it was planned with, if it is a Stack's.
     pub toolchain: Option<Toolchain>,
-    /// What tells it from another plan in any store.
+    /// A digest of the plan's content and pinned inputs. Unlike the id, it is the same in every store.
     #[serde(default)]
     pub essence: Option<Digest>,
     /// The source that it was planned in, if that has more than the archive.

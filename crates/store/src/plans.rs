@@ -28,7 +28,7 @@ impl StateStore {
         self.set(|head| head.plan = Some(plan.clone())).await
     }
 
-    /// Has the plan that waits made again before it is applied.
+    /// Marks the waiting plan as expired, so that it is made again before it is applied.
     pub async fn expire_plan(&mut self) -> Result<(), Error> {
         self.set(|head| head.plan.iter_mut().for_each(|saved| saved.at = SavedPlan::EXPIRED)).await
     }

@@ -29,7 +29,8 @@ impl StoredPullLock {
         }
     }
 
-    /// One that is withdrawn before its apply goes back to what is applied.
+    /// Returns this with `lock` as its lock. If the lock is withdrawn before its apply has begun, returns the
+    /// earlier lock instead, under which the resources were last applied.
     pub fn with(self, lock: PullLock) -> Self {
         match self.earlier {
             Some(mut earlier) if lock.standing == Standing::Withdrawn => {

@@ -15,7 +15,7 @@ pub struct StoredPaths {
 }
 
 impl StoredPaths {
-    /// Makes it the head's.
+    /// Makes the head point at this record.
     pub(crate) fn put_in(&self, head: &mut Head) {
         (head.secret_paths, head.knows_secret_paths) = (self.blob.clone(), self.is_complete);
     }
@@ -29,7 +29,8 @@ impl StateStore {
             let blob = self.head().secrets.clone();
             match self.get_json(blob.as_ref()).await {
                 Err(Error::Conflict) => self.refresh().await?,
-                // Nothing could bring it back. The state has the values that are still in use.
+                // A damaged list can't be recovered, so it is dropped. The values that are still in use are in
+                // the state.
                 Err(Error::Damaged(_)) => {
                     self.set(|head| drop(head.secrets.take_if(|now| Some(&*now) == blob.as_ref())))
                         .await?

@@ -182,8 +182,8 @@ impl StateStore {
         &mut self,
         change: impl Fn(&mut Head) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        // The write is guarded, so the head may come from a cache. If there is to be no write, nothing would
-        // show that head to be old, and so it is read again.
+        // The head may be read from a cache, because the compare-and-swap fails if it is stale. But if the
+        // change needs no write, nothing would reveal a stale head, so it is then read again.
         let mut is_guess = !cached_reads::are_allowed();
         loop {
             let is_cached = is_guess || cached_reads::are_allowed();

@@ -13,7 +13,7 @@ use crate::AuditBudget;
 use crate::state_store::is_head;
 use crate::{Error, StateStore, Store};
 
-/// A blob that no head points at may be about to be, if it is younger than this.
+/// A blob that no head points at is kept until it is this old, since a head may be about to point at it.
 pub(crate) const UNCLAIMED: Duration = Duration::from_secs(3600);
 
 /// How much room earlier versions may take. Current states are not counted, and never removed.
@@ -23,7 +23,7 @@ pub struct Budget {
     pub each: u64,
     /// In bytes, for all stacks.
     pub all: u64,
-    /// The same for the audit trail.
+    /// The budget of the audit trail.
     pub audit: AuditBudget,
     /// An upper bound on the bytes that earlier versions take, and a signal for when it exceeds `all`.
     spent: Arc<(AtomicU64, Notify)>,
@@ -101,7 +101,8 @@ impl Store {
         self.sweep_claims(&keys, &claims).await?;
         self.tidy_trails(&keys).await?;
         let mut spent: u64 = earlier.values().sum();
-        // A tenth more than must go, so that the next write does not bring another round.
+        // Once over the budget, this trims to a tenth below it, so that the next write does not cause another
+        // round.
         let goal = if spent > room { room - room / 10 } else { room };
         while spent > goal
             && let Some(((_, name, blob), bytes)) = earlier.pop_first()
@@ -133,7 +134,8 @@ impl StateStore {
         let prefix = format!("{}-", self.name);
         let ours = keys.range(prefix.clone()..).take_while(|(key, _)| key.starts_with(&prefix));
         for (key, made) in ours.filter(|(key, _)| key[prefix.len()..].split('-').count() == 2) {
-            // One from before this head is what is left of a head that was lost, and may be the last copy.
+            // A chunk that is older than this head belongs to a head that was lost. It may be the last copy, so
+            // it stays.
             let stray =
                 *made > self.head().created && *made + UNCLAIMED < self.store.environment.now();
             if stray && !used.contains(key) {

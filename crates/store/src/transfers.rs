@@ -30,7 +30,7 @@ pub enum Stage {
     Claimed,
     /// The receiver's state may have been written.
     Copying,
-    /// It has, and the givers' may have been.
+    /// The receiver's state has been written, and the givers' states may have been.
     Removing,
 }
 
@@ -137,8 +137,8 @@ impl StateStore {
         self.sync_copy().await
     }
 
-    /// Takes in what the giver's store knows of the resources: which of their values are secret, and
-    /// which Runs made them. It comes before the state has them.
+    /// Copies what the giver's store knows of the resources: which of their values are secret, and which Runs
+    /// made them. This is done before the resources are written to this state.
     pub async fn inherit(&mut self, giver: &mut Self, pairs: &Pairs) -> Result<(), Error> {
         let mut secrets = self.remember(None).await?;
         secrets.extend(&giver.remember(None).await?);
@@ -157,8 +157,8 @@ impl StateStore {
         self.edit_catalog(&catalog).await
     }
 
-    /// Takes in what else goes with a whole state: its outputs' objects, and its versions of the engine
-    /// and the providers.
+    /// When a whole state is migrated, copies from its `earlier` head the list of objects that hold its
+    /// outputs, and the versions of the engine and the providers.
     pub async fn succeed(&mut self, earlier: &Head) -> Result<(), Error> {
         self.set(|head| {
             let others = earlier

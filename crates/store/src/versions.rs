@@ -48,8 +48,8 @@ impl StateStore {
         self.head().current().map(|version| &version.blob.digest)
     }
 
-    /// What a plan must have been made against. Of a state in a module's own backend, Furrow knows only
-    /// when a transfer has changed it.
+    /// Returns a digest that identifies the state that a plan must have been made against. For a state in a
+    /// module's own backend, it changes only with a transfer, since Furrow knows of no other change there.
     pub fn state_mark(&self) -> Option<&Digest> {
         self.state_digest().or(self.head().transferred.as_ref())
     }
@@ -72,8 +72,8 @@ impl StateStore {
         self.head().versions.iter().map(info).collect()
     }
 
-    /// Stores the state that a Run's event with this number has. One that the Run has since
-    /// replaced changes nothing, and one that does not follow the current state is refused.
+    /// Stores the state that the Run reported in the event with this number. A state that the Run has since
+    /// replaced is ignored. A state with another lineage or a lower serial than the current one is refused.
     pub async fn commit(&mut self, state: &State, run: &str, event: u64) -> Result<(), Error> {
         let admit = |head: &Head| match head.current() {
             _ if !head.applying.as_ref().is_some_and(|applying| applying.awaits(run)) => Ok(false),
@@ -156,7 +156,8 @@ impl Head {
         // Furrow has not seen the code that made a state which was pushed or restored.
         self.knows_secret_paths &= version.origin.run().is_some();
         if let Some(newest) = self.versions.first() {
-            // The copy may still be that one, and its serial would not show that it is behind.
+            // The mirror's copy may still hold the previous state, whose serial would not show that it is out
+            // of date.
             if newest.serial >= version.serial || newest.lineage != version.lineage {
                 version.replaces = newest.digests().rev().take(16).cloned().collect();
                 version.replaces.reverse();

@@ -173,7 +173,8 @@ impl Grant {
         fitting.max_by_key(|(prefix, _)| prefix.len()).map(|(_, grant)| grant)
     }
 
-    /// The same keys for `url`, if that has this grant's scheme, host and port.
+    /// Returns a grant of these credentials for `url`, if `url` has the same scheme, host and port as this
+    /// grant.
     pub fn widened_to(&self, url: &str) -> Option<Self> {
         let [ours, theirs] =
             [Prefix::parse(&self.prefix)?, Prefix::parse(url)?].map(Prefix::folder);
@@ -210,7 +211,7 @@ fn proxy_address(secret: Named) -> Result<String, Problem> {
     Ok(format!("{scheme}://{user}:{password}@{rest}"))
 }
 
-/// What git's or ssh's complaint comes to, where their own first line would not say.
+/// Explains an error message of git or ssh, for the known errors whose first line does not give the cause.
 pub fn explain(complaint: &str) -> Option<&'static str> {
     let complaint = complaint.split_whitespace().collect::<Vec<_>>().join(" ");
     let causes = [

@@ -1,4 +1,4 @@
-//! The way into another cluster.
+//! The address and the credentials of another Kubernetes cluster.
 
 use std::collections::BTreeMap;
 
@@ -30,11 +30,12 @@ pub struct ClusterAccess {
     pub certificate: Option<String>,
     /// Its key.
     pub key: Option<String>,
-    /// What gets all the above from a cloud, each time that they are needed.
+    /// How to authenticate to a cloud, from which the fields above are then fetched each time that they are
+    /// needed.
     pub sign_in: Option<SignIn>,
 }
 
-/// A cluster in a cloud, and what proves to that cloud who asks. The type can't be printed.
+/// A managed cluster, and the credentials with which to authenticate to its cloud. The type can't be printed.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct SignIn {
     /// The cluster.

@@ -72,7 +72,7 @@ impl Pairs<'_> {
         (0..self.after.len()).filter(|new| !self.old_of.contains_key(new)).collect()
     }
 
-    /// Those that only move, or only become sensitive.
+    /// Pairs the elements whose values are equal, which at most have moved or become sensitive.
     fn pair_equal(&mut self) {
         let mut waiting = HashMap::<Value, VecDeque<usize>>::new();
         for old in self.left_before() {
@@ -108,7 +108,8 @@ impl Pairs<'_> {
         }
     }
 
-    /// A list of one is mostly a block. Values that are not objects have nothing to go by but their order.
+    /// Pairs the elements that are left. Two lists of one element are usually a nested block, so they are
+    /// paired. Values that are not objects are paired in order, since nothing else identifies them.
     fn pair_the_rest(&mut self) {
         if self.before.len() == 1 && self.after.len() == 1 {
             self.add((0, 0));

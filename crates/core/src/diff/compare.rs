@@ -32,7 +32,7 @@ pub struct Comparison<'a> {
 }
 
 impl<'a> Comparison<'a> {
-    /// One in which nothing forces a replacement, and elements go by their index.
+    /// Creates a comparison in which no field forces a replacement, and list elements are named by their index.
     pub fn new(masker: &'a Masker) -> Self {
         Self { masker, forcing: &[], by_name: false, sides: None }
     }
@@ -90,7 +90,8 @@ impl Walk<'_> {
 
     fn compare(&mut self, before: Side, after: Side) {
         use Value::{List, Map, Text};
-        // A resource that comes or goes is shown by its attributes, and a part of a document whole.
+        // A resource that is created or deleted is shown attribute by attribute. A part of a JSON or YAML
+        // document that is added or removed is shown as one value.
         let is_spread = |value: &Value| !self.in_document && !value.is_empty();
         match (before, after) {
             _ if before == after => {}
@@ -177,8 +178,8 @@ impl Walk<'_> {
             self.entered.push(element);
         }
         self.compare(Some(before), Some(after));
-        // When one element of a set changes, older providers turn the others' `""` into `null`. Naming
-        // those would make them look as changed as the one.
+        // When one element of a set changes, older providers turn `""` into `null` in the other elements. Those
+        // get no heading, or they would look as changed as the element that really changes.
         let fields = &mut self.fields[count..];
         if !is_moved && fields.iter().all(Field::is_empty_value) {
             fields.iter_mut().for_each(|field| field.elements.retain(|one| one.path != path));
@@ -267,7 +268,8 @@ impl Walk<'_> {
         let first = self.fields.len();
         self.compare(Some(&old), Some(&new));
         self.in_document = was_in_document;
-        // The engine blames the whole string. Empty values, which a provider fills in, are not the cause.
+        // The engine reports the whole string as forcing the replacement. Empty values that a provider fills in
+        // are not the cause, so they lose that flag if any other field changes.
         let fields = &mut self.fields[first..];
         if !fields.iter().all(Field::is_empty_value) {
             for field in fields.iter_mut().filter(|field| field.is_empty_value()) {

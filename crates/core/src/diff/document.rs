@@ -31,8 +31,9 @@ fn count_keys(json: &str) -> usize {
     count
 }
 
-/// The YAML that two texts are, if their structures differ, and nothing else in them does. Comments,
-/// tags and the spelling of a scalar are in no structure, and `#cloud-config` is one that matters.
+/// Parses two texts as YAML, if their structures differ and a diff of the structures would hide no other
+/// change. Parsing loses comments, tags and the spelling of scalars, and a comment such as `#cloud-config`
+/// matters.
 pub(super) fn yaml_pair(before: &str, after: &str) -> Option<(Value, Value)> {
     let (old, new) = with_stack(|| Some((parse_yaml(before)?, parse_yaml(after)?)))?;
     let comments = |text: &str| {

@@ -47,12 +47,14 @@ impl<'a> Frequencies<'a> {
         Self(counts)
     }
 
-    /// The identity of one of them, which was `old`: its name first, and then its rarest values.
+    /// Describes a list element by the values that are the same in `old` and `new`: its name first, and then
+    /// the values that the fewest other elements share.
     pub fn identity(&self, old: &Value, new: &'a Value) -> String {
         let before = BTreeSet::from_iter(leaves(old));
         let mut kept = leaves(new);
         kept.retain(|leaf| before.contains(leaf) && is_shown(leaf.1));
-        // In a block that stands alone, a nested value tells nothing, and a default little.
+        // `false` is usually a default and identifies little. If the block is the only one in its list, nested
+        // values are of no use either.
         let is_default = |value: &Value| matches!(value, Value::Literal(text) if text == "false");
         let is_nested = |path: &str| path.contains('[');
         let is_alone = self.0.len() == leaves(new).len();
@@ -72,8 +74,8 @@ impl<'a> Frequencies<'a> {
     }
 }
 
-/// The attributes that the engines show of any resource: its id, its name and its tags. One that keeps
-/// none of those, such as a firewall's rule that is replaced, goes by what else it keeps.
+/// Describes a resource by the attributes that the engines always show: its id, its name and its tags. If it
+/// keeps none of those, as when a firewall rule is replaced, its other unchanged values are used.
 pub(super) fn of_resource(before: &Value, after: &Value) -> String {
     let stays = |key: &&str| {
         let value = before.field(key);

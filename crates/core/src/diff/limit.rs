@@ -106,7 +106,7 @@ mod tests {
     use crate::diff::Shown;
     use crate::{Masker, Secrets};
 
-    /// So many changes with a field each, of which the last deletes.
+    /// Builds and bounds a diff of `count` changes with one field each. The last change is a deletion.
     fn bounded(count: usize, text: fn(usize) -> String) -> Diff {
         let masker = Masker::new(&Secrets::default());
         let entry = |number: usize| {

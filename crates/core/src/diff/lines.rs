@@ -67,7 +67,8 @@ impl Line {
         pieces
     }
 
-    /// The line of these pieces. A very long one loses the middle of each that is not marked.
+    /// Joins the pieces into a line. If the line is very long, the middle of each long unmarked piece is left
+    /// out.
     fn of_pieces(kind: LineKind, pieces: &[(String, bool)]) -> Self {
         let is_very_long = pieces.iter().map(|(text, _)| text.len()).sum::<usize>() > VERY_LONG;
         let mut line = Self::new(kind, "");

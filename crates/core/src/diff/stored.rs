@@ -43,7 +43,7 @@ impl Stored {
         self.text().len() <= Self::MAX_BYTES
     }
 
-    /// The diff, unless the text is none.
+    /// Decodes the diff. Returns `None` if the text is not a valid diff.
     pub fn read(&self) -> Option<Diff> {
         match self {
             Self::Plain(json) => serde_json::from_str(json).ok(),

@@ -10,12 +10,13 @@ pub fn compress(bytes: &[u8]) -> Vec<u8> {
     compress_at(bytes, Compression::default())
 }
 
-/// The same for bytes that are only sent, where time counts for more than size.
+/// Compresses at the fastest level. This is for bytes that are only sent, where time matters more than size.
 pub fn compress_quickly(bytes: &[u8]) -> Vec<u8> {
     compress_at(bytes, Compression::fast())
 }
 
-/// The same for bytes that must fit wherever they did at gzip's best level.
+/// Compresses at the best level. This is for bytes that must still fit where they did at that level, such as
+/// Helm's record of a release.
 pub fn compress_tightly(bytes: &[u8]) -> Vec<u8> {
     compress_at(bytes, Compression::best())
 }

@@ -28,7 +28,7 @@ enum Filter {
 }
 
 impl<'a> Template<'a> {
-    /// The error ends a sentence about the template.
+    /// Parses a template. The error is a phrase to put after the template's name, such as `has a ${ with no }`.
     pub fn parse(mut text: &'a str) -> Result<Self, String> {
         let mut parts = Vec::new();
         while let Some((before, after)) = text.split_once("${") {

@@ -1,6 +1,7 @@
 //! Reading bytes as text, and making any text fit where it is put.
 
-/// Bytes that are no text. The words follow the name of a file or a value, and quote nothing of it.
+/// The error for bytes that are not valid text. Its message is meant to follow the name of a file or a value,
+/// and quotes none of the content.
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("is not UTF-8 text (line {line}). Save it as UTF-8")]
 pub struct NotText {
@@ -37,7 +38,7 @@ pub fn printable(line: &str) -> String {
     text
 }
 
-/// The same for each line of a text.
+/// Applies `printable` to each line of a text, and keeps the line breaks.
 pub fn printable_lines(text: &str) -> String {
     Vec::from_iter(text.split('\n').map(printable)).join("\n")
 }

@@ -1,7 +1,7 @@
-//! Values that are not worth searching for, because they are everywhere and guard nothing.
+//! Values that the masker does not search for, because they are common and give access to nothing.
 //!
-//! A Secret often has a region, a port or a host name beside its password. Where such a value comes
-//! from the Secret it is hidden all the same. It is only not hidden where other text is equal to it.
+//! A Secret often has a region, a port or a host name beside its password. Such a value is still hidden
+//! wherever it comes from the Secret. But other text is not masked just because it is equal to that value.
 
 use std::net::{IpAddr, SocketAddr};
 

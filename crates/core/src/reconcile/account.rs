@@ -35,7 +35,7 @@ pub fn has_settled_inputs(record: &Record, fingerprint: &Fingerprint) -> bool {
     record.settled.as_ref() == Some(&fingerprint.inputs)
 }
 
-/// What a plan with changes comes to.
+/// Decides whether a plan with changes is offered for approval, only reported, or ignored.
 pub fn finding(spec: &SubjectSpec, drift: bool) -> Finding {
     match spec.drift() {
         DriftMode::Ignore if drift => Finding::Ignored,
@@ -63,7 +63,8 @@ pub fn checked(record: &mut Record, stack: &Subject, action: Action, check: Chec
         record.destroyed = action == Action::Destroy;
         record.left_out = None;
     }
-    // A destroy of some targets leaves the rest, which only a deleted Stack gives up.
+    // A destroy with targets leaves the other resources, so it counts as complete only if the Stack is being
+    // deleted.
     record.destroyed &= stack.spec.targets().is_empty() || stack.is_deleting();
     record.check = Some(check);
 }
@@ -73,8 +74,8 @@ pub fn planned_ahead(record: &mut Record, is_provisional: bool) {
     record.provisional = is_provisional;
 }
 
-/// Carries a match of the resources over to the same inputs under a new fingerprint. Learning what a
-/// plan reads changes no input, so what was drift stays drift.
+/// If the resources matched the inputs under the fingerprint `before`, records that they match under `after`.
+/// Learning which files a plan reads changes the fingerprint but no input, so drift must still count as drift.
 pub fn fingerprint_refined(record: &mut Record, before: &Fingerprint, after: &Fingerprint) {
     if has_settled_inputs(record, before) {
         record.settled = Some(after.inputs.clone());
@@ -174,7 +175,7 @@ pub fn failed(
     });
 }
 
-/// Takes in a cancel: drops any operation, and turns a failure that would be retried into a hold.
+/// Records a cancel. It drops any operation, and a failure that would have been retried now waits for a person.
 pub fn cancelled(record: &mut Record) {
     record.operation = None;
     record.failure.iter_mut().for_each(|failure| failure.retry_at = None);
@@ -221,10 +222,12 @@ pub fn run(
             // a person has approved a Run.
             record.inherited &= !stack.spec.targets().is_empty() && !run.is_decided();
         }
-        // Whoever approves a migration has not seen what the new code makes of the resources.
+        // Whoever approves a migration has not seen what the new code would do to the resources, so they count
+        // as inherited.
         record.inherited |=
             plan.action == Action::Migrate && plan.applies_before == 0 && record.settled.is_none();
-        // After most operations the resources match the spec no less than they did before.
+        // Resources that matched the spec still do after most one-off operations, so `settled` is kept for
+        // those.
         let harmless = |operation: &Operation| {
             operation.revision.is_none()
                 && (operation.refresh_only || run.phase() == Phase::Applied)

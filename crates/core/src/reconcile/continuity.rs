@@ -52,7 +52,8 @@ pub fn breach(
     Some(hold(stack, &message))
 }
 
-/// The part of [`breach`] that needs no look at the resources.
+/// Returns a problem if the state has resources and was last used by another engine than the Stack's. This is
+/// the part of [`breach`] that does not need to inspect the resources.
 pub fn other_engine(stack: &Subject, known: &KnownState, found: &KnownState) -> Option<Problem> {
     let engine = found.engine;
     let writer = found.writer.filter(|writer| Some(*writer) != known.writer);

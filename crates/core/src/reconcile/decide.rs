@@ -184,7 +184,7 @@ fn caution(seen: &Observation) -> Option<Caution> {
     };
     let of_pull = seen.surroundings.pull_lock.as_ref().and_then(|lock| match lock.standing {
         Standing::Closed => Some(Caution::WayBack(lock.pull)),
-        // Drift from what has been applied is repaired as ever.
+        // Drift from the commit that has been applied is repaired as usual, although that commit is not merged.
         _ => (!plan.drift).then_some(Caution::Unmerged(lock.pull)),
     });
     of_pull
@@ -198,7 +198,7 @@ fn caution(seen: &Observation) -> Option<Caution> {
 fn is_state_empty(seen: &Observation) -> bool {
     let may_be_elsewhere = match &seen.record.known {
         Some(known) => known.backend.is_some() && known.resources > 0,
-        // Only a plan shows where the state that it has claimed is.
+        // The Stack claims an existing state by annotation, and only a plan can show where that state is.
         None => seen.stack.annotations().contains_key(names::OWNS_STATE),
     };
     let state = &seen.surroundings.state;

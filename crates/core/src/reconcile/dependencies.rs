@@ -19,7 +19,8 @@ pub fn place(address: &str) -> String {
     rest.trim_end_matches(".git").into()
 }
 
-/// Whether `other` follows the same line of revisions as `stack`, and stands at another than `revision`.
+/// Whether `other` follows the same source and the same branch, tag or range as `stack`, but is at another
+/// revision than `revision`.
 pub fn is_elsewhere(stack: &Subject, revision: &str, other: &Subject) -> bool {
     let (source, place) = (stack.spec.source(), |of: &Subject| Some(place(&of.source_address()?)));
     let (own, theirs) =
@@ -57,7 +58,8 @@ pub fn is_caught_up(stack: &Subject) -> bool {
         && record.is_some_and(|record| record.caught_up == Some(stack.generation()))
 }
 
-/// The Stack's entry in [`names::FILLED_FROM`], as it stands now.
+/// Returns the Stack's current entry for [`names::FILLED_FROM`]: its name and its count of applies, such as
+/// `db=3`.
 pub fn filling(stack: &Subject) -> String {
     format!(
         "{}={}",
@@ -163,8 +165,8 @@ pub fn lags(stack: &Subject, revision: Option<&str>, upstream: &Upstream) -> Vec
         .collect()
 }
 
-/// Why the deleted Stack may not go yet. One that destroys nothing stays only to keep the order
-/// between the Stacks above and below it.
+/// Returns why the deleted Stack must still wait for the Stacks that depend on it. A Stack that destroys
+/// nothing waits only so that its dependants are deleted before its dependencies.
 pub fn deletion_gate(
     stack: &Subject,
     upstream: &Upstream,

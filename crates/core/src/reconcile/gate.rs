@@ -9,9 +9,10 @@ use super::ownership::Caution;
 use super::policy::ClosedWindow;
 use crate::Problem;
 
-/// When to look again at a problem whose end nothing would announce.
+/// How soon to reconcile again when no event would signal that a problem has ended.
 pub const RETRY: Duration = Duration::from_secs(10);
-/// The same, for a wait for other Stacks. Most of those announce their end.
+/// How soon to reconcile again while waiting for other Stacks. It is longer, since an event ends most such
+/// waits.
 const SLOW_RETRY: Duration = Duration::from_secs(30);
 
 /// Why a Stack neither plans nor applies now.

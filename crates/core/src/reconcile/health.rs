@@ -34,7 +34,7 @@ impl Health {
         Self::Ready,
     ];
 
-    /// That of an object with these conditions.
+    /// Returns the health of an object that has these conditions.
     pub fn of(conditions: &[Condition]) -> Self {
         let find = |kind: &str| conditions.iter().find(|condition| condition.type_ == kind);
         let Some(ready) = find("Ready") else { return Self::Working };
@@ -49,7 +49,7 @@ impl Health {
         }
     }
 
-    /// That of a Stack or a Release.
+    /// Returns the health of a Stack or a Release.
     pub fn of_stack(stack: &furrow_api::Subject) -> Self {
         Self::of(stack.status.as_ref().map_or(&[], |status| &status.conditions))
     }

@@ -199,7 +199,8 @@ fn edit_list(live: &mut Value, key: &str, before: &Value, after: &Value) -> Vec<
     results
 }
 
-/// The same for a chart's version, which is taken only if nothing else in the source changes.
+/// Copies a change of the chart's version into `live`, but only if nothing else in the source changes. Returns
+/// each changed field, with whether it was copied.
 fn edit_source(live: &mut Value, before: &Value, after: &Value) -> Vec<(String, bool)> {
     let kinds = differing(before, after).into_iter();
     let changed = Vec::from_iter(kinds.flat_map(|kind| {

@@ -90,7 +90,8 @@ pub fn is_new(record: &Record) -> bool {
     record.applies == 0 && record.settled.is_none()
 }
 
-/// What speaks against applying the plan with nobody's word, as far as the Stack's own record tells.
+/// Returns why the plan must not be applied without a person's approval, as far as the Stack's own record
+/// shows.
 pub fn caution(stack: &Subject, record: &Record, plan: &Plan) -> Option<Caution> {
     if plan.action.is_transfer() {
         return Some(Caution::Transfer);
@@ -147,8 +148,9 @@ pub fn twin_key(stack: &Subject) -> Option<StackKey> {
     Some(StackKey { name, ..stack.key() })
 }
 
-/// Whether the plan makes again what another Stack has made. `state` is that one's, if it can be read,
-/// and `unrecorded` has the addresses of what that one may have made besides.
+/// Whether the plan would create again the resources that another Stack has created. `state` is the other
+/// Stack's state, if it can be read. `unrecorded` has the addresses of resources that it may have created but
+/// not recorded.
 pub fn makes_again(
     plan: &Plan,
     other: &UnmanagedState,

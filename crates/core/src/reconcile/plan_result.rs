@@ -81,8 +81,8 @@ impl PlanResult<'_> {
         }
     }
 
-    /// What its changes come to. A plan that a rule denies, or that has mocks, is only reported, so no route
-    /// can approve it.
+    /// Decides whether the plan's changes are offered for approval, only reported, or ignored. A plan that a
+    /// rule denies, or that uses mock outputs, is never offered, so that nothing can approve it.
     pub fn finding(&self, record: &Record, verdicts: &[Ruling]) -> Finding {
         match account::finding(
             &self.stack.spec,

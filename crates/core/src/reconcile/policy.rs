@@ -43,7 +43,8 @@ impl Governance {
     pub fn new<'a>(stack: &Subject, policies: impl IntoIterator<Item = &'a Policy>) -> Self {
         let mut all = Self::default();
         let policies = Vec::from_iter(policies);
-        // A tenant's people could otherwise meet the operator's demands.
+        // If a Policy of the operator's is about people, the `people` in a tenant's Policies are ignored.
+        // Otherwise a tenant could list its own people to meet the operator's demands.
         let is_operators = |policy: &Policy| policy.metadata.namespace != stack.metadata.namespace;
         let is_decided_above =
             policies.iter().any(|one| is_operators(one) && one.spec.is_about_people());
@@ -59,7 +60,8 @@ impl Governance {
         all
     }
 
-    /// What its plans are tried by.
+    /// Returns the rules that the Stack's plans are checked against, with the facts about the Stack that they
+    /// can read.
     pub fn rule_set(&self, stack: &Subject) -> RuleSet {
         let named = |policy: &Option<String>, rule: &Rule| Rule {
             name: full_name(policy.as_deref(), rule),

@@ -57,8 +57,8 @@ impl Profile {
         StackKey { namespace: self.namespace.clone(), name: name.into() }
     }
 
-    /// Adds the profile to a fingerprint. Like a credential it may change without voiding an
-    /// approval, but for where it keeps the state.
+    /// Adds the profile to a fingerprint. Like a credential, the profile may change without voiding an
+    /// approval. The exception is its state volume, which counts as an input.
     pub fn mark(&self, key: &HashKey, fingerprint: &mut Fingerprint) {
         let extend = |digest: &mut String, more: serde_json::Value| {
             *digest = key.seal(&Hasher::default().part(&*digest).part(more.to_string()).digest());
@@ -96,7 +96,7 @@ impl Profile {
 }
 
 impl Placement {
-    /// The same for unmerged code: a runner that serves nothing else, and has no shared cache.
+    /// Turns this into a placement for unmerged code, whose runner serves nothing else and has no shared cache.
     pub fn apart(mut self) -> Self {
         self.group = Hasher::default().part("apart").part(self.group.as_str()).digest();
         (self.profile.spec.isolation, self.profile.spec.provider_cache) = (Isolation::Run, None);

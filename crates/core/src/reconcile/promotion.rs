@@ -278,8 +278,9 @@ mod tests {
 
     const CHANGED: &str = "2026-01-01T00:00:00Z";
 
-    /// The environments that are let go ahead, and with a `?` those that are sent a roll call. A
-    /// stale one is done with an older commit, and an unasked one has not looked since the change.
+    /// Returns the environments that may go ahead, and those that are sent a roll call, which get a `?` after
+    /// their name. The state `stale` means done with an older commit, and `unasked` means not checked since the
+    /// change.
     fn admitted(promotion: Value, states: [(&str, &str); 3]) -> Vec<String> {
         let stack = |(name, state): (&str, &str)| {
             let (reason, record, value) = match state {

@@ -186,7 +186,8 @@ pub fn arbitrate(
 ) -> Arbitration {
     let mut result = Arbitration { locks, ..Arbitration::default() };
     requests.iter().for_each(|request| result.end_lapsed(request, now));
-    // One that has a lock goes first, or it could wait for a pull request that waits for it.
+    // A pull request that already holds a lock goes first. Otherwise two pull requests could wait for each
+    // other.
     let mut queue = Vec::from_iter(
         requests.iter().filter_map(|request| Some((request, request.command.as_ref()?))),
     );

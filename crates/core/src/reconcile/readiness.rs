@@ -45,7 +45,7 @@ impl Readiness {
         }
     }
 
-    /// Something is.
+    /// The readiness of a Stack that Furrow is working on.
     pub fn working(reason: Reason, message: String) -> Self {
         Self { ready: None, reconciling: true, ..Self::at_rest(false, reason, message) }
     }
@@ -54,7 +54,7 @@ impl Readiness {
         Self { ready: Some(false), reconciling: !stalled, stalled, reason, message, cause: None }
     }
 
-    /// The same, said of the one-off operation that is under way.
+    /// Starts the message with the one-off operation that is under way, if there is one.
     pub fn during(mut self, operation: Option<&Operation>) -> Self {
         if let Some(operation) = operation {
             let words = Problem::new(Reason::Planning, operation.to_string()).message;
@@ -64,7 +64,7 @@ impl Readiness {
         self
     }
 
-    /// The same, said of a Stack that is rolled back.
+    /// Starts the message with a note that the Stack is rolled back, if it is.
     pub fn under(mut self, stack: &Subject, rollback: Option<&RolledBack>) -> Self {
         if let Some(RolledBack { run, by, .. }) =
             rollback.filter(|_| !self.message.starts_with(ROLLED_BACK))
@@ -78,7 +78,7 @@ impl Readiness {
         self
     }
 
-    /// The same, said of a Stack that a pull request may have locked.
+    /// Starts the message with the pull request that has locked the Stack, if one has.
     pub fn locked(mut self, by: Option<&furrow_api::LockedBy>) -> Self {
         const LOCKED: &str = "Locked by pull request";
         if let Some(furrow_api::LockedBy { pull, commit }) =
@@ -92,7 +92,8 @@ impl Readiness {
         self
     }
 
-    /// The three conditions, which were `before`, as they vouch for `generation`.
+    /// Builds the Ready, Reconciling and Stalled conditions for `generation`. A condition whose status is the
+    /// same as in `before` keeps its transition time.
     pub fn conditions(
         &self,
         before: &[Condition],
@@ -144,7 +145,7 @@ impl Readiness {
         has_changed
     }
 
-    /// The same, while the work waits for its turn.
+    /// Adds to the message that the work is waiting for a free runner.
     pub fn queued(mut self) -> Self {
         self.message += ". It waits for a runner: as many are busy as the limits allow";
         self

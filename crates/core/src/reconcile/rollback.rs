@@ -1,9 +1,9 @@
 //! Going back to what an earlier Run applied, and staying there.
 //!
-//! A rollback is *over* the plain inputs that the source and the spec had when it was asked for. While
-//! they still have those, the Stack is planned from the earlier ones. Once they have others, the Stack
-//! is planned from these, and that plan needs a person. Applying it ends the rollback. Rejecting it puts
-//! the rollback over these inputs too.
+//! A rollback holds back the plain inputs that the source and the spec had when it was requested; `over` is
+//! their digest. While the source and the spec still have those inputs, the Stack is planned from the earlier
+//! Run's. Once they change, the Stack is planned from the new inputs, and that plan needs a person's approval.
+//! Applying the plan ends the rollback. Rejecting it makes the rollback hold back the new inputs too.
 
 use furrow_api::{Action, Phase, RolledBack, Run};
 use serde::{Deserialize, Serialize};
@@ -26,7 +26,8 @@ pub struct Rollback {
 }
 
 impl Rollback {
-    /// Whether the source and the spec, whose plain inputs have this digest, are to be planned.
+    /// Whether to plan the current source and spec instead of the rollback. `now` is the digest of their plain
+    /// inputs.
     pub fn gives_way_to(&self, now: &str) -> bool {
         self.has_begun && self.over.as_deref() != Some(now)
     }
@@ -63,8 +64,8 @@ impl Rollback {
     }
 }
 
-/// The Run to go back to by default: the last that applied something else than the resources have now.
-/// `runs` are oldest first. Under a rollback, it is one from before the Run that is in force.
+/// Returns the default Run to roll back to: the newest that applied other inputs than the resources have now.
+/// `runs` are oldest first. If a rollback is in force, the result is older than that rollback's target.
 pub fn default_target<'a>(runs: &'a [Run], in_force: Option<&RolledBack>) -> Option<&'a Run> {
     let is_past = |run: &&Run| in_force.is_none_or(|to| run.spec.number <= to.run);
     let is_apply = |run: &&Run| run.spec.plan.action == Action::Apply && run.approval().is_some();
@@ -99,8 +100,8 @@ pub fn plain_fields(spec: &Value) -> Map<String, Value> {
     FIELDS.into_iter().filter_map(|name| Some((name.into(), spec.get(name)?.clone()))).collect()
 }
 
-/// Gives `spec` the `earlier` fields, but keeps each of its entries that names a secret. Those that
-/// only the earlier spec had stay too, unless they name a whole Secret that another has replaced.
+/// Restores the `earlier` fields in `spec`, but keeps the current entries that refer to secrets. Secret entries
+/// that only the earlier spec had come back too, unless they name a whole Secret that another has replaced.
 pub fn restore_fields(spec: &mut Value, earlier: &Map<String, Value>) {
     let Some(spec) = spec.as_object_mut() else { return };
     for name in FIELDS {

@@ -34,13 +34,13 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    /// That of a Stack that waits for nothing but its next check.
+    /// Returns the schedule of a Stack that is only waiting for its next check, and `None` for any other.
     pub fn of(stack: &Subject) -> Option<Self> {
         let rests = matches!(Health::of_stack(stack), Health::Ready | Health::Drifted);
         Self::after(stack, stack.status.as_ref()?.record.check.as_ref().filter(|_| rests)?)
     }
 
-    /// That of the check after `last`, if there is to be one.
+    /// Returns the schedule of the check after `last`, if there is to be one.
     pub fn after(stack: &Subject, last: &Check) -> Option<Self> {
         let due = next_check(stack, last)?;
         let late = due.checked_add(GRACE.max(stack.spec.drift_interval().duration() / 2)).ok()?;

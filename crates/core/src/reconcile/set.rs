@@ -68,7 +68,7 @@ fn of_folders<'a>(
             .collect();
         let mut name = words.join("-");
         if name.len() > 63 {
-            // The end tells most.
+            // The end of the path is the most specific part, so the start is cut off.
             name = format!(
                 "{}-{}",
                 name[name.len() - 54..].trim_start_matches('-'),
@@ -89,7 +89,8 @@ fn of_folders<'a>(
     Ok(environments)
 }
 
-/// Drops from `base` those of `rivals` that `patch` chooses against.
+/// `rivals` are fields of which only one may be set. If `patch` sets one of them, removes the others from
+/// `base`.
 fn give_way(base: Option<&mut Value>, patch: &Value, rivals: &[&str]) {
     let is_chosen = |name: &str| !patch[name].is_null();
     if rivals.iter().any(|name| is_chosen(name))
@@ -159,8 +160,8 @@ pub fn source_of_folders(set: &StackSet, key: StackKey) -> Result<Option<Subject
     }
 }
 
-/// The units that the stack files among `wanted` generate, as the set's `members` tell. Until one has been
-/// listed, the Stacks that are there for its units stay.
+/// Returns the units that the Terragrunt stack files among `wanted` generate, read from the status of the set's
+/// `members`. Until a stack file's units have been listed, its existing Stacks count as its units, and so stay.
 pub fn generated_units(wanted: &[Wanted], found: &[String], members: &[&Subject]) -> Vec<String> {
     let mut units = Vec::new();
     for one in wanted {
@@ -210,7 +211,8 @@ pub fn expand(
     let mut wanted = Vec::new();
     for listed in &set.spec.environments {
         let (folder, own) = (folders.remove(&listed.name), listed.spec.as_ref());
-        // It would be aimed at the source's root, with the state of the folder that has gone.
+        // With no folder and no path, the Stack would plan the source's root against the state of the removed
+        // folder.
         if set.spec.folders.is_some()
             && folder.is_none()
             && own.is_none_or(|own| own["path"].is_null())

@@ -149,7 +149,7 @@ fn ungated(facts: &Facts) -> Step {
     let fingerprint = match facts.fingerprint {
         Ok(fingerprint) => fingerprint,
         Err(Unresolved::Failed(problem)) => return Step::Wait(Gate::Blocked(problem.clone())),
-        // Each case in which they are not read has returned above.
+        // This can't happen: every case in which the inputs are not read has returned above.
         Err(Unresolved::NotNeeded) => return Step::Rest(None),
     };
     if waiting.is_some_and(|run| is_obsolete(run, facts, fingerprint)) {

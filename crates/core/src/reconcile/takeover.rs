@@ -1,4 +1,4 @@
-//! The doubt under which a Stack that another tool had makes its first plan.
+//! Safety checks on the first plan of a Stack that was taken over from another tool.
 
 use furrow_api::{KnownState, Plan, Reason, Record, Subject, names};
 use kube::ResourceExt;
@@ -28,7 +28,7 @@ pub fn missing_state(stack: &Subject, record: &Record, found: &KnownState) -> Op
         .then(|| Problem::new(Reason::StateConflict, message))
 }
 
-/// What speaks against applying `plan` with nobody's word.
+/// Returns why the plan of a newly taken-over Stack must not be applied without a person's approval.
 pub(crate) fn caution(stack: &Subject, record: &Record, plan: &Plan) -> Option<Caution> {
     let is_empty = record.known.as_ref().is_none_or(|known| known.resources == 0);
     match plan.summary {

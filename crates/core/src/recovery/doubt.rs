@@ -36,7 +36,7 @@ pub enum Mark {
 /// What an apply said of each resource.
 #[derive(Default)]
 pub struct Transcript {
-    /// The last mark but for a deletion, and its place in time.
+    /// Each address's last mark other than a deletion, with a number that orders the marks in time.
     marks: BTreeMap<String, (usize, Mark)>,
     deleted: Vec<String>,
     count: usize,
@@ -109,7 +109,7 @@ impl Transcript {
         }
     }
 
-    /// The moves, less the claim that an old resource outlives its replacement where it has been deleted.
+    /// Returns the moves, with `outlived` cleared for each whose old resource the apply has already deleted.
     pub fn moves(&self, mut moves: Vec<Move>) -> Vec<Move> {
         moves.iter_mut().for_each(|one| one.outlived &= !self.deleted.contains(&one.to));
         moves

@@ -21,7 +21,7 @@ pub struct Incident {
     pub cause: Option<String>,
     /// Whether its engine is not known to have ended. Nothing is freed or imported until it is.
     pub unproven: bool,
-    /// Whether the list of those that follow was damaged in the store. It is then unproven too.
+    /// Whether the stored incident was damaged, so that the lists below are lost. `unproven` is then set too.
     pub unlisted: bool,
     /// The resources that may exist.
     pub doubts: Vec<Doubt>,
@@ -95,7 +95,8 @@ impl std::fmt::Display for Holder {
 }
 
 impl DeadLock {
-    /// Whether the lock is this engine's. No other could be taken while it had its own.
+    /// Whether `holder` is this dead engine: the lock was taken on its host, between `from` and `until`. Nobody
+    /// else could have taken the lock while the engine held it.
     pub fn is(&self, holder: &Holder) -> bool {
         holder.who.ends_with(&format!("@{}", self.host))
             && holder.since.is_some_and(|since| (self.from..=self.until).contains(&since))

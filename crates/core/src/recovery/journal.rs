@@ -17,7 +17,7 @@ pub enum Record {
     Call(Box<PlannedChange>, Outcome),
 }
 
-/// What a call has come to. An object is an entry of a state's `instances`, without its key.
+/// The result of a call to a provider. Each object is an entry of a state's `instances`, without its key.
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Outcome {
     /// The object was created.

@@ -1,4 +1,4 @@
-//! The Stack, the profile and the Secret that a module's inputs come to.
+//! Builds the Stack, the RunnerProfile and the Secret for a resource from its inputs.
 
 use std::collections::BTreeMap;
 
@@ -34,7 +34,7 @@ const MASKED: &str = ".furrow-masked.json";
 pub struct Blueprint {
     /// The spec of the Stack, or for templates of the Release.
     pub spec: SubjectSpec,
-    /// That of a profile with the Stack's name.
+    /// The spec of a RunnerProfile that has the same name as the Stack.
     pub profile: Option<RunnerProfileSpec>,
     /// The data of the Secret that the two name.
     pub secret: BTreeMap<String, String>,
@@ -58,7 +58,7 @@ fn check_keys(inputs: &Form, places: [(Option<&str>, &[&str]); 3]) -> Result<(),
     Ok(())
 }
 
-/// The same as [`check`], for the driver of templates.
+/// Validates the inputs of the `Template` driver, as [`check`] does for a module's.
 pub(super) fn check_template(inputs: &Form) -> Result<Option<Descriptor>, Mistake> {
     check_keys(
         inputs,
@@ -277,7 +277,8 @@ impl<'a> Reader<'a> {
 }
 
 impl Graph<'_> {
-    /// What the inputs of a resource with a Stack come to, with its secrets in a Secret of this name.
+    /// Builds the blueprint of a resource from its inputs, or returns `None` if the resource has no Stack.
+    /// Secret inputs go into a Secret whose name is `secret`.
     pub fn blueprint(
         &self,
         resource: &Identity,

@@ -1,4 +1,4 @@
-//! The reference to a cluster that the inputs of a cluster's driver come to.
+//! Builds a reference to a cluster from the inputs of a driver that describes one.
 
 use furrow_api::Driver;
 use serde_json::{Value, json};

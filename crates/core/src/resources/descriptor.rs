@@ -21,7 +21,7 @@ pub struct Identity {
     pub id: String,
 }
 
-/// A resource as another names it. What is left out is that other's own.
+/// A reference from one resource to another. An omitted class or id defaults to that of the referring resource.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Descriptor {
     /// Its type.
@@ -68,7 +68,8 @@ impl fmt::Display for Identity {
 }
 
 impl Descriptor {
-    /// The error ends a sentence about the text.
+    /// Parses `TYPE.CLASS#ID`, where the class and the id are optional. The error is a phrase with no subject,
+    /// which the caller completes.
     pub fn parse(text: &str) -> Result<Self, String> {
         let (head, id) = text.split_once('#').map_or((text, None), |(head, id)| (head, Some(id)));
         let (kind, class) =
@@ -91,7 +92,8 @@ impl Descriptor {
         }
     }
 
-    /// The resource that it means to `own`.
+    /// Resolves this reference as the resource `own` makes it. An omitted id is that of `own`, and so is an
+    /// omitted class, except that a workload gets the default class.
     pub fn seen_from(&self, own: &Identity) -> Identity {
         let class = if self.kind == WORKLOAD { DEFAULT_CLASS } else { &own.class };
         Identity {

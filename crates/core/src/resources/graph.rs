@@ -26,7 +26,8 @@ const MOST: usize = 1000;
 pub(super) struct Edge {
     /// The definition and the place that say so.
     origin: String,
-    /// Whether it keeps the other in being. A selector only looks at what is there.
+    /// Whether this edge causes the other resource to exist. A selector's edge does not: it only finds existing
+    /// resources.
     holds: bool,
 }
 
@@ -37,17 +38,18 @@ pub struct Node<'a> {
     /// Its definition, or why it can't be made. A workload has none.
     pub recipe: Result<Option<Arc<Recipe<'a>>>, Problem>,
     pub(super) needs: BTreeMap<Identity, Edge>,
-    /// Those that it has made along with it.
+    /// The resources that its definition's `spec.provision` creates along with it.
     brings: Vec<Identity>,
     /// What each of its selectors finds.
     pub(super) selected: Vec<(Selector, Vec<Identity>)>,
-    /// The resources that have it made along with them and give it parameters, each with the index.
+    /// The resources whose `spec.provision` creates this one and gives it parameters, each with the index of
+    /// that entry.
     pub(super) sponsors: Vec<(Identity, usize)>,
-    /// The oldest request that gives parameters, and those.
+    /// The oldest request that gives parameters for this resource, and those parameters.
     pub(super) params: Option<(StackKey, BTreeMap<String, Json>)>,
 }
 
-/// All the resources that some requests come to.
+/// All the resources that a set of requests needs, directly or through their definitions.
 pub struct Graph<'a> {
     /// Whose they are.
     pub context: RequestContext,
@@ -91,7 +93,8 @@ impl<'a> Graph<'a> {
         graph.match_dependents();
         graph.select();
         graph.sort();
-        // Its resource must not fall back to other parameters while a request that has had it is fixed.
+        // If a request that was served with parameters is now refused, its resource stays as it is until the
+        // request is fixed. It must not fall back to other parameters meanwhile.
         for (request, root) in requests.iter().zip(&graph.roots) {
             let has_had = request.spec.params.is_some()
                 && request.status.as_ref().is_some_and(|status| status.secret.is_some());

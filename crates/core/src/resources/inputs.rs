@@ -68,7 +68,7 @@ impl<'a> Graph<'a> {
         };
         let mut given =
             BTreeMap::from_iter(node.params.iter().flat_map(|(_, params)| params).map(requested));
-        // The platform's word wins over a request's.
+        // Parameters from the platform's definitions override those from a request.
         for (sponsor, index) in
             node.sponsors.iter().filter(|(sponsor, _)| sponsor != own && !asking.contains(&sponsor))
         {
@@ -237,7 +237,8 @@ impl Filler<'_> {
         })
     }
 
-    /// The error ends a sentence about the place.
+    /// Returns the value of a placeholder. The error is a phrase to put after the name of the field that has
+    /// it.
     fn value(&self, placeholder: &Placeholder) -> Result<Value, String> {
         let (context, own) = (&self.graph.context, self.own);
         match placeholder {

@@ -62,7 +62,8 @@ pub(super) fn candidates(
     all
 }
 
-/// The name of the best. The problem's words follow the resource's name.
+/// Returns the name of the definition that matches best. The problem's message is meant to follow the
+/// resource's name.
 pub(super) fn choose<'a>(
     candidates: &'a [Candidate],
     context: &RequestContext,

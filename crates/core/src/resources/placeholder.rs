@@ -52,7 +52,8 @@ pub enum Toward {
     Dependants,
 }
 
-/// The parts of a text. The error ends a sentence about it.
+/// Splits a text into literals and placeholders. The error is a phrase with no subject, which the caller
+/// completes.
 pub fn parse(mut text: &str) -> Result<Vec<Part>, String> {
     let mut parts = Vec::new();
     let literal = |text: &str| (!text.is_empty()).then(|| Part::Text(text.replace("$\\{", "${")));
@@ -128,7 +129,7 @@ fn placeholder(steps: &[&str]) -> Result<Placeholder, String> {
 }
 
 impl Selector {
-    /// The error ends a sentence about the text.
+    /// Parses a selector. The error is a phrase with no subject, which the caller completes.
     pub fn parse(text: &str) -> Result<Self, String> {
         let mut descriptors = text.split(['<', '>']).map(Descriptor::parse);
         let start = descriptors.next().unwrap_or_else(|| Descriptor::parse(text))?;

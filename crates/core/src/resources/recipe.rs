@@ -56,7 +56,7 @@ impl Mistake {
         Self { field: field.to_string(), message: message.into() }
     }
 
-    /// As a request is told of it.
+    /// Turns the mistake into the problem that a request reports, which names the definition and the field.
     pub fn of(&self, definition: &ResourceDefinition) -> Problem {
         let message = format!(
             "in the ResourceDefinition {}, {} {}",

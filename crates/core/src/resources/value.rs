@@ -42,7 +42,7 @@ impl Value {
     /// The JSON, with these marks on all of it.
     pub fn marked(json: &Json, marks: Marks) -> Self {
         match json {
-            // One that is empty has nothing else to carry them.
+            // An empty list or map has no leaves to carry the marks, so it becomes a leaf itself.
             _ if [Json::Array(Vec::new()), Json::Object(BTreeMap::new())].contains(json) => {
                 Self::Leaf(json.clone(), marks)
             }
@@ -119,7 +119,8 @@ impl Value {
         found.filter(|found| !matches!(found, Self::Leaf(Json::Null, _)))
     }
 
-    /// The secrets that are inside its texts, where a masker would know only the whole.
+    /// Returns the secrets that are embedded in longer strings. A masker would otherwise know only the whole
+    /// strings.
     pub(super) fn buried(&self) -> Vec<Json> {
         match self {
             Self::Leaf(..) => Vec::new(),
@@ -139,8 +140,8 @@ impl Value {
         }
     }
 
-    /// Whether it is harmless wherever it is put in code or in a path. A list or a map has keys, and
-    /// brings quotes.
+    /// Whether the value is safe to insert anywhere in code or in a path. The check is on its JSON text, since
+    /// a list or a map would bring in keys and quotes.
     pub(super) fn is_word(&self) -> bool {
         is_word(&self.json().to_text())
     }

@@ -166,7 +166,7 @@ impl<'a> Analysis<'a> {
         }
     }
 
-    /// What code that can't be read may be made of.
+    /// Returns the taint to assume for code that can't be read, which may derive from any secret input.
     fn unknown(&self) -> Taint {
         self.facts.inputs.origin().map_or(Taint::Public, |origin| Taint::Secret(origin.derived()))
     }

@@ -80,7 +80,8 @@ pub(super) fn element_taints<'t>(items: &[Value], taint: &'t Taint) -> Vec<Vec<&
         Taint::List(list) => &list.items,
         other => return vec![vec![other]; items.len()],
     };
-    // A provider may have rewritten a constant. Then the secret is in an element that nothing tells.
+    // A provider may have rewritten a constant, so that a taint matches no element. Its secret could then be in
+    // any.
     let is_lost = |kind: &&Taint| items.iter().all(|item| agreement(kind, item).is_none());
     let lost = Vec::from_iter(kinds.iter().filter(is_lost));
     let of_item = |item: &Value| {
@@ -138,7 +139,8 @@ fn text_parts(text: &str, taints: &[&Taint]) -> Option<Vec<(String, bool)>> {
     let most_found = fitting.map(|pattern| pattern.count_secrets()).max().unwrap_or_default();
     let ranges = patterns.iter().flat_map(|pattern| match pattern.find(text) {
         Some(ranges) => ranges,
-        // Another version of the template has made the text, and tells where as many secrets are.
+        // This pattern does not match, but another version of the template does and locates at least as many
+        // secrets.
         None if pattern.count_secrets() <= most_found => Vec::new(),
         None => pattern.find_by_lines(text),
     });

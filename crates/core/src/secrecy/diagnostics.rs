@@ -55,7 +55,7 @@ pub struct Diagnostic<'a> {
     pub is_of_refresh: bool,
 }
 
-/// The same, as anyone may read it.
+/// An error or a warning with its secrets removed, which anyone may read.
 pub struct PublicDiagnostic {
     /// Its first line.
     pub summary: String,

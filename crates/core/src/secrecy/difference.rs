@@ -20,7 +20,8 @@ pub struct Variant<'a> {
     pub input: Option<&'a str>,
 }
 
-/// The taint of `value`: whatever a variant has otherwise is secret. `all` names all secret inputs.
+/// Returns the taint of `value`, in which every part that differs in a variant is secret. `all` names all
+/// secret inputs.
 pub fn of_variants(value: &Value, variants: &[Variant], all: &Origin) -> Taint {
     Difference { all, is_old_value: false }.of(value, variants)
 }

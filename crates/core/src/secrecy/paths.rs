@@ -19,7 +19,8 @@ pub struct SecretPaths {
     /// Whether it covers all that was ever applied. It does not on a machine that has never seen the
     /// resources match their code.
     pub is_complete: bool,
-    /// For a Release: the inputs whose render it is of, if it is of only one.
+    /// For a Release: the mark of the inputs that were rendered to get this record, if it comes from only one
+    /// render.
     pub rendered_from: Option<String>,
     /// For a Release: the record that takes its place once the last plan is applied.
     pub after_apply: Option<Box<SecretPaths>>,
@@ -29,12 +30,12 @@ pub struct SecretPaths {
 }
 
 impl SecretPaths {
-    /// Whether it has nothing to say but whether it is complete.
+    /// Whether the record holds nothing, apart from `is_complete`.
     pub fn is_empty(&self) -> bool {
         *self == Self { is_complete: self.is_complete, ..Self::default() }
     }
 
-    /// What was found when the inputs with this mark were rendered, if it has that.
+    /// Returns the findings from rendering the inputs with this mark, if this record or `after_apply` has them.
     pub fn findings_of(&self, mark: &str) -> Option<Findings> {
         let mut records = self.after_apply.as_deref().into_iter().chain([self]);
         let record = records.find(|record| record.rendered_from.as_deref() == Some(mark))?;

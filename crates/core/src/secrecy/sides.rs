@@ -67,7 +67,7 @@ pub(super) fn hidden_texts(value: &Value, taints: &[&Taint]) -> Vec<String> {
 }
 
 impl Secrecy {
-    /// The taints that a value has by these, and by what its provider has made of them.
+    /// Returns the `given` taints, plus a taint for the attributes in which the provider repeats their secrets.
     fn with_echoes(&self, address: &str, value: &Value, given: Vec<&Taint>) -> Vec<Taint> {
         let mut taints = Vec::from_iter(given.iter().copied().cloned());
         if given.iter().any(|taint| taint.has_secret()) && !address.starts_with("output.") {

@@ -171,7 +171,7 @@ impl Taint {
         Self::List(List { items, is_ordered: false, may_be_set: true })
     }
 
-    /// The same, for what is known to be a list.
+    /// Like `list_of`, for a value that is known to be a list and not a set.
     pub(super) fn sequence_of(kinds: impl IntoIterator<Item = Self>) -> Self {
         match Self::list_of(kinds) {
             Self::List(list) => Self::List(List { may_be_set: false, ..list }),
@@ -282,7 +282,7 @@ impl Taint {
         }
     }
 
-    /// The same, with each value directly in it changed.
+    /// Returns this taint with `change` applied to each of its direct children.
     pub(super) fn map_children(&self, change: impl Fn(&Self) -> Self) -> Self {
         match self {
             Self::Encoded(inner) => Self::Encoded(change(inner).into()),
@@ -298,7 +298,8 @@ impl Taint {
         }
     }
 
-    /// The same value after a provider or an API server has had it. Those may reorder any list.
+    /// Returns this taint with the order of its lists forgotten, since a provider or an API server may reorder
+    /// any list.
     pub fn unordered(&self) -> Self {
         match self {
             Self::List(list) => Self::list_of(list.items.iter().map(Self::unordered)),
@@ -306,7 +307,8 @@ impl Taint {
         }
     }
 
-    /// The same value as another resource reads it. Its provider may have filled in or rewritten any part.
+    /// Returns this taint as another resource reads the value. Constants and absent parts become `Public`,
+    /// since the provider may have filled in or rewritten any part.
     pub(super) fn as_read(&self) -> Self {
         match self {
             Self::Absent | Self::Constant(_) => Self::Public,
@@ -314,7 +316,8 @@ impl Taint {
         }
     }
 
-    /// The same without the secrets that the engine marks, and so hides by itself.
+    /// Returns this taint without the secrets that the engine marks as sensitive, and therefore hides by
+    /// itself.
     pub(super) fn without_marked(&self) -> Self {
         match self {
             Self::Secret(origin) | Self::Text(_, origin) if origin.is_marked => Self::Public,
@@ -322,7 +325,8 @@ impl Taint {
         }
     }
 
-    /// The same value after a provider has copied it, which loses the engine's marks.
+    /// Returns the taint of a provider's copy of this value. The copy is still secret, but loses the engine's
+    /// marks.
     pub(super) fn echoed(&self) -> Self {
         let unmarked = |origin: &Origin| Origin { is_marked: false, ..origin.clone() };
         match self {
@@ -332,7 +336,7 @@ impl Taint {
         }
     }
 
-    /// The same, with only what hiding a value needs.
+    /// Returns this taint reduced to what is needed to hide a value, for storing it.
     pub fn for_storage(&self) -> Self {
         self.pruned(0, false)
     }

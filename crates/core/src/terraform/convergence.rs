@@ -25,13 +25,13 @@ pub type Marks = BTreeSet<String>;
 pub struct Precedent {
     /// The marks of the changes that are known never to settle.
     pub unsettled: Marks,
-    /// How many applies of these inputs no empty plan has followed.
+    /// How many times these inputs have been applied without an empty plan following.
     pub applies: i32,
-    /// The [`requests`] of the last of them.
+    /// The [`requests`] of the last of those applies.
     pub requested: Marks,
 }
 
-/// What a plan with changes comes to.
+/// Whether a plan's changes are worth applying, or would only come back in the next plan.
 #[derive(Debug, PartialEq)]
 pub enum Verdict {
     /// It has something to apply.

@@ -99,10 +99,10 @@ impl LockFile {
         body.get_blocks("provider").map(entry).collect::<Option<_>>().map(Self)
     }
 
-    /// These entries, with those of `chosen` for other providers.
+    /// Returns this lock file's entries, plus the entries of `chosen` for providers that it does not list.
     ///
-    /// To OpenTofu a provider has another address than Terraform writes, and is another build. So
-    /// an entry by Terraform gives it the version, and none of the hashes.
+    /// OpenTofu gets a provider from another registry address than Terraform does, and as another build. So an
+    /// entry that Terraform wrote gives OpenTofu the version, but none of the hashes.
     pub fn with(&self, chosen: &Self, engine: EngineName) -> Self {
         let mut all = chosen.0.clone();
         for (address, locked) in self.0.iter().filter(|_| engine == EngineName::OpenTofu) {

@@ -149,7 +149,7 @@ impl Needs {
         self.facts
             .extend(module.facts.iter().chain(&module.used).map(|fact| format!("{folder} {fact}")));
         self.is_computed |= module.is_computed;
-        // That one is built in.
+        // The provider `terraform` is built into the engine, so it is left out.
         self.providers.extend(module.used.iter().map(kind).filter(|kind| kind != "terraform"));
     }
 

@@ -186,8 +186,8 @@ pub fn copy_whole(receiver: &State, giver: &State) -> Result<State, Refusal> {
     written(editor)
 }
 
-/// The giver's next version, without what the receiver has of it. `None` if that is nothing. An object
-/// with another id than the receiver's is another resource, and stays.
+/// Returns the giver's next state, without the objects that the receiver now has, or `None` if there are none
+/// to remove. An object whose id differs from the receiver's is another resource, and stays.
 pub fn remove(giver: &State, receiver: &State, pairs: &Pairs) -> Result<Option<State>, Refusal> {
     let (mut from_state, received) = (StateEditor::open(giver)?, StateEditor::open(receiver)?);
     let id = |object: &Fields| object.get("attributes").map(|all| all.field("id").clone());

@@ -141,7 +141,8 @@ impl Store {
         }
         parts.sort();
         let mut spent: u64 = parts.iter().map(|(_, _, bytes, _)| bytes).sum();
-        // A tenth more than must go, so that the next entry does not bring another round.
+        // Once over the budget, this trims to a tenth below it, so that the next entry does not cause another
+        // round.
         let goal = if spent > budget.bytes { budget.bytes - budget.bytes / 10 } else { spent };
         for (part, until, bytes, name) in parts {
             if spent <= goal {

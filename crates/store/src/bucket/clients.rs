@@ -1,7 +1,7 @@
-//! A client for each service, from the `FURROW_STORE_` variables. No engine gets those.
+//! Builds a client for each storage service from the `FURROW_STORE_` variables, which no engine is given.
 //!
-//! With no credentials, the library would ask a cloud's metadata address, and so act as the node. Each
-//! service therefore needs one of its ways to sign in to be set.
+//! With no credentials, the library would ask the cloud's metadata address, and so act with the node's
+//! identity. Each service therefore requires one of its authentication methods to be configured.
 
 use std::collections::BTreeMap;
 use std::str::FromStr;
@@ -17,7 +17,7 @@ const WORKLOAD_IDENTITY: &str = "WORKLOAD_IDENTITY";
 
 type Client = Result<Box<dyn ObjectStore>, String>;
 
-/// The values of the variables by the rest of their names, and the start that those share.
+/// The values of the environment variables, by their names without the common prefix, and that prefix.
 pub(super) struct Settings(BTreeMap<String, String>, &'static str);
 
 /// Google and Cloudflare take about one write a second to one object, and answer 429 to more.
@@ -46,7 +46,7 @@ impl Settings {
         Err(format!("set {}", ways.replace('*', self.1)))
     }
 
-    /// The settings by the library's keys, whose names it takes with one of these starts.
+    /// Converts each setting's name to one of the library's configuration keys, trying each prefix in `starts`.
     fn keyed<K: FromStr>(&self, starts: &[&str]) -> Result<Vec<(K, &str)>, String> {
         let mut keyed = Vec::new();
         for (name, value) in &self.0 {

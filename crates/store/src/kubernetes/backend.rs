@@ -125,7 +125,8 @@ fn is_labelled_for(secret: &Secret, place: &CopyLocation) -> bool {
 
 /// Whether both engines take `name` as a suffix, and can't confuse it with another Stack's.
 fn is_plain(name: &str, workspace: &str) -> bool {
-    // Terraform takes a last number for that of a part. `a` with `b-c` is `a-b` with `c`.
+    // Terraform reads a number at the end of the suffix as the index of a part of a split state. A dash in the
+    // workspace is ambiguous: `a` joined with `b-c` gives the same name as `a-b` joined with `c`.
     let ends_in_number =
         name.rsplit('-').next().is_some_and(|last| last.bytes().all(|byte| byte.is_ascii_digit()));
     let simple_workspace =

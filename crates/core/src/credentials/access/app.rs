@@ -25,12 +25,12 @@ pub struct App<'a> {
 }
 
 impl Grant {
-    /// The App, if the grant is one's.
+    /// Returns the GitHub App whose credentials this grant holds, if it holds any.
     pub fn app(&self) -> Option<App<'_>> {
         let key = |name| self.keys.get(name).map(String::as_str);
         let Prefix::Http(prefix) = Prefix::parse(&self.prefix)? else { return None };
         let (scheme, rest) = prefix.split_once("://")?;
-        // The App's proof goes to the repository's own host, unless the Secret names another.
+        // The App authenticates to the API of the repository's own host, unless the Secret names another API.
         let api = match (key(BASE_URL), rest.split('/').next()?) {
             (Some(named), _) => named.trim().trim_end_matches('/').into(),
             (None, host) if host == "github.com" || host.ends_with(".ghe.com") => {

@@ -12,8 +12,8 @@ use crate::Problem;
 
 const PULL_SECRET: &str = ".dockerconfigjson";
 
-/// Those of the keys `pair` and `others` that the Secret has. It must have both of the pair, unless
-/// it has only a CA certificate.
+/// Builds a grant from the Secret's keys that are named in `pair` and `others`, and from its `ca.crt`. The
+/// Secret must have both keys of the pair, unless it has only a CA certificate.
 fn grant(prefix: &str, secret: Named, pair: [&str; 2], others: &[&str]) -> Result<Grant, Problem> {
     let mut keys = BTreeMap::new();
     for key in pair.iter().chain(others).chain(&["ca.crt"]) {

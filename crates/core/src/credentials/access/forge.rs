@@ -19,7 +19,7 @@ impl Grant {
         if own.contains_key(app::ID) {
             own.entry(app::BASE_URL.into()).or_insert_with(|| api.into());
         } else {
-            // Beside an SSH key, a password is that key's.
+            // If the Secret has an SSH key, `password` is the passphrase of that key and not a token.
             let keys = ["token", "bearerToken", "password"]
                 .into_iter()
                 .filter(|key| *key != "password" || !data.contains_key("identity"));

@@ -17,7 +17,8 @@ pub struct Opened {
 }
 
 impl Opened {
-    /// What a Stack knew of its resources at another address, and so expects to find at this one.
+    /// Returns the state that the Stack expects at a new `address`: the one that it last saw at its previous
+    /// address, if that had resources.
     pub fn expected(record: &Record, address: &StateAddress) -> Option<KnownState> {
         let is_elsewhere = record.address.as_ref() != Some(address);
         record.known.clone().filter(|known| is_elsewhere && known.resources > 0)

@@ -36,7 +36,8 @@ impl Governance {
         self.demands(&[]).into_iter().chain(of_rules).any(|demand| demand.not_author)
     }
 
-    /// Those that always hold, and those of the rules that the plan has not passed.
+    /// Returns the approval requirements for a plan: those that always apply, and those of each rule that it
+    /// has not passed.
     fn demands(&self, verdicts: &[Ruling]) -> Vec<&Approvals> {
         let mut demands = Vec::new();
         for (policy, guards) in &self.guards {
@@ -92,7 +93,8 @@ impl Governance {
         )
     }
 
-    /// The same for the users who have asked for one write of a state, or for a shell. The first who counts is its author.
+    /// Counts the users who have asked for the same state write or shell, as `tally` counts a Run's approvers.
+    /// The first user who counts as a person is taken to be the author.
     pub fn tally_of_requests(&self, users: &[&str]) -> Option<ApprovalTally> {
         let approvers = Vec::from_iter(
             users.iter().map(|user| Approver { by: user.to_string(), ..Approver::default() }),

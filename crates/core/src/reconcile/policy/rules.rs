@@ -10,7 +10,7 @@ use serde_json::json;
 use super::RuleSet;
 use crate::{Json, Masker, Problem};
 
-/// How many of the changes that don't pass a verdict names.
+/// The most failing changes that a rule's verdict lists by name.
 const NAMED: usize = 5;
 
 /// The parser and the evaluator recurse, and a panic in either must only fail the rule.

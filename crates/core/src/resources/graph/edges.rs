@@ -11,7 +11,8 @@ use crate::resources::placeholder::{Placeholder, Toward};
 use crate::resources::recipe::provision;
 
 impl Graph<'_> {
-    /// A resource needs whatever its parameters are read from, and those of whoever gives them.
+    /// Makes each resource depend on the resources whose outputs its parameters read. It also depends on those
+    /// that are read by the parameters of its sponsors, which are the resources that give it parameters.
     pub(super) fn follow_params(&mut self) {
         let mut links = Vec::new();
         for own in self.nodes.keys() {

@@ -30,7 +30,7 @@ impl<'a> Graph<'a> {
         found
     }
 
-    /// The resources that a request for this one keeps in being, itself first.
+    /// Returns the resources that must exist as long as `root` is requested, starting with `root` itself.
     pub fn held_by<'g>(&'g self, root: &'g Identity) -> Vec<&'g Identity> {
         self.walk(root, |_, node| {
             node.needs.iter().filter(|(_, edge)| edge.holds).map(|(to, _)| to).chain(&node.brings)
@@ -68,7 +68,8 @@ impl<'a> Graph<'a> {
         found.into_iter().skip(1).filter(|one| self.has_stack(one))
     }
 
-    /// A digest of which definitions it and all that it depends on have, and whose parameters.
+    /// Returns a digest that covers this resource and all that it depends on: which definition each has, and
+    /// which request gives its parameters.
     pub fn lineage(&self, resource: &Identity) -> String {
         let mut hasher = Hasher::default();
         let above = self.walk(resource, |_, node| {
@@ -87,7 +88,7 @@ impl<'a> Graph<'a> {
         format!("{:.16}", hasher.digest().as_str())
     }
 
-    /// The definition and the place that name a resource which no request does.
+    /// For a resource that no request names, returns the definition and the field that refer to it.
     pub fn named_by(&self, resource: &Identity) -> Option<String> {
         let named = |node: &Node| {
             let brought = node.brings.iter().position(|one| one == resource).zip(node.definition());

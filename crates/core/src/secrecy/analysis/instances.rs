@@ -41,7 +41,7 @@ impl Group {
 }
 
 impl Repetition {
-    /// That of a block with neither `count` nor `for_each`.
+    /// The single instance of a block that has neither `count` nor `for_each`.
     pub fn single() -> Self {
         Self { kind: Kind::Single, groups: vec![(Group::Others(BTreeSet::new()), Bindings::new())] }
     }

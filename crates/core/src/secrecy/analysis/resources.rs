@@ -103,8 +103,8 @@ impl<'a> Analysis<'a> {
             *known = known.join(&made);
         }
         let arguments = Taint::object(fields);
-        // An error about a block as a whole points at its first line. A provider's are about signing
-        // in, and must stay readable.
+        // An error about a block as a whole points at its first line. Provider blocks are exempt, because their
+        // errors are about authentication and must stay readable.
         if block.kind != "provider"
             && let Some(origin) = arguments.origin()
         {

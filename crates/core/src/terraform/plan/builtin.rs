@@ -35,8 +35,8 @@ fn known_parts(value: &Json, unknown: &Json) -> Json {
     }
 }
 
-/// The type of the value, in the engines' notation. A plan has no types, so it is the `earlier` one of its
-/// attribute as far as the value fits that, and otherwise that of a literal.
+/// Guesses the type of a value in the engines' notation, since a plan has no types. The guess is the
+/// attribute's `earlier` type as far as the value fits it, and otherwise the type that a literal would have.
 fn likely_type(value: &Json, earlier: &Json) -> Json {
     let name = |name: &str| Json::String(name.into());
     match (value, earlier.item(0).as_str()) {
@@ -151,8 +151,9 @@ impl SavedPlan {
         Some((change, Json::Object(object.into())))
     }
 
-    /// Makes those of the `updates` of `terraform_data` on which a `written` object depends, since they
-    /// came before it. Left undone, they would trigger its replacement again. Returns whether there was one.
+    /// Redoes each of the `updates` of a `terraform_data` that a `written` object depends on, since the apply
+    /// must have made that update first. If it were left undone, it would trigger the object's replacement
+    /// again. Returns whether any update was redone.
     pub fn redo_builtin_updates(
         &self,
         state: &mut StateEditor,
