@@ -21,10 +21,10 @@ use crate::inputs::reads;
 use crate::job::Context;
 use crate::runtime::Runtime;
 
-/// What such a plan shares with whoever asked for it.
+/// What a preview or a forecast shares with the caller that started it.
 #[derive(Clone, Default)]
 pub struct Previewing {
-    /// Interrupts it.
+    /// Cancelling this token interrupts the plan.
     pub cancel: CancellationToken,
     /// Why it has no runner yet.
     pub why: watch::Sender<Option<Wait>>,
@@ -37,7 +37,7 @@ pub(crate) struct Aside<'a> {
     /// Tells the plan from the Stack's others, such as `pull-7`.
     pub label: String,
     pub checkout: Checkout,
-    /// Whether that has not been merged, and so runs under the profile for pull requests.
+    /// Whether the checkout is unmerged code, which runs under the profile for pull requests.
     pub is_unmerged: bool,
     pub expected: &'a Expected,
 }

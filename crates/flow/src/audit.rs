@@ -1,8 +1,8 @@
 //! Recording in the audit trail.
 //!
-//! An entry is recorded before what it tells of can be forgotten: before an engine starts, before a state
-//! is handed over, and before a Run is accounted for. Whatever is tried again records it again, and the
-//! trail keeps it once.
+//! An entry is recorded before the event that it describes could be lost: before an engine starts,
+//! before a state is handed over, and before a Run is accounted for. A step that is retried records its
+//! entry again, and the trail stores it only once.
 
 use furrow_api::{Audited, Run, Subject, names};
 use furrow_core::audit::{self, Entry, Event};
@@ -39,7 +39,7 @@ fn state_access(operation: &StateOperation) -> Option<(Event, String)> {
 }
 
 impl Runtime {
-    /// An entry about the Stack, of now.
+    /// Builds an audit entry about the Stack, with the current time.
     pub(crate) fn entry(
         &self,
         stack: &Subject,
@@ -75,7 +75,8 @@ impl Runtime {
         self.audit(stack, &[self.entry(stack, &asked.id, event, &asked.by, &what)], None).await
     }
 
-    /// Records that such an operation was not carried out after all. If this fails, the trail overstates.
+    /// Records that a state operation which was already audited has been refused. If this write fails,
+    /// the trail shows an operation that never happened.
     pub(crate) async fn audit_refusal(
         &self,
         stack: &Subject,

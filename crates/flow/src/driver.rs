@@ -42,7 +42,7 @@ pub(crate) trait Driver: Send + Sync {
         inputs: &mut Inputs,
     ) -> Result<Vec<String>, Problem>;
 
-    /// What to tell a person who has put a dynamic secret where it would be kept.
+    /// The advice for a user who has put a dynamic secret in a place where it would be stored.
     fn advice_on_dynamic_secrets(&self) -> &'static str;
 
     /// What its plans read beyond the module's own files, if that is known without watching them.
@@ -63,13 +63,14 @@ pub(crate) trait Driver: Send + Sync {
     /// Writes what a runner is to do, and adds the blobs that only this kind needs.
     async fn work(&self, draft: Draft<'_>, blobs: &mut Blobs) -> Result<Work, Problem>;
 
-    /// Why it has no state, lock or working folder that a person could ask for, if it has none.
+    /// The message that refuses state operations, if this kind has no state, lock or working folder to offer.
     fn refusal_of_state_operations(&self) -> Option<&'static str>;
 
-    /// What to say when `holder` has claimed the state, or the release, that a plan has found.
+    /// The error message for when `holder` has already claimed the state, or the release, that a plan has found.
     fn conflict_with(&self, holder: &StackKey) -> String;
 
-    /// Why it must hold on finding its backend at another address with nothing there, if it must.
+    /// The problem that blocks the Stack when its backend has a new address with nothing at it. `None`
+    /// if the Stack may go on.
     fn refusal_of_empty_target(&self, record: &Record) -> Option<Problem>;
 
     /// Whether it has resources that outlast its namespace, and that no state lists.

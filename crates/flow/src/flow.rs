@@ -19,7 +19,7 @@ use crate::reconcile::{Memory, Reconcile};
 use crate::runtime::Runtime;
 use crate::{Error, Meters, Values};
 
-/// Takes Stacks from what they are to what they should be.
+/// Reconciles Stacks, moving each from its current state towards its spec.
 pub struct Flow {
     /// What it works with.
     pub parts: Arc<Parts>,
@@ -70,8 +70,9 @@ impl Flow {
         Ok(None)
     }
 
-    /// The folders for `kind` in the source of a Stack that stands for a StackSet's template. Its key
-    /// is woken when they may have changed, until it is given to [`Self::forget_source`].
+    /// Lists the folders for `kind` in the source of `template`, a Stack that represents a StackSet's
+    /// template. The template's key is woken whenever the folders may have changed, until it is passed
+    /// to [`Self::forget_source`].
     pub async fn folders(
         &self,
         template: &Subject,
@@ -91,7 +92,7 @@ impl Flow {
         crate::lookup::stored_outputs(&self.parts, stack).await
     }
 
-    /// The way into the cluster that a RunnerProfile now names, if it names one.
+    /// The access details of the cluster that a RunnerProfile currently names, if it names one.
     pub async fn runners_cluster(
         &self,
         profile: &StackKey,
@@ -99,7 +100,7 @@ impl Flow {
         cluster::of_runners(&self.parts, profile).await
     }
 
-    /// The same way in, with an address and a fresh token if those come from a cloud.
+    /// Returns `access` with an address and a fresh token, if a cloud provider issues those.
     pub async fn enter(&self, access: ClusterAccess) -> Result<ClusterAccess, Problem> {
         cluster::enter(&self.parts, access).await
     }

@@ -55,7 +55,8 @@ impl Flow {
             .await
     }
 
-    /// In such a flow, the outputs that the Stack's last plan with changes would change.
+    /// The outputs that the Stack's last plan with changes would change. They are kept only in a flow
+    /// that makes forecasts on request.
     pub async fn planned_outputs(&self, key: &StackKey) -> PlannedOutputs {
         let Some(memory) = self.memories.lock().await.get(key).cloned() else {
             return PlannedOutputs::default();

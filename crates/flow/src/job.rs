@@ -57,7 +57,8 @@ pub(crate) enum JobKind {
 }
 
 impl JobKind {
-    /// The priority with which it takes a slot, if there can be thousands like it.
+    /// The priority with which the job queues for a slot. Only checks and applies have one, since there
+    /// can be thousands of them.
     pub fn slot_priority(&self) -> Option<Priority> {
         match self {
             Self::Check(_, priority) => Some(*priority),
@@ -115,12 +116,12 @@ struct Finish {
     observed: Option<Arc<Resolved>>,
 }
 
-/// What a job came to.
+/// The result of a job that has ended.
 pub(crate) struct JobResult {
     pub stack: Arc<Subject>,
     pub work: JobKind,
     pub at: Timestamp,
-    /// A check's plan, or what kept the job from getting anywhere. How an apply went is in its Run.
+    /// A check's plan, or the problem that stopped the job. The outcome of an apply is in its Run instead.
     pub result: Result<Option<Planned>, Problem>,
     /// What a check was made from, with the files that it was seen to read.
     pub observed: Option<Arc<Resolved>>,
@@ -208,7 +209,7 @@ impl Job {
         Self { stack, work, stop, waiting, result }
     }
 
-    /// What the job came to, once.
+    /// Takes the job's result if the job has ended. The result is returned only once.
     pub fn job_result(&mut self, now: Timestamp) -> Option<JobResult> {
         let Finish { result, observed } = self.result.try_recv().ok()?;
         Some(JobResult {
@@ -249,7 +250,7 @@ impl Job {
 }
 
 impl Context {
-    /// Also returns what asks it to stop.
+    /// Creates a job's context, and returns it with the handle that asks the job to stop.
     pub(crate) fn new(
         runtime: &Arc<Runtime>,
         stack: Subject,

@@ -63,7 +63,7 @@ impl Value {
         matches!(self, Self::Bytes(_, Some(_)) | Self::Typed(_, Some(_)))
     }
 
-    /// The name of the input that it is, if it is secret. `user` is what it is for.
+    /// If the value is secret, returns a label for it: `user`, which says what the value is for, and then its source.
     pub fn secret_input(&self, user: &str) -> Option<String> {
         let (Self::Bytes(_, source) | Self::Typed(_, source)) = self;
         source.as_ref().map(|source| format!("{user} ({source})"))
@@ -111,7 +111,7 @@ impl<'a> Lookup<'a> {
         }
     }
 
-    /// The result, or nothing in place of a problem that is to be passed over.
+    /// Turns an error into `Ok(None)` if the lookup is lenient, and otherwise returns `result` unchanged.
     pub fn excuse<T>(&self, result: Result<Option<T>, Problem>) -> Result<Option<T>, Problem> {
         result.or_else(|problem| if self.lenient { Ok(None) } else { Err(problem) })
     }

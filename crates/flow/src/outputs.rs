@@ -163,8 +163,9 @@ async fn write<'a>(
     Ok(Written { to, restart: &delivery.restart, values, before: now.values })
 }
 
-/// It comes after all the writes, so that a workload with two objects restarts once. Returns what
-/// is wrong with each that can't be restarted, which is tried again.
+/// Restarts the workloads that use the written objects. This runs after all the writes, so that a
+/// workload with two objects restarts once. Returns what is wrong with each workload that can't be
+/// restarted; those are retried.
 async fn restart(
     parts: &Parts,
     stack: &Subject,
@@ -199,7 +200,7 @@ async fn restart(
     Ok(problems)
 }
 
-/// An object in a cluster to which the way is gone stays there.
+/// Removes an object that outputs were written to. If the access details of its cluster are gone, the object stays.
 async fn withdraw(lookup: &mut Lookup<'_>, known: &Published) -> Result<(), Problem> {
     let cluster = known.cluster.as_ref().map(|(_, cluster)| cluster);
     let output_writer = &lookup.parts.output_writer;

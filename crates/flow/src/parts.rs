@@ -12,7 +12,7 @@ use furrow_store::{StateStore, Store};
 
 use crate::{Error, OutputWriter, StackApi, StateOperations, Values};
 
-/// What a flow works with.
+/// The services and settings that a flow depends on.
 pub struct Parts {
     /// Stacks and Runs.
     pub stack_api: Arc<dyn StackApi>,
@@ -20,15 +20,15 @@ pub struct Parts {
     pub values: Arc<dyn Values>,
     /// Where outputs go.
     pub output_writer: Arc<dyn OutputWriter>,
-    /// What people ask.
+    /// The state operations that users request.
     pub state_operations: Arc<dyn StateOperations>,
     /// State, plans and outputs.
     pub store: Store,
     /// Repositories.
     pub sources: Sources,
-    /// Public providers' packages, where runners may lack what other runners have downloaded.
+    /// The cache of public providers' packages, for setups in which runners may not share their downloads.
     pub packages: Option<Arc<Packages>>,
-    /// Clouds.
+    /// Authenticates to cloud providers, to get access to their clusters.
     pub sign_ins: SignIns,
     /// Runners.
     pub pool: Arc<Pool>,

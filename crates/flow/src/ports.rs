@@ -95,7 +95,7 @@ pub trait StackApi: Send + Sync {
     /// Writes one of the Stack's logs.
     async fn write_log(&self, stack: &Subject, name: &str, log: &Log) -> Result<(), Error>;
 
-    /// What a deleted Stack goes with, if nobody has asked for the Stack itself to go.
+    /// The namespace or CRD whose deletion is deleting the Stack, if nobody asked to delete the Stack itself.
     async fn deleted_with(&self, _: &Subject) -> Result<Option<DeletedWith>, Error> {
         Ok(None)
     }
@@ -129,7 +129,7 @@ pub trait StackApi: Send + Sync {
     async fn export(&self, _: &[furrow_core::audit::Entry]) {}
 }
 
-/// What has taken a Stack with it. Nothing is destroyed then, whatever `onDelete` says.
+/// The object whose deletion has also deleted a Stack. No resources are destroyed then, whatever `onDelete` says.
 #[derive(Clone, Copy, PartialEq)]
 pub enum DeletedWith {
     /// Its namespace, in which no Run can be made or approved any longer.
@@ -152,13 +152,13 @@ pub struct OperationRequest {
 /// What people ask of a Stack that needs the store or a runner.
 #[async_trait]
 pub trait StateOperations: Send + Sync {
-    /// Those that have no reply yet. Old ones are removed.
+    /// Lists the state operations that have no reply yet, and removes old ones.
     async fn open(&self, stack: &Subject) -> Result<Vec<OperationRequest>, Error>;
 
-    /// The state that came with one.
+    /// The state that was sent with the state operation `id`.
     async fn payload(&self, stack: &Subject, id: &str) -> Result<Vec<u8>, Error>;
 
-    /// Replies to one, unless whoever asked has left.
+    /// Replies to the state operation `id`, unless the requester has left.
     async fn reply(
         &self,
         stack: &Subject,
@@ -248,8 +248,8 @@ pub trait OutputWriter: Send + Sync {
     /// Removes the object, unless it is someone else's.
     async fn withdraw(&self, stack: &Subject, from: &Destination, uid: &str) -> Result<(), String>;
 
-    /// Restarts a workload beside the object, unless it has been restarted with this `mark`.
-    /// For an object that `is_new`, only one that has ready pods.
+    /// Restarts a workload beside the object, unless it has already been restarted with this `mark`. If
+    /// the object `is_new`, the workload is restarted only if it has ready pods.
     async fn restart(
         &self,
         stack: &Subject,

@@ -46,7 +46,8 @@ async fn files_digest(
     crate::inputs::blocking(move || Ok(layout.digest(&known, &snapshot))).await
 }
 
-/// Takes in why a plan has not run to its end. One that will pass is no verdict, and is returned.
+/// Records in `preview` why its plan did not finish. A transient problem says nothing about the change,
+/// so it is returned as an error instead.
 fn conclude<T>(preview: &mut Preview, planned: Result<T, Problem>) -> Result<Option<T>, Problem> {
     match planned {
         Ok(made) => return Ok(Some(made)),
@@ -270,7 +271,7 @@ impl Flow {
         Ok(diff)
     }
 
-    /// A note on those in its namespace that read a changed output, and report on no pull request.
+    /// A note on the Stacks in the same namespace that read a changed output but do not report on pull requests.
     async fn unplanned_readers(
         &self,
         stack: &Subject,
@@ -308,7 +309,7 @@ impl Flow {
         }
     }
 
-    /// Keeps these in their place. A merge among them may approve the plan that waits.
+    /// Replaces the Stack's stored previews. The preview of a merged pull request may approve the waiting plan.
     pub async fn keep_previews(&self, stack: &Subject, previews: &Previews) -> Result<(), Error> {
         if let Some(mut state_store) = self.parts.own_state_store(stack).await? {
             self.runtime.replace_previews(stack, &mut state_store, previews).await?;
@@ -324,7 +325,7 @@ impl Flow {
         grants::for_forge(&*self.parts.values, stack, api).await
     }
 
-    /// Has the Stack's status warn of what keeps its pull requests from being reported on, or no longer.
+    /// Sets or clears the warning in the Stack's status that says why its pull requests are not being reported on.
     pub async fn set_trouble(&self, key: &StackKey, trouble: Option<String>) {
         let mut troubles = self.runtime.troubles.lock().await;
         let before = match trouble.clone() {

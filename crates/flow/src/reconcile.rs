@@ -56,9 +56,10 @@ use crate::runtime::Runtime;
 pub(crate) struct Memory {
     pub job: Option<Job>,
     slot_wait: SlotWait,
-    /// What the last job came to. It is kept until a status that reflects it has been written.
+    /// The result of the last job. It is kept until a status that reflects it has been written.
     pub job_result: Option<Arc<JobResult>>,
-    /// The same for state operations, which must not be carried out twice.
+    /// The state operations that have been carried out. They are kept until a status that reflects them
+    /// has been written, so that none is carried out twice.
     carried_out: Vec<CarriedOut>,
     pub cache: Cache,
     /// The Stack's generation and status as the last reconcile left them, if that went well.

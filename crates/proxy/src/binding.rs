@@ -98,7 +98,8 @@ impl Binder {
         }
     }
 
-    /// Whether the engine has announced earlier calls and none of these, so that it can no longer write.
+    /// Whether the engine has announced earlier steps but no create at these addresses, which means
+    /// that it can no longer write its output.
     pub fn has_missed(&self, addresses: &[String]) -> bool {
         let mut places = addresses.iter().flat_map(|address| &self.places[address]);
         self.has_lines && !places.any(|place| self.started.contains(&(*place, Action::Create)))

@@ -19,9 +19,9 @@ const AFTER_DEATH: Duration = Duration::from_secs(1);
 /// What the proxy tells the runner.
 #[derive(Serialize, Deserialize)]
 pub enum Notice {
-    /// It serves the engine.
+    /// The proxy is ready to serve the engine.
     Ready,
-    /// The engine has ended, and so does the proxy. The runner may hear this before it has seen the former.
+    /// The engine has ended, and the proxy is ending too. This may arrive before the runner sees the engine exit.
     Done,
     /// It has written the schema of the provider with this address to the cache.
     Learned(String),
@@ -43,7 +43,7 @@ pub enum Signal {
 }
 
 pub(crate) struct Link {
-    /// With the number of notices that have been sent.
+    /// The socket's write half, and the number of notices that have been sent on it.
     writer: Mutex<(OwnedWriteHalf, u64)>,
     /// How many notices the runner has dealt with. The channel closes once the runner is gone.
     taken: watch::Receiver<u64>,

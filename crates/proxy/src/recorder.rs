@@ -33,7 +33,7 @@ pub(crate) struct Recorder {
     link: Arc<Link>,
     transcript: Mutex<Transcript>,
     writer: tokio::sync::Mutex<Writer>,
-    /// For each type of which the plan creates several resources.
+    /// The turns of each resource type of which the plan creates several resources.
     turns: HashMap<String, Turns>,
     calls: TaskTracker,
     is_interrupted: AtomicBool,
@@ -209,7 +209,8 @@ impl Recorder {
         (found.iter().map(|change| change.address.clone()).collect(), change)
     }
 
-    /// What the engine makes of this reply. `None` if it keeps the object as it was, or nothing is certain.
+    /// The outcome that the engine will record for this reply. `None` if the engine leaves the object
+    /// unchanged, or if the outcome is uncertain.
     fn outcome(
         &self,
         action: Action,

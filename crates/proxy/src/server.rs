@@ -105,7 +105,7 @@ impl Server {
     }
 }
 
-/// With no connection to answer them, all calls are refused.
+/// Serves the gRPC calls on one socket. If `connection` is `None`, every call is refused.
 async fn converse(stream: UnixStream, connection: Option<Arc<Connection>>) -> hyper::Result<()> {
     let service = hyper::service::service_fn(move |request: http::Request<Incoming>| {
         let connection = connection.clone();

@@ -19,7 +19,7 @@ pub struct Confirmations(watch::Sender<Ledger>);
 #[derive(Default)]
 struct Ledger {
     lease_ends: Option<Instant>,
-    /// The follower whose word counts while the lease lasts.
+    /// The follower that holds the lease. While the lease lasts, only its confirmations count.
     holder: Option<u64>,
     /// How many events there were after the last one that waits, and how many have been confirmed.
     awaited: u64,
@@ -30,7 +30,7 @@ impl Confirmations {
     /// How long a lease lasts.
     pub const LEASE: Duration = Duration::from_secs(5);
 
-    /// Notes that the journal is open. The first follower has the time of a lease to come.
+    /// Notes that the journal is open. The first follower has the length of one lease to connect.
     pub fn open(&self) {
         self.0.send_modify(|ledger| ledger.lease_ends = Some(Instant::now() + Self::LEASE));
     }
@@ -51,8 +51,8 @@ impl Confirmations {
         })
     }
 
-    /// Takes a follower's word that it has the events before number `next`. If that renews its lease, returns
-    /// the end of that by the clock that says `now`, in milliseconds since 1970.
+    /// Records that `follower` has received the events before number `next`. If that renews its lease,
+    /// returns when the lease ends, counted from `now`, in milliseconds since 1970.
     pub fn confirm(&self, follower: u64, next: u64, now: Timestamp) -> Option<i64> {
         let mut is_renewed = false;
         self.0.send_modify(|ledger| {

@@ -28,7 +28,7 @@ use crate::upload::{BlobSource, Blobs};
 
 /// How long a runner has to take a connection, to greet, and to answer a ping.
 const SILENCE: Duration = Duration::from_secs(10);
-/// The largest blob that is taken from a runner, in which a module's code has had its say.
+/// The largest blob that is accepted from a runner. A module's code can influence what a runner sends.
 const MAX_BLOB: usize = 1024 * 1024 * 1024;
 
 /// What the protocol is spoken over.
@@ -38,7 +38,7 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin + 'static> Stream for T {}
 
 type Transport = BoxCloneSyncService<http::Request<Body>, http::Response<Body>, Status>;
 
-/// A way to one runner. It connects when it is used, and again if the connection breaks.
+/// A client for one runner. It connects on first use, and reconnects if the connection breaks.
 #[derive(Clone)]
 pub struct Connection {
     /// The runner.
@@ -57,7 +57,7 @@ fn failed(status: Status) -> Problem {
 }
 
 impl Connection {
-    /// A way to the runner over the streams that `dial` opens.
+    /// Creates a client that reaches the runner over the streams that `dial` opens.
     pub fn new<F>(runner: RunnerRef, dial: impl Fn() -> F + Send + 'static) -> Self
     where
         F: Future<Output = io::Result<Box<dyn Stream>>> + Send + 'static,
@@ -73,7 +73,7 @@ impl Connection {
         Self::over(runner, channel)
     }
 
-    /// A way to the runner through a service that answers its calls.
+    /// Creates a client whose calls are answered by `service`.
     pub fn over<S>(runner: RunnerRef, service: S) -> Self
     where
         S: Service<http::Request<Body>, Response = http::Response<Body>>
@@ -88,7 +88,7 @@ impl Connection {
         Self { runner, client: RunnerClient::new(transport).max_decoding_message_size(MAX_MESSAGE) }
     }
 
-    /// A way to a runner on this machine.
+    /// Creates a client for a runner on this machine, over a Unix socket.
     pub(crate) fn local(runner: RunnerRef) -> Self {
         let socket = runner.address.trim_start_matches("unix://").to_owned();
         Self::new(runner, move || {

@@ -56,7 +56,7 @@ impl EventLog {
         self.emit_counted(event);
     }
 
-    /// The same, and returns how many events there are up to this one.
+    /// Adds an event to the log, and returns the number of events up to and including it.
     pub fn emit_counted(&self, event: protocol::Event) -> u64 {
         let mut kind = Kind::from(event);
         let text = match &mut kind {

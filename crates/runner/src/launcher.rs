@@ -12,9 +12,9 @@ use crate::Connection;
 
 /// A runner that is in use or kept warm.
 pub struct Runner {
-    /// The way to it.
+    /// The client for the runner.
     pub connection: Connection,
-    /// Dropping this dismisses the runner, which goes once it has no apply that is not stored.
+    /// Dropping this dismisses the runner, which exits once the results of any apply have been stored.
     pub tether: Box<dyn Send + Sync>,
 }
 
@@ -65,7 +65,7 @@ pub trait Launcher: Send + Sync {
     /// Keeps the runner, and the proof of its end, for as long as the Stack's Run needs them.
     async fn protect(&self, runner: &RunnerRef, stack: &Subject, run: &str) -> Result<(), Problem>;
 
-    /// Undoes that for this Run.
+    /// Removes the protection that `protect` gave the runner for this Run.
     async fn release(&self, runner: &RunnerRef, run: &str) -> Result<(), Problem>;
 
     /// What has become of a runner that does not answer. It waits a moment for news of its end.

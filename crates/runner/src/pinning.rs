@@ -1,4 +1,4 @@
-//! Mutual TLS in which each end knows the other's one certificate, and no authority or name.
+//! Mutual TLS in which each end accepts only the other's certificate. No CA certificate or host name is checked.
 //!
 //! Both keys are derived from the controller's seed and the runner's name. So each runner has a
 //! pair of its own, and a new leader has the controller's half without its being stored.
@@ -115,7 +115,7 @@ fn public_key(certificate: &CertificateDer) -> Result<Vec<u8>, Error> {
     Ok(ParsedCertificate::try_from(certificate)?.subject_public_key_info().to_vec())
 }
 
-/// It goes by the certificate's key, since a later Furrow may write the rest otherwise.
+/// A verifier that compares only the certificate's key, since a later Furrow may encode the other fields differently.
 #[derive(Debug)]
 struct Pin {
     key: Vec<u8>,

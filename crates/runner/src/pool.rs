@@ -60,7 +60,7 @@ pub struct Load {
     pub waiting: [(Priority, usize); 3],
 }
 
-/// The use of one runner. One that is dropped instead of given back is not used again.
+/// A borrowed runner. If the handle is dropped instead of given back, the runner is not reused.
 pub struct RunnerHandle {
     runner: Runner,
     /// `None` if it is not known what the runner has served.
@@ -109,7 +109,7 @@ impl Pool {
         futures::FutureExt::map(self.slots[priority as usize].wait(tenant, priority), Slot)
     }
 
-    /// A slot now, even past their number.
+    /// Takes a slot immediately, even if that exceeds the limit.
     pub fn slot_now(&self, tenant: &str, priority: Priority) -> Slot {
         Slot(self.slots[priority as usize].seize(tenant))
     }
@@ -156,7 +156,8 @@ impl Pool {
         turn.await
     }
 
-    /// The best is the one that has just served the Stack, and then one that has its folder.
+    /// Takes an idle runner of the placement's group. It prefers one that has just served the Stack,
+    /// and then one that has the Stack's working folder.
     async fn warm(&self, placement: &Placement) -> Option<Idle> {
         let fitness = |(_, idle): &(usize, &Idle)| {
             (idle.placement.name == placement.name, idle.served.contains(&placement.name))
@@ -213,7 +214,7 @@ impl Pool {
         }
     }
 
-    /// Idle runners count against the limits too.
+    /// Dismisses idle runners to stay within the limits, which count idle runners too.
     fn make_room(&self, tenant: &str) {
         let ((all, own), mut idle) = (self.queue.taken(tenant), self.idle());
         let is_own = |idle: &Idle| idle.placement.tenant == tenant;
@@ -251,8 +252,9 @@ impl Pool {
         Ok(())
     }
 
-    /// Tells the runner that all of the order is stored, and returns whether it heard. If it has just
-    /// died, the one that replaces it in its pod is told, which would otherwise wait for a salvage.
+    /// Tells the runner that all the order's results are stored, and returns whether it answered. If it
+    /// has just died, its replacement in the same pod is told instead, since that would otherwise wait
+    /// for a salvage.
     pub async fn acknowledge(&self, runner_handle: &RunnerHandle, order: &str) -> bool {
         let is_heard = runner_handle.connection().acknowledge(order).await.is_ok();
         let runner = runner_handle.connection().runner.clone();

@@ -26,7 +26,7 @@ impl Priority {
 /// How many runners there may be.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
-    /// In all.
+    /// The limit across all namespaces.
     pub all: usize,
     /// For the Stacks of one namespace.
     pub each: usize,

@@ -53,7 +53,8 @@ fn open(source: &BucketSource, grant: Option<&Grant>) -> Result<AmazonS3, Error>
     .build()
 }
 
-/// The spec chooses the address, so of what that answers only S3's code for an error is passed on.
+/// Turns an error into a problem. The spec chooses the address, so only S3's error code is passed on
+/// from the response.
 fn failed(source: &BucketSource, error: &Error) -> Problem {
     let cause = furrow_http::cause(error);
     let code = cause.split_once("<Code>").and_then(|(_, rest)| rest.split('<').next());

@@ -25,7 +25,7 @@ pub struct FluxArtifact {
 }
 
 impl FluxArtifact {
-    /// The one in a source object, if it has one yet.
+    /// Reads the artifact from a source object's status. `None` if the object has none yet.
     pub fn of(object: &serde_json::Value) -> Option<Self> {
         let field = |name: &str| {
             object["status"]["artifact"][name]
@@ -57,7 +57,7 @@ impl FluxArtifact {
         Ok((Context::new(algorithm), hex))
     }
 
-    /// No body that the address answers with is passed on, unless it has the digest.
+    /// Downloads the artifact. The response body is passed on only if it has the expected digest.
     pub(crate) async fn fetch(&self) -> Result<Arc<Fetched>, Problem> {
         let (mut hasher, expected) = self.hasher()?;
         let url = Url::parse(&self.url).and_then(|url| match std::env::var(OTHER_HOST) {

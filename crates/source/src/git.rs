@@ -194,7 +194,7 @@ impl Git {
         let both = async { tokio::join!(feed, child.wait_with_output()).1 };
         let mut both = std::pin::pin!(both);
         let output = (tokio::time::timeout(timeout, &mut both).await)
-            // Its ssh, or its helper for HTTP, would wait on.
+            // Kill git's whole process group, or its ssh or HTTP helper would keep waiting.
             .inspect_err(|_| {
                 group
                     .into_iter()

@@ -24,7 +24,7 @@ pub enum Rights {
     Fetch,
     /// Comments and commit statuses. Such a token never reaches git or a runner.
     Report,
-    /// Merging a pull request. Nor does such a token.
+    /// Merging a pull request. This token never reaches git or a runner either.
     Merge,
 }
 

@@ -126,7 +126,7 @@ fn unavailable(source: &HelmSource, why: impl fmt::Display) -> Problem {
 }
 
 impl Repository<'_> {
-    /// The spec chooses the address, so no body that it answers with is passed on.
+    /// Downloads from `address`. The spec chooses the address, so errors never quote the response body.
     async fn get(&self, what: &str, address: &str) -> Result<Vec<u8>, Problem> {
         let broke = |error: reqwest::Error| {
             unavailable(self.source, furrow_http::cause(&error.without_url()))

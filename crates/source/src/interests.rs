@@ -16,18 +16,20 @@ impl Sources {
         self.source_waker.note_listed(stack.key(), git.url.clone(), paths);
     }
 
-    /// Whether nothing more is known of the Stack yet. Every poll is then newer than its status.
+    /// Whether the Stack is known only from the controller's list at startup. Every poll is then newer
+    /// than its status.
     pub fn was_listed(&self, stack: &StackKey) -> bool {
         self.source_waker.was_listed(stack)
     }
 
-    /// Has the Stack woken ahead of others by a commit that touches one of these paths.
+    /// Registers the Stack's paths, so that a commit which touches one wakes this Stack ahead of others.
     pub fn note_paths(&self, stack: &Subject, paths: impl IntoIterator<Item = String>) {
         let Some(git) = &stack.spec.source().git else { return };
         self.source_waker.note_paths(stack.key(), git.url.clone(), normalized(paths), None);
     }
 
-    /// Has it woken only by such a commit, until [`Self::note_awake`]. Says whether its source allows that.
+    /// Marks the Stack as idle until [`Self::note_awake`], so that only a commit which touches `paths`
+    /// wakes it. Returns whether its source allows that.
     pub fn note_idle(&self, stack: &Subject, paths: impl IntoIterator<Item = String>) -> bool {
         let Some(git) = &stack.spec.source().git else { return false };
         let followed = match (&git.branch, &git.tag) {
@@ -46,7 +48,7 @@ impl Sources {
         true
     }
 
-    /// Has it woken by every commit again. This must come before its source is read.
+    /// Makes every commit wake the Stack again. Call this before reading the Stack's source.
     pub fn note_awake(&self, stack: &StackKey) {
         self.source_waker.note_awake(stack);
     }

@@ -29,13 +29,14 @@ pub struct Module {
     /// Its folder, the local modules that it calls and its variable files, as paths in the
     /// snapshot. Where that can't be told, the empty path, which is all of it.
     pub scope: BTreeSet<String>,
-    /// What its code suggests that it reads beyond that. It is a guess, and only ever adds work or care.
+    /// What its code suggests that it reads outside `scope`. This is a guess, so it is only used to add
+    /// work or caution.
     pub reach: Reach,
-    /// What its plans were seen to read beyond that.
+    /// The paths outside `scope` that its plans were seen to read.
     pub reads: Reads,
     /// The digest of the files in scope, Furrow's own manifests aside.
     pub(crate) code: Digest,
-    /// The digest of that, and of what its reads find.
+    /// The digest of `code` and of what is found at the paths in `reads`.
     pub digest: Digest,
     /// The variables that it declares.
     pub variables: BTreeMap<String, Declaration>,
@@ -60,9 +61,9 @@ pub struct VarFile {
     pub name: String,
     /// Its text, if it is encrypted with SOPS.
     pub encrypted: Option<String>,
-    /// Its text if it is not, and is a chart's.
+    /// Its text, if it is a chart's file of values and is not encrypted.
     pub plain: Option<String>,
-    /// The variables that it sets, if it is not.
+    /// The variables that it sets, if it is not encrypted.
     pub sets: BTreeSet<String>,
 }
 

@@ -73,7 +73,7 @@ impl Registry<'_> {
         )
     }
 
-    /// The spec chooses the address, so no body that it answers with is passed on.
+    /// Turns an error into a problem. The spec chooses the address, so the response body is never passed on.
     fn failed(&self, error: OciDistributionError, wanted: &str) -> Problem {
         use OciDistributionError as Error;
         let absent =

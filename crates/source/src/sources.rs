@@ -21,12 +21,12 @@ use crate::waker::Waker;
 use crate::watched::{Watch, Watched};
 use crate::{FluxArtifact, Snapshot};
 
-/// Whether a source may be a path on this machine. With tenants, it would let one read another's.
+/// Whether a source may be a path on this machine. With several tenants, that would let one read another's files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LocalPaths {
-    /// There are no tenants.
+    /// Local paths are allowed, because there are no tenants.
     Allowed,
-    /// There are.
+    /// Local paths are refused, because tenants share the machine.
     Refused,
 }
 
@@ -37,7 +37,7 @@ pub enum Freshness {
     Polled,
     /// As of now.
     Now,
-    /// As of this moment, so that all who name it share one poll.
+    /// At least as recent as this instant. Callers that pass the same instant share one poll.
     Since(Instant),
 }
 
@@ -70,7 +70,7 @@ pub struct Checkout {
 }
 
 impl Checkout {
-    /// One that is not from Git.
+    /// Creates a checkout of a source that is not Git.
     pub fn of(revision: String, snapshot: Arc<Snapshot>) -> Self {
         Self { revision, commit: None, snapshot, host_keys: HostKeys::default() }
     }
@@ -142,7 +142,8 @@ impl Sources {
         self.checkout_in((stack, 0), source, access, freshness).await
     }
 
-    /// The same for an artifact of Flux's, which is fetched once for all who name it.
+    /// Returns the files of an artifact that Flux has published, and watches it for `stack`. The
+    /// artifact is fetched once for all the Stacks that name it.
     pub async fn published(
         &self,
         stack: &StackKey,
@@ -160,7 +161,7 @@ impl Sources {
         Ok(Checkout::of(fetched.revision.clone(), fetched.snapshot.clone()))
     }
 
-    /// The same as [`Self::checkout`], whose index is 0, for one of several sources of a stack.
+    /// Checks out one of a Stack's several sources, by its index. [`Self::checkout`] uses index 0.
     pub async fn checkout_in(
         &self,
         index: (&StackKey, usize),
@@ -271,7 +272,7 @@ impl Sources {
         self.forget_from(stack, 0).await;
     }
 
-    /// Stops polling for its slots from this one on.
+    /// Stops polling the Stack's sources from index `first` on.
     pub async fn forget_from(&self, stack: &StackKey, first: usize) {
         self.watched.lock().await.leave_from(stack, first);
     }

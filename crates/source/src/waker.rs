@@ -22,15 +22,15 @@ pub struct Waker(mpsc::UnboundedSender<(StackKey, Urgency)>);
 pub type Woken = mpsc::UnboundedReceiver<(StackKey, Urgency)>;
 
 impl Waker {
-    /// A waker, and what hears it.
+    /// Creates a waker and the receiver of its requests.
     pub fn new() -> (Self, Woken) {
         let (sender, woken) = mpsc::unbounded_channel();
         (Self(sender), woken)
     }
 
-    /// Asks for one.
+    /// Requests a reconcile of the Stack with this key.
     pub fn wake(&self, key: StackKey, urgency: Urgency) {
-        // Nobody listens only while Furrow stops.
+        // Sending fails only while Furrow is stopping, when the receiver is gone.
         let _ = self.0.send((key, urgency));
     }
 }

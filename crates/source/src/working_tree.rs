@@ -13,7 +13,7 @@ const BRANCH: &str = "working-tree";
 /// The files that `git add --all` would take. Nothing is written in the user's repository.
 pub struct WorkingTree {
     top: PathBuf,
-    /// It borrows the objects of the user's.
+    /// Furrow's own repository, which borrows the objects of the user's repository.
     repository: PathBuf,
     tree: String,
     remotes: Vec<String>,
@@ -99,7 +99,7 @@ impl WorkingTree {
         git
     }
 
-    /// Takes the place of a source that follows a branch of this repository, and says if it did.
+    /// If `source` follows a branch of the user's repository, points it at this working tree. Returns whether it did.
     pub fn stand_in(&self, source: &mut Source) -> bool {
         let Some(git) = &mut source.git else { return false };
         let is_ours = Path::new(&git.url) == self.top || self.remotes.contains(&place(&git.url));

@@ -44,7 +44,7 @@ pub(crate) async fn add(
     blocking(move || module.with_reads(&snapshot, reads).map(Arc::new)).await
 }
 
-/// Stores what a plan has read, and returns what that plan was made from in the light of it.
+/// Stores the paths that a plan has read, and returns the plan's inputs with fingerprints that cover those paths.
 pub(crate) async fn record(
     stack: &Subject,
     planned: &Resolved,

@@ -21,17 +21,17 @@ use crate::moves;
 use crate::resolved::Resolved;
 use crate::{Parts, driver};
 
-/// What spares a Stack's next reconcile from fetching and parsing again.
+/// Cached results that save a Stack's next reconcile from fetching and parsing again.
 #[derive(Default)]
 pub(crate) struct Cache {
     /// The UID, generation, sync and roll call for which the source was last fetched.
     fetched: Option<Occasion>,
-    /// How recent the last checkout had to be, which holds for what it includes too.
+    /// How recent the last checkout had to be. The repositories that it includes must be as recent.
     freshness: Option<Freshness>,
     included: Included,
-    /// Holding it keeps the snapshot in memory.
+    /// The last checkout. Holding it keeps its snapshot in memory.
     pub checkout: Option<Checkout>,
-    /// The same for the commit of a pull request that has locked the Stack.
+    /// The checkout of the pull request that has locked the Stack, held to keep its snapshot in memory.
     pub followed: Option<Checkout>,
     /// In a forecast, the outputs that will change.
     expected: Expected,
@@ -41,17 +41,17 @@ pub(crate) struct Cache {
     pub vault: vault::Known,
     /// Whether this reconcile may read the RunnerProfile from the controller's cache.
     pub trusts_cache: bool,
-    /// With the snapshot that has its submodules.
+    /// The parsed module, with its cache key and the snapshot that includes its submodules.
     module: Option<(ModuleKey, Weak<Snapshot>, Arc<Module>)>,
-    /// It keeps that snapshot in memory.
+    /// A strong reference that keeps the module's snapshot in memory.
     module_snapshot: Option<Arc<Snapshot>>,
     /// The same module with its reads, and the digest of the snapshot in which those were looked up.
     read: Option<(Digest, Arc<Module>)>,
 }
 
 impl Cache {
-    /// Lets go of the snapshot, or idle Stacks would keep one in memory for each commit that they stand at.
-    /// One with submodules stays, since nothing else has it.
+    /// Drops the cached snapshot. Otherwise idle Stacks would keep one in memory for each commit that
+    /// they are at. A snapshot with submodules is kept, since nothing else holds it.
     pub fn release_snapshot(&mut self) {
         self.checkout = None;
         if self
@@ -110,7 +110,7 @@ pub(crate) async fn resolve(
     Ok(resolved)
 }
 
-/// Makes them the inputs of a migration or of a move, if one comes before the Stack's own plan.
+/// Turns `resolved` into the inputs of a migration or a move, if one must come before the Stack's own plan.
 async fn with_transfer(
     parts: &Parts,
     stack: &Subject,
@@ -137,7 +137,7 @@ async fn with_transfer(
     Ok(())
 }
 
-/// What an engine needs to reach the Stack's state, from its source and its spec as they are now.
+/// Resolves the inputs that an engine needs to reach the Stack's state, from the current source and spec.
 pub(crate) async fn resolve_current(
     parts: &Parts,
     stack: &Subject,
@@ -148,7 +148,8 @@ pub(crate) async fn resolve_current(
     with_profile(parts, stack, state_store, Resolved { action: Action::Apply, ..resolved }).await
 }
 
-/// The same from what was last applied, if that is kept.
+/// Resolves the inputs that an engine needs to reach the Stack's state, from what was last applied.
+/// `None` if that is not stored.
 pub(crate) async fn resolve_applied(
     parts: &Parts,
     stack: &Subject,
@@ -167,7 +168,8 @@ pub(crate) async fn resolve_applied(
         .map(Some)
 }
 
-/// The same for a checkout that need not be the one that the spec names, and for outputs that are to come.
+/// Resolves the inputs from `checkout`, which need not be the one that the spec names, and with the
+/// outputs that dependencies are `expected` to have.
 pub(crate) async fn resolve_at(
     parts: &Parts,
     stack: &Subject,

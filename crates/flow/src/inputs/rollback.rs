@@ -26,7 +26,7 @@ struct Header {
     config_maps: Vec<(NameRef, Option<Data>)>,
 }
 
-/// The same, once it has been read.
+/// A stored apply that has been loaded, so that a rollback can plan from it.
 pub(crate) struct Point {
     plain_inputs: String,
     header: Header,

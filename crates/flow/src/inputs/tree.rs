@@ -38,7 +38,7 @@ pub(crate) async fn keep(
     of(parts, stack, checkout, state_store).await.map(Some)
 }
 
-/// The same for any checkout.
+/// Stores what is needed to get the files of `checkout` again: its commit, or else an archive if it is small enough.
 pub(crate) async fn of(
     parts: &Parts,
     stack: &Subject,

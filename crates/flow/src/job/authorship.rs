@@ -15,7 +15,7 @@ impl Context {
         resolved.rollback.is_some() || is_stored
     }
 
-    /// The same as [`Self::check_signature`], for work that has not read the Policies.
+    /// Reads the Policies and then calls [`Self::check_signature`], for callers that have not read them yet.
     pub(super) async fn refuse_unsigned(&self, resolved: &Resolved) -> Result<(), Problem> {
         self.check_signature(&self.runtime.parts.values.governance(&self.stack).await?, resolved)
             .await

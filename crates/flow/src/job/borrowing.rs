@@ -32,7 +32,7 @@ impl Context {
     ) -> Result<RunnerHandle, Problem> {
         let slot = self.slot.take();
         let note = |why: Option<Wait>| {
-            // A routine check that waits for its turn is nothing that anyone waits for.
+            // Nobody is waiting on a routine check, so its wait for a turn is not shown.
             let shown = |why: Option<Wait>| {
                 why.filter(|why| *why != Wait::Turn || priority != Priority::Routine)
             };

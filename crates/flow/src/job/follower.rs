@@ -35,7 +35,7 @@ pub(super) enum News {
     JournalOpened,
     /// The addresses that a create may be for, and the number of the event to confirm.
     Creating(Vec<String>, u64),
-    /// Records of the journal, and the same.
+    /// Records of the journal, and the number of the event to confirm.
     Recorded(Vec<Sealed>, u64),
     /// A moment has passed since the first records that are not yet stored.
     TimeToStore,

@@ -41,7 +41,7 @@ impl JobLog {
         }));
     }
 
-    /// The same, and waits for that.
+    /// Starts to write the log, and waits for the write to end.
     pub async fn flush(&mut self) {
         self.post();
         self.await_write().await;

@@ -70,7 +70,7 @@ impl Context {
         Ok(inputs)
     }
 
-    /// Leaves the session with the apply that is about to start, for whoever follows that.
+    /// Stores the Vault session before an apply starts, so that any job which follows the apply can take it over.
     pub(super) async fn store_leases(&mut self, resolved: &Resolved) -> Result<(), Problem> {
         let Some(leases) = &mut self.leases else { return Ok(()) };
         // An output may come to hold one of the values.
@@ -97,7 +97,7 @@ impl Context {
         }
     }
 
-    /// Revokes them, unless an apply that is still under way has them.
+    /// Revokes the job's leases, unless they were stored for an apply that is still running.
     pub(super) async fn leave_leases(&mut self) {
         self.leases.take_if(|leases| leases.stored);
         self.revoke_leases().await;

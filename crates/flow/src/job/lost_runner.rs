@@ -26,7 +26,7 @@ const PULSE: Duration = Duration::from_secs(2);
 /// How far a node's clock may be from the controller's.
 const SKEW: Duration = Duration::from_secs(60);
 
-/// What an apply has left, and the order whose acknowledgement lets that go.
+/// The results of an apply whose runner was lost, and the order to acknowledge so that they can be discarded.
 pub(super) struct LostApply {
     pub order: String,
     pub finished: Finished,
@@ -58,7 +58,7 @@ pub(super) async fn await_vanishing(runtime: Arc<Runtime>, connection: &Connecti
 }
 
 impl Context {
-    /// `None` if the apply should be followed again.
+    /// Finds out how an apply ended after its runner stopped answering. `None` if the apply should be followed again.
     pub(super) async fn investigate_lost_runner(
         &mut self,
         runner_handle: &mut RunnerHandle,

@@ -20,11 +20,11 @@ pub(super) struct Findings {
     pub steps: Steps,
     pub backlog: Backlog,
     pub confirmer: Option<Confirmer>,
-    /// Whether the runner is known to have ended before any call went ahead unheard.
+    /// Whether the controller is known to have heard of every provider call that began before the runner ended.
     pub has_every_call: bool,
     /// Whether an event of the runner's could not be read.
     pub has_gaps: bool,
-    /// Whether the newest state was gone before it could be had. A newer one makes up for that.
+    /// Whether the newest state was gone before it could be downloaded. A later state makes up for that.
     pub missed: bool,
     /// The newest state, and why the store refused it.
     pub refused: Option<(State, String)>,

@@ -13,7 +13,7 @@ pub(super) async fn download(connection: &Connection, digest: &Digest) -> Result
         .ok_or_else(|| Problem::new(Reason::RunnerFailed, "The runner lost a result"))
 }
 
-/// The same, as JSON.
+/// Downloads a blob that must exist, and parses it as JSON.
 pub(super) async fn download_json<T: DeserializeOwned>(
     connection: &Connection,
     digest: &Digest,

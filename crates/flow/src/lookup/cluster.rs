@@ -19,7 +19,7 @@ enum Owner {
     Profile,
 }
 
-/// What signs in to the cloud. Nothing is asked of that yet.
+/// Gathers the credentials for authenticating to a cloud. No request is sent to the cloud yet.
 async fn sign_in(
     lookup: &mut Lookup<'_>,
     cloud: Cloud,
@@ -61,7 +61,7 @@ async fn sign_in(
     Ok(SignIn { cloud, keys, account })
 }
 
-/// The same way in, with an address and a fresh token if those come from a cloud.
+/// Returns `access` with an address and a fresh token, if a cloud provider issues those.
 pub(crate) async fn enter(parts: &Parts, access: ClusterAccess) -> Result<ClusterAccess, Problem> {
     let Some(sign_in) = &access.sign_in else { return Ok(access) };
     let assertion = async {
@@ -72,8 +72,8 @@ pub(crate) async fn enter(parts: &Parts, access: ClusterAccess) -> Result<Cluste
     parts.sign_ins.enter(sign_in, assertion).await
 }
 
-/// The way into the cluster at the field `at`. `None` if its address was passed over. A dynamic
-/// token is noted for `token`, and refused if there is none.
+/// Resolves the access details of the cluster in the field `at`. `None` if a lenient lookup skipped its
+/// address. A dynamic token is noted for the target `token`, and is refused if there is no such target.
 pub(crate) async fn access(
     lookup: &mut Lookup<'_>,
     cluster: &ClusterRef,
@@ -131,12 +131,12 @@ async fn read(
     Ok(Some(access))
 }
 
-/// The way into the cluster that a RunnerProfile now names, if it names one.
+/// The access details of the cluster that a RunnerProfile currently names, if it names one.
 pub(crate) async fn of_runners(
     parts: &Parts,
     profile: &StackKey,
 ) -> Result<Option<ClusterAccess>, Problem> {
-    // What a profile names is read as by a Stack beside it.
+    // The profile's references are read on behalf of a placeholder Stack in the profile's namespace.
     let beside = json!({"metadata": profile, "spec": {"source": {}, "runnerProfile": {"name": profile.name}}});
     let beside: Subject = serde_json::from_value(beside)
         .map_err(|error| Problem::new(Reason::InvalidSpec, error.to_string()))?;

@@ -12,7 +12,7 @@ use crate::lookup::grants;
 /// What each encrypted file holds, by its name.
 pub(crate) type Plaintexts = BTreeMap<String, BTreeMap<String, Json>>;
 
-/// The last of those, so that a reconcile with nothing new runs no `sops`.
+/// The last decrypted files, cached so that a reconcile with nothing new does not run `sops`.
 #[derive(Default)]
 pub(crate) struct Decrypted(Option<(Digest, Plaintexts)>);
 

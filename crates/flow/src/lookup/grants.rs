@@ -66,7 +66,7 @@ pub(crate) async fn for_modules(
     Ok(grants)
 }
 
-/// One of them.
+/// The grant for one of the credentials with which `init` fetches modules.
 pub(crate) async fn for_module(
     values: &dyn Values,
     stack: &Subject,
@@ -118,7 +118,7 @@ pub(crate) async fn secret(
         .ok_or_else(|| Problem::missing(ObjectKind::Secret, name, user))
 }
 
-/// The problem without anything secret that the grants have.
+/// Returns the problem with the grants' secrets masked in its message.
 pub(crate) fn masked<'a>(
     problem: &Problem,
     grants: impl IntoIterator<Item = &'a Grant>,

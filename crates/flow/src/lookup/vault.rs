@@ -1,4 +1,4 @@
-//! Signing in to a Stack's Vault, and remembering for a moment what it holds.
+//! Authenticating to a Stack's Vault, and briefly caching the secrets that are read from it.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -19,7 +19,7 @@ const FRESH: Duration = Duration::from_secs(30);
 #[derive(Default)]
 pub(crate) struct Known(BTreeMap<String, (Instant, Option<Secret>)>);
 
-/// Signs in as the service account that the Stack's runners have.
+/// Authenticates to Vault as the service account of the Stack's runners.
 pub(crate) async fn sign_in(
     parts: &Parts,
     stack: &Subject,

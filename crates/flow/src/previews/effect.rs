@@ -22,15 +22,15 @@ pub struct Surveys {
     pub(super) sets: Mutex<HashMap<String, Arc<SetChanges>>>,
 }
 
-/// What a Stack is told of the others that report on the same pull request.
+/// What a Stack knows about the other Stacks that report on the same pull request.
 pub struct Viewpoint {
-    /// All of them.
+    /// All the Stacks that report on the pull request.
     pub members: Arc<BTreeSet<StackKey>>,
-    /// Whether it is the one that tells of the new Stacks of its StackSet.
+    /// Whether this Stack is the one that reports the new Stacks of its StackSet.
     pub speaks_for_set: bool,
-    /// Whether it is the one that tells of the other objects among its manifests.
+    /// Whether this Stack is the one that reports the other objects in its manifests.
     pub speaks_for_manifests: bool,
-    /// The outputs that it reads, and that their plans change.
+    /// The outputs that this Stack reads and that the other Stacks' plans change.
     pub expected: Expected,
 }
 
@@ -48,12 +48,12 @@ pub struct Effect {
     /// What changes in the objects that it reads.
     pub(super) notes: Vec<String>,
     pub(super) new_stacks: Vec<NewStack>,
-    /// The objects that are only named.
+    /// The objects that are listed by name but not planned.
     pub(super) others: Vec<Other>,
 }
 
 impl Effect {
-    /// That of a commit which changes the Stack's files, and no manifest.
+    /// The effect of a commit that changes the Stack's files but no manifest.
     pub fn on_files(expected: Expected) -> Self {
         Self { changes_files: true, expected, ..Self::default() }
     }

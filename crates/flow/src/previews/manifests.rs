@@ -17,7 +17,7 @@ use crate::Flow;
 use crate::inputs::reads;
 use crate::job::Context;
 
-/// Why a change is only named.
+/// The note for a change that is listed but not planned.
 pub(super) const NOT_PLANNED: &str =
     "not planned before the merge. Only changes that can't redirect a credential are";
 

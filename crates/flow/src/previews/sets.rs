@@ -229,7 +229,7 @@ impl Flow {
         Ok(folders)
     }
 
-    /// `host` is the Stack of the same set that tells of it.
+    /// Plans the Stack that a new folder would get. `host` is the existing Stack of the same set that reports it.
     pub(super) async fn plan_new_stack(
         &self,
         host: &Subject,

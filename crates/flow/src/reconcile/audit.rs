@@ -38,7 +38,7 @@ impl Reconcile<'_> {
         self.note_audited(recorded)
     }
 
-    /// Records a state that a plain engine has written since the status was.
+    /// Records in the audit trail a state that a plain engine has written since the last status update.
     pub(super) async fn audit_plain_engine(
         &mut self,
         state_store: &StateStore,

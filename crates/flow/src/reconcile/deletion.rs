@@ -45,7 +45,7 @@ impl Reconcile<'_> {
         deleted.is_some_and(|at| self.now < at.0 + RETRY)
     }
 
-    /// What the Stack goes with, if it was not deleted for its own sake. An apply is first seen to its end.
+    /// The namespace or CRD whose deletion is deleting the Stack, if any. `None` until a claimed apply has ended.
     pub(super) async fn deleted_with(&self) -> Result<Option<DeletedWith>, Error> {
         if !self.stack.is_deleting() || self.claimed().is_some() {
             return Ok(None);
@@ -102,7 +102,7 @@ impl Reconcile<'_> {
         }
     }
 
-    /// Lets the Stack go. `with` is what has taken it along, if anything has.
+    /// Finalizes the Stack. `with` is the namespace or CRD whose deletion is deleting it, if any.
     pub(super) async fn let_go(
         &mut self,
         mut state_store: StateStore,
@@ -120,7 +120,7 @@ impl Reconcile<'_> {
             state_store.free_stale_lock(None).await?;
         }
         let own = UnmanagedState::of(&self.stack);
-        // One person's word does not erase a state whose writes need several.
+        // If writes to the state need several approvals, one person's annotation is not enough to erase it.
         if let Some(backend) = self.stack.annotations().get(names::DISCARD_STATE).cloned()
             && !self.needs_consent().await?
         {

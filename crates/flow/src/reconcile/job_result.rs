@@ -1,4 +1,4 @@
-//! Taking in what a job came to. A reconcile that fails takes in the same result again.
+//! Processing the result of a job. If a reconcile fails, the next one processes the same result again.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,7 +23,7 @@ use crate::{Error, OperationRequest, driver};
 const FOLLOW_AGAIN: Duration = Duration::from_secs(2);
 
 impl Reconcile<'_> {
-    /// Returns a time if this reconcile should go no further, and another begin then.
+    /// Processes a job's result. If this reconcile should stop here, returns the time at which the next should start.
     pub(super) async fn take_job_result(
         &mut self,
         job_result: &JobResult,
@@ -76,7 +76,7 @@ impl Reconcile<'_> {
             Ok(Some(planned)) if planned.report.terragrunt.has_no_plan() => {
                 self.take_no_plan(job_result, planned_from, planned, state_store).await?
             }
-            // The state is not the one that the Stack knows, which is the point of it.
+            // A migration is expected to find a different state from the one that the Stack knows.
             Ok(Some(planned)) if planned_from.action == furrow_api::Action::Migrate => {
                 self.take_plan(job_result, planned_from, planned, state_store).await?
             }

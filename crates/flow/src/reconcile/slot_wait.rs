@@ -27,7 +27,7 @@ pub(crate) struct Reservation {
 }
 
 impl Reconcile<'_> {
-    /// Takes a place in line unless it has one, and says whether that has its slot.
+    /// Queues for a slot unless the Stack is already queued at this priority, and returns whether it has the slot.
     pub(super) fn has_slot(&mut self, priority: Priority) -> bool {
         let known = self.reservation.take().filter(|reservation| reservation.priority == priority);
         let reservation = known.unwrap_or_else(|| self.join_line(priority));
@@ -61,7 +61,7 @@ impl Reconcile<'_> {
         }
     }
 
-    /// Warns of a routine check that is late and must wait on, or returns when it will be late.
+    /// Warns if a routine check is overdue and no runner is free. If it is not overdue yet, returns when it will be.
     pub(super) fn warn_if_late(&mut self) -> Option<Timestamp> {
         if self.record.failure.is_some() {
             return None;

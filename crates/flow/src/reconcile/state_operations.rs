@@ -86,7 +86,7 @@ impl Reconcile<'_> {
         Ok(pending_operation)
     }
 
-    /// Takes in what follows from a state operation, which did this.
+    /// Updates the record after a state operation, and reports the operation. `did` describes what it did.
     async fn take_carried_out(&mut self, asked: &OperationRequest, did: &str) -> Result<(), Error> {
         account::state_replaced(&mut self.record);
         let (reason, event, why) = match &asked.state_operation {

@@ -100,7 +100,7 @@ impl Reconcile<'_> {
         .await
     }
 
-    /// Has a condition for as long as a ConfigMap lacks an output, and announces each change of it.
+    /// Sets a condition while an output is withheld from a ConfigMap, and announces each new message of it.
     fn show_withheld(&mut self, stored: Option<&Outputs>) {
         let message =
             stored.and_then(|outputs| outputs::withheld_from_workloads(&self.stack, outputs));

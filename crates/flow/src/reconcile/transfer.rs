@@ -35,7 +35,8 @@ impl Reconcile<'_> {
         Ok(Some(Problem::new(Reason::AwaitingMove, message)))
     }
 
-    /// Has a migration planned in the place of this step, if the state may be somewhere else. Returns whether it has.
+    /// Arranges for a migration to be planned instead of this step, if the state may be somewhere else.
+    /// Returns whether it did so.
     pub(super) async fn offer_migration(
         &self,
         step: &Step,
@@ -96,7 +97,7 @@ impl Reconcile<'_> {
             .map(|()| true)
     }
 
-    /// Offers a migration no more once its Run has been turned down.
+    /// Stops offering a migration once its Run has been rejected or cancelled.
     pub(super) async fn note_declined(
         &self,
         run: &Run,

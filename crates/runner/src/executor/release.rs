@@ -24,7 +24,8 @@ use self::helm::Helm;
 use super::{Folder, Report, Task};
 use crate::protocol::{Finished, HelmCommand, HelmOrder, fault};
 
-/// A saved plan: this as a line of JSON, and then the packaged chart if it has an upgrade.
+/// The header of a saved plan. It is stored as a line of JSON, followed by the packaged chart if the
+/// plan has an upgrade.
 #[derive(Serialize, Deserialize)]
 struct Saved {
     intent: Intent,
@@ -121,8 +122,8 @@ impl Execution<'_> {
         Ok(saved.intent)
     }
 
-    /// Helm's records, unless someone else's Helm may be at work on them. Furrow starts nothing
-    /// while one of its own may be.
+    /// Reads Helm's records of the release, and fails if someone else's Helm may be changing them.
+    /// Furrow's own Helm is no concern here, since Furrow starts no order while one may be running.
     async fn history(&self) -> Result<History, Failure> {
         let (name, patience) = (&self.release.inputs.key.name, self.release.spec.timeout);
         let history = History::read(self.cluster, name).await?;

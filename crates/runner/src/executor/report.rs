@@ -29,7 +29,7 @@ pub struct Report {
     keyed: Vec<String>,
     /// The resources whose refresh has started, and has not ended.
     refreshing: BTreeSet<String>,
-    /// The resources of which it has said that their provisioners' output is withheld.
+    /// The resources for which the log already says that their provisioners' output is withheld.
     silenced: BTreeSet<String>,
 }
 
@@ -154,7 +154,7 @@ impl Report {
         }
     }
 
-    /// Logs what the command held against the module, and returns its first error in one masked line.
+    /// Logs the command's diagnostics, and returns its first error as one masked line.
     pub fn conclude(&mut self, exit: &Exit) -> String {
         // A plan that has failed does not tell which keys are secret.
         let keyed = std::mem::take(&mut self.keyed);

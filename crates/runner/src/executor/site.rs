@@ -116,7 +116,8 @@ impl Site {
         self.launch(program, args, self.scratch.join("stdout"), kill_process, stop, watch).await
     }
 
-    /// The same, with its output in `stdout`, and interrupted by `signal`.
+    /// Runs a program until it ends, with its output in the file `stdout`. A request on `stop`
+    /// interrupts it with `signal`.
     pub async fn launch(
         &self,
         program: &Path,

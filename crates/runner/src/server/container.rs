@@ -15,7 +15,7 @@ use crate::executor::remove;
 pub(super) struct Container {
     /// The folders that any module may write in.
     common: Vec<PathBuf>,
-    /// What they had at the start, which the pod's template may have put there.
+    /// The entries that those folders had at startup, which the pod's template may have put there.
     furniture: BTreeSet<PathBuf>,
 }
 
@@ -48,7 +48,7 @@ impl Container {
 
     /// Kills every process that an order has left, and removes its files from the common folders.
     pub async fn clear(&self) {
-        // Orphans become this process's children, so when it has no others there are none.
+        // Orphaned processes become this process's children, so once it has no children, none is left.
         while let left @ [_, ..] = &Vec::from_iter(children())[..] {
             left.iter().for_each(|pid| kill_process(*pid, Signal::KILL).unwrap_or_default());
             tokio::time::sleep(Duration::from_millis(5)).await;

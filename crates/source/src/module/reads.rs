@@ -88,7 +88,7 @@ impl Module {
         self.scope.iter().cloned().chain(self.reads.iter().map(|(path, _)| path.into())).collect()
     }
 
-    /// The same, and where the links among them lead.
+    /// The paths that the module uses, and the targets of any links among them.
     pub fn watched_paths(&self, snapshot: &Snapshot) -> BTreeSet<String> {
         let used = self.used_paths();
         let targets = Vec::from_iter(used.iter().filter_map(|path| snapshot.resolve("", path)));
@@ -102,8 +102,8 @@ impl Module {
     }
 }
 
-/// What stands for a file that was opened. The commit that approves a plan must not change that
-/// plan's id, so a manifest counts without that line.
+/// The text to hash for a file that a plan opened. The commit that approves a plan must not change that
+/// plan's id, so a manifest is hashed without its `approvePlan:` line.
 fn content(file: File) -> Result<String, Problem> {
     let digest = match without_manifests(&file, false)? {
         Some(_) => {

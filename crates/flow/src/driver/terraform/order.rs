@@ -59,7 +59,7 @@ impl Terraform<'_> {
                 || module.variables.values().any(|declared| declared.constant),
         };
         let scripts = spec.hooks.iter().flat_map(Hooks::scripts);
-        // Beside the Stack's own order on one machine, a preview must not take its path.
+        // A preview that shares a machine with the Stack's own order must not use the same path.
         let shares_path = draft.is_preview && !draft.has_pods;
         let state = self.state(&draft, blobs).await?;
         Ok(TerraformOrder {

@@ -228,7 +228,7 @@ async fn environment(
     variables: &BTreeMap<String, Variable>,
     module: &Module,
 ) -> Result<BTreeMap<String, EnvValue>, Problem> {
-    // TF_VAR_x is a variable by another road, and is pinned as one.
+    // An environment variable `TF_VAR_x` sets the variable `x`, so it is pinned like any other variable.
     let variable = |name: &str| {
         name.strip_prefix("TF_VAR_")
             .map(|name| module.variables.get(name).copied().unwrap_or_default())

@@ -24,7 +24,8 @@ use crate::resolved::Resolved;
 /// One of the states.
 pub(super) struct Party {
     pub state_store: StateStore,
-    /// Whether it is the receiver's own, in the backend that this had before. Its state store is then detached.
+    /// Whether this is the receiver's own state, in the receiver's previous backend. Its state store is
+    /// then detached.
     pub is_own_past: bool,
     /// Whether its Stack is there, and still has the state.
     pub is_live: bool,
@@ -74,7 +75,8 @@ impl Party {
         party
     }
 
-    /// The Stack with this name, or the state that it has left. `None` if there is no such state.
+    /// The party for the Stack with this name or, if that Stack is gone, for the state that it left
+    /// behind. `None` if there is no such state.
     pub async fn of_stack(
         job: &Context,
         name: &str,
@@ -321,7 +323,7 @@ impl Party {
             .collect())
     }
 
-    /// Gives up their leases, and removes their working folders, which have copies of states.
+    /// Releases the parties' leases, and removes their working folders, which hold copies of states.
     pub async fn close_all(parties: Vec<Self>) {
         for mut party in parties {
             party.context.leave_leases().await;

@@ -50,7 +50,7 @@ const DEPTH: usize = 5;
 /// The cache, as one `init` uses it.
 pub(crate) struct Providers {
     cache: PathBuf,
-    /// Tells apart those who must not believe each other's links.
+    /// Goes into the keys of the cache's links, so that runners which must not trust each other use different links.
     trust: Digest,
     /// The module's `.terraform/providers`.
     installed: PathBuf,
@@ -123,7 +123,9 @@ impl Providers {
         is_stocked || self.fetched(lock, types).exists()
     }
 
-    /// What comes from an unpacked mirror is never in the cache, and must not keep `init`s in line.
+    /// The marker file which says that an `init` with these needs has succeeded. Providers from an
+    /// unpacked mirror never enter the cache, and without the marker each `init` that needs them would
+    /// wait for its turn.
     fn fetched(&self, lock: &LockFile, types: &BTreeSet<String>) -> PathBuf {
         let mut hasher = Hasher::default();
         types.iter().fold(hasher.part(self.trust.as_str()).part(lock.to_text()), Hasher::part);

@@ -28,8 +28,9 @@ const PLACES: [&str; 7] =
 /// A secret with one of these values is a switch, and any other is a credential.
 const SWITCHES: [&str; 8] = ["true", "false", "1", "0", "yes", "no", "on", "off"];
 
-/// The key of a package's schema. The environment counts too: a variable can turn on a beta, or make an
-/// argument optional by being set. Of a credential only the latter counts, since it changes so often.
+/// The cache key of a package's schema. It covers the environment, because a variable can turn on a
+/// beta feature, or make an argument optional just by being set. Credentials change often, so the key
+/// covers only whether they are set.
 pub(crate) fn key(
     namespace: &str,
     package: &[u8],

@@ -40,7 +40,7 @@ impl Execution<'_> {
             history = self.history().await?;
         }
         let rollout = Rollout::before(cluster, &intent.direct, &intent.moving).await?;
-        // One that is refused may only lack another, such as its webhook's Deployment.
+        // An object may be refused only because another is still missing, such as its webhook's Deployment.
         let mut refusal = Ok(());
         for object in &intent.direct {
             self.task.stop.check()?;

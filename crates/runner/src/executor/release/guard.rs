@@ -30,7 +30,7 @@ impl Execution<'_> {
         Box::new(move |step| events.emit(Event::Step(step)))
     }
 
-    /// What a run of Helm for this plan is held to.
+    /// The conditions that the guard enforces while Helm applies this plan.
     pub(super) fn guarded(&self, intent: &Intent) -> Guarded {
         let mut objects = intent.upgrade.iter().flat_map(|review| review.objects());
         Guarded {

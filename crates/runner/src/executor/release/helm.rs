@@ -17,9 +17,9 @@ use crate::protocol::{HelmCommand, HelmOrder, fault};
 
 pub(super) struct Helm {
     site: Site,
-    /// It is looked for only when it is needed, which a check with nothing new never does.
+    /// The path of `helm`. It is looked up on first use, since a check with nothing new never runs Helm.
     program: OnceCell<PathBuf>,
-    /// The arguments that give the values. No secret is ever one.
+    /// The arguments that pass the values to Helm. No argument contains a secret.
     pub values: Vec<String>,
 }
 
@@ -99,7 +99,7 @@ impl Helm {
         self.run_until(args, report, &self.site.stop).await
     }
 
-    /// The same, but it is `stop` that interrupts it.
+    /// Runs a command until it ends or `stop` interrupts it, and returns its unmasked output.
     pub async fn run_until(
         &self,
         args: &[String],

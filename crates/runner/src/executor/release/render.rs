@@ -8,10 +8,11 @@ use furrow_helm::{History, Object, Render, Review};
 use super::{Execution, Failure};
 use crate::protocol::fault;
 
-/// How a new render stands to a review.
+/// How a new render compares with the one that was reviewed.
 pub(super) enum Likeness {
     Same,
-    /// It differs by the time, or by chance. The review holds, and must be applied in its place.
+    /// The renders differ only in time-based or random values. The reviewed one is still valid, and
+    /// must be applied instead of the new one.
     Aged,
     /// What the chart looks up has changed, in this way.
     Other(String),

@@ -9,7 +9,8 @@ use furrow_helm::{History, Planner, Review, Substitute};
 use super::{Execution, Failure};
 use crate::protocol::Finished;
 
-/// Each input costs a render to tell what comes from it. With more, a hidden value names them all.
+/// The most secret inputs that are traced one by one, since each costs a render. With more inputs, a
+/// hidden value names all of them as its source.
 const MAX_NAMED_INPUTS: usize = 8;
 const STAND_INS: [StandIn; 2] = [StandIn::SameShape, StandIn::OtherShape];
 const LOOKED_UP: &str = "a Secret that the chart looks up";
@@ -41,7 +42,7 @@ impl Execution<'_> {
         }
     }
 
-    /// Has Helm take stand-ins for one secret input, or for all. Returns the arguments that it had.
+    /// Replaces one secret input, or all of them, with stand-ins in Helm's values. Returns the previous arguments.
     fn use_stand_ins(
         &mut self,
         stand_in: StandIn,

@@ -56,7 +56,8 @@ impl Execution<'_> {
         let (exit, json) = loop {
             let mut json = String::new();
             let exit = self.engine.run(&args, |line| json += line.unwrap_or_default()).await?;
-            // Only the plain engine's word counts against a module.
+            // A failure behind the proxy is retried without it, so that the module is not blamed for
+            // the proxy's fault.
             if self.engine.proxy().take().is_none() || exit.code == Some(0) {
                 break (exit, json);
             }

@@ -52,7 +52,7 @@ struct Statement {
     statement: String,
 }
 
-/// What words about a module's diagnostics need.
+/// The context that is needed to format a module's diagnostics.
 #[derive(Clone, Copy)]
 pub struct Wording<'a> {
     /// The module's folder in the source.

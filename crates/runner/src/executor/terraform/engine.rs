@@ -209,7 +209,7 @@ impl Engine {
         undo.into_iter().rev().collect()
     }
 
-    /// Adds what tells this program from one that is installed over it.
+    /// Hashes the program's path, size and modification time, so that the digest changes if the program is replaced.
     pub fn identify(&self, hasher: &mut Hasher) {
         let file = fs::metadata(&self.program).map(|file| (file.len(), file.modified().ok()));
         hasher.part(format!("{:?} {:?}", self.program, file.ok()));
@@ -260,7 +260,7 @@ impl Engine {
         self.site.run(&self.program, args, &self.site.stop, watch).await
     }
 
-    /// The same, with its output in a file that outlasts this runner.
+    /// Runs a command to its end, with its output in the transcript file, which outlasts this runner.
     pub async fn run_with_transcript(
         &self,
         args: &[String],

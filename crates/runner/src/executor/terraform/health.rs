@@ -7,7 +7,7 @@ use tokio::net::TcpStream;
 use super::Execution;
 
 impl Execution<'_> {
-    /// Says why the first check that fails does, masked.
+    /// Runs the health checks, and returns the masked reason of the first one that fails.
     pub(crate) async fn check_health(
         &self,
         checks: &[HealthCheck],

@@ -23,7 +23,7 @@ pub(crate) struct Watching {
 }
 
 impl Watching {
-    /// All the reads, with each of a copy as one of its original.
+    /// Returns all the reads. A path in Terragrunt's cached copy is mapped back to its original in the source.
     fn in_source(&self, seen: &Reads) -> Reads {
         let mut reads = Reads::default();
         for (path, read) in seen.iter().chain(self.more.iter()) {

@@ -19,7 +19,8 @@ use crate::protocol::fault;
 
 /// With one of these set, the engine must start its providers itself, to reach them or to read their logs.
 const BYPASSES: [&str; 3] = [REATTACH, "TF_LOG", "TF_LOG_PROVIDER"];
-/// The engines give no code for any of the following. This is their warning of `dev_overrides`.
+/// The engines have no error codes for the following cases, so their text is matched. This is their
+/// warning about `dev_overrides`.
 const OVERRIDDEN: &str = "provider development overrides are in effect";
 /// Words of the errors for a type or an argument that a schema lacks.
 const ABOUT_SCHEMA: [&str; 3] = ["schema", "support", "missing required argument"];
@@ -139,8 +140,8 @@ impl Execution<'_> {
         Ok(ProviderSetup { address: address.into(), program, schema_file })
     }
 
-    /// After a plan: if the proxy may have had a hand in how that ended, makes it play a smaller part, and
-    /// returns `true` to have the plan made again.
+    /// Checks whether the proxy may have affected a plan's result. If so, this turns off the cached
+    /// schemas or the whole proxy. Returns `true` if the plan must be made again.
     pub(crate) fn fall_back(&mut self, exit: &Exit) -> Result<bool, Problem> {
         let Some(proxy) = self.engine.proxy().as_mut() else { return Ok(false) };
         let has_failed = !matches!(exit.code, Some(0 | 2));

@@ -222,7 +222,7 @@ impl Execution<'_> {
         Ok(())
     }
 
-    /// A hook may have selected one. Its state would be none that Furrow keeps, locks or shows.
+    /// Fails if a hook has selected another workspace, since Furrow would not store, lock or show its state.
     fn refuse_other_workspace(&mut self) -> Result<(), Problem> {
         let file = self.folder.module().join(".terraform/environment");
         let Ok(selected) = fs::read_to_string(&file) else { return Ok(()) };

@@ -34,7 +34,7 @@ impl<'a> Watcher<'a> {
         }
     }
 
-    /// Looks if it is time to, and the file has changed.
+    /// Reads the state file if enough time has passed since the last read and the file has changed.
     pub fn glance(&mut self) {
         if self.looked.elapsed() < PAUSE * (1 + (self.last.bytes().len() >> 20) as u32) {
             return;

@@ -302,7 +302,7 @@ impl Folder {
         self.lock_files.mark(&marker).map(|()| marker)
     }
 
-    /// Keeps it even then, for the next order to rescue.
+    /// Keeps the state file even after the acknowledgement, so that the next order can rescue it.
     pub(crate) fn keep_state(&mut self) {
         self.in_doubt = true;
     }

@@ -77,7 +77,7 @@ fn change_time(found: &fs::Metadata) -> (i64, i64) {
     (found.ctime(), found.ctime_nsec())
 }
 
-/// All in the folder's source that is not as it was unpacked, and the folders above that.
+/// The paths in the folder's source that have changed since it was unpacked, and their parent folders.
 fn touched_paths(folder: &Folder, holder: &Path) -> io::Result<BTreeSet<PathBuf>> {
     let (unpacked, listed) = (change_time(&fs::metadata(holder)?), fs::read_to_string(holder)?);
     let folders = BTreeSet::from_iter(listed.split_inclusive('\n'));

@@ -101,7 +101,7 @@ impl LockFiles {
         serde_json::from_slice(&fs::read(self.0.join("applying")).ok()?).ok()
     }
 
-    /// Writes the marker for good, unless the order has been given up on.
+    /// Writes the marker and syncs it to disk. Fails if the order has been abandoned.
     pub fn mark(&self, marker: &Marker) -> io::Result<()> {
         if fs::read_to_string(self.0.join("closed")).is_ok_and(|order| order == marker.order) {
             return Err(io::Error::other("the order has been given up on"));
@@ -120,7 +120,7 @@ impl LockFiles {
         fs::write(self.0.join("closed"), order)
     }
 
-    /// Forgets an apply that nobody followed to its end, but for the fact that it began.
+    /// Removes the marker of an apply that nobody followed to its end, and keeps only a note that the apply began.
     pub fn evict(&self) -> io::Result<()> {
         self.marker().map(|marker| fs::write(self.0.join("evicted"), marker.order)).transpose()?;
         self.unmark()
@@ -132,7 +132,7 @@ impl LockFiles {
 
     /// Notes that the command is alive now.
     pub fn beat(&self) {
-        // A beat that is missed only makes a dead engine's lock wait for a person.
+        // If a heartbeat is missed, the worst result is that a person must free a dead engine's lock.
         let _ =
             File::open(self.0.join("pid")).and_then(|file| file.set_modified(SystemTime::now()));
     }

@@ -62,7 +62,7 @@ impl Folder {
         listed.filter_map(|one| one["Dir"].as_str()).map(String::from).collect()
     }
 
-    /// It knows of remote modules only once `init` has fetched them.
+    /// Reads what the modules' code needs from `init`. Remote modules are covered only once `init` has fetched them.
     pub(crate) fn needs(&self) -> Option<Needs> {
         Needs::read(&self.listed_modules(), |folder| code(&self.module().join(folder)))
     }

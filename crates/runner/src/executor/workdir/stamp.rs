@@ -21,7 +21,7 @@ pub(crate) struct Stamp {
     pub(super) unpacked: Option<SystemTime>,
     /// The digest of all that the last `init` depended on.
     pub init: String,
-    /// The same with only what the code asks of `init`, if that can be told.
+    /// A digest like `init` that covers, of the code, only what it needs from `init`. `None` if that is not known.
     pub needs: Option<String>,
     /// The lock file that the snapshot has, and the one that the last `init` left.
     pub committed_lock: Option<String>,
@@ -48,7 +48,7 @@ impl Stamp {
         }
     }
 
-    /// The stamp in a working folder. One that can't be read says that nothing is there.
+    /// Reads a working folder's stamp. A missing or damaged file gives the default stamp, that of an empty folder.
     pub(super) fn read(root: &Path) -> Self {
         let json = fs::read(root.join("stamp.json")).unwrap_or_default();
         serde_json::from_slice(&json).unwrap_or_default()

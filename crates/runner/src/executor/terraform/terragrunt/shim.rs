@@ -29,7 +29,7 @@ pub(super) struct Call {
     stream: UnixStream,
 }
 
-/// How the engine is to seem to have ended.
+/// The exit code and the output that the shim gives Terragrunt as if they were the engine's.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Reply {
     pub code: i32,
