@@ -90,7 +90,7 @@ pub(crate) fn entry(endpoint: &Value, authority: &Value, token: Token) -> Result
     let authority = authority.as_str().map(crate::pem).transpose();
     let access = ClusterAccess {
         server: crate::server(endpoint).map_err(|why| format!("its address {why}"))?,
-        authority: authority.map_err(|why| format!("its authority {why}"))?,
+        authority: authority.map_err(|why| format!("its CA certificate {why}"))?,
         token: Some(token.text),
         ..ClusterAccess::default()
     };

@@ -60,7 +60,7 @@ impl SignIns {
                 let (cloud, name) =
                     (sign_in.cloud.field().to_uppercase(), sign_in.cloud.address().join("/"));
                 let message = format!(
-                    "The {cloud} cluster {name} can't be entered: {}",
+                    "The {cloud} cluster {name} can't be accessed: {}",
                     Masker::new(&secrets).mask(&why)
                 );
                 (Instant::now() + PAUSE, Err(Problem::new(Reason::ClusterFailed, message)))

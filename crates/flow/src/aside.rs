@@ -17,7 +17,6 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::Flow;
-use crate::inputs::reads;
 use crate::job::Context;
 use crate::runtime::Runtime;
 

@@ -90,7 +90,7 @@ fn each_way_of_signing_in_leads_to_the_cluster_and_none_borrows_the_controllers_
         (
             aks(json!({"secretRef": {"name": "wrong"}})),
             "ClusterFailed",
-            "AKS cluster s-1/entra/far can't be entered: can't sign in: 401",
+            "AKS cluster s-1/entra/far can't be accessed: can't sign in: 401",
         ),
         (
             eks(json!({"secretRef": {"name": "outsider"}, "account": "111122223333"})),

@@ -390,7 +390,7 @@ async fn module(
         state_store.pin(&checkout.host_keys).await?;
     }
     let snapshot = checkout.snapshot.clone();
-    let module = crate::inputs::blocking(move || layout.read(&snapshot)).await?;
+    let module = super::blocking(move || layout.read(&snapshot)).await?;
     cache.read = None;
     Ok(cache.keep_module(key, &checkout.snapshot, Arc::new(module)))
 }

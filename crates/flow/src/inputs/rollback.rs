@@ -174,7 +174,7 @@ async fn read(
         None => (None, Arc::new(Snapshot::from_archive(archive)?)),
     };
     let (layout, files) = (Layout::of(&with_fields(stack, &header)?), snapshot.clone());
-    let module = crate::inputs::blocking(move || layout.read(&files)).await?;
+    let module = super::blocking(move || layout.read(&files)).await?;
     let module = reads::add(module.into(), snapshot.clone(), header.reads.clone()).await?;
     let checkout = Checkout { commit, ..Checkout::of(to.revision.clone(), snapshot) };
     Ok(Point { plain_inputs: to.plain_inputs.clone(), header, checkout, module })

@@ -117,9 +117,7 @@ async fn files(
         Err(Error::Damaged(_)) => return Ok(None),
         bytes => bytes?,
     };
-    Ok(Some(Arc::new(
-        super::crate::inputs::blocking(move || Snapshot::from_archive(&bytes)).await?,
-    )))
+    Ok(Some(Arc::new(super::blocking(move || Snapshot::from_archive(&bytes)).await?)))
 }
 
 /// The commit of the pull request that has locked the Stack, if one has. `known` is the last result.

@@ -14,7 +14,6 @@ use serde_json::Value;
 
 use super::Surveys;
 use crate::Flow;
-use crate::inputs::reads;
 use crate::job::Context;
 
 /// The note for a change that is listed but not planned.

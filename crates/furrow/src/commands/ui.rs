@@ -8,7 +8,6 @@ use tokio::net::TcpListener;
 
 use crate::cluster::Flags;
 use crate::failure::hinted;
-use crate::service;
 use crate::signals;
 
 #[derive(clap::Args)]

@@ -20,7 +20,6 @@ use serde_json::json;
 
 use super::credentials;
 use crate::folders;
-use crate::service;
 
 const FORMAT: u32 = 1;
 
