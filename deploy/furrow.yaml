@@ -151,6 +151,10 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .spec.moves[0].stack
+      name: Moves From
+      priority: 1
+      type: string
     name: v1
     schema:
       openAPIV3Schema:
@@ -162,8 +166,9 @@ spec:
               approval:
                 default: Manual
                 description: |-
-                  Which plans are applied automatically. Manual: none. AutoUnlessDeleting: those that delete,
-                  replace and forget nothing. Auto: all. Never: plans are only reported.
+                  Which plans are applied automatically. Manual: none. AutoUnlessDeleting: those that don't
+                  delete, replace or forget a resource, or invoke an action. Auto: all. Never: none, and none can
+                  be approved. A plan that Furrow doesn't fully understand always needs approval.
                 enum:
                 - Manual
                 - AutoUnlessDeleting
@@ -171,8 +176,8 @@ spec:
                 - Never
                 type: string
               approvePlan:
-                description: Approves the plan with this id, once. A leftover id approves
-                  nothing else.
+                description: Approves the plan with this id, from status.pendingPlan.
+                  An old id has no effect.
                 nullable: true
                 pattern: ^([0-9a-f]{16})?$
                 type: string
@@ -181,8 +186,8 @@ spec:
                 nullable: true
                 properties:
                   config:
-                    description: Settings, shaped like vars. They win over those in
-                      the module.
+                    description: Settings, in the format of vars. They override the
+                      module's.
                     items:
                       description: A value for one of the module's variables. Set
                         exactly one of value and valueFrom.
@@ -205,7 +210,7 @@ spec:
                               as JSON if KEY__type exists too.
                             properties:
                               name:
-                                description: The name.
+                                description: The NAME in ${NAME.KEY}.
                                 type: string
                               secretRef:
                                 description: The Secret.
@@ -325,8 +330,8 @@ spec:
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                   type: string
                                 optional:
-                                  description: Leave the value unset if there is no
-                                    such output. The engines drop one that is null.
+                                  description: Leave the value unset if the output
+                                    is missing or null.
                                   type: boolean
                                 output:
                                   description: The output's name.
@@ -338,8 +343,8 @@ spec:
                               - output
                               type: object
                             vault:
-                              description: A key of a secret in the Vault that spec.vault
-                                names. It is masked.
+                              description: A key of a secret in spec.vault. It is
+                                masked.
                               nullable: true
                               properties:
                                 key:
@@ -354,15 +359,15 @@ spec:
                                     needs a write request.
                                   type: object
                                 path:
-                                  description: The path, as the vault command takes
-                                    it, such as secret/shop or database/creds/app.
+                                  description: The path, as in the vault CLI, such
+                                    as secret/shop or database/creds/app.
                                   maxLength: 1024
                                   minLength: 1
                                   type: string
                                 readyAfter:
-                                  description: |-
-                                    For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                    AWS IAM user, and no wait for any other.
+                                  description: How long to wait before using a dynamic
+                                    secret. Defaults to 10s for a new AWS IAM user's
+                                    key, otherwise 0.
                                   maxLength: 18
                                   nullable: true
                                   type: string
@@ -392,8 +397,8 @@ spec:
                     - name
                     x-kubernetes-list-type: map
                   configFrom:
-                    description: Secrets and ConfigMaps whose keys are settings, shaped
-                      like varsFrom.
+                    description: Secrets and ConfigMaps whose keys are settings, as
+                      in varsFrom.
                     items:
                       description: The keys of a Secret or ConfigMap. Set exactly
                         one of secretRef and configMapRef.
@@ -422,17 +427,16 @@ spec:
                           - name
                           type: object
                         keys:
-                          description: Take only these keys.
+                          description: The keys to use. Defaults to all.
                           items:
                             description: One key of an object.
                             properties:
                               key:
-                                description: The key, which must be there unless the
-                                  object is optional.
+                                description: The key. It must exist unless the object
+                                  is optional.
                                 type: string
                               name:
-                                description: The name to give it. The default is the
-                                  key.
+                                description: A new name for it. Defaults to the key.
                                 nullable: true
                                 type: string
                             required:
@@ -445,10 +449,10 @@ spec:
                             values.
                           type: boolean
                         prefix:
-                          description: Text to put before each key.
+                          description: A prefix to add to each key.
                           type: string
                         secretRef:
-                          description: A Secret. Its values are secret.
+                          description: A Secret. Its values are masked.
                           nullable: true
                           properties:
                             name:
@@ -477,8 +481,8 @@ spec:
                     maxItems: 64
                     type: array
                   type:
-                    description: The backend's type, such as s3. It replaces whatever
-                      the module declares, with its settings.
+                    description: A backend type, such as s3, that replaces the module's
+                      backend block. By default the module's is used.
                     maxLength: 63
                     nullable: true
                     pattern: ^[a-z][a-z0-9]*$
@@ -530,15 +534,15 @@ spec:
                         - name
                         type: object
                       serverApp:
-                        description: The Entra application that its tokens are for.
-                          The default is that of every managed cluster.
+                        description: The Entra server application id, the tokens'
+                          audience. Defaults to the standard AKS one.
                         maxLength: 253
                         nullable: true
                         pattern: ^[A-Za-z0-9][-_.:()A-Za-z0-9]*$
                         type: string
                       serviceAccountName:
-                        description: A service account in this cluster, whose token
-                          the cloud trusts.
+                        description: A ServiceAccount in Furrow's cluster, for workload
+                          identity.
                         maxLength: 253
                         nullable: true
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -643,8 +647,8 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           optional:
-                            description: Leave the value unset if there is no such
-                              output. The engines drop one that is null.
+                            description: Leave the value unset if the output is missing
+                              or null.
                             type: boolean
                           output:
                             description: The output's name.
@@ -656,8 +660,7 @@ spec:
                         - output
                         type: object
                       vault:
-                        description: A key of a secret in the Vault that spec.vault
-                          names. It is masked.
+                        description: A key of a secret in spec.vault. It is masked.
                         nullable: true
                         properties:
                           key:
@@ -672,15 +675,15 @@ spec:
                               a write request.
                             type: object
                           path:
-                            description: The path, as the vault command takes it,
-                              such as secret/shop or database/creds/app.
+                            description: The path, as in the vault CLI, such as secret/shop
+                              or database/creds/app.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           readyAfter:
-                            description: |-
-                              For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                              AWS IAM user, and no wait for any other.
+                            description: How long to wait before using a dynamic secret.
+                              Defaults to 10s for a new AWS IAM user's key, otherwise
+                              0.
                             maxLength: 18
                             nullable: true
                             type: string
@@ -782,8 +785,8 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           optional:
-                            description: Leave the value unset if there is no such
-                              output. The engines drop one that is null.
+                            description: Leave the value unset if the output is missing
+                              or null.
                             type: boolean
                           output:
                             description: The output's name.
@@ -795,8 +798,7 @@ spec:
                         - output
                         type: object
                       vault:
-                        description: A key of a secret in the Vault that spec.vault
-                          names. It is masked.
+                        description: A key of a secret in spec.vault. It is masked.
                         nullable: true
                         properties:
                           key:
@@ -811,15 +813,15 @@ spec:
                               a write request.
                             type: object
                           path:
-                            description: The path, as the vault command takes it,
-                              such as secret/shop or database/creds/app.
+                            description: The path, as in the vault CLI, such as secret/shop
+                              or database/creds/app.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           readyAfter:
-                            description: |-
-                              For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                              AWS IAM user, and no wait for any other.
+                            description: How long to wait before using a dynamic secret.
+                              Defaults to 10s for a new AWS IAM user's key, otherwise
+                              0.
                             maxLength: 18
                             nullable: true
                             type: string
@@ -921,8 +923,8 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           optional:
-                            description: Leave the value unset if there is no such
-                              output. The engines drop one that is null.
+                            description: Leave the value unset if the output is missing
+                              or null.
                             type: boolean
                           output:
                             description: The output's name.
@@ -934,8 +936,7 @@ spec:
                         - output
                         type: object
                       vault:
-                        description: A key of a secret in the Vault that spec.vault
-                          names. It is masked.
+                        description: A key of a secret in spec.vault. It is masked.
                         nullable: true
                         properties:
                           key:
@@ -950,15 +951,15 @@ spec:
                               a write request.
                             type: object
                           path:
-                            description: The path, as the vault command takes it,
-                              such as secret/shop or database/creds/app.
+                            description: The path, as in the vault CLI, such as secret/shop
+                              or database/creds/app.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           readyAfter:
-                            description: |-
-                              For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                              AWS IAM user, and no wait for any other.
+                            description: How long to wait before using a dynamic secret.
+                              Defaults to 10s for a new AWS IAM user's key, otherwise
+                              0.
                             maxLength: 18
                             nullable: true
                             type: string
@@ -1010,8 +1011,8 @@ spec:
                         nullable: true
                         type: string
                       secretRef:
-                        description: A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY,
-                          and perhaps AWS_SESSION_TOKEN.
+                        description: A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY
+                          and optionally AWS_SESSION_TOKEN.
                         nullable: true
                         properties:
                           name:
@@ -1030,8 +1031,8 @@ spec:
                         - name
                         type: object
                       serviceAccountName:
-                        description: A service account in this cluster, whose token
-                          the cloud trusts.
+                        description: A ServiceAccount in Furrow's cluster, for workload
+                          identity.
                         maxLength: 253
                         nullable: true
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -1123,8 +1124,8 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           optional:
-                            description: Leave the value unset if there is no such
-                              output. The engines drop one that is null.
+                            description: Leave the value unset if the output is missing
+                              or null.
                             type: boolean
                           output:
                             description: The output's name.
@@ -1136,8 +1137,7 @@ spec:
                         - output
                         type: object
                       vault:
-                        description: A key of a secret in the Vault that spec.vault
-                          names. It is masked.
+                        description: A key of a secret in spec.vault. It is masked.
                         nullable: true
                         properties:
                           key:
@@ -1152,15 +1152,15 @@ spec:
                               a write request.
                             type: object
                           path:
-                            description: The path, as the vault command takes it,
-                              such as secret/shop or database/creds/app.
+                            description: The path, as in the vault CLI, such as secret/shop
+                              or database/creds/app.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           readyAfter:
-                            description: |-
-                              For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                              AWS IAM user, and no wait for any other.
+                            description: How long to wait before using a dynamic secret.
+                              Defaults to 10s for a new AWS IAM user's key, otherwise
+                              0.
                             maxLength: 18
                             nullable: true
                             type: string
@@ -1237,8 +1237,8 @@ spec:
                         - name
                         type: object
                       serviceAccountName:
-                        description: A service account in this cluster, whose token
-                          the cloud trusts.
+                        description: A ServiceAccount in Furrow's cluster, for workload
+                          identity.
                         maxLength: 253
                         nullable: true
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -1249,8 +1249,8 @@ spec:
                     - project
                     type: object
                   kubeconfig:
-                    description: A kubeconfig. Its current context is used. File references
-                      and commands are refused.
+                    description: A kubeconfig. Its current context, or else its only
+                      one, is used. It can't name files, commands or a proxy.
                     nullable: true
                     properties:
                       configMapKeyRef:
@@ -1332,8 +1332,8 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           optional:
-                            description: Leave the value unset if there is no such
-                              output. The engines drop one that is null.
+                            description: Leave the value unset if the output is missing
+                              or null.
                             type: boolean
                           output:
                             description: The output's name.
@@ -1345,8 +1345,7 @@ spec:
                         - output
                         type: object
                       vault:
-                        description: A key of a secret in the Vault that spec.vault
-                          names. It is masked.
+                        description: A key of a secret in spec.vault. It is masked.
                         nullable: true
                         properties:
                           key:
@@ -1361,15 +1360,15 @@ spec:
                               a write request.
                             type: object
                           path:
-                            description: The path, as the vault command takes it,
-                              such as secret/shop or database/creds/app.
+                            description: The path, as in the vault CLI, such as secret/shop
+                              or database/creds/app.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           readyAfter:
-                            description: |-
-                              For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                              AWS IAM user, and no wait for any other.
+                            description: How long to wait before using a dynamic secret.
+                              Defaults to 10s for a new AWS IAM user's key, otherwise
+                              0.
                             maxLength: 18
                             nullable: true
                             type: string
@@ -1472,8 +1471,8 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           optional:
-                            description: Leave the value unset if there is no such
-                              output. The engines drop one that is null.
+                            description: Leave the value unset if the output is missing
+                              or null.
                             type: boolean
                           output:
                             description: The output's name.
@@ -1485,8 +1484,7 @@ spec:
                         - output
                         type: object
                       vault:
-                        description: A key of a secret in the Vault that spec.vault
-                          names. It is masked.
+                        description: A key of a secret in spec.vault. It is masked.
                         nullable: true
                         properties:
                           key:
@@ -1501,15 +1499,15 @@ spec:
                               a write request.
                             type: object
                           path:
-                            description: The path, as the vault command takes it,
-                              such as secret/shop or database/creds/app.
+                            description: The path, as in the vault CLI, such as secret/shop
+                              or database/creds/app.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           readyAfter:
-                            description: |-
-                              For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                              AWS IAM user, and no wait for any other.
+                            description: How long to wait before using a dynamic secret.
+                              Defaults to 10s for a new AWS IAM user's key, otherwise
+                              0.
                             maxLength: 18
                             nullable: true
                             type: string
@@ -1623,9 +1621,8 @@ spec:
                 - secretRef
                 type: object
               dependsOn:
-                description: |-
-                  Stacks and Releases that apply before this one does, and are destroyed after it. Reading an
-                  output implies this.
+                description: Stacks and Releases to apply before this one, and destroy
+                  after it. Reading an output also adds a dependency.
                 items:
                   description: A Stack or a Release.
                   properties:
@@ -1637,7 +1634,7 @@ spec:
                       - Release
                       type: string
                     name:
-                      description: Its name.
+                      description: The Stack's or Release's name.
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       type: string
@@ -1654,8 +1651,8 @@ spec:
                 maxItems: 64
                 type: array
               destroy:
-                description: Plan to destroy the resources, subject to approval, while
-                  the Stack stays.
+                description: Destroy the resources, subject to approval, but keep
+                  the Stack.
                 type: boolean
               drift:
                 default: Repair
@@ -1680,11 +1677,11 @@ spec:
               engine:
                 default:
                   name: OpenTofu
-                description: The program that plans and applies.
+                description: Selects OpenTofu or Terraform, and its version.
                 properties:
                   cliConfig:
-                    description: The engine's CLI configuration, for mirrors. It replaces
-                      the runner's own.
+                    description: A CLI configuration file (.terraformrc), for example
+                      for mirrors. It replaces the runner's.
                     nullable: true
                     properties:
                       configMapKeyRef:
@@ -1766,8 +1763,8 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           optional:
-                            description: Leave the value unset if there is no such
-                              output. The engines drop one that is null.
+                            description: Leave the value unset if the output is missing
+                              or null.
                             type: boolean
                           output:
                             description: The output's name.
@@ -1779,8 +1776,7 @@ spec:
                         - output
                         type: object
                       vault:
-                        description: A key of a secret in the Vault that spec.vault
-                          names. It is masked.
+                        description: A key of a secret in spec.vault. It is masked.
                         nullable: true
                         properties:
                           key:
@@ -1795,15 +1791,15 @@ spec:
                               a write request.
                             type: object
                           path:
-                            description: The path, as the vault command takes it,
-                              such as secret/shop or database/creds/app.
+                            description: The path, as in the vault CLI, such as secret/shop
+                              or database/creds/app.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           readyAfter:
-                            description: |-
-                              For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                              AWS IAM user, and no wait for any other.
+                            description: How long to wait before using a dynamic secret.
+                              Defaults to 10s for a new AWS IAM user's key, otherwise
+                              0.
                             maxLength: 18
                             nullable: true
                             type: string
@@ -1848,13 +1844,13 @@ spec:
                     type: string
                 type: object
               env:
-                description: The engine's environment. It wins over envFrom.
+                description: Environment variables for the engine. They override envFrom.
                 items:
                   description: An environment variable of the engine.
                   properties:
                     name:
                       description: The name. TF_WORKSPACE, TF_DATA_DIR and TF_CLI_ARGS*
-                        (but for TF_CLI_ARGS_init) are refused.
+                        (except TF_CLI_ARGS_init) are not allowed.
                       maxLength: 253
                       minLength: 1
                       pattern: ^[ -<>-~]+$
@@ -1865,11 +1861,11 @@ spec:
                         rule: '!(self in [''TF_WORKSPACE'', ''TF_DATA_DIR'']) && (!self.startsWith(''TF_CLI_ARGS'')
                           || self == ''TF_CLI_ARGS_init'')'
                     value:
-                      description: The value, taken as it is. The default is empty.
+                      description: A literal value. Defaults to empty.
                       nullable: true
                       type: string
                     valueFrom:
-                      description: A value from elsewhere.
+                      description: A reference to the value.
                       nullable: true
                       properties:
                         configMapKeyRef:
@@ -1951,8 +1947,8 @@ spec:
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                               type: string
                             optional:
-                              description: Leave the value unset if there is no such
-                                output. The engines drop one that is null.
+                              description: Leave the value unset if the output is
+                                missing or null.
                               type: boolean
                             output:
                               description: The output's name.
@@ -1964,8 +1960,7 @@ spec:
                           - output
                           type: object
                         vault:
-                          description: A key of a secret in the Vault that spec.vault
-                            names. It is masked.
+                          description: A key of a secret in spec.vault. It is masked.
                           nullable: true
                           properties:
                             key:
@@ -1980,15 +1975,15 @@ spec:
                                 needs a write request.
                               type: object
                             path:
-                              description: The path, as the vault command takes it,
-                                such as secret/shop or database/creds/app.
+                              description: The path, as in the vault CLI, such as
+                                secret/shop or database/creds/app.
                               maxLength: 1024
                               minLength: 1
                               type: string
                             readyAfter:
-                              description: |-
-                                For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                AWS IAM user, and no wait for any other.
+                              description: How long to wait before using a dynamic
+                                secret. Defaults to 10s for a new AWS IAM user's key,
+                                otherwise 0.
                               maxLength: 18
                               nullable: true
                               type: string
@@ -2050,16 +2045,16 @@ spec:
                       - name
                       type: object
                     keys:
-                      description: Take only these keys.
+                      description: The keys to use. Defaults to all.
                       items:
                         description: One key of an object.
                         properties:
                           key:
-                            description: The key, which must be there unless the object
+                            description: The key. It must exist unless the object
                               is optional.
                             type: string
                           name:
-                            description: The name to give it. The default is the key.
+                            description: A new name for it. Defaults to the key.
                             nullable: true
                             type: string
                         required:
@@ -2071,10 +2066,10 @@ spec:
                       description: Let these keys override individually listed values.
                       type: boolean
                     prefix:
-                      description: Text to put before each key.
+                      description: A prefix to add to each key.
                       type: string
                     secretRef:
-                      description: A Secret. Its values are secret.
+                      description: A Secret. Its values are masked.
                       nullable: true
                       properties:
                         name:
@@ -2103,14 +2098,14 @@ spec:
                 maxItems: 64
                 type: array
               files:
-                description: Files from Secrets and ConfigMaps.
+                description: Extra files to write before each plan and apply.
                 items:
                   description: A file that exists in the working folder during each
                     plan and apply.
                   properties:
                     path:
-                      description: Its path, relative to the module, or to the engine's
-                        home if it starts with ~/.
+                      description: The file's path, relative to the module. ~/ is
+                        the engine's home folder.
                       maxLength: 253
                       minLength: 1
                       type: string
@@ -2118,11 +2113,11 @@ spec:
                       - message: must be a relative path without ..
                         rule: '!self.matches(''(^/|(^|/)[.][.](/|$))'')'
                     value:
-                      description: Its content.
+                      description: The file's content.
                       nullable: true
                       type: string
                     valueFrom:
-                      description: Content from elsewhere.
+                      description: A reference to the content.
                       nullable: true
                       properties:
                         configMapKeyRef:
@@ -2204,8 +2199,8 @@ spec:
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                               type: string
                             optional:
-                              description: Leave the value unset if there is no such
-                                output. The engines drop one that is null.
+                              description: Leave the value unset if the output is
+                                missing or null.
                               type: boolean
                             output:
                               description: The output's name.
@@ -2217,8 +2212,7 @@ spec:
                           - output
                           type: object
                         vault:
-                          description: A key of a secret in the Vault that spec.vault
-                            names. It is masked.
+                          description: A key of a secret in spec.vault. It is masked.
                           nullable: true
                           properties:
                             key:
@@ -2233,15 +2227,15 @@ spec:
                                 needs a write request.
                               type: object
                             path:
-                              description: The path, as the vault command takes it,
-                                such as secret/shop or database/creds/app.
+                              description: The path, as in the vault CLI, such as
+                                secret/shop or database/creds/app.
                               maxLength: 1024
                               minLength: 1
                               type: string
                             readyAfter:
-                              description: |-
-                                For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                AWS IAM user, and no wait for any other.
+                              description: How long to wait before using a dynamic
+                                secret. Defaults to 10s for a new AWS IAM user's key,
+                                otherwise 0.
                               maxLength: 18
                               nullable: true
                               type: string
@@ -2281,15 +2275,15 @@ spec:
                 pattern: ^[-_a-zA-Z0-9]+[.]auto[.]tfvars[.]json$
                 type: string
               healthChecks:
-                description: Requests that the runner makes after each plan with no
-                  changes, as after an apply.
+                description: HTTP or TCP checks that run after each plan with no changes,
+                  including the one after an apply.
                 items:
                   description: A check that must succeed. Set exactly one of http
                     and tcp. In both, ${NAME} inserts an output.
                   properties:
                     http:
-                      description: An address that must answer a GET with a status
-                        from 200 to 399.
+                      description: A URL that must answer a GET with a status from
+                        200 to 399.
                       nullable: true
                       type: string
                     name:
@@ -2319,9 +2313,8 @@ spec:
                 type: array
               historyLimit:
                 default: 10
-                description: |-
-                  How many finished Runs to keep, with their diffs and logs. Only newer applied Runs displace
-                  an applied one.
+                description: How many finished Runs to keep, with their diffs and
+                  logs. Unapplied Runs never evict applied ones.
                 format: int32
                 maximum: 100
                 minimum: 1
@@ -2331,39 +2324,41 @@ spec:
                 nullable: true
                 properties:
                   afterApply:
-                    description: After an apply that succeeded.
+                    description: Runs after a successful apply.
                     nullable: true
                     type: string
                   afterInit:
-                    description: After an init that succeeded.
+                    description: Runs after a successful init.
                     nullable: true
                     type: string
                   afterPlan:
-                    description: After a plan that succeeded. FURROW_PLAN is the path
-                      of the saved plan.
+                    description: Runs after a successful plan. FURROW_PLAN is the
+                      saved plan's path.
                     nullable: true
                     type: string
                   beforeApply:
-                    description: Before an apply, with FURROW_PLAN too.
+                    description: Runs before an apply, with FURROW_PLAN set.
                     nullable: true
                     type: string
                   beforeInit:
-                    description: Before init, which runs only when its inputs have
-                      changed.
+                    description: Runs before init. Init is skipped if its inputs are
+                      unchanged.
                     nullable: true
                     type: string
                   beforePlan:
-                    description: Before every plan.
+                    description: Runs before every plan.
                     nullable: true
                     type: string
                 type: object
               include:
-                description: Files from other repositories. Later ones win.
+                description: Files to copy in from other repositories. Later entries
+                  override earlier ones.
                 items:
-                  description: Files from another Git repository, laid over the source's.
+                  description: Files from another Git repository, copied over the
+                    source's.
                   properties:
                     fromPath:
-                      description: The file or the folder in it. The default is its
+                      description: The file or folder to copy. Defaults to the repository's
                         root.
                       maxLength: 1024
                       type: string
@@ -2388,8 +2383,8 @@ spec:
                           type: boolean
                         interval:
                           default: 1m
-                          description: The poll interval. Stacks on one repository
-                            share the shortest.
+                          description: The poll interval. Stacks on the same repository
+                            use the shortest.
                           maxLength: 18
                           type: string
                           x-kubernetes-validations:
@@ -2398,8 +2393,8 @@ spec:
                             rule: self.matches('^([0-9]{1,5}[hms]){1,3}$') && duration(self)
                               >= duration('1s') && duration(self) < duration('100000h')
                         proxySecretRef:
-                          description: A Secret with a proxy's address, and perhaps
-                            its username and password. Not for SSH.
+                          description: A Secret with a proxy's address and optionally
+                            username and password. Not for SSH.
                           nullable: true
                           properties:
                             name:
@@ -2418,8 +2413,7 @@ spec:
                           - name
                           type: object
                         ref:
-                          description: A tag or, if there is none of this name, a
-                            branch.
+                          description: A tag or branch name. A tag takes precedence.
                           maxLength: 255
                           minLength: 1
                           nullable: true
@@ -2427,8 +2421,8 @@ spec:
                         secretKeys:
                           additionalProperties:
                             type: string
-                          description: 'Maps those key names to the ones your Secret
-                            uses, such as identity: id_rsa.'
+                          description: 'Maps secretRef''s standard key names to your
+                            Secret''s, such as identity: id_rsa.'
                           type: object
                         secretRef:
                           description: |-
@@ -2452,8 +2446,8 @@ spec:
                           - name
                           type: object
                         semver:
-                          description: A range such as ">=1.2 <2". The tag with the
-                            highest version in it is followed.
+                          description: Follow the highest tag in a range such as ">=1.2
+                            <2".
                           maxLength: 255
                           minLength: 1
                           nullable: true
@@ -2534,18 +2528,18 @@ spec:
                     has no effect and can be removed.
                   properties:
                     from:
-                      description: Its address there, such as `aws_vpc.main`, `aws_subnet.all["a"]`
+                      description: The old address, such as `aws_vpc.main`, `aws_subnet.all["a"]`
                         or `module.network`.
                       maxLength: 1024
                       minLength: 1
                       type: string
                     stack:
-                      description: The Stack, in the same namespace, that has it now.
+                      description: The Stack to move it from, in the same namespace.
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       type: string
                     to:
-                      description: Its address here.
+                      description: The new address, in this Stack.
                       maxLength: 1024
                       minLength: 1
                       type: string
@@ -2559,8 +2553,8 @@ spec:
               onDelete:
                 default: Keep
                 description: |-
-                  What deleting the Stack does to its resources. Destroy is a Run, subject to approval. Keep also
-                  keeps the state. Destroy deletes it once no resources are left.
+                  What deleting the Stack does. Keep leaves the resources and the state. Destroy destroys the
+                  resources, subject to approval, and then deletes the state.
                 enum:
                 - Keep
                 - Destroy
@@ -2579,7 +2573,8 @@ spec:
                         description: Its annotations.
                         type: object
                       cluster:
-                        description: Its cluster, if that is another.
+                        description: Another cluster to write it to. Defaults to this
+                          one.
                         nullable: true
                         properties:
                           aks:
@@ -2623,15 +2618,15 @@ spec:
                                 - name
                                 type: object
                               serverApp:
-                                description: The Entra application that its tokens
-                                  are for. The default is that of every managed cluster.
+                                description: The Entra server application id, the
+                                  tokens' audience. Defaults to the standard AKS one.
                                 maxLength: 253
                                 nullable: true
                                 pattern: ^[A-Za-z0-9][-_.:()A-Za-z0-9]*$
                                 type: string
                               serviceAccountName:
-                                description: A service account in this cluster, whose
-                                  token the cloud trusts.
+                                description: A ServiceAccount in Furrow's cluster,
+                                  for workload identity.
                                 maxLength: 253
                                 nullable: true
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -2738,9 +2733,8 @@ spec:
                                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                     type: string
                                   optional:
-                                    description: Leave the value unset if there is
-                                      no such output. The engines drop one that is
-                                      null.
+                                    description: Leave the value unset if the output
+                                      is missing or null.
                                     type: boolean
                                   output:
                                     description: The output's name.
@@ -2752,8 +2746,8 @@ spec:
                                 - output
                                 type: object
                               vault:
-                                description: A key of a secret in the Vault that spec.vault
-                                  names. It is masked.
+                                description: A key of a secret in spec.vault. It is
+                                  masked.
                                 nullable: true
                                 properties:
                                   key:
@@ -2768,15 +2762,15 @@ spec:
                                       that needs a write request.
                                     type: object
                                   path:
-                                    description: The path, as the vault command takes
-                                      it, such as secret/shop or database/creds/app.
+                                    description: The path, as in the vault CLI, such
+                                      as secret/shop or database/creds/app.
                                     maxLength: 1024
                                     minLength: 1
                                     type: string
                                   readyAfter:
-                                    description: |-
-                                      For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                      AWS IAM user, and no wait for any other.
+                                    description: How long to wait before using a dynamic
+                                      secret. Defaults to 10s for a new AWS IAM user's
+                                      key, otherwise 0.
                                     maxLength: 18
                                     nullable: true
                                     type: string
@@ -2882,9 +2876,8 @@ spec:
                                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                     type: string
                                   optional:
-                                    description: Leave the value unset if there is
-                                      no such output. The engines drop one that is
-                                      null.
+                                    description: Leave the value unset if the output
+                                      is missing or null.
                                     type: boolean
                                   output:
                                     description: The output's name.
@@ -2896,8 +2889,8 @@ spec:
                                 - output
                                 type: object
                               vault:
-                                description: A key of a secret in the Vault that spec.vault
-                                  names. It is masked.
+                                description: A key of a secret in spec.vault. It is
+                                  masked.
                                 nullable: true
                                 properties:
                                   key:
@@ -2912,15 +2905,15 @@ spec:
                                       that needs a write request.
                                     type: object
                                   path:
-                                    description: The path, as the vault command takes
-                                      it, such as secret/shop or database/creds/app.
+                                    description: The path, as in the vault CLI, such
+                                      as secret/shop or database/creds/app.
                                     maxLength: 1024
                                     minLength: 1
                                     type: string
                                   readyAfter:
-                                    description: |-
-                                      For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                      AWS IAM user, and no wait for any other.
+                                    description: How long to wait before using a dynamic
+                                      secret. Defaults to 10s for a new AWS IAM user's
+                                      key, otherwise 0.
                                     maxLength: 18
                                     nullable: true
                                     type: string
@@ -3026,9 +3019,8 @@ spec:
                                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                     type: string
                                   optional:
-                                    description: Leave the value unset if there is
-                                      no such output. The engines drop one that is
-                                      null.
+                                    description: Leave the value unset if the output
+                                      is missing or null.
                                     type: boolean
                                   output:
                                     description: The output's name.
@@ -3040,8 +3032,8 @@ spec:
                                 - output
                                 type: object
                               vault:
-                                description: A key of a secret in the Vault that spec.vault
-                                  names. It is masked.
+                                description: A key of a secret in spec.vault. It is
+                                  masked.
                                 nullable: true
                                 properties:
                                   key:
@@ -3056,15 +3048,15 @@ spec:
                                       that needs a write request.
                                     type: object
                                   path:
-                                    description: The path, as the vault command takes
-                                      it, such as secret/shop or database/creds/app.
+                                    description: The path, as in the vault CLI, such
+                                      as secret/shop or database/creds/app.
                                     maxLength: 1024
                                     minLength: 1
                                     type: string
                                   readyAfter:
-                                    description: |-
-                                      For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                      AWS IAM user, and no wait for any other.
+                                    description: How long to wait before using a dynamic
+                                      secret. Defaults to 10s for a new AWS IAM user's
+                                      key, otherwise 0.
                                     maxLength: 18
                                     nullable: true
                                     type: string
@@ -3118,8 +3110,8 @@ spec:
                                 nullable: true
                                 type: string
                               secretRef:
-                                description: A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY,
-                                  and perhaps AWS_SESSION_TOKEN.
+                                description: A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY
+                                  and optionally AWS_SESSION_TOKEN.
                                 nullable: true
                                 properties:
                                   name:
@@ -3138,8 +3130,8 @@ spec:
                                 - name
                                 type: object
                               serviceAccountName:
-                                description: A service account in this cluster, whose
-                                  token the cloud trusts.
+                                description: A ServiceAccount in Furrow's cluster,
+                                  for workload identity.
                                 maxLength: 253
                                 nullable: true
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -3234,9 +3226,8 @@ spec:
                                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                     type: string
                                   optional:
-                                    description: Leave the value unset if there is
-                                      no such output. The engines drop one that is
-                                      null.
+                                    description: Leave the value unset if the output
+                                      is missing or null.
                                     type: boolean
                                   output:
                                     description: The output's name.
@@ -3248,8 +3239,8 @@ spec:
                                 - output
                                 type: object
                               vault:
-                                description: A key of a secret in the Vault that spec.vault
-                                  names. It is masked.
+                                description: A key of a secret in spec.vault. It is
+                                  masked.
                                 nullable: true
                                 properties:
                                   key:
@@ -3264,15 +3255,15 @@ spec:
                                       that needs a write request.
                                     type: object
                                   path:
-                                    description: The path, as the vault command takes
-                                      it, such as secret/shop or database/creds/app.
+                                    description: The path, as in the vault CLI, such
+                                      as secret/shop or database/creds/app.
                                     maxLength: 1024
                                     minLength: 1
                                     type: string
                                   readyAfter:
-                                    description: |-
-                                      For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                      AWS IAM user, and no wait for any other.
+                                    description: How long to wait before using a dynamic
+                                      secret. Defaults to 10s for a new AWS IAM user's
+                                      key, otherwise 0.
                                     maxLength: 18
                                     nullable: true
                                     type: string
@@ -3352,8 +3343,8 @@ spec:
                                 - name
                                 type: object
                               serviceAccountName:
-                                description: A service account in this cluster, whose
-                                  token the cloud trusts.
+                                description: A ServiceAccount in Furrow's cluster,
+                                  for workload identity.
                                 maxLength: 253
                                 nullable: true
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -3364,8 +3355,9 @@ spec:
                             - project
                             type: object
                           kubeconfig:
-                            description: A kubeconfig. Its current context is used.
-                              File references and commands are refused.
+                            description: A kubeconfig. Its current context, or else
+                              its only one, is used. It can't name files, commands
+                              or a proxy.
                             nullable: true
                             properties:
                               configMapKeyRef:
@@ -3449,9 +3441,8 @@ spec:
                                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                     type: string
                                   optional:
-                                    description: Leave the value unset if there is
-                                      no such output. The engines drop one that is
-                                      null.
+                                    description: Leave the value unset if the output
+                                      is missing or null.
                                     type: boolean
                                   output:
                                     description: The output's name.
@@ -3463,8 +3454,8 @@ spec:
                                 - output
                                 type: object
                               vault:
-                                description: A key of a secret in the Vault that spec.vault
-                                  names. It is masked.
+                                description: A key of a secret in spec.vault. It is
+                                  masked.
                                 nullable: true
                                 properties:
                                   key:
@@ -3479,15 +3470,15 @@ spec:
                                       that needs a write request.
                                     type: object
                                   path:
-                                    description: The path, as the vault command takes
-                                      it, such as secret/shop or database/creds/app.
+                                    description: The path, as in the vault CLI, such
+                                      as secret/shop or database/creds/app.
                                     maxLength: 1024
                                     minLength: 1
                                     type: string
                                   readyAfter:
-                                    description: |-
-                                      For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                      AWS IAM user, and no wait for any other.
+                                    description: How long to wait before using a dynamic
+                                      secret. Defaults to 10s for a new AWS IAM user's
+                                      key, otherwise 0.
                                     maxLength: 18
                                     nullable: true
                                     type: string
@@ -3594,9 +3585,8 @@ spec:
                                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                     type: string
                                   optional:
-                                    description: Leave the value unset if there is
-                                      no such output. The engines drop one that is
-                                      null.
+                                    description: Leave the value unset if the output
+                                      is missing or null.
                                     type: boolean
                                   output:
                                     description: The output's name.
@@ -3608,8 +3598,8 @@ spec:
                                 - output
                                 type: object
                               vault:
-                                description: A key of a secret in the Vault that spec.vault
-                                  names. It is masked.
+                                description: A key of a secret in spec.vault. It is
+                                  masked.
                                 nullable: true
                                 properties:
                                   key:
@@ -3624,15 +3614,15 @@ spec:
                                       that needs a write request.
                                     type: object
                                   path:
-                                    description: The path, as the vault command takes
-                                      it, such as secret/shop or database/creds/app.
+                                    description: The path, as in the vault CLI, such
+                                      as secret/shop or database/creds/app.
                                     maxLength: 1024
                                     minLength: 1
                                     type: string
                                   readyAfter:
-                                    description: |-
-                                      For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                      AWS IAM user, and no wait for any other.
+                                    description: How long to wait before using a dynamic
+                                      secret. Defaults to 10s for a new AWS IAM user's
+                                      key, otherwise 0.
                                     maxLength: 18
                                     nullable: true
                                     type: string
@@ -3664,8 +3654,8 @@ spec:
                             : !(has(self.certificateAuthority) || has(self.token)
                             || has(self.clientCertificate) || has(self.clientKey)))'
                       keys:
-                        description: Its keys. The default is every output, under
-                          its own name.
+                        description: The keys to write. Defaults to every output,
+                          under its own name.
                         items:
                           description: One key. Set output, or else name and template.
                           properties:
@@ -3680,15 +3670,15 @@ spec:
                                 needs is missing.
                               type: boolean
                             output:
-                              description: The output that is its value.
+                              description: The output to write.
                               maxLength: 253
                               minLength: 1
                               nullable: true
                               type: string
                             template:
                               description: |-
-                                Text with ${output}, ${output.field} or ${output | urlencode} in it. The other filters are
-                                base64 and json, and $${ stands for ${.
+                                Text with ${output}, ${output.field} or ${output | urlencode}. Other filters are base64 and
+                                json. Write $${ for a literal ${.
                               nullable: true
                               type: string
                           type: object
@@ -3722,7 +3712,7 @@ spec:
                         maxItems: 256
                         type: array
                       owner:
-                        description: An owner in its namespace, for garbage collection.
+                        description: An owner reference, for garbage collection.
                         nullable: true
                         properties:
                           apiVersion:
@@ -3762,7 +3752,7 @@ spec:
                         description: Workloads in its namespace to restart when its
                           values change.
                         items:
-                          description: Something that runs pods from a template.
+                          description: A workload to restart.
                           properties:
                             kind:
                               default: Deployment
@@ -3806,7 +3796,8 @@ spec:
                           description: Its annotations.
                           type: object
                         cluster:
-                          description: Its cluster, if that is another.
+                          description: Another cluster to write it to. Defaults to
+                            this one.
                           nullable: true
                           properties:
                             aks:
@@ -3850,16 +3841,16 @@ spec:
                                   - name
                                   type: object
                                 serverApp:
-                                  description: The Entra application that its tokens
-                                    are for. The default is that of every managed
-                                    cluster.
+                                  description: The Entra server application id, the
+                                    tokens' audience. Defaults to the standard AKS
+                                    one.
                                   maxLength: 253
                                   nullable: true
                                   pattern: ^[A-Za-z0-9][-_.:()A-Za-z0-9]*$
                                   type: string
                                 serviceAccountName:
-                                  description: A service account in this cluster,
-                                    whose token the cloud trusts.
+                                  description: A ServiceAccount in Furrow's cluster,
+                                    for workload identity.
                                   maxLength: 253
                                   nullable: true
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -3966,9 +3957,8 @@ spec:
                                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                       type: string
                                     optional:
-                                      description: Leave the value unset if there
-                                        is no such output. The engines drop one that
-                                        is null.
+                                      description: Leave the value unset if the output
+                                        is missing or null.
                                       type: boolean
                                     output:
                                       description: The output's name.
@@ -3980,8 +3970,8 @@ spec:
                                   - output
                                   type: object
                                 vault:
-                                  description: A key of a secret in the Vault that
-                                    spec.vault names. It is masked.
+                                  description: A key of a secret in spec.vault. It
+                                    is masked.
                                   nullable: true
                                   properties:
                                     key:
@@ -3996,15 +3986,15 @@ spec:
                                         that needs a write request.
                                       type: object
                                     path:
-                                      description: The path, as the vault command
-                                        takes it, such as secret/shop or database/creds/app.
+                                      description: The path, as in the vault CLI,
+                                        such as secret/shop or database/creds/app.
                                       maxLength: 1024
                                       minLength: 1
                                       type: string
                                     readyAfter:
-                                      description: |-
-                                        For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                        AWS IAM user, and no wait for any other.
+                                      description: How long to wait before using a
+                                        dynamic secret. Defaults to 10s for a new
+                                        AWS IAM user's key, otherwise 0.
                                       maxLength: 18
                                       nullable: true
                                       type: string
@@ -4111,9 +4101,8 @@ spec:
                                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                       type: string
                                     optional:
-                                      description: Leave the value unset if there
-                                        is no such output. The engines drop one that
-                                        is null.
+                                      description: Leave the value unset if the output
+                                        is missing or null.
                                       type: boolean
                                     output:
                                       description: The output's name.
@@ -4125,8 +4114,8 @@ spec:
                                   - output
                                   type: object
                                 vault:
-                                  description: A key of a secret in the Vault that
-                                    spec.vault names. It is masked.
+                                  description: A key of a secret in spec.vault. It
+                                    is masked.
                                   nullable: true
                                   properties:
                                     key:
@@ -4141,15 +4130,15 @@ spec:
                                         that needs a write request.
                                       type: object
                                     path:
-                                      description: The path, as the vault command
-                                        takes it, such as secret/shop or database/creds/app.
+                                      description: The path, as in the vault CLI,
+                                        such as secret/shop or database/creds/app.
                                       maxLength: 1024
                                       minLength: 1
                                       type: string
                                     readyAfter:
-                                      description: |-
-                                        For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                        AWS IAM user, and no wait for any other.
+                                      description: How long to wait before using a
+                                        dynamic secret. Defaults to 10s for a new
+                                        AWS IAM user's key, otherwise 0.
                                       maxLength: 18
                                       nullable: true
                                       type: string
@@ -4255,9 +4244,8 @@ spec:
                                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                       type: string
                                     optional:
-                                      description: Leave the value unset if there
-                                        is no such output. The engines drop one that
-                                        is null.
+                                      description: Leave the value unset if the output
+                                        is missing or null.
                                       type: boolean
                                     output:
                                       description: The output's name.
@@ -4269,8 +4257,8 @@ spec:
                                   - output
                                   type: object
                                 vault:
-                                  description: A key of a secret in the Vault that
-                                    spec.vault names. It is masked.
+                                  description: A key of a secret in spec.vault. It
+                                    is masked.
                                   nullable: true
                                   properties:
                                     key:
@@ -4285,15 +4273,15 @@ spec:
                                         that needs a write request.
                                       type: object
                                     path:
-                                      description: The path, as the vault command
-                                        takes it, such as secret/shop or database/creds/app.
+                                      description: The path, as in the vault CLI,
+                                        such as secret/shop or database/creds/app.
                                       maxLength: 1024
                                       minLength: 1
                                       type: string
                                     readyAfter:
-                                      description: |-
-                                        For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                        AWS IAM user, and no wait for any other.
+                                      description: How long to wait before using a
+                                        dynamic secret. Defaults to 10s for a new
+                                        AWS IAM user's key, otherwise 0.
                                       maxLength: 18
                                       nullable: true
                                       type: string
@@ -4347,8 +4335,8 @@ spec:
                                   nullable: true
                                   type: string
                                 secretRef:
-                                  description: A Secret with AWS_ACCESS_KEY_ID and
-                                    AWS_SECRET_ACCESS_KEY, and perhaps AWS_SESSION_TOKEN.
+                                  description: A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY
+                                    and optionally AWS_SESSION_TOKEN.
                                   nullable: true
                                   properties:
                                     name:
@@ -4367,8 +4355,8 @@ spec:
                                   - name
                                   type: object
                                 serviceAccountName:
-                                  description: A service account in this cluster,
-                                    whose token the cloud trusts.
+                                  description: A ServiceAccount in Furrow's cluster,
+                                    for workload identity.
                                   maxLength: 253
                                   nullable: true
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -4463,9 +4451,8 @@ spec:
                                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                       type: string
                                     optional:
-                                      description: Leave the value unset if there
-                                        is no such output. The engines drop one that
-                                        is null.
+                                      description: Leave the value unset if the output
+                                        is missing or null.
                                       type: boolean
                                     output:
                                       description: The output's name.
@@ -4477,8 +4464,8 @@ spec:
                                   - output
                                   type: object
                                 vault:
-                                  description: A key of a secret in the Vault that
-                                    spec.vault names. It is masked.
+                                  description: A key of a secret in spec.vault. It
+                                    is masked.
                                   nullable: true
                                   properties:
                                     key:
@@ -4493,15 +4480,15 @@ spec:
                                         that needs a write request.
                                       type: object
                                     path:
-                                      description: The path, as the vault command
-                                        takes it, such as secret/shop or database/creds/app.
+                                      description: The path, as in the vault CLI,
+                                        such as secret/shop or database/creds/app.
                                       maxLength: 1024
                                       minLength: 1
                                       type: string
                                     readyAfter:
-                                      description: |-
-                                        For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                        AWS IAM user, and no wait for any other.
+                                      description: How long to wait before using a
+                                        dynamic secret. Defaults to 10s for a new
+                                        AWS IAM user's key, otherwise 0.
                                       maxLength: 18
                                       nullable: true
                                       type: string
@@ -4581,8 +4568,8 @@ spec:
                                   - name
                                   type: object
                                 serviceAccountName:
-                                  description: A service account in this cluster,
-                                    whose token the cloud trusts.
+                                  description: A ServiceAccount in Furrow's cluster,
+                                    for workload identity.
                                   maxLength: 253
                                   nullable: true
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -4593,8 +4580,9 @@ spec:
                               - project
                               type: object
                             kubeconfig:
-                              description: A kubeconfig. Its current context is used.
-                                File references and commands are refused.
+                              description: A kubeconfig. Its current context, or else
+                                its only one, is used. It can't name files, commands
+                                or a proxy.
                               nullable: true
                               properties:
                                 configMapKeyRef:
@@ -4678,9 +4666,8 @@ spec:
                                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                       type: string
                                     optional:
-                                      description: Leave the value unset if there
-                                        is no such output. The engines drop one that
-                                        is null.
+                                      description: Leave the value unset if the output
+                                        is missing or null.
                                       type: boolean
                                     output:
                                       description: The output's name.
@@ -4692,8 +4679,8 @@ spec:
                                   - output
                                   type: object
                                 vault:
-                                  description: A key of a secret in the Vault that
-                                    spec.vault names. It is masked.
+                                  description: A key of a secret in spec.vault. It
+                                    is masked.
                                   nullable: true
                                   properties:
                                     key:
@@ -4708,15 +4695,15 @@ spec:
                                         that needs a write request.
                                       type: object
                                     path:
-                                      description: The path, as the vault command
-                                        takes it, such as secret/shop or database/creds/app.
+                                      description: The path, as in the vault CLI,
+                                        such as secret/shop or database/creds/app.
                                       maxLength: 1024
                                       minLength: 1
                                       type: string
                                     readyAfter:
-                                      description: |-
-                                        For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                        AWS IAM user, and no wait for any other.
+                                      description: How long to wait before using a
+                                        dynamic secret. Defaults to 10s for a new
+                                        AWS IAM user's key, otherwise 0.
                                       maxLength: 18
                                       nullable: true
                                       type: string
@@ -4823,9 +4810,8 @@ spec:
                                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                       type: string
                                     optional:
-                                      description: Leave the value unset if there
-                                        is no such output. The engines drop one that
-                                        is null.
+                                      description: Leave the value unset if the output
+                                        is missing or null.
                                       type: boolean
                                     output:
                                       description: The output's name.
@@ -4837,8 +4823,8 @@ spec:
                                   - output
                                   type: object
                                 vault:
-                                  description: A key of a secret in the Vault that
-                                    spec.vault names. It is masked.
+                                  description: A key of a secret in spec.vault. It
+                                    is masked.
                                   nullable: true
                                   properties:
                                     key:
@@ -4853,15 +4839,15 @@ spec:
                                         that needs a write request.
                                       type: object
                                     path:
-                                      description: The path, as the vault command
-                                        takes it, such as secret/shop or database/creds/app.
+                                      description: The path, as in the vault CLI,
+                                        such as secret/shop or database/creds/app.
                                       maxLength: 1024
                                       minLength: 1
                                       type: string
                                     readyAfter:
-                                      description: |-
-                                        For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                        AWS IAM user, and no wait for any other.
+                                      description: How long to wait before using a
+                                        dynamic secret. Defaults to 10s for a new
+                                        AWS IAM user's key, otherwise 0.
                                       maxLength: 18
                                       nullable: true
                                       type: string
@@ -4894,8 +4880,8 @@ spec:
                               : !(has(self.certificateAuthority) || has(self.token)
                               || has(self.clientCertificate) || has(self.clientKey)))'
                         keys:
-                          description: Its keys. The default is every output, under
-                            its own name.
+                          description: The keys to write. Defaults to every output,
+                            under its own name.
                           items:
                             description: One key. Set output, or else name and template.
                             properties:
@@ -4911,15 +4897,15 @@ spec:
                                   needs is missing.
                                 type: boolean
                               output:
-                                description: The output that is its value.
+                                description: The output to write.
                                 maxLength: 253
                                 minLength: 1
                                 nullable: true
                                 type: string
                               template:
                                 description: |-
-                                  Text with ${output}, ${output.field} or ${output | urlencode} in it. The other filters are
-                                  base64 and json, and $${ stands for ${.
+                                  Text with ${output}, ${output.field} or ${output | urlencode}. Other filters are base64 and
+                                  json. Write $${ for a literal ${.
                                 nullable: true
                                 type: string
                             type: object
@@ -4953,7 +4939,7 @@ spec:
                           maxItems: 256
                           type: array
                         owner:
-                          description: An owner in its namespace, for garbage collection.
+                          description: An owner reference, for garbage collection.
                           nullable: true
                           properties:
                             apiVersion:
@@ -4993,7 +4979,7 @@ spec:
                           description: Workloads in its namespace to restart when
                             its values change.
                           items:
-                            description: Something that runs pods from a template.
+                            description: A workload to restart.
                             properties:
                               kind:
                                 default: Deployment
@@ -5038,7 +5024,8 @@ spec:
                         description: Its annotations.
                         type: object
                       cluster:
-                        description: Its cluster, if that is another.
+                        description: Another cluster to write it to. Defaults to this
+                          one.
                         nullable: true
                         properties:
                           aks:
@@ -5082,15 +5069,15 @@ spec:
                                 - name
                                 type: object
                               serverApp:
-                                description: The Entra application that its tokens
-                                  are for. The default is that of every managed cluster.
+                                description: The Entra server application id, the
+                                  tokens' audience. Defaults to the standard AKS one.
                                 maxLength: 253
                                 nullable: true
                                 pattern: ^[A-Za-z0-9][-_.:()A-Za-z0-9]*$
                                 type: string
                               serviceAccountName:
-                                description: A service account in this cluster, whose
-                                  token the cloud trusts.
+                                description: A ServiceAccount in Furrow's cluster,
+                                  for workload identity.
                                 maxLength: 253
                                 nullable: true
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -5197,9 +5184,8 @@ spec:
                                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                     type: string
                                   optional:
-                                    description: Leave the value unset if there is
-                                      no such output. The engines drop one that is
-                                      null.
+                                    description: Leave the value unset if the output
+                                      is missing or null.
                                     type: boolean
                                   output:
                                     description: The output's name.
@@ -5211,8 +5197,8 @@ spec:
                                 - output
                                 type: object
                               vault:
-                                description: A key of a secret in the Vault that spec.vault
-                                  names. It is masked.
+                                description: A key of a secret in spec.vault. It is
+                                  masked.
                                 nullable: true
                                 properties:
                                   key:
@@ -5227,15 +5213,15 @@ spec:
                                       that needs a write request.
                                     type: object
                                   path:
-                                    description: The path, as the vault command takes
-                                      it, such as secret/shop or database/creds/app.
+                                    description: The path, as in the vault CLI, such
+                                      as secret/shop or database/creds/app.
                                     maxLength: 1024
                                     minLength: 1
                                     type: string
                                   readyAfter:
-                                    description: |-
-                                      For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                      AWS IAM user, and no wait for any other.
+                                    description: How long to wait before using a dynamic
+                                      secret. Defaults to 10s for a new AWS IAM user's
+                                      key, otherwise 0.
                                     maxLength: 18
                                     nullable: true
                                     type: string
@@ -5341,9 +5327,8 @@ spec:
                                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                     type: string
                                   optional:
-                                    description: Leave the value unset if there is
-                                      no such output. The engines drop one that is
-                                      null.
+                                    description: Leave the value unset if the output
+                                      is missing or null.
                                     type: boolean
                                   output:
                                     description: The output's name.
@@ -5355,8 +5340,8 @@ spec:
                                 - output
                                 type: object
                               vault:
-                                description: A key of a secret in the Vault that spec.vault
-                                  names. It is masked.
+                                description: A key of a secret in spec.vault. It is
+                                  masked.
                                 nullable: true
                                 properties:
                                   key:
@@ -5371,15 +5356,15 @@ spec:
                                       that needs a write request.
                                     type: object
                                   path:
-                                    description: The path, as the vault command takes
-                                      it, such as secret/shop or database/creds/app.
+                                    description: The path, as in the vault CLI, such
+                                      as secret/shop or database/creds/app.
                                     maxLength: 1024
                                     minLength: 1
                                     type: string
                                   readyAfter:
-                                    description: |-
-                                      For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                      AWS IAM user, and no wait for any other.
+                                    description: How long to wait before using a dynamic
+                                      secret. Defaults to 10s for a new AWS IAM user's
+                                      key, otherwise 0.
                                     maxLength: 18
                                     nullable: true
                                     type: string
@@ -5485,9 +5470,8 @@ spec:
                                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                     type: string
                                   optional:
-                                    description: Leave the value unset if there is
-                                      no such output. The engines drop one that is
-                                      null.
+                                    description: Leave the value unset if the output
+                                      is missing or null.
                                     type: boolean
                                   output:
                                     description: The output's name.
@@ -5499,8 +5483,8 @@ spec:
                                 - output
                                 type: object
                               vault:
-                                description: A key of a secret in the Vault that spec.vault
-                                  names. It is masked.
+                                description: A key of a secret in spec.vault. It is
+                                  masked.
                                 nullable: true
                                 properties:
                                   key:
@@ -5515,15 +5499,15 @@ spec:
                                       that needs a write request.
                                     type: object
                                   path:
-                                    description: The path, as the vault command takes
-                                      it, such as secret/shop or database/creds/app.
+                                    description: The path, as in the vault CLI, such
+                                      as secret/shop or database/creds/app.
                                     maxLength: 1024
                                     minLength: 1
                                     type: string
                                   readyAfter:
-                                    description: |-
-                                      For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                      AWS IAM user, and no wait for any other.
+                                    description: How long to wait before using a dynamic
+                                      secret. Defaults to 10s for a new AWS IAM user's
+                                      key, otherwise 0.
                                     maxLength: 18
                                     nullable: true
                                     type: string
@@ -5577,8 +5561,8 @@ spec:
                                 nullable: true
                                 type: string
                               secretRef:
-                                description: A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY,
-                                  and perhaps AWS_SESSION_TOKEN.
+                                description: A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY
+                                  and optionally AWS_SESSION_TOKEN.
                                 nullable: true
                                 properties:
                                   name:
@@ -5597,8 +5581,8 @@ spec:
                                 - name
                                 type: object
                               serviceAccountName:
-                                description: A service account in this cluster, whose
-                                  token the cloud trusts.
+                                description: A ServiceAccount in Furrow's cluster,
+                                  for workload identity.
                                 maxLength: 253
                                 nullable: true
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -5693,9 +5677,8 @@ spec:
                                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                     type: string
                                   optional:
-                                    description: Leave the value unset if there is
-                                      no such output. The engines drop one that is
-                                      null.
+                                    description: Leave the value unset if the output
+                                      is missing or null.
                                     type: boolean
                                   output:
                                     description: The output's name.
@@ -5707,8 +5690,8 @@ spec:
                                 - output
                                 type: object
                               vault:
-                                description: A key of a secret in the Vault that spec.vault
-                                  names. It is masked.
+                                description: A key of a secret in spec.vault. It is
+                                  masked.
                                 nullable: true
                                 properties:
                                   key:
@@ -5723,15 +5706,15 @@ spec:
                                       that needs a write request.
                                     type: object
                                   path:
-                                    description: The path, as the vault command takes
-                                      it, such as secret/shop or database/creds/app.
+                                    description: The path, as in the vault CLI, such
+                                      as secret/shop or database/creds/app.
                                     maxLength: 1024
                                     minLength: 1
                                     type: string
                                   readyAfter:
-                                    description: |-
-                                      For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                      AWS IAM user, and no wait for any other.
+                                    description: How long to wait before using a dynamic
+                                      secret. Defaults to 10s for a new AWS IAM user's
+                                      key, otherwise 0.
                                     maxLength: 18
                                     nullable: true
                                     type: string
@@ -5811,8 +5794,8 @@ spec:
                                 - name
                                 type: object
                               serviceAccountName:
-                                description: A service account in this cluster, whose
-                                  token the cloud trusts.
+                                description: A ServiceAccount in Furrow's cluster,
+                                  for workload identity.
                                 maxLength: 253
                                 nullable: true
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -5823,8 +5806,9 @@ spec:
                             - project
                             type: object
                           kubeconfig:
-                            description: A kubeconfig. Its current context is used.
-                              File references and commands are refused.
+                            description: A kubeconfig. Its current context, or else
+                              its only one, is used. It can't name files, commands
+                              or a proxy.
                             nullable: true
                             properties:
                               configMapKeyRef:
@@ -5908,9 +5892,8 @@ spec:
                                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                     type: string
                                   optional:
-                                    description: Leave the value unset if there is
-                                      no such output. The engines drop one that is
-                                      null.
+                                    description: Leave the value unset if the output
+                                      is missing or null.
                                     type: boolean
                                   output:
                                     description: The output's name.
@@ -5922,8 +5905,8 @@ spec:
                                 - output
                                 type: object
                               vault:
-                                description: A key of a secret in the Vault that spec.vault
-                                  names. It is masked.
+                                description: A key of a secret in spec.vault. It is
+                                  masked.
                                 nullable: true
                                 properties:
                                   key:
@@ -5938,15 +5921,15 @@ spec:
                                       that needs a write request.
                                     type: object
                                   path:
-                                    description: The path, as the vault command takes
-                                      it, such as secret/shop or database/creds/app.
+                                    description: The path, as in the vault CLI, such
+                                      as secret/shop or database/creds/app.
                                     maxLength: 1024
                                     minLength: 1
                                     type: string
                                   readyAfter:
-                                    description: |-
-                                      For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                      AWS IAM user, and no wait for any other.
+                                    description: How long to wait before using a dynamic
+                                      secret. Defaults to 10s for a new AWS IAM user's
+                                      key, otherwise 0.
                                     maxLength: 18
                                     nullable: true
                                     type: string
@@ -6053,9 +6036,8 @@ spec:
                                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                     type: string
                                   optional:
-                                    description: Leave the value unset if there is
-                                      no such output. The engines drop one that is
-                                      null.
+                                    description: Leave the value unset if the output
+                                      is missing or null.
                                     type: boolean
                                   output:
                                     description: The output's name.
@@ -6067,8 +6049,8 @@ spec:
                                 - output
                                 type: object
                               vault:
-                                description: A key of a secret in the Vault that spec.vault
-                                  names. It is masked.
+                                description: A key of a secret in spec.vault. It is
+                                  masked.
                                 nullable: true
                                 properties:
                                   key:
@@ -6083,15 +6065,15 @@ spec:
                                       that needs a write request.
                                     type: object
                                   path:
-                                    description: The path, as the vault command takes
-                                      it, such as secret/shop or database/creds/app.
+                                    description: The path, as in the vault CLI, such
+                                      as secret/shop or database/creds/app.
                                     maxLength: 1024
                                     minLength: 1
                                     type: string
                                   readyAfter:
-                                    description: |-
-                                      For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                      AWS IAM user, and no wait for any other.
+                                    description: How long to wait before using a dynamic
+                                      secret. Defaults to 10s for a new AWS IAM user's
+                                      key, otherwise 0.
                                     maxLength: 18
                                     nullable: true
                                     type: string
@@ -6123,8 +6105,8 @@ spec:
                             : !(has(self.certificateAuthority) || has(self.token)
                             || has(self.clientCertificate) || has(self.clientKey)))'
                       keys:
-                        description: Its keys. The default is every output, under
-                          its own name.
+                        description: The keys to write. Defaults to every output,
+                          under its own name.
                         items:
                           description: One key. Set output, or else name and template.
                           properties:
@@ -6139,15 +6121,15 @@ spec:
                                 needs is missing.
                               type: boolean
                             output:
-                              description: The output that is its value.
+                              description: The output to write.
                               maxLength: 253
                               minLength: 1
                               nullable: true
                               type: string
                             template:
                               description: |-
-                                Text with ${output}, ${output.field} or ${output | urlencode} in it. The other filters are
-                                base64 and json, and $${ stands for ${.
+                                Text with ${output}, ${output.field} or ${output | urlencode}. Other filters are base64 and
+                                json. Write $${ for a literal ${.
                               nullable: true
                               type: string
                           type: object
@@ -6181,7 +6163,7 @@ spec:
                         maxItems: 256
                         type: array
                       owner:
-                        description: An owner in its namespace, for garbage collection.
+                        description: An owner reference, for garbage collection.
                         nullable: true
                         properties:
                           apiVersion:
@@ -6221,7 +6203,7 @@ spec:
                         description: Workloads in its namespace to restart when its
                           values change.
                         items:
-                          description: Something that runs pods from a template.
+                          description: A workload to restart.
                           properties:
                             kind:
                               default: Deployment
@@ -6265,7 +6247,8 @@ spec:
                           description: Its annotations.
                           type: object
                         cluster:
-                          description: Its cluster, if that is another.
+                          description: Another cluster to write it to. Defaults to
+                            this one.
                           nullable: true
                           properties:
                             aks:
@@ -6309,16 +6292,16 @@ spec:
                                   - name
                                   type: object
                                 serverApp:
-                                  description: The Entra application that its tokens
-                                    are for. The default is that of every managed
-                                    cluster.
+                                  description: The Entra server application id, the
+                                    tokens' audience. Defaults to the standard AKS
+                                    one.
                                   maxLength: 253
                                   nullable: true
                                   pattern: ^[A-Za-z0-9][-_.:()A-Za-z0-9]*$
                                   type: string
                                 serviceAccountName:
-                                  description: A service account in this cluster,
-                                    whose token the cloud trusts.
+                                  description: A ServiceAccount in Furrow's cluster,
+                                    for workload identity.
                                   maxLength: 253
                                   nullable: true
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -6425,9 +6408,8 @@ spec:
                                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                       type: string
                                     optional:
-                                      description: Leave the value unset if there
-                                        is no such output. The engines drop one that
-                                        is null.
+                                      description: Leave the value unset if the output
+                                        is missing or null.
                                       type: boolean
                                     output:
                                       description: The output's name.
@@ -6439,8 +6421,8 @@ spec:
                                   - output
                                   type: object
                                 vault:
-                                  description: A key of a secret in the Vault that
-                                    spec.vault names. It is masked.
+                                  description: A key of a secret in spec.vault. It
+                                    is masked.
                                   nullable: true
                                   properties:
                                     key:
@@ -6455,15 +6437,15 @@ spec:
                                         that needs a write request.
                                       type: object
                                     path:
-                                      description: The path, as the vault command
-                                        takes it, such as secret/shop or database/creds/app.
+                                      description: The path, as in the vault CLI,
+                                        such as secret/shop or database/creds/app.
                                       maxLength: 1024
                                       minLength: 1
                                       type: string
                                     readyAfter:
-                                      description: |-
-                                        For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                        AWS IAM user, and no wait for any other.
+                                      description: How long to wait before using a
+                                        dynamic secret. Defaults to 10s for a new
+                                        AWS IAM user's key, otherwise 0.
                                       maxLength: 18
                                       nullable: true
                                       type: string
@@ -6570,9 +6552,8 @@ spec:
                                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                       type: string
                                     optional:
-                                      description: Leave the value unset if there
-                                        is no such output. The engines drop one that
-                                        is null.
+                                      description: Leave the value unset if the output
+                                        is missing or null.
                                       type: boolean
                                     output:
                                       description: The output's name.
@@ -6584,8 +6565,8 @@ spec:
                                   - output
                                   type: object
                                 vault:
-                                  description: A key of a secret in the Vault that
-                                    spec.vault names. It is masked.
+                                  description: A key of a secret in spec.vault. It
+                                    is masked.
                                   nullable: true
                                   properties:
                                     key:
@@ -6600,15 +6581,15 @@ spec:
                                         that needs a write request.
                                       type: object
                                     path:
-                                      description: The path, as the vault command
-                                        takes it, such as secret/shop or database/creds/app.
+                                      description: The path, as in the vault CLI,
+                                        such as secret/shop or database/creds/app.
                                       maxLength: 1024
                                       minLength: 1
                                       type: string
                                     readyAfter:
-                                      description: |-
-                                        For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                        AWS IAM user, and no wait for any other.
+                                      description: How long to wait before using a
+                                        dynamic secret. Defaults to 10s for a new
+                                        AWS IAM user's key, otherwise 0.
                                       maxLength: 18
                                       nullable: true
                                       type: string
@@ -6714,9 +6695,8 @@ spec:
                                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                       type: string
                                     optional:
-                                      description: Leave the value unset if there
-                                        is no such output. The engines drop one that
-                                        is null.
+                                      description: Leave the value unset if the output
+                                        is missing or null.
                                       type: boolean
                                     output:
                                       description: The output's name.
@@ -6728,8 +6708,8 @@ spec:
                                   - output
                                   type: object
                                 vault:
-                                  description: A key of a secret in the Vault that
-                                    spec.vault names. It is masked.
+                                  description: A key of a secret in spec.vault. It
+                                    is masked.
                                   nullable: true
                                   properties:
                                     key:
@@ -6744,15 +6724,15 @@ spec:
                                         that needs a write request.
                                       type: object
                                     path:
-                                      description: The path, as the vault command
-                                        takes it, such as secret/shop or database/creds/app.
+                                      description: The path, as in the vault CLI,
+                                        such as secret/shop or database/creds/app.
                                       maxLength: 1024
                                       minLength: 1
                                       type: string
                                     readyAfter:
-                                      description: |-
-                                        For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                        AWS IAM user, and no wait for any other.
+                                      description: How long to wait before using a
+                                        dynamic secret. Defaults to 10s for a new
+                                        AWS IAM user's key, otherwise 0.
                                       maxLength: 18
                                       nullable: true
                                       type: string
@@ -6806,8 +6786,8 @@ spec:
                                   nullable: true
                                   type: string
                                 secretRef:
-                                  description: A Secret with AWS_ACCESS_KEY_ID and
-                                    AWS_SECRET_ACCESS_KEY, and perhaps AWS_SESSION_TOKEN.
+                                  description: A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY
+                                    and optionally AWS_SESSION_TOKEN.
                                   nullable: true
                                   properties:
                                     name:
@@ -6826,8 +6806,8 @@ spec:
                                   - name
                                   type: object
                                 serviceAccountName:
-                                  description: A service account in this cluster,
-                                    whose token the cloud trusts.
+                                  description: A ServiceAccount in Furrow's cluster,
+                                    for workload identity.
                                   maxLength: 253
                                   nullable: true
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -6922,9 +6902,8 @@ spec:
                                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                       type: string
                                     optional:
-                                      description: Leave the value unset if there
-                                        is no such output. The engines drop one that
-                                        is null.
+                                      description: Leave the value unset if the output
+                                        is missing or null.
                                       type: boolean
                                     output:
                                       description: The output's name.
@@ -6936,8 +6915,8 @@ spec:
                                   - output
                                   type: object
                                 vault:
-                                  description: A key of a secret in the Vault that
-                                    spec.vault names. It is masked.
+                                  description: A key of a secret in spec.vault. It
+                                    is masked.
                                   nullable: true
                                   properties:
                                     key:
@@ -6952,15 +6931,15 @@ spec:
                                         that needs a write request.
                                       type: object
                                     path:
-                                      description: The path, as the vault command
-                                        takes it, such as secret/shop or database/creds/app.
+                                      description: The path, as in the vault CLI,
+                                        such as secret/shop or database/creds/app.
                                       maxLength: 1024
                                       minLength: 1
                                       type: string
                                     readyAfter:
-                                      description: |-
-                                        For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                        AWS IAM user, and no wait for any other.
+                                      description: How long to wait before using a
+                                        dynamic secret. Defaults to 10s for a new
+                                        AWS IAM user's key, otherwise 0.
                                       maxLength: 18
                                       nullable: true
                                       type: string
@@ -7040,8 +7019,8 @@ spec:
                                   - name
                                   type: object
                                 serviceAccountName:
-                                  description: A service account in this cluster,
-                                    whose token the cloud trusts.
+                                  description: A ServiceAccount in Furrow's cluster,
+                                    for workload identity.
                                   maxLength: 253
                                   nullable: true
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -7052,8 +7031,9 @@ spec:
                               - project
                               type: object
                             kubeconfig:
-                              description: A kubeconfig. Its current context is used.
-                                File references and commands are refused.
+                              description: A kubeconfig. Its current context, or else
+                                its only one, is used. It can't name files, commands
+                                or a proxy.
                               nullable: true
                               properties:
                                 configMapKeyRef:
@@ -7137,9 +7117,8 @@ spec:
                                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                       type: string
                                     optional:
-                                      description: Leave the value unset if there
-                                        is no such output. The engines drop one that
-                                        is null.
+                                      description: Leave the value unset if the output
+                                        is missing or null.
                                       type: boolean
                                     output:
                                       description: The output's name.
@@ -7151,8 +7130,8 @@ spec:
                                   - output
                                   type: object
                                 vault:
-                                  description: A key of a secret in the Vault that
-                                    spec.vault names. It is masked.
+                                  description: A key of a secret in spec.vault. It
+                                    is masked.
                                   nullable: true
                                   properties:
                                     key:
@@ -7167,15 +7146,15 @@ spec:
                                         that needs a write request.
                                       type: object
                                     path:
-                                      description: The path, as the vault command
-                                        takes it, such as secret/shop or database/creds/app.
+                                      description: The path, as in the vault CLI,
+                                        such as secret/shop or database/creds/app.
                                       maxLength: 1024
                                       minLength: 1
                                       type: string
                                     readyAfter:
-                                      description: |-
-                                        For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                        AWS IAM user, and no wait for any other.
+                                      description: How long to wait before using a
+                                        dynamic secret. Defaults to 10s for a new
+                                        AWS IAM user's key, otherwise 0.
                                       maxLength: 18
                                       nullable: true
                                       type: string
@@ -7282,9 +7261,8 @@ spec:
                                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                       type: string
                                     optional:
-                                      description: Leave the value unset if there
-                                        is no such output. The engines drop one that
-                                        is null.
+                                      description: Leave the value unset if the output
+                                        is missing or null.
                                       type: boolean
                                     output:
                                       description: The output's name.
@@ -7296,8 +7274,8 @@ spec:
                                   - output
                                   type: object
                                 vault:
-                                  description: A key of a secret in the Vault that
-                                    spec.vault names. It is masked.
+                                  description: A key of a secret in spec.vault. It
+                                    is masked.
                                   nullable: true
                                   properties:
                                     key:
@@ -7312,15 +7290,15 @@ spec:
                                         that needs a write request.
                                       type: object
                                     path:
-                                      description: The path, as the vault command
-                                        takes it, such as secret/shop or database/creds/app.
+                                      description: The path, as in the vault CLI,
+                                        such as secret/shop or database/creds/app.
                                       maxLength: 1024
                                       minLength: 1
                                       type: string
                                     readyAfter:
-                                      description: |-
-                                        For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                        AWS IAM user, and no wait for any other.
+                                      description: How long to wait before using a
+                                        dynamic secret. Defaults to 10s for a new
+                                        AWS IAM user's key, otherwise 0.
                                       maxLength: 18
                                       nullable: true
                                       type: string
@@ -7353,8 +7331,8 @@ spec:
                               : !(has(self.certificateAuthority) || has(self.token)
                               || has(self.clientCertificate) || has(self.clientKey)))'
                         keys:
-                          description: Its keys. The default is every output, under
-                            its own name.
+                          description: The keys to write. Defaults to every output,
+                            under its own name.
                           items:
                             description: One key. Set output, or else name and template.
                             properties:
@@ -7370,15 +7348,15 @@ spec:
                                   needs is missing.
                                 type: boolean
                               output:
-                                description: The output that is its value.
+                                description: The output to write.
                                 maxLength: 253
                                 minLength: 1
                                 nullable: true
                                 type: string
                               template:
                                 description: |-
-                                  Text with ${output}, ${output.field} or ${output | urlencode} in it. The other filters are
-                                  base64 and json, and $${ stands for ${.
+                                  Text with ${output}, ${output.field} or ${output | urlencode}. Other filters are base64 and
+                                  json. Write $${ for a literal ${.
                                 nullable: true
                                 type: string
                             type: object
@@ -7412,7 +7390,7 @@ spec:
                           maxItems: 256
                           type: array
                         owner:
-                          description: An owner in its namespace, for garbage collection.
+                          description: An owner reference, for garbage collection.
                           nullable: true
                           properties:
                             apiVersion:
@@ -7452,7 +7430,7 @@ spec:
                           description: Workloads in its namespace to restart when
                             its values change.
                           items:
-                            description: Something that runs pods from a template.
+                            description: A workload to restart.
                             properties:
                               kind:
                                 default: Deployment
@@ -7489,8 +7467,7 @@ spec:
                     type: array
                 type: object
               parallelism:
-                description: How many resources the engine works on at once. The default
-                  is the engine's.
+                description: The engine's -parallelism. Defaults to the engine's own.
                 format: int32
                 maximum: 1024
                 minimum: 1
@@ -7505,17 +7482,17 @@ spec:
                 - message: must be a relative path without ..
                   rule: '!self.matches(''(^/|(^|/)[.][.](/|$))'')'
               planSecret:
-                description: A Secret for each plan with changes, for tools that read
-                  the engine's JSON.
+                description: A Secret to write the latest plan to, as JSON, for other
+                  tools.
                 nullable: true
                 properties:
                   labels:
                     additionalProperties:
                       type: string
-                    description: Its labels.
+                    description: The Secret's labels.
                     type: object
                   name:
-                    description: Its name.
+                    description: The Secret's name.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
@@ -7523,14 +7500,14 @@ spec:
                 - name
                 type: object
               planWebhooks:
-                description: Services that must accept each plan with changes.
+                description: HTTP services that must accept each plan with changes.
                 items:
                   description: |-
                     A service that is sent the engine's plan in JSON, with its secrets, and may refuse it. It must
                     answer 200 with a JSON object.
                   properties:
                     body:
-                      description: An object to send in place of the bare plan.
+                      description: The request body. Defaults to the plan itself.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     expect:
@@ -7539,7 +7516,7 @@ spec:
                       nullable: true
                       type: string
                     message:
-                      description: A template for the reason of a refusal. Defaults
+                      description: A template for the rejection message. Defaults
                         to the whole response.
                       nullable: true
                       type: string
@@ -7554,7 +7531,7 @@ spec:
                       type: string
                     timeout:
                       default: 20s
-                      description: How long it may take.
+                      description: The request's timeout.
                       maxLength: 18
                       type: string
                       x-kubernetes-validations:
@@ -7568,7 +7545,7 @@ spec:
                       nullable: true
                       type: string
                     url:
-                      description: Its address.
+                      description: The webhook's URL.
                       maxLength: 2048
                       pattern: ^https?://[^@]+$
                       type: string
@@ -7589,7 +7566,7 @@ spec:
                     properties:
                       count:
                         default: 1
-                        description: How many different people.
+                        description: How many different people must approve.
                         format: int32
                         maximum: 16
                         minimum: 1
@@ -7614,8 +7591,8 @@ spec:
                       description: A period without applies.
                       properties:
                         from:
-                          description: 'Its start: 2026-12-24, 2026-12-24T18:00, or
-                            a time with its offset.'
+                          description: 'The start: 2026-12-24, 2026-12-24T18:00, or
+                            a time with a UTC offset.'
                           type: string
                         reason:
                           description: Shown during the freeze.
@@ -7627,7 +7604,7 @@ spec:
                           nullable: true
                           type: string
                         until:
-                          description: Its end, in the same form. A date means the
+                          description: The end, in the same format. A date means the
                             start of that day.
                           type: string
                       required:
@@ -7648,7 +7625,7 @@ spec:
                           properties:
                             count:
                               default: 1
-                              description: How many different people.
+                              description: How many different people must approve.
                               format: int32
                               maximum: 16
                               minimum: 1
@@ -7708,8 +7685,8 @@ spec:
                       description: A weekly period in one time zone.
                       properties:
                         days:
-                          description: The days on which it opens. The default is
-                            every day.
+                          description: The days on which the window opens. Defaults
+                            to every day.
                           items:
                             description: A day of the week.
                             enum:
@@ -7724,12 +7701,12 @@ spec:
                           maxItems: 7
                           type: array
                         end:
-                          description: When it closes. A time not after start means
-                            the next day.
+                          description: The closing time, as HH:MM. If not after start,
+                            it is on the next day.
                           pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
                           type: string
                         start:
-                          description: When it opens, as HH:MM.
+                          description: The opening time, as HH:MM.
                           pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
                           type: string
                         timeZone:
@@ -7745,8 +7722,8 @@ spec:
                     type: array
                 type: object
               pullRequests:
-                description: Plan each pull request into the source's branch, and
-                  report on it.
+                description: Plan pull requests that target the source's branch, and
+                  comment on them.
                 nullable: true
                 properties:
                   api:
@@ -7762,7 +7739,8 @@ spec:
                     nullable: true
                     properties:
                       merge:
-                        description: How a pull request's commits join its branch.
+                        description: How to merge the pull request once it is applied.
+                          If unset, Furrow doesn't merge it.
                         enum:
                         - Merge
                         - Squash
@@ -7770,12 +7748,14 @@ spec:
                         nullable: true
                         type: string
                       mergeable:
-                        description: Also require that it is mergeable, with its required
-                          checks and reviews.
+                        description: Also require the pull request to be mergeable,
+                          with its required checks and reviews.
                         type: boolean
                     type: object
                   forge:
-                    description: Whose API a repository has.
+                    description: |-
+                      The Git hosting service. Detected for hosts named github.*, gitlab.*, gitea.*, *.ghe.com and
+                      codeberg.org, and required for others.
                     enum:
                     - GitHub
                     - GitLab
@@ -7784,8 +7764,8 @@ spec:
                     type: string
                   git:
                     description: |-
-                      The repository whose pull requests are planned, if that is not the source's: for example the
-                      one with the manifest of a Release whose chart is in a registry.
+                      The repository whose pull requests are planned, such as the one with a Release's manifest.
+                      Defaults to the source's.
                     nullable: true
                     properties:
                       branch:
@@ -7806,8 +7786,8 @@ spec:
                         type: boolean
                       interval:
                         default: 1m
-                        description: The poll interval. Stacks on one repository share
-                          the shortest.
+                        description: The poll interval. Stacks on the same repository
+                          use the shortest.
                         maxLength: 18
                         type: string
                         x-kubernetes-validations:
@@ -7816,8 +7796,8 @@ spec:
                           rule: self.matches('^([0-9]{1,5}[hms]){1,3}$') && duration(self)
                             >= duration('1s') && duration(self) < duration('100000h')
                       proxySecretRef:
-                        description: A Secret with a proxy's address, and perhaps
-                          its username and password. Not for SSH.
+                        description: A Secret with a proxy's address and optionally
+                          username and password. Not for SSH.
                         nullable: true
                         properties:
                           name:
@@ -7836,7 +7816,7 @@ spec:
                         - name
                         type: object
                       ref:
-                        description: A tag or, if there is none of this name, a branch.
+                        description: A tag or branch name. A tag takes precedence.
                         maxLength: 255
                         minLength: 1
                         nullable: true
@@ -7844,8 +7824,8 @@ spec:
                       secretKeys:
                         additionalProperties:
                           type: string
-                        description: 'Maps those key names to the ones your Secret
-                          uses, such as identity: id_rsa.'
+                        description: 'Maps secretRef''s standard key names to your
+                          Secret''s, such as identity: id_rsa.'
                         type: object
                       secretRef:
                         description: |-
@@ -7869,8 +7849,8 @@ spec:
                         - name
                         type: object
                       semver:
-                        description: A range such as ">=1.2 <2". The tag with the
-                          highest version in it is followed.
+                        description: Follow the highest tag in a range such as ">=1.2
+                          <2".
                         maxLength: 255
                         minLength: 1
                         nullable: true
@@ -7920,15 +7900,15 @@ spec:
                         has(self.semver)].filter(x, x).size() <= 1'
                   manifests:
                     description: |-
-                      The folder, file or kustomization in that repository that has this object's manifest, or its
-                      StackSet's. A pull request's changes to literal variables and values there are planned too.
+                      The repository's folder, file or kustomization with this object's or its StackSet's manifest. If
+                      set, changes to literal variables and values there are planned too.
                     maxLength: 1024
                     minLength: 1
                     nullable: true
                     type: string
                   mergeApproves:
-                    description: Count a merge as the approval of the plan that the
-                      comment showed for the merged commit.
+                    description: Treat a merge as approval of the plan shown in the
+                      pull request's comment for the merged commit.
                     type: boolean
                   name:
                     default: furrow
@@ -7938,8 +7918,8 @@ spec:
                     pattern: ^[a-z0-9][a-z0-9-]{0,62}$
                     type: string
                   repository:
-                    description: The repository there, as OWNER/NAME. The default
-                      comes from the source's address.
+                    description: The repository, as OWNER/NAME. Defaults to the one
+                      in the source's URL.
                     maxLength: 1024
                     nullable: true
                     pattern: ^[A-Za-z0-9_.-]+(/[A-Za-z0-9_.-]+)+$
@@ -7966,8 +7946,8 @@ spec:
                     type: object
                   secretRef:
                     description: |-
-                      A Secret with token, bearerToken, password or a GitHub App's keys, and perhaps ca.crt. The
-                      default is the source's.
+                      A Secret with token, bearerToken, password or a GitHub App's keys, and optionally ca.crt.
+                      Defaults to the source's.
                     nullable: true
                     properties:
                       name:
@@ -7986,8 +7966,8 @@ spec:
                     - name
                     type: object
                   strict:
-                    description: Fail when the format check or the validation does.
-                      By default they are only reported.
+                    description: Fail on format or validation errors. By default they
+                      are only reported.
                     type: boolean
                   trustedAuthors:
                     description: |-
@@ -8008,8 +7988,7 @@ spec:
                 properties:
                   interval:
                     default: 15s
-                    description: The wait after the first failure. It doubles after
-                      each failure.
+                    description: The first retry delay. It doubles after each failure.
                     maxLength: 18
                     type: string
                     x-kubernetes-validations:
@@ -8025,7 +8004,7 @@ spec:
                     type: integer
                   maxInterval:
                     default: 15m
-                    description: The longest wait.
+                    description: The longest retry delay.
                     maxLength: 18
                     type: string
                     x-kubernetes-validations:
@@ -8039,8 +8018,8 @@ spec:
                 nullable: true
                 properties:
                   interval:
-                    description: The time from one rotation to the next. Without it
-                      they are rotated only on demand.
+                    description: The time between rotations. If unset, only `furrow
+                      rotate` starts one.
                     maxLength: 18
                     nullable: true
                     type: string
@@ -8050,7 +8029,7 @@ spec:
                       rule: self.matches('^([0-9]{1,5}[hms]){1,3}$') && duration(self)
                         >= duration('1s') && duration(self) < duration('100000h')
                   resources:
-                    description: Their addresses.
+                    description: The addresses of the resources to replace.
                     items:
                       maxLength: 1024
                       minLength: 1
@@ -8081,14 +8060,14 @@ spec:
                 - name
                 type: object
               source:
-                description: Where the files come from.
+                description: Where the Terraform code comes from.
                 properties:
                   bucket:
                     description: The objects in an S3-compatible bucket.
                     nullable: true
                     properties:
                       endpoint:
-                        description: The server's address. The default is Amazon's.
+                        description: The S3 endpoint. Defaults to Amazon S3.
                         maxLength: 2048
                         nullable: true
                         pattern: ^https?://[^@]+$
@@ -8108,7 +8087,8 @@ spec:
                         pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,254}$
                         type: string
                       prefix:
-                        description: The folder that is the source's root.
+                        description: The key prefix of the files. Defaults to the
+                          whole bucket.
                         maxLength: 1024
                         type: string
                       region:
@@ -8117,9 +8097,8 @@ spec:
                         pattern: ^[a-z0-9-]{1,63}$
                         type: string
                       secretRef:
-                        description: |-
-                          A Secret with accesskey and secretkey, and perhaps sessiontoken and ca.crt. Without one,
-                          requests are not signed.
+                        description: A Secret with accesskey, secretkey, and optionally
+                          sessiontoken and ca.crt. If unset, requests are anonymous.
                         nullable: true
                         properties:
                           name:
@@ -8151,7 +8130,7 @@ spec:
                           is a file of that name.
                         type: object
                       name:
-                        description: Its name.
+                        description: The ConfigMap's name.
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
@@ -8208,8 +8187,8 @@ spec:
                         type: boolean
                       interval:
                         default: 1m
-                        description: The poll interval. Stacks on one repository share
-                          the shortest.
+                        description: The poll interval. Stacks on the same repository
+                          use the shortest.
                         maxLength: 18
                         type: string
                         x-kubernetes-validations:
@@ -8218,8 +8197,8 @@ spec:
                           rule: self.matches('^([0-9]{1,5}[hms]){1,3}$') && duration(self)
                             >= duration('1s') && duration(self) < duration('100000h')
                       proxySecretRef:
-                        description: A Secret with a proxy's address, and perhaps
-                          its username and password. Not for SSH.
+                        description: A Secret with a proxy's address and optionally
+                          username and password. Not for SSH.
                         nullable: true
                         properties:
                           name:
@@ -8238,7 +8217,7 @@ spec:
                         - name
                         type: object
                       ref:
-                        description: A tag or, if there is none of this name, a branch.
+                        description: A tag or branch name. A tag takes precedence.
                         maxLength: 255
                         minLength: 1
                         nullable: true
@@ -8246,8 +8225,8 @@ spec:
                       secretKeys:
                         additionalProperties:
                           type: string
-                        description: 'Maps those key names to the ones your Secret
-                          uses, such as identity: id_rsa.'
+                        description: 'Maps secretRef''s standard key names to your
+                          Secret''s, such as identity: id_rsa.'
                         type: object
                       secretRef:
                         description: |-
@@ -8271,8 +8250,8 @@ spec:
                         - name
                         type: object
                       semver:
-                        description: A range such as ">=1.2 <2". The tag with the
-                          highest version in it is followed.
+                        description: Follow the highest tag in a range such as ">=1.2
+                          <2".
                         maxLength: 255
                         minLength: 1
                         nullable: true
@@ -8344,14 +8323,13 @@ spec:
                           rule: self.matches('^([0-9]{1,5}[hms]){1,3}$') && duration(self)
                             >= duration('1s') && duration(self) < duration('100000h')
                       repository:
-                        description: The address of the folder with index.yaml, or
-                          oci://HOST/FOLDER.
+                        description: The Helm repository's URL, or oci://HOST/FOLDER.
                         maxLength: 2048
                         pattern: ^(https?|oci)://[^@]+$
                         type: string
                       secretRef:
-                        description: A Secret with username and password, or a pull
-                          Secret. Either may have ca.crt.
+                        description: An image pull Secret, or one with username and
+                          password. Either may have ca.crt.
                         nullable: true
                         properties:
                           name:
@@ -8370,8 +8348,8 @@ spec:
                         - name
                         type: object
                       version:
-                        description: A version, or a range such as "1.x" of which
-                          the highest is followed. The default is any.
+                        description: A version, or a range such as "1.x". The highest
+                          match is used. Defaults to the latest.
                         maxLength: 255
                         minLength: 1
                         nullable: true
@@ -8383,8 +8361,7 @@ spec:
                   inline:
                     additionalProperties:
                       type: string
-                    description: 'The files themselves: each key is a relative path,
-                      and its value the file''s text.'
+                    description: Inline files, as a map from relative path to content.
                     maxProperties: 256
                     minProperties: 1
                     nullable: true
@@ -8412,8 +8389,8 @@ spec:
                           rule: self.matches('^([0-9]{1,5}[hms]){1,3}$') && duration(self)
                             >= duration('1s') && duration(self) < duration('100000h')
                       secretRef:
-                        description: A pull Secret, or one with username and password.
-                          Either may have ca.crt.
+                        description: An image pull Secret, or one with username and
+                          password. Either may have ca.crt.
                         nullable: true
                         properties:
                           name:
@@ -8432,8 +8409,8 @@ spec:
                         - name
                         type: object
                       semver:
-                        description: A range such as ">=1.2 <2". The tag with the
-                          highest version in it is followed.
+                        description: Follow the highest tag in a range such as ">=1.2
+                          <2".
                         maxLength: 255
                         minLength: 1
                         nullable: true
@@ -8464,20 +8441,19 @@ spec:
                     x)'
               sourceRoot:
                 description: |-
-                  A fixed path, /tmp/NAME, for the source's root. Use it if path.cwd or abspath has put
-                  another tool's path in the state.
+                  A fixed path, /tmp/NAME, for the source's root. Set it if the state has absolute paths from
+                  another tool, through path.cwd or abspath.
                 maxLength: 250
                 nullable: true
                 pattern: ^/tmp/[a-z0-9][-a-z0-9.]*$
                 type: string
               state:
-                description: Which state the Stack uses.
+                description: Selects the state by name. Defaults to the Stack's name.
                 nullable: true
                 properties:
                   exactSuffix:
-                    description: |-
-                      Use the name unchanged as a new state's secret_suffix, even if an engine may reject or
-                      confuse it.
+                    description: Never add a hash to the name in a new state's secret_suffix,
+                      even if the kubernetes backend may reject it.
                     type: boolean
                   name:
                     description: The state's name. Defaults to the Stack's. After
@@ -8506,7 +8482,7 @@ spec:
                 properties:
                   apply:
                     default: 2h
-                    description: For an apply.
+                    description: The timeout for an apply.
                     maxLength: 18
                     type: string
                     x-kubernetes-validations:
@@ -8516,7 +8492,7 @@ spec:
                         >= duration('1s') && duration(self) < duration('100000h')
                   plan:
                     default: 30m
-                    description: For a plan, with its init.
+                    description: The timeout for init and plan together.
                     maxLength: 18
                     type: string
                     x-kubernetes-validations:
@@ -8526,9 +8502,8 @@ spec:
                         >= duration('1s') && duration(self) < duration('100000h')
                 type: object
               varFiles:
-                description: |-
-                  Variable files, relative to path. Later ones win, and all override automatically loaded
-                  files.
+                description: Variable files, relative to path, like -var-file. Later
+                  ones override earlier ones.
                 items:
                   maxLength: 1024
                   minLength: 1
@@ -8536,7 +8511,7 @@ spec:
                 maxItems: 64
                 type: array
               vars:
-                description: Values for the module's variables. They win over varsFrom
+                description: The module's input variables. They override varsFrom
                   and varFiles.
                 items:
                   description: A value for one of the module's variables. Set exactly
@@ -8560,7 +8535,7 @@ spec:
                           JSON if KEY__type exists too.
                         properties:
                           name:
-                            description: The name.
+                            description: The NAME in ${NAME.KEY}.
                             type: string
                           secretRef:
                             description: The Secret.
@@ -8678,8 +8653,8 @@ spec:
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                               type: string
                             optional:
-                              description: Leave the value unset if there is no such
-                                output. The engines drop one that is null.
+                              description: Leave the value unset if the output is
+                                missing or null.
                               type: boolean
                             output:
                               description: The output's name.
@@ -8691,8 +8666,7 @@ spec:
                           - output
                           type: object
                         vault:
-                          description: A key of a secret in the Vault that spec.vault
-                            names. It is masked.
+                          description: A key of a secret in spec.vault. It is masked.
                           nullable: true
                           properties:
                             key:
@@ -8707,15 +8681,15 @@ spec:
                                 needs a write request.
                               type: object
                             path:
-                              description: The path, as the vault command takes it,
-                                such as secret/shop or database/creds/app.
+                              description: The path, as in the vault CLI, such as
+                                secret/shop or database/creds/app.
                               maxLength: 1024
                               minLength: 1
                               type: string
                             readyAfter:
-                              description: |-
-                                For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                AWS IAM user, and no wait for any other.
+                              description: How long to wait before using a dynamic
+                                secret. Defaults to 10s for a new AWS IAM user's key,
+                                otherwise 0.
                               maxLength: 18
                               nullable: true
                               type: string
@@ -8744,8 +8718,8 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               varsFrom:
-                description: Secrets and ConfigMaps whose keys are variables. Later
-                  ones win, and all win over varFiles.
+                description: Secrets and ConfigMaps whose keys are variables. They
+                  override varFiles and earlier entries.
                 items:
                   description: The keys of a Secret or ConfigMap. Set exactly one
                     of secretRef and configMapRef.
@@ -8774,16 +8748,16 @@ spec:
                       - name
                       type: object
                     keys:
-                      description: Take only these keys.
+                      description: The keys to use. Defaults to all.
                       items:
                         description: One key of an object.
                         properties:
                           key:
-                            description: The key, which must be there unless the object
+                            description: The key. It must exist unless the object
                               is optional.
                             type: string
                           name:
-                            description: The name to give it. The default is the key.
+                            description: A new name for it. Defaults to the key.
                             nullable: true
                             type: string
                         required:
@@ -8795,10 +8769,10 @@ spec:
                       description: Let these keys override individually listed values.
                       type: boolean
                     prefix:
-                      description: Text to put before each key.
+                      description: A prefix to add to each key.
                       type: string
                     secretRef:
-                      description: A Secret. Its values are secret.
+                      description: A Secret. Its values are masked.
                       nullable: true
                       properties:
                         name:
@@ -8827,16 +8801,17 @@ spec:
                 maxItems: 64
                 type: array
               vault:
-                description: The Vault that values may come from.
+                description: The Vault server for valueFrom.vault.
                 nullable: true
                 properties:
                   address:
-                    description: Its address.
+                    description: The Vault server's URL.
                     maxLength: 2048
                     pattern: ^https?://[^@]+$
                     type: string
                   authMount:
-                    description: Where that method is mounted. The default is kubernetes.
+                    description: The Kubernetes auth method's mount path. Defaults
+                      to kubernetes.
                     maxLength: 253
                     minLength: 1
                     nullable: true
@@ -8901,7 +8876,9 @@ spec:
               message: is only for a Release
               rule: '!has(self.source.helm)'
           status:
-            description: Where the Stack stands.
+            default:
+              observedGeneration: -1
+            description: The Stack's status.
             nullable: true
             properties:
               conditions:
@@ -8955,8 +8932,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               engine:
-                description: The engine in use. Its version changes only when that
-                  is asked for.
+                description: The engine in use. Furrow never upgrades it unasked.
                 nullable: true
                 properties:
                   name:
@@ -8973,8 +8949,8 @@ spec:
                 - version
                 type: object
               hostKeys:
-                description: The SSH host keys that were pinned on first use, for
-                  want of a known_hosts.
+                description: SSH host keys trusted on first use, because no known_hosts
+                  was given.
                 items:
                   description: An SSH host's key.
                   properties:
@@ -8983,7 +8959,7 @@ spec:
                         it.
                       type: string
                     host:
-                      description: The host, as known_hosts names it.
+                      description: The host, in known_hosts format.
                       type: string
                   required:
                   - fingerprint
@@ -8991,8 +8967,8 @@ spec:
                   type: object
                 type: array
               inDoubt:
-                description: The first 200 resources that an apply may have made,
-                  and that the state does not show.
+                description: Up to 200 resources that an interrupted apply may have
+                  created but that are not in the state.
                 items:
                   description: A resource that an apply may have created but the state
                     lacks.
@@ -9001,7 +8977,7 @@ spec:
                       description: Its address.
                       type: string
                     evidence:
-                      description: How far the engine got with it.
+                      description: How far the creation is known to have got.
                       enum:
                       - Planned
                       - Started
@@ -9028,7 +9004,7 @@ spec:
                   description: A resource or a data source in the state.
                   properties:
                     id:
-                      description: Its arn, or else its id, masked.
+                      description: Its ARN, or else its id, with secrets masked.
                       type: string
                     name:
                       description: Its name in its module.
@@ -9062,8 +9038,8 @@ spec:
                 nullable: true
                 type: integer
               outputs:
-                description: Each output that is not sensitive. A number that Kubernetes
-                  would round is a string.
+                description: The non-sensitive outputs. Numbers that Kubernetes would
+                  round are strings.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               pendingPlan:
@@ -9071,8 +9047,8 @@ spec:
                 nullable: true
                 type: string
               plannedRevision:
-                description: The revision that was last planned. Those after it have
-                  changed no file that is in use.
+                description: The last planned revision. Later ones changed no file
+                  that is used.
                 nullable: true
                 type: string
               providers:
@@ -9086,16 +9062,15 @@ spec:
                   applies: 0
                   failures: 0
                   runs: 0
-                description: What the controller remembers between checks.
+                description: The controller's internal bookkeeping.
                 properties:
                   accounted:
                     default: 0
-                    description: The number of the newest Run whose end is accounted
-                      for here.
+                    description: The last finished Run that was processed.
                     format: int64
                     type: integer
                   address:
-                    description: Where the state was last looked for.
+                    description: The state's last known name and workspace.
                     nullable: true
                     properties:
                       name:
@@ -9110,13 +9085,11 @@ spec:
                     type: object
                   applies:
                     default: 0
-                    description: How many applies have started. It is part of every
-                      plan's id.
+                    description: The number of applies started.
                     format: int64
                     type: integer
                   approvals:
-                    description: Who has approved the waiting Run and who is still
-                      needed, if a Policy demands approvals.
+                    description: The waiting Run's given and missing approvals.
                     nullable: true
                     properties:
                       given:
@@ -9125,15 +9098,13 @@ spec:
                           type: string
                         type: array
                       missing:
-                        description: Who is still needed, in words. It is empty once
-                          nobody is.
+                        description: Who must still approve. Empty if nobody.
                         type: string
                     required:
                     - missing
                     type: object
                   audited:
-                    description: The newest entry that the audit trail is known to
-                      have. A trail that ends before it has a gap.
+                    description: The last audit entry written.
                     nullable: true
                     properties:
                       at:
@@ -9149,8 +9120,7 @@ spec:
                     - number
                     type: object
                   awaits:
-                    description: The dependencies that it waits for, once it is planned
-                      without waiting for them any longer.
+                    description: Dependencies that block the apply but not the plan.
                     items:
                       description: A Stack or a Release.
                       properties:
@@ -9162,7 +9132,7 @@ spec:
                           - Release
                           type: string
                         name:
-                          description: Its name.
+                          description: The Stack's or Release's name.
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
@@ -9178,27 +9148,24 @@ spec:
                       type: object
                     type: array
                   caughtUp:
-                    description: |-
-                      The generation, if the resources match it at status.revision and no dependency lags. Those
-                      that depend on the Stack go by it.
+                    description: The generation that is up to date, with its dependencies.
                     format: int64
                     nullable: true
                     type: integer
                   cause:
-                    description: What the Ready condition's problem is about, for
-                      tools that word it in their own way.
+                    description: Why Ready is false, in structured form.
                     nullable: true
                     properties:
                       field:
-                        description: The part of the spec that needs the object.
+                        description: The spec field that refers to the object.
                         nullable: true
                         type: string
                       kind:
-                        description: The kind of the object that it is about.
+                        description: The kind of the object involved.
                         nullable: true
                         type: string
                       object:
-                        description: That object.
+                        description: The object involved.
                         nullable: true
                         properties:
                           name:
@@ -9235,7 +9202,7 @@ spec:
                         description: The digest of the credentials.
                         type: string
                       finding:
-                        description: What it found.
+                        description: The plan's result.
                         enum:
                         - Clean
                         - Offered
@@ -9247,11 +9214,11 @@ spec:
                         format: int64
                         type: integer
                       inputs:
-                        description: The digest of the pinned inputs.
+                        description: The digest of the inputs.
                         type: string
                       remark:
-                        description: That the unit is excluded, is a stack file, or
-                          was planned with mock outputs.
+                        description: A Terragrunt note, such as that mock outputs
+                          were used.
                         nullable: true
                         properties:
                           message:
@@ -9265,7 +9232,7 @@ spec:
                         - reason
                         type: object
                       rules:
-                        description: The digest of the rules that judged its changes.
+                        description: The digest of the policy rules.
                         nullable: true
                         type: string
                       state:
@@ -9276,12 +9243,11 @@ spec:
                         nullable: true
                         type: string
                       unsettled:
-                        description: Whether it had changes that never settle, which
-                          count as none.
+                        description: Whether it had only changes that recur in every
+                          plan.
                         type: boolean
                       warnings:
-                        description: The engine's first warnings, failed checks among
-                          them.
+                        description: The engine's first warnings.
                         items:
                           type: string
                         type: array
@@ -9294,20 +9260,18 @@ spec:
                     - state
                     type: object
                   closedWindow:
-                    description: Why the waiting Run could not be applied now, if
-                      a window is closed or a freeze holds.
+                    description: The apply window or freeze that blocks the Run.
                     nullable: true
                     type: string
                   destroyFromSource:
-                    description: Whether to destroy from the source as it is now,
-                      since what was last applied has failed to.
+                    description: Whether to retry a failed destroy with the current
+                      source.
                     type: boolean
                   destroyed:
-                    description: Whether the resources have been destroyed, so that
-                      the Stack may go.
+                    description: Whether the resources have been destroyed.
                     type: boolean
                   failure:
-                    description: What stops the Stack now.
+                    description: The current failure.
                     nullable: true
                     properties:
                       at:
@@ -9316,8 +9280,8 @@ spec:
                         nullable: true
                         type: string
                       credentials:
-                        description: The digest of the credentials, if new ones lift
-                          it.
+                        description: The digest of the credentials, if changing them
+                          triggers a retry.
                         nullable: true
                         type: string
                       generation:
@@ -9325,7 +9289,7 @@ spec:
                         format: int64
                         type: integer
                       inputs:
-                        description: The digest of the pinned inputs.
+                        description: The digest of the inputs.
                         type: string
                       message:
                         description: What happened.
@@ -9334,7 +9298,7 @@ spec:
                         description: The reason, as in the Ready condition.
                         type: string
                       retryAt:
-                        description: When to try again. Unset for a hold.
+                        description: The next retry. Unset if the Stack is Stalled.
                         format: date-time
                         nullable: true
                         type: string
@@ -9346,17 +9310,15 @@ spec:
                     type: object
                   failures:
                     default: 0
-                    description: How many plans and applies have failed in a row.
+                    description: The number of consecutive failures.
                     format: int32
                     type: integer
                   forecast:
-                    description: What it will have to change once the plans that wait
-                      in its dependencies are applied.
+                    description: The changes expected after the dependencies are applied.
                     nullable: true
                     properties:
                       after:
-                        description: The Stacks whose waiting plans it follows from,
-                          directly or not.
+                        description: The dependencies whose pending plans it assumes.
                         items:
                           description: A Stack or a Release.
                           properties:
@@ -9368,7 +9330,7 @@ spec:
                               - Release
                               type: string
                             name:
-                              description: Its name.
+                              description: The Stack's or Release's name.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
@@ -9384,19 +9346,19 @@ spec:
                           type: object
                         type: array
                       basis:
-                        description: A digest of what it was made from.
+                        description: The digest of the forecast's inputs.
                         type: string
                       failure:
-                        description: Why it could not be.
+                        description: Why the forecast failed.
                         nullable: true
                         type: string
                       summary:
-                        description: Its counts, if it could be made.
+                        description: The number of changes of each kind.
                         nullable: true
                         properties:
                           create:
                             default: 0
-                            description: Resources to make.
+                            description: Resources to create.
                             format: int32
                             type: integer
                           delete:
@@ -9406,25 +9368,26 @@ spec:
                             type: integer
                           forget:
                             default: 0
-                            description: Resources to stop managing.
+                            description: Resources to remove from the state without
+                              destroying.
                             format: int32
                             type: integer
                           hooks:
-                            description: A chart's hooks to run.
+                            description: Helm hooks to run.
                             format: int32
                             type: integer
                           import:
                             default: 0
-                            description: Resources to start managing.
+                            description: Resources to import.
                             format: int32
                             type: integer
                           invoke:
-                            description: Terraform's actions to invoke.
+                            description: Terraform actions to invoke.
                             format: int32
                             type: integer
                           move:
                             default: 0
-                            description: Resources to give another address.
+                            description: Resources whose address changes.
                             format: int32
                             type: integer
                           outputs:
@@ -9434,7 +9397,7 @@ spec:
                             type: integer
                           replace:
                             default: 0
-                            description: Resources to delete and make again.
+                            description: Resources to replace.
                             format: int32
                             type: integer
                           unrecognized:
@@ -9443,7 +9406,7 @@ spec:
                             type: integer
                           update:
                             default: 0
-                            description: Resources to change in place.
+                            description: Resources to update in place.
                             format: int32
                             type: integer
                         type: object
@@ -9452,8 +9415,8 @@ spec:
                     - basis
                     type: object
                   inherited:
-                    description: Whether the state has resources that the Stack did
-                      not make, and has neither applied nor matched.
+                    description: Whether the state has pre-existing resources, not
+                      yet adopted.
                     type: boolean
                   known:
                     description: The state as it was last seen.
@@ -9464,7 +9427,7 @@ spec:
                         nullable: true
                         type: string
                       engine:
-                        description: The engine that the Stack had.
+                        description: The Stack's engine at the time.
                         enum:
                         - OpenTofu
                         - Terraform
@@ -9481,7 +9444,7 @@ spec:
                         format: int64
                         type: integer
                       writer:
-                        description: An engine.
+                        description: OpenTofu or Terraform.
                         enum:
                         - OpenTofu
                         - Terraform
@@ -9494,17 +9457,16 @@ spec:
                     - serial
                     type: object
                   leftOut:
-                    description: The digest of the inputs of which a --target has
-                      applied only a part. The rest needs a person.
+                    description: The digest of inputs that --target applied only in
+                      part.
                     nullable: true
                     type: string
                   lockedBy:
-                    description: The pull request whose commit it follows in place
-                      of its branch.
+                    description: The pull request being applied before its merge.
                     nullable: true
                     properties:
                       commit:
-                        description: The commit that is followed.
+                        description: The commit being applied.
                         type: string
                       pull:
                         description: Its number.
@@ -9520,8 +9482,7 @@ spec:
                     nullable: true
                     type: string
                   notice:
-                    description: What people were last notified of, until it is ready
-                      again.
+                    description: The last notification sent.
                     nullable: true
                     properties:
                       run:
@@ -9540,26 +9501,23 @@ spec:
                         - audit
                         type: string
                       troubled:
-                        description: Whether this or an earlier one told of trouble,
-                          whose end is worth another.
+                        description: Whether a recovery notification is due once Ready.
                         type: boolean
                     required:
                     - topic
                     - troubled
                     type: object
                   notices:
-                    description: How many notifications there have been. It is part
-                      of the next one's id.
+                    description: The number of notifications sent.
                     format: int64
                     nullable: true
                     type: integer
                   operation:
-                    description: The one-off operation that plans are for, until its
-                      Run has ended.
+                    description: The current one-off operation.
                     nullable: true
                     properties:
                       refreshOnly:
-                        description: Only make the state agree with the resources.
+                        description: Only refresh the state, like -refresh-only.
                         type: boolean
                       replace:
                         description: Replace these resources.
@@ -9577,29 +9535,28 @@ spec:
                           type: string
                         type: array
                       upgrade:
-                        description: Choose the newest engine, providers and modules
-                          that are allowed.
+                        description: Upgrade to the newest allowed engine, providers
+                          and modules.
                         type: boolean
                     type: object
                   provisional:
-                    description: Whether the last plan was made ahead of a dependency,
-                      and is made again once that has caught up.
+                    description: Whether to plan again once the dependencies are ready.
                     type: boolean
                   rollCall:
-                    description: The last roll call of its StackSet that the three
-                      above answer.
+                    description: The time of the StackSet's last status request that
+                      was answered.
                     format: date-time
                     nullable: true
                     type: string
                   rollback:
-                    description: The rollback that is in force.
+                    description: The active rollback.
                     nullable: true
                     properties:
                       by:
                         description: Who asked for the rollback.
                         type: string
                       plainInputs:
-                        description: The digest of that Run's plain inputs.
+                        description: That Run's plainInputs digest.
                         type: string
                       revision:
                         description: That Run's revision.
@@ -9615,18 +9572,15 @@ spec:
                     - run
                     type: object
                   rotated:
-                    description: When the resources were last rotated, or else first
-                      matched a spec with a rotation.
+                    description: When the current rotation interval began.
                     format: date-time
                     nullable: true
                     type: string
                   rotating:
-                    description: Whether the operation is a rotation that the schedule
-                      has started.
+                    description: Whether a scheduled rotation is in progress.
                     type: boolean
                   rotationDeferred:
-                    description: The earliest that a rotation which did not go through
-                      is offered again.
+                    description: When an unsuccessful rotation may be retried.
                     format: date-time
                     nullable: true
                     type: string
@@ -9637,11 +9591,11 @@ spec:
                     type: integer
                   settled:
                     description: The digest of the inputs that the resources last
-                      matched. Changes under it are drift.
+                      matched.
                     nullable: true
                     type: string
                   streak:
-                    description: The applies that no clean plan has followed yet.
+                    description: Applies since the last clean plan.
                     nullable: true
                     properties:
                       applies:
@@ -9656,13 +9610,13 @@ spec:
                     - inputs
                     type: object
                   unfinished:
-                    description: Whether the last apply did not succeed, and no clean
-                      plan has followed it.
+                    description: Whether the last apply failed, with no clean plan
+                      since.
                     type: boolean
                   units:
-                    description: The units of Terragrunt's that it depends on.
+                    description: The Terragrunt units that the Stack depends on.
                     items:
-                      description: A unit of Terragrunt's that another depends on.
+                      description: A Terragrunt unit that another depends on.
                       properties:
                         path:
                           description: Its path in the source.
@@ -9677,8 +9631,8 @@ spec:
                       type: object
                     type: array
                   uses:
-                    description: What its resources may still depend on, whatever
-                      the spec says by now.
+                    description: Dependencies that the existing resources may still
+                      use.
                     items:
                       description: A Stack or a Release.
                       properties:
@@ -9690,7 +9644,7 @@ spec:
                           - Release
                           type: string
                         name:
-                          description: Its name.
+                          description: The Stack's or Release's name.
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
@@ -9706,19 +9660,18 @@ spec:
                       type: object
                     type: array
                   wantedAt:
-                    description: When it first wanted them.
+                    description: When those inputs began to wait.
                     format: date-time
                     nullable: true
                     type: string
                   wants:
-                    description: The digest of inputs that it has yet to apply, once
-                      no dependency holds them back.
+                    description: The digest of the inputs waiting to be applied.
                     nullable: true
                     type: string
                 type: object
               revision:
-                description: The newest revision of the source that has been seen.
-                  The conditions hold for it.
+                description: The newest source revision seen, which the conditions
+                  describe.
                 nullable: true
                 type: string
               state:
@@ -9731,8 +9684,8 @@ spec:
                     nullable: true
                     type: string
                   rescued:
-                    description: Whether Furrow keeps a state that it could not write
-                      to the backend.
+                    description: Whether Furrow saved a copy of a state that it could
+                      not write to the backend.
                     type: boolean
                   secret:
                     description: The Secret in the Stack's namespace with the current
@@ -9740,8 +9693,8 @@ spec:
                     nullable: true
                     type: string
                   secretSuffix:
-                    description: The secret_suffix with which the engines' kubernetes
-                      backend finds that Secret.
+                    description: The secret_suffix for reading that Secret with the
+                      kubernetes backend.
                     nullable: true
                     type: string
                   serial:
@@ -9755,21 +9708,19 @@ spec:
                 nullable: true
                 type: string
               units:
-                description: For a path with a terragrunt.stack.hcl, the paths of
-                  the units that it generates.
+                description: The paths of the units that a terragrunt.stack.hcl generates.
                 items:
                   type: string
                 nullable: true
                 type: array
               warnings:
-                description: Things that deserve a look, and stop nothing.
+                description: Problems that don't block plans or applies.
                 items:
                   type: string
                 type: array
               withheldOutputs:
-                description: |-
-                  The outputs that only the outputs Secret has: they are sensitive, come from a secret, or are too
-                  large for a status.
+                description: The names of outputs left out of the status because they
+                  are secret or too large.
                 items:
                   type: string
                 type: array
@@ -9830,21 +9781,21 @@ spec:
             description: A plan, and the one decision on it.
             properties:
               approvals:
-                description: The approvals so far, where a Policy demands several.
-                  Each user can add their own, while the Run waits.
+                description: The approvals so far, if a Policy requires several. Users
+                  add their own while the Run waits.
                 items:
                   description: One person's approval of a Run, where several may be
                     needed.
                   properties:
                     by:
-                      description: The Kubernetes user. The admission policy refuses
-                        any other name.
+                      description: The Kubernetes user who approves. The admission
+                        policy enforces this.
                       maxLength: 1024
                       minLength: 1
                       type: string
                     groups:
-                      description: Groups that the user is in. The admission policy
-                        refuses any other.
+                      description: The user's groups. The admission policy checks
+                        them.
                       items:
                         type: string
                       maxItems: 512
@@ -9861,8 +9812,8 @@ spec:
                 maxItems: 64
                 type: array
               decision:
-                description: A person's decision. It can be written once, while the
-                  Run waits.
+                description: The approval or rejection. It can be set once, while
+                  the Run waits.
                 nullable: true
                 properties:
                   aheadOf:
@@ -9879,7 +9830,7 @@ spec:
                           - Release
                           type: string
                         name:
-                          description: Its name.
+                          description: The Stack's or Release's name.
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
@@ -9928,8 +9879,8 @@ spec:
                 format: int64
                 type: integer
               override:
-                description: Lets the apply start at any time, once it is approved.
-                  It can be written once, while the Run waits.
+                description: Lets the apply ignore apply windows and freezes. It can
+                  be set once, while the Run waits.
                 nullable: true
                 properties:
                   by:
@@ -9939,7 +9890,7 @@ spec:
                     minLength: 1
                     type: string
                   reason:
-                    description: Why.
+                    description: The reason for the override.
                     maxLength: 256
                     minLength: 1
                     type: string
@@ -9960,7 +9911,7 @@ spec:
                     - Migrate
                     type: string
                   appliesBefore:
-                    description: How many applies had started before.
+                    description: The number of earlier applies.
                     format: int64
                     type: integer
                   changes:
@@ -9970,7 +9921,7 @@ spec:
                       description: One thing that a plan changes.
                       properties:
                         action:
-                          description: What happens to it.
+                          description: The planned action.
                           enum:
                           - Create
                           - Update
@@ -9985,8 +9936,7 @@ spec:
                           - Unrecognized
                           type: string
                         address:
-                          description: The thing's name, as its engine writes it.
-                            An output is `output.NAME`.
+                          description: The resource's address. An output is `output.NAME`.
                           type: string
                       required:
                       - action
@@ -9995,8 +9945,8 @@ spec:
                     maxItems: 200
                     type: array
                   commits:
-                    description: The commits since the last apply that change its
-                      files, if a Policy asks for their authors.
+                    description: The relevant commits since the last apply, if a Policy
+                      checks authors.
                     items:
                       description: A commit included in a plan.
                       properties:
@@ -10005,8 +9955,8 @@ spec:
                           maxLength: 64
                           type: string
                         signers:
-                          description: The people who have signed it, and for a merge
-                            its commits.
+                          description: Who signed the commit or, for a merge, the
+                            merged commits.
                           items:
                             maxLength: 253
                             type: string
@@ -10022,8 +9972,7 @@ spec:
                     maxItems: 101
                     type: array
                   diffDigest:
-                    description: The SHA-256 of all that `furrow diff` shows, so that
-                      a diff which was edited is refused.
+                    description: The diff's SHA-256, used to reject an edited diff.
                     maxLength: 64
                     nullable: true
                     type: string
@@ -10036,19 +9985,18 @@ spec:
                     maxLength: 64
                     type: string
                   inputs:
-                    description: The digest of the pinned inputs.
+                    description: The digest of the code, variables and environment.
                     type: string
                   looksMoved:
-                    description: |-
-                      Whether it deletes a resource that moved to another Stack's code, or creates one that moved
-                      from it.
+                    description: Whether it deletes or creates a resource whose code
+                      seems to have moved between Stacks.
                     type: boolean
                   operation:
-                    description: The one-off operation that it is for.
+                    description: The options of a one-off operation, such as --target.
                     nullable: true
                     properties:
                       refreshOnly:
-                        description: Only make the state agree with the resources.
+                        description: Only refresh the state, like -refresh-only.
                         type: boolean
                       replace:
                         description: Replace these resources.
@@ -10066,18 +10014,18 @@ spec:
                           type: string
                         type: array
                       upgrade:
-                        description: Choose the newest engine, providers and modules
-                          that are allowed.
+                        description: Upgrade to the newest allowed engine, providers
+                          and modules.
                         type: boolean
                     type: object
                   plainInputs:
-                    description: |-
-                      The digest of what a rollback restores: the module's files, and inputs other than secrets
-                      and outputs.
+                    description: 'The digest of the inputs that a rollback restores:
+                      all except secrets and outputs.'
                     nullable: true
                     type: string
                   purpose:
-                    description: Why it was made, if it is a rollback or a migration.
+                    description: A description of the rollback or migration, if it
+                      is one.
                     nullable: true
                     type: string
                   reportOnly:
@@ -10087,18 +10035,18 @@ spec:
                     description: The revision of the source.
                     type: string
                   rules:
-                    description: The digest of the rules that judged it.
+                    description: The digest of the policy rules.
                     nullable: true
                     type: string
                   state:
-                    description: The digest of the state that Furrow held.
+                    description: The digest of the state at plan time.
                     type: string
                   summary:
                     description: How many changes there are of each kind.
                     properties:
                       create:
                         default: 0
-                        description: Resources to make.
+                        description: Resources to create.
                         format: int32
                         type: integer
                       delete:
@@ -10108,25 +10056,25 @@ spec:
                         type: integer
                       forget:
                         default: 0
-                        description: Resources to stop managing.
+                        description: Resources to remove from the state without destroying.
                         format: int32
                         type: integer
                       hooks:
-                        description: A chart's hooks to run.
+                        description: Helm hooks to run.
                         format: int32
                         type: integer
                       import:
                         default: 0
-                        description: Resources to start managing.
+                        description: Resources to import.
                         format: int32
                         type: integer
                       invoke:
-                        description: Terraform's actions to invoke.
+                        description: Terraform actions to invoke.
                         format: int32
                         type: integer
                       move:
                         default: 0
-                        description: Resources to give another address.
+                        description: Resources whose address changes.
                         format: int32
                         type: integer
                       outputs:
@@ -10136,7 +10084,7 @@ spec:
                         type: integer
                       replace:
                         default: 0
-                        description: Resources to delete and make again.
+                        description: Resources to replace.
                         format: int32
                         type: integer
                       unrecognized:
@@ -10145,7 +10093,7 @@ spec:
                         type: integer
                       update:
                         default: 0
-                        description: Resources to change in place.
+                        description: Resources to update in place.
                         format: int32
                         type: integer
                     type: object
@@ -10155,7 +10103,7 @@ spec:
                       description: One rule's result for a plan.
                       properties:
                         message:
-                          description: Why it has not passed.
+                          description: Why the rule failed.
                           maxLength: 1024
                           type: string
                         result:
@@ -10191,7 +10139,7 @@ spec:
                 - summary
                 type: object
               subject:
-                description: What was planned.
+                description: The Stack or Release that was planned.
                 properties:
                   kind:
                     description: Its kind.
@@ -10239,12 +10187,13 @@ spec:
                       user who merged or commented, or the approval mode.
                     type: string
                   commit:
-                    description: The commit in the Stack's source that set approvePlan,
-                      that the merge made, or that the comment was for.
+                    description: The commit that set approvePlan, was created by the
+                      merge, or was commented on.
                     nullable: true
                     type: string
                   via:
-                    description: Run, Spec, Merge, Comment or Policy.
+                    description: How the plan was approved. Policy means automatically,
+                      by spec.approval.
                     enum:
                     - Run
                     - Spec
@@ -10282,44 +10231,44 @@ spec:
                 properties:
                   done:
                     default: []
-                    description: The changes that were made.
+                    description: The indexes of the completed changes.
                     items:
                       format: int32
                       type: integer
                     type: array
                   notDone:
                     default: []
-                    description: Those that were not made.
+                    description: The indexes of changes that were not made.
                     items:
                       format: int32
                       type: integer
                     type: array
                   unfinished:
                     default: []
-                    description: Those that were started, and failed or were interrupted.
+                    description: The indexes of failed or interrupted changes.
                     items:
                       format: int32
                       type: integer
                     type: array
                 type: object
               reason:
-                description: Why it ended as it did.
+                description: The reason for the final phase.
                 nullable: true
                 type: string
               runner:
-                description: The runner that was given the apply.
+                description: The runner that runs the apply.
                 nullable: true
                 properties:
                   address:
                     description: Its address.
                     type: string
                   cluster:
-                    description: Its cluster, if that is another.
+                    description: The runner's cluster, if it is remote.
                     nullable: true
                     properties:
                       digest:
-                        description: A digest of its address, to detect a profile
-                          that now names another cluster.
+                        description: The digest of the cluster's address, to detect
+                          a change.
                         type: string
                       profile:
                         description: That cluster's RunnerProfile, as NAMESPACE/NAME.
@@ -10329,16 +10278,15 @@ spec:
                     - profile
                     type: object
                   home:
-                    description: The id of the disk with its working folders, used
-                      to confirm that it has stopped.
+                    description: The id of the runner's disk, used to confirm that
+                      it has stopped.
                     type: string
                   instance:
                     default: ""
-                    description: The id of its process. A pod that has been restarted
-                      has another.
+                    description: The runner's instance id, which changes on restart.
                     type: string
                   name:
-                    description: Its name, which for a pod is the pod's.
+                    description: The runner's or pod's name.
                     type: string
                 required:
                 - address
@@ -10404,16 +10352,15 @@ spec:
     name: v1
     schema:
       openAPIV3Schema:
-        description: Where plans and applies run, and as whom. Its pods run in its
-          own namespace, or in another cluster.
+        description: The pods that run plans and applies, and their service account.
+          They run in the profile's namespace, or in another cluster.
         properties:
           spec:
-            description: Where plans and applies run, and as whom.
+            description: Settings for the runners that plan and apply.
             properties:
               cluster:
-                description: |-
-                  Another cluster to run the pods in. Objects that it references are in the profile's
-                  namespace.
+                description: Another cluster to run the pods in. Its references resolve
+                  in the profile's namespace.
                 nullable: true
                 properties:
                   aks:
@@ -10457,15 +10404,15 @@ spec:
                         - name
                         type: object
                       serverApp:
-                        description: The Entra application that its tokens are for.
-                          The default is that of every managed cluster.
+                        description: The Entra server application id, the tokens'
+                          audience. Defaults to the standard AKS one.
                         maxLength: 253
                         nullable: true
                         pattern: ^[A-Za-z0-9][-_.:()A-Za-z0-9]*$
                         type: string
                       serviceAccountName:
-                        description: A service account in this cluster, whose token
-                          the cloud trusts.
+                        description: A ServiceAccount in Furrow's cluster, for workload
+                          identity.
                         maxLength: 253
                         nullable: true
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -10570,8 +10517,8 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           optional:
-                            description: Leave the value unset if there is no such
-                              output. The engines drop one that is null.
+                            description: Leave the value unset if the output is missing
+                              or null.
                             type: boolean
                           output:
                             description: The output's name.
@@ -10583,8 +10530,7 @@ spec:
                         - output
                         type: object
                       vault:
-                        description: A key of a secret in the Vault that spec.vault
-                          names. It is masked.
+                        description: A key of a secret in spec.vault. It is masked.
                         nullable: true
                         properties:
                           key:
@@ -10599,15 +10545,15 @@ spec:
                               a write request.
                             type: object
                           path:
-                            description: The path, as the vault command takes it,
-                              such as secret/shop or database/creds/app.
+                            description: The path, as in the vault CLI, such as secret/shop
+                              or database/creds/app.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           readyAfter:
-                            description: |-
-                              For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                              AWS IAM user, and no wait for any other.
+                            description: How long to wait before using a dynamic secret.
+                              Defaults to 10s for a new AWS IAM user's key, otherwise
+                              0.
                             maxLength: 18
                             nullable: true
                             type: string
@@ -10709,8 +10655,8 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           optional:
-                            description: Leave the value unset if there is no such
-                              output. The engines drop one that is null.
+                            description: Leave the value unset if the output is missing
+                              or null.
                             type: boolean
                           output:
                             description: The output's name.
@@ -10722,8 +10668,7 @@ spec:
                         - output
                         type: object
                       vault:
-                        description: A key of a secret in the Vault that spec.vault
-                          names. It is masked.
+                        description: A key of a secret in spec.vault. It is masked.
                         nullable: true
                         properties:
                           key:
@@ -10738,15 +10683,15 @@ spec:
                               a write request.
                             type: object
                           path:
-                            description: The path, as the vault command takes it,
-                              such as secret/shop or database/creds/app.
+                            description: The path, as in the vault CLI, such as secret/shop
+                              or database/creds/app.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           readyAfter:
-                            description: |-
-                              For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                              AWS IAM user, and no wait for any other.
+                            description: How long to wait before using a dynamic secret.
+                              Defaults to 10s for a new AWS IAM user's key, otherwise
+                              0.
                             maxLength: 18
                             nullable: true
                             type: string
@@ -10848,8 +10793,8 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           optional:
-                            description: Leave the value unset if there is no such
-                              output. The engines drop one that is null.
+                            description: Leave the value unset if the output is missing
+                              or null.
                             type: boolean
                           output:
                             description: The output's name.
@@ -10861,8 +10806,7 @@ spec:
                         - output
                         type: object
                       vault:
-                        description: A key of a secret in the Vault that spec.vault
-                          names. It is masked.
+                        description: A key of a secret in spec.vault. It is masked.
                         nullable: true
                         properties:
                           key:
@@ -10877,15 +10821,15 @@ spec:
                               a write request.
                             type: object
                           path:
-                            description: The path, as the vault command takes it,
-                              such as secret/shop or database/creds/app.
+                            description: The path, as in the vault CLI, such as secret/shop
+                              or database/creds/app.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           readyAfter:
-                            description: |-
-                              For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                              AWS IAM user, and no wait for any other.
+                            description: How long to wait before using a dynamic secret.
+                              Defaults to 10s for a new AWS IAM user's key, otherwise
+                              0.
                             maxLength: 18
                             nullable: true
                             type: string
@@ -10937,8 +10881,8 @@ spec:
                         nullable: true
                         type: string
                       secretRef:
-                        description: A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY,
-                          and perhaps AWS_SESSION_TOKEN.
+                        description: A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY
+                          and optionally AWS_SESSION_TOKEN.
                         nullable: true
                         properties:
                           name:
@@ -10957,8 +10901,8 @@ spec:
                         - name
                         type: object
                       serviceAccountName:
-                        description: A service account in this cluster, whose token
-                          the cloud trusts.
+                        description: A ServiceAccount in Furrow's cluster, for workload
+                          identity.
                         maxLength: 253
                         nullable: true
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -11050,8 +10994,8 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           optional:
-                            description: Leave the value unset if there is no such
-                              output. The engines drop one that is null.
+                            description: Leave the value unset if the output is missing
+                              or null.
                             type: boolean
                           output:
                             description: The output's name.
@@ -11063,8 +11007,7 @@ spec:
                         - output
                         type: object
                       vault:
-                        description: A key of a secret in the Vault that spec.vault
-                          names. It is masked.
+                        description: A key of a secret in spec.vault. It is masked.
                         nullable: true
                         properties:
                           key:
@@ -11079,15 +11022,15 @@ spec:
                               a write request.
                             type: object
                           path:
-                            description: The path, as the vault command takes it,
-                              such as secret/shop or database/creds/app.
+                            description: The path, as in the vault CLI, such as secret/shop
+                              or database/creds/app.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           readyAfter:
-                            description: |-
-                              For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                              AWS IAM user, and no wait for any other.
+                            description: How long to wait before using a dynamic secret.
+                              Defaults to 10s for a new AWS IAM user's key, otherwise
+                              0.
                             maxLength: 18
                             nullable: true
                             type: string
@@ -11164,8 +11107,8 @@ spec:
                         - name
                         type: object
                       serviceAccountName:
-                        description: A service account in this cluster, whose token
-                          the cloud trusts.
+                        description: A ServiceAccount in Furrow's cluster, for workload
+                          identity.
                         maxLength: 253
                         nullable: true
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -11176,8 +11119,8 @@ spec:
                     - project
                     type: object
                   kubeconfig:
-                    description: A kubeconfig. Its current context is used. File references
-                      and commands are refused.
+                    description: A kubeconfig. Its current context, or else its only
+                      one, is used. It can't name files, commands or a proxy.
                     nullable: true
                     properties:
                       configMapKeyRef:
@@ -11259,8 +11202,8 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           optional:
-                            description: Leave the value unset if there is no such
-                              output. The engines drop one that is null.
+                            description: Leave the value unset if the output is missing
+                              or null.
                             type: boolean
                           output:
                             description: The output's name.
@@ -11272,8 +11215,7 @@ spec:
                         - output
                         type: object
                       vault:
-                        description: A key of a secret in the Vault that spec.vault
-                          names. It is masked.
+                        description: A key of a secret in spec.vault. It is masked.
                         nullable: true
                         properties:
                           key:
@@ -11288,15 +11230,15 @@ spec:
                               a write request.
                             type: object
                           path:
-                            description: The path, as the vault command takes it,
-                              such as secret/shop or database/creds/app.
+                            description: The path, as in the vault CLI, such as secret/shop
+                              or database/creds/app.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           readyAfter:
-                            description: |-
-                              For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                              AWS IAM user, and no wait for any other.
+                            description: How long to wait before using a dynamic secret.
+                              Defaults to 10s for a new AWS IAM user's key, otherwise
+                              0.
                             maxLength: 18
                             nullable: true
                             type: string
@@ -11399,8 +11341,8 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           optional:
-                            description: Leave the value unset if there is no such
-                              output. The engines drop one that is null.
+                            description: Leave the value unset if the output is missing
+                              or null.
                             type: boolean
                           output:
                             description: The output's name.
@@ -11412,8 +11354,7 @@ spec:
                         - output
                         type: object
                       vault:
-                        description: A key of a secret in the Vault that spec.vault
-                          names. It is masked.
+                        description: A key of a secret in spec.vault. It is masked.
                         nullable: true
                         properties:
                           key:
@@ -11428,15 +11369,15 @@ spec:
                               a write request.
                             type: object
                           path:
-                            description: The path, as the vault command takes it,
-                              such as secret/shop or database/creds/app.
+                            description: The path, as in the vault CLI, such as secret/shop
+                              or database/creds/app.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           readyAfter:
-                            description: |-
-                              For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                              AWS IAM user, and no wait for any other.
+                            description: How long to wait before using a dynamic secret.
+                              Defaults to 10s for a new AWS IAM user's key, otherwise
+                              0.
                             maxLength: 18
                             nullable: true
                             type: string
@@ -11465,8 +11406,9 @@ spec:
                     == has(self.clientCertificate) : !(has(self.certificateAuthority)
                     || has(self.token) || has(self.clientCertificate) || has(self.clientKey)))'
               diskBudgetMiB:
-                description: How many MiB a runner's working folders may take. Over
-                  that, the least recently used are emptied. The default is 2048.
+                description: |-
+                  The disk limit for a runner's working folders, and the same again for a pod's own provider cache.
+                  Above it, the least recently used are removed. Defaults to 2048.
                 format: uint32
                 minimum: 0
                 nullable: true
@@ -11491,8 +11433,8 @@ spec:
               isolation:
                 default: Repository
                 description: |-
-                  What may share a runner. Repository: one namespace's Stacks from one repository. Stack: one
-                  Stack. Run: one plan or apply.
+                  What may share a runner. Repository: one namespace's Stacks with the same repository and branch.
+                  Stack: one Stack. Run: one plan or apply.
                 enum:
                 - Repository
                 - Stack
@@ -11511,15 +11453,15 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               printLogs:
-                description: Print the masked log of each plan and apply in the pod's
-                  own log too.
+                description: Also print each plan's and apply's log, with secrets
+                  masked, in the pod's log.
                 type: boolean
               providerCache:
                 description: A volume that caches providers and engines across pods.
                 nullable: true
                 properties:
                   claimName:
-                    description: Its name.
+                    description: The PersistentVolumeClaim's name.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
@@ -11527,9 +11469,8 @@ spec:
                 - claimName
                 type: object
               providerProxy:
-                description: |-
-                  Run providers behind a proxy that caches their schemas and journals each apply. Defaults to
-                  true.
+                description: Run providers behind a proxy that caches schemas and
+                  records changes for crash recovery. Defaults to true.
                 nullable: true
                 type: boolean
               resources:
@@ -11565,12 +11506,12 @@ spec:
                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                 type: string
               stateVolume:
-                description: A volume that stores state, instead of Furrow, for modules
-                  without a remote backend.
+                description: A volume for the state of modules without a remote backend.
+                  By default Furrow stores it.
                 nullable: true
                 properties:
                   claimName:
-                    description: Its name.
+                    description: The PersistentVolumeClaim's name.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
@@ -11623,13 +11564,13 @@ spec:
             description: One Stack for each environment, from one template.
             properties:
               environments:
-                description: The environments. One named like a discovered folder
-                  extends that folder's.
+                description: The environments. An entry with a discovered folder's
+                  name customizes that environment.
                 items:
                   description: One environment. Its Stack is named SET-NAME.
                   properties:
                     name:
-                      description: Its name.
+                      description: The environment's name.
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
@@ -11648,8 +11589,8 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               folders:
-                description: Folders of the template's source, each of which is an
-                  environment.
+                description: Creates an environment for each matching folder in the
+                  template's source.
                 nullable: true
                 properties:
                   exclude:
@@ -11661,8 +11602,8 @@ spec:
                     maxItems: 64
                     type: array
                   pattern:
-                    description: A pattern such as terraform/*. One * stays within
-                      a folder, and ** does not.
+                    description: A glob such as terraform/*. * matches within one
+                      path segment, and ** across several.
                     maxLength: 1024
                     minLength: 1
                     type: string
@@ -11676,7 +11617,8 @@ spec:
                 properties:
                   maxFailures:
                     default: 0
-                    description: How many may fail before no more are started.
+                    description: How many environments may fail before the promotion
+                      stops.
                     format: int32
                     minimum: 0
                     type: integer
@@ -11688,8 +11630,9 @@ spec:
                     nullable: true
                     type: integer
                   order:
-                    description: The stages, each a name or a pattern such as eu-*.
-                      Unlisted environments come last.
+                    description: |-
+                      The stages, each a name or a pattern such as eu-*. Unlisted environments come last. A name that
+                      matches no environment is refused, and so is such a pattern while any environment is unlisted.
                     items:
                       maxLength: 253
                       minLength: 1
@@ -11710,8 +11653,8 @@ spec:
                     type: string
                   metadata:
                     default: {}
-                    description: Its labels and annotations. The set's own are never
-                      copied.
+                    description: Labels and annotations for each Stack. The StackSet's
+                      own are not copied.
                     properties:
                       annotations:
                         additionalProperties:
@@ -11735,6 +11678,8 @@ spec:
             - template
             type: object
           status:
+            default:
+              observedGeneration: -1
             description: The StackSet's status.
             nullable: true
             properties:
@@ -11789,7 +11734,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               knownHosts:
-                description: SSH host keys pinned on first use, in known_hosts format.
+                description: SSH host keys trusted on first use, in known_hosts format.
                 type: string
               observedGeneration:
                 description: The generation that the conditions describe.
@@ -11874,8 +11819,8 @@ spec:
               approval:
                 default: Manual
                 description: |-
-                  Which plans are applied automatically. Manual: none. AutoUnlessDeleting: those that delete
-                  and forget nothing. Auto: all. Never: plans are only reported.
+                  Which plans are applied automatically. Manual: none. AutoUnlessDeleting: those that don't
+                  delete or forget an object. Auto: all. Never: none, and none can be approved.
                 enum:
                 - Manual
                 - AutoUnlessDeleting
@@ -11883,8 +11828,8 @@ spec:
                 - Never
                 type: string
               approvePlan:
-                description: Approves the plan with this id, once. A leftover id approves
-                  nothing else.
+                description: Approves the plan with this id, from status.pendingPlan.
+                  An old id has no effect.
                 nullable: true
                 pattern: ^([0-9a-f]{16})?$
                 type: string
@@ -11933,15 +11878,15 @@ spec:
                         - name
                         type: object
                       serverApp:
-                        description: The Entra application that its tokens are for.
-                          The default is that of every managed cluster.
+                        description: The Entra server application id, the tokens'
+                          audience. Defaults to the standard AKS one.
                         maxLength: 253
                         nullable: true
                         pattern: ^[A-Za-z0-9][-_.:()A-Za-z0-9]*$
                         type: string
                       serviceAccountName:
-                        description: A service account in this cluster, whose token
-                          the cloud trusts.
+                        description: A ServiceAccount in Furrow's cluster, for workload
+                          identity.
                         maxLength: 253
                         nullable: true
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -12046,8 +11991,8 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           optional:
-                            description: Leave the value unset if there is no such
-                              output. The engines drop one that is null.
+                            description: Leave the value unset if the output is missing
+                              or null.
                             type: boolean
                           output:
                             description: The output's name.
@@ -12059,8 +12004,7 @@ spec:
                         - output
                         type: object
                       vault:
-                        description: A key of a secret in the Vault that spec.vault
-                          names. It is masked.
+                        description: A key of a secret in spec.vault. It is masked.
                         nullable: true
                         properties:
                           key:
@@ -12075,15 +12019,15 @@ spec:
                               a write request.
                             type: object
                           path:
-                            description: The path, as the vault command takes it,
-                              such as secret/shop or database/creds/app.
+                            description: The path, as in the vault CLI, such as secret/shop
+                              or database/creds/app.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           readyAfter:
-                            description: |-
-                              For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                              AWS IAM user, and no wait for any other.
+                            description: How long to wait before using a dynamic secret.
+                              Defaults to 10s for a new AWS IAM user's key, otherwise
+                              0.
                             maxLength: 18
                             nullable: true
                             type: string
@@ -12185,8 +12129,8 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           optional:
-                            description: Leave the value unset if there is no such
-                              output. The engines drop one that is null.
+                            description: Leave the value unset if the output is missing
+                              or null.
                             type: boolean
                           output:
                             description: The output's name.
@@ -12198,8 +12142,7 @@ spec:
                         - output
                         type: object
                       vault:
-                        description: A key of a secret in the Vault that spec.vault
-                          names. It is masked.
+                        description: A key of a secret in spec.vault. It is masked.
                         nullable: true
                         properties:
                           key:
@@ -12214,15 +12157,15 @@ spec:
                               a write request.
                             type: object
                           path:
-                            description: The path, as the vault command takes it,
-                              such as secret/shop or database/creds/app.
+                            description: The path, as in the vault CLI, such as secret/shop
+                              or database/creds/app.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           readyAfter:
-                            description: |-
-                              For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                              AWS IAM user, and no wait for any other.
+                            description: How long to wait before using a dynamic secret.
+                              Defaults to 10s for a new AWS IAM user's key, otherwise
+                              0.
                             maxLength: 18
                             nullable: true
                             type: string
@@ -12324,8 +12267,8 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           optional:
-                            description: Leave the value unset if there is no such
-                              output. The engines drop one that is null.
+                            description: Leave the value unset if the output is missing
+                              or null.
                             type: boolean
                           output:
                             description: The output's name.
@@ -12337,8 +12280,7 @@ spec:
                         - output
                         type: object
                       vault:
-                        description: A key of a secret in the Vault that spec.vault
-                          names. It is masked.
+                        description: A key of a secret in spec.vault. It is masked.
                         nullable: true
                         properties:
                           key:
@@ -12353,15 +12295,15 @@ spec:
                               a write request.
                             type: object
                           path:
-                            description: The path, as the vault command takes it,
-                              such as secret/shop or database/creds/app.
+                            description: The path, as in the vault CLI, such as secret/shop
+                              or database/creds/app.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           readyAfter:
-                            description: |-
-                              For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                              AWS IAM user, and no wait for any other.
+                            description: How long to wait before using a dynamic secret.
+                              Defaults to 10s for a new AWS IAM user's key, otherwise
+                              0.
                             maxLength: 18
                             nullable: true
                             type: string
@@ -12413,8 +12355,8 @@ spec:
                         nullable: true
                         type: string
                       secretRef:
-                        description: A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY,
-                          and perhaps AWS_SESSION_TOKEN.
+                        description: A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY
+                          and optionally AWS_SESSION_TOKEN.
                         nullable: true
                         properties:
                           name:
@@ -12433,8 +12375,8 @@ spec:
                         - name
                         type: object
                       serviceAccountName:
-                        description: A service account in this cluster, whose token
-                          the cloud trusts.
+                        description: A ServiceAccount in Furrow's cluster, for workload
+                          identity.
                         maxLength: 253
                         nullable: true
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -12526,8 +12468,8 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           optional:
-                            description: Leave the value unset if there is no such
-                              output. The engines drop one that is null.
+                            description: Leave the value unset if the output is missing
+                              or null.
                             type: boolean
                           output:
                             description: The output's name.
@@ -12539,8 +12481,7 @@ spec:
                         - output
                         type: object
                       vault:
-                        description: A key of a secret in the Vault that spec.vault
-                          names. It is masked.
+                        description: A key of a secret in spec.vault. It is masked.
                         nullable: true
                         properties:
                           key:
@@ -12555,15 +12496,15 @@ spec:
                               a write request.
                             type: object
                           path:
-                            description: The path, as the vault command takes it,
-                              such as secret/shop or database/creds/app.
+                            description: The path, as in the vault CLI, such as secret/shop
+                              or database/creds/app.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           readyAfter:
-                            description: |-
-                              For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                              AWS IAM user, and no wait for any other.
+                            description: How long to wait before using a dynamic secret.
+                              Defaults to 10s for a new AWS IAM user's key, otherwise
+                              0.
                             maxLength: 18
                             nullable: true
                             type: string
@@ -12640,8 +12581,8 @@ spec:
                         - name
                         type: object
                       serviceAccountName:
-                        description: A service account in this cluster, whose token
-                          the cloud trusts.
+                        description: A ServiceAccount in Furrow's cluster, for workload
+                          identity.
                         maxLength: 253
                         nullable: true
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -12652,8 +12593,8 @@ spec:
                     - project
                     type: object
                   kubeconfig:
-                    description: A kubeconfig. Its current context is used. File references
-                      and commands are refused.
+                    description: A kubeconfig. Its current context, or else its only
+                      one, is used. It can't name files, commands or a proxy.
                     nullable: true
                     properties:
                       configMapKeyRef:
@@ -12735,8 +12676,8 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           optional:
-                            description: Leave the value unset if there is no such
-                              output. The engines drop one that is null.
+                            description: Leave the value unset if the output is missing
+                              or null.
                             type: boolean
                           output:
                             description: The output's name.
@@ -12748,8 +12689,7 @@ spec:
                         - output
                         type: object
                       vault:
-                        description: A key of a secret in the Vault that spec.vault
-                          names. It is masked.
+                        description: A key of a secret in spec.vault. It is masked.
                         nullable: true
                         properties:
                           key:
@@ -12764,15 +12704,15 @@ spec:
                               a write request.
                             type: object
                           path:
-                            description: The path, as the vault command takes it,
-                              such as secret/shop or database/creds/app.
+                            description: The path, as in the vault CLI, such as secret/shop
+                              or database/creds/app.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           readyAfter:
-                            description: |-
-                              For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                              AWS IAM user, and no wait for any other.
+                            description: How long to wait before using a dynamic secret.
+                              Defaults to 10s for a new AWS IAM user's key, otherwise
+                              0.
                             maxLength: 18
                             nullable: true
                             type: string
@@ -12875,8 +12815,8 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           optional:
-                            description: Leave the value unset if there is no such
-                              output. The engines drop one that is null.
+                            description: Leave the value unset if the output is missing
+                              or null.
                             type: boolean
                           output:
                             description: The output's name.
@@ -12888,8 +12828,7 @@ spec:
                         - output
                         type: object
                       vault:
-                        description: A key of a secret in the Vault that spec.vault
-                          names. It is masked.
+                        description: A key of a secret in spec.vault. It is masked.
                         nullable: true
                         properties:
                           key:
@@ -12904,15 +12843,15 @@ spec:
                               a write request.
                             type: object
                           path:
-                            description: The path, as the vault command takes it,
-                              such as secret/shop or database/creds/app.
+                            description: The path, as in the vault CLI, such as secret/shop
+                              or database/creds/app.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           readyAfter:
-                            description: |-
-                              For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                              AWS IAM user, and no wait for any other.
+                            description: How long to wait before using a dynamic secret.
+                              Defaults to 10s for a new AWS IAM user's key, otherwise
+                              0.
                             maxLength: 18
                             nullable: true
                             type: string
@@ -13039,9 +12978,8 @@ spec:
                 - secretRef
                 type: object
               dependsOn:
-                description: |-
-                  Stacks and Releases that apply before this one does, and are destroyed after it. Reading an
-                  output implies this.
+                description: Stacks and Releases to apply before this one, and destroy
+                  after it. Reading an output also adds a dependency.
                 items:
                   description: A Stack or a Release.
                   properties:
@@ -13053,7 +12991,7 @@ spec:
                       - Release
                       type: string
                     name:
-                      description: Its name.
+                      description: The Stack's or Release's name.
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       type: string
@@ -13118,8 +13056,8 @@ spec:
                   description: Fields that another controller manages.
                   properties:
                     fields:
-                      description: The fields, as a diff writes them, such as spec.replicas.
-                        [*] stands for every item.
+                      description: Field paths, such as spec.replicas. [*] matches
+                        every list item.
                       items:
                         maxLength: 1024
                         minLength: 1
@@ -13142,8 +13080,8 @@ spec:
                 type: array
               onDelete:
                 default: Keep
-                description: What deleting the Release does. Destroy uninstalls, in
-                  a Run that is subject to approval.
+                description: What deleting the Release does. Keep leaves it installed.
+                  Destroy uninstalls it, subject to approval.
                 enum:
                 - Keep
                 - Destroy
@@ -13167,7 +13105,7 @@ spec:
                     properties:
                       count:
                         default: 1
-                        description: How many different people.
+                        description: How many different people must approve.
                         format: int32
                         maximum: 16
                         minimum: 1
@@ -13192,8 +13130,8 @@ spec:
                       description: A period without applies.
                       properties:
                         from:
-                          description: 'Its start: 2026-12-24, 2026-12-24T18:00, or
-                            a time with its offset.'
+                          description: 'The start: 2026-12-24, 2026-12-24T18:00, or
+                            a time with a UTC offset.'
                           type: string
                         reason:
                           description: Shown during the freeze.
@@ -13205,7 +13143,7 @@ spec:
                           nullable: true
                           type: string
                         until:
-                          description: Its end, in the same form. A date means the
+                          description: The end, in the same format. A date means the
                             start of that day.
                           type: string
                       required:
@@ -13226,7 +13164,7 @@ spec:
                           properties:
                             count:
                               default: 1
-                              description: How many different people.
+                              description: How many different people must approve.
                               format: int32
                               maximum: 16
                               minimum: 1
@@ -13286,8 +13224,8 @@ spec:
                       description: A weekly period in one time zone.
                       properties:
                         days:
-                          description: The days on which it opens. The default is
-                            every day.
+                          description: The days on which the window opens. Defaults
+                            to every day.
                           items:
                             description: A day of the week.
                             enum:
@@ -13302,12 +13240,12 @@ spec:
                           maxItems: 7
                           type: array
                         end:
-                          description: When it closes. A time not after start means
-                            the next day.
+                          description: The closing time, as HH:MM. If not after start,
+                            it is on the next day.
                           pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
                           type: string
                         start:
-                          description: When it opens, as HH:MM.
+                          description: The opening time, as HH:MM.
                           pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
                           type: string
                         timeZone:
@@ -13323,8 +13261,8 @@ spec:
                     type: array
                 type: object
               pullRequests:
-                description: Plan each pull request into the source's branch, and
-                  report on it.
+                description: Plan pull requests that target the source's branch, and
+                  comment on them.
                 nullable: true
                 properties:
                   api:
@@ -13340,7 +13278,8 @@ spec:
                     nullable: true
                     properties:
                       merge:
-                        description: How a pull request's commits join its branch.
+                        description: How to merge the pull request once it is applied.
+                          If unset, Furrow doesn't merge it.
                         enum:
                         - Merge
                         - Squash
@@ -13348,12 +13287,14 @@ spec:
                         nullable: true
                         type: string
                       mergeable:
-                        description: Also require that it is mergeable, with its required
-                          checks and reviews.
+                        description: Also require the pull request to be mergeable,
+                          with its required checks and reviews.
                         type: boolean
                     type: object
                   forge:
-                    description: Whose API a repository has.
+                    description: |-
+                      The Git hosting service. Detected for hosts named github.*, gitlab.*, gitea.*, *.ghe.com and
+                      codeberg.org, and required for others.
                     enum:
                     - GitHub
                     - GitLab
@@ -13362,8 +13303,8 @@ spec:
                     type: string
                   git:
                     description: |-
-                      The repository whose pull requests are planned, if that is not the source's: for example the
-                      one with the manifest of a Release whose chart is in a registry.
+                      The repository whose pull requests are planned, such as the one with a Release's manifest.
+                      Defaults to the source's.
                     nullable: true
                     properties:
                       branch:
@@ -13384,8 +13325,8 @@ spec:
                         type: boolean
                       interval:
                         default: 1m
-                        description: The poll interval. Stacks on one repository share
-                          the shortest.
+                        description: The poll interval. Stacks on the same repository
+                          use the shortest.
                         maxLength: 18
                         type: string
                         x-kubernetes-validations:
@@ -13394,8 +13335,8 @@ spec:
                           rule: self.matches('^([0-9]{1,5}[hms]){1,3}$') && duration(self)
                             >= duration('1s') && duration(self) < duration('100000h')
                       proxySecretRef:
-                        description: A Secret with a proxy's address, and perhaps
-                          its username and password. Not for SSH.
+                        description: A Secret with a proxy's address and optionally
+                          username and password. Not for SSH.
                         nullable: true
                         properties:
                           name:
@@ -13414,7 +13355,7 @@ spec:
                         - name
                         type: object
                       ref:
-                        description: A tag or, if there is none of this name, a branch.
+                        description: A tag or branch name. A tag takes precedence.
                         maxLength: 255
                         minLength: 1
                         nullable: true
@@ -13422,8 +13363,8 @@ spec:
                       secretKeys:
                         additionalProperties:
                           type: string
-                        description: 'Maps those key names to the ones your Secret
-                          uses, such as identity: id_rsa.'
+                        description: 'Maps secretRef''s standard key names to your
+                          Secret''s, such as identity: id_rsa.'
                         type: object
                       secretRef:
                         description: |-
@@ -13447,8 +13388,8 @@ spec:
                         - name
                         type: object
                       semver:
-                        description: A range such as ">=1.2 <2". The tag with the
-                          highest version in it is followed.
+                        description: Follow the highest tag in a range such as ">=1.2
+                          <2".
                         maxLength: 255
                         minLength: 1
                         nullable: true
@@ -13498,15 +13439,15 @@ spec:
                         has(self.semver)].filter(x, x).size() <= 1'
                   manifests:
                     description: |-
-                      The folder, file or kustomization in that repository that has this object's manifest, or its
-                      StackSet's. A pull request's changes to literal variables and values there are planned too.
+                      The repository's folder, file or kustomization with this object's or its StackSet's manifest. If
+                      set, changes to literal variables and values there are planned too.
                     maxLength: 1024
                     minLength: 1
                     nullable: true
                     type: string
                   mergeApproves:
-                    description: Count a merge as the approval of the plan that the
-                      comment showed for the merged commit.
+                    description: Treat a merge as approval of the plan shown in the
+                      pull request's comment for the merged commit.
                     type: boolean
                   name:
                     default: furrow
@@ -13516,8 +13457,8 @@ spec:
                     pattern: ^[a-z0-9][a-z0-9-]{0,62}$
                     type: string
                   repository:
-                    description: The repository there, as OWNER/NAME. The default
-                      comes from the source's address.
+                    description: The repository, as OWNER/NAME. Defaults to the one
+                      in the source's URL.
                     maxLength: 1024
                     nullable: true
                     pattern: ^[A-Za-z0-9_.-]+(/[A-Za-z0-9_.-]+)+$
@@ -13544,8 +13485,8 @@ spec:
                     type: object
                   secretRef:
                     description: |-
-                      A Secret with token, bearerToken, password or a GitHub App's keys, and perhaps ca.crt. The
-                      default is the source's.
+                      A Secret with token, bearerToken, password or a GitHub App's keys, and optionally ca.crt.
+                      Defaults to the source's.
                     nullable: true
                     properties:
                       name:
@@ -13564,8 +13505,8 @@ spec:
                     - name
                     type: object
                   strict:
-                    description: Fail when the format check or the validation does.
-                      By default they are only reported.
+                    description: Fail on format or validation errors. By default they
+                      are only reported.
                     type: boolean
                   trustedAuthors:
                     description: |-
@@ -13592,8 +13533,7 @@ spec:
                 properties:
                   interval:
                     default: 15s
-                    description: The wait after the first failure. It doubles after
-                      each failure.
+                    description: The first retry delay. It doubles after each failure.
                     maxLength: 18
                     type: string
                     x-kubernetes-validations:
@@ -13609,7 +13549,7 @@ spec:
                     type: integer
                   maxInterval:
                     default: 15m
-                    description: The longest wait.
+                    description: The longest retry delay.
                     maxLength: 18
                     type: string
                     x-kubernetes-validations:
@@ -13641,7 +13581,7 @@ spec:
                 - name
                 type: object
               set:
-                description: Single values, which win over all others.
+                description: Single values, like --set. They override all others.
                 items:
                   description: One value. Set exactly one of value and valueFrom.
                   oneOf:
@@ -13743,8 +13683,8 @@ spec:
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                               type: string
                             optional:
-                              description: Leave the value unset if there is no such
-                                output. The engines drop one that is null.
+                              description: Leave the value unset if the output is
+                                missing or null.
                               type: boolean
                             output:
                               description: The output's name.
@@ -13756,8 +13696,7 @@ spec:
                           - output
                           type: object
                         vault:
-                          description: A key of a secret in the Vault that spec.vault
-                            names. It is masked.
+                          description: A key of a secret in spec.vault. It is masked.
                           nullable: true
                           properties:
                             key:
@@ -13772,15 +13711,15 @@ spec:
                                 needs a write request.
                               type: object
                             path:
-                              description: The path, as the vault command takes it,
-                                such as secret/shop or database/creds/app.
+                              description: The path, as in the vault CLI, such as
+                                secret/shop or database/creds/app.
                               maxLength: 1024
                               minLength: 1
                               type: string
                             readyAfter:
-                              description: |-
-                                For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                AWS IAM user, and no wait for any other.
+                              description: How long to wait before using a dynamic
+                                secret. Defaults to 10s for a new AWS IAM user's key,
+                                otherwise 0.
                               maxLength: 18
                               nullable: true
                               type: string
@@ -13816,7 +13755,7 @@ spec:
                     nullable: true
                     properties:
                       endpoint:
-                        description: The server's address. The default is Amazon's.
+                        description: The S3 endpoint. Defaults to Amazon S3.
                         maxLength: 2048
                         nullable: true
                         pattern: ^https?://[^@]+$
@@ -13836,7 +13775,8 @@ spec:
                         pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,254}$
                         type: string
                       prefix:
-                        description: The folder that is the source's root.
+                        description: The key prefix of the files. Defaults to the
+                          whole bucket.
                         maxLength: 1024
                         type: string
                       region:
@@ -13845,9 +13785,8 @@ spec:
                         pattern: ^[a-z0-9-]{1,63}$
                         type: string
                       secretRef:
-                        description: |-
-                          A Secret with accesskey and secretkey, and perhaps sessiontoken and ca.crt. Without one,
-                          requests are not signed.
+                        description: A Secret with accesskey, secretkey, and optionally
+                          sessiontoken and ca.crt. If unset, requests are anonymous.
                         nullable: true
                         properties:
                           name:
@@ -13879,7 +13818,7 @@ spec:
                           is a file of that name.
                         type: object
                       name:
-                        description: Its name.
+                        description: The ConfigMap's name.
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
@@ -13936,8 +13875,8 @@ spec:
                         type: boolean
                       interval:
                         default: 1m
-                        description: The poll interval. Stacks on one repository share
-                          the shortest.
+                        description: The poll interval. Stacks on the same repository
+                          use the shortest.
                         maxLength: 18
                         type: string
                         x-kubernetes-validations:
@@ -13946,8 +13885,8 @@ spec:
                           rule: self.matches('^([0-9]{1,5}[hms]){1,3}$') && duration(self)
                             >= duration('1s') && duration(self) < duration('100000h')
                       proxySecretRef:
-                        description: A Secret with a proxy's address, and perhaps
-                          its username and password. Not for SSH.
+                        description: A Secret with a proxy's address and optionally
+                          username and password. Not for SSH.
                         nullable: true
                         properties:
                           name:
@@ -13966,7 +13905,7 @@ spec:
                         - name
                         type: object
                       ref:
-                        description: A tag or, if there is none of this name, a branch.
+                        description: A tag or branch name. A tag takes precedence.
                         maxLength: 255
                         minLength: 1
                         nullable: true
@@ -13974,8 +13913,8 @@ spec:
                       secretKeys:
                         additionalProperties:
                           type: string
-                        description: 'Maps those key names to the ones your Secret
-                          uses, such as identity: id_rsa.'
+                        description: 'Maps secretRef''s standard key names to your
+                          Secret''s, such as identity: id_rsa.'
                         type: object
                       secretRef:
                         description: |-
@@ -13999,8 +13938,8 @@ spec:
                         - name
                         type: object
                       semver:
-                        description: A range such as ">=1.2 <2". The tag with the
-                          highest version in it is followed.
+                        description: Follow the highest tag in a range such as ">=1.2
+                          <2".
                         maxLength: 255
                         minLength: 1
                         nullable: true
@@ -14072,14 +14011,13 @@ spec:
                           rule: self.matches('^([0-9]{1,5}[hms]){1,3}$') && duration(self)
                             >= duration('1s') && duration(self) < duration('100000h')
                       repository:
-                        description: The address of the folder with index.yaml, or
-                          oci://HOST/FOLDER.
+                        description: The Helm repository's URL, or oci://HOST/FOLDER.
                         maxLength: 2048
                         pattern: ^(https?|oci)://[^@]+$
                         type: string
                       secretRef:
-                        description: A Secret with username and password, or a pull
-                          Secret. Either may have ca.crt.
+                        description: An image pull Secret, or one with username and
+                          password. Either may have ca.crt.
                         nullable: true
                         properties:
                           name:
@@ -14098,8 +14036,8 @@ spec:
                         - name
                         type: object
                       version:
-                        description: A version, or a range such as "1.x" of which
-                          the highest is followed. The default is any.
+                        description: A version, or a range such as "1.x". The highest
+                          match is used. Defaults to the latest.
                         maxLength: 255
                         minLength: 1
                         nullable: true
@@ -14111,8 +14049,7 @@ spec:
                   inline:
                     additionalProperties:
                       type: string
-                    description: 'The files themselves: each key is a relative path,
-                      and its value the file''s text.'
+                    description: Inline files, as a map from relative path to content.
                     maxProperties: 256
                     minProperties: 1
                     nullable: true
@@ -14140,8 +14077,8 @@ spec:
                           rule: self.matches('^([0-9]{1,5}[hms]){1,3}$') && duration(self)
                             >= duration('1s') && duration(self) < duration('100000h')
                       secretRef:
-                        description: A pull Secret, or one with username and password.
-                          Either may have ca.crt.
+                        description: An image pull Secret, or one with username and
+                          password. Either may have ca.crt.
                         nullable: true
                         properties:
                           name:
@@ -14160,8 +14097,8 @@ spec:
                         - name
                         type: object
                       semver:
-                        description: A range such as ">=1.2 <2". The tag with the
-                          highest version in it is followed.
+                        description: Follow the highest tag in a range such as ">=1.2
+                          <2".
                         maxLength: 255
                         minLength: 1
                         nullable: true
@@ -14228,7 +14165,7 @@ spec:
                 maxItems: 1024
                 type: array
               values:
-                description: Values that win over valuesFrom.
+                description: Inline values. They override valuesFrom.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               valuesFiles:
@@ -14241,8 +14178,8 @@ spec:
                 maxItems: 64
                 type: array
               valuesFrom:
-                description: YAML or JSON values documents. Later ones win, and all
-                  override valuesFiles.
+                description: YAML or JSON values documents. They override valuesFiles
+                  and earlier entries.
                 items:
                   description: Where one value comes from. Set exactly one field.
                   properties:
@@ -14325,8 +14262,8 @@ spec:
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
                         optional:
-                          description: Leave the value unset if there is no such output.
-                            The engines drop one that is null.
+                          description: Leave the value unset if the output is missing
+                            or null.
                           type: boolean
                         output:
                           description: The output's name.
@@ -14338,8 +14275,7 @@ spec:
                       - output
                       type: object
                     vault:
-                      description: A key of a secret in the Vault that spec.vault
-                        names. It is masked.
+                      description: A key of a secret in spec.vault. It is masked.
                       nullable: true
                       properties:
                         key:
@@ -14354,15 +14290,15 @@ spec:
                             a write request.
                           type: object
                         path:
-                          description: The path, as the vault command takes it, such
-                            as secret/shop or database/creds/app.
+                          description: The path, as in the vault CLI, such as secret/shop
+                            or database/creds/app.
                           maxLength: 1024
                           minLength: 1
                           type: string
                         readyAfter:
-                          description: |-
-                            For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                            AWS IAM user, and no wait for any other.
+                          description: How long to wait before using a dynamic secret.
+                            Defaults to 10s for a new AWS IAM user's key, otherwise
+                            0.
                           maxLength: 18
                           nullable: true
                           type: string
@@ -14384,16 +14320,17 @@ spec:
                 maxItems: 64
                 type: array
               vault:
-                description: The Vault that values may come from.
+                description: The Vault server for valueFrom.vault.
                 nullable: true
                 properties:
                   address:
-                    description: Its address.
+                    description: The Vault server's URL.
                     maxLength: 2048
                     pattern: ^https?://[^@]+$
                     type: string
                   authMount:
-                    description: Where that method is mounted. The default is kubernetes.
+                    description: The Kubernetes auth method's mount path. Defaults
+                      to kubernetes.
                     maxLength: 253
                     minLength: 1
                     nullable: true
@@ -14459,6 +14396,8 @@ spec:
                 ? has(oldSelf.targetNamespace) && self.targetNamespace == oldSelf.targetNamespace
                 : !has(oldSelf.targetNamespace))'
           status:
+            default:
+              observedGeneration: -1
             description: The Release's status.
             nullable: true
             properties:
@@ -14513,7 +14452,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               helm:
-                description: Helm's newest revision, as the last plan found it.
+                description: The latest Helm revision, as of the last plan.
                 nullable: true
                 properties:
                   chart:
@@ -14532,7 +14471,7 @@ spec:
                 - status
                 type: object
               hostKeys:
-                description: SSH host keys pinned on first use, because no known_hosts
+                description: SSH host keys trusted on first use, because no known_hosts
                   was given.
                 items:
                   description: An SSH host's key.
@@ -14542,7 +14481,7 @@ spec:
                         it.
                       type: string
                     host:
-                      description: The host, as known_hosts names it.
+                      description: The host, in known_hosts format.
                       type: string
                   required:
                   - fingerprint
@@ -14587,12 +14526,11 @@ spec:
                 properties:
                   accounted:
                     default: 0
-                    description: The number of the newest Run whose end is accounted
-                      for here.
+                    description: The last finished Run that was processed.
                     format: int64
                     type: integer
                   address:
-                    description: Where the state was last looked for.
+                    description: The state's last known name and workspace.
                     nullable: true
                     properties:
                       name:
@@ -14607,13 +14545,11 @@ spec:
                     type: object
                   applies:
                     default: 0
-                    description: How many applies have started. It is part of every
-                      plan's id.
+                    description: The number of applies started.
                     format: int64
                     type: integer
                   approvals:
-                    description: Who has approved the waiting Run and who is still
-                      needed, if a Policy demands approvals.
+                    description: The waiting Run's given and missing approvals.
                     nullable: true
                     properties:
                       given:
@@ -14622,15 +14558,13 @@ spec:
                           type: string
                         type: array
                       missing:
-                        description: Who is still needed, in words. It is empty once
-                          nobody is.
+                        description: Who must still approve. Empty if nobody.
                         type: string
                     required:
                     - missing
                     type: object
                   audited:
-                    description: The newest entry that the audit trail is known to
-                      have. A trail that ends before it has a gap.
+                    description: The last audit entry written.
                     nullable: true
                     properties:
                       at:
@@ -14646,8 +14580,7 @@ spec:
                     - number
                     type: object
                   awaits:
-                    description: The dependencies that it waits for, once it is planned
-                      without waiting for them any longer.
+                    description: Dependencies that block the apply but not the plan.
                     items:
                       description: A Stack or a Release.
                       properties:
@@ -14659,7 +14592,7 @@ spec:
                           - Release
                           type: string
                         name:
-                          description: Its name.
+                          description: The Stack's or Release's name.
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
@@ -14675,27 +14608,24 @@ spec:
                       type: object
                     type: array
                   caughtUp:
-                    description: |-
-                      The generation, if the resources match it at status.revision and no dependency lags. Those
-                      that depend on the Stack go by it.
+                    description: The generation that is up to date, with its dependencies.
                     format: int64
                     nullable: true
                     type: integer
                   cause:
-                    description: What the Ready condition's problem is about, for
-                      tools that word it in their own way.
+                    description: Why Ready is false, in structured form.
                     nullable: true
                     properties:
                       field:
-                        description: The part of the spec that needs the object.
+                        description: The spec field that refers to the object.
                         nullable: true
                         type: string
                       kind:
-                        description: The kind of the object that it is about.
+                        description: The kind of the object involved.
                         nullable: true
                         type: string
                       object:
-                        description: That object.
+                        description: The object involved.
                         nullable: true
                         properties:
                           name:
@@ -14732,7 +14662,7 @@ spec:
                         description: The digest of the credentials.
                         type: string
                       finding:
-                        description: What it found.
+                        description: The plan's result.
                         enum:
                         - Clean
                         - Offered
@@ -14744,11 +14674,11 @@ spec:
                         format: int64
                         type: integer
                       inputs:
-                        description: The digest of the pinned inputs.
+                        description: The digest of the inputs.
                         type: string
                       remark:
-                        description: That the unit is excluded, is a stack file, or
-                          was planned with mock outputs.
+                        description: A Terragrunt note, such as that mock outputs
+                          were used.
                         nullable: true
                         properties:
                           message:
@@ -14762,7 +14692,7 @@ spec:
                         - reason
                         type: object
                       rules:
-                        description: The digest of the rules that judged its changes.
+                        description: The digest of the policy rules.
                         nullable: true
                         type: string
                       state:
@@ -14773,12 +14703,11 @@ spec:
                         nullable: true
                         type: string
                       unsettled:
-                        description: Whether it had changes that never settle, which
-                          count as none.
+                        description: Whether it had only changes that recur in every
+                          plan.
                         type: boolean
                       warnings:
-                        description: The engine's first warnings, failed checks among
-                          them.
+                        description: The engine's first warnings.
                         items:
                           type: string
                         type: array
@@ -14791,20 +14720,18 @@ spec:
                     - state
                     type: object
                   closedWindow:
-                    description: Why the waiting Run could not be applied now, if
-                      a window is closed or a freeze holds.
+                    description: The apply window or freeze that blocks the Run.
                     nullable: true
                     type: string
                   destroyFromSource:
-                    description: Whether to destroy from the source as it is now,
-                      since what was last applied has failed to.
+                    description: Whether to retry a failed destroy with the current
+                      source.
                     type: boolean
                   destroyed:
-                    description: Whether the resources have been destroyed, so that
-                      the Stack may go.
+                    description: Whether the resources have been destroyed.
                     type: boolean
                   failure:
-                    description: What stops the Stack now.
+                    description: The current failure.
                     nullable: true
                     properties:
                       at:
@@ -14813,8 +14740,8 @@ spec:
                         nullable: true
                         type: string
                       credentials:
-                        description: The digest of the credentials, if new ones lift
-                          it.
+                        description: The digest of the credentials, if changing them
+                          triggers a retry.
                         nullable: true
                         type: string
                       generation:
@@ -14822,7 +14749,7 @@ spec:
                         format: int64
                         type: integer
                       inputs:
-                        description: The digest of the pinned inputs.
+                        description: The digest of the inputs.
                         type: string
                       message:
                         description: What happened.
@@ -14831,7 +14758,7 @@ spec:
                         description: The reason, as in the Ready condition.
                         type: string
                       retryAt:
-                        description: When to try again. Unset for a hold.
+                        description: The next retry. Unset if the Stack is Stalled.
                         format: date-time
                         nullable: true
                         type: string
@@ -14843,17 +14770,15 @@ spec:
                     type: object
                   failures:
                     default: 0
-                    description: How many plans and applies have failed in a row.
+                    description: The number of consecutive failures.
                     format: int32
                     type: integer
                   forecast:
-                    description: What it will have to change once the plans that wait
-                      in its dependencies are applied.
+                    description: The changes expected after the dependencies are applied.
                     nullable: true
                     properties:
                       after:
-                        description: The Stacks whose waiting plans it follows from,
-                          directly or not.
+                        description: The dependencies whose pending plans it assumes.
                         items:
                           description: A Stack or a Release.
                           properties:
@@ -14865,7 +14790,7 @@ spec:
                               - Release
                               type: string
                             name:
-                              description: Its name.
+                              description: The Stack's or Release's name.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
@@ -14881,19 +14806,19 @@ spec:
                           type: object
                         type: array
                       basis:
-                        description: A digest of what it was made from.
+                        description: The digest of the forecast's inputs.
                         type: string
                       failure:
-                        description: Why it could not be.
+                        description: Why the forecast failed.
                         nullable: true
                         type: string
                       summary:
-                        description: Its counts, if it could be made.
+                        description: The number of changes of each kind.
                         nullable: true
                         properties:
                           create:
                             default: 0
-                            description: Resources to make.
+                            description: Resources to create.
                             format: int32
                             type: integer
                           delete:
@@ -14903,25 +14828,26 @@ spec:
                             type: integer
                           forget:
                             default: 0
-                            description: Resources to stop managing.
+                            description: Resources to remove from the state without
+                              destroying.
                             format: int32
                             type: integer
                           hooks:
-                            description: A chart's hooks to run.
+                            description: Helm hooks to run.
                             format: int32
                             type: integer
                           import:
                             default: 0
-                            description: Resources to start managing.
+                            description: Resources to import.
                             format: int32
                             type: integer
                           invoke:
-                            description: Terraform's actions to invoke.
+                            description: Terraform actions to invoke.
                             format: int32
                             type: integer
                           move:
                             default: 0
-                            description: Resources to give another address.
+                            description: Resources whose address changes.
                             format: int32
                             type: integer
                           outputs:
@@ -14931,7 +14857,7 @@ spec:
                             type: integer
                           replace:
                             default: 0
-                            description: Resources to delete and make again.
+                            description: Resources to replace.
                             format: int32
                             type: integer
                           unrecognized:
@@ -14940,7 +14866,7 @@ spec:
                             type: integer
                           update:
                             default: 0
-                            description: Resources to change in place.
+                            description: Resources to update in place.
                             format: int32
                             type: integer
                         type: object
@@ -14949,8 +14875,8 @@ spec:
                     - basis
                     type: object
                   inherited:
-                    description: Whether the state has resources that the Stack did
-                      not make, and has neither applied nor matched.
+                    description: Whether the state has pre-existing resources, not
+                      yet adopted.
                     type: boolean
                   known:
                     description: The state as it was last seen.
@@ -14961,7 +14887,7 @@ spec:
                         nullable: true
                         type: string
                       engine:
-                        description: The engine that the Stack had.
+                        description: The Stack's engine at the time.
                         enum:
                         - OpenTofu
                         - Terraform
@@ -14978,7 +14904,7 @@ spec:
                         format: int64
                         type: integer
                       writer:
-                        description: An engine.
+                        description: OpenTofu or Terraform.
                         enum:
                         - OpenTofu
                         - Terraform
@@ -14991,17 +14917,16 @@ spec:
                     - serial
                     type: object
                   leftOut:
-                    description: The digest of the inputs of which a --target has
-                      applied only a part. The rest needs a person.
+                    description: The digest of inputs that --target applied only in
+                      part.
                     nullable: true
                     type: string
                   lockedBy:
-                    description: The pull request whose commit it follows in place
-                      of its branch.
+                    description: The pull request being applied before its merge.
                     nullable: true
                     properties:
                       commit:
-                        description: The commit that is followed.
+                        description: The commit being applied.
                         type: string
                       pull:
                         description: Its number.
@@ -15017,8 +14942,7 @@ spec:
                     nullable: true
                     type: string
                   notice:
-                    description: What people were last notified of, until it is ready
-                      again.
+                    description: The last notification sent.
                     nullable: true
                     properties:
                       run:
@@ -15037,26 +14961,23 @@ spec:
                         - audit
                         type: string
                       troubled:
-                        description: Whether this or an earlier one told of trouble,
-                          whose end is worth another.
+                        description: Whether a recovery notification is due once Ready.
                         type: boolean
                     required:
                     - topic
                     - troubled
                     type: object
                   notices:
-                    description: How many notifications there have been. It is part
-                      of the next one's id.
+                    description: The number of notifications sent.
                     format: int64
                     nullable: true
                     type: integer
                   operation:
-                    description: The one-off operation that plans are for, until its
-                      Run has ended.
+                    description: The current one-off operation.
                     nullable: true
                     properties:
                       refreshOnly:
-                        description: Only make the state agree with the resources.
+                        description: Only refresh the state, like -refresh-only.
                         type: boolean
                       replace:
                         description: Replace these resources.
@@ -15074,29 +14995,28 @@ spec:
                           type: string
                         type: array
                       upgrade:
-                        description: Choose the newest engine, providers and modules
-                          that are allowed.
+                        description: Upgrade to the newest allowed engine, providers
+                          and modules.
                         type: boolean
                     type: object
                   provisional:
-                    description: Whether the last plan was made ahead of a dependency,
-                      and is made again once that has caught up.
+                    description: Whether to plan again once the dependencies are ready.
                     type: boolean
                   rollCall:
-                    description: The last roll call of its StackSet that the three
-                      above answer.
+                    description: The time of the StackSet's last status request that
+                      was answered.
                     format: date-time
                     nullable: true
                     type: string
                   rollback:
-                    description: The rollback that is in force.
+                    description: The active rollback.
                     nullable: true
                     properties:
                       by:
                         description: Who asked for the rollback.
                         type: string
                       plainInputs:
-                        description: The digest of that Run's plain inputs.
+                        description: That Run's plainInputs digest.
                         type: string
                       revision:
                         description: That Run's revision.
@@ -15112,18 +15032,15 @@ spec:
                     - run
                     type: object
                   rotated:
-                    description: When the resources were last rotated, or else first
-                      matched a spec with a rotation.
+                    description: When the current rotation interval began.
                     format: date-time
                     nullable: true
                     type: string
                   rotating:
-                    description: Whether the operation is a rotation that the schedule
-                      has started.
+                    description: Whether a scheduled rotation is in progress.
                     type: boolean
                   rotationDeferred:
-                    description: The earliest that a rotation which did not go through
-                      is offered again.
+                    description: When an unsuccessful rotation may be retried.
                     format: date-time
                     nullable: true
                     type: string
@@ -15134,11 +15051,11 @@ spec:
                     type: integer
                   settled:
                     description: The digest of the inputs that the resources last
-                      matched. Changes under it are drift.
+                      matched.
                     nullable: true
                     type: string
                   streak:
-                    description: The applies that no clean plan has followed yet.
+                    description: Applies since the last clean plan.
                     nullable: true
                     properties:
                       applies:
@@ -15153,13 +15070,13 @@ spec:
                     - inputs
                     type: object
                   unfinished:
-                    description: Whether the last apply did not succeed, and no clean
-                      plan has followed it.
+                    description: Whether the last apply failed, with no clean plan
+                      since.
                     type: boolean
                   units:
-                    description: The units of Terragrunt's that it depends on.
+                    description: The Terragrunt units that the Stack depends on.
                     items:
-                      description: A unit of Terragrunt's that another depends on.
+                      description: A Terragrunt unit that another depends on.
                       properties:
                         path:
                           description: Its path in the source.
@@ -15174,8 +15091,8 @@ spec:
                       type: object
                     type: array
                   uses:
-                    description: What its resources may still depend on, whatever
-                      the spec says by now.
+                    description: Dependencies that the existing resources may still
+                      use.
                     items:
                       description: A Stack or a Release.
                       properties:
@@ -15187,7 +15104,7 @@ spec:
                           - Release
                           type: string
                         name:
-                          description: Its name.
+                          description: The Stack's or Release's name.
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
@@ -15203,13 +15120,12 @@ spec:
                       type: object
                     type: array
                   wantedAt:
-                    description: When it first wanted them.
+                    description: When those inputs began to wait.
                     format: date-time
                     nullable: true
                     type: string
                   wants:
-                    description: The digest of inputs that it has yet to apply, once
-                      no dependency holds them back.
+                    description: The digest of the inputs waiting to be applied.
                     nullable: true
                     type: string
                 type: object
@@ -15219,7 +15135,7 @@ spec:
                 nullable: true
                 type: string
               warnings:
-                description: Problems that block nothing.
+                description: Problems that don't block plans or applies.
                 items:
                   type: string
                 type: array
@@ -15270,7 +15186,8 @@ spec:
             description: How to provision a type of resource.
             properties:
               approval:
-                description: Which plans are applied without a person.
+                description: Which plans are applied automatically, as on a Stack.
+                  A ResourceDefinition defaults to AutoUnlessDeleting.
                 enum:
                 - Manual
                 - AutoUnlessDeleting
@@ -15287,31 +15204,33 @@ spec:
                     class, matches anything.
                   properties:
                     app:
-                      description: The application. Outranks envType.
+                      description: The application to match. Outranks envType.
                       maxLength: 63
                       minLength: 1
                       nullable: true
                       type: string
                     class:
-                      description: The class. Defaults to "default".
+                      description: The class to match. Defaults to "default".
                       maxLength: 63
                       nullable: true
                       pattern: ^[a-z0-9][-a-z0-9]*$
                       type: string
                     env:
-                      description: The environment. Outranks app and envType combined.
+                      description: The environment to match. Outranks app and envType
+                        combined.
                       maxLength: 63
                       minLength: 1
                       nullable: true
                       type: string
                     envType:
-                      description: Its environment's type.
+                      description: The environment type to match.
                       maxLength: 63
                       minLength: 1
                       nullable: true
                       type: string
                     id:
-                      description: The id. Outranks env, app and envType combined.
+                      description: The resource id to match. Outranks env, app and
+                        envType combined.
                       maxLength: 253
                       nullable: true
                       pattern: ^[A-Za-z0-9][-_A-Za-z0-9]*([.][-_A-Za-z0-9]+)*$
@@ -15320,7 +15239,7 @@ spec:
                 maxItems: 256
                 type: array
               drift:
-                description: What to do when resources change and inputs don't.
+                description: How to handle drift, as on a Stack. Defaults to Repair.
                 enum:
                 - Repair
                 - Report
@@ -15328,7 +15247,7 @@ spec:
                 nullable: true
                 type: string
               driftInterval:
-                description: As on a Stack.
+                description: The time between drift checks. Defaults to 30m.
                 maxLength: 18
                 nullable: true
                 type: string
@@ -15339,9 +15258,8 @@ spec:
                     >= duration('1s') && duration(self) < duration('100000h')
               driver:
                 description: |-
-                  OpenTofu and Terraform apply a module. Template renders Go templates. Echo returns its
-                  inputs as outputs. AKS, EKS, GKE and Kubernetes also do, and describe a cluster for modules
-                  to run in.
+                  OpenTofu and Terraform apply a module. Template renders Go templates. Echo returns its inputs as
+                  outputs. AKS, EKS, GKE and Kubernetes describe an existing cluster for modules to run in.
                 enum:
                 - OpenTofu
                 - Terraform
@@ -15357,7 +15275,8 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               onDelete:
-                description: What deleting the Stack does to its resources.
+                description: What deletion does to the resources, as on a Stack. A
+                  ResourceDefinition defaults to Destroy.
                 enum:
                 - Keep
                 - Destroy
@@ -15392,10 +15311,11 @@ spec:
                     flag, their order is undefined.
                   properties:
                     isDependent:
-                      description: It depends on this resource.
+                      description: Make the listed resource depend on this definition's.
                       type: boolean
                     matchDependents:
-                      description: This resource's dependents also depend on it.
+                      description: Make this resource's dependents also depend on
+                        the listed one.
                       type: boolean
                     params:
                       description: Its parameters. Placeholders in them are resolved
@@ -15430,8 +15350,8 @@ spec:
                       minLength: 1
                       type: string
                     path:
-                      description: Its place among the inputs, such as variables.password
-                        or files["ca.pem"].
+                      description: The input to set, such as variables.password or
+                        files["ca.pem"].
                       maxLength: 1024
                       minLength: 1
                       type: string
@@ -15538,8 +15458,8 @@ spec:
                 pattern: ^([a-z0-9][-a-z0-9]*/)?[a-z0-9][-a-z0-9]*$
                 type: string
               workload:
-                description: The workload that uses it, for definitions that select
-                  by that.
+                description: The name of the workload that uses the resource, for
+                  selectors in definitions.
                 maxLength: 63
                 nullable: true
                 pattern: ^[a-z0-9][-a-z0-9]*$
@@ -15548,6 +15468,8 @@ spec:
             - type
             type: object
           status:
+            default:
+              observedGeneration: -1
             description: The request's status.
             nullable: true
             properties:
@@ -15613,7 +15535,7 @@ spec:
                     description: The environment.
                     type: string
                   envType:
-                    description: Its type.
+                    description: The environment's type.
                     nullable: true
                     type: string
                   platform:
@@ -15625,8 +15547,8 @@ spec:
                 - platform
                 type: object
               log:
-                description: The end of a failed module's masked log, if its definition
-                  allows that.
+                description: The last lines of a failed module's log, with secrets
+                  masked, if the definition allows it.
                 items:
                   type: string
                 type: array
@@ -15636,7 +15558,7 @@ spec:
                 nullable: true
                 type: integer
               outputs:
-                description: Each output that is not secret.
+                description: The outputs that are not secret.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               resources:
@@ -15645,8 +15567,7 @@ spec:
                   description: One resource.
                   properties:
                     candidates:
-                      description: The first twenty definitions of its type, the best
-                        first.
+                      description: Up to 20 definitions of this type, best match first.
                       items:
                         description: A definition of the right type.
                         properties:
@@ -15654,9 +15575,9 @@ spec:
                             description: Its name.
                             type: string
                           weight:
-                            description: |-
-                              How well it matches, if it does: 8 for the id, 4 for the environment, 2 for the application
-                              and 1 for the environment's type.
+                            description: 'The match score: 8 for the id, plus 4 for
+                              env, 2 for app and 1 for envType. Unset if it doesn''t
+                              match.'
                             format: int32
                             nullable: true
                             type: integer
@@ -15697,7 +15618,7 @@ spec:
                 nullable: true
                 type: string
               withheldOutputs:
-                description: The outputs that only the Secret has.
+                description: The names of outputs that are only in the Secret.
                 items:
                   type: string
                 type: array
@@ -15744,7 +15665,7 @@ spec:
                 properties:
                   count:
                     default: 1
-                    description: How many different people.
+                    description: How many different people must approve.
                     format: int32
                     maximum: 16
                     minimum: 1
@@ -15769,8 +15690,8 @@ spec:
                   description: A period without applies.
                   properties:
                     from:
-                      description: 'Its start: 2026-12-24, 2026-12-24T18:00, or a
-                        time with its offset.'
+                      description: 'The start: 2026-12-24, 2026-12-24T18:00, or a
+                        time with a UTC offset.'
                       type: string
                     reason:
                       description: Shown during the freeze.
@@ -15782,7 +15703,7 @@ spec:
                       nullable: true
                       type: string
                     until:
-                      description: Its end, in the same form. A date means the start
+                      description: The end, in the same format. A date means the start
                         of that day.
                       type: string
                   required:
@@ -15823,8 +15744,8 @@ spec:
                       maxItems: 64
                       type: array
                     keys:
-                      description: 'The public keys with which they sign commits:
-                        each an SSH key''s line, or an armored OpenPGP key.'
+                      description: 'Their commit signing keys: SSH public keys or
+                        armored OpenPGP keys.'
                       items:
                         type: string
                       maxItems: 16
@@ -15835,8 +15756,8 @@ spec:
                       minLength: 1
                       type: string
                     users:
-                      description: Their Kubernetes user names, including the shared
-                        dashboard's.
+                      description: Their Kubernetes user names, including those from
+                        the dashboard's login.
                       items:
                         type: string
                       maxItems: 16
@@ -15858,7 +15779,7 @@ spec:
                       properties:
                         count:
                           default: 1
-                          description: How many different people.
+                          description: How many different people must approve.
                           format: int32
                           maximum: 16
                           minimum: 1
@@ -15925,8 +15846,8 @@ spec:
                   description: A weekly period in one time zone.
                   properties:
                     days:
-                      description: The days on which it opens. The default is every
-                        day.
+                      description: The days on which the window opens. Defaults to
+                        every day.
                       items:
                         description: A day of the week.
                         enum:
@@ -15941,12 +15862,12 @@ spec:
                       maxItems: 7
                       type: array
                     end:
-                      description: When it closes. A time not after start means the
-                        next day.
+                      description: The closing time, as HH:MM. If not after start,
+                        it is on the next day.
                       pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
                       type: string
                     start:
-                      description: When it opens, as HH:MM.
+                      description: The opening time, as HH:MM.
                       pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
                       type: string
                     timeZone:
@@ -15987,7 +15908,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: A request from the furrow command to the controller, and its
-          answer. It lasts a moment, and is not for manifests.
+          answer. The command creates and deletes it, so you never write one.
         properties:
           spec:
             description: One request to the controller.
@@ -16002,7 +15923,7 @@ spec:
                         type: string
                       type: array
                     default: {}
-                    description: What else the authenticator says of the user.
+                    description: Extra attributes from the authenticator.
                     type: object
                   groups:
                     default: []
@@ -16021,11 +15942,11 @@ spec:
                 - username
                 type: object
               payload:
-                description: Data that goes with it, encrypted to the controller,
-                  in base64.
+                description: The request's data, encrypted for the controller, in
+                  base64.
                 type: string
               recipient:
-                description: The age recipient that the answer is encrypted to.
+                description: The age public key to encrypt the answer to.
                 maxLength: 4096
                 type: string
               request:
@@ -16099,6 +16020,8 @@ rules:
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get, list, create, patch, delete]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, patch]}
+  # Runners are replaced when a service account changes.
+  - {apiGroups: [""], resources: [serviceaccounts], verbs: [list, watch]}
   - {apiGroups: [source.toolkit.fluxcd.io], resources: [gitrepositories, buckets, ocirepositories], verbs: [get, list, watch]}
   - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [get, patch]}
 ---

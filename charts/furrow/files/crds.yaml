@@ -26,6 +26,10 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .spec.moves[0].stack
+      name: Moves From
+      priority: 1
+      type: string
     name: v1
     schema:
       openAPIV3Schema:
@@ -37,8 +41,9 @@ spec:
               approval:
                 default: Manual
                 description: |-
-                  Which plans are applied automatically. Manual: none. AutoUnlessDeleting: those that delete,
-                  replace and forget nothing. Auto: all. Never: plans are only reported.
+                  Which plans are applied automatically. Manual: none. AutoUnlessDeleting: those that don't
+                  delete, replace or forget a resource, or invoke an action. Auto: all. Never: none, and none can
+                  be approved. A plan that Furrow doesn't fully understand always needs approval.
                 enum:
                 - Manual
                 - AutoUnlessDeleting
@@ -46,7 +51,9 @@ spec:
                 - Never
                 type: string
               approvePlan:
-                description: Approves the plan with this id, once. A leftover id approves nothing else.
+                description: >-
+                  Approves the plan with this id, from status.pendingPlan. An old id has no
+                  effect.
                 nullable: true
                 pattern: ^([0-9a-f]{16})?$
                 type: string
@@ -55,7 +62,7 @@ spec:
                 nullable: true
                 properties:
                   config:
-                    description: Settings, shaped like vars. They win over those in the module.
+                    description: Settings, in the format of vars. They override the module's.
                     items:
                       description: >-
                         A value for one of the module's variables. Set exactly one of value and
@@ -77,7 +84,7 @@ spec:
                             description: A Secret for substitution. A key is parsed as JSON if KEY__type exists too.
                             properties:
                               name:
-                                description: The name.
+                                description: The NAME in ${NAME.KEY}.
                                 type: string
                               secretRef:
                                 description: The Secret.
@@ -188,9 +195,7 @@ spec:
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                   type: string
                                 optional:
-                                  description: >-
-                                    Leave the value unset if there is no such output. The engines drop one that is
-                                    null.
+                                  description: Leave the value unset if the output is missing or null.
                                   type: boolean
                                 output:
                                   description: The output's name.
@@ -202,7 +207,7 @@ spec:
                               - output
                               type: object
                             vault:
-                              description: A key of a secret in the Vault that spec.vault names. It is masked.
+                              description: A key of a secret in spec.vault. It is masked.
                               nullable: true
                               properties:
                                 key:
@@ -216,16 +221,14 @@ spec:
                                   description: Data to send for a dynamic secret that needs a write request.
                                   type: object
                                 path:
-                                  description: >-
-                                    The path, as the vault command takes it, such as secret/shop or
-                                    database/creds/app.
+                                  description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                                   maxLength: 1024
                                   minLength: 1
                                   type: string
                                 readyAfter:
-                                  description: |-
-                                    For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                    AWS IAM user, and no wait for any other.
+                                  description: >-
+                                    How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                                    IAM user's key, otherwise 0.
                                   maxLength: 18
                                   nullable: true
                                   type: string
@@ -251,7 +254,7 @@ spec:
                     - name
                     x-kubernetes-list-type: map
                   configFrom:
-                    description: Secrets and ConfigMaps whose keys are settings, shaped like varsFrom.
+                    description: Secrets and ConfigMaps whose keys are settings, as in varsFrom.
                     items:
                       description: >-
                         The keys of a Secret or ConfigMap. Set exactly one of secretRef and
@@ -279,15 +282,15 @@ spec:
                           - name
                           type: object
                         keys:
-                          description: Take only these keys.
+                          description: The keys to use. Defaults to all.
                           items:
                             description: One key of an object.
                             properties:
                               key:
-                                description: The key, which must be there unless the object is optional.
+                                description: The key. It must exist unless the object is optional.
                                 type: string
                               name:
-                                description: The name to give it. The default is the key.
+                                description: A new name for it. Defaults to the key.
                                 nullable: true
                                 type: string
                             required:
@@ -299,10 +302,10 @@ spec:
                           description: Let these keys override individually listed values.
                           type: boolean
                         prefix:
-                          description: Text to put before each key.
+                          description: A prefix to add to each key.
                           type: string
                         secretRef:
-                          description: A Secret. Its values are secret.
+                          description: A Secret. Its values are masked.
                           nullable: true
                           properties:
                             name:
@@ -330,8 +333,8 @@ spec:
                     type: array
                   type:
                     description: >-
-                      The backend's type, such as s3. It replaces whatever the module declares, with
-                      its settings.
+                      A backend type, such as s3, that replaces the module's backend block. By
+                      default the module's is used.
                     maxLength: 63
                     nullable: true
                     pattern: ^[a-z][a-z0-9]*$
@@ -381,14 +384,14 @@ spec:
                         type: object
                       serverApp:
                         description: >-
-                          The Entra application that its tokens are for. The default is that of every
-                          managed cluster.
+                          The Entra server application id, the tokens' audience. Defaults to the standard
+                          AKS one.
                         maxLength: 253
                         nullable: true
                         pattern: ^[A-Za-z0-9][-_.:()A-Za-z0-9]*$
                         type: string
                       serviceAccountName:
-                        description: A service account in this cluster, whose token the cloud trusts.
+                        description: A ServiceAccount in Furrow's cluster, for workload identity.
                         maxLength: 253
                         nullable: true
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -487,9 +490,7 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           optional:
-                            description: >-
-                              Leave the value unset if there is no such output. The engines drop one that is
-                              null.
+                            description: Leave the value unset if the output is missing or null.
                             type: boolean
                           output:
                             description: The output's name.
@@ -501,7 +502,7 @@ spec:
                         - output
                         type: object
                       vault:
-                        description: A key of a secret in the Vault that spec.vault names. It is masked.
+                        description: A key of a secret in spec.vault. It is masked.
                         nullable: true
                         properties:
                           key:
@@ -515,16 +516,14 @@ spec:
                             description: Data to send for a dynamic secret that needs a write request.
                             type: object
                           path:
-                            description: >-
-                              The path, as the vault command takes it, such as secret/shop or
-                              database/creds/app.
+                            description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           readyAfter:
-                            description: |-
-                              For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                              AWS IAM user, and no wait for any other.
+                            description: >-
+                              How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                              IAM user's key, otherwise 0.
                             maxLength: 18
                             nullable: true
                             type: string
@@ -619,9 +618,7 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           optional:
-                            description: >-
-                              Leave the value unset if there is no such output. The engines drop one that is
-                              null.
+                            description: Leave the value unset if the output is missing or null.
                             type: boolean
                           output:
                             description: The output's name.
@@ -633,7 +630,7 @@ spec:
                         - output
                         type: object
                       vault:
-                        description: A key of a secret in the Vault that spec.vault names. It is masked.
+                        description: A key of a secret in spec.vault. It is masked.
                         nullable: true
                         properties:
                           key:
@@ -647,16 +644,14 @@ spec:
                             description: Data to send for a dynamic secret that needs a write request.
                             type: object
                           path:
-                            description: >-
-                              The path, as the vault command takes it, such as secret/shop or
-                              database/creds/app.
+                            description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           readyAfter:
-                            description: |-
-                              For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                              AWS IAM user, and no wait for any other.
+                            description: >-
+                              How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                              IAM user's key, otherwise 0.
                             maxLength: 18
                             nullable: true
                             type: string
@@ -751,9 +746,7 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           optional:
-                            description: >-
-                              Leave the value unset if there is no such output. The engines drop one that is
-                              null.
+                            description: Leave the value unset if the output is missing or null.
                             type: boolean
                           output:
                             description: The output's name.
@@ -765,7 +758,7 @@ spec:
                         - output
                         type: object
                       vault:
-                        description: A key of a secret in the Vault that spec.vault names. It is masked.
+                        description: A key of a secret in spec.vault. It is masked.
                         nullable: true
                         properties:
                           key:
@@ -779,16 +772,14 @@ spec:
                             description: Data to send for a dynamic secret that needs a write request.
                             type: object
                           path:
-                            description: >-
-                              The path, as the vault command takes it, such as secret/shop or
-                              database/creds/app.
+                            description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           readyAfter:
-                            description: |-
-                              For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                              AWS IAM user, and no wait for any other.
+                            description: >-
+                              How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                              IAM user's key, otherwise 0.
                             maxLength: 18
                             nullable: true
                             type: string
@@ -838,7 +829,7 @@ spec:
                         type: string
                       secretRef:
                         description: >-
-                          A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and perhaps
+                          A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and optionally
                           AWS_SESSION_TOKEN.
                         nullable: true
                         properties:
@@ -857,7 +848,7 @@ spec:
                         - name
                         type: object
                       serviceAccountName:
-                        description: A service account in this cluster, whose token the cloud trusts.
+                        description: A ServiceAccount in Furrow's cluster, for workload identity.
                         maxLength: 253
                         nullable: true
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -944,9 +935,7 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           optional:
-                            description: >-
-                              Leave the value unset if there is no such output. The engines drop one that is
-                              null.
+                            description: Leave the value unset if the output is missing or null.
                             type: boolean
                           output:
                             description: The output's name.
@@ -958,7 +947,7 @@ spec:
                         - output
                         type: object
                       vault:
-                        description: A key of a secret in the Vault that spec.vault names. It is masked.
+                        description: A key of a secret in spec.vault. It is masked.
                         nullable: true
                         properties:
                           key:
@@ -972,16 +961,14 @@ spec:
                             description: Data to send for a dynamic secret that needs a write request.
                             type: object
                           path:
-                            description: >-
-                              The path, as the vault command takes it, such as secret/shop or
-                              database/creds/app.
+                            description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           readyAfter:
-                            description: |-
-                              For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                              AWS IAM user, and no wait for any other.
+                            description: >-
+                              How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                              IAM user's key, otherwise 0.
                             maxLength: 18
                             nullable: true
                             type: string
@@ -1054,7 +1041,7 @@ spec:
                         - name
                         type: object
                       serviceAccountName:
-                        description: A service account in this cluster, whose token the cloud trusts.
+                        description: A ServiceAccount in Furrow's cluster, for workload identity.
                         maxLength: 253
                         nullable: true
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -1066,8 +1053,8 @@ spec:
                     type: object
                   kubeconfig:
                     description: >-
-                      A kubeconfig. Its current context is used. File references and commands are
-                      refused.
+                      A kubeconfig. Its current context, or else its only one, is used. It can't name
+                      files, commands or a proxy.
                     nullable: true
                     properties:
                       configMapKeyRef:
@@ -1144,9 +1131,7 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           optional:
-                            description: >-
-                              Leave the value unset if there is no such output. The engines drop one that is
-                              null.
+                            description: Leave the value unset if the output is missing or null.
                             type: boolean
                           output:
                             description: The output's name.
@@ -1158,7 +1143,7 @@ spec:
                         - output
                         type: object
                       vault:
-                        description: A key of a secret in the Vault that spec.vault names. It is masked.
+                        description: A key of a secret in spec.vault. It is masked.
                         nullable: true
                         properties:
                           key:
@@ -1172,16 +1157,14 @@ spec:
                             description: Data to send for a dynamic secret that needs a write request.
                             type: object
                           path:
-                            description: >-
-                              The path, as the vault command takes it, such as secret/shop or
-                              database/creds/app.
+                            description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           readyAfter:
-                            description: |-
-                              For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                              AWS IAM user, and no wait for any other.
+                            description: >-
+                              How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                              IAM user's key, otherwise 0.
                             maxLength: 18
                             nullable: true
                             type: string
@@ -1276,9 +1259,7 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           optional:
-                            description: >-
-                              Leave the value unset if there is no such output. The engines drop one that is
-                              null.
+                            description: Leave the value unset if the output is missing or null.
                             type: boolean
                           output:
                             description: The output's name.
@@ -1290,7 +1271,7 @@ spec:
                         - output
                         type: object
                       vault:
-                        description: A key of a secret in the Vault that spec.vault names. It is masked.
+                        description: A key of a secret in spec.vault. It is masked.
                         nullable: true
                         properties:
                           key:
@@ -1304,16 +1285,14 @@ spec:
                             description: Data to send for a dynamic secret that needs a write request.
                             type: object
                           path:
-                            description: >-
-                              The path, as the vault command takes it, such as secret/shop or
-                              database/creds/app.
+                            description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           readyAfter:
-                            description: |-
-                              For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                              AWS IAM user, and no wait for any other.
+                            description: >-
+                              How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                              IAM user's key, otherwise 0.
                             maxLength: 18
                             nullable: true
                             type: string
@@ -1419,9 +1398,9 @@ spec:
                 - secretRef
                 type: object
               dependsOn:
-                description: |-
-                  Stacks and Releases that apply before this one does, and are destroyed after it. Reading an
-                  output implies this.
+                description: >-
+                  Stacks and Releases to apply before this one, and destroy after it. Reading an
+                  output also adds a dependency.
                 items:
                   description: A Stack or a Release.
                   properties:
@@ -1433,7 +1412,7 @@ spec:
                       - Release
                       type: string
                     name:
-                      description: Its name.
+                      description: The Stack's or Release's name.
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       type: string
@@ -1449,7 +1428,7 @@ spec:
                 maxItems: 64
                 type: array
               destroy:
-                description: Plan to destroy the resources, subject to approval, while the Stack stays.
+                description: Destroy the resources, subject to approval, but keep the Stack.
                 type: boolean
               drift:
                 default: Repair
@@ -1474,10 +1453,12 @@ spec:
               engine:
                 default:
                   name: OpenTofu
-                description: The program that plans and applies.
+                description: Selects OpenTofu or Terraform, and its version.
                 properties:
                   cliConfig:
-                    description: The engine's CLI configuration, for mirrors. It replaces the runner's own.
+                    description: >-
+                      A CLI configuration file (.terraformrc), for example for mirrors. It replaces
+                      the runner's.
                     nullable: true
                     properties:
                       configMapKeyRef:
@@ -1554,9 +1535,7 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           optional:
-                            description: >-
-                              Leave the value unset if there is no such output. The engines drop one that is
-                              null.
+                            description: Leave the value unset if the output is missing or null.
                             type: boolean
                           output:
                             description: The output's name.
@@ -1568,7 +1547,7 @@ spec:
                         - output
                         type: object
                       vault:
-                        description: A key of a secret in the Vault that spec.vault names. It is masked.
+                        description: A key of a secret in spec.vault. It is masked.
                         nullable: true
                         properties:
                           key:
@@ -1582,16 +1561,14 @@ spec:
                             description: Data to send for a dynamic secret that needs a write request.
                             type: object
                           path:
-                            description: >-
-                              The path, as the vault command takes it, such as secret/shop or
-                              database/creds/app.
+                            description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           readyAfter:
-                            description: |-
-                              For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                              AWS IAM user, and no wait for any other.
+                            description: >-
+                              How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                              IAM user's key, otherwise 0.
                             maxLength: 18
                             nullable: true
                             type: string
@@ -1633,14 +1610,14 @@ spec:
                     type: string
                 type: object
               env:
-                description: The engine's environment. It wins over envFrom.
+                description: Environment variables for the engine. They override envFrom.
                 items:
                   description: An environment variable of the engine.
                   properties:
                     name:
                       description: >-
-                        The name. TF_WORKSPACE, TF_DATA_DIR and TF_CLI_ARGS* (but for TF_CLI_ARGS_init)
-                        are refused.
+                        The name. TF_WORKSPACE, TF_DATA_DIR and TF_CLI_ARGS* (except TF_CLI_ARGS_init)
+                        are not allowed.
                       maxLength: 253
                       minLength: 1
                       pattern: ^[ -<>-~]+$
@@ -1649,11 +1626,11 @@ spec:
                       - message: "is reserved: Furrow sets the workspace, the data folder and the engine's arguments"
                         rule: "!(self in ['TF_WORKSPACE', 'TF_DATA_DIR']) && (!self.startsWith('TF_CLI_ARGS') || self == 'TF_CLI_ARGS_init')"
                     value:
-                      description: The value, taken as it is. The default is empty.
+                      description: A literal value. Defaults to empty.
                       nullable: true
                       type: string
                     valueFrom:
-                      description: A value from elsewhere.
+                      description: A reference to the value.
                       nullable: true
                       properties:
                         configMapKeyRef:
@@ -1730,9 +1707,7 @@ spec:
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                               type: string
                             optional:
-                              description: >-
-                                Leave the value unset if there is no such output. The engines drop one that is
-                                null.
+                              description: Leave the value unset if the output is missing or null.
                               type: boolean
                             output:
                               description: The output's name.
@@ -1744,7 +1719,7 @@ spec:
                           - output
                           type: object
                         vault:
-                          description: A key of a secret in the Vault that spec.vault names. It is masked.
+                          description: A key of a secret in spec.vault. It is masked.
                           nullable: true
                           properties:
                             key:
@@ -1758,16 +1733,14 @@ spec:
                               description: Data to send for a dynamic secret that needs a write request.
                               type: object
                             path:
-                              description: >-
-                                The path, as the vault command takes it, such as secret/shop or
-                                database/creds/app.
+                              description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                               maxLength: 1024
                               minLength: 1
                               type: string
                             readyAfter:
-                              description: |-
-                                For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                AWS IAM user, and no wait for any other.
+                              description: >-
+                                How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                                IAM user's key, otherwise 0.
                               maxLength: 18
                               nullable: true
                               type: string
@@ -1824,15 +1797,15 @@ spec:
                       - name
                       type: object
                     keys:
-                      description: Take only these keys.
+                      description: The keys to use. Defaults to all.
                       items:
                         description: One key of an object.
                         properties:
                           key:
-                            description: The key, which must be there unless the object is optional.
+                            description: The key. It must exist unless the object is optional.
                             type: string
                           name:
-                            description: The name to give it. The default is the key.
+                            description: A new name for it. Defaults to the key.
                             nullable: true
                             type: string
                         required:
@@ -1844,10 +1817,10 @@ spec:
                       description: Let these keys override individually listed values.
                       type: boolean
                     prefix:
-                      description: Text to put before each key.
+                      description: A prefix to add to each key.
                       type: string
                     secretRef:
-                      description: A Secret. Its values are secret.
+                      description: A Secret. Its values are masked.
                       nullable: true
                       properties:
                         name:
@@ -1874,12 +1847,12 @@ spec:
                 maxItems: 64
                 type: array
               files:
-                description: Files from Secrets and ConfigMaps.
+                description: Extra files to write before each plan and apply.
                 items:
                   description: A file that exists in the working folder during each plan and apply.
                   properties:
                     path:
-                      description: Its path, relative to the module, or to the engine's home if it starts with ~/.
+                      description: The file's path, relative to the module. ~/ is the engine's home folder.
                       maxLength: 253
                       minLength: 1
                       type: string
@@ -1887,11 +1860,11 @@ spec:
                       - message: must be a relative path without ..
                         rule: "!self.matches('(^/|(^|/)[.][.](/|$))')"
                     value:
-                      description: Its content.
+                      description: The file's content.
                       nullable: true
                       type: string
                     valueFrom:
-                      description: Content from elsewhere.
+                      description: A reference to the content.
                       nullable: true
                       properties:
                         configMapKeyRef:
@@ -1968,9 +1941,7 @@ spec:
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                               type: string
                             optional:
-                              description: >-
-                                Leave the value unset if there is no such output. The engines drop one that is
-                                null.
+                              description: Leave the value unset if the output is missing or null.
                               type: boolean
                             output:
                               description: The output's name.
@@ -1982,7 +1953,7 @@ spec:
                           - output
                           type: object
                         vault:
-                          description: A key of a secret in the Vault that spec.vault names. It is masked.
+                          description: A key of a secret in spec.vault. It is masked.
                           nullable: true
                           properties:
                             key:
@@ -1996,16 +1967,14 @@ spec:
                               description: Data to send for a dynamic secret that needs a write request.
                               type: object
                             path:
-                              description: >-
-                                The path, as the vault command takes it, such as secret/shop or
-                                database/creds/app.
+                              description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                               maxLength: 1024
                               minLength: 1
                               type: string
                             readyAfter:
-                              description: |-
-                                For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                AWS IAM user, and no wait for any other.
+                              description: >-
+                                How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                                IAM user's key, otherwise 0.
                               maxLength: 18
                               nullable: true
                               type: string
@@ -2043,15 +2012,15 @@ spec:
                 type: string
               healthChecks:
                 description: >-
-                  Requests that the runner makes after each plan with no changes, as after an
-                  apply.
+                  HTTP or TCP checks that run after each plan with no changes, including the one
+                  after an apply.
                 items:
                   description: >-
                     A check that must succeed. Set exactly one of http and tcp. In both, ${NAME}
                     inserts an output.
                   properties:
                     http:
-                      description: An address that must answer a GET with a status from 200 to 399.
+                      description: A URL that must answer a GET with a status from 200 to 399.
                       nullable: true
                       type: string
                     name:
@@ -2081,9 +2050,9 @@ spec:
                 type: array
               historyLimit:
                 default: 10
-                description: |-
-                  How many finished Runs to keep, with their diffs and logs. Only newer applied Runs displace
-                  an applied one.
+                description: >-
+                  How many finished Runs to keep, with their diffs and logs. Unapplied Runs never
+                  evict applied ones.
                 format: int32
                 maximum: 100.0
                 minimum: 1.0
@@ -2093,37 +2062,37 @@ spec:
                 nullable: true
                 properties:
                   afterApply:
-                    description: After an apply that succeeded.
+                    description: Runs after a successful apply.
                     nullable: true
                     type: string
                   afterInit:
-                    description: After an init that succeeded.
+                    description: Runs after a successful init.
                     nullable: true
                     type: string
                   afterPlan:
-                    description: After a plan that succeeded. FURROW_PLAN is the path of the saved plan.
+                    description: Runs after a successful plan. FURROW_PLAN is the saved plan's path.
                     nullable: true
                     type: string
                   beforeApply:
-                    description: Before an apply, with FURROW_PLAN too.
+                    description: Runs before an apply, with FURROW_PLAN set.
                     nullable: true
                     type: string
                   beforeInit:
-                    description: Before init, which runs only when its inputs have changed.
+                    description: Runs before init. Init is skipped if its inputs are unchanged.
                     nullable: true
                     type: string
                   beforePlan:
-                    description: Before every plan.
+                    description: Runs before every plan.
                     nullable: true
                     type: string
                 type: object
               include:
-                description: Files from other repositories. Later ones win.
+                description: Files to copy in from other repositories. Later entries override earlier ones.
                 items:
-                  description: Files from another Git repository, laid over the source's.
+                  description: Files from another Git repository, copied over the source's.
                   properties:
                     fromPath:
-                      description: The file or the folder in it. The default is its root.
+                      description: The file or folder to copy. Defaults to the repository's root.
                       maxLength: 1024
                       type: string
                     git:
@@ -2145,7 +2114,7 @@ spec:
                           type: boolean
                         interval:
                           default: 1m
-                          description: The poll interval. Stacks on one repository share the shortest.
+                          description: The poll interval. Stacks on the same repository use the shortest.
                           maxLength: 18
                           type: string
                           x-kubernetes-validations:
@@ -2155,7 +2124,7 @@ spec:
                               duration(self) < duration('100000h')
                         proxySecretRef:
                           description: >-
-                            A Secret with a proxy's address, and perhaps its username and password. Not for
+                            A Secret with a proxy's address and optionally username and password. Not for
                             SSH.
                           nullable: true
                           properties:
@@ -2174,7 +2143,7 @@ spec:
                           - name
                           type: object
                         ref:
-                          description: A tag or, if there is none of this name, a branch.
+                          description: A tag or branch name. A tag takes precedence.
                           maxLength: 255
                           minLength: 1
                           nullable: true
@@ -2182,7 +2151,7 @@ spec:
                         secretKeys:
                           additionalProperties:
                             type: string
-                          description: "Maps those key names to the ones your Secret uses, such as identity: id_rsa."
+                          description: "Maps secretRef's standard key names to your Secret's, such as identity: id_rsa."
                           type: object
                         secretRef:
                           description: |-
@@ -2205,7 +2174,7 @@ spec:
                           - name
                           type: object
                         semver:
-                          description: A range such as ">=1.2 <2". The tag with the highest version in it is followed.
+                          description: Follow the highest tag in a range such as ">=1.2 <2".
                           maxLength: 255
                           minLength: 1
                           nullable: true
@@ -2287,18 +2256,18 @@ spec:
                   properties:
                     from:
                       description: >-
-                        Its address there, such as `aws_vpc.main`, `aws_subnet.all["a"]` or
+                        The old address, such as `aws_vpc.main`, `aws_subnet.all["a"]` or
                         `module.network`.
                       maxLength: 1024
                       minLength: 1
                       type: string
                     stack:
-                      description: The Stack, in the same namespace, that has it now.
+                      description: The Stack to move it from, in the same namespace.
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       type: string
                     to:
-                      description: Its address here.
+                      description: The new address, in this Stack.
                       maxLength: 1024
                       minLength: 1
                       type: string
@@ -2312,8 +2281,8 @@ spec:
               onDelete:
                 default: Keep
                 description: |-
-                  What deleting the Stack does to its resources. Destroy is a Run, subject to approval. Keep also
-                  keeps the state. Destroy deletes it once no resources are left.
+                  What deleting the Stack does. Keep leaves the resources and the state. Destroy destroys the
+                  resources, subject to approval, and then deletes the state.
                 enum:
                 - Keep
                 - Destroy
@@ -2332,7 +2301,7 @@ spec:
                         description: Its annotations.
                         type: object
                       cluster:
-                        description: Its cluster, if that is another.
+                        description: Another cluster to write it to. Defaults to this one.
                         nullable: true
                         properties:
                           aks:
@@ -2375,14 +2344,14 @@ spec:
                                 type: object
                               serverApp:
                                 description: >-
-                                  The Entra application that its tokens are for. The default is that of every
-                                  managed cluster.
+                                  The Entra server application id, the tokens' audience. Defaults to the standard
+                                  AKS one.
                                 maxLength: 253
                                 nullable: true
                                 pattern: ^[A-Za-z0-9][-_.:()A-Za-z0-9]*$
                                 type: string
                               serviceAccountName:
-                                description: A service account in this cluster, whose token the cloud trusts.
+                                description: A ServiceAccount in Furrow's cluster, for workload identity.
                                 maxLength: 253
                                 nullable: true
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -2481,9 +2450,7 @@ spec:
                                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                     type: string
                                   optional:
-                                    description: >-
-                                      Leave the value unset if there is no such output. The engines drop one that is
-                                      null.
+                                    description: Leave the value unset if the output is missing or null.
                                     type: boolean
                                   output:
                                     description: The output's name.
@@ -2495,7 +2462,7 @@ spec:
                                 - output
                                 type: object
                               vault:
-                                description: A key of a secret in the Vault that spec.vault names. It is masked.
+                                description: A key of a secret in spec.vault. It is masked.
                                 nullable: true
                                 properties:
                                   key:
@@ -2509,16 +2476,14 @@ spec:
                                     description: Data to send for a dynamic secret that needs a write request.
                                     type: object
                                   path:
-                                    description: >-
-                                      The path, as the vault command takes it, such as secret/shop or
-                                      database/creds/app.
+                                    description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                                     maxLength: 1024
                                     minLength: 1
                                     type: string
                                   readyAfter:
-                                    description: |-
-                                      For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                      AWS IAM user, and no wait for any other.
+                                    description: >-
+                                      How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                                      IAM user's key, otherwise 0.
                                     maxLength: 18
                                     nullable: true
                                     type: string
@@ -2613,9 +2578,7 @@ spec:
                                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                     type: string
                                   optional:
-                                    description: >-
-                                      Leave the value unset if there is no such output. The engines drop one that is
-                                      null.
+                                    description: Leave the value unset if the output is missing or null.
                                     type: boolean
                                   output:
                                     description: The output's name.
@@ -2627,7 +2590,7 @@ spec:
                                 - output
                                 type: object
                               vault:
-                                description: A key of a secret in the Vault that spec.vault names. It is masked.
+                                description: A key of a secret in spec.vault. It is masked.
                                 nullable: true
                                 properties:
                                   key:
@@ -2641,16 +2604,14 @@ spec:
                                     description: Data to send for a dynamic secret that needs a write request.
                                     type: object
                                   path:
-                                    description: >-
-                                      The path, as the vault command takes it, such as secret/shop or
-                                      database/creds/app.
+                                    description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                                     maxLength: 1024
                                     minLength: 1
                                     type: string
                                   readyAfter:
-                                    description: |-
-                                      For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                      AWS IAM user, and no wait for any other.
+                                    description: >-
+                                      How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                                      IAM user's key, otherwise 0.
                                     maxLength: 18
                                     nullable: true
                                     type: string
@@ -2745,9 +2706,7 @@ spec:
                                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                     type: string
                                   optional:
-                                    description: >-
-                                      Leave the value unset if there is no such output. The engines drop one that is
-                                      null.
+                                    description: Leave the value unset if the output is missing or null.
                                     type: boolean
                                   output:
                                     description: The output's name.
@@ -2759,7 +2718,7 @@ spec:
                                 - output
                                 type: object
                               vault:
-                                description: A key of a secret in the Vault that spec.vault names. It is masked.
+                                description: A key of a secret in spec.vault. It is masked.
                                 nullable: true
                                 properties:
                                   key:
@@ -2773,16 +2732,14 @@ spec:
                                     description: Data to send for a dynamic secret that needs a write request.
                                     type: object
                                   path:
-                                    description: >-
-                                      The path, as the vault command takes it, such as secret/shop or
-                                      database/creds/app.
+                                    description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                                     maxLength: 1024
                                     minLength: 1
                                     type: string
                                   readyAfter:
-                                    description: |-
-                                      For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                      AWS IAM user, and no wait for any other.
+                                    description: >-
+                                      How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                                      IAM user's key, otherwise 0.
                                     maxLength: 18
                                     nullable: true
                                     type: string
@@ -2832,7 +2789,7 @@ spec:
                                 type: string
                               secretRef:
                                 description: >-
-                                  A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and perhaps
+                                  A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and optionally
                                   AWS_SESSION_TOKEN.
                                 nullable: true
                                 properties:
@@ -2851,7 +2808,7 @@ spec:
                                 - name
                                 type: object
                               serviceAccountName:
-                                description: A service account in this cluster, whose token the cloud trusts.
+                                description: A ServiceAccount in Furrow's cluster, for workload identity.
                                 maxLength: 253
                                 nullable: true
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -2938,9 +2895,7 @@ spec:
                                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                     type: string
                                   optional:
-                                    description: >-
-                                      Leave the value unset if there is no such output. The engines drop one that is
-                                      null.
+                                    description: Leave the value unset if the output is missing or null.
                                     type: boolean
                                   output:
                                     description: The output's name.
@@ -2952,7 +2907,7 @@ spec:
                                 - output
                                 type: object
                               vault:
-                                description: A key of a secret in the Vault that spec.vault names. It is masked.
+                                description: A key of a secret in spec.vault. It is masked.
                                 nullable: true
                                 properties:
                                   key:
@@ -2966,16 +2921,14 @@ spec:
                                     description: Data to send for a dynamic secret that needs a write request.
                                     type: object
                                   path:
-                                    description: >-
-                                      The path, as the vault command takes it, such as secret/shop or
-                                      database/creds/app.
+                                    description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                                     maxLength: 1024
                                     minLength: 1
                                     type: string
                                   readyAfter:
-                                    description: |-
-                                      For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                      AWS IAM user, and no wait for any other.
+                                    description: >-
+                                      How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                                      IAM user's key, otherwise 0.
                                     maxLength: 18
                                     nullable: true
                                     type: string
@@ -3048,7 +3001,7 @@ spec:
                                 - name
                                 type: object
                               serviceAccountName:
-                                description: A service account in this cluster, whose token the cloud trusts.
+                                description: A ServiceAccount in Furrow's cluster, for workload identity.
                                 maxLength: 253
                                 nullable: true
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -3060,8 +3013,8 @@ spec:
                             type: object
                           kubeconfig:
                             description: >-
-                              A kubeconfig. Its current context is used. File references and commands are
-                              refused.
+                              A kubeconfig. Its current context, or else its only one, is used. It can't name
+                              files, commands or a proxy.
                             nullable: true
                             properties:
                               configMapKeyRef:
@@ -3138,9 +3091,7 @@ spec:
                                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                     type: string
                                   optional:
-                                    description: >-
-                                      Leave the value unset if there is no such output. The engines drop one that is
-                                      null.
+                                    description: Leave the value unset if the output is missing or null.
                                     type: boolean
                                   output:
                                     description: The output's name.
@@ -3152,7 +3103,7 @@ spec:
                                 - output
                                 type: object
                               vault:
-                                description: A key of a secret in the Vault that spec.vault names. It is masked.
+                                description: A key of a secret in spec.vault. It is masked.
                                 nullable: true
                                 properties:
                                   key:
@@ -3166,16 +3117,14 @@ spec:
                                     description: Data to send for a dynamic secret that needs a write request.
                                     type: object
                                   path:
-                                    description: >-
-                                      The path, as the vault command takes it, such as secret/shop or
-                                      database/creds/app.
+                                    description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                                     maxLength: 1024
                                     minLength: 1
                                     type: string
                                   readyAfter:
-                                    description: |-
-                                      For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                      AWS IAM user, and no wait for any other.
+                                    description: >-
+                                      How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                                      IAM user's key, otherwise 0.
                                     maxLength: 18
                                     nullable: true
                                     type: string
@@ -3270,9 +3219,7 @@ spec:
                                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                     type: string
                                   optional:
-                                    description: >-
-                                      Leave the value unset if there is no such output. The engines drop one that is
-                                      null.
+                                    description: Leave the value unset if the output is missing or null.
                                     type: boolean
                                   output:
                                     description: The output's name.
@@ -3284,7 +3231,7 @@ spec:
                                 - output
                                 type: object
                               vault:
-                                description: A key of a secret in the Vault that spec.vault names. It is masked.
+                                description: A key of a secret in spec.vault. It is masked.
                                 nullable: true
                                 properties:
                                   key:
@@ -3298,16 +3245,14 @@ spec:
                                     description: Data to send for a dynamic secret that needs a write request.
                                     type: object
                                   path:
-                                    description: >-
-                                      The path, as the vault command takes it, such as secret/shop or
-                                      database/creds/app.
+                                    description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                                     maxLength: 1024
                                     minLength: 1
                                     type: string
                                   readyAfter:
-                                    description: |-
-                                      For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                      AWS IAM user, and no wait for any other.
+                                    description: >-
+                                      How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                                      IAM user's key, otherwise 0.
                                     maxLength: 18
                                     nullable: true
                                     type: string
@@ -3331,7 +3276,7 @@ spec:
                             clientCertificate and clientKey
                           rule: "[has(self.kubeconfig), has(self.aks), has(self.eks), has(self.gke), has(self.endpoint)].exists_one(x, x) && (has(self.endpoint) ? has(self.token) != has(self.clientKey) && has(self.clientKey) == has(self.clientCertificate) : !(has(self.certificateAuthority) || has(self.token) || has(self.clientCertificate) || has(self.clientKey)))"
                       keys:
-                        description: Its keys. The default is every output, under its own name.
+                        description: The keys to write. Defaults to every output, under its own name.
                         items:
                           description: One key. Set output, or else name and template.
                           properties:
@@ -3345,15 +3290,15 @@ spec:
                               description: Leave the key out if an output that it needs is missing.
                               type: boolean
                             output:
-                              description: The output that is its value.
+                              description: The output to write.
                               maxLength: 253
                               minLength: 1
                               nullable: true
                               type: string
                             template:
                               description: |-
-                                Text with ${output}, ${output.field} or ${output | urlencode} in it. The other filters are
-                                base64 and json, and $${ stands for ${.
+                                Text with ${output}, ${output.field} or ${output | urlencode}. Other filters are base64 and
+                                json. Write $${ for a literal ${.
                               nullable: true
                               type: string
                           type: object
@@ -3387,7 +3332,7 @@ spec:
                         maxItems: 256
                         type: array
                       owner:
-                        description: An owner in its namespace, for garbage collection.
+                        description: An owner reference, for garbage collection.
                         nullable: true
                         properties:
                           apiVersion:
@@ -3420,7 +3365,7 @@ spec:
                       restart:
                         description: Workloads in its namespace to restart when its values change.
                         items:
-                          description: Something that runs pods from a template.
+                          description: A workload to restart.
                           properties:
                             kind:
                               default: Deployment
@@ -3463,7 +3408,7 @@ spec:
                           description: Its annotations.
                           type: object
                         cluster:
-                          description: Its cluster, if that is another.
+                          description: Another cluster to write it to. Defaults to this one.
                           nullable: true
                           properties:
                             aks:
@@ -3506,14 +3451,14 @@ spec:
                                   type: object
                                 serverApp:
                                   description: >-
-                                    The Entra application that its tokens are for. The default is that of every
-                                    managed cluster.
+                                    The Entra server application id, the tokens' audience. Defaults to the standard
+                                    AKS one.
                                   maxLength: 253
                                   nullable: true
                                   pattern: ^[A-Za-z0-9][-_.:()A-Za-z0-9]*$
                                   type: string
                                 serviceAccountName:
-                                  description: A service account in this cluster, whose token the cloud trusts.
+                                  description: A ServiceAccount in Furrow's cluster, for workload identity.
                                   maxLength: 253
                                   nullable: true
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -3612,9 +3557,7 @@ spec:
                                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                       type: string
                                     optional:
-                                      description: >-
-                                        Leave the value unset if there is no such output. The engines drop one that is
-                                        null.
+                                      description: Leave the value unset if the output is missing or null.
                                       type: boolean
                                     output:
                                       description: The output's name.
@@ -3626,7 +3569,7 @@ spec:
                                   - output
                                   type: object
                                 vault:
-                                  description: A key of a secret in the Vault that spec.vault names. It is masked.
+                                  description: A key of a secret in spec.vault. It is masked.
                                   nullable: true
                                   properties:
                                     key:
@@ -3640,16 +3583,14 @@ spec:
                                       description: Data to send for a dynamic secret that needs a write request.
                                       type: object
                                     path:
-                                      description: >-
-                                        The path, as the vault command takes it, such as secret/shop or
-                                        database/creds/app.
+                                      description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                                       maxLength: 1024
                                       minLength: 1
                                       type: string
                                     readyAfter:
-                                      description: |-
-                                        For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                        AWS IAM user, and no wait for any other.
+                                      description: >-
+                                        How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                                        IAM user's key, otherwise 0.
                                       maxLength: 18
                                       nullable: true
                                       type: string
@@ -3744,9 +3685,7 @@ spec:
                                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                       type: string
                                     optional:
-                                      description: >-
-                                        Leave the value unset if there is no such output. The engines drop one that is
-                                        null.
+                                      description: Leave the value unset if the output is missing or null.
                                       type: boolean
                                     output:
                                       description: The output's name.
@@ -3758,7 +3697,7 @@ spec:
                                   - output
                                   type: object
                                 vault:
-                                  description: A key of a secret in the Vault that spec.vault names. It is masked.
+                                  description: A key of a secret in spec.vault. It is masked.
                                   nullable: true
                                   properties:
                                     key:
@@ -3772,16 +3711,14 @@ spec:
                                       description: Data to send for a dynamic secret that needs a write request.
                                       type: object
                                     path:
-                                      description: >-
-                                        The path, as the vault command takes it, such as secret/shop or
-                                        database/creds/app.
+                                      description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                                       maxLength: 1024
                                       minLength: 1
                                       type: string
                                     readyAfter:
-                                      description: |-
-                                        For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                        AWS IAM user, and no wait for any other.
+                                      description: >-
+                                        How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                                        IAM user's key, otherwise 0.
                                       maxLength: 18
                                       nullable: true
                                       type: string
@@ -3876,9 +3813,7 @@ spec:
                                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                       type: string
                                     optional:
-                                      description: >-
-                                        Leave the value unset if there is no such output. The engines drop one that is
-                                        null.
+                                      description: Leave the value unset if the output is missing or null.
                                       type: boolean
                                     output:
                                       description: The output's name.
@@ -3890,7 +3825,7 @@ spec:
                                   - output
                                   type: object
                                 vault:
-                                  description: A key of a secret in the Vault that spec.vault names. It is masked.
+                                  description: A key of a secret in spec.vault. It is masked.
                                   nullable: true
                                   properties:
                                     key:
@@ -3904,16 +3839,14 @@ spec:
                                       description: Data to send for a dynamic secret that needs a write request.
                                       type: object
                                     path:
-                                      description: >-
-                                        The path, as the vault command takes it, such as secret/shop or
-                                        database/creds/app.
+                                      description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                                       maxLength: 1024
                                       minLength: 1
                                       type: string
                                     readyAfter:
-                                      description: |-
-                                        For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                        AWS IAM user, and no wait for any other.
+                                      description: >-
+                                        How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                                        IAM user's key, otherwise 0.
                                       maxLength: 18
                                       nullable: true
                                       type: string
@@ -3963,7 +3896,7 @@ spec:
                                   type: string
                                 secretRef:
                                   description: >-
-                                    A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and perhaps
+                                    A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and optionally
                                     AWS_SESSION_TOKEN.
                                   nullable: true
                                   properties:
@@ -3982,7 +3915,7 @@ spec:
                                   - name
                                   type: object
                                 serviceAccountName:
-                                  description: A service account in this cluster, whose token the cloud trusts.
+                                  description: A ServiceAccount in Furrow's cluster, for workload identity.
                                   maxLength: 253
                                   nullable: true
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -4069,9 +4002,7 @@ spec:
                                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                       type: string
                                     optional:
-                                      description: >-
-                                        Leave the value unset if there is no such output. The engines drop one that is
-                                        null.
+                                      description: Leave the value unset if the output is missing or null.
                                       type: boolean
                                     output:
                                       description: The output's name.
@@ -4083,7 +4014,7 @@ spec:
                                   - output
                                   type: object
                                 vault:
-                                  description: A key of a secret in the Vault that spec.vault names. It is masked.
+                                  description: A key of a secret in spec.vault. It is masked.
                                   nullable: true
                                   properties:
                                     key:
@@ -4097,16 +4028,14 @@ spec:
                                       description: Data to send for a dynamic secret that needs a write request.
                                       type: object
                                     path:
-                                      description: >-
-                                        The path, as the vault command takes it, such as secret/shop or
-                                        database/creds/app.
+                                      description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                                       maxLength: 1024
                                       minLength: 1
                                       type: string
                                     readyAfter:
-                                      description: |-
-                                        For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                        AWS IAM user, and no wait for any other.
+                                      description: >-
+                                        How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                                        IAM user's key, otherwise 0.
                                       maxLength: 18
                                       nullable: true
                                       type: string
@@ -4179,7 +4108,7 @@ spec:
                                   - name
                                   type: object
                                 serviceAccountName:
-                                  description: A service account in this cluster, whose token the cloud trusts.
+                                  description: A ServiceAccount in Furrow's cluster, for workload identity.
                                   maxLength: 253
                                   nullable: true
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -4191,8 +4120,8 @@ spec:
                               type: object
                             kubeconfig:
                               description: >-
-                                A kubeconfig. Its current context is used. File references and commands are
-                                refused.
+                                A kubeconfig. Its current context, or else its only one, is used. It can't name
+                                files, commands or a proxy.
                               nullable: true
                               properties:
                                 configMapKeyRef:
@@ -4269,9 +4198,7 @@ spec:
                                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                       type: string
                                     optional:
-                                      description: >-
-                                        Leave the value unset if there is no such output. The engines drop one that is
-                                        null.
+                                      description: Leave the value unset if the output is missing or null.
                                       type: boolean
                                     output:
                                       description: The output's name.
@@ -4283,7 +4210,7 @@ spec:
                                   - output
                                   type: object
                                 vault:
-                                  description: A key of a secret in the Vault that spec.vault names. It is masked.
+                                  description: A key of a secret in spec.vault. It is masked.
                                   nullable: true
                                   properties:
                                     key:
@@ -4297,16 +4224,14 @@ spec:
                                       description: Data to send for a dynamic secret that needs a write request.
                                       type: object
                                     path:
-                                      description: >-
-                                        The path, as the vault command takes it, such as secret/shop or
-                                        database/creds/app.
+                                      description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                                       maxLength: 1024
                                       minLength: 1
                                       type: string
                                     readyAfter:
-                                      description: |-
-                                        For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                        AWS IAM user, and no wait for any other.
+                                      description: >-
+                                        How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                                        IAM user's key, otherwise 0.
                                       maxLength: 18
                                       nullable: true
                                       type: string
@@ -4401,9 +4326,7 @@ spec:
                                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                       type: string
                                     optional:
-                                      description: >-
-                                        Leave the value unset if there is no such output. The engines drop one that is
-                                        null.
+                                      description: Leave the value unset if the output is missing or null.
                                       type: boolean
                                     output:
                                       description: The output's name.
@@ -4415,7 +4338,7 @@ spec:
                                   - output
                                   type: object
                                 vault:
-                                  description: A key of a secret in the Vault that spec.vault names. It is masked.
+                                  description: A key of a secret in spec.vault. It is masked.
                                   nullable: true
                                   properties:
                                     key:
@@ -4429,16 +4352,14 @@ spec:
                                       description: Data to send for a dynamic secret that needs a write request.
                                       type: object
                                     path:
-                                      description: >-
-                                        The path, as the vault command takes it, such as secret/shop or
-                                        database/creds/app.
+                                      description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                                       maxLength: 1024
                                       minLength: 1
                                       type: string
                                     readyAfter:
-                                      description: |-
-                                        For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                        AWS IAM user, and no wait for any other.
+                                      description: >-
+                                        How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                                        IAM user's key, otherwise 0.
                                       maxLength: 18
                                       nullable: true
                                       type: string
@@ -4462,7 +4383,7 @@ spec:
                               clientCertificate and clientKey
                             rule: "[has(self.kubeconfig), has(self.aks), has(self.eks), has(self.gke), has(self.endpoint)].exists_one(x, x) && (has(self.endpoint) ? has(self.token) != has(self.clientKey) && has(self.clientKey) == has(self.clientCertificate) : !(has(self.certificateAuthority) || has(self.token) || has(self.clientCertificate) || has(self.clientKey)))"
                         keys:
-                          description: Its keys. The default is every output, under its own name.
+                          description: The keys to write. Defaults to every output, under its own name.
                           items:
                             description: One key. Set output, or else name and template.
                             properties:
@@ -4476,15 +4397,15 @@ spec:
                                 description: Leave the key out if an output that it needs is missing.
                                 type: boolean
                               output:
-                                description: The output that is its value.
+                                description: The output to write.
                                 maxLength: 253
                                 minLength: 1
                                 nullable: true
                                 type: string
                               template:
                                 description: |-
-                                  Text with ${output}, ${output.field} or ${output | urlencode} in it. The other filters are
-                                  base64 and json, and $${ stands for ${.
+                                  Text with ${output}, ${output.field} or ${output | urlencode}. Other filters are base64 and
+                                  json. Write $${ for a literal ${.
                                 nullable: true
                                 type: string
                             type: object
@@ -4518,7 +4439,7 @@ spec:
                           maxItems: 256
                           type: array
                         owner:
-                          description: An owner in its namespace, for garbage collection.
+                          description: An owner reference, for garbage collection.
                           nullable: true
                           properties:
                             apiVersion:
@@ -4551,7 +4472,7 @@ spec:
                         restart:
                           description: Workloads in its namespace to restart when its values change.
                           items:
-                            description: Something that runs pods from a template.
+                            description: A workload to restart.
                             properties:
                               kind:
                                 default: Deployment
@@ -4595,7 +4516,7 @@ spec:
                         description: Its annotations.
                         type: object
                       cluster:
-                        description: Its cluster, if that is another.
+                        description: Another cluster to write it to. Defaults to this one.
                         nullable: true
                         properties:
                           aks:
@@ -4638,14 +4559,14 @@ spec:
                                 type: object
                               serverApp:
                                 description: >-
-                                  The Entra application that its tokens are for. The default is that of every
-                                  managed cluster.
+                                  The Entra server application id, the tokens' audience. Defaults to the standard
+                                  AKS one.
                                 maxLength: 253
                                 nullable: true
                                 pattern: ^[A-Za-z0-9][-_.:()A-Za-z0-9]*$
                                 type: string
                               serviceAccountName:
-                                description: A service account in this cluster, whose token the cloud trusts.
+                                description: A ServiceAccount in Furrow's cluster, for workload identity.
                                 maxLength: 253
                                 nullable: true
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -4744,9 +4665,7 @@ spec:
                                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                     type: string
                                   optional:
-                                    description: >-
-                                      Leave the value unset if there is no such output. The engines drop one that is
-                                      null.
+                                    description: Leave the value unset if the output is missing or null.
                                     type: boolean
                                   output:
                                     description: The output's name.
@@ -4758,7 +4677,7 @@ spec:
                                 - output
                                 type: object
                               vault:
-                                description: A key of a secret in the Vault that spec.vault names. It is masked.
+                                description: A key of a secret in spec.vault. It is masked.
                                 nullable: true
                                 properties:
                                   key:
@@ -4772,16 +4691,14 @@ spec:
                                     description: Data to send for a dynamic secret that needs a write request.
                                     type: object
                                   path:
-                                    description: >-
-                                      The path, as the vault command takes it, such as secret/shop or
-                                      database/creds/app.
+                                    description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                                     maxLength: 1024
                                     minLength: 1
                                     type: string
                                   readyAfter:
-                                    description: |-
-                                      For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                      AWS IAM user, and no wait for any other.
+                                    description: >-
+                                      How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                                      IAM user's key, otherwise 0.
                                     maxLength: 18
                                     nullable: true
                                     type: string
@@ -4876,9 +4793,7 @@ spec:
                                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                     type: string
                                   optional:
-                                    description: >-
-                                      Leave the value unset if there is no such output. The engines drop one that is
-                                      null.
+                                    description: Leave the value unset if the output is missing or null.
                                     type: boolean
                                   output:
                                     description: The output's name.
@@ -4890,7 +4805,7 @@ spec:
                                 - output
                                 type: object
                               vault:
-                                description: A key of a secret in the Vault that spec.vault names. It is masked.
+                                description: A key of a secret in spec.vault. It is masked.
                                 nullable: true
                                 properties:
                                   key:
@@ -4904,16 +4819,14 @@ spec:
                                     description: Data to send for a dynamic secret that needs a write request.
                                     type: object
                                   path:
-                                    description: >-
-                                      The path, as the vault command takes it, such as secret/shop or
-                                      database/creds/app.
+                                    description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                                     maxLength: 1024
                                     minLength: 1
                                     type: string
                                   readyAfter:
-                                    description: |-
-                                      For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                      AWS IAM user, and no wait for any other.
+                                    description: >-
+                                      How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                                      IAM user's key, otherwise 0.
                                     maxLength: 18
                                     nullable: true
                                     type: string
@@ -5008,9 +4921,7 @@ spec:
                                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                     type: string
                                   optional:
-                                    description: >-
-                                      Leave the value unset if there is no such output. The engines drop one that is
-                                      null.
+                                    description: Leave the value unset if the output is missing or null.
                                     type: boolean
                                   output:
                                     description: The output's name.
@@ -5022,7 +4933,7 @@ spec:
                                 - output
                                 type: object
                               vault:
-                                description: A key of a secret in the Vault that spec.vault names. It is masked.
+                                description: A key of a secret in spec.vault. It is masked.
                                 nullable: true
                                 properties:
                                   key:
@@ -5036,16 +4947,14 @@ spec:
                                     description: Data to send for a dynamic secret that needs a write request.
                                     type: object
                                   path:
-                                    description: >-
-                                      The path, as the vault command takes it, such as secret/shop or
-                                      database/creds/app.
+                                    description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                                     maxLength: 1024
                                     minLength: 1
                                     type: string
                                   readyAfter:
-                                    description: |-
-                                      For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                      AWS IAM user, and no wait for any other.
+                                    description: >-
+                                      How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                                      IAM user's key, otherwise 0.
                                     maxLength: 18
                                     nullable: true
                                     type: string
@@ -5095,7 +5004,7 @@ spec:
                                 type: string
                               secretRef:
                                 description: >-
-                                  A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and perhaps
+                                  A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and optionally
                                   AWS_SESSION_TOKEN.
                                 nullable: true
                                 properties:
@@ -5114,7 +5023,7 @@ spec:
                                 - name
                                 type: object
                               serviceAccountName:
-                                description: A service account in this cluster, whose token the cloud trusts.
+                                description: A ServiceAccount in Furrow's cluster, for workload identity.
                                 maxLength: 253
                                 nullable: true
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -5201,9 +5110,7 @@ spec:
                                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                     type: string
                                   optional:
-                                    description: >-
-                                      Leave the value unset if there is no such output. The engines drop one that is
-                                      null.
+                                    description: Leave the value unset if the output is missing or null.
                                     type: boolean
                                   output:
                                     description: The output's name.
@@ -5215,7 +5122,7 @@ spec:
                                 - output
                                 type: object
                               vault:
-                                description: A key of a secret in the Vault that spec.vault names. It is masked.
+                                description: A key of a secret in spec.vault. It is masked.
                                 nullable: true
                                 properties:
                                   key:
@@ -5229,16 +5136,14 @@ spec:
                                     description: Data to send for a dynamic secret that needs a write request.
                                     type: object
                                   path:
-                                    description: >-
-                                      The path, as the vault command takes it, such as secret/shop or
-                                      database/creds/app.
+                                    description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                                     maxLength: 1024
                                     minLength: 1
                                     type: string
                                   readyAfter:
-                                    description: |-
-                                      For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                      AWS IAM user, and no wait for any other.
+                                    description: >-
+                                      How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                                      IAM user's key, otherwise 0.
                                     maxLength: 18
                                     nullable: true
                                     type: string
@@ -5311,7 +5216,7 @@ spec:
                                 - name
                                 type: object
                               serviceAccountName:
-                                description: A service account in this cluster, whose token the cloud trusts.
+                                description: A ServiceAccount in Furrow's cluster, for workload identity.
                                 maxLength: 253
                                 nullable: true
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -5323,8 +5228,8 @@ spec:
                             type: object
                           kubeconfig:
                             description: >-
-                              A kubeconfig. Its current context is used. File references and commands are
-                              refused.
+                              A kubeconfig. Its current context, or else its only one, is used. It can't name
+                              files, commands or a proxy.
                             nullable: true
                             properties:
                               configMapKeyRef:
@@ -5401,9 +5306,7 @@ spec:
                                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                     type: string
                                   optional:
-                                    description: >-
-                                      Leave the value unset if there is no such output. The engines drop one that is
-                                      null.
+                                    description: Leave the value unset if the output is missing or null.
                                     type: boolean
                                   output:
                                     description: The output's name.
@@ -5415,7 +5318,7 @@ spec:
                                 - output
                                 type: object
                               vault:
-                                description: A key of a secret in the Vault that spec.vault names. It is masked.
+                                description: A key of a secret in spec.vault. It is masked.
                                 nullable: true
                                 properties:
                                   key:
@@ -5429,16 +5332,14 @@ spec:
                                     description: Data to send for a dynamic secret that needs a write request.
                                     type: object
                                   path:
-                                    description: >-
-                                      The path, as the vault command takes it, such as secret/shop or
-                                      database/creds/app.
+                                    description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                                     maxLength: 1024
                                     minLength: 1
                                     type: string
                                   readyAfter:
-                                    description: |-
-                                      For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                      AWS IAM user, and no wait for any other.
+                                    description: >-
+                                      How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                                      IAM user's key, otherwise 0.
                                     maxLength: 18
                                     nullable: true
                                     type: string
@@ -5533,9 +5434,7 @@ spec:
                                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                     type: string
                                   optional:
-                                    description: >-
-                                      Leave the value unset if there is no such output. The engines drop one that is
-                                      null.
+                                    description: Leave the value unset if the output is missing or null.
                                     type: boolean
                                   output:
                                     description: The output's name.
@@ -5547,7 +5446,7 @@ spec:
                                 - output
                                 type: object
                               vault:
-                                description: A key of a secret in the Vault that spec.vault names. It is masked.
+                                description: A key of a secret in spec.vault. It is masked.
                                 nullable: true
                                 properties:
                                   key:
@@ -5561,16 +5460,14 @@ spec:
                                     description: Data to send for a dynamic secret that needs a write request.
                                     type: object
                                   path:
-                                    description: >-
-                                      The path, as the vault command takes it, such as secret/shop or
-                                      database/creds/app.
+                                    description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                                     maxLength: 1024
                                     minLength: 1
                                     type: string
                                   readyAfter:
-                                    description: |-
-                                      For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                      AWS IAM user, and no wait for any other.
+                                    description: >-
+                                      How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                                      IAM user's key, otherwise 0.
                                     maxLength: 18
                                     nullable: true
                                     type: string
@@ -5594,7 +5491,7 @@ spec:
                             clientCertificate and clientKey
                           rule: "[has(self.kubeconfig), has(self.aks), has(self.eks), has(self.gke), has(self.endpoint)].exists_one(x, x) && (has(self.endpoint) ? has(self.token) != has(self.clientKey) && has(self.clientKey) == has(self.clientCertificate) : !(has(self.certificateAuthority) || has(self.token) || has(self.clientCertificate) || has(self.clientKey)))"
                       keys:
-                        description: Its keys. The default is every output, under its own name.
+                        description: The keys to write. Defaults to every output, under its own name.
                         items:
                           description: One key. Set output, or else name and template.
                           properties:
@@ -5608,15 +5505,15 @@ spec:
                               description: Leave the key out if an output that it needs is missing.
                               type: boolean
                             output:
-                              description: The output that is its value.
+                              description: The output to write.
                               maxLength: 253
                               minLength: 1
                               nullable: true
                               type: string
                             template:
                               description: |-
-                                Text with ${output}, ${output.field} or ${output | urlencode} in it. The other filters are
-                                base64 and json, and $${ stands for ${.
+                                Text with ${output}, ${output.field} or ${output | urlencode}. Other filters are base64 and
+                                json. Write $${ for a literal ${.
                               nullable: true
                               type: string
                           type: object
@@ -5650,7 +5547,7 @@ spec:
                         maxItems: 256
                         type: array
                       owner:
-                        description: An owner in its namespace, for garbage collection.
+                        description: An owner reference, for garbage collection.
                         nullable: true
                         properties:
                           apiVersion:
@@ -5683,7 +5580,7 @@ spec:
                       restart:
                         description: Workloads in its namespace to restart when its values change.
                         items:
-                          description: Something that runs pods from a template.
+                          description: A workload to restart.
                           properties:
                             kind:
                               default: Deployment
@@ -5726,7 +5623,7 @@ spec:
                           description: Its annotations.
                           type: object
                         cluster:
-                          description: Its cluster, if that is another.
+                          description: Another cluster to write it to. Defaults to this one.
                           nullable: true
                           properties:
                             aks:
@@ -5769,14 +5666,14 @@ spec:
                                   type: object
                                 serverApp:
                                   description: >-
-                                    The Entra application that its tokens are for. The default is that of every
-                                    managed cluster.
+                                    The Entra server application id, the tokens' audience. Defaults to the standard
+                                    AKS one.
                                   maxLength: 253
                                   nullable: true
                                   pattern: ^[A-Za-z0-9][-_.:()A-Za-z0-9]*$
                                   type: string
                                 serviceAccountName:
-                                  description: A service account in this cluster, whose token the cloud trusts.
+                                  description: A ServiceAccount in Furrow's cluster, for workload identity.
                                   maxLength: 253
                                   nullable: true
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -5875,9 +5772,7 @@ spec:
                                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                       type: string
                                     optional:
-                                      description: >-
-                                        Leave the value unset if there is no such output. The engines drop one that is
-                                        null.
+                                      description: Leave the value unset if the output is missing or null.
                                       type: boolean
                                     output:
                                       description: The output's name.
@@ -5889,7 +5784,7 @@ spec:
                                   - output
                                   type: object
                                 vault:
-                                  description: A key of a secret in the Vault that spec.vault names. It is masked.
+                                  description: A key of a secret in spec.vault. It is masked.
                                   nullable: true
                                   properties:
                                     key:
@@ -5903,16 +5798,14 @@ spec:
                                       description: Data to send for a dynamic secret that needs a write request.
                                       type: object
                                     path:
-                                      description: >-
-                                        The path, as the vault command takes it, such as secret/shop or
-                                        database/creds/app.
+                                      description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                                       maxLength: 1024
                                       minLength: 1
                                       type: string
                                     readyAfter:
-                                      description: |-
-                                        For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                        AWS IAM user, and no wait for any other.
+                                      description: >-
+                                        How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                                        IAM user's key, otherwise 0.
                                       maxLength: 18
                                       nullable: true
                                       type: string
@@ -6007,9 +5900,7 @@ spec:
                                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                       type: string
                                     optional:
-                                      description: >-
-                                        Leave the value unset if there is no such output. The engines drop one that is
-                                        null.
+                                      description: Leave the value unset if the output is missing or null.
                                       type: boolean
                                     output:
                                       description: The output's name.
@@ -6021,7 +5912,7 @@ spec:
                                   - output
                                   type: object
                                 vault:
-                                  description: A key of a secret in the Vault that spec.vault names. It is masked.
+                                  description: A key of a secret in spec.vault. It is masked.
                                   nullable: true
                                   properties:
                                     key:
@@ -6035,16 +5926,14 @@ spec:
                                       description: Data to send for a dynamic secret that needs a write request.
                                       type: object
                                     path:
-                                      description: >-
-                                        The path, as the vault command takes it, such as secret/shop or
-                                        database/creds/app.
+                                      description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                                       maxLength: 1024
                                       minLength: 1
                                       type: string
                                     readyAfter:
-                                      description: |-
-                                        For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                        AWS IAM user, and no wait for any other.
+                                      description: >-
+                                        How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                                        IAM user's key, otherwise 0.
                                       maxLength: 18
                                       nullable: true
                                       type: string
@@ -6139,9 +6028,7 @@ spec:
                                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                       type: string
                                     optional:
-                                      description: >-
-                                        Leave the value unset if there is no such output. The engines drop one that is
-                                        null.
+                                      description: Leave the value unset if the output is missing or null.
                                       type: boolean
                                     output:
                                       description: The output's name.
@@ -6153,7 +6040,7 @@ spec:
                                   - output
                                   type: object
                                 vault:
-                                  description: A key of a secret in the Vault that spec.vault names. It is masked.
+                                  description: A key of a secret in spec.vault. It is masked.
                                   nullable: true
                                   properties:
                                     key:
@@ -6167,16 +6054,14 @@ spec:
                                       description: Data to send for a dynamic secret that needs a write request.
                                       type: object
                                     path:
-                                      description: >-
-                                        The path, as the vault command takes it, such as secret/shop or
-                                        database/creds/app.
+                                      description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                                       maxLength: 1024
                                       minLength: 1
                                       type: string
                                     readyAfter:
-                                      description: |-
-                                        For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                        AWS IAM user, and no wait for any other.
+                                      description: >-
+                                        How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                                        IAM user's key, otherwise 0.
                                       maxLength: 18
                                       nullable: true
                                       type: string
@@ -6226,7 +6111,7 @@ spec:
                                   type: string
                                 secretRef:
                                   description: >-
-                                    A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and perhaps
+                                    A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and optionally
                                     AWS_SESSION_TOKEN.
                                   nullable: true
                                   properties:
@@ -6245,7 +6130,7 @@ spec:
                                   - name
                                   type: object
                                 serviceAccountName:
-                                  description: A service account in this cluster, whose token the cloud trusts.
+                                  description: A ServiceAccount in Furrow's cluster, for workload identity.
                                   maxLength: 253
                                   nullable: true
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -6332,9 +6217,7 @@ spec:
                                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                       type: string
                                     optional:
-                                      description: >-
-                                        Leave the value unset if there is no such output. The engines drop one that is
-                                        null.
+                                      description: Leave the value unset if the output is missing or null.
                                       type: boolean
                                     output:
                                       description: The output's name.
@@ -6346,7 +6229,7 @@ spec:
                                   - output
                                   type: object
                                 vault:
-                                  description: A key of a secret in the Vault that spec.vault names. It is masked.
+                                  description: A key of a secret in spec.vault. It is masked.
                                   nullable: true
                                   properties:
                                     key:
@@ -6360,16 +6243,14 @@ spec:
                                       description: Data to send for a dynamic secret that needs a write request.
                                       type: object
                                     path:
-                                      description: >-
-                                        The path, as the vault command takes it, such as secret/shop or
-                                        database/creds/app.
+                                      description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                                       maxLength: 1024
                                       minLength: 1
                                       type: string
                                     readyAfter:
-                                      description: |-
-                                        For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                        AWS IAM user, and no wait for any other.
+                                      description: >-
+                                        How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                                        IAM user's key, otherwise 0.
                                       maxLength: 18
                                       nullable: true
                                       type: string
@@ -6442,7 +6323,7 @@ spec:
                                   - name
                                   type: object
                                 serviceAccountName:
-                                  description: A service account in this cluster, whose token the cloud trusts.
+                                  description: A ServiceAccount in Furrow's cluster, for workload identity.
                                   maxLength: 253
                                   nullable: true
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -6454,8 +6335,8 @@ spec:
                               type: object
                             kubeconfig:
                               description: >-
-                                A kubeconfig. Its current context is used. File references and commands are
-                                refused.
+                                A kubeconfig. Its current context, or else its only one, is used. It can't name
+                                files, commands or a proxy.
                               nullable: true
                               properties:
                                 configMapKeyRef:
@@ -6532,9 +6413,7 @@ spec:
                                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                       type: string
                                     optional:
-                                      description: >-
-                                        Leave the value unset if there is no such output. The engines drop one that is
-                                        null.
+                                      description: Leave the value unset if the output is missing or null.
                                       type: boolean
                                     output:
                                       description: The output's name.
@@ -6546,7 +6425,7 @@ spec:
                                   - output
                                   type: object
                                 vault:
-                                  description: A key of a secret in the Vault that spec.vault names. It is masked.
+                                  description: A key of a secret in spec.vault. It is masked.
                                   nullable: true
                                   properties:
                                     key:
@@ -6560,16 +6439,14 @@ spec:
                                       description: Data to send for a dynamic secret that needs a write request.
                                       type: object
                                     path:
-                                      description: >-
-                                        The path, as the vault command takes it, such as secret/shop or
-                                        database/creds/app.
+                                      description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                                       maxLength: 1024
                                       minLength: 1
                                       type: string
                                     readyAfter:
-                                      description: |-
-                                        For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                        AWS IAM user, and no wait for any other.
+                                      description: >-
+                                        How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                                        IAM user's key, otherwise 0.
                                       maxLength: 18
                                       nullable: true
                                       type: string
@@ -6664,9 +6541,7 @@ spec:
                                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                       type: string
                                     optional:
-                                      description: >-
-                                        Leave the value unset if there is no such output. The engines drop one that is
-                                        null.
+                                      description: Leave the value unset if the output is missing or null.
                                       type: boolean
                                     output:
                                       description: The output's name.
@@ -6678,7 +6553,7 @@ spec:
                                   - output
                                   type: object
                                 vault:
-                                  description: A key of a secret in the Vault that spec.vault names. It is masked.
+                                  description: A key of a secret in spec.vault. It is masked.
                                   nullable: true
                                   properties:
                                     key:
@@ -6692,16 +6567,14 @@ spec:
                                       description: Data to send for a dynamic secret that needs a write request.
                                       type: object
                                     path:
-                                      description: >-
-                                        The path, as the vault command takes it, such as secret/shop or
-                                        database/creds/app.
+                                      description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                                       maxLength: 1024
                                       minLength: 1
                                       type: string
                                     readyAfter:
-                                      description: |-
-                                        For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                        AWS IAM user, and no wait for any other.
+                                      description: >-
+                                        How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                                        IAM user's key, otherwise 0.
                                       maxLength: 18
                                       nullable: true
                                       type: string
@@ -6725,7 +6598,7 @@ spec:
                               clientCertificate and clientKey
                             rule: "[has(self.kubeconfig), has(self.aks), has(self.eks), has(self.gke), has(self.endpoint)].exists_one(x, x) && (has(self.endpoint) ? has(self.token) != has(self.clientKey) && has(self.clientKey) == has(self.clientCertificate) : !(has(self.certificateAuthority) || has(self.token) || has(self.clientCertificate) || has(self.clientKey)))"
                         keys:
-                          description: Its keys. The default is every output, under its own name.
+                          description: The keys to write. Defaults to every output, under its own name.
                           items:
                             description: One key. Set output, or else name and template.
                             properties:
@@ -6739,15 +6612,15 @@ spec:
                                 description: Leave the key out if an output that it needs is missing.
                                 type: boolean
                               output:
-                                description: The output that is its value.
+                                description: The output to write.
                                 maxLength: 253
                                 minLength: 1
                                 nullable: true
                                 type: string
                               template:
                                 description: |-
-                                  Text with ${output}, ${output.field} or ${output | urlencode} in it. The other filters are
-                                  base64 and json, and $${ stands for ${.
+                                  Text with ${output}, ${output.field} or ${output | urlencode}. Other filters are base64 and
+                                  json. Write $${ for a literal ${.
                                 nullable: true
                                 type: string
                             type: object
@@ -6781,7 +6654,7 @@ spec:
                           maxItems: 256
                           type: array
                         owner:
-                          description: An owner in its namespace, for garbage collection.
+                          description: An owner reference, for garbage collection.
                           nullable: true
                           properties:
                             apiVersion:
@@ -6814,7 +6687,7 @@ spec:
                         restart:
                           description: Workloads in its namespace to restart when its values change.
                           items:
-                            description: Something that runs pods from a template.
+                            description: A workload to restart.
                             properties:
                               kind:
                                 default: Deployment
@@ -6850,7 +6723,7 @@ spec:
                     type: array
                 type: object
               parallelism:
-                description: How many resources the engine works on at once. The default is the engine's.
+                description: The engine's -parallelism. Defaults to the engine's own.
                 format: int32
                 maximum: 1024.0
                 minimum: 1.0
@@ -6864,16 +6737,16 @@ spec:
                 - message: must be a relative path without ..
                   rule: "!self.matches('(^/|(^|/)[.][.](/|$))')"
               planSecret:
-                description: A Secret for each plan with changes, for tools that read the engine's JSON.
+                description: A Secret to write the latest plan to, as JSON, for other tools.
                 nullable: true
                 properties:
                   labels:
                     additionalProperties:
                       type: string
-                    description: Its labels.
+                    description: The Secret's labels.
                     type: object
                   name:
-                    description: Its name.
+                    description: The Secret's name.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
@@ -6881,14 +6754,14 @@ spec:
                 - name
                 type: object
               planWebhooks:
-                description: Services that must accept each plan with changes.
+                description: HTTP services that must accept each plan with changes.
                 items:
                   description: |-
                     A service that is sent the engine's plan in JSON, with its secrets, and may refuse it. It must
                     answer 200 with a JSON object.
                   properties:
                     body:
-                      description: An object to send in place of the bare plan.
+                      description: The request body. Defaults to the plan itself.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     expect:
@@ -6896,7 +6769,7 @@ spec:
                       nullable: true
                       type: string
                     message:
-                      description: A template for the reason of a refusal. Defaults to the whole response.
+                      description: A template for the rejection message. Defaults to the whole response.
                       nullable: true
                       type: string
                     planAt:
@@ -6908,7 +6781,7 @@ spec:
                       type: string
                     timeout:
                       default: 20s
-                      description: How long it may take.
+                      description: The request's timeout.
                       maxLength: 18
                       type: string
                       x-kubernetes-validations:
@@ -6923,7 +6796,7 @@ spec:
                       nullable: true
                       type: string
                     url:
-                      description: Its address.
+                      description: The webhook's URL.
                       maxLength: 2048
                       pattern: ^https?://[^@]+$
                       type: string
@@ -6943,7 +6816,7 @@ spec:
                     properties:
                       count:
                         default: 1
-                        description: How many different people.
+                        description: How many different people must approve.
                         format: int32
                         maximum: 16.0
                         minimum: 1.0
@@ -6970,7 +6843,7 @@ spec:
                       description: A period without applies.
                       properties:
                         from:
-                          description: "Its start: 2026-12-24, 2026-12-24T18:00, or a time with its offset."
+                          description: "The start: 2026-12-24, 2026-12-24T18:00, or a time with a UTC offset."
                           type: string
                         reason:
                           description: Shown during the freeze.
@@ -6981,7 +6854,7 @@ spec:
                           nullable: true
                           type: string
                         until:
-                          description: Its end, in the same form. A date means the start of that day.
+                          description: The end, in the same format. A date means the start of that day.
                           type: string
                       required:
                       - from
@@ -7000,7 +6873,7 @@ spec:
                           properties:
                             count:
                               default: 1
-                              description: How many different people.
+                              description: How many different people must approve.
                               format: int32
                               maximum: 16.0
                               minimum: 1.0
@@ -7061,7 +6934,7 @@ spec:
                       description: A weekly period in one time zone.
                       properties:
                         days:
-                          description: The days on which it opens. The default is every day.
+                          description: The days on which the window opens. Defaults to every day.
                           items:
                             description: A day of the week.
                             enum:
@@ -7076,11 +6949,11 @@ spec:
                           maxItems: 7
                           type: array
                         end:
-                          description: When it closes. A time not after start means the next day.
+                          description: The closing time, as HH:MM. If not after start, it is on the next day.
                           pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
                           type: string
                         start:
-                          description: When it opens, as HH:MM.
+                          description: The opening time, as HH:MM.
                           pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
                           type: string
                         timeZone:
@@ -7095,7 +6968,7 @@ spec:
                     type: array
                 type: object
               pullRequests:
-                description: Plan each pull request into the source's branch, and report on it.
+                description: Plan pull requests that target the source's branch, and comment on them.
                 nullable: true
                 properties:
                   api:
@@ -7111,7 +6984,9 @@ spec:
                     nullable: true
                     properties:
                       merge:
-                        description: How a pull request's commits join its branch.
+                        description: >-
+                          How to merge the pull request once it is applied. If unset, Furrow doesn't
+                          merge it.
                         enum:
                         - Merge
                         - Squash
@@ -7119,11 +6994,15 @@ spec:
                         nullable: true
                         type: string
                       mergeable:
-                        description: Also require that it is mergeable, with its required checks and reviews.
+                        description: >-
+                          Also require the pull request to be mergeable, with its required checks and
+                          reviews.
                         type: boolean
                     type: object
                   forge:
-                    description: Whose API a repository has.
+                    description: |-
+                      The Git hosting service. Detected for hosts named github.*, gitlab.*, gitea.*, *.ghe.com and
+                      codeberg.org, and required for others.
                     enum:
                     - GitHub
                     - GitLab
@@ -7132,8 +7011,8 @@ spec:
                     type: string
                   git:
                     description: |-
-                      The repository whose pull requests are planned, if that is not the source's: for example the
-                      one with the manifest of a Release whose chart is in a registry.
+                      The repository whose pull requests are planned, such as the one with a Release's manifest.
+                      Defaults to the source's.
                     nullable: true
                     properties:
                       branch:
@@ -7152,7 +7031,7 @@ spec:
                         type: boolean
                       interval:
                         default: 1m
-                        description: The poll interval. Stacks on one repository share the shortest.
+                        description: The poll interval. Stacks on the same repository use the shortest.
                         maxLength: 18
                         type: string
                         x-kubernetes-validations:
@@ -7162,7 +7041,7 @@ spec:
                             duration(self) < duration('100000h')
                       proxySecretRef:
                         description: >-
-                          A Secret with a proxy's address, and perhaps its username and password. Not for
+                          A Secret with a proxy's address and optionally username and password. Not for
                           SSH.
                         nullable: true
                         properties:
@@ -7181,7 +7060,7 @@ spec:
                         - name
                         type: object
                       ref:
-                        description: A tag or, if there is none of this name, a branch.
+                        description: A tag or branch name. A tag takes precedence.
                         maxLength: 255
                         minLength: 1
                         nullable: true
@@ -7189,7 +7068,7 @@ spec:
                       secretKeys:
                         additionalProperties:
                           type: string
-                        description: "Maps those key names to the ones your Secret uses, such as identity: id_rsa."
+                        description: "Maps secretRef's standard key names to your Secret's, such as identity: id_rsa."
                         type: object
                       secretRef:
                         description: |-
@@ -7212,7 +7091,7 @@ spec:
                         - name
                         type: object
                       semver:
-                        description: A range such as ">=1.2 <2". The tag with the highest version in it is followed.
+                        description: Follow the highest tag in a range such as ">=1.2 <2".
                         maxLength: 255
                         minLength: 1
                         nullable: true
@@ -7261,16 +7140,16 @@ spec:
                       rule: "[has(self.branch), has(self.tag), has(self.ref), has(self.commit), has(self.semver)].filter(x, x).size() <= 1"
                   manifests:
                     description: |-
-                      The folder, file or kustomization in that repository that has this object's manifest, or its
-                      StackSet's. A pull request's changes to literal variables and values there are planned too.
+                      The repository's folder, file or kustomization with this object's or its StackSet's manifest. If
+                      set, changes to literal variables and values there are planned too.
                     maxLength: 1024
                     minLength: 1
                     nullable: true
                     type: string
                   mergeApproves:
                     description: >-
-                      Count a merge as the approval of the plan that the comment showed for the
-                      merged commit.
+                      Treat a merge as approval of the plan shown in the pull request's comment for
+                      the merged commit.
                     type: boolean
                   name:
                     default: furrow
@@ -7280,9 +7159,7 @@ spec:
                     pattern: ^[a-z0-9][a-z0-9-]{0,62}$
                     type: string
                   repository:
-                    description: >-
-                      The repository there, as OWNER/NAME. The default comes from the source's
-                      address.
+                    description: The repository, as OWNER/NAME. Defaults to the one in the source's URL.
                     maxLength: 1024
                     nullable: true
                     pattern: ^[A-Za-z0-9_.-]+(/[A-Za-z0-9_.-]+)+$
@@ -7307,8 +7184,8 @@ spec:
                     type: object
                   secretRef:
                     description: |-
-                      A Secret with token, bearerToken, password or a GitHub App's keys, and perhaps ca.crt. The
-                      default is the source's.
+                      A Secret with token, bearerToken, password or a GitHub App's keys, and optionally ca.crt.
+                      Defaults to the source's.
                     nullable: true
                     properties:
                       name:
@@ -7326,9 +7203,7 @@ spec:
                     - name
                     type: object
                   strict:
-                    description: >-
-                      Fail when the format check or the validation does. By default they are only
-                      reported.
+                    description: Fail on format or validation errors. By default they are only reported.
                     type: boolean
                   trustedAuthors:
                     description: |-
@@ -7349,7 +7224,7 @@ spec:
                 properties:
                   interval:
                     default: 15s
-                    description: The wait after the first failure. It doubles after each failure.
+                    description: The first retry delay. It doubles after each failure.
                     maxLength: 18
                     type: string
                     x-kubernetes-validations:
@@ -7365,7 +7240,7 @@ spec:
                     type: integer
                   maxInterval:
                     default: 15m
-                    description: The longest wait.
+                    description: The longest retry delay.
                     maxLength: 18
                     type: string
                     x-kubernetes-validations:
@@ -7379,9 +7254,7 @@ spec:
                 nullable: true
                 properties:
                   interval:
-                    description: >-
-                      The time from one rotation to the next. Without it they are rotated only on
-                      demand.
+                    description: The time between rotations. If unset, only `furrow rotate` starts one.
                     maxLength: 18
                     nullable: true
                     type: string
@@ -7391,7 +7264,7 @@ spec:
                         self.matches('^([0-9]{1,5}[hms]){1,3}$') && duration(self) >= duration('1s') &&
                         duration(self) < duration('100000h')
                   resources:
-                    description: Their addresses.
+                    description: The addresses of the resources to replace.
                     items:
                       maxLength: 1024
                       minLength: 1
@@ -7423,14 +7296,14 @@ spec:
                 - name
                 type: object
               source:
-                description: Where the files come from.
+                description: Where the Terraform code comes from.
                 properties:
                   bucket:
                     description: The objects in an S3-compatible bucket.
                     nullable: true
                     properties:
                       endpoint:
-                        description: The server's address. The default is Amazon's.
+                        description: The S3 endpoint. Defaults to Amazon S3.
                         maxLength: 2048
                         nullable: true
                         pattern: ^https?://[^@]+$
@@ -7450,7 +7323,7 @@ spec:
                         pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,254}$
                         type: string
                       prefix:
-                        description: The folder that is the source's root.
+                        description: The key prefix of the files. Defaults to the whole bucket.
                         maxLength: 1024
                         type: string
                       region:
@@ -7459,9 +7332,9 @@ spec:
                         pattern: ^[a-z0-9-]{1,63}$
                         type: string
                       secretRef:
-                        description: |-
-                          A Secret with accesskey and secretkey, and perhaps sessiontoken and ca.crt. Without one,
-                          requests are not signed.
+                        description: >-
+                          A Secret with accesskey, secretkey, and optionally sessiontoken and ca.crt. If
+                          unset, requests are anonymous.
                         nullable: true
                         properties:
                           name:
@@ -7491,7 +7364,7 @@ spec:
                         description: Maps file paths to keys. By default, each key is a file of that name.
                         type: object
                       name:
-                        description: Its name.
+                        description: The ConfigMap's name.
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
@@ -7544,7 +7417,7 @@ spec:
                         type: boolean
                       interval:
                         default: 1m
-                        description: The poll interval. Stacks on one repository share the shortest.
+                        description: The poll interval. Stacks on the same repository use the shortest.
                         maxLength: 18
                         type: string
                         x-kubernetes-validations:
@@ -7554,7 +7427,7 @@ spec:
                             duration(self) < duration('100000h')
                       proxySecretRef:
                         description: >-
-                          A Secret with a proxy's address, and perhaps its username and password. Not for
+                          A Secret with a proxy's address and optionally username and password. Not for
                           SSH.
                         nullable: true
                         properties:
@@ -7573,7 +7446,7 @@ spec:
                         - name
                         type: object
                       ref:
-                        description: A tag or, if there is none of this name, a branch.
+                        description: A tag or branch name. A tag takes precedence.
                         maxLength: 255
                         minLength: 1
                         nullable: true
@@ -7581,7 +7454,7 @@ spec:
                       secretKeys:
                         additionalProperties:
                           type: string
-                        description: "Maps those key names to the ones your Secret uses, such as identity: id_rsa."
+                        description: "Maps secretRef's standard key names to your Secret's, such as identity: id_rsa."
                         type: object
                       secretRef:
                         description: |-
@@ -7604,7 +7477,7 @@ spec:
                         - name
                         type: object
                       semver:
-                        description: A range such as ">=1.2 <2". The tag with the highest version in it is followed.
+                        description: Follow the highest tag in a range such as ">=1.2 <2".
                         maxLength: 255
                         minLength: 1
                         nullable: true
@@ -7674,12 +7547,12 @@ spec:
                             self.matches('^([0-9]{1,5}[hms]){1,3}$') && duration(self) >= duration('1s') &&
                             duration(self) < duration('100000h')
                       repository:
-                        description: The address of the folder with index.yaml, or oci://HOST/FOLDER.
+                        description: The Helm repository's URL, or oci://HOST/FOLDER.
                         maxLength: 2048
                         pattern: ^(https?|oci)://[^@]+$
                         type: string
                       secretRef:
-                        description: A Secret with username and password, or a pull Secret. Either may have ca.crt.
+                        description: An image pull Secret, or one with username and password. Either may have ca.crt.
                         nullable: true
                         properties:
                           name:
@@ -7698,8 +7571,8 @@ spec:
                         type: object
                       version:
                         description: >-
-                          A version, or a range such as "1.x" of which the highest is followed. The
-                          default is any.
+                          A version, or a range such as "1.x". The highest match is used. Defaults to the
+                          latest.
                         maxLength: 255
                         minLength: 1
                         nullable: true
@@ -7711,7 +7584,7 @@ spec:
                   inline:
                     additionalProperties:
                       type: string
-                    description: "The files themselves: each key is a relative path, and its value the file's text."
+                    description: Inline files, as a map from relative path to content.
                     maxProperties: 256
                     minProperties: 1
                     nullable: true
@@ -7739,7 +7612,7 @@ spec:
                             self.matches('^([0-9]{1,5}[hms]){1,3}$') && duration(self) >= duration('1s') &&
                             duration(self) < duration('100000h')
                       secretRef:
-                        description: A pull Secret, or one with username and password. Either may have ca.crt.
+                        description: An image pull Secret, or one with username and password. Either may have ca.crt.
                         nullable: true
                         properties:
                           name:
@@ -7757,7 +7630,7 @@ spec:
                         - name
                         type: object
                       semver:
-                        description: A range such as ">=1.2 <2". The tag with the highest version in it is followed.
+                        description: Follow the highest tag in a range such as ">=1.2 <2".
                         maxLength: 255
                         minLength: 1
                         nullable: true
@@ -7784,20 +7657,20 @@ spec:
                   rule: "[has(self.git), has(self.oci), has(self.bucket), has(self.helm), has(self.flux), has(self.configMap), has(self.inline)].exists_one(x, x)"
               sourceRoot:
                 description: |-
-                  A fixed path, /tmp/NAME, for the source's root. Use it if path.cwd or abspath has put
-                  another tool's path in the state.
+                  A fixed path, /tmp/NAME, for the source's root. Set it if the state has absolute paths from
+                  another tool, through path.cwd or abspath.
                 maxLength: 250
                 nullable: true
                 pattern: ^/tmp/[a-z0-9][-a-z0-9.]*$
                 type: string
               state:
-                description: Which state the Stack uses.
+                description: Selects the state by name. Defaults to the Stack's name.
                 nullable: true
                 properties:
                   exactSuffix:
-                    description: |-
-                      Use the name unchanged as a new state's secret_suffix, even if an engine may reject or
-                      confuse it.
+                    description: >-
+                      Never add a hash to the name in a new state's secret_suffix, even if the
+                      kubernetes backend may reject it.
                     type: boolean
                   name:
                     description: >-
@@ -7826,7 +7699,7 @@ spec:
                 properties:
                   apply:
                     default: 2h
-                    description: For an apply.
+                    description: The timeout for an apply.
                     maxLength: 18
                     type: string
                     x-kubernetes-validations:
@@ -7836,7 +7709,7 @@ spec:
                         duration(self) < duration('100000h')
                   plan:
                     default: 30m
-                    description: For a plan, with its init.
+                    description: The timeout for init and plan together.
                     maxLength: 18
                     type: string
                     x-kubernetes-validations:
@@ -7846,9 +7719,9 @@ spec:
                         duration(self) < duration('100000h')
                 type: object
               varFiles:
-                description: |-
-                  Variable files, relative to path. Later ones win, and all override automatically loaded
-                  files.
+                description: >-
+                  Variable files, relative to path, like -var-file. Later ones override earlier
+                  ones.
                 items:
                   maxLength: 1024
                   minLength: 1
@@ -7856,7 +7729,7 @@ spec:
                 maxItems: 64
                 type: array
               vars:
-                description: Values for the module's variables. They win over varsFrom and varFiles.
+                description: The module's input variables. They override varsFrom and varFiles.
                 items:
                   description: >-
                     A value for one of the module's variables. Set exactly one of value and
@@ -7878,7 +7751,7 @@ spec:
                         description: A Secret for substitution. A key is parsed as JSON if KEY__type exists too.
                         properties:
                           name:
-                            description: The name.
+                            description: The NAME in ${NAME.KEY}.
                             type: string
                           secretRef:
                             description: The Secret.
@@ -7989,9 +7862,7 @@ spec:
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                               type: string
                             optional:
-                              description: >-
-                                Leave the value unset if there is no such output. The engines drop one that is
-                                null.
+                              description: Leave the value unset if the output is missing or null.
                               type: boolean
                             output:
                               description: The output's name.
@@ -8003,7 +7874,7 @@ spec:
                           - output
                           type: object
                         vault:
-                          description: A key of a secret in the Vault that spec.vault names. It is masked.
+                          description: A key of a secret in spec.vault. It is masked.
                           nullable: true
                           properties:
                             key:
@@ -8017,16 +7888,14 @@ spec:
                               description: Data to send for a dynamic secret that needs a write request.
                               type: object
                             path:
-                              description: >-
-                                The path, as the vault command takes it, such as secret/shop or
-                                database/creds/app.
+                              description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                               maxLength: 1024
                               minLength: 1
                               type: string
                             readyAfter:
-                              description: |-
-                                For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                AWS IAM user, and no wait for any other.
+                              description: >-
+                                How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                                IAM user's key, otherwise 0.
                               maxLength: 18
                               nullable: true
                               type: string
@@ -8053,8 +7922,8 @@ spec:
                 x-kubernetes-list-type: map
               varsFrom:
                 description: >-
-                  Secrets and ConfigMaps whose keys are variables. Later ones win, and all win
-                  over varFiles.
+                  Secrets and ConfigMaps whose keys are variables. They override varFiles and
+                  earlier entries.
                 items:
                   description: >-
                     The keys of a Secret or ConfigMap. Set exactly one of secretRef and
@@ -8082,15 +7951,15 @@ spec:
                       - name
                       type: object
                     keys:
-                      description: Take only these keys.
+                      description: The keys to use. Defaults to all.
                       items:
                         description: One key of an object.
                         properties:
                           key:
-                            description: The key, which must be there unless the object is optional.
+                            description: The key. It must exist unless the object is optional.
                             type: string
                           name:
-                            description: The name to give it. The default is the key.
+                            description: A new name for it. Defaults to the key.
                             nullable: true
                             type: string
                         required:
@@ -8102,10 +7971,10 @@ spec:
                       description: Let these keys override individually listed values.
                       type: boolean
                     prefix:
-                      description: Text to put before each key.
+                      description: A prefix to add to each key.
                       type: string
                     secretRef:
-                      description: A Secret. Its values are secret.
+                      description: A Secret. Its values are masked.
                       nullable: true
                       properties:
                         name:
@@ -8132,16 +8001,16 @@ spec:
                 maxItems: 64
                 type: array
               vault:
-                description: The Vault that values may come from.
+                description: The Vault server for valueFrom.vault.
                 nullable: true
                 properties:
                   address:
-                    description: Its address.
+                    description: The Vault server's URL.
                     maxLength: 2048
                     pattern: ^https?://[^@]+$
                     type: string
                   authMount:
-                    description: Where that method is mounted. The default is kubernetes.
+                    description: The Kubernetes auth method's mount path. Defaults to kubernetes.
                     maxLength: 253
                     minLength: 1
                     nullable: true
@@ -8204,7 +8073,9 @@ spec:
               message: is only for a Release
               rule: "!has(self.source.helm)"
           status:
-            description: Where the Stack stands.
+            default:
+              observedGeneration: -1
+            description: The Stack's status.
             nullable: true
             properties:
               conditions:
@@ -8259,7 +8130,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               engine:
-                description: The engine in use. Its version changes only when that is asked for.
+                description: The engine in use. Furrow never upgrades it unasked.
                 nullable: true
                 properties:
                   name:
@@ -8276,7 +8147,7 @@ spec:
                 - version
                 type: object
               hostKeys:
-                description: The SSH host keys that were pinned on first use, for want of a known_hosts.
+                description: SSH host keys trusted on first use, because no known_hosts was given.
                 items:
                   description: An SSH host's key.
                   properties:
@@ -8284,7 +8155,7 @@ spec:
                       description: The key's fingerprint, as ssh-keygen -l prints it.
                       type: string
                     host:
-                      description: The host, as known_hosts names it.
+                      description: The host, in known_hosts format.
                       type: string
                   required:
                   - fingerprint
@@ -8293,8 +8164,8 @@ spec:
                 type: array
               inDoubt:
                 description: >-
-                  The first 200 resources that an apply may have made, and that the state does
-                  not show.
+                  Up to 200 resources that an interrupted apply may have created but that are not
+                  in the state.
                 items:
                   description: A resource that an apply may have created but the state lacks.
                   properties:
@@ -8302,7 +8173,7 @@ spec:
                       description: Its address.
                       type: string
                     evidence:
-                      description: How far the engine got with it.
+                      description: How far the creation is known to have got.
                       enum:
                       - Planned
                       - Started
@@ -8329,7 +8200,7 @@ spec:
                   description: A resource or a data source in the state.
                   properties:
                     id:
-                      description: Its arn, or else its id, masked.
+                      description: Its ARN, or else its id, with secrets masked.
                       type: string
                     name:
                       description: Its name in its module.
@@ -8361,9 +8232,7 @@ spec:
                 nullable: true
                 type: integer
               outputs:
-                description: >-
-                  Each output that is not sensitive. A number that Kubernetes would round is a
-                  string.
+                description: The non-sensitive outputs. Numbers that Kubernetes would round are strings.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               pendingPlan:
@@ -8371,9 +8240,7 @@ spec:
                 nullable: true
                 type: string
               plannedRevision:
-                description: >-
-                  The revision that was last planned. Those after it have changed no file that is
-                  in use.
+                description: The last planned revision. Later ones changed no file that is used.
                 nullable: true
                 type: string
               providers:
@@ -8387,15 +8254,15 @@ spec:
                   applies: 0
                   failures: 0
                   runs: 0
-                description: What the controller remembers between checks.
+                description: The controller's internal bookkeeping.
                 properties:
                   accounted:
                     default: 0
-                    description: The number of the newest Run whose end is accounted for here.
+                    description: The last finished Run that was processed.
                     format: int64
                     type: integer
                   address:
-                    description: Where the state was last looked for.
+                    description: The state's last known name and workspace.
                     nullable: true
                     properties:
                       name:
@@ -8410,13 +8277,11 @@ spec:
                     type: object
                   applies:
                     default: 0
-                    description: How many applies have started. It is part of every plan's id.
+                    description: The number of applies started.
                     format: int64
                     type: integer
                   approvals:
-                    description: >-
-                      Who has approved the waiting Run and who is still needed, if a Policy demands
-                      approvals.
+                    description: The waiting Run's given and missing approvals.
                     nullable: true
                     properties:
                       given:
@@ -8425,15 +8290,13 @@ spec:
                           type: string
                         type: array
                       missing:
-                        description: Who is still needed, in words. It is empty once nobody is.
+                        description: Who must still approve. Empty if nobody.
                         type: string
                     required:
                     - missing
                     type: object
                   audited:
-                    description: >-
-                      The newest entry that the audit trail is known to have. A trail that ends
-                      before it has a gap.
+                    description: The last audit entry written.
                     nullable: true
                     properties:
                       at:
@@ -8449,9 +8312,7 @@ spec:
                     - number
                     type: object
                   awaits:
-                    description: >-
-                      The dependencies that it waits for, once it is planned without waiting for them
-                      any longer.
+                    description: Dependencies that block the apply but not the plan.
                     items:
                       description: A Stack or a Release.
                       properties:
@@ -8463,7 +8324,7 @@ spec:
                           - Release
                           type: string
                         name:
-                          description: Its name.
+                          description: The Stack's or Release's name.
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
@@ -8478,28 +8339,24 @@ spec:
                       type: object
                     type: array
                   caughtUp:
-                    description: |-
-                      The generation, if the resources match it at status.revision and no dependency lags. Those
-                      that depend on the Stack go by it.
+                    description: The generation that is up to date, with its dependencies.
                     format: int64
                     nullable: true
                     type: integer
                   cause:
-                    description: >-
-                      What the Ready condition's problem is about, for tools that word it in their
-                      own way.
+                    description: Why Ready is false, in structured form.
                     nullable: true
                     properties:
                       field:
-                        description: The part of the spec that needs the object.
+                        description: The spec field that refers to the object.
                         nullable: true
                         type: string
                       kind:
-                        description: The kind of the object that it is about.
+                        description: The kind of the object involved.
                         nullable: true
                         type: string
                       object:
-                        description: That object.
+                        description: The object involved.
                         nullable: true
                         properties:
                           name:
@@ -8534,7 +8391,7 @@ spec:
                         description: The digest of the credentials.
                         type: string
                       finding:
-                        description: What it found.
+                        description: The plan's result.
                         enum:
                         - Clean
                         - Offered
@@ -8546,10 +8403,10 @@ spec:
                         format: int64
                         type: integer
                       inputs:
-                        description: The digest of the pinned inputs.
+                        description: The digest of the inputs.
                         type: string
                       remark:
-                        description: That the unit is excluded, is a stack file, or was planned with mock outputs.
+                        description: A Terragrunt note, such as that mock outputs were used.
                         nullable: true
                         properties:
                           message:
@@ -8563,7 +8420,7 @@ spec:
                         - reason
                         type: object
                       rules:
-                        description: The digest of the rules that judged its changes.
+                        description: The digest of the policy rules.
                         nullable: true
                         type: string
                       state:
@@ -8574,10 +8431,10 @@ spec:
                         nullable: true
                         type: string
                       unsettled:
-                        description: Whether it had changes that never settle, which count as none.
+                        description: Whether it had only changes that recur in every plan.
                         type: boolean
                       warnings:
-                        description: The engine's first warnings, failed checks among them.
+                        description: The engine's first warnings.
                         items:
                           type: string
                         type: array
@@ -8590,21 +8447,17 @@ spec:
                     - state
                     type: object
                   closedWindow:
-                    description: >-
-                      Why the waiting Run could not be applied now, if a window is closed or a freeze
-                      holds.
+                    description: The apply window or freeze that blocks the Run.
                     nullable: true
                     type: string
                   destroyFromSource:
-                    description: >-
-                      Whether to destroy from the source as it is now, since what was last applied
-                      has failed to.
+                    description: Whether to retry a failed destroy with the current source.
                     type: boolean
                   destroyed:
-                    description: Whether the resources have been destroyed, so that the Stack may go.
+                    description: Whether the resources have been destroyed.
                     type: boolean
                   failure:
-                    description: What stops the Stack now.
+                    description: The current failure.
                     nullable: true
                     properties:
                       at:
@@ -8613,7 +8466,7 @@ spec:
                         nullable: true
                         type: string
                       credentials:
-                        description: The digest of the credentials, if new ones lift it.
+                        description: The digest of the credentials, if changing them triggers a retry.
                         nullable: true
                         type: string
                       generation:
@@ -8621,7 +8474,7 @@ spec:
                         format: int64
                         type: integer
                       inputs:
-                        description: The digest of the pinned inputs.
+                        description: The digest of the inputs.
                         type: string
                       message:
                         description: What happened.
@@ -8630,7 +8483,7 @@ spec:
                         description: The reason, as in the Ready condition.
                         type: string
                       retryAt:
-                        description: When to try again. Unset for a hold.
+                        description: The next retry. Unset if the Stack is Stalled.
                         format: date-time
                         nullable: true
                         type: string
@@ -8642,17 +8495,15 @@ spec:
                     type: object
                   failures:
                     default: 0
-                    description: How many plans and applies have failed in a row.
+                    description: The number of consecutive failures.
                     format: int32
                     type: integer
                   forecast:
-                    description: >-
-                      What it will have to change once the plans that wait in its dependencies are
-                      applied.
+                    description: The changes expected after the dependencies are applied.
                     nullable: true
                     properties:
                       after:
-                        description: The Stacks whose waiting plans it follows from, directly or not.
+                        description: The dependencies whose pending plans it assumes.
                         items:
                           description: A Stack or a Release.
                           properties:
@@ -8664,7 +8515,7 @@ spec:
                               - Release
                               type: string
                             name:
-                              description: Its name.
+                              description: The Stack's or Release's name.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
@@ -8679,19 +8530,19 @@ spec:
                           type: object
                         type: array
                       basis:
-                        description: A digest of what it was made from.
+                        description: The digest of the forecast's inputs.
                         type: string
                       failure:
-                        description: Why it could not be.
+                        description: Why the forecast failed.
                         nullable: true
                         type: string
                       summary:
-                        description: Its counts, if it could be made.
+                        description: The number of changes of each kind.
                         nullable: true
                         properties:
                           create:
                             default: 0
-                            description: Resources to make.
+                            description: Resources to create.
                             format: int32
                             type: integer
                           delete:
@@ -8701,25 +8552,25 @@ spec:
                             type: integer
                           forget:
                             default: 0
-                            description: Resources to stop managing.
+                            description: Resources to remove from the state without destroying.
                             format: int32
                             type: integer
                           hooks:
-                            description: A chart's hooks to run.
+                            description: Helm hooks to run.
                             format: int32
                             type: integer
                           import:
                             default: 0
-                            description: Resources to start managing.
+                            description: Resources to import.
                             format: int32
                             type: integer
                           invoke:
-                            description: Terraform's actions to invoke.
+                            description: Terraform actions to invoke.
                             format: int32
                             type: integer
                           move:
                             default: 0
-                            description: Resources to give another address.
+                            description: Resources whose address changes.
                             format: int32
                             type: integer
                           outputs:
@@ -8729,7 +8580,7 @@ spec:
                             type: integer
                           replace:
                             default: 0
-                            description: Resources to delete and make again.
+                            description: Resources to replace.
                             format: int32
                             type: integer
                           unrecognized:
@@ -8738,7 +8589,7 @@ spec:
                             type: integer
                           update:
                             default: 0
-                            description: Resources to change in place.
+                            description: Resources to update in place.
                             format: int32
                             type: integer
                         type: object
@@ -8747,9 +8598,7 @@ spec:
                     - basis
                     type: object
                   inherited:
-                    description: >-
-                      Whether the state has resources that the Stack did not make, and has neither
-                      applied nor matched.
+                    description: Whether the state has pre-existing resources, not yet adopted.
                     type: boolean
                   known:
                     description: The state as it was last seen.
@@ -8760,7 +8609,7 @@ spec:
                         nullable: true
                         type: string
                       engine:
-                        description: The engine that the Stack had.
+                        description: The Stack's engine at the time.
                         enum:
                         - OpenTofu
                         - Terraform
@@ -8777,7 +8626,7 @@ spec:
                         format: int64
                         type: integer
                       writer:
-                        description: An engine.
+                        description: OpenTofu or Terraform.
                         enum:
                         - OpenTofu
                         - Terraform
@@ -8790,17 +8639,15 @@ spec:
                     - serial
                     type: object
                   leftOut:
-                    description: >-
-                      The digest of the inputs of which a --target has applied only a part. The rest
-                      needs a person.
+                    description: The digest of inputs that --target applied only in part.
                     nullable: true
                     type: string
                   lockedBy:
-                    description: The pull request whose commit it follows in place of its branch.
+                    description: The pull request being applied before its merge.
                     nullable: true
                     properties:
                       commit:
-                        description: The commit that is followed.
+                        description: The commit being applied.
                         type: string
                       pull:
                         description: Its number.
@@ -8816,7 +8663,7 @@ spec:
                     nullable: true
                     type: string
                   notice:
-                    description: What people were last notified of, until it is ready again.
+                    description: The last notification sent.
                     nullable: true
                     properties:
                       run:
@@ -8835,23 +8682,23 @@ spec:
                         - audit
                         type: string
                       troubled:
-                        description: Whether this or an earlier one told of trouble, whose end is worth another.
+                        description: Whether a recovery notification is due once Ready.
                         type: boolean
                     required:
                     - topic
                     - troubled
                     type: object
                   notices:
-                    description: How many notifications there have been. It is part of the next one's id.
+                    description: The number of notifications sent.
                     format: int64
                     nullable: true
                     type: integer
                   operation:
-                    description: The one-off operation that plans are for, until its Run has ended.
+                    description: The current one-off operation.
                     nullable: true
                     properties:
                       refreshOnly:
-                        description: Only make the state agree with the resources.
+                        description: Only refresh the state, like -refresh-only.
                         type: boolean
                       replace:
                         description: Replace these resources.
@@ -8868,28 +8715,26 @@ spec:
                           type: string
                         type: array
                       upgrade:
-                        description: Choose the newest engine, providers and modules that are allowed.
+                        description: Upgrade to the newest allowed engine, providers and modules.
                         type: boolean
                     type: object
                   provisional:
-                    description: >-
-                      Whether the last plan was made ahead of a dependency, and is made again once
-                      that has caught up.
+                    description: Whether to plan again once the dependencies are ready.
                     type: boolean
                   rollCall:
-                    description: The last roll call of its StackSet that the three above answer.
+                    description: The time of the StackSet's last status request that was answered.
                     format: date-time
                     nullable: true
                     type: string
                   rollback:
-                    description: The rollback that is in force.
+                    description: The active rollback.
                     nullable: true
                     properties:
                       by:
                         description: Who asked for the rollback.
                         type: string
                       plainInputs:
-                        description: The digest of that Run's plain inputs.
+                        description: That Run's plainInputs digest.
                         type: string
                       revision:
                         description: That Run's revision.
@@ -8905,17 +8750,15 @@ spec:
                     - run
                     type: object
                   rotated:
-                    description: >-
-                      When the resources were last rotated, or else first matched a spec with a
-                      rotation.
+                    description: When the current rotation interval began.
                     format: date-time
                     nullable: true
                     type: string
                   rotating:
-                    description: Whether the operation is a rotation that the schedule has started.
+                    description: Whether a scheduled rotation is in progress.
                     type: boolean
                   rotationDeferred:
-                    description: The earliest that a rotation which did not go through is offered again.
+                    description: When an unsuccessful rotation may be retried.
                     format: date-time
                     nullable: true
                     type: string
@@ -8925,13 +8768,11 @@ spec:
                     format: int64
                     type: integer
                   settled:
-                    description: >-
-                      The digest of the inputs that the resources last matched. Changes under it are
-                      drift.
+                    description: The digest of the inputs that the resources last matched.
                     nullable: true
                     type: string
                   streak:
-                    description: The applies that no clean plan has followed yet.
+                    description: Applies since the last clean plan.
                     nullable: true
                     properties:
                       applies:
@@ -8946,12 +8787,12 @@ spec:
                     - inputs
                     type: object
                   unfinished:
-                    description: Whether the last apply did not succeed, and no clean plan has followed it.
+                    description: Whether the last apply failed, with no clean plan since.
                     type: boolean
                   units:
-                    description: The units of Terragrunt's that it depends on.
+                    description: The Terragrunt units that the Stack depends on.
                     items:
-                      description: A unit of Terragrunt's that another depends on.
+                      description: A Terragrunt unit that another depends on.
                       properties:
                         path:
                           description: Its path in the source.
@@ -8965,7 +8806,7 @@ spec:
                       type: object
                     type: array
                   uses:
-                    description: What its resources may still depend on, whatever the spec says by now.
+                    description: Dependencies that the existing resources may still use.
                     items:
                       description: A Stack or a Release.
                       properties:
@@ -8977,7 +8818,7 @@ spec:
                           - Release
                           type: string
                         name:
-                          description: Its name.
+                          description: The Stack's or Release's name.
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
@@ -8992,21 +8833,17 @@ spec:
                       type: object
                     type: array
                   wantedAt:
-                    description: When it first wanted them.
+                    description: When those inputs began to wait.
                     format: date-time
                     nullable: true
                     type: string
                   wants:
-                    description: >-
-                      The digest of inputs that it has yet to apply, once no dependency holds them
-                      back.
+                    description: The digest of the inputs waiting to be applied.
                     nullable: true
                     type: string
                 type: object
               revision:
-                description: >-
-                  The newest revision of the source that has been seen. The conditions hold for
-                  it.
+                description: The newest source revision seen, which the conditions describe.
                 nullable: true
                 type: string
               state:
@@ -9018,14 +8855,14 @@ spec:
                     nullable: true
                     type: string
                   rescued:
-                    description: Whether Furrow keeps a state that it could not write to the backend.
+                    description: Whether Furrow saved a copy of a state that it could not write to the backend.
                     type: boolean
                   secret:
                     description: The Secret in the Stack's namespace with the current state.
                     nullable: true
                     type: string
                   secretSuffix:
-                    description: The secret_suffix with which the engines' kubernetes backend finds that Secret.
+                    description: The secret_suffix for reading that Secret with the kubernetes backend.
                     nullable: true
                     type: string
                   serial:
@@ -9039,22 +8876,20 @@ spec:
                 nullable: true
                 type: string
               units:
-                description: >-
-                  For a path with a terragrunt.stack.hcl, the paths of the units that it
-                  generates.
+                description: The paths of the units that a terragrunt.stack.hcl generates.
                 items:
                   type: string
                 nullable: true
                 type: array
               warnings:
-                description: Things that deserve a look, and stop nothing.
+                description: Problems that don't block plans or applies.
                 items:
                   type: string
                 type: array
               withheldOutputs:
-                description: |-
-                  The outputs that only the outputs Secret has: they are sensitive, come from a secret, or are too
-                  large for a status.
+                description: >-
+                  The names of outputs left out of the status because they are secret or too
+                  large.
                 items:
                   type: string
                 type: array
@@ -9113,18 +8948,18 @@ spec:
             properties:
               approvals:
                 description: >-
-                  The approvals so far, where a Policy demands several. Each user can add their
-                  own, while the Run waits.
+                  The approvals so far, if a Policy requires several. Users add their own while
+                  the Run waits.
                 items:
                   description: One person's approval of a Run, where several may be needed.
                   properties:
                     by:
-                      description: The Kubernetes user. The admission policy refuses any other name.
+                      description: The Kubernetes user who approves. The admission policy enforces this.
                       maxLength: 1024
                       minLength: 1
                       type: string
                     groups:
-                      description: Groups that the user is in. The admission policy refuses any other.
+                      description: The user's groups. The admission policy checks them.
                       items:
                         type: string
                       maxItems: 512
@@ -9141,7 +8976,7 @@ spec:
                 maxItems: 64
                 type: array
               decision:
-                description: A person's decision. It can be written once, while the Run waits.
+                description: The approval or rejection. It can be set once, while the Run waits.
                 nullable: true
                 properties:
                   aheadOf:
@@ -9157,7 +8992,7 @@ spec:
                           - Release
                           type: string
                         name:
-                          description: Its name.
+                          description: The Stack's or Release's name.
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
@@ -9204,8 +9039,8 @@ spec:
                 type: integer
               override:
                 description: >-
-                  Lets the apply start at any time, once it is approved. It can be written once,
-                  while the Run waits.
+                  Lets the apply ignore apply windows and freezes. It can be set once, while the
+                  Run waits.
                 nullable: true
                 properties:
                   by:
@@ -9214,7 +9049,7 @@ spec:
                     minLength: 1
                     type: string
                   reason:
-                    description: Why.
+                    description: The reason for the override.
                     maxLength: 256
                     minLength: 1
                     type: string
@@ -9235,7 +9070,7 @@ spec:
                     - Migrate
                     type: string
                   appliesBefore:
-                    description: How many applies had started before.
+                    description: The number of earlier applies.
                     format: int64
                     type: integer
                   changes:
@@ -9244,7 +9079,7 @@ spec:
                       description: One thing that a plan changes.
                       properties:
                         action:
-                          description: What happens to it.
+                          description: The planned action.
                           enum:
                           - Create
                           - Update
@@ -9259,7 +9094,7 @@ spec:
                           - Unrecognized
                           type: string
                         address:
-                          description: The thing's name, as its engine writes it. An output is `output.NAME`.
+                          description: The resource's address. An output is `output.NAME`.
                           type: string
                       required:
                       - action
@@ -9268,9 +9103,7 @@ spec:
                     maxItems: 200
                     type: array
                   commits:
-                    description: >-
-                      The commits since the last apply that change its files, if a Policy asks for
-                      their authors.
+                    description: The relevant commits since the last apply, if a Policy checks authors.
                     items:
                       description: A commit included in a plan.
                       properties:
@@ -9279,7 +9112,7 @@ spec:
                           maxLength: 64
                           type: string
                         signers:
-                          description: The people who have signed it, and for a merge its commits.
+                          description: Who signed the commit or, for a merge, the merged commits.
                           items:
                             maxLength: 253
                             type: string
@@ -9294,9 +9127,7 @@ spec:
                     maxItems: 101
                     type: array
                   diffDigest:
-                    description: >-
-                      The SHA-256 of all that `furrow diff` shows, so that a diff which was edited is
-                      refused.
+                    description: The diff's SHA-256, used to reject an edited diff.
                     maxLength: 64
                     nullable: true
                     type: string
@@ -9308,19 +9139,19 @@ spec:
                     maxLength: 64
                     type: string
                   inputs:
-                    description: The digest of the pinned inputs.
+                    description: The digest of the code, variables and environment.
                     type: string
                   looksMoved:
-                    description: |-
-                      Whether it deletes a resource that moved to another Stack's code, or creates one that moved
-                      from it.
+                    description: >-
+                      Whether it deletes or creates a resource whose code seems to have moved between
+                      Stacks.
                     type: boolean
                   operation:
-                    description: The one-off operation that it is for.
+                    description: The options of a one-off operation, such as --target.
                     nullable: true
                     properties:
                       refreshOnly:
-                        description: Only make the state agree with the resources.
+                        description: Only refresh the state, like -refresh-only.
                         type: boolean
                       replace:
                         description: Replace these resources.
@@ -9337,17 +9168,15 @@ spec:
                           type: string
                         type: array
                       upgrade:
-                        description: Choose the newest engine, providers and modules that are allowed.
+                        description: Upgrade to the newest allowed engine, providers and modules.
                         type: boolean
                     type: object
                   plainInputs:
-                    description: |-
-                      The digest of what a rollback restores: the module's files, and inputs other than secrets
-                      and outputs.
+                    description: "The digest of the inputs that a rollback restores: all except secrets and outputs."
                     nullable: true
                     type: string
                   purpose:
-                    description: Why it was made, if it is a rollback or a migration.
+                    description: A description of the rollback or migration, if it is one.
                     nullable: true
                     type: string
                   reportOnly:
@@ -9357,18 +9186,18 @@ spec:
                     description: The revision of the source.
                     type: string
                   rules:
-                    description: The digest of the rules that judged it.
+                    description: The digest of the policy rules.
                     nullable: true
                     type: string
                   state:
-                    description: The digest of the state that Furrow held.
+                    description: The digest of the state at plan time.
                     type: string
                   summary:
                     description: How many changes there are of each kind.
                     properties:
                       create:
                         default: 0
-                        description: Resources to make.
+                        description: Resources to create.
                         format: int32
                         type: integer
                       delete:
@@ -9378,25 +9207,25 @@ spec:
                         type: integer
                       forget:
                         default: 0
-                        description: Resources to stop managing.
+                        description: Resources to remove from the state without destroying.
                         format: int32
                         type: integer
                       hooks:
-                        description: A chart's hooks to run.
+                        description: Helm hooks to run.
                         format: int32
                         type: integer
                       import:
                         default: 0
-                        description: Resources to start managing.
+                        description: Resources to import.
                         format: int32
                         type: integer
                       invoke:
-                        description: Terraform's actions to invoke.
+                        description: Terraform actions to invoke.
                         format: int32
                         type: integer
                       move:
                         default: 0
-                        description: Resources to give another address.
+                        description: Resources whose address changes.
                         format: int32
                         type: integer
                       outputs:
@@ -9406,7 +9235,7 @@ spec:
                         type: integer
                       replace:
                         default: 0
-                        description: Resources to delete and make again.
+                        description: Resources to replace.
                         format: int32
                         type: integer
                       unrecognized:
@@ -9415,7 +9244,7 @@ spec:
                         type: integer
                       update:
                         default: 0
-                        description: Resources to change in place.
+                        description: Resources to update in place.
                         format: int32
                         type: integer
                     type: object
@@ -9425,7 +9254,7 @@ spec:
                       description: One rule's result for a plan.
                       properties:
                         message:
-                          description: Why it has not passed.
+                          description: Why the rule failed.
                           maxLength: 1024
                           type: string
                         result:
@@ -9459,7 +9288,7 @@ spec:
                 - summary
                 type: object
               subject:
-                description: What was planned.
+                description: The Stack or Release that was planned.
                 properties:
                   kind:
                     description: Its kind.
@@ -9505,13 +9334,11 @@ spec:
                       user who merged or commented, or the approval mode.
                     type: string
                   commit:
-                    description: >-
-                      The commit in the Stack's source that set approvePlan, that the merge made, or
-                      that the comment was for.
+                    description: The commit that set approvePlan, was created by the merge, or was commented on.
                     nullable: true
                     type: string
                   via:
-                    description: Run, Spec, Merge, Comment or Policy.
+                    description: How the plan was approved. Policy means automatically, by spec.approval.
                     enum:
                     - Run
                     - Spec
@@ -9549,43 +9376,43 @@ spec:
                 properties:
                   done:
                     default: []
-                    description: The changes that were made.
+                    description: The indexes of the completed changes.
                     items:
                       format: int32
                       type: integer
                     type: array
                   notDone:
                     default: []
-                    description: Those that were not made.
+                    description: The indexes of changes that were not made.
                     items:
                       format: int32
                       type: integer
                     type: array
                   unfinished:
                     default: []
-                    description: Those that were started, and failed or were interrupted.
+                    description: The indexes of failed or interrupted changes.
                     items:
                       format: int32
                       type: integer
                     type: array
                 type: object
               reason:
-                description: Why it ended as it did.
+                description: The reason for the final phase.
                 nullable: true
                 type: string
               runner:
-                description: The runner that was given the apply.
+                description: The runner that runs the apply.
                 nullable: true
                 properties:
                   address:
                     description: Its address.
                     type: string
                   cluster:
-                    description: Its cluster, if that is another.
+                    description: The runner's cluster, if it is remote.
                     nullable: true
                     properties:
                       digest:
-                        description: A digest of its address, to detect a profile that now names another cluster.
+                        description: The digest of the cluster's address, to detect a change.
                         type: string
                       profile:
                         description: That cluster's RunnerProfile, as NAMESPACE/NAME.
@@ -9595,16 +9422,14 @@ spec:
                     - profile
                     type: object
                   home:
-                    description: >-
-                      The id of the disk with its working folders, used to confirm that it has
-                      stopped.
+                    description: The id of the runner's disk, used to confirm that it has stopped.
                     type: string
                   instance:
                     default: ""
-                    description: The id of its process. A pod that has been restarted has another.
+                    description: The runner's instance id, which changes on restart.
                     type: string
                   name:
-                    description: Its name, which for a pod is the pod's.
+                    description: The runner's or pod's name.
                     type: string
                 required:
                 - address
@@ -9668,15 +9493,15 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          Where plans and applies run, and as whom. Its pods run in its own namespace, or
-          in another cluster.
+          The pods that run plans and applies, and their service account. They run in the
+          profile's namespace, or in another cluster.
         properties:
           spec:
-            description: Where plans and applies run, and as whom.
+            description: Settings for the runners that plan and apply.
             properties:
               cluster:
-                description: |-
-                  Another cluster to run the pods in. Objects that it references are in the profile's
+                description: >-
+                  Another cluster to run the pods in. Its references resolve in the profile's
                   namespace.
                 nullable: true
                 properties:
@@ -9720,14 +9545,14 @@ spec:
                         type: object
                       serverApp:
                         description: >-
-                          The Entra application that its tokens are for. The default is that of every
-                          managed cluster.
+                          The Entra server application id, the tokens' audience. Defaults to the standard
+                          AKS one.
                         maxLength: 253
                         nullable: true
                         pattern: ^[A-Za-z0-9][-_.:()A-Za-z0-9]*$
                         type: string
                       serviceAccountName:
-                        description: A service account in this cluster, whose token the cloud trusts.
+                        description: A ServiceAccount in Furrow's cluster, for workload identity.
                         maxLength: 253
                         nullable: true
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -9826,9 +9651,7 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           optional:
-                            description: >-
-                              Leave the value unset if there is no such output. The engines drop one that is
-                              null.
+                            description: Leave the value unset if the output is missing or null.
                             type: boolean
                           output:
                             description: The output's name.
@@ -9840,7 +9663,7 @@ spec:
                         - output
                         type: object
                       vault:
-                        description: A key of a secret in the Vault that spec.vault names. It is masked.
+                        description: A key of a secret in spec.vault. It is masked.
                         nullable: true
                         properties:
                           key:
@@ -9854,16 +9677,14 @@ spec:
                             description: Data to send for a dynamic secret that needs a write request.
                             type: object
                           path:
-                            description: >-
-                              The path, as the vault command takes it, such as secret/shop or
-                              database/creds/app.
+                            description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           readyAfter:
-                            description: |-
-                              For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                              AWS IAM user, and no wait for any other.
+                            description: >-
+                              How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                              IAM user's key, otherwise 0.
                             maxLength: 18
                             nullable: true
                             type: string
@@ -9958,9 +9779,7 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           optional:
-                            description: >-
-                              Leave the value unset if there is no such output. The engines drop one that is
-                              null.
+                            description: Leave the value unset if the output is missing or null.
                             type: boolean
                           output:
                             description: The output's name.
@@ -9972,7 +9791,7 @@ spec:
                         - output
                         type: object
                       vault:
-                        description: A key of a secret in the Vault that spec.vault names. It is masked.
+                        description: A key of a secret in spec.vault. It is masked.
                         nullable: true
                         properties:
                           key:
@@ -9986,16 +9805,14 @@ spec:
                             description: Data to send for a dynamic secret that needs a write request.
                             type: object
                           path:
-                            description: >-
-                              The path, as the vault command takes it, such as secret/shop or
-                              database/creds/app.
+                            description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           readyAfter:
-                            description: |-
-                              For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                              AWS IAM user, and no wait for any other.
+                            description: >-
+                              How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                              IAM user's key, otherwise 0.
                             maxLength: 18
                             nullable: true
                             type: string
@@ -10090,9 +9907,7 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           optional:
-                            description: >-
-                              Leave the value unset if there is no such output. The engines drop one that is
-                              null.
+                            description: Leave the value unset if the output is missing or null.
                             type: boolean
                           output:
                             description: The output's name.
@@ -10104,7 +9919,7 @@ spec:
                         - output
                         type: object
                       vault:
-                        description: A key of a secret in the Vault that spec.vault names. It is masked.
+                        description: A key of a secret in spec.vault. It is masked.
                         nullable: true
                         properties:
                           key:
@@ -10118,16 +9933,14 @@ spec:
                             description: Data to send for a dynamic secret that needs a write request.
                             type: object
                           path:
-                            description: >-
-                              The path, as the vault command takes it, such as secret/shop or
-                              database/creds/app.
+                            description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           readyAfter:
-                            description: |-
-                              For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                              AWS IAM user, and no wait for any other.
+                            description: >-
+                              How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                              IAM user's key, otherwise 0.
                             maxLength: 18
                             nullable: true
                             type: string
@@ -10177,7 +9990,7 @@ spec:
                         type: string
                       secretRef:
                         description: >-
-                          A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and perhaps
+                          A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and optionally
                           AWS_SESSION_TOKEN.
                         nullable: true
                         properties:
@@ -10196,7 +10009,7 @@ spec:
                         - name
                         type: object
                       serviceAccountName:
-                        description: A service account in this cluster, whose token the cloud trusts.
+                        description: A ServiceAccount in Furrow's cluster, for workload identity.
                         maxLength: 253
                         nullable: true
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -10283,9 +10096,7 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           optional:
-                            description: >-
-                              Leave the value unset if there is no such output. The engines drop one that is
-                              null.
+                            description: Leave the value unset if the output is missing or null.
                             type: boolean
                           output:
                             description: The output's name.
@@ -10297,7 +10108,7 @@ spec:
                         - output
                         type: object
                       vault:
-                        description: A key of a secret in the Vault that spec.vault names. It is masked.
+                        description: A key of a secret in spec.vault. It is masked.
                         nullable: true
                         properties:
                           key:
@@ -10311,16 +10122,14 @@ spec:
                             description: Data to send for a dynamic secret that needs a write request.
                             type: object
                           path:
-                            description: >-
-                              The path, as the vault command takes it, such as secret/shop or
-                              database/creds/app.
+                            description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           readyAfter:
-                            description: |-
-                              For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                              AWS IAM user, and no wait for any other.
+                            description: >-
+                              How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                              IAM user's key, otherwise 0.
                             maxLength: 18
                             nullable: true
                             type: string
@@ -10393,7 +10202,7 @@ spec:
                         - name
                         type: object
                       serviceAccountName:
-                        description: A service account in this cluster, whose token the cloud trusts.
+                        description: A ServiceAccount in Furrow's cluster, for workload identity.
                         maxLength: 253
                         nullable: true
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -10405,8 +10214,8 @@ spec:
                     type: object
                   kubeconfig:
                     description: >-
-                      A kubeconfig. Its current context is used. File references and commands are
-                      refused.
+                      A kubeconfig. Its current context, or else its only one, is used. It can't name
+                      files, commands or a proxy.
                     nullable: true
                     properties:
                       configMapKeyRef:
@@ -10483,9 +10292,7 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           optional:
-                            description: >-
-                              Leave the value unset if there is no such output. The engines drop one that is
-                              null.
+                            description: Leave the value unset if the output is missing or null.
                             type: boolean
                           output:
                             description: The output's name.
@@ -10497,7 +10304,7 @@ spec:
                         - output
                         type: object
                       vault:
-                        description: A key of a secret in the Vault that spec.vault names. It is masked.
+                        description: A key of a secret in spec.vault. It is masked.
                         nullable: true
                         properties:
                           key:
@@ -10511,16 +10318,14 @@ spec:
                             description: Data to send for a dynamic secret that needs a write request.
                             type: object
                           path:
-                            description: >-
-                              The path, as the vault command takes it, such as secret/shop or
-                              database/creds/app.
+                            description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           readyAfter:
-                            description: |-
-                              For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                              AWS IAM user, and no wait for any other.
+                            description: >-
+                              How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                              IAM user's key, otherwise 0.
                             maxLength: 18
                             nullable: true
                             type: string
@@ -10615,9 +10420,7 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           optional:
-                            description: >-
-                              Leave the value unset if there is no such output. The engines drop one that is
-                              null.
+                            description: Leave the value unset if the output is missing or null.
                             type: boolean
                           output:
                             description: The output's name.
@@ -10629,7 +10432,7 @@ spec:
                         - output
                         type: object
                       vault:
-                        description: A key of a secret in the Vault that spec.vault names. It is masked.
+                        description: A key of a secret in spec.vault. It is masked.
                         nullable: true
                         properties:
                           key:
@@ -10643,16 +10446,14 @@ spec:
                             description: Data to send for a dynamic secret that needs a write request.
                             type: object
                           path:
-                            description: >-
-                              The path, as the vault command takes it, such as secret/shop or
-                              database/creds/app.
+                            description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           readyAfter:
-                            description: |-
-                              For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                              AWS IAM user, and no wait for any other.
+                            description: >-
+                              How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                              IAM user's key, otherwise 0.
                             maxLength: 18
                             nullable: true
                             type: string
@@ -10676,9 +10477,9 @@ spec:
                     clientCertificate and clientKey
                   rule: "[has(self.kubeconfig), has(self.aks), has(self.eks), has(self.gke), has(self.endpoint)].exists_one(x, x) && (has(self.endpoint) ? has(self.token) != has(self.clientKey) && has(self.clientKey) == has(self.clientCertificate) : !(has(self.certificateAuthority) || has(self.token) || has(self.clientCertificate) || has(self.clientKey)))"
               diskBudgetMiB:
-                description: >-
-                  How many MiB a runner's working folders may take. Over that, the least recently
-                  used are emptied. The default is 2048.
+                description: |-
+                  The disk limit for a runner's working folders, and the same again for a pod's own provider cache.
+                  Above it, the least recently used are removed. Defaults to 2048.
                 format: uint32
                 minimum: 0.0
                 nullable: true
@@ -10702,8 +10503,8 @@ spec:
               isolation:
                 default: Repository
                 description: |-
-                  What may share a runner. Repository: one namespace's Stacks from one repository. Stack: one
-                  Stack. Run: one plan or apply.
+                  What may share a runner. Repository: one namespace's Stacks with the same repository and branch.
+                  Stack: one Stack. Run: one plan or apply.
                 enum:
                 - Repository
                 - Stack
@@ -10722,14 +10523,14 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               printLogs:
-                description: Print the masked log of each plan and apply in the pod's own log too.
+                description: Also print each plan's and apply's log, with secrets masked, in the pod's log.
                 type: boolean
               providerCache:
                 description: A volume that caches providers and engines across pods.
                 nullable: true
                 properties:
                   claimName:
-                    description: Its name.
+                    description: The PersistentVolumeClaim's name.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
@@ -10737,9 +10538,9 @@ spec:
                 - claimName
                 type: object
               providerProxy:
-                description: |-
-                  Run providers behind a proxy that caches their schemas and journals each apply. Defaults to
-                  true.
+                description: >-
+                  Run providers behind a proxy that caches schemas and records changes for crash
+                  recovery. Defaults to true.
                 nullable: true
                 type: boolean
               resources:
@@ -10775,12 +10576,12 @@ spec:
                 type: string
               stateVolume:
                 description: >-
-                  A volume that stores state, instead of Furrow, for modules without a remote
-                  backend.
+                  A volume for the state of modules without a remote backend. By default Furrow
+                  stores it.
                 nullable: true
                 properties:
                   claimName:
-                    description: Its name.
+                    description: The PersistentVolumeClaim's name.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
@@ -10828,12 +10629,14 @@ spec:
             description: One Stack for each environment, from one template.
             properties:
               environments:
-                description: The environments. One named like a discovered folder extends that folder's.
+                description: >-
+                  The environments. An entry with a discovered folder's name customizes that
+                  environment.
                 items:
                   description: One environment. Its Stack is named SET-NAME.
                   properties:
                     name:
-                      description: Its name.
+                      description: The environment's name.
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
@@ -10852,7 +10655,7 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               folders:
-                description: Folders of the template's source, each of which is an environment.
+                description: Creates an environment for each matching folder in the template's source.
                 nullable: true
                 properties:
                   exclude:
@@ -10864,7 +10667,9 @@ spec:
                     maxItems: 64
                     type: array
                   pattern:
-                    description: A pattern such as terraform/*. One * stays within a folder, and ** does not.
+                    description: >-
+                      A glob such as terraform/*. * matches within one path segment, and ** across
+                      several.
                     maxLength: 1024
                     minLength: 1
                     type: string
@@ -10879,7 +10684,7 @@ spec:
                 properties:
                   maxFailures:
                     default: 0
-                    description: How many may fail before no more are started.
+                    description: How many environments may fail before the promotion stops.
                     format: int32
                     minimum: 0.0
                     type: integer
@@ -10892,9 +10697,9 @@ spec:
                     nullable: true
                     type: integer
                   order:
-                    description: >-
-                      The stages, each a name or a pattern such as eu-*. Unlisted environments come
-                      last.
+                    description: |-
+                      The stages, each a name or a pattern such as eu-*. Unlisted environments come last. A name that
+                      matches no environment is refused, and so is such a pattern while any environment is unlisted.
                     items:
                       maxLength: 253
                       minLength: 1
@@ -10916,7 +10721,7 @@ spec:
                     type: string
                   metadata:
                     default: {}
-                    description: Its labels and annotations. The set's own are never copied.
+                    description: Labels and annotations for each Stack. The StackSet's own are not copied.
                     properties:
                       annotations:
                         additionalProperties:
@@ -10940,6 +10745,8 @@ spec:
             - template
             type: object
           status:
+            default:
+              observedGeneration: -1
             description: The StackSet's status.
             nullable: true
             properties:
@@ -10995,7 +10802,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               knownHosts:
-                description: SSH host keys pinned on first use, in known_hosts format.
+                description: SSH host keys trusted on first use, in known_hosts format.
                 type: string
               observedGeneration:
                 description: The generation that the conditions describe.
@@ -11075,8 +10882,8 @@ spec:
               approval:
                 default: Manual
                 description: |-
-                  Which plans are applied automatically. Manual: none. AutoUnlessDeleting: those that delete
-                  and forget nothing. Auto: all. Never: plans are only reported.
+                  Which plans are applied automatically. Manual: none. AutoUnlessDeleting: those that don't
+                  delete or forget an object. Auto: all. Never: none, and none can be approved.
                 enum:
                 - Manual
                 - AutoUnlessDeleting
@@ -11084,7 +10891,9 @@ spec:
                 - Never
                 type: string
               approvePlan:
-                description: Approves the plan with this id, once. A leftover id approves nothing else.
+                description: >-
+                  Approves the plan with this id, from status.pendingPlan. An old id has no
+                  effect.
                 nullable: true
                 pattern: ^([0-9a-f]{16})?$
                 type: string
@@ -11132,14 +10941,14 @@ spec:
                         type: object
                       serverApp:
                         description: >-
-                          The Entra application that its tokens are for. The default is that of every
-                          managed cluster.
+                          The Entra server application id, the tokens' audience. Defaults to the standard
+                          AKS one.
                         maxLength: 253
                         nullable: true
                         pattern: ^[A-Za-z0-9][-_.:()A-Za-z0-9]*$
                         type: string
                       serviceAccountName:
-                        description: A service account in this cluster, whose token the cloud trusts.
+                        description: A ServiceAccount in Furrow's cluster, for workload identity.
                         maxLength: 253
                         nullable: true
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -11238,9 +11047,7 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           optional:
-                            description: >-
-                              Leave the value unset if there is no such output. The engines drop one that is
-                              null.
+                            description: Leave the value unset if the output is missing or null.
                             type: boolean
                           output:
                             description: The output's name.
@@ -11252,7 +11059,7 @@ spec:
                         - output
                         type: object
                       vault:
-                        description: A key of a secret in the Vault that spec.vault names. It is masked.
+                        description: A key of a secret in spec.vault. It is masked.
                         nullable: true
                         properties:
                           key:
@@ -11266,16 +11073,14 @@ spec:
                             description: Data to send for a dynamic secret that needs a write request.
                             type: object
                           path:
-                            description: >-
-                              The path, as the vault command takes it, such as secret/shop or
-                              database/creds/app.
+                            description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           readyAfter:
-                            description: |-
-                              For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                              AWS IAM user, and no wait for any other.
+                            description: >-
+                              How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                              IAM user's key, otherwise 0.
                             maxLength: 18
                             nullable: true
                             type: string
@@ -11370,9 +11175,7 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           optional:
-                            description: >-
-                              Leave the value unset if there is no such output. The engines drop one that is
-                              null.
+                            description: Leave the value unset if the output is missing or null.
                             type: boolean
                           output:
                             description: The output's name.
@@ -11384,7 +11187,7 @@ spec:
                         - output
                         type: object
                       vault:
-                        description: A key of a secret in the Vault that spec.vault names. It is masked.
+                        description: A key of a secret in spec.vault. It is masked.
                         nullable: true
                         properties:
                           key:
@@ -11398,16 +11201,14 @@ spec:
                             description: Data to send for a dynamic secret that needs a write request.
                             type: object
                           path:
-                            description: >-
-                              The path, as the vault command takes it, such as secret/shop or
-                              database/creds/app.
+                            description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           readyAfter:
-                            description: |-
-                              For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                              AWS IAM user, and no wait for any other.
+                            description: >-
+                              How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                              IAM user's key, otherwise 0.
                             maxLength: 18
                             nullable: true
                             type: string
@@ -11502,9 +11303,7 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           optional:
-                            description: >-
-                              Leave the value unset if there is no such output. The engines drop one that is
-                              null.
+                            description: Leave the value unset if the output is missing or null.
                             type: boolean
                           output:
                             description: The output's name.
@@ -11516,7 +11315,7 @@ spec:
                         - output
                         type: object
                       vault:
-                        description: A key of a secret in the Vault that spec.vault names. It is masked.
+                        description: A key of a secret in spec.vault. It is masked.
                         nullable: true
                         properties:
                           key:
@@ -11530,16 +11329,14 @@ spec:
                             description: Data to send for a dynamic secret that needs a write request.
                             type: object
                           path:
-                            description: >-
-                              The path, as the vault command takes it, such as secret/shop or
-                              database/creds/app.
+                            description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           readyAfter:
-                            description: |-
-                              For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                              AWS IAM user, and no wait for any other.
+                            description: >-
+                              How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                              IAM user's key, otherwise 0.
                             maxLength: 18
                             nullable: true
                             type: string
@@ -11589,7 +11386,7 @@ spec:
                         type: string
                       secretRef:
                         description: >-
-                          A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and perhaps
+                          A Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and optionally
                           AWS_SESSION_TOKEN.
                         nullable: true
                         properties:
@@ -11608,7 +11405,7 @@ spec:
                         - name
                         type: object
                       serviceAccountName:
-                        description: A service account in this cluster, whose token the cloud trusts.
+                        description: A ServiceAccount in Furrow's cluster, for workload identity.
                         maxLength: 253
                         nullable: true
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -11695,9 +11492,7 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           optional:
-                            description: >-
-                              Leave the value unset if there is no such output. The engines drop one that is
-                              null.
+                            description: Leave the value unset if the output is missing or null.
                             type: boolean
                           output:
                             description: The output's name.
@@ -11709,7 +11504,7 @@ spec:
                         - output
                         type: object
                       vault:
-                        description: A key of a secret in the Vault that spec.vault names. It is masked.
+                        description: A key of a secret in spec.vault. It is masked.
                         nullable: true
                         properties:
                           key:
@@ -11723,16 +11518,14 @@ spec:
                             description: Data to send for a dynamic secret that needs a write request.
                             type: object
                           path:
-                            description: >-
-                              The path, as the vault command takes it, such as secret/shop or
-                              database/creds/app.
+                            description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           readyAfter:
-                            description: |-
-                              For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                              AWS IAM user, and no wait for any other.
+                            description: >-
+                              How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                              IAM user's key, otherwise 0.
                             maxLength: 18
                             nullable: true
                             type: string
@@ -11805,7 +11598,7 @@ spec:
                         - name
                         type: object
                       serviceAccountName:
-                        description: A service account in this cluster, whose token the cloud trusts.
+                        description: A ServiceAccount in Furrow's cluster, for workload identity.
                         maxLength: 253
                         nullable: true
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -11817,8 +11610,8 @@ spec:
                     type: object
                   kubeconfig:
                     description: >-
-                      A kubeconfig. Its current context is used. File references and commands are
-                      refused.
+                      A kubeconfig. Its current context, or else its only one, is used. It can't name
+                      files, commands or a proxy.
                     nullable: true
                     properties:
                       configMapKeyRef:
@@ -11895,9 +11688,7 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           optional:
-                            description: >-
-                              Leave the value unset if there is no such output. The engines drop one that is
-                              null.
+                            description: Leave the value unset if the output is missing or null.
                             type: boolean
                           output:
                             description: The output's name.
@@ -11909,7 +11700,7 @@ spec:
                         - output
                         type: object
                       vault:
-                        description: A key of a secret in the Vault that spec.vault names. It is masked.
+                        description: A key of a secret in spec.vault. It is masked.
                         nullable: true
                         properties:
                           key:
@@ -11923,16 +11714,14 @@ spec:
                             description: Data to send for a dynamic secret that needs a write request.
                             type: object
                           path:
-                            description: >-
-                              The path, as the vault command takes it, such as secret/shop or
-                              database/creds/app.
+                            description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           readyAfter:
-                            description: |-
-                              For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                              AWS IAM user, and no wait for any other.
+                            description: >-
+                              How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                              IAM user's key, otherwise 0.
                             maxLength: 18
                             nullable: true
                             type: string
@@ -12027,9 +11816,7 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           optional:
-                            description: >-
-                              Leave the value unset if there is no such output. The engines drop one that is
-                              null.
+                            description: Leave the value unset if the output is missing or null.
                             type: boolean
                           output:
                             description: The output's name.
@@ -12041,7 +11828,7 @@ spec:
                         - output
                         type: object
                       vault:
-                        description: A key of a secret in the Vault that spec.vault names. It is masked.
+                        description: A key of a secret in spec.vault. It is masked.
                         nullable: true
                         properties:
                           key:
@@ -12055,16 +11842,14 @@ spec:
                             description: Data to send for a dynamic secret that needs a write request.
                             type: object
                           path:
-                            description: >-
-                              The path, as the vault command takes it, such as secret/shop or
-                              database/creds/app.
+                            description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                             maxLength: 1024
                             minLength: 1
                             type: string
                           readyAfter:
-                            description: |-
-                              For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                              AWS IAM user, and no wait for any other.
+                            description: >-
+                              How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                              IAM user's key, otherwise 0.
                             maxLength: 18
                             nullable: true
                             type: string
@@ -12181,9 +11966,9 @@ spec:
                 - secretRef
                 type: object
               dependsOn:
-                description: |-
-                  Stacks and Releases that apply before this one does, and are destroyed after it. Reading an
-                  output implies this.
+                description: >-
+                  Stacks and Releases to apply before this one, and destroy after it. Reading an
+                  output also adds a dependency.
                 items:
                   description: A Stack or a Release.
                   properties:
@@ -12195,7 +11980,7 @@ spec:
                       - Release
                       type: string
                     name:
-                      description: Its name.
+                      description: The Stack's or Release's name.
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       type: string
@@ -12259,9 +12044,7 @@ spec:
                   description: Fields that another controller manages.
                   properties:
                     fields:
-                      description: >-
-                        The fields, as a diff writes them, such as spec.replicas. [*] stands for every
-                        item.
+                      description: Field paths, such as spec.replicas. [*] matches every list item.
                       items:
                         maxLength: 1024
                         minLength: 1
@@ -12285,8 +12068,8 @@ spec:
               onDelete:
                 default: Keep
                 description: >-
-                  What deleting the Release does. Destroy uninstalls, in a Run that is subject to
-                  approval.
+                  What deleting the Release does. Keep leaves it installed. Destroy uninstalls
+                  it, subject to approval.
                 enum:
                 - Keep
                 - Destroy
@@ -12308,7 +12091,7 @@ spec:
                     properties:
                       count:
                         default: 1
-                        description: How many different people.
+                        description: How many different people must approve.
                         format: int32
                         maximum: 16.0
                         minimum: 1.0
@@ -12335,7 +12118,7 @@ spec:
                       description: A period without applies.
                       properties:
                         from:
-                          description: "Its start: 2026-12-24, 2026-12-24T18:00, or a time with its offset."
+                          description: "The start: 2026-12-24, 2026-12-24T18:00, or a time with a UTC offset."
                           type: string
                         reason:
                           description: Shown during the freeze.
@@ -12346,7 +12129,7 @@ spec:
                           nullable: true
                           type: string
                         until:
-                          description: Its end, in the same form. A date means the start of that day.
+                          description: The end, in the same format. A date means the start of that day.
                           type: string
                       required:
                       - from
@@ -12365,7 +12148,7 @@ spec:
                           properties:
                             count:
                               default: 1
-                              description: How many different people.
+                              description: How many different people must approve.
                               format: int32
                               maximum: 16.0
                               minimum: 1.0
@@ -12426,7 +12209,7 @@ spec:
                       description: A weekly period in one time zone.
                       properties:
                         days:
-                          description: The days on which it opens. The default is every day.
+                          description: The days on which the window opens. Defaults to every day.
                           items:
                             description: A day of the week.
                             enum:
@@ -12441,11 +12224,11 @@ spec:
                           maxItems: 7
                           type: array
                         end:
-                          description: When it closes. A time not after start means the next day.
+                          description: The closing time, as HH:MM. If not after start, it is on the next day.
                           pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
                           type: string
                         start:
-                          description: When it opens, as HH:MM.
+                          description: The opening time, as HH:MM.
                           pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
                           type: string
                         timeZone:
@@ -12460,7 +12243,7 @@ spec:
                     type: array
                 type: object
               pullRequests:
-                description: Plan each pull request into the source's branch, and report on it.
+                description: Plan pull requests that target the source's branch, and comment on them.
                 nullable: true
                 properties:
                   api:
@@ -12476,7 +12259,9 @@ spec:
                     nullable: true
                     properties:
                       merge:
-                        description: How a pull request's commits join its branch.
+                        description: >-
+                          How to merge the pull request once it is applied. If unset, Furrow doesn't
+                          merge it.
                         enum:
                         - Merge
                         - Squash
@@ -12484,11 +12269,15 @@ spec:
                         nullable: true
                         type: string
                       mergeable:
-                        description: Also require that it is mergeable, with its required checks and reviews.
+                        description: >-
+                          Also require the pull request to be mergeable, with its required checks and
+                          reviews.
                         type: boolean
                     type: object
                   forge:
-                    description: Whose API a repository has.
+                    description: |-
+                      The Git hosting service. Detected for hosts named github.*, gitlab.*, gitea.*, *.ghe.com and
+                      codeberg.org, and required for others.
                     enum:
                     - GitHub
                     - GitLab
@@ -12497,8 +12286,8 @@ spec:
                     type: string
                   git:
                     description: |-
-                      The repository whose pull requests are planned, if that is not the source's: for example the
-                      one with the manifest of a Release whose chart is in a registry.
+                      The repository whose pull requests are planned, such as the one with a Release's manifest.
+                      Defaults to the source's.
                     nullable: true
                     properties:
                       branch:
@@ -12517,7 +12306,7 @@ spec:
                         type: boolean
                       interval:
                         default: 1m
-                        description: The poll interval. Stacks on one repository share the shortest.
+                        description: The poll interval. Stacks on the same repository use the shortest.
                         maxLength: 18
                         type: string
                         x-kubernetes-validations:
@@ -12527,7 +12316,7 @@ spec:
                             duration(self) < duration('100000h')
                       proxySecretRef:
                         description: >-
-                          A Secret with a proxy's address, and perhaps its username and password. Not for
+                          A Secret with a proxy's address and optionally username and password. Not for
                           SSH.
                         nullable: true
                         properties:
@@ -12546,7 +12335,7 @@ spec:
                         - name
                         type: object
                       ref:
-                        description: A tag or, if there is none of this name, a branch.
+                        description: A tag or branch name. A tag takes precedence.
                         maxLength: 255
                         minLength: 1
                         nullable: true
@@ -12554,7 +12343,7 @@ spec:
                       secretKeys:
                         additionalProperties:
                           type: string
-                        description: "Maps those key names to the ones your Secret uses, such as identity: id_rsa."
+                        description: "Maps secretRef's standard key names to your Secret's, such as identity: id_rsa."
                         type: object
                       secretRef:
                         description: |-
@@ -12577,7 +12366,7 @@ spec:
                         - name
                         type: object
                       semver:
-                        description: A range such as ">=1.2 <2". The tag with the highest version in it is followed.
+                        description: Follow the highest tag in a range such as ">=1.2 <2".
                         maxLength: 255
                         minLength: 1
                         nullable: true
@@ -12626,16 +12415,16 @@ spec:
                       rule: "[has(self.branch), has(self.tag), has(self.ref), has(self.commit), has(self.semver)].filter(x, x).size() <= 1"
                   manifests:
                     description: |-
-                      The folder, file or kustomization in that repository that has this object's manifest, or its
-                      StackSet's. A pull request's changes to literal variables and values there are planned too.
+                      The repository's folder, file or kustomization with this object's or its StackSet's manifest. If
+                      set, changes to literal variables and values there are planned too.
                     maxLength: 1024
                     minLength: 1
                     nullable: true
                     type: string
                   mergeApproves:
                     description: >-
-                      Count a merge as the approval of the plan that the comment showed for the
-                      merged commit.
+                      Treat a merge as approval of the plan shown in the pull request's comment for
+                      the merged commit.
                     type: boolean
                   name:
                     default: furrow
@@ -12645,9 +12434,7 @@ spec:
                     pattern: ^[a-z0-9][a-z0-9-]{0,62}$
                     type: string
                   repository:
-                    description: >-
-                      The repository there, as OWNER/NAME. The default comes from the source's
-                      address.
+                    description: The repository, as OWNER/NAME. Defaults to the one in the source's URL.
                     maxLength: 1024
                     nullable: true
                     pattern: ^[A-Za-z0-9_.-]+(/[A-Za-z0-9_.-]+)+$
@@ -12672,8 +12459,8 @@ spec:
                     type: object
                   secretRef:
                     description: |-
-                      A Secret with token, bearerToken, password or a GitHub App's keys, and perhaps ca.crt. The
-                      default is the source's.
+                      A Secret with token, bearerToken, password or a GitHub App's keys, and optionally ca.crt.
+                      Defaults to the source's.
                     nullable: true
                     properties:
                       name:
@@ -12691,9 +12478,7 @@ spec:
                     - name
                     type: object
                   strict:
-                    description: >-
-                      Fail when the format check or the validation does. By default they are only
-                      reported.
+                    description: Fail on format or validation errors. By default they are only reported.
                     type: boolean
                   trustedAuthors:
                     description: |-
@@ -12720,7 +12505,7 @@ spec:
                 properties:
                   interval:
                     default: 15s
-                    description: The wait after the first failure. It doubles after each failure.
+                    description: The first retry delay. It doubles after each failure.
                     maxLength: 18
                     type: string
                     x-kubernetes-validations:
@@ -12736,7 +12521,7 @@ spec:
                     type: integer
                   maxInterval:
                     default: 15m
-                    description: The longest wait.
+                    description: The longest retry delay.
                     maxLength: 18
                     type: string
                     x-kubernetes-validations:
@@ -12767,7 +12552,7 @@ spec:
                 - name
                 type: object
               set:
-                description: Single values, which win over all others.
+                description: Single values, like --set. They override all others.
                 items:
                   description: One value. Set exactly one of value and valueFrom.
                   oneOf:
@@ -12866,9 +12651,7 @@ spec:
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                               type: string
                             optional:
-                              description: >-
-                                Leave the value unset if there is no such output. The engines drop one that is
-                                null.
+                              description: Leave the value unset if the output is missing or null.
                               type: boolean
                             output:
                               description: The output's name.
@@ -12880,7 +12663,7 @@ spec:
                           - output
                           type: object
                         vault:
-                          description: A key of a secret in the Vault that spec.vault names. It is masked.
+                          description: A key of a secret in spec.vault. It is masked.
                           nullable: true
                           properties:
                             key:
@@ -12894,16 +12677,14 @@ spec:
                               description: Data to send for a dynamic secret that needs a write request.
                               type: object
                             path:
-                              description: >-
-                                The path, as the vault command takes it, such as secret/shop or
-                                database/creds/app.
+                              description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                               maxLength: 1024
                               minLength: 1
                               type: string
                             readyAfter:
-                              description: |-
-                                For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                                AWS IAM user, and no wait for any other.
+                              description: >-
+                                How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                                IAM user's key, otherwise 0.
                               maxLength: 18
                               nullable: true
                               type: string
@@ -12936,7 +12717,7 @@ spec:
                     nullable: true
                     properties:
                       endpoint:
-                        description: The server's address. The default is Amazon's.
+                        description: The S3 endpoint. Defaults to Amazon S3.
                         maxLength: 2048
                         nullable: true
                         pattern: ^https?://[^@]+$
@@ -12956,7 +12737,7 @@ spec:
                         pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,254}$
                         type: string
                       prefix:
-                        description: The folder that is the source's root.
+                        description: The key prefix of the files. Defaults to the whole bucket.
                         maxLength: 1024
                         type: string
                       region:
@@ -12965,9 +12746,9 @@ spec:
                         pattern: ^[a-z0-9-]{1,63}$
                         type: string
                       secretRef:
-                        description: |-
-                          A Secret with accesskey and secretkey, and perhaps sessiontoken and ca.crt. Without one,
-                          requests are not signed.
+                        description: >-
+                          A Secret with accesskey, secretkey, and optionally sessiontoken and ca.crt. If
+                          unset, requests are anonymous.
                         nullable: true
                         properties:
                           name:
@@ -12997,7 +12778,7 @@ spec:
                         description: Maps file paths to keys. By default, each key is a file of that name.
                         type: object
                       name:
-                        description: Its name.
+                        description: The ConfigMap's name.
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
@@ -13050,7 +12831,7 @@ spec:
                         type: boolean
                       interval:
                         default: 1m
-                        description: The poll interval. Stacks on one repository share the shortest.
+                        description: The poll interval. Stacks on the same repository use the shortest.
                         maxLength: 18
                         type: string
                         x-kubernetes-validations:
@@ -13060,7 +12841,7 @@ spec:
                             duration(self) < duration('100000h')
                       proxySecretRef:
                         description: >-
-                          A Secret with a proxy's address, and perhaps its username and password. Not for
+                          A Secret with a proxy's address and optionally username and password. Not for
                           SSH.
                         nullable: true
                         properties:
@@ -13079,7 +12860,7 @@ spec:
                         - name
                         type: object
                       ref:
-                        description: A tag or, if there is none of this name, a branch.
+                        description: A tag or branch name. A tag takes precedence.
                         maxLength: 255
                         minLength: 1
                         nullable: true
@@ -13087,7 +12868,7 @@ spec:
                       secretKeys:
                         additionalProperties:
                           type: string
-                        description: "Maps those key names to the ones your Secret uses, such as identity: id_rsa."
+                        description: "Maps secretRef's standard key names to your Secret's, such as identity: id_rsa."
                         type: object
                       secretRef:
                         description: |-
@@ -13110,7 +12891,7 @@ spec:
                         - name
                         type: object
                       semver:
-                        description: A range such as ">=1.2 <2". The tag with the highest version in it is followed.
+                        description: Follow the highest tag in a range such as ">=1.2 <2".
                         maxLength: 255
                         minLength: 1
                         nullable: true
@@ -13180,12 +12961,12 @@ spec:
                             self.matches('^([0-9]{1,5}[hms]){1,3}$') && duration(self) >= duration('1s') &&
                             duration(self) < duration('100000h')
                       repository:
-                        description: The address of the folder with index.yaml, or oci://HOST/FOLDER.
+                        description: The Helm repository's URL, or oci://HOST/FOLDER.
                         maxLength: 2048
                         pattern: ^(https?|oci)://[^@]+$
                         type: string
                       secretRef:
-                        description: A Secret with username and password, or a pull Secret. Either may have ca.crt.
+                        description: An image pull Secret, or one with username and password. Either may have ca.crt.
                         nullable: true
                         properties:
                           name:
@@ -13204,8 +12985,8 @@ spec:
                         type: object
                       version:
                         description: >-
-                          A version, or a range such as "1.x" of which the highest is followed. The
-                          default is any.
+                          A version, or a range such as "1.x". The highest match is used. Defaults to the
+                          latest.
                         maxLength: 255
                         minLength: 1
                         nullable: true
@@ -13217,7 +12998,7 @@ spec:
                   inline:
                     additionalProperties:
                       type: string
-                    description: "The files themselves: each key is a relative path, and its value the file's text."
+                    description: Inline files, as a map from relative path to content.
                     maxProperties: 256
                     minProperties: 1
                     nullable: true
@@ -13245,7 +13026,7 @@ spec:
                             self.matches('^([0-9]{1,5}[hms]){1,3}$') && duration(self) >= duration('1s') &&
                             duration(self) < duration('100000h')
                       secretRef:
-                        description: A pull Secret, or one with username and password. Either may have ca.crt.
+                        description: An image pull Secret, or one with username and password. Either may have ca.crt.
                         nullable: true
                         properties:
                           name:
@@ -13263,7 +13044,7 @@ spec:
                         - name
                         type: object
                       semver:
-                        description: A range such as ">=1.2 <2". The tag with the highest version in it is followed.
+                        description: Follow the highest tag in a range such as ">=1.2 <2".
                         maxLength: 255
                         minLength: 1
                         nullable: true
@@ -13328,7 +13109,7 @@ spec:
                 maxItems: 1024
                 type: array
               values:
-                description: Values that win over valuesFrom.
+                description: Inline values. They override valuesFrom.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               valuesFiles:
@@ -13340,7 +13121,7 @@ spec:
                 maxItems: 64
                 type: array
               valuesFrom:
-                description: YAML or JSON values documents. Later ones win, and all override valuesFiles.
+                description: YAML or JSON values documents. They override valuesFiles and earlier entries.
                 items:
                   description: Where one value comes from. Set exactly one field.
                   properties:
@@ -13418,9 +13199,7 @@ spec:
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
                         optional:
-                          description: >-
-                            Leave the value unset if there is no such output. The engines drop one that is
-                            null.
+                          description: Leave the value unset if the output is missing or null.
                           type: boolean
                         output:
                           description: The output's name.
@@ -13432,7 +13211,7 @@ spec:
                       - output
                       type: object
                     vault:
-                      description: A key of a secret in the Vault that spec.vault names. It is masked.
+                      description: A key of a secret in spec.vault. It is masked.
                       nullable: true
                       properties:
                         key:
@@ -13446,16 +13225,14 @@ spec:
                           description: Data to send for a dynamic secret that needs a write request.
                           type: object
                         path:
-                          description: >-
-                            The path, as the vault command takes it, such as secret/shop or
-                            database/creds/app.
+                          description: The path, as in the vault CLI, such as secret/shop or database/creds/app.
                           maxLength: 1024
                           minLength: 1
                           type: string
                         readyAfter:
-                          description: |-
-                            For a dynamic secret: how long to wait before it is used. The default is 10s for the key of a new
-                            AWS IAM user, and no wait for any other.
+                          description: >-
+                            How long to wait before using a dynamic secret. Defaults to 10s for a new AWS
+                            IAM user's key, otherwise 0.
                           maxLength: 18
                           nullable: true
                           type: string
@@ -13475,16 +13252,16 @@ spec:
                 maxItems: 64
                 type: array
               vault:
-                description: The Vault that values may come from.
+                description: The Vault server for valueFrom.vault.
                 nullable: true
                 properties:
                   address:
-                    description: Its address.
+                    description: The Vault server's URL.
                     maxLength: 2048
                     pattern: ^https?://[^@]+$
                     type: string
                   authMount:
-                    description: Where that method is mounted. The default is kubernetes.
+                    description: The Kubernetes auth method's mount path. Defaults to kubernetes.
                     maxLength: 253
                     minLength: 1
                     nullable: true
@@ -13546,6 +13323,8 @@ spec:
                 release. Make another Release
               rule: "(has(self.releaseName) ? has(oldSelf.releaseName) && self.releaseName == oldSelf.releaseName : !has(oldSelf.releaseName)) && (has(self.targetNamespace) ? has(oldSelf.targetNamespace) && self.targetNamespace == oldSelf.targetNamespace : !has(oldSelf.targetNamespace))"
           status:
+            default:
+              observedGeneration: -1
             description: The Release's status.
             nullable: true
             properties:
@@ -13601,7 +13380,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               helm:
-                description: Helm's newest revision, as the last plan found it.
+                description: The latest Helm revision, as of the last plan.
                 nullable: true
                 properties:
                   chart:
@@ -13620,7 +13399,7 @@ spec:
                 - status
                 type: object
               hostKeys:
-                description: SSH host keys pinned on first use, because no known_hosts was given.
+                description: SSH host keys trusted on first use, because no known_hosts was given.
                 items:
                   description: An SSH host's key.
                   properties:
@@ -13628,7 +13407,7 @@ spec:
                       description: The key's fingerprint, as ssh-keygen -l prints it.
                       type: string
                     host:
-                      description: The host, as known_hosts names it.
+                      description: The host, in known_hosts format.
                       type: string
                   required:
                   - fingerprint
@@ -13670,11 +13449,11 @@ spec:
                 properties:
                   accounted:
                     default: 0
-                    description: The number of the newest Run whose end is accounted for here.
+                    description: The last finished Run that was processed.
                     format: int64
                     type: integer
                   address:
-                    description: Where the state was last looked for.
+                    description: The state's last known name and workspace.
                     nullable: true
                     properties:
                       name:
@@ -13689,13 +13468,11 @@ spec:
                     type: object
                   applies:
                     default: 0
-                    description: How many applies have started. It is part of every plan's id.
+                    description: The number of applies started.
                     format: int64
                     type: integer
                   approvals:
-                    description: >-
-                      Who has approved the waiting Run and who is still needed, if a Policy demands
-                      approvals.
+                    description: The waiting Run's given and missing approvals.
                     nullable: true
                     properties:
                       given:
@@ -13704,15 +13481,13 @@ spec:
                           type: string
                         type: array
                       missing:
-                        description: Who is still needed, in words. It is empty once nobody is.
+                        description: Who must still approve. Empty if nobody.
                         type: string
                     required:
                     - missing
                     type: object
                   audited:
-                    description: >-
-                      The newest entry that the audit trail is known to have. A trail that ends
-                      before it has a gap.
+                    description: The last audit entry written.
                     nullable: true
                     properties:
                       at:
@@ -13728,9 +13503,7 @@ spec:
                     - number
                     type: object
                   awaits:
-                    description: >-
-                      The dependencies that it waits for, once it is planned without waiting for them
-                      any longer.
+                    description: Dependencies that block the apply but not the plan.
                     items:
                       description: A Stack or a Release.
                       properties:
@@ -13742,7 +13515,7 @@ spec:
                           - Release
                           type: string
                         name:
-                          description: Its name.
+                          description: The Stack's or Release's name.
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
@@ -13757,28 +13530,24 @@ spec:
                       type: object
                     type: array
                   caughtUp:
-                    description: |-
-                      The generation, if the resources match it at status.revision and no dependency lags. Those
-                      that depend on the Stack go by it.
+                    description: The generation that is up to date, with its dependencies.
                     format: int64
                     nullable: true
                     type: integer
                   cause:
-                    description: >-
-                      What the Ready condition's problem is about, for tools that word it in their
-                      own way.
+                    description: Why Ready is false, in structured form.
                     nullable: true
                     properties:
                       field:
-                        description: The part of the spec that needs the object.
+                        description: The spec field that refers to the object.
                         nullable: true
                         type: string
                       kind:
-                        description: The kind of the object that it is about.
+                        description: The kind of the object involved.
                         nullable: true
                         type: string
                       object:
-                        description: That object.
+                        description: The object involved.
                         nullable: true
                         properties:
                           name:
@@ -13813,7 +13582,7 @@ spec:
                         description: The digest of the credentials.
                         type: string
                       finding:
-                        description: What it found.
+                        description: The plan's result.
                         enum:
                         - Clean
                         - Offered
@@ -13825,10 +13594,10 @@ spec:
                         format: int64
                         type: integer
                       inputs:
-                        description: The digest of the pinned inputs.
+                        description: The digest of the inputs.
                         type: string
                       remark:
-                        description: That the unit is excluded, is a stack file, or was planned with mock outputs.
+                        description: A Terragrunt note, such as that mock outputs were used.
                         nullable: true
                         properties:
                           message:
@@ -13842,7 +13611,7 @@ spec:
                         - reason
                         type: object
                       rules:
-                        description: The digest of the rules that judged its changes.
+                        description: The digest of the policy rules.
                         nullable: true
                         type: string
                       state:
@@ -13853,10 +13622,10 @@ spec:
                         nullable: true
                         type: string
                       unsettled:
-                        description: Whether it had changes that never settle, which count as none.
+                        description: Whether it had only changes that recur in every plan.
                         type: boolean
                       warnings:
-                        description: The engine's first warnings, failed checks among them.
+                        description: The engine's first warnings.
                         items:
                           type: string
                         type: array
@@ -13869,21 +13638,17 @@ spec:
                     - state
                     type: object
                   closedWindow:
-                    description: >-
-                      Why the waiting Run could not be applied now, if a window is closed or a freeze
-                      holds.
+                    description: The apply window or freeze that blocks the Run.
                     nullable: true
                     type: string
                   destroyFromSource:
-                    description: >-
-                      Whether to destroy from the source as it is now, since what was last applied
-                      has failed to.
+                    description: Whether to retry a failed destroy with the current source.
                     type: boolean
                   destroyed:
-                    description: Whether the resources have been destroyed, so that the Stack may go.
+                    description: Whether the resources have been destroyed.
                     type: boolean
                   failure:
-                    description: What stops the Stack now.
+                    description: The current failure.
                     nullable: true
                     properties:
                       at:
@@ -13892,7 +13657,7 @@ spec:
                         nullable: true
                         type: string
                       credentials:
-                        description: The digest of the credentials, if new ones lift it.
+                        description: The digest of the credentials, if changing them triggers a retry.
                         nullable: true
                         type: string
                       generation:
@@ -13900,7 +13665,7 @@ spec:
                         format: int64
                         type: integer
                       inputs:
-                        description: The digest of the pinned inputs.
+                        description: The digest of the inputs.
                         type: string
                       message:
                         description: What happened.
@@ -13909,7 +13674,7 @@ spec:
                         description: The reason, as in the Ready condition.
                         type: string
                       retryAt:
-                        description: When to try again. Unset for a hold.
+                        description: The next retry. Unset if the Stack is Stalled.
                         format: date-time
                         nullable: true
                         type: string
@@ -13921,17 +13686,15 @@ spec:
                     type: object
                   failures:
                     default: 0
-                    description: How many plans and applies have failed in a row.
+                    description: The number of consecutive failures.
                     format: int32
                     type: integer
                   forecast:
-                    description: >-
-                      What it will have to change once the plans that wait in its dependencies are
-                      applied.
+                    description: The changes expected after the dependencies are applied.
                     nullable: true
                     properties:
                       after:
-                        description: The Stacks whose waiting plans it follows from, directly or not.
+                        description: The dependencies whose pending plans it assumes.
                         items:
                           description: A Stack or a Release.
                           properties:
@@ -13943,7 +13706,7 @@ spec:
                               - Release
                               type: string
                             name:
-                              description: Its name.
+                              description: The Stack's or Release's name.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
@@ -13958,19 +13721,19 @@ spec:
                           type: object
                         type: array
                       basis:
-                        description: A digest of what it was made from.
+                        description: The digest of the forecast's inputs.
                         type: string
                       failure:
-                        description: Why it could not be.
+                        description: Why the forecast failed.
                         nullable: true
                         type: string
                       summary:
-                        description: Its counts, if it could be made.
+                        description: The number of changes of each kind.
                         nullable: true
                         properties:
                           create:
                             default: 0
-                            description: Resources to make.
+                            description: Resources to create.
                             format: int32
                             type: integer
                           delete:
@@ -13980,25 +13743,25 @@ spec:
                             type: integer
                           forget:
                             default: 0
-                            description: Resources to stop managing.
+                            description: Resources to remove from the state without destroying.
                             format: int32
                             type: integer
                           hooks:
-                            description: A chart's hooks to run.
+                            description: Helm hooks to run.
                             format: int32
                             type: integer
                           import:
                             default: 0
-                            description: Resources to start managing.
+                            description: Resources to import.
                             format: int32
                             type: integer
                           invoke:
-                            description: Terraform's actions to invoke.
+                            description: Terraform actions to invoke.
                             format: int32
                             type: integer
                           move:
                             default: 0
-                            description: Resources to give another address.
+                            description: Resources whose address changes.
                             format: int32
                             type: integer
                           outputs:
@@ -14008,7 +13771,7 @@ spec:
                             type: integer
                           replace:
                             default: 0
-                            description: Resources to delete and make again.
+                            description: Resources to replace.
                             format: int32
                             type: integer
                           unrecognized:
@@ -14017,7 +13780,7 @@ spec:
                             type: integer
                           update:
                             default: 0
-                            description: Resources to change in place.
+                            description: Resources to update in place.
                             format: int32
                             type: integer
                         type: object
@@ -14026,9 +13789,7 @@ spec:
                     - basis
                     type: object
                   inherited:
-                    description: >-
-                      Whether the state has resources that the Stack did not make, and has neither
-                      applied nor matched.
+                    description: Whether the state has pre-existing resources, not yet adopted.
                     type: boolean
                   known:
                     description: The state as it was last seen.
@@ -14039,7 +13800,7 @@ spec:
                         nullable: true
                         type: string
                       engine:
-                        description: The engine that the Stack had.
+                        description: The Stack's engine at the time.
                         enum:
                         - OpenTofu
                         - Terraform
@@ -14056,7 +13817,7 @@ spec:
                         format: int64
                         type: integer
                       writer:
-                        description: An engine.
+                        description: OpenTofu or Terraform.
                         enum:
                         - OpenTofu
                         - Terraform
@@ -14069,17 +13830,15 @@ spec:
                     - serial
                     type: object
                   leftOut:
-                    description: >-
-                      The digest of the inputs of which a --target has applied only a part. The rest
-                      needs a person.
+                    description: The digest of inputs that --target applied only in part.
                     nullable: true
                     type: string
                   lockedBy:
-                    description: The pull request whose commit it follows in place of its branch.
+                    description: The pull request being applied before its merge.
                     nullable: true
                     properties:
                       commit:
-                        description: The commit that is followed.
+                        description: The commit being applied.
                         type: string
                       pull:
                         description: Its number.
@@ -14095,7 +13854,7 @@ spec:
                     nullable: true
                     type: string
                   notice:
-                    description: What people were last notified of, until it is ready again.
+                    description: The last notification sent.
                     nullable: true
                     properties:
                       run:
@@ -14114,23 +13873,23 @@ spec:
                         - audit
                         type: string
                       troubled:
-                        description: Whether this or an earlier one told of trouble, whose end is worth another.
+                        description: Whether a recovery notification is due once Ready.
                         type: boolean
                     required:
                     - topic
                     - troubled
                     type: object
                   notices:
-                    description: How many notifications there have been. It is part of the next one's id.
+                    description: The number of notifications sent.
                     format: int64
                     nullable: true
                     type: integer
                   operation:
-                    description: The one-off operation that plans are for, until its Run has ended.
+                    description: The current one-off operation.
                     nullable: true
                     properties:
                       refreshOnly:
-                        description: Only make the state agree with the resources.
+                        description: Only refresh the state, like -refresh-only.
                         type: boolean
                       replace:
                         description: Replace these resources.
@@ -14147,28 +13906,26 @@ spec:
                           type: string
                         type: array
                       upgrade:
-                        description: Choose the newest engine, providers and modules that are allowed.
+                        description: Upgrade to the newest allowed engine, providers and modules.
                         type: boolean
                     type: object
                   provisional:
-                    description: >-
-                      Whether the last plan was made ahead of a dependency, and is made again once
-                      that has caught up.
+                    description: Whether to plan again once the dependencies are ready.
                     type: boolean
                   rollCall:
-                    description: The last roll call of its StackSet that the three above answer.
+                    description: The time of the StackSet's last status request that was answered.
                     format: date-time
                     nullable: true
                     type: string
                   rollback:
-                    description: The rollback that is in force.
+                    description: The active rollback.
                     nullable: true
                     properties:
                       by:
                         description: Who asked for the rollback.
                         type: string
                       plainInputs:
-                        description: The digest of that Run's plain inputs.
+                        description: That Run's plainInputs digest.
                         type: string
                       revision:
                         description: That Run's revision.
@@ -14184,17 +13941,15 @@ spec:
                     - run
                     type: object
                   rotated:
-                    description: >-
-                      When the resources were last rotated, or else first matched a spec with a
-                      rotation.
+                    description: When the current rotation interval began.
                     format: date-time
                     nullable: true
                     type: string
                   rotating:
-                    description: Whether the operation is a rotation that the schedule has started.
+                    description: Whether a scheduled rotation is in progress.
                     type: boolean
                   rotationDeferred:
-                    description: The earliest that a rotation which did not go through is offered again.
+                    description: When an unsuccessful rotation may be retried.
                     format: date-time
                     nullable: true
                     type: string
@@ -14204,13 +13959,11 @@ spec:
                     format: int64
                     type: integer
                   settled:
-                    description: >-
-                      The digest of the inputs that the resources last matched. Changes under it are
-                      drift.
+                    description: The digest of the inputs that the resources last matched.
                     nullable: true
                     type: string
                   streak:
-                    description: The applies that no clean plan has followed yet.
+                    description: Applies since the last clean plan.
                     nullable: true
                     properties:
                       applies:
@@ -14225,12 +13978,12 @@ spec:
                     - inputs
                     type: object
                   unfinished:
-                    description: Whether the last apply did not succeed, and no clean plan has followed it.
+                    description: Whether the last apply failed, with no clean plan since.
                     type: boolean
                   units:
-                    description: The units of Terragrunt's that it depends on.
+                    description: The Terragrunt units that the Stack depends on.
                     items:
-                      description: A unit of Terragrunt's that another depends on.
+                      description: A Terragrunt unit that another depends on.
                       properties:
                         path:
                           description: Its path in the source.
@@ -14244,7 +13997,7 @@ spec:
                       type: object
                     type: array
                   uses:
-                    description: What its resources may still depend on, whatever the spec says by now.
+                    description: Dependencies that the existing resources may still use.
                     items:
                       description: A Stack or a Release.
                       properties:
@@ -14256,7 +14009,7 @@ spec:
                           - Release
                           type: string
                         name:
-                          description: Its name.
+                          description: The Stack's or Release's name.
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
@@ -14271,14 +14024,12 @@ spec:
                       type: object
                     type: array
                   wantedAt:
-                    description: When it first wanted them.
+                    description: When those inputs began to wait.
                     format: date-time
                     nullable: true
                     type: string
                   wants:
-                    description: >-
-                      The digest of inputs that it has yet to apply, once no dependency holds them
-                      back.
+                    description: The digest of the inputs waiting to be applied.
                     nullable: true
                     type: string
                 type: object
@@ -14287,7 +14038,7 @@ spec:
                 nullable: true
                 type: string
               warnings:
-                description: Problems that block nothing.
+                description: Problems that don't block plans or applies.
                 items:
                   type: string
                 type: array
@@ -14334,7 +14085,9 @@ spec:
             description: How to provision a type of resource.
             properties:
               approval:
-                description: Which plans are applied without a person.
+                description: >-
+                  Which plans are applied automatically, as on a Stack. A ResourceDefinition
+                  defaults to AutoUnlessDeleting.
                 enum:
                 - Manual
                 - AutoUnlessDeleting
@@ -14350,31 +14103,31 @@ spec:
                   description: What a resource must match. An unset field, except class, matches anything.
                   properties:
                     app:
-                      description: The application. Outranks envType.
+                      description: The application to match. Outranks envType.
                       maxLength: 63
                       minLength: 1
                       nullable: true
                       type: string
                     class:
-                      description: The class. Defaults to "default".
+                      description: The class to match. Defaults to "default".
                       maxLength: 63
                       nullable: true
                       pattern: ^[a-z0-9][-a-z0-9]*$
                       type: string
                     env:
-                      description: The environment. Outranks app and envType combined.
+                      description: The environment to match. Outranks app and envType combined.
                       maxLength: 63
                       minLength: 1
                       nullable: true
                       type: string
                     envType:
-                      description: Its environment's type.
+                      description: The environment type to match.
                       maxLength: 63
                       minLength: 1
                       nullable: true
                       type: string
                     id:
-                      description: The id. Outranks env, app and envType combined.
+                      description: The resource id to match. Outranks env, app and envType combined.
                       maxLength: 253
                       nullable: true
                       pattern: ^[A-Za-z0-9][-_A-Za-z0-9]*([.][-_A-Za-z0-9]+)*$
@@ -14383,7 +14136,7 @@ spec:
                 maxItems: 256
                 type: array
               drift:
-                description: What to do when resources change and inputs don't.
+                description: How to handle drift, as on a Stack. Defaults to Repair.
                 enum:
                 - Repair
                 - Report
@@ -14391,7 +14144,7 @@ spec:
                 nullable: true
                 type: string
               driftInterval:
-                description: As on a Stack.
+                description: The time between drift checks. Defaults to 30m.
                 maxLength: 18
                 nullable: true
                 type: string
@@ -14402,9 +14155,8 @@ spec:
                     duration(self) < duration('100000h')
               driver:
                 description: |-
-                  OpenTofu and Terraform apply a module. Template renders Go templates. Echo returns its
-                  inputs as outputs. AKS, EKS, GKE and Kubernetes also do, and describe a cluster for modules
-                  to run in.
+                  OpenTofu and Terraform apply a module. Template renders Go templates. Echo returns its inputs as
+                  outputs. AKS, EKS, GKE and Kubernetes describe an existing cluster for modules to run in.
                 enum:
                 - OpenTofu
                 - Terraform
@@ -14420,7 +14172,9 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               onDelete:
-                description: What deleting the Stack does to its resources.
+                description: >-
+                  What deletion does to the resources, as on a Stack. A ResourceDefinition
+                  defaults to Destroy.
                 enum:
                 - Keep
                 - Destroy
@@ -14455,10 +14209,10 @@ spec:
                     undefined.
                   properties:
                     isDependent:
-                      description: It depends on this resource.
+                      description: Make the listed resource depend on this definition's.
                       type: boolean
                     matchDependents:
-                      description: This resource's dependents also depend on it.
+                      description: Make this resource's dependents also depend on the listed one.
                       type: boolean
                     params:
                       description: >-
@@ -14493,7 +14247,7 @@ spec:
                       minLength: 1
                       type: string
                     path:
-                      description: Its place among the inputs, such as variables.password or files["ca.pem"].
+                      description: The input to set, such as variables.password or files["ca.pem"].
                       maxLength: 1024
                       minLength: 1
                       type: string
@@ -14595,7 +14349,7 @@ spec:
                 pattern: ^([a-z0-9][-a-z0-9]*/)?[a-z0-9][-a-z0-9]*$
                 type: string
               workload:
-                description: The workload that uses it, for definitions that select by that.
+                description: The name of the workload that uses the resource, for selectors in definitions.
                 maxLength: 63
                 nullable: true
                 pattern: ^[a-z0-9][-a-z0-9]*$
@@ -14604,6 +14358,8 @@ spec:
             - type
             type: object
           status:
+            default:
+              observedGeneration: -1
             description: The request's status.
             nullable: true
             properties:
@@ -14669,7 +14425,7 @@ spec:
                     description: The environment.
                     type: string
                   envType:
-                    description: Its type.
+                    description: The environment's type.
                     nullable: true
                     type: string
                   platform:
@@ -14681,7 +14437,9 @@ spec:
                 - platform
                 type: object
               log:
-                description: The end of a failed module's masked log, if its definition allows that.
+                description: >-
+                  The last lines of a failed module's log, with secrets masked, if the definition
+                  allows it.
                 items:
                   type: string
                 type: array
@@ -14691,7 +14449,7 @@ spec:
                 nullable: true
                 type: integer
               outputs:
-                description: Each output that is not secret.
+                description: The outputs that are not secret.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               resources:
@@ -14700,7 +14458,7 @@ spec:
                   description: One resource.
                   properties:
                     candidates:
-                      description: The first twenty definitions of its type, the best first.
+                      description: Up to 20 definitions of this type, best match first.
                       items:
                         description: A definition of the right type.
                         properties:
@@ -14708,9 +14466,7 @@ spec:
                             description: Its name.
                             type: string
                           weight:
-                            description: |-
-                              How well it matches, if it does: 8 for the id, 4 for the environment, 2 for the application
-                              and 1 for the environment's type.
+                            description: "The match score: 8 for the id, plus 4 for env, 2 for app and 1 for envType. Unset if it doesn't match."
                             format: int32
                             nullable: true
                             type: integer
@@ -14751,7 +14507,7 @@ spec:
                 nullable: true
                 type: string
               withheldOutputs:
-                description: The outputs that only the Secret has.
+                description: The names of outputs that are only in the Secret.
                 items:
                   type: string
                 type: array
@@ -14795,7 +14551,7 @@ spec:
                 properties:
                   count:
                     default: 1
-                    description: How many different people.
+                    description: How many different people must approve.
                     format: int32
                     maximum: 16.0
                     minimum: 1.0
@@ -14822,7 +14578,7 @@ spec:
                   description: A period without applies.
                   properties:
                     from:
-                      description: "Its start: 2026-12-24, 2026-12-24T18:00, or a time with its offset."
+                      description: "The start: 2026-12-24, 2026-12-24T18:00, or a time with a UTC offset."
                       type: string
                     reason:
                       description: Shown during the freeze.
@@ -14833,7 +14589,7 @@ spec:
                       nullable: true
                       type: string
                     until:
-                      description: Its end, in the same form. A date means the start of that day.
+                      description: The end, in the same format. A date means the start of that day.
                       type: string
                   required:
                   - from
@@ -14870,7 +14626,7 @@ spec:
                       maxItems: 64
                       type: array
                     keys:
-                      description: "The public keys with which they sign commits: each an SSH key's line, or an armored OpenPGP key."
+                      description: "Their commit signing keys: SSH public keys or armored OpenPGP keys."
                       items:
                         type: string
                       maxItems: 16
@@ -14881,7 +14637,7 @@ spec:
                       minLength: 1
                       type: string
                     users:
-                      description: Their Kubernetes user names, including the shared dashboard's.
+                      description: Their Kubernetes user names, including those from the dashboard's login.
                       items:
                         type: string
                       maxItems: 16
@@ -14902,7 +14658,7 @@ spec:
                       properties:
                         count:
                           default: 1
-                          description: How many different people.
+                          description: How many different people must approve.
                           format: int32
                           maximum: 16.0
                           minimum: 1.0
@@ -14969,7 +14725,7 @@ spec:
                   description: A weekly period in one time zone.
                   properties:
                     days:
-                      description: The days on which it opens. The default is every day.
+                      description: The days on which the window opens. Defaults to every day.
                       items:
                         description: A day of the week.
                         enum:
@@ -14984,11 +14740,11 @@ spec:
                       maxItems: 7
                       type: array
                     end:
-                      description: When it closes. A time not after start means the next day.
+                      description: The closing time, as HH:MM. If not after start, it is on the next day.
                       pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
                       type: string
                     start:
-                      description: When it opens, as HH:MM.
+                      description: The opening time, as HH:MM.
                       pattern: ^([01][0-9]|2[0-3]):[0-5][0-9]$
                       type: string
                     timeZone:
@@ -15025,8 +14781,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          A request from the furrow command to the controller, and its answer. It lasts a
-          moment, and is not for manifests.
+          A request from the furrow command to the controller, and its answer. The
+          command creates and deletes it, so you never write one.
         properties:
           spec:
             description: One request to the controller.
@@ -15040,7 +14796,7 @@ spec:
                         type: string
                       type: array
                     default: {}
-                    description: What else the authenticator says of the user.
+                    description: Extra attributes from the authenticator.
                     type: object
                   groups:
                     default: []
@@ -15059,10 +14815,10 @@ spec:
                 - username
                 type: object
               payload:
-                description: Data that goes with it, encrypted to the controller, in base64.
+                description: The request's data, encrypted for the controller, in base64.
                 type: string
               recipient:
-                description: The age recipient that the answer is encrypted to.
+                description: The age public key to encrypt the answer to.
                 maxLength: 4096
                 type: string
               request:
