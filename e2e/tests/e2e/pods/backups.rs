@@ -70,4 +70,5 @@ fn another_cluster_goes_on_from_a_scheduled_backup_and_makes_nothing_twice() {
     restored.sync("s");
     assert_eq!((restored.ids("s"), restored.secret("out")), (ids, outputs));
     assert_eq!(restored.phases("s"), ["Applied"]);
+    pods.install(&[]);
 }

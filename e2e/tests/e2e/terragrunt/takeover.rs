@@ -104,7 +104,10 @@ fn a_kill_of_the_engine_or_of_its_runner_in_mid_apply_loses_nothing() {
                     ("live/s/gate.tf", &gate.module),
                 ],
             );
-            space.stack("s", on_s3(&space, &repository, "s", engine));
+            let mut spec = on_s3(&space, &repository, "s", engine);
+            // If another resource ended meanwhile, Terraform would write the gated one into its state too.
+            spec["parallelism"] = 1.into();
+            space.stack("s", spec);
             let running = gate.entered();
             assert!((victim == "engine" || kill(parent(running))) && kill(running));
             gate.open();
