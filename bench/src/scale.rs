@@ -65,9 +65,7 @@ async fn copy(lab: &Lab, bucket: &Bucket, numbers: std::ops::Range<usize>) -> Re
 async fn set_checked(lab: &Lab, count: usize, hours: i64) -> Result<()> {
     let revision = lab.get("Stack", "probe").await?["status"]["revision"].take();
     let at = Timestamp::now() - SignedDuration::from_hours(hours);
-    // With an older `matched`, the first pass would write every status, but only in the larger round.
-    let record = json!({"matched": revision, "check": {"at": at}});
-    let status = json!({"revision": revision, "record": record});
+    let status = json!({"revision": revision, "record": {"check": {"at": at}}});
     for_each(0..count, async |n| lab.patch_status("Stack", &format!("s{n}"), status.clone()).await)
         .await
 }
